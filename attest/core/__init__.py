@@ -1,0 +1,1 @@
+"""Records, rules, statements, policy and the decision. Pure: no I/O, clock or network."""

@@ -1,0 +1,48 @@
+"""Whether evidence is tied to this model by digests, or only by the signer's word."""
+
+from typing import Literal
+
+from attest.core.manifest import Manifest
+from attest.core.reasons import Code, Reason
+from attest.core.record import Record
+from attest.core.text import some
+
+Binding = Literal["digest", "declared", "mismatch", "unchecked"]
+
+OTHER_MODEL = Code(
+    "evidence-for-other-model",
+    "fail",
+    "The evidence names digests that are not this model's.",
+    "Produce the evidence again from these very files.",
+    waivable=False,
+)
+
+
+def bind(record: Record, manifest: Manifest | None) -> tuple[Binding, Reason | None]:
+    """`unchecked` is for `check`, which sees digests but has no model to hold them against."""
+    if record.model_digest is None and not record.file_digests and not record.lists_every_file():
+        return "declared", None
+    if manifest is None:
+        return "unchecked", None
+    if record.model_digest not in (None, manifest.digest):
+        return "mismatch", OTHER_MODEL(f"It is about the model with digest {record.model_digest}.")
+
+    matched: set[str] = set()
+    differing = []
+    for reported, digest in record.file_digests.items():
+        path = manifest.resolve(reported)
+        if path is not None and manifest.files[path].sha256 == digest:
+            matched.add(path)
+        elif path is None and digest in manifest.by_digest:  # The same bytes, since renamed.
+            matched.update(manifest.by_digest[digest])
+        elif reported in manifest.files or not manifest.leaves_out(reported):
+            differing.append(reported)
+    if differing:
+        return "mismatch", OTHER_MODEL(f"It examined other bytes for {some(sorted(differing))}.")
+    if record.lists_every_file() and (unseen := sorted(manifest.files.keys() - matched)):
+        return "mismatch", OTHER_MODEL(f"It examined a model without {some(unseen)}.")
+
+    # A shared tokenizer or config ties evidence to no weights in particular.
+    largest = max(manifest.files, key=lambda path: manifest.files[path].size)
+    weights = any(manifest.files[path].type not in ("data", "python") for path in matched)
+    return ("digest" if record.model_digest or weights or largest in matched else "declared"), None

@@ -1,0 +1,147 @@
+"""A model's files: `SHA256SUMS`, and the signed sizes and types that go with it."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from attest.core import limits
+from attest.core.base import Count, Digest, Frozen, sha256
+from attest.core.exclusions import Exclusions
+from attest.core.filetypes import FileType, runs_code
+from attest.core.text import shorten
+
+_LINE = re.compile(r"(\\?)([0-9a-f]{64})  (.+)", re.DOTALL)
+_ESCAPES = {"\\\\": "\\", "\\n": "\n", "\\r": "\r"}
+_UNSAFE_PATH = re.compile(r"(?:\A|/)\.{0,2}(?:/|\Z)|\x00")
+
+
+class ModelFile(NamedTuple):
+    sha256: str
+    size: int
+    type: FileType
+
+
+class Hidden(Frozen):
+    """A file that can run code, or a place that could not be searched, under an exclusion."""
+
+    pattern: str
+    path: str
+
+
+class FileTable(Frozen):
+    """The `files` attachment. Sizes and types are in the order of `SHA256SUMS`."""
+
+    version: Literal[1] = 1
+    sizes: tuple[Count, ...]
+    types: tuple[FileType, ...]
+    hidden: tuple[Hidden, ...] = ()
+
+
+class HashStates(Frozen):
+    """The `hash-states` attachment: SHA-256's state after each segment, by file digest."""
+
+    version: Literal[1] = 1
+    segment_bytes: Count
+    states: dict[Digest, tuple[Digest, ...]]
+
+
+def _line(path: str, digest: str) -> str:
+    escaped = path.replace("\\", "\\\\").replace("\n", "\\n").replace("\r", "\\r")
+    return f"{digest}  {path}\n" if escaped == path else f"\\{digest}  {escaped}\n"
+
+
+def write_sums(digests: Mapping[str, str]) -> bytes:
+    # Sorting by code point is sorting by UTF-8 bytes.
+    return "".join(_line(path, digests[path]) for path in sorted(digests)).encode()
+
+
+def parse_sums(data: bytes) -> dict[str, str]:
+    """Read `SHA256SUMS`. Raises ValueError for anything that `write_sums` would not write."""
+    limits.check_count("SHA256SUMS", data.count(b"\n"), limits.MODEL_FILES, "files")
+    *lines, rest = data.decode().split("\n")
+    if rest or not lines:
+        raise ValueError("it is empty or lacks its last line end")
+    digests: dict[str, str] = {}
+    previous = ""
+    for number, line in enumerate(lines, 1):
+        match = _LINE.fullmatch(line)
+        if match is None:
+            raise ValueError(f"line {number} is not a digest and a name")
+        escaped, digest, path = match.groups()
+        if escaped:
+            path = re.sub(r"\\.", lambda pair: _ESCAPES.get(pair.group(), ""), path)
+        if _line(path, digest) != line + "\n":
+            raise ValueError(f"line {number} is not escaped as sha256sum escapes names")
+        if _UNSAFE_PATH.search(path):
+            raise ValueError(f"{shorten(path)!r} is not a plain path inside the model")
+        if path <= previous:
+            problem = "listed twice" if path in digests else "out of order"
+            raise ValueError(f"{shorten(path)!r} is {problem}")
+        digests[path] = digest
+        previous = path
+    return digests
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """Everything known about a model's files. `files` is in the order of `SHA256SUMS`."""
+
+    files: Mapping[str, ModelFile]
+    shape: Literal["file", "folder"] = "folder"
+    exclusions: tuple[str, ...] = ()
+
+    def sums(self) -> bytes:
+        return write_sums({path: file.sha256 for path, file in self.files.items()})
+
+    @cached_property
+    def digest(self) -> str:
+        return sha256(self.sums())
+
+    @cached_property
+    def size(self) -> int:
+        return sum(file.size for file in self.files.values())
+
+    @cached_property
+    def code_files(self) -> tuple[str, ...]:
+        return tuple(path for path, file in self.files.items() if runs_code(file.type))
+
+    @cached_property
+    def by_digest(self) -> Mapping[str, list[str]]:
+        paths: dict[str, list[str]] = {}
+        for path, file in self.files.items():
+            paths.setdefault(file.sha256, []).append(path)
+        return paths
+
+    @cached_property
+    def _by_tail(self) -> Mapping[str, str | None]:
+        """Each proper tail of a path, with the one path that ends in it, or None if several do."""
+        found: dict[str, str | None] = {}
+        for path in self.files:
+            for tail in _tails(path)[1:]:
+                found[tail] = None if tail in found else path
+        return found
+
+    def resolve(self, reported: str) -> str | None:
+        """The one model file that a report means by a path, from wherever its tool ran."""
+        if reported in self.files:
+            return reported
+        tails = _tails(reported.replace("\\", "/").removeprefix("./"))
+        for tail in tails:
+            if tail in self.files:
+                return tail
+        return self._by_tail.get(tails[0])
+
+    @cached_property
+    def _exclusions(self) -> Exclusions:
+        return Exclusions(self.exclusions)
+
+    def leaves_out(self, reported: str) -> bool:
+        """Whether a path in a report is one that is not part of the model on purpose."""
+        return any(map(self._exclusions.leaves_out, _tails(reported.replace("\\", "/"))))
+
+
+def _tails(path: str) -> list[str]:
+    parts = path.split("/")[-2 * limits.MODEL_DEPTH :]
+    return ["/".join(parts[start:]) for start in range(len(parts))]

@@ -1,0 +1,95 @@
+"""The release description: what the signer declares about a model, and `attest.toml`."""
+
+from datetime import date
+from typing import Literal
+
+from pydantic import Field
+
+from attest.core.base import Frozen, Text
+
+Provision = Literal[
+    "15(1)",
+    "15(2)",
+    "15(3)",
+    "15(4)-1",
+    "15(4)-2",
+    "15(4)-3",
+    "15(5)-1",
+    "15(5)-2",
+    "15(5)-3",
+    "55(1)(a)",
+    "55(1)(b)",
+    "55(1)(c)",
+    "55(1)(d)",
+    "55(2)",
+    "55(3)",
+]
+Classification = Literal[
+    "high-risk-annex-iii", "high-risk-annex-i", "gpai-systemic-risk", "gpai", "none"
+]
+
+
+class AiAct(Frozen):
+    role: Literal["provider", "deployer", "importer", "distributor"] | None = None
+    classification: tuple[Classification, ...] = ()
+    reasons: str | None = None
+    placed_on_market: date | None = None
+    learns_after_release: bool | None = None
+
+
+class DeclaredAccuracy(Frozen):
+    task: Text
+    metric: Text
+    value: float
+    tolerance: float = Field(default=0.0, ge=0)
+    rationale: str | None = None
+
+
+class Gap(Frozen):
+    provision: Provision
+    owner: str | None = None
+    due: date | None = None
+    note: str | None = None
+
+
+class Release(Frozen):
+    """The signer's own statements. They are signed, and nothing here is measured."""
+
+    name: str | None = None
+    version: str | None = None
+    provider: str | None = None
+    intended_purpose: str | None = None
+    base_model: str | None = None
+    changes: str | None = None
+    reward_trained: bool = True
+    ai_act: AiAct = Field(default_factory=AiAct)
+    declared_accuracy: tuple[DeclaredAccuracy, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+
+
+class Offer(Frozen):
+    """What the signer says about one piece of evidence: what it is for, and who made it."""
+
+    provisions: tuple[Provision, ...] = ()
+    tester: str | None = None
+    independent: bool | None = None
+    note: str | None = None
+
+
+class OfferedEvidence(Offer):
+    path: Text
+
+
+class OfferedDocument(OfferedEvidence):
+    title: Text | None = None
+
+
+class ReleaseFile(Release):
+    """`attest.toml`. Paths are relative to the file."""
+
+    exclude: tuple[Text, ...] = ()
+    evidence: tuple[OfferedEvidence, ...] = ()
+    documents: tuple[OfferedDocument, ...] = ()
+
+    def release(self) -> Release:
+        return Release(**{field: getattr(self, field) for field in Release.model_fields})

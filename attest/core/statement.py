@@ -1,0 +1,159 @@
+"""The in-toto statements that attest signs: a passport, and an endorsement of one."""
+
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import Field, model_validator
+
+from attest.core.base import Digest, Frozen, Text, Time
+from attest.core.errors import InputError, NotAuthentic
+from attest.core.parsing import canonical, parse_json, validate
+from attest.core.reasons import Code
+from attest.core.release import Offer, Release
+from attest.core.text import shorten
+
+STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
+PASSPORT_TYPE = "urn:attest:passport:v1"
+ENDORSEMENT_TYPE = "urn:attest:endorsement:v1"
+
+NOT_A_PASSPORT = Code(
+    "not-a-passport",
+    "invalid",
+    "The bundle's statement is of another type, or is malformed.",
+    "Point --passport at what `attest sign` wrote. A newer format needs a newer attest.",
+)
+
+
+class Sha256(Frozen):
+    sha256: Digest
+
+
+class Subject(Frozen):
+    name: str
+    digest: Sha256
+
+
+class EvidenceEntry(Offer):
+    file: str
+    kind: str
+    record: Digest
+    original: Digest
+
+
+class Attachments(Frozen):
+    files: Digest
+    hash_states: Digest | None = None
+
+
+class PassportPredicate(Frozen):
+    release: Release
+    signed_at: Time
+    tool: str
+    shape: Literal["file", "folder"]
+    exclusions: tuple[str, ...] = ()
+    evidence: tuple[EvidenceEntry, ...] = ()
+    attachments: Attachments
+    parent: Digest | None = None
+
+
+class SignOff(Frozen):
+    person: Text
+    role: Text
+    scope: Text
+
+
+class Waiver(Frozen):
+    """Excuses the one reason with this code and subject, on this record or on the passport."""
+
+    code: Text
+    subject: str
+    evidence: Digest | None
+    message: str
+    justification: Text
+    expires: Time
+
+
+class EndorsementPredicate(Frozen):
+    signed_at: Time
+    tool: str
+    # Keeps apart two people who endorse the same thing in the same second.
+    nonce: str
+    evidence: tuple[EvidenceEntry, ...] = ()
+    supersedes: tuple[Digest, ...] = ()
+    sign_off: SignOff | None = None
+    waiver: Waiver | None = None
+
+    @model_validator(mode="after")
+    def _carries_one_thing(self) -> Self:
+        carried = [bool(self.evidence), self.sign_off is not None, self.waiver is not None]
+        if sum(carried) != 1 or (self.supersedes and not self.evidence):
+            raise ValueError("an endorsement carries evidence, a sign-off or a waiver")
+        return self
+
+
+class Statement(Frozen):
+    type: Literal["https://in-toto.io/Statement/v1"] = Field(alias="_type")
+    subject: Annotated[tuple[Subject, ...], Field(min_length=1, max_length=1)]
+
+    @property
+    def subject_digest(self) -> str:
+        return self.subject[0].digest.sha256
+
+
+class PassportStatement(Statement):
+    """What a passport's signature covers. The subject is `SHA256SUMS`."""
+
+    predicate_type: Literal["urn:attest:passport:v1"] = Field(alias="predicateType")
+    predicate: PassportPredicate
+
+
+class EndorsementStatement(Statement):
+    """What an endorsement's signature covers. The subject is the passport digest."""
+
+    predicate_type: Literal["urn:attest:endorsement:v1"] = Field(alias="predicateType")
+    predicate: EndorsementPredicate
+
+
+def write_statement(predicate_type: str, name: str, digest: str, predicate: Any) -> bytes:
+    """The payload for a statement with one subject. `predicate` is a model or plain JSON."""
+    if isinstance(predicate, Frozen):
+        predicate = predicate.model_dump(mode="json", by_alias=True)
+    return canonical(
+        {
+            "_type": STATEMENT_TYPE,
+            "subject": [{"name": name, "digest": {"sha256": digest}}],
+            "predicateType": predicate_type,
+            "predicate": predicate,
+        }
+    )
+
+
+_Parsed = TypeVar("_Parsed", bound=Statement)
+
+
+def parse_statement(
+    payload: bytes, model: type[_Parsed], predicate_type: str, subject: str | None, name: str
+) -> _Parsed:
+    what = "a passport" if predicate_type == PASSPORT_TYPE else f"a {predicate_type} statement"
+    try:
+        data = parse_json(payload.decode(), "its statement")
+        found = data.get("predicateType") if isinstance(data, dict) else None
+        if found == predicate_type:
+            statement = validate(model, data, "its statement")
+            if subject in (None, statement.subject[0].name):
+                return statement
+            problem = f"its subject is not {subject}."
+        else:
+            problem = f"its predicateType is {shorten(repr(found), 120)}."
+    except UnicodeDecodeError:
+        problem = "its payload is not text."
+    except InputError as error:
+        problem = error.reasons[0].message
+    raise NotAuthentic(NOT_A_PASSPORT(f"{name} is signed, but not {what}: {problem}"))
+
+
+def parse_passport(payload: bytes, name: str) -> PassportStatement:
+    return parse_statement(payload, PassportStatement, PASSPORT_TYPE, "SHA256SUMS", name)
+
+
+def parse_endorsement(payload: bytes, name: str) -> EndorsementStatement:
+    return parse_statement(payload, EndorsementStatement, ENDORSEMENT_TYPE, "passport", name)
