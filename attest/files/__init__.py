@@ -1,0 +1,1 @@
+"""The disk: a model folder to a manifest, and the passport folder."""

@@ -1,0 +1,78 @@
+"""A passport as one ZIP archive, which is how a PDF report carries it."""
+
+import io
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from attest.core import limits
+from attest.core.errors import LIMIT_EXCEEDED, InputError, NotAuthentic
+from attest.files.disk import digest_stream, os_errors, read_bytes
+from attest.files.store import DAMAGED, Store
+
+ATTACHMENT_NAME = "passport.zip"
+_ROOT = "passport/"
+_WITHHOLD = "Leave the originals out with --withhold-originals."
+
+
+def pack(store: Store, digests: Mapping[str, str]) -> bytes:
+    """The same bytes for the same files. `digests` names them, each as it was when verified."""
+    limits.check_size(
+        "The passport", sum(store.sizes[name] for name in digests), limits.EXPANDED_BYTES, _WITHHOLD
+    )
+    output = io.BytesIO()
+    with zipfile.ZipFile(output, "w") as archive, os_errors("read", store.path):
+        for name in sorted(digests):
+            info = zipfile.ZipInfo(_ROOT + name)
+            info.compress_type, info.create_system = zipfile.ZIP_DEFLATED, 3
+            info.external_attr, info.file_size = 0o100644 << 16, store.sizes[name]
+            with store.open(name) as source, archive.open(info, "w") as target:
+                if digest_stream(source, target) != digests[name]:
+                    raise NotAuthentic(DAMAGED(f"{name} changed after it was verified.", name))
+            limits.check_size("The packed passport", output.tell(), limits.ARCHIVE_BYTES, _WITHHOLD)
+    return output.getvalue()
+
+
+def open_archive(path: Path, in_pdf: bool) -> Store:
+    if in_pdf:
+        from attest.files.pdf import read_attachment
+
+        data = read_attachment(path, ATTACHMENT_NAME)
+    else:
+        data = read_bytes(path, limits.ARCHIVE_BYTES)
+    # zipfile builds an object for every entry that it finds, so they are counted first. Stored
+    # originals may be archives themselves, hence the slack.
+    if data.count(b"PK\x01\x02") > 25 * limits.PASSPORT_FILES:
+        raise InputError(f"{path} has too many entries.", LIMIT_EXCEEDED.remedy, LIMIT_EXCEEDED)
+    with _damage(path):
+        archive = zipfile.ZipFile(io.BytesIO(data))
+    members: dict[str, zipfile.ZipInfo] = {}
+    for info in archive.infolist():
+        name = info.orig_filename.removeprefix(_ROOT)
+        if info.orig_filename.endswith("/"):
+            continue
+        if name in members or info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise NotAuthentic(DAMAGED(f"{name} in {path} is repeated or oddly packed.", name))
+        members[name] = info
+    sizes = {name: info.file_size for name, info in members.items()}
+    limits.check_count(str(path), len(sizes), limits.PASSPORT_FILES, "files")
+    # zipfile stops at each declared size, so their sum bounds what the archive expands to.
+    limits.check_size(f"What {path} expands to", sum(sizes.values()), limits.EXPANDED_BYTES)
+
+    @contextmanager
+    def open_member(name: str) -> Iterator[IO[bytes]]:
+        with _damage(path), archive.open(members[name]) as stream:
+            yield stream
+
+    return Store(path, sizes, open_member, in_pdf)
+
+
+@contextmanager
+def _damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OverflowError) as e:
+        raise NotAuthentic(DAMAGED(f"The passport archive in {path} is damaged: {e}.")) from None

@@ -1,0 +1,164 @@
+"""Holding the files on disk against a signed manifest. Every byte is read, every time."""
+
+import hashlib
+import unicodedata
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+from attest.core import limits
+from attest.core.errors import NotAuthentic
+from attest.core.filetypes import suffix_of
+from attest.core.manifest import HashStates, Manifest, ModelFile
+from attest.core.reasons import Code, Reason
+from attest.files import hashing
+from attest.files.disk import open_regular
+from attest.files.walk import Listing, Unhashable, list_model
+from attest.files.workers import Progress, Tick, run_all, worker_count
+
+_FETCH_AGAIN = "Fetch the model again from its source. If the change is meant, sign it anew."
+CHANGED = Code("file-changed", "invalid", "A model file is not what was signed.", _FETCH_AGAIN)
+MISSING = Code("file-missing", "invalid", "A signed model file is gone.", _FETCH_AGAIN)
+ADDED = Code(
+    "file-added",
+    "invalid",
+    "The model holds something that was not signed.",
+    "Remove it: an added file can change what loads. If it is meant, sign the model anew.",
+)
+WRONG_SHAPE = Code(
+    "model-shape",
+    "invalid",
+    "A folder was signed and a file given, or the reverse, or a file's extension changed.",
+    "Give the model as it was signed.",
+)
+
+_HINTED_FILES = 100
+
+
+def check_model(
+    model: Path,
+    manifest: Manifest,
+    states: HashStates | None,
+    passport: Path | None,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+) -> tuple[Listing, list[str]]:
+    """Raise `NotAuthentic` unless the model is exactly the manifest. Returns notes for the user."""
+    try:
+        listing = list_model(model, manifest.exclusions, passport)
+    except Unhashable as error:  # No such thing can have been signed.
+        raise NotAuthentic(ADDED(error.reasons[0].message)) from None
+    if listing.shape != manifest.shape:
+        raise NotAuthentic(
+            WRONG_SHAPE(f"{model} is a {listing.shape}, but a {manifest.shape} was signed.")
+        )
+    paths, notes = listing.files, []
+    if manifest.shape == "file" and model.name not in manifest.files:
+        signed = next(iter(manifest.files))
+        if suffix_of(signed) != suffix_of(model.name):
+            raise NotAuthentic(WRONG_SHAPE(f"{model.name} was signed as {signed}, another type."))
+        paths = {signed: str(model)}
+        notes.append(f"{model.name} was signed as {signed}. A one-file model may be renamed.")
+
+    present = {name: file for name, file in manifest.files.items() if name in paths}
+    digests = _digests(paths, present, states, worker_count(jobs), progress)
+    changed = [name for name, file in present.items() if digests[name] != file.sha256]
+    reasons = [
+        CHANGED(
+            f"{name} differs from the signed file.",
+            name,
+            _hint(paths[name], present[name]) if index < _HINTED_FILES else None,
+        )
+        for index, name in enumerate(changed)
+    ]
+    reasons += _name_differences(paths, manifest.files)
+    if reasons:
+        raise NotAuthentic(*reasons)
+    return listing, notes
+
+
+def _digests(
+    paths: Mapping[str, str],
+    files: Mapping[str, ModelFile],
+    states: HashStates | None,
+    workers: int,
+    progress: Progress | None,
+) -> dict[str, str]:
+    digests: dict[str, str] = {}
+    chains: dict[str, list[bool]] = {}
+
+    def plain(name: str, tick: Tick) -> None:
+        digests[name] = hashing.hash_file(paths[name], name, tick)
+
+    def for_small(names: Sequence[str], tick: Tick) -> None:
+        for name in names:
+            data = hashing.read_small(paths[name])
+            if data is None:
+                plain(name, tick)
+            else:
+                digests[name] = hashlib.sha256(data).hexdigest()
+                tick(len(data))
+
+    def for_large(name: str) -> list[Callable[[Tick], None]]:
+        if workers > 1 and states and files[name].sha256 in states.states:
+            from attest.files.segments import segment_tasks
+
+            tasks, held = segment_tasks(paths[name], name, files[name], states)
+            if tasks:
+                chains[name] = held
+                return tasks
+        return [partial(plain, name)]
+
+    sizes = {name: file.size for name, file in files.items()}
+    run_all(
+        hashing.schedule(sizes, workers, for_small, for_large),
+        workers,
+        sum(sizes.values()),
+        progress,
+    )
+    digests |= {name: files[name].sha256 for name, held in chains.items() if all(held)}
+    # A broken chain may be the fault of a saved state, so the plain path has the last word.
+    run_all([partial(plain, name) for name in chains if name not in digests], workers, 0, None)
+    return digests
+
+
+def _hint(path: str, signed: ModelFile) -> str | None:
+    from attest.files.sniff import is_lfs_pointer
+
+    with open_regular(path) as stream:
+        data = stream.read(16 * limits.MIB if signed.size < 16 * limits.MIB else 1024)
+    if is_lfs_pointer(data[:1024]):
+        return "It is a Git LFS pointer, not the file itself. Run `git lfs pull`."
+    if differs_in_line_ends(data, signed.sha256):
+        return LINE_ENDS_HINT
+    return None
+
+
+LINE_ENDS_HINT = (
+    "Only its line ends differ (CRLF and LF), as git changes them on Windows. "
+    "Check it out again with core.autocrlf=false, or put `* -text` in .gitattributes."
+)
+
+
+def differs_in_line_ends(data: bytes, digest: str) -> bool:
+    unix = data.replace(b"\r\n", b"\n")
+    forms = (unix, unix.replace(b"\n", b"\r\n"))
+    return any(hashlib.sha256(form).hexdigest() == digest for form in forms)
+
+
+def _name_differences(
+    paths: Mapping[str, str], signed: Mapping[str, ModelFile]
+) -> Iterator[Reason]:
+    added = [name for name in paths if name not in signed]
+    respelt = {unicodedata.normalize("NFC", name) for name in added}
+    for name in signed:
+        if name not in paths:
+            hint = None
+            if unicodedata.normalize("NFC", name) in respelt:
+                hint = (
+                    "It is there under another Unicode normalisation of its name, as macOS "
+                    "writes names. Rename it to the signed form."
+                )
+            yield MISSING(f"{name} was signed and is missing.", name, hint)
+    for name in added:
+        yield ADDED(f"{name} was added after signing.", name)

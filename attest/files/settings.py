@@ -1,0 +1,48 @@
+"""Reading `policy.toml` and `attest.toml`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from attest.core import limits
+from attest.core.base import sha256
+from attest.core.parsing import parse_toml, validate
+from attest.core.policy import Policy
+from attest.core.release import ReleaseFile
+from attest.core.text import decode
+from attest.files.disk import StrPath, as_path, read_bytes
+
+
+@dataclass(frozen=True)
+class PolicyFile:
+    """A policy with where it came from. No file is the same as an empty one."""
+
+    policy: Policy
+    digest: str
+    path: Path | None
+
+
+def read_toml(path: Path) -> tuple[dict[str, Any], bytes]:
+    data = read_bytes(path, limits.SETTINGS_BYTES)
+    return parse_toml(decode(data, str(path)), str(path)), data
+
+
+def load_policy(path: StrPath | None) -> PolicyFile:
+    if path is None:
+        return PolicyFile(Policy(), sha256(b""), None)
+    path = as_path(path, "the policy")
+    table, data = read_toml(path)
+    return PolicyFile(validate(Policy, table, str(path)), sha256(data), path)
+
+
+def load_release(path: Path) -> ReleaseFile:
+    return validate(ReleaseFile, read_toml(path)[0], str(path))
+
+
+def beside(settings: Path | None, written: str) -> Path:
+    """A path written in a settings file, which may have been saved on Windows."""
+    folder = settings.parent if settings else Path()
+    path = folder / as_path(written, f"a file in {settings}")
+    if "\\" in written and not path.exists():
+        return folder / written.replace("\\", "/")
+    return path

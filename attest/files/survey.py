@@ -1,0 +1,111 @@
+"""One pass over a model to be signed or scanned: digests, sizes, types and saved hash states."""
+
+import hashlib
+import io
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from attest.core.errors import InputError
+from attest.core.manifest import HashStates, Manifest, ModelFile
+from attest.core.text import some
+from attest.files import hashing
+from attest.files.disk import os_errors
+from attest.files.hashing import Changed, Stamp
+from attest.files.sniff import HEAD_BYTES, is_lfs_pointer, type_of
+from attest.files.walk import Listing, list_model
+from attest.files.workers import Progress, Tick, run_all, worker_count
+
+SEGMENT_BYTES = 256 * 1024 * 1024
+
+
+@dataclass(frozen=True)
+class Survey:
+    listing: Listing
+    manifest: Manifest
+    hash_states: HashStates | None
+    passport: Path | None
+    stamps: dict[str, Stamp]
+
+    def check_unchanged(self) -> None:
+        """Refuse if any file was added, removed or written to since the pass began."""
+        again = _stamps(list_model(self.listing.root, self.manifest.exclusions, self.passport))
+        if again != self.stamps:
+            raise Changed(some(sorted({name for name, _ in again.items() ^ self.stamps.items()})))
+
+
+def _stamps(listing: Listing) -> dict[str, Stamp]:
+    with os_errors("read a file in", listing.root):
+        return {name: hashing.stamp(os.stat(path)) for name, path in listing.files.items()}
+
+
+def survey(
+    model: Path,
+    exclusions: Sequence[str] = (),
+    passport: Path | None = None,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+) -> Survey:
+    workers = worker_count(jobs)
+    listing = list_model(model, exclusions, passport)
+    if not listing.files:
+        raise InputError(
+            f"{model} is empty: it has no files apart from any that are left out.",
+            "Name the folder that holds the model.",
+        )
+    stamps = _stamps(listing)
+    sizes = {name: stamp[1] for name, stamp in stamps.items()}
+    files: dict[str, ModelFile] = {}
+    states: dict[str, tuple[str, ...]] = {}
+
+    def for_small(names: Sequence[str], tick: Tick) -> None:
+        for name in names:
+            data = hashing.read_small(listing.files[name])
+            if data is None:
+                for_large(name, tick)
+                continue
+            _refuse_pointer(name, data[:HEAD_BYTES])
+            digest = hashlib.sha256(data).hexdigest()
+            files[name] = ModelFile(digest, len(data), type_of(name, io.BytesIO(data)))
+            tick(len(data))
+
+    def for_large(name: str, tick: Tick) -> None:
+        files[name], saved = _read_large(listing.files[name], name, tick)
+        if saved:
+            states[files[name].sha256] = saved
+
+    tasks = hashing.schedule(sizes, workers, for_small, lambda name: [partial(for_large, name)])
+    run_all(tasks, workers, sum(sizes.values()), progress)
+    manifest = Manifest({name: files[name] for name in sizes}, listing.shape, tuple(exclusions))
+    hash_states = HashStates(segment_bytes=SEGMENT_BYTES, states=states) if states else None
+    return Survey(listing, manifest, hash_states, passport, stamps)
+
+
+def _refuse_pointer(name: str, head: bytes) -> None:
+    if is_lfs_pointer(head):
+        raise InputError(
+            f"{name} is a Git LFS pointer, not the file itself.", "Run `git lfs pull` first."
+        )
+
+
+def _read_large(path: str, name: str, tick: Tick) -> tuple[ModelFile, tuple[str, ...]]:
+    from attest.files import resumable
+
+    with hashing.reading(path, name) as (stream, size):
+        _refuse_pointer(name, stream.read(HEAD_BYTES))
+        with open(stream.fileno(), "rb", closefd=False) as buffered:
+            file_type = type_of(name, buffered)
+        stream.seek(0)
+        library = resumable.load() if size > SEGMENT_BYTES else None
+        saved: list[str] = []
+        digest: hashing.Hash = hashlib.sha256()
+        if library is not None:
+            digest = chain = resumable.Sha256(library)
+            for _ in range((size - 1) // SEGMENT_BYTES):
+                hashing.feed(chain, stream, SEGMENT_BYTES, name, tick)
+                saved.append(chain.state())
+        hashing.feed(digest, stream, size - len(saved) * SEGMENT_BYTES, name, tick)
+        hashing.expect_end(stream, name)
+    return ModelFile(digest.hexdigest(), size, file_type), tuple(saved)

@@ -1,0 +1,199 @@
+"""Listing a model's files. Links are followed, and nothing is skipped in silence."""
+
+import errno
+import os
+import stat
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from attest.core import limits
+from attest.core.errors import InputError
+from attest.core.exclusions import (
+    PASSPORT_FOLDER,
+    SIDE_FOLDER_PREFIX,
+    Exclusions,
+    left_out_by_default,
+    normalise,
+)
+from attest.core.filetypes import runs_code
+from attest.core.manifest import Hidden
+from attest.core.reasons import encodable
+from attest.files.disk import os_errors
+from attest.files.layout import holds_only_passport
+
+_SEARCHED_ENTRIES = 200_000
+
+
+class Unhashable(InputError):
+    """Something in a model that has no bytes to hash, or no name that can be written down."""
+
+
+@dataclass
+class Listing:
+    """`files` maps names in the model, sorted, to paths on disk."""
+
+    root: Path
+    shape: Literal["file", "folder"]
+    files: dict[str, str] = field(default_factory=dict)
+    # Left out by default, and by the signer's globs, each with the globs that match it.
+    left_out: list[str] = field(default_factory=list)
+    excluded: dict[str, list[str]] = field(default_factory=dict)
+
+
+def list_model(model: Path, exclusions: Sequence[str], passport: Path | None) -> Listing:
+    with os_errors("read the model", model):
+        mode = model.stat().st_mode
+    if stat.S_ISREG(mode):
+        _check_name(model.name)
+        return Listing(model, "file", {model.name: str(model)})
+    if not stat.S_ISDIR(mode):
+        raise InputError(f"{model} is not a file or a folder.", "Name the model's folder or file.")
+    walker = _Walker(model, Exclusions(exclusions) if exclusions else None, passport)
+    walker.enter(str(model), "", ())
+    walker.listing.files = dict(sorted(walker.listing.files.items()))
+    walker.listing.left_out.sort()
+    return walker.listing
+
+
+def inside(path: Path, folder: Path) -> str | None:
+    """The name that `path` has, or would have, in `folder`."""
+    path = Path(os.path.abspath(path))
+    for candidate in (path.parent.resolve() / path.name, path.resolve()):
+        if candidate.is_relative_to(folder.resolve()):
+            return candidate.relative_to(folder.resolve()).as_posix()
+    return None
+
+
+def _check_name(name: str) -> None:
+    try:
+        name.encode()
+    except UnicodeEncodeError:
+        raise Unhashable(
+            f"The file name {os.fsencode(name)!r} is not valid UTF-8.", "Rename the file."
+        ) from None
+
+
+class _Walker:
+    def __init__(self, root: Path, exclusions: Exclusions | None, passport: Path | None) -> None:
+        self.listing = Listing(root, "folder")
+        self._exclusions = exclusions
+        self._passport = inside(passport, root) if passport else None
+        self._entries = 0
+
+    def enter(self, folder: str, prefix: str, ancestors: tuple[tuple[int, int], ...]) -> None:
+        with os_errors("list the folder", folder):
+            status = os.stat(folder)
+            identity = (status.st_dev, status.st_ino)
+            if identity in ancestors and status.st_ino:
+                raise _loop(prefix.rstrip("/"))
+            limits.check_count(prefix, len(ancestors), limits.MODEL_DEPTH, "nested folders")
+            folders = []
+            with os.scandir(folder) as entries:
+                for entry in entries:
+                    name = prefix + entry.name
+                    if self._take(entry, name):
+                        folders.append((entry.path, name + "/"))
+        for path, name in sorted(folders):
+            self.enter(path, name, (*ancestors, identity))
+
+    def _take(self, entry: os.DirEntry[str], name: str) -> bool:
+        """Note one entry, and say whether it is a folder to enter."""
+        self._entries += 1
+        if self._entries > limits.MODEL_FILES:
+            root = str(self.listing.root)
+            limits.check_count(root, self._entries, limits.MODEL_FILES, "files and folders")
+        try:
+            is_file = entry.is_file()
+            is_folder = not is_file and entry.is_dir()
+        except OSError:
+            is_file = is_folder = False
+        if left_out_by_default(name, is_folder) or self._is_passport(entry, name, is_folder):
+            self.listing.left_out.append(name)
+            return False
+        if self._exclusions and (patterns := self._exclusions.matching(name, is_folder)):
+            self.listing.excluded[name] = patterns
+            return False
+        if not name.isascii():
+            _check_name(name)
+        if is_file:
+            self.listing.files[name] = entry.path
+        elif not is_folder:
+            raise _not_a_file(entry, name)
+        elif entry.is_symlink():
+            here = Path(entry.path).parent.resolve()
+            if here.is_relative_to(os.path.realpath(entry.path)):
+                raise _loop(name)
+        return is_folder
+
+    def _is_passport(self, entry: os.DirEntry[str], name: str, is_folder: bool) -> bool:
+        if not is_folder:
+            return False
+        if name == self._passport:  # Its contents are checked one by one against the statement.
+            return True
+        parent = name.rpartition("/")[0]
+        beside = not parent or parent == (self._passport or "").rpartition("/")[0]
+        ours = name == PASSPORT_FOLDER or (beside and entry.name.startswith(SIDE_FOLDER_PREFIX))
+        return ours and holds_only_passport(entry.path)
+
+
+def _loop(name: str) -> Unhashable:
+    return Unhashable(f"{name} is a link loop.", "Remove the link, or leave it out with --exclude.")
+
+
+def _not_a_file(entry: os.DirEntry[str], name: str) -> InputError:
+    try:
+        entry.stat()
+    except OSError as error:
+        if error.errno == errno.ELOOP:
+            return _loop(name)
+        if error.errno not in (errno.ENOENT, errno.ENOTDIR):
+            return InputError(f"Cannot read {name}: {error.strerror}.", "Check its permissions.")
+        return Unhashable(
+            f"{name} is a dangling link.", "Restore its target, or copy the model with `cp -rL`."
+        )
+    return Unhashable(
+        f"{name} is not a regular file (a pipe, a socket or a device).",
+        "Remove it, or leave it out with --exclude.",
+    )
+
+
+def find_hidden_code(listing: Listing, allowed: Collection[str] = ()) -> tuple[Hidden, ...]:
+    """For each exclusion, the first thing under it that may run code.
+
+    What is excluded is only glanced at, never hashed, and broken links in it do no harm. Whatever
+    an exclusion in `allowed` covers is not opened at all.
+    """
+    trusted = {normalise(pattern) for pattern in allowed}
+    found: dict[str, Hidden] = {}
+    for name, patterns in sorted(listing.excluded.items()):
+        if trusted.isdisjoint(map(normalise, patterns)) and patterns[0] not in found:
+            culprit = _first_code(str(listing.root), name)
+            if culprit is not None:
+                found[patterns[0]] = Hidden(pattern=patterns[0], path=encodable(culprit))
+    return tuple(found.values())
+
+
+def _first_code(root: str, start: str) -> str | None:
+    from attest.files.sniff import type_of_file
+
+    pending, entered = [start], set()
+    for _ in range(_SEARCHED_ENTRIES):
+        if not pending:
+            return None
+        name = pending.pop()
+        path = os.path.join(root, name)
+        try:
+            status = os.stat(path)
+            if stat.S_ISREG(status.st_mode) and runs_code(type_of_file(path, name)):
+                return name
+            if stat.S_ISDIR(status.st_mode) and (status.st_dev, status.st_ino) not in entered:
+                entered.add((status.st_dev, status.st_ino))
+                pending += sorted((f"{name}/{child}" for child in os.listdir(path)), reverse=True)
+        except InputError:
+            return f"{name} (unreadable)"
+        except OSError as error:
+            if error.errno not in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
+                return f"{name} (unreadable)"
+    return f"{start} (too many files to search)"

@@ -1,0 +1,1 @@
+"""Signatures: the bundle, keys, keyless identities, timestamps, and whom to trust."""

@@ -1,0 +1,226 @@
+"""Whom the verifier trusts, for what, and checking a bundle against that."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from attest.core.errors import InputError, NotAuthentic
+from attest.core.identity import Embedded, EmbeddedCheck, Signature, Signer
+from attest.core.policy import Role, fold
+from attest.core.reasons import Code
+from attest.core.record import Record
+from attest.core.statement import NOT_A_PASSPORT
+from attest.core.text import shorten, some
+from attest.files.disk import StrPath, as_path
+from attest.files.settings import PolicyFile, beside
+from attest.signing import keys
+from attest.signing.envelope import BAD_SIGNATURE, PAYLOAD_TYPE, Bundle, parse_bundle
+
+UNTRUSTED = Code(
+    "signer-untrusted",
+    "invalid",
+    "The passport's signer is not one whom the verifier trusts to release.",
+    "Pass the releaser's public key or identity, obtained from a source that you trust.",
+)
+REVOKED = Code(
+    "revoked",
+    "invalid",
+    "The policy revokes the signing key or the passport. That holds at every stage.",
+    "Use a release that is not revoked.",
+)
+
+# What a key or identity given as an argument may do. Sign-offs and waivers need the policy.
+_ARGUMENT_ROLES: tuple[Role, ...] = ("release", "evidence", "planner")
+
+
+@dataclass(frozen=True)
+class TrustOptions:
+    keys: Sequence[StrPath] = ()
+    identities: Sequence[str] = ()
+    issuers: Sequence[str] = ()
+    trusted_root: StrPath | None = None
+    tsa_roots: Sequence[StrPath] = ()
+
+
+class Trust:
+    """Built from arguments and the policy alone, never from a passport."""
+
+    def __init__(self, options: TrustOptions, policy: PolicyFile) -> None:
+        self._options = options
+        self._policy_path = policy.path
+        self._signers: dict[Signer, Signer] = {}
+        self._keys: dict[str, keys.PublicKey] = {}
+        self._revoked = {self._revoked_key(text) for text in policy.policy.revoked.keys}
+        self._tsa_roots = None
+        if options.tsa_roots:
+            from attest.signing import timestamps
+
+            self._tsa_roots = timestamps.load_roots(options.tsa_roots)
+
+        for named in policy.policy.signers:
+            credential = Signer(identity=named.identity, issuer=named.issuer)
+            if named.key is not None:
+                credential = self._register(self._policy_key(named.key))
+            self._grant(credential, named.roles, named.name)
+        for path in options.keys:
+            self.add(keys.load_public_key(as_path(path, "the key")))
+        given = [*options.identities, *options.issuers]
+        if len(options.identities) != len(options.issuers) or not all(map(str.strip, given)):
+            raise InputError(
+                "--identity and --issuer go together, and neither may be empty.",
+                "Give both: the same name at another issuer is somebody else.",
+            )
+        for identity, issuer in zip(options.identities, options.issuers, strict=True):
+            self.add(Signer(identity=identity, issuer=issuer))
+
+    def add(self, credential: keys.PublicKey | Signer) -> Signer:
+        """Trust a key or identity as if it were given as an argument."""
+        if not isinstance(credential, Signer):
+            credential = self._register(credential)
+        self._grant(credential, _ARGUMENT_ROLES)
+        return self.weigh(credential)
+
+    def _register(self, key: keys.PublicKey) -> Signer:
+        self._keys[keys.fingerprint(key)] = key
+        return Signer(key=keys.fingerprint(key))
+
+    def _grant(self, credential: Signer, roles: Iterable[Role], name: str | None = None) -> None:
+        known = self._signers.get(credential, credential)
+        if name and known.name and fold(name) != fold(known.name):
+            raise InputError(
+                f"{self._policy_path}: {known.name!r} and {name!r} share {credential.label}.",
+                "Give each person a key of their own, so that nobody counts twice.",
+            )
+        merged = tuple(dict.fromkeys([*known.roles, *roles]))
+        self._signers[credential] = known.model_copy(
+            update={"name": known.name or name, "roles": merged}
+        )
+
+    def _policy_key(self, text: str) -> keys.PublicKey:
+        if "-----BEGIN" in text:
+            return keys.parse_public_key(text, f"A key in {self._policy_path}")
+        return keys.load_public_key(beside(self._policy_path, text))
+
+    def _revoked_key(self, text: str) -> str:
+        bare = text.strip().lower().removeprefix("sha256:")
+        if re.fullmatch("[0-9a-f]{64}", bare):
+            return bare
+        return keys.fingerprint(self._policy_key(text))
+
+    def has_role(self, role: Role) -> bool:
+        return any(role in signer.roles for signer in self._signers.values())
+
+    def weigh(self, credential: Signer) -> Signer:
+        """The signer with the name and roles that this verifier gives it: none, if revoked."""
+        known = self._signers.get(credential, credential)
+        return known.model_copy(update={"roles": ()}) if self.is_revoked(known) else known
+
+    def is_revoked(self, signer: Signer) -> bool:
+        return signer.key in self._revoked
+
+    def check(self, data: bytes, name: str) -> Signature:
+        """Check a bundle. One from an unknown signer comes back with no roles, and unchecked."""
+        bundle = parse_bundle(data, name)
+        signature = self._by_key(bundle) if bundle.certificate is None else self._keyless(bundle)
+        if bundle.payload_type != PAYLOAD_TYPE:
+            found = shorten(bundle.payload_type, 80)
+            raise NotAuthentic(
+                NOT_A_PASSPORT(f"{name} is signed, but not a passport: its payload is {found!r}.")
+            )
+        return signature
+
+    def check_release(self, data: bytes, name: str) -> Signature:
+        signature = self.check(data, name)
+        signer = signature.signer
+        if self.is_revoked(signer):
+            raise NotAuthentic(REVOKED(f"The signature is by {signer.label}, which is revoked."))
+        if "release" not in signer.roles:
+            trusted = [known.label for known in self._signers.values() if "release" in known.roles]
+            raise NotAuthentic(
+                UNTRUSTED(
+                    f"{name} names {signer.label} as its signer. "
+                    f"The signature is not by anyone trusted to release: {some(trusted)}."
+                )
+            )
+        return signature
+
+    def _by_key(self, bundle: Bundle) -> Signature:
+        for fingerprint, key in self._keys.items():
+            named = bundle.hint in keys.hints(key)
+            holds = keys.signature_holds(key, bundle.signature, bundle.signed_bytes)
+            if named and holds:
+                return self._timed(bundle, self.weigh(Signer(key=fingerprint)))
+            if named or holds:
+                part = "its statement or its signature" if named else "the hint that names its key"
+                raise NotAuthentic(
+                    BAD_SIGNATURE(f"{bundle.name} does not verify: {part} changed after signing.")
+                )
+        return claimed(bundle)
+
+    def _timed(self, bundle: Bundle, signer: Signer) -> Signature:
+        if not bundle.timestamps or self._tsa_roots is None or not signer.roles:
+            return Signature(bundle.payload, signer, None, bool(bundle.timestamps))
+        from attest.signing import timestamps
+
+        return Signature(bundle.payload, signer, timestamps.verify(bundle, self._tsa_roots))
+
+    def _keyless(self, bundle: Bundle) -> Signature:
+        from attest.signing import keyless
+
+        signer = self.weigh(keyless.claimed_signer(bundle))
+        if not signer.roles:
+            return Signature(bundle.payload, signer)
+        root = self._options.trusted_root
+        proven = keyless.verify(bundle, signer, None if root is None else Path(root))
+        return Signature(bundle.payload, signer, proven)
+
+    def check_embedded(self, records: Iterable[Record]) -> dict[Embedded, EmbeddedCheck]:
+        parts = {part for record in records for part in record.embedded()}
+        return {part: self._embedded(part) for part in parts}
+
+    def _embedded(self, part: Embedded) -> EmbeddedCheck:
+        name = "The embedded bundle"
+        try:
+            signature = self.check(part.bundle.encode(), name)
+            if not signature.signer.roles:
+                signature = _self_consistent(parse_bundle(part.bundle.encode(), name), part)
+        except NotAuthentic as error:
+            return EmbeddedCheck("invalid", problem=error.reasons[0].message)
+        if "planner" in signature.signer.roles:
+            return EmbeddedCheck("trusted", signature)
+        weighed = bool(self._signers) or self.is_revoked(signature.signer)
+        return EmbeddedCheck("untrusted" if weighed else "unchecked", signature)
+
+
+def claimed(bundle: Bundle) -> Signature:
+    """What a bundle says of itself. Nothing is checked."""
+    if bundle.certificate is None:
+        return Signature(bundle.payload, Signer(key=shorten(bundle.hint or "", 64)))
+    from attest.signing import keyless
+
+    return Signature(bundle.payload, keyless.claimed_signer(bundle))
+
+
+def unchecked(data: bytes, name: str) -> Signature:
+    return claimed(parse_bundle(data, name))
+
+
+def _self_consistent(bundle: Bundle, part: Embedded) -> Signature:
+    """Check a bundle against the key that came with it. That catches an edit, and no forger."""
+    signature = claimed(bundle)
+    try:
+        if bundle.certificate is None:
+            key = keys.parse_public_key(part.public_key or "", "its key")
+            signature = replace(signature, signer=Signer(key=keys.fingerprint(key)))
+        else:
+            from cryptography import x509
+
+            key = keys.supported(
+                x509.load_der_x509_certificate(bundle.certificate).public_key(), ""
+            )
+    except (InputError, ValueError):
+        raise NotAuthentic(BAD_SIGNATURE(f"{bundle.name} comes with no usable key.")) from None
+    if not keys.signature_holds(key, bundle.signature, bundle.signed_bytes):
+        raise NotAuthentic(BAD_SIGNATURE(f"{bundle.name} changed after it was signed."))
+    return signature
