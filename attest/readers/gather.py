@@ -1,0 +1,139 @@
+"""From the paths that a user gives to evidence ready to be judged or signed."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from attest.core import limits
+from attest.core.base import sha256
+from attest.core.errors import InputError
+from attest.core.kinds import parse_record
+from attest.core.kinds.document import Document
+from attest.core.parsing import canonical
+from attest.core.passport import Evidence
+from attest.core.reasons import encodable
+from attest.core.record import Record, UnknownRecord
+from attest.core.release import Offer, OfferedDocument
+from attest.core.statement import EvidenceEntry
+from attest.files.disk import digest_stream, open_regular, os_errors
+from attest.readers.detect import read_record
+
+_CLUTTER = ("thumbs.db", "desktop.ini")
+
+
+@dataclass(frozen=True)
+class Gathered:
+    evidence: Evidence
+    record_bytes: bytes
+    original: Path | bytes
+
+
+def record_json(record: Record) -> bytes:
+    """A record as a report file that people can read, and that reads back as the same record."""
+    return json.dumps(record.model_dump(mode="json"), indent=2, ensure_ascii=False).encode() + b"\n"
+
+
+def from_record(record: Record, name: str) -> Gathered:
+    original = record_json(record)
+    return _gathered(record, name, original, sha256(original), Offer())
+
+
+def gather(offers: Iterable[tuple[Path, Offer]]) -> tuple[list[Gathered], list[str]]:
+    """Read files and folders of evidence. Returns each distinct record once, and notes."""
+    offers = list(offers)
+    documents = {path.resolve() for path, offer in offers if isinstance(offer, OfferedDocument)}
+    files = []
+    for path, offer in offers:
+        with os_errors("read", path):
+            if isinstance(offer, OfferedDocument) or not path.is_dir():
+                files.append((path, offer))
+                continue
+            found = [file for file in _files_in(path, 0) if file.resolve() not in documents]
+        if not found:
+            raise InputError(f"The folder {path} holds no evidence.", "Check the path.")
+        files += [(file, offer) for file in found]
+    limits.check_count("The evidence", len(files), limits.EVIDENCE_FILES, "files")
+
+    kept: dict[str, Gathered] = {}
+    notes, size = [], 0
+    for path, offer in files:
+        piece = _read(path, offer)
+        entry = piece.evidence.entry
+        if entry.record in kept:
+            first = kept[entry.record].evidence.entry.file
+            notes.append(f"{path} is the same report as {first}, and is kept once.")
+            piece = _merged(kept[entry.record], entry)
+        else:
+            size += len(piece.record_bytes)
+            limits.check_size("The size of all records", size, limits.ALL_RECORDS_BYTES)
+        kept[entry.record] = piece
+    return list(kept.values()), notes
+
+
+def passport_files(pieces: Sequence[Gathered]) -> dict[str, bytes | Path]:
+    files: dict[str, bytes | Path] = {}
+    for piece in pieces:
+        files[f"records/{piece.evidence.entry.record}"] = piece.record_bytes
+        files[f"evidence/{piece.evidence.entry.original}"] = piece.original
+    return files
+
+
+def _files_in(folder: Path, depth: int) -> Iterator[Path]:
+    limits.check_count(str(folder), depth, 20, "nested folders")
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith(".") or path.name.lower() in _CLUTTER:
+            continue
+        if path.is_dir():
+            yield from _files_in(path, depth + 1)
+        else:
+            yield path
+
+
+def _digest(path: Path) -> tuple[str, int]:
+    with open_regular(path) as stream, os_errors("read", path):
+        size = os.fstat(stream.fileno()).st_size
+        limits.check_size(str(path), size, limits.ORIGINAL_BYTES)
+        return digest_stream(stream), size
+
+
+def _read(path: Path, offer: Offer) -> Gathered:
+    # Hashed before it is parsed, and again when it is copied, so a change in between is caught.
+    digest, size = _digest(path)
+    name = encodable(path.name)
+    if not isinstance(offer, OfferedDocument):
+        return _gathered(read_record(path), name, path, digest, offer)
+    if size == 0:
+        raise InputError(
+            f"The document {path} is empty.", "Save it again, or take it off the list."
+        )
+    record = Document(producer="signer", title=offer.title or name, sha256=digest, size=size)
+    return _gathered(record, name, path, digest, offer)
+
+
+def _gathered(
+    record: Record, name: str, original: Path | bytes, digest: str, offer: Offer
+) -> Gathered:
+    data = canonical(record)
+    limits.check_size(f"The record of {name}", len(data), limits.RECORD_BYTES)
+    # What gets judged now is what a verifier will read back, not what the reader built.
+    stored = parse_record(record.kind, data)
+    if isinstance(stored, UnknownRecord):
+        raise InputError(f"{name} gave a record that is not valid. {stored.problem}", "Check it.")
+    entry = EvidenceEntry(
+        **{field: getattr(offer, field) for field in Offer.model_fields},
+        file=name,
+        kind=record.kind,
+        record=sha256(data),
+        original=digest,
+    )
+    return Gathered(Evidence(entry, stored), data, original)
+
+
+def _merged(first: Gathered, again: EvidenceEntry) -> Gathered:
+    entry = first.evidence.entry
+    said = {f: getattr(again, f) for f in Offer.model_fields if getattr(entry, f) is None}
+    provisions = tuple(dict.fromkeys(entry.provisions + again.provisions))
+    entry = entry.model_copy(update={**said, "provisions": provisions})
+    return replace(first, evidence=replace(first.evidence, entry=entry))

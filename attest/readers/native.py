@@ -1,0 +1,31 @@
+"""attest's own published schemas: the file is the record."""
+
+from attest.core.errors import UNKNOWN_FORMAT, InputError
+from attest.core.kinds import record_type
+from attest.core.parsing import validate
+from attest.core.record import Record
+from attest.core.text import shorten
+from attest.readers.source import Source
+
+
+def claims(source: Source) -> bool:
+    return source.has_keys("kind", "version")
+
+
+def read(source: Source) -> Record:
+    data = {key: value for key, value in source.json.items() if key != "$schema"}
+    kind, version = data["kind"], data["version"]
+    if kind == "document":
+        raise InputError(
+            f"{source.name} is the record of a document, not the document.",
+            "Name the document itself under [[documents]] in attest.toml.",
+        )
+    model = record_type(kind) if isinstance(kind, str) else None
+    if model is None or version != model.model_fields["version"].default:
+        raise InputError(
+            f"{source.name} has kind {shorten(repr(kind), 60)} and version "
+            f"{shorten(repr(version), 20)}, which this release does not know.",
+            "Check them against schemas/, or upgrade attest.",
+            UNKNOWN_FORMAT,
+        )
+    return validate(model, data, source.name)

@@ -1,0 +1,29 @@
+"""The base for describing a producer's JSON, so that a reader never picks through raw dicts."""
+
+from typing import TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from attest.core.errors import UNKNOWN_FORMAT, InputError
+from attest.core.parsing import explain
+
+
+class Shape(BaseModel):
+    """Fields that a reader does not name are ignored. Those it names must have their type."""
+
+    model_config = ConfigDict(frozen=True, strict=True, defer_build=True, protected_namespaces=())
+
+
+_Shape = TypeVar("_Shape", bound=Shape)
+
+
+def parse_shape(shape: type[_Shape], data: object, name: str, tool: str) -> _Shape:
+    try:
+        return shape.model_validate(data)
+    except ValidationError as error:
+        problem = explain(error, f"{name} looks like {tool}'s output, but in an unknown shape")
+        raise InputError(
+            problem.reasons[0].message,
+            f"Write it again with a current {tool}, and do not edit it.",
+            UNKNOWN_FORMAT,
+        ) from None

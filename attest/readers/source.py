@@ -1,0 +1,76 @@
+"""A report on disk, decoded on demand and within limits. All readers take their input here."""
+
+import codecs
+import io
+import os
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from attest.core import limits
+from attest.core.errors import InputError
+from attest.core.parsing import parse_json, parse_json_documents
+from attest.core.text import decode, encoding_of
+from attest.files.disk import open_regular, os_errors, read_bytes
+
+_HEAD_BYTES = 64 * 1024
+
+
+class Source:
+    """`head` and `head_text` are cheap. `text`, `documents` and `json` load the whole file."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.name = str(path)
+        with self.open() as stream, os_errors("read", path):
+            self.size = os.fstat(stream.fileno()).st_size
+            self.head = stream.read(_HEAD_BYTES)
+
+    def open(self) -> BinaryIO:
+        return open_regular(self.path)
+
+    @cached_property
+    def head_text(self) -> str:
+        decoder = codecs.getincrementaldecoder(encoding_of(self.head))("replace")
+        return decoder.decode(self.head).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+    @cached_property
+    def text(self) -> str:
+        return decode(read_bytes(self.path, limits.TEXT_BYTES), self.name)
+
+    @property
+    def looks_like_json(self) -> bool:
+        return self.head_text.lstrip().startswith(("{", "["))
+
+    @cached_property
+    def documents(self) -> list[Any]:
+        """The JSON documents in the file, one after another."""
+        return parse_json_documents(self.text, self.name)
+
+    @property
+    def json(self) -> Any:
+        """The file's one JSON document."""
+        if len(self.documents) > 1:
+            return parse_json(self.text, self.name)  # Raises, with the advice.
+        return self.documents[0]
+
+    def has_keys(self, *keys: str) -> bool:
+        """Whether the file is JSON whose first document is an object with all these keys."""
+        first = self.documents[0] if self.looks_like_json else None
+        return isinstance(first, dict) and all(key in first for key in keys)
+
+    def lines(self) -> Iterator[tuple[int, str]]:
+        """Numbered lines, streamed."""
+        with self.open() as raw, os_errors("read", self.path):
+            stream = io.TextIOWrapper(raw, encoding_of(self.head))
+            number = 0
+            try:
+                while line := stream.readline(limits.LINE_BYTES + 1):
+                    number += 1
+                    limits.check_size(f"Line {number} of {self.name}", len(line), limits.LINE_BYTES)
+                    yield number, line.lstrip("\ufeff").rstrip("\n")
+            except UnicodeError:
+                raise InputError(
+                    f"{self.name} is not valid text after line {number}.", "Save it as UTF-8."
+                ) from None
