@@ -1,0 +1,57 @@
+"""Signed model passports: these are the weights, this is their evidence, and it holds."""
+
+import sys
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+from attest.core.version import __version__ as __version__
+
+if TYPE_CHECKING:
+    from attest.check import check
+    from attest.core.errors import AttestError, Denied, InputError, NotAuthentic
+    from attest.core.results import Check, Signed, Verification
+    from attest.report import report
+    from attest.sign import sign
+    from attest.verify import verify
+
+__all__ = [
+    "AttestError",
+    "Check",
+    "Denied",
+    "InputError",
+    "NotAuthentic",
+    "Signed",
+    "Verification",
+    "check",
+    "report",
+    "sign",
+    "verify",
+]
+
+_FUNCTIONS = ("check", "report", "sign", "verify")
+_ERRORS = ("AttestError", "Denied", "InputError", "NotAuthentic")
+
+
+class _Package(ModuleType):
+    """Loads public names on first use, so that `verify` never pays for a reader or a PDF engine.
+
+    Four functions share their names with the modules that hold them. Importing such a module
+    would bind it over the function here, so that one assignment is ignored.
+    """
+
+    def __getattr__(self, name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'attest' has no attribute {name!r}")
+        home = name if name in _FUNCTIONS else "core.errors" if name in _ERRORS else "core.results"
+        return getattr(import_module(f"attest.{home}"), name)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if not (name in _FUNCTIONS and isinstance(value, ModuleType)):
+            super().__setattr__(name, value)
+
+    def __dir__(self) -> list[str]:
+        return sorted({*super().__dir__(), *__all__})
+
+
+sys.modules[__name__].__class__ = _Package

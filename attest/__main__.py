@@ -1,0 +1,3 @@
+from attest.cli.main import run
+
+run()

@@ -1,0 +1,38 @@
+"""Judging evidence by itself, with no key and no model."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from attest.core.errors import InputError
+from attest.core.judging import judge
+from attest.core.record import Context
+from attest.core.release import Offer
+from attest.core.results import Check, Item
+from attest.files.disk import StrPath, as_path, several
+from attest.files.settings import PolicyFile, load_policy
+from attest.readers.gather import Gathered, gather
+
+
+def check(files: StrPath | Sequence[StrPath], *, policy: StrPath | None = None) -> Check:
+    """Judge reports, or folders of them. Raises only if one cannot be read."""
+    paths = [as_path(file, "the evidence") for file in several(files)]
+    if not paths:
+        raise InputError("There is no evidence to check.", "Name at least one file.")
+    policy_file = load_policy(policy)
+    pieces, notes = gather((path, Offer()) for path in paths)
+    return check_gathered(pieces, policy_file, notes)
+
+
+def check_gathered(
+    pieces: Sequence[Gathered], policy: PolicyFile, notes: Sequence[str] = ()
+) -> Check:
+    records = [piece.evidence.record for piece in pieces]
+    embedded = {}
+    if any(record.embedded() for record in records):
+        from attest.signing.trust import Trust, TrustOptions
+
+        embedded = Trust(TrustOptions(), policy).check_embedded(records)
+    context, now = Context(policy.policy, embedded=embedded), datetime.now(UTC)
+    items: list[Item] = [judge(piece.evidence, context, now).item for piece in pieces]
+    passed = all(item.verdict in ("pass", "recorded") for item in items)
+    return Check(passed=passed, evidence=tuple(items), notes=tuple(notes))

@@ -1,0 +1,52 @@
+from argparse import ArgumentParser, Namespace
+from typing import get_args
+
+from attest.cli import options, terminal, views
+from attest.core.release import Offer, Provision
+from attest.endorse import Request, endorse
+
+
+def configure(parser: ArgumentParser) -> None:
+    options.add_located_model(parser)
+    options.add_skip_model(parser)
+    options.add_repeated(parser, "--evidence", "FILE", "later evidence")
+    options.add_repeated(parser, "--supersedes", "DIGEST", "the evidence that it replaces")
+    parser.add_argument(
+        "--provision",
+        action="append",
+        default=[],
+        choices=get_args(Provision),
+        metavar="ID",
+        help="an AI Act provision that the evidence is offered for, such as '55(1)(a)'; repeats",
+    )
+    parser.add_argument("--sign-off", metavar="PERSON", help="sign off in this person's name")
+    parser.add_argument("--role", help="that person's role, such as 'Head of Model Risk'")
+    parser.add_argument("--scope", help="what the sign-off covers")
+    parser.add_argument("--waive", metavar="ID", help="the reason to waive, as verify prints it")
+    parser.add_argument("--justification", metavar="TEXT", help="why it can be waived")
+    parser.add_argument("--expires", metavar="TIME", help="when the waiver ends")
+    options.add_policy(parser)
+    options.add_jobs(parser)
+    options.add_json(parser)
+    options.add_signing(parser)
+
+
+def run(args: Namespace) -> int:
+    names = Request.__dataclass_fields__.keys() - {"signing", "offer"}
+    request = Request(
+        signing=options.signing_options(args),
+        offer=Offer(provisions=tuple(args.provision)),
+        **{name: getattr(args, name) for name in names},
+    )
+    with terminal.progress_bar() as progress:
+        result = endorse(request, progress)
+    if args.json:
+        terminal.print_json(result)
+        return 0
+    terminal.say(("ENDORSED", "good"), f"  passport {result.passport_digest}")
+    views.field("Written", result.path)
+    terminal.say()
+    views.show_endorsement(result.endorsement.model_copy(update={"note": ""}))
+    views.show_judged(result.evidence)
+    views.show_notes([*result.notes, result.endorsement.note])
+    return 0

@@ -1,0 +1,30 @@
+from argparse import ArgumentParser, Namespace
+
+from attest.cli import terminal, views
+from attest.core.errors import InputError
+from attest.files.disk import as_path
+from attest.signing import keys
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("--out", required=True, metavar="PREFIX", help="writes PREFIX.key and .pub")
+    parser.add_argument(
+        "--encrypt", action="store_true", help=f"with {keys.PASSWORD_VARIABLE} or a prompt"
+    )
+
+
+def _ask_twice() -> str | None:
+    password = terminal.ask_password("New key password: ")
+    if password is not None and password != terminal.ask_password("Again: "):
+        raise InputError("The two passwords differ.", "Run the command again.")
+    return password
+
+
+def run(args: Namespace) -> int:
+    password = keys.resolve_password(_ask_twice, "--encrypt") if args.encrypt else None
+    private, public, fingerprint = keys.generate(as_path(args.out, "--out"), password)
+    terminal.say(("Made a P-256 key pair.", "good"))
+    views.field("Private", f"{private}  (keep it secret, and outside the model's folder)")
+    views.field("Public", f"{public}  (give it to whoever verifies)")
+    views.field("Key id", fingerprint)
+    return 0

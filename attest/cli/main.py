@@ -1,0 +1,101 @@
+"""Choosing a command, and turning whatever it raises into a message and an exit code."""
+
+import argparse
+import gc
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from attest.cli import terminal
+from attest.core.errors import AttestError, InputError
+from attest.core.reasons import Code
+from attest.core.version import __version__
+
+# Each is a module here with `configure(parser)` and `run(args) -> int`. Only the chosen one loads.
+COMMANDS = {
+    "demo": "train, scan, sign, verify and report on a tiny model, offline",
+    "keygen": "make a signing key pair",
+    "init": "write a commented attest.toml and policy.toml",
+    "check": "judge evidence; needs no key",
+    "scan": "scan a model's files, with proof that the scanner works",
+    "sign": "sign a model and its evidence into a passport",
+    "verify": "check a model against its passport and your policy",
+    "report": "verify, then write an audit report",
+    "show": "print a passport without verifying it",
+    "endorse": "add later evidence, a sign-off or a waiver to a passport",
+    "diff": "show what changed between two releases",
+    "plan": "write and approve a reward plan before an experiment",
+    "probe": "test a verifier function and write the evidence",
+}
+
+UNEXPECTED = Code(
+    "internal-error",
+    "error",
+    "attest met something that it did not expect. Nothing is allowed when that happens.",
+    "Run it again with ATTEST_DEBUG=1, and report what that prints.",
+)
+
+_EPILOG = "Exit codes: 0 done or allowed, 1 denied, 2 could not run, 3 not authentic."
+_INTERRUPTED = 130
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{self.prog}: {message}.", f"See `{self.prog} --help`.")
+
+
+def _parser(chosen: str | None) -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="attest", description="Signed model passports.", epilog=_EPILOG, allow_abbrev=False
+    )
+    parser.add_argument("--version", action="version", version=f"attest {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        if name == chosen or chosen not in COMMANDS:
+            description = summary[0].upper() + summary[1:] + "."
+            command = commands.add_parser(
+                name, help=summary, description=description, epilog=_EPILOG, allow_abbrev=False
+            )
+            if name == chosen:
+                import_module(f"attest.cli.{name}").configure(command)
+    return parser
+
+
+def main(argv: Sequence[str]) -> int:
+    args = argparse.Namespace()
+    try:
+        if not argv:
+            _parser(None).print_help(sys.stderr)
+            return 2
+        _parser(argv[0]).parse_args(argv, args)
+        status: int = import_module(f"attest.cli.{args.command}").run(args)
+        return status
+    except KeyboardInterrupt:
+        terminal.say("Interrupted.", error=True)
+        return _INTERRUPTED
+    except AttestError as error:
+        failure = error
+    except Exception as error:
+        if os.environ.get("ATTEST_DEBUG"):
+            raise
+        failure = AttestError(UNEXPECTED(f"Unexpected {type(error).__name__}: {error}."))
+    from attest.cli.failure import show_failure
+
+    show_failure(failure, "--json" in argv, getattr(args, "stage", None))
+    return failure.exit_code
+
+
+def _terminate(number: int, frame: object) -> NoReturn:
+    sys.exit(128 + number)  # Unwinds, so that scratch folders are removed.
+
+
+def run() -> NoReturn:
+    signal.signal(signal.SIGTERM, _terminate)
+    # A command is short and makes little cyclic garbage, so collecting often only costs time.
+    gc.set_threshold(200_000)
+    status = main(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

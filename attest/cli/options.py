@@ -1,0 +1,117 @@
+"""Groups of flags that several commands share."""
+
+from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING
+
+from attest.cli import terminal
+
+if TYPE_CHECKING:
+    from attest.signing.signers import SigningOptions
+    from attest.verify import Request
+
+_KEYLESS_NOTICE = (
+    "Keyless signing puts your identity (an e-mail address or a workflow's name) and the digest "
+    "of the statement in a transparency log, for good. The log is public unless --trust-config "
+    "names a private one. It also receives the statement: the release description, digests, "
+    "names of evidence files, and the text of any sign-off, waiver or plan. It never receives "
+    "weights or reports."
+)
+
+
+def add_json(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print one JSON document")
+
+
+def add_policy(parser: ArgumentParser) -> None:
+    parser.add_argument("--policy", metavar="FILE", help="policy.toml (default: built-in policy)")
+
+
+def add_jobs(parser: ArgumentParser) -> None:
+    parser.add_argument("--jobs", type=int, metavar="N", help="hashing threads (default: cores)")
+
+
+def add_exclude(parser: ArgumentParser) -> None:
+    add_repeated(parser, "--exclude", "GLOB", "leave matching files out of the model")
+
+
+def add_repeated(parser: ArgumentParser, flag: str, metavar: str, summary: str) -> None:
+    parser.add_argument(
+        flag, action="append", default=[], metavar=metavar, help=f"{summary}; repeats"
+    )
+
+
+def add_located_model(parser: ArgumentParser) -> None:
+    parser.add_argument("model", nargs="?", metavar="MODEL", help="the model's folder or file")
+    parser.add_argument(
+        "--passport", metavar="PATH", help="a passport folder or PDF report (default: with MODEL)"
+    )
+
+
+def add_skip_model(parser: ArgumentParser) -> None:
+    parser.add_argument("--skip-model", action="store_true", help="do not check the weights")
+
+
+def add_signing(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("who signs")
+    group.add_argument("--key", metavar="KEY", help="a private key file, or a pkcs11: URI")
+    group.add_argument("--sigstore", action="store_true", help="sign keyless, as your identity")
+    group.add_argument(
+        "--identity-token",
+        metavar="JWT",
+        help="OIDC token (default: SIGSTORE_ID_TOKEN, the CI's own credentials, then a browser)",
+    )
+    group.add_argument("--trust-config", metavar="FILE", help="a private Sigstore's trust config")
+    group.add_argument("--tsa", metavar="URL", help="get an RFC 3161 timestamp from here")
+
+
+def signing_options(args: Namespace) -> "SigningOptions":
+    from attest.signing.signers import SigningOptions
+
+    if args.sigstore and args.key is None:
+        terminal.say(_KEYLESS_NOTICE, error=True)
+    return SigningOptions(
+        key=args.key,
+        password=terminal.ask_password,
+        sigstore=args.sigstore,
+        identity_token=args.identity_token,
+        trust_config=args.trust_config,
+        tsa=args.tsa,
+    )
+
+
+def add_verifying(parser: ArgumentParser) -> None:
+    add_located_model(parser)
+    add_repeated(parser, "--key", "KEY.pub", "trust this public key")
+    add_repeated(parser, "--identity", "NAME", "trust this keyless identity, with --issuer")
+    add_repeated(parser, "--issuer", "URL", "the OIDC issuer of that identity")
+    parser.add_argument(
+        "--trusted-root", metavar="FILE", help="Sigstore trusted root (default: the public one)"
+    )
+    add_repeated(parser, "--tsa-root", "FILE", "check timestamps against this certificate")
+    add_skip_model(parser)
+    parser.add_argument("--stage", default="production", help="where it goes (default: production)")
+    add_policy(parser)
+    parser.add_argument("--at", metavar="TIME", help="judge ages and expiries as of this time")
+    parser.add_argument(
+        "--allow-withheld", action="store_true", help="accept a passport without its originals"
+    )
+    parser.add_argument("--parent", metavar="PASSPORT", help="check the link to this base model")
+    add_jobs(parser)
+
+
+def verifying_request(args: Namespace) -> "Request":
+    from attest.signing.trust import TrustOptions
+    from attest.verify import Request
+
+    return Request(
+        model=args.model,
+        trust=TrustOptions(args.key, args.identity, args.issuer, args.trusted_root, args.tsa_root),
+        passport=args.passport,
+        skip_model=args.skip_model,
+        stage=args.stage,
+        policy=args.policy,
+        at=args.at,
+        allow_withheld=args.allow_withheld,
+        parent=args.parent,
+        jobs=args.jobs,
+    )

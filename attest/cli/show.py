@@ -1,0 +1,28 @@
+from argparse import ArgumentParser, Namespace
+
+from attest.cli import options, terminal, views
+from attest.verify import show
+
+
+def configure(parser: ArgumentParser) -> None:
+    options.add_located_model(parser)
+    options.add_json(parser)
+
+
+def run(args: Namespace) -> int:
+    result = show(args.model, passport=args.passport)
+    if args.json:
+        terminal.print_json(result)
+        return 0
+    terminal.say(("UNVERIFIED", "warn"), f"  {views.title(result)}, as its passport describes it")
+    release = result.release
+    for label, value in (
+        ("Provider", release.provider),
+        ("Purpose", release.intended_purpose),
+        ("Base", release.base_model),
+    ):
+        if value:
+            views.field(label, value)
+    views.show_passport(result, "NOT CHECKED")
+    views.show_notes([*result.notes, "Verdicts are under the default policy."])
+    return 0

@@ -1,0 +1,70 @@
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from attest.cli import options, terminal, views
+from attest.core.results import Signed
+from attest.sign import Request, WouldDeny, sign_request
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="the model's folder or file")
+    options.add_repeated(parser, "--evidence", "FILE", "a report, or a folder of them")
+    parser.add_argument("--scan", action="store_true", help="scan the model and attach the result")
+    parser.add_argument("--release", metavar="FILE", help="the release description, attest.toml")
+    parser.add_argument("--name", help="the model's name (default: its folder's)")
+    parser.add_argument("--version", help="the model's version")
+    parser.add_argument(
+        "--no-reward-training", action="store_true", help="declare that no reward trained it"
+    )
+    options.add_exclude(parser)
+    parser.add_argument("--parent", metavar="PASSPORT", help="the base model's passport")
+    parser.add_argument("--out", metavar="DIR", help="the passport folder (default: with MODEL)")
+    parser.add_argument("--oms", action="store_true", help="also write an OpenSSF model.sig")
+    parser.add_argument("--force", action="store_true", help="replace an existing passport")
+    parser.add_argument("--stage", help="write nothing if this stage would deny the model")
+    options.add_policy(parser)
+    options.add_jobs(parser)
+    options.add_json(parser)
+    options.add_signing(parser)
+
+
+def run(args: Namespace) -> int:
+    names = Request.__dataclass_fields__.keys() - {"signing"}
+    request = Request(
+        signing=options.signing_options(args), **{name: getattr(args, name) for name in names}
+    )
+    try:
+        with terminal.progress_bar() as progress:
+            result = sign_request(request, progress)
+    except WouldDeny as denial:
+        if args.json:
+            raise
+        terminal.say(("NOT SIGNED", "bad"), f"  {args.stage} would deny it, so nothing was written")
+        views.heading("Evidence")
+        for item in denial.draft.evidence:
+            views.show_item(item)
+        views.heading("Why")
+        views.show_reasons(denial.reasons)
+        return 1
+    if args.json:
+        terminal.print_json(result)
+    else:
+        show_signed(result)
+        if args.release is None and Path("attest.toml").is_file():
+            terminal.say("attest.toml is here but was not read. Pass --release.", error=True)
+    return 0
+
+
+def show_signed(result: Signed) -> None:
+    terminal.say(("SIGNED", "good"), f"  {views.title(result)}")
+    views.field("Written", ", ".join(filter(None, (result.passport, result.oms_signature))))
+    views.show_passport(result, "hashed")
+    if result.reasons:
+        views.heading("A protected stage would deny it")
+        views.show_reasons(result.reasons, waiver_ids=True)
+    notes = list(result.notes)
+    if result.set_aside:
+        notes.append(
+            f"The earlier passport and its endorsements are set aside in {result.set_aside}"
+        )
+    views.show_notes(notes)

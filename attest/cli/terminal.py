@@ -1,0 +1,97 @@
+"""Writing to the terminal. Everything passes through here, so users' text stays text."""
+
+import json
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal, TextIO
+
+from pydantic import BaseModel
+
+from attest.core.text import printable
+from attest.files.workers import Progress
+
+Style = Literal["bold", "dim", "good", "bad", "warn"]
+Span = str | tuple[str, Style]
+
+_ANSI: dict[Style, str] = {"bold": "1", "dim": "2", "good": "1;32", "bad": "1;31", "warn": "1;33"}
+_BAR_AFTER_BYTES = 32 * 1024 * 1024
+
+
+def _write(stream: TextIO, text: str) -> None:
+    encoding = stream.encoding or "utf-8"
+    try:
+        stream.write(text.encode(encoding, "backslashreplace").decode(encoding) + "\n")
+        stream.flush()
+    except BrokenPipeError:  # The reader has seen enough. The exit code must still be ours.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def say(*spans: Span, error: bool = False) -> None:
+    """Print one line. A span is text, or text with a style."""
+    stream = sys.stderr if error else sys.stdout
+    coloured = (
+        stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    )
+    line = ""
+    for span in spans:
+        if isinstance(span, str):
+            line += printable(span)
+        elif coloured:
+            line += f"\x1b[{_ANSI[span[1]]}m{printable(span[0])}\x1b[0m"
+        else:
+            line += printable(span[0])
+    _write(stream, line.rstrip())
+
+
+def print_json(document: BaseModel) -> None:
+    _write(sys.stdout, json.dumps(document.model_dump(mode="json", by_alias=True), indent=2))
+
+
+def ask_password(prompt: str = "Key password: ") -> str | None:
+    if not sys.stdin or not sys.stdin.isatty():
+        return None
+    import getpass
+
+    try:
+        return getpass.getpass(prompt)
+    except EOFError:
+        return None
+
+
+@contextmanager
+def progress_bar(label: str = "Hashing") -> Iterator[Progress | None]:
+    """A bar on standard error, on a terminal only, and only for a model worth waiting for."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    bar, lock = None, threading.Lock()
+
+    def advance(count: int, total: int) -> None:
+        nonlocal bar
+        if total < _BAR_AFTER_BYTES:
+            return
+        with lock:
+            if bar is None:
+                from rich import console, progress
+
+                bar = progress.Progress(
+                    label,
+                    progress.BarColumn(),
+                    progress.DownloadColumn(binary_units=True),
+                    progress.TimeRemainingColumn(),
+                    console=console.Console(stderr=True),
+                    transient=True,
+                    redirect_stdout=False,
+                )
+                bar.add_task(label, total=total)
+                bar.start()
+            bar.advance(bar.task_ids[0], count)
+
+    try:
+        yield advance
+    finally:
+        if bar is not None:
+            bar.stop()

@@ -1,0 +1,126 @@
+"""The blocks that commands print: a passport's identity, its evidence, and reasons."""
+
+from collections.abc import Sequence
+
+from attest.cli.terminal import Style, say
+from attest.core.identity import SigningTime
+from attest.core.reasons import Reason
+from attest.core.results import Described, EndorsementItem, Item
+from attest.core.text import byte_size, plural, utc
+
+_VERDICT_STYLES: dict[str, Style] = {
+    "pass": "good",
+    "fail": "bad",
+    "inconclusive": "warn",
+    "recorded": "dim",
+}
+_BINDINGS = {
+    "digest": "bound by digest",
+    "declared": "binding declared",
+    "mismatch": "digests of another model",
+    "unchecked": "names digests, checked at signing",
+}
+_SHOWN_PER_CODE = 8
+
+
+def field(label: str, value: str, error: bool = False) -> None:
+    say((f"  {label:<10}", "dim"), value, error=error)
+
+
+def title(passport: Described) -> str:
+    return " ".join(filter(None, (passport.release.name, passport.release.version)))
+
+
+def when(time: SigningTime) -> str:
+    return f"{utc(time.proven)} (proven)" if time.proven else f"{utc(time.claimed)} (claimed)"
+
+
+def show_passport(passport: Described, weights: str) -> None:
+    model = passport.model
+    field("Weights", f"{plural(model.files, 'file')}, {byte_size(model.bytes)}, {weights}")
+    field("Model", passport.model_digest)
+    field("Passport", passport.passport_digest)
+    field("Signer", passport.signer.label)
+    field("Signed", when(passport.time))
+    if model.exclusions:
+        field("Excluded", ", ".join(model.exclusions))
+    if passport.lineage:
+        state = "link checked" if passport.lineage.checked else "link not checked"
+        field("Parent", f"{passport.lineage.parent} ({state})")
+    heading("Evidence")
+    for item in passport.evidence:
+        show_item(item)
+    if not passport.evidence:
+        say("  None.")
+    if passport.endorsements:
+        heading("Endorsements")
+    for endorsement in passport.endorsements:
+        show_endorsement(endorsement)
+
+
+def heading(text: str) -> None:
+    say()
+    say((text, "bold"))
+
+
+def show_item(item: Item) -> None:
+    standing = "" if item.standing == "counted" else f"  [{item.standing}]"
+    say(
+        (f"  {item.verdict.upper():<13}", _VERDICT_STYLES[item.verdict]),
+        (item.kind, "bold"),
+        f"  {item.file}",
+        (standing + ("  [sample data]" if item.sample else ""), "warn"),
+    )
+    indent = " " * 15
+    say(indent, item.summary)
+    details = [item.producer, _BINDINGS[item.binding], f"record {item.canonical_sha256[:12]}"]
+    say(indent, ("; ".join(details + ["original withheld"] * item.withheld), "dim"))
+    for warning in item.warnings:
+        say(indent, ("Warning: ", "warn"), f"{warning.message} {warning.remedy}")
+
+
+def show_endorsement(item: EndorsementItem) -> None:
+    what = "later evidence"
+    if item.sign_off:
+        what = f"{item.sign_off.person}, {item.sign_off.role}: {item.sign_off.scope}"
+    elif item.waiver:
+        waiver = item.waiver
+        what = f"{waiver.code} until {utc(waiver.expires)}: {waiver.justification}"
+    elif item.supersedes:
+        what += f", superseding {', '.join(digest[:12] for digest in item.supersedes)}"
+    say((f"  {item.type:<13}", "bold" if item.counts else "dim"), what)
+    say(" " * 15, (f"{item.signer.label}, {when(item.time)}", "dim"))
+    if item.note:
+        say(" " * 15, ("Does not count. ", "warn"), item.note)
+
+
+def show_reasons(
+    reasons: Sequence[Reason], indent: int = 2, waiver_ids: bool = False, error: bool = False
+) -> None:
+    """Reasons grouped by code and remedy, each group cut short and followed by what to do."""
+    groups: dict[tuple[str, str], list[Reason]] = {}
+    for reason in reasons:
+        groups.setdefault((reason.code, reason.remedy), []).append(reason)
+    margin = " " * indent
+    for (code, remedy), group in groups.items():
+        for reason in group[:_SHOWN_PER_CODE]:
+            name = reason.waiver_id if waiver_ids and reason.waiver_id else code
+            say(f"{margin}- {reason.message} ", (f"[{name}]", "dim"), error=error)
+        if len(group) > _SHOWN_PER_CODE:
+            left = len(group) - _SHOWN_PER_CODE
+            say(f"{margin}- And {left:,} more like these; --json lists all.", error=error)
+        say(f"{margin}  ", ("Next: ", "bold"), remedy, error=error)
+
+
+def show_judged(items: Sequence[Item]) -> None:
+    """Evidence outside a decision, each piece followed by its own reasons."""
+    for item in items:
+        show_item(item)
+        show_reasons(item.reasons, indent=15)
+
+
+def show_notes(notes: Sequence[str]) -> None:
+    if notes:
+        heading("Notes")
+    for note in notes:
+        say(f"  {note}")

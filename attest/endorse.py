@@ -1,0 +1,243 @@
+"""Endorsing: a later signed statement about a passport, which leaves its signature untouched."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+
+from attest.core import limits
+from attest.core.base import sha256
+from attest.core.decision import assess
+from attest.core.errors import InputError
+from attest.core.identity import Signer, SigningTime
+from attest.core.judging import judge
+from attest.core.passport import Endorsement, Passport
+from attest.core.policy import Policy
+from attest.core.reasons import CODES
+from attest.core.record import Context
+from attest.core.release import Offer
+from attest.core.results import Endorsed, EndorsementItem, Item
+from attest.core.statement import (
+    ENDORSEMENT_TYPE,
+    EndorsementPredicate,
+    SignOff,
+    Waiver,
+    write_statement,
+)
+from attest.core.text import parse_time, some, utc
+from attest.files.compare import check_model
+from attest.files.disk import StrPath, as_path
+from attest.files.layout import BUNDLE
+from attest.files.publish import publish_endorsement
+from attest.files.settings import load_policy
+from attest.files.store import open_store
+from attest.files.walk import find_hidden_code
+from attest.files.workers import Progress
+from attest.readers.gather import Gathered, gather, passport_files
+from attest.sign import TOOL
+from attest.signing.signers import SigningOptions, open_signer
+from attest.signing.trust import Trust, TrustOptions, unchecked
+from attest.verify import WEIGHTS_NOT_CHECKED, locate, now, read_unverified
+
+_SHORTEST_PREFIX = 8
+
+
+@dataclass(frozen=True)
+class Request:
+    model: StrPath | None
+    signing: SigningOptions
+    passport: StrPath | None = None
+    skip_model: bool = False
+    policy: StrPath | None = None
+    jobs: int | None = None
+    evidence: Sequence[StrPath] = ()
+    offer: Offer | None = None
+    supersedes: Sequence[str] = ()
+    sign_off: str | None = None
+    role: str | None = None
+    scope: str | None = None
+    waive: str | None = None
+    justification: str | None = None
+    expires: datetime | str | None = None
+
+
+def endorse(request: Request, progress: Progress | None = None) -> Endorsed:
+    _check_usage(request)
+    folder = locate(request.model, request.passport)
+    policy = load_policy(request.policy)
+    passport = read_unverified(folder)
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a passport folder.", "Endorse the folder itself.")
+    pieces, notes = gather(
+        (as_path(path, "--evidence"), request.offer or Offer()) for path in request.evidence
+    )
+    _check_room(passport, pieces)
+    signer = open_signer(request.signing)
+    trust = Trust(TrustOptions(), policy)
+    if request.model is None or request.skip_model:
+        notes.append(WEIGHTS_NOT_CHECKED)
+    else:
+        model = as_path(request.model, "the model")
+        listing, _ = check_model(
+            model, passport.manifest, passport.hash_states, folder, request.jobs, progress
+        )
+        passport = replace(passport, hidden=find_hidden_code(listing))
+    records = [piece.record for piece in (*passport.all_evidence(), *(p.evidence for p in pieces))]
+    passport = replace(passport, embedded=trust.check_embedded(records))
+
+    signed_at = now()
+    context = Context(policy.policy, passport.manifest, passport.embedded)
+    items = [judge(piece.evidence, context, signed_at, signed_at).item for piece in pieces]
+    for item in items:
+        if item.binding == "mismatch":  # Nothing could ever excuse it, so it must not get in.
+            raise InputError(f"{item.file}: {item.reasons[0].message}", item.reasons[0].remedy)
+    predicate = EndorsementPredicate(
+        signed_at=signed_at,
+        tool=TOOL,
+        nonce=os.urandom(16).hex(),
+        evidence=tuple(piece.evidence.entry for piece in pieces),
+        supersedes=tuple(_superseded(text, passport, items) for text in request.supersedes),
+        sign_off=_sign_off(request),
+        waiver=_waiver(request, passport, policy.policy, signed_at),
+    )
+    payload = write_statement(ENDORSEMENT_TYPE, "passport", passport.digest, predicate)
+    files = {**passport_files(pieces), BUNDLE: signer.sign(payload)}
+    path = publish_endorsement(
+        folder, sha256(payload), files, lambda: _check_current(folder, passport)
+    )
+
+    listed = EndorsementItem(
+        digest=sha256(payload),
+        type="waiver" if predicate.waiver else "sign-off" if predicate.sign_off else "evidence",
+        signer=signer.signer,
+        time=SigningTime(claimed=signed_at),
+        counts=False,
+        note="Whether it counts is for each verifier's policy to say.",
+        supersedes=predicate.supersedes,
+        sign_off=predicate.sign_off,
+        waiver=predicate.waiver,
+    )
+    return Endorsed(
+        passport_digest=passport.digest,
+        endorsement=listed,
+        path=str(path),
+        evidence=tuple(items),
+        notes=tuple(notes),
+    )
+
+
+def _check_usage(request: Request) -> None:
+    if request.model is None and not request.skip_model:
+        raise InputError(
+            "No model is named, so its weights cannot be checked.",
+            "Name the model, or pass --skip-model to endorse the passport alone.",
+        )
+    groups: dict[str, tuple[object, dict[str, object]]] = {
+        "--evidence": (request.evidence or None, {}),
+        "--sign-off": (request.sign_off, {"--role": request.role, "--scope": request.scope}),
+        "--waive": (
+            request.waive,
+            {"--justification": request.justification, "--expires": request.expires},
+        ),
+    }
+    if sum(value is not None for value, _ in groups.values()) != 1:
+        raise InputError(
+            "An endorsement carries exactly one of --evidence, --sign-off and --waive.",
+            "Run the command once for each.",
+        )
+    if request.supersedes and not request.evidence:
+        raise InputError("--supersedes goes with --evidence.", "Give the newer evidence too.")
+    for flag, (value, needs) in groups.items():
+        for other, given in {flag: value, **needs}.items():
+            if value is None and given is not None:
+                raise InputError(f"{other} goes with {flag}.", f"Leave out {other}.")
+            if value is not None and not str(given or "").strip():
+                raise InputError(f"{flag} needs a value for {other}.", f"Pass {other}.")
+
+
+def _check_room(passport: Passport, pieces: Sequence[Gathered]) -> None:
+    """An endorsement must not take the passport past what a verifier will open."""
+    endorsements = len(passport.endorsements) + 1
+    limits.check_count("The passport", endorsements, limits.ENDORSEMENTS, "endorsements")
+    evidence = [*passport.all_evidence(), *(piece.evidence for piece in pieces)]
+    limits.check_count("The passport", len(evidence), limits.EVIDENCE_FILES, "pieces of evidence")
+    size = sum(len(piece.record.model_dump_json().encode()) for piece in evidence)
+    limits.check_size("The size of all records", size, limits.ALL_RECORDS_BYTES)
+
+
+def _check_current(folder: Path, passport: Passport) -> None:
+    bundle = open_store(folder).read(BUNDLE, limits.BUNDLE_BYTES)
+    if sha256(unchecked(bundle, BUNDLE).payload) != passport.digest:
+        raise InputError(
+            f"The passport at {folder} was replaced while this endorsement was being made.",
+            "Look at the new passport, and endorse it if you agree.",
+        )
+
+
+def _superseded(text: str, passport: Passport, newer: Sequence[Item]) -> str:
+    prefix = text.strip().lower().removeprefix("sha256:")
+    entries = [piece.entry for piece in passport.all_evidence()]
+    found = {
+        entry.record: entry
+        for entry in entries
+        if len(prefix) >= _SHORTEST_PREFIX
+        and (entry.record.startswith(prefix) or entry.original.startswith(prefix))
+    }
+    if len(found) != 1:
+        known = some([f"{entry.record[:12]} ({entry.file})" for entry in entries], 10)
+        raise InputError(
+            f"--supersedes {text} names {len(found)} pieces of this passport's evidence.",
+            f"Give at least {_SHORTEST_PREFIX} digits of one digest: {known or 'there are none'}.",
+        )
+    (entry,) = found.values()
+    if all(item.kind != entry.kind for item in newer):
+        raise InputError(
+            f"{entry.file} is {entry.kind} evidence, and the new evidence is of another kind.",
+            "Only a pass of the same kind can supersede it.",
+        )
+    return entry.record
+
+
+def _sign_off(request: Request) -> SignOff | None:
+    if request.sign_off is None:
+        return None
+    return SignOff(person=request.sign_off, role=request.role or "", scope=request.scope or "")
+
+
+def _waiver(request: Request, passport: Passport, policy: Policy, at: datetime) -> Waiver | None:
+    if request.waive is None:
+        return None
+    expires = parse_time(request.expires or "", "--expires")
+    if expires <= at:
+        raise InputError(f"--expires is {utc(expires)}, which is past.", "Give a later time.")
+    wanted = request.waive.strip()
+    code = CODES.get(wanted)
+    if code is not None and not code.can_be_waived:
+        raise InputError(f"{wanted} can never be waived.", code.remedy)
+
+    # Whom the verifier will trust is not known here, so look both with and without later evidence.
+    anyone = Signer(roles=("evidence",))
+    trusting: list[Endorsement] = [replace(one, signer=anyone) for one in passport.endorsements]
+    reasons = {
+        reason.waiver_id: reason
+        for view in (replace(passport, endorsements=tuple(trusting)), passport)
+        for reason in assess(view, policy, at).reasons
+        if reason.waiver_id
+    }
+    found = [reason for name, reason in reasons.items() if wanted in (name, reason.code)]
+    if len(found) != 1:
+        choices = some([str(reason.waiver_id) for reason in found or reasons.values()], 10)
+        raise InputError(
+            f"--waive {wanted} matches {len(found)} of the reasons that can be waived, not one.",
+            f"Give an id as `attest verify` prints it, with its --policy: {choices or 'none'}.",
+        )
+    (reason,) = found
+    return Waiver(
+        code=reason.code,
+        subject=reason.subject,
+        evidence=reason.evidence,
+        message=reason.message,
+        justification=request.justification or "",
+        expires=expires,
+    )

@@ -1,0 +1,273 @@
+"""Signing: one pass over the weights, the evidence beside them, one signature over both."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from attest.core import exclusions, limits
+from attest.core.base import sha256
+from attest.core.decision import UNAPPROVED, assess, describe
+from attest.core.errors import Denied, InputError
+from attest.core.identity import SigningTime
+from attest.core.manifest import FileTable
+from attest.core.parsing import canonical
+from attest.core.passport import Passport
+from attest.core.reasons import encodable
+from attest.core.release import Offer, Release, ReleaseFile
+from attest.core.results import Signed
+from attest.core.statement import PASSPORT_TYPE, Attachments, PassportPredicate, write_statement
+from attest.core.text import some
+from attest.core.version import __version__
+from attest.files.disk import StrPath, as_path, several, write_whole
+from attest.files.layout import BUNDLE, SUMS
+from attest.files.publish import check_target, publish_passport
+from attest.files.settings import beside, load_policy, load_release
+from attest.files.survey import Survey, survey
+from attest.files.walk import find_hidden_code, inside
+from attest.files.workers import Progress
+from attest.readers.gather import Gathered, from_record, gather, passport_files
+from attest.signing.signers import BundleSigner, SigningOptions, open_signer
+from attest.signing.trust import REVOKED, Trust, TrustOptions
+from attest.verify import locate, now, read_model_or_passport
+
+TOOL = f"attest {__version__}"
+
+
+@dataclass(frozen=True)
+class Request:
+    model: StrPath
+    signing: SigningOptions
+    evidence: Sequence[StrPath] = ()
+    release: StrPath | None = None
+    name: str | None = None
+    version: str | None = None
+    no_reward_training: bool = False
+    exclude: Sequence[str] = ()
+    out: StrPath | None = None
+    force: bool = False
+    stage: str | None = None
+    policy: StrPath | None = None
+    scan: bool = False
+    oms: bool = False
+    parent: StrPath | None = None
+    jobs: int | None = None
+
+
+def sign(
+    model: StrPath,
+    *,
+    key: StrPath | None = None,
+    password: str | None = None,
+    sigstore: bool = False,
+    identity_token: str | None = None,
+    trust_config: StrPath | None = None,
+    tsa: str | None = None,
+    evidence: StrPath | Sequence[StrPath] = (),
+    release: StrPath | None = None,
+    name: str | None = None,
+    version: str | None = None,
+    no_reward_training: bool = False,
+    exclude: str | Sequence[str] = (),
+    out: StrPath | None = None,
+    force: bool = False,
+    stage: str | None = None,
+    policy: StrPath | None = None,
+    scan: bool = False,
+    oms: bool = False,
+    parent: StrPath | None = None,
+    jobs: int | None = None,
+) -> Signed:
+    """Write a passport, whatever the evidence says.
+
+    With `stage`, raise `Denied` and write nothing if that stage would deny the model.
+    """
+    return sign_request(
+        Request(
+            model=model,
+            signing=SigningOptions(key, password, sigstore, identity_token, trust_config, tsa),
+            evidence=several(evidence),
+            release=release,
+            name=name,
+            version=version,
+            no_reward_training=no_reward_training,
+            exclude=several(exclude),
+            out=out,
+            force=force,
+            stage=stage,
+            policy=policy,
+            scan=scan,
+            oms=oms,
+            parent=parent,
+            jobs=jobs,
+        )
+    )
+
+
+class WouldDeny(Denied):
+    """`sign` was given a stage that would deny. `draft` describes the passport it did not write."""
+
+    def __init__(self, draft: Signed) -> None:
+        super().__init__(*draft.reasons)
+        self.draft = draft
+
+
+def sign_request(request: Request, progress: Progress | None = None) -> Signed:
+    # Everything that can be refused quickly is, before the weights are read.
+    model = as_path(request.model, "the model")
+    target = locate(model, request.out)
+    _check_places(model, target, request)
+    policy = load_policy(request.policy)
+    gated = request.stage is not None and policy.policy.stages.is_protected(request.stage)
+    release_path = None if request.release is None else as_path(request.release, "--release")
+    described = load_release(release_path) if release_path else ReleaseFile()
+    release = _release(described, request, model)
+    patterns = exclusions.checked([*described.exclude, *request.exclude])
+    pieces, notes = gather(_offers(described, release_path, request.evidence))
+    parent = None
+    if request.parent is not None:
+        parent = read_model_or_passport(as_path(request.parent, "--parent")).digest
+    signer = open_signer(request.signing)
+    trust = Trust(TrustOptions(), policy)
+    who = trust.add(signer.public_key or signer.signer)
+    if request.stage is not None and trust.is_revoked(who):
+        raise Denied(REVOKED(f"The policy revokes {who.label}."))
+
+    surveyed = survey(model, patterns, target, request.jobs, progress)
+    if request.scan:
+        from attest.scan import scan_survey
+
+        pieces.append(from_record(scan_survey(surveyed), "attest-scan.json"))
+    surveyed.check_unchanged()
+    draft, payload, files = _draft(surveyed, pieces, release, parent, signer)
+
+    embedded = trust.check_embedded(piece.evidence.record for piece in pieces)
+    draft = replace(draft, signer=who, embedded=embedded)
+    assessment = assess(draft, policy.policy, draft.time.claimed)
+    # Sign-offs can only follow the passport that they name, so their absence cannot stop it.
+    reasons = tuple(reason for reason in assessment.reasons if reason.code != UNAPPROVED.name)
+    if len(reasons) < len(assessment.reasons):
+        notes.append("The policy also requires sign-offs. Add them with `attest endorse`.")
+    notes += _notes(surveyed, request)
+    # Until a verifier checks the timestamp against its own root, the time is still a claim.
+    shown = replace(draft, time=SigningTime(claimed=draft.time.claimed))
+    result = Signed(**describe(shown, assessment, notes), passport=str(target), reasons=reasons)
+    if gated and reasons:
+        raise WouldDeny(result)
+
+    files[BUNDLE] = bundle = signer.sign(payload)
+    limits.check_size("The signed statement", len(bundle), limits.BUNDLE_BYTES)
+    oms_bundle = None
+    if request.oms:
+        from attest.signing import oms
+
+        oms_bundle = oms.sign(surveyed, target, signer)
+    set_aside = publish_passport(target, files, request.force)
+    if oms_bundle is not None:
+        write_whole(_oms_path(model), oms_bundle)
+    return result.model_copy(
+        update={
+            "set_aside": set_aside and str(set_aside),
+            "oms_signature": oms_bundle and str(_oms_path(model)),
+        }
+    )
+
+
+def _oms_path(model: Path) -> Path:
+    return (model if model.is_dir() else model.parent) / "model.sig"
+
+
+def _check_places(model: Path, target: Path, request: Request) -> None:
+    if model.resolve().is_relative_to(target.resolve()):
+        raise InputError(
+            f"The passport folder {target} would hold the model itself.",
+            "Give --out a folder of its own.",
+        )
+    check_target(target, request.force)
+    if request.oms and not request.force and _oms_path(model).exists():
+        raise InputError(f"{_oms_path(model)} exists.", "Pass --force to replace it.")
+
+
+def _release(described: ReleaseFile, request: Request, model: Path) -> Release:
+    place = model.absolute() if model.name not in ("", "..") else model.resolve()
+    name = place.name
+    if place.parent.name == "snapshots" and place.parent.parent.name.startswith("models--"):
+        name = place.parent.parent.name.removeprefix("models--").replace("--", "/")
+    return described.release().model_copy(
+        update={
+            "name": encodable(request.name or described.name or name),
+            "version": encodable(request.version) if request.version else described.version,
+            "reward_trained": described.reward_trained and not request.no_reward_training,
+        }
+    )
+
+
+def _offers(
+    described: ReleaseFile, release_path: Path | None, flagged: Sequence[StrPath]
+) -> Iterator[tuple[Path, Offer]]:
+    for offer in (*described.evidence, *described.documents):
+        yield beside(release_path, offer.path), offer
+    for path in flagged:
+        yield as_path(path, "--evidence"), Offer()
+
+
+def _draft(
+    surveyed: Survey,
+    pieces: Sequence[Gathered],
+    release: Release,
+    parent: str | None,
+    signer: BundleSigner,
+) -> tuple[Passport, bytes, dict[str, bytes | Path]]:
+    """The passport as it will verify, the statement to sign, and every file but the bundle."""
+    manifest, states = surveyed.manifest, surveyed.hash_states
+    files = passport_files(pieces)
+    files[SUMS] = sums = manifest.sums()
+    limits.check_size(SUMS, len(sums), limits.LISTING_BYTES)
+
+    def attach(data: bytes) -> str:
+        files[f"attachments/{sha256(data)}"] = data
+        return sha256(data)
+
+    table = FileTable(
+        sizes=tuple(file.size for file in manifest.files.values()),
+        types=tuple(file.type for file in manifest.files.values()),
+        hidden=find_hidden_code(surveyed.listing),
+    )
+    predicate = PassportPredicate(
+        release=release,
+        signed_at=now(),
+        tool=TOOL,
+        shape=manifest.shape,
+        exclusions=manifest.exclusions,
+        evidence=tuple(piece.evidence.entry for piece in pieces),
+        attachments=Attachments(
+            files=attach(canonical(table)),
+            hash_states=attach(canonical(states)) if states else None,
+        ),
+        parent=parent,
+    )
+    payload = write_statement(PASSPORT_TYPE, SUMS, sha256(sums), predicate)
+    signed_at = predicate.signed_at
+    draft = Passport(
+        digest=sha256(payload),
+        model_digest=sha256(sums),
+        predicate=predicate,
+        signer=signer.signer,
+        time=SigningTime(claimed=signed_at, proven=signed_at if signer.proves_time else None),
+        manifest=manifest,
+        evidence=tuple(piece.evidence for piece in pieces),
+        hidden=table.hidden,
+    )
+    return draft, payload, files
+
+
+def _notes(surveyed: Survey, request: Request) -> Iterator[str]:
+    listing = surveyed.listing
+    own = inside(surveyed.passport, listing.root) if surveyed.passport else None
+    if left_out := [name for name in listing.left_out if name != own]:
+        yield f"Left out by default: {some(left_out)}."
+    used = {pattern for patterns in listing.excluded.values() for pattern in patterns}
+    if unused := [pattern for pattern in surveyed.manifest.exclusions if pattern not in used]:
+        yield f"These exclusions match nothing now, and are signed all the same: {some(unused)}."
+    key = request.signing.key
+    if key is not None and inside(Path(key), listing.root) in listing.files:
+        yield f"Your private key {key} is one of the model's files. Move it out and sign again."

@@ -1,0 +1,199 @@
+"""Verifying: signature, statement, passport contents, model files, and only then policy."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from attest.core.decision import assess, decide, describe
+from attest.core.errors import Denied, InputError, NotAuthentic
+from attest.core.judging import Judged
+from attest.core.passport import Passport, VerifiedPassport
+from attest.core.policy import Policy
+from attest.core.reasons import Code
+from attest.core.results import Shown, Verification
+from attest.core.text import parse_time, some
+from attest.files.compare import check_model
+from attest.files.contents import read_passport
+from attest.files.disk import StrPath, as_path, os_errors, several
+from attest.files.layout import default_passport
+from attest.files.settings import PolicyFile, load_policy
+from attest.files.store import Store, open_store
+from attest.files.walk import find_hidden_code
+from attest.files.workers import Progress, worker_count
+from attest.signing.trust import REVOKED, Trust, TrustOptions, unchecked
+
+WRONG_PARENT = Code(
+    "parent-mismatch",
+    "invalid",
+    "The passport given as --parent is not the one that this passport names.",
+    "Give the passport of the base model as it was when this one was signed.",
+)
+
+WEIGHTS_NOT_CHECKED = "The weights were not checked (--skip-model)."
+ATTACHMENT_ONLY = "This checks the passport attached to the PDF, not its printed pages."
+
+
+@dataclass(frozen=True)
+class Request:
+    """All that a verification takes. Trust and policy come from here and nowhere else."""
+
+    model: StrPath | None = None
+    trust: TrustOptions = TrustOptions()  # noqa: RUF009 (frozen)
+    passport: StrPath | None = None
+    skip_model: bool = False
+    stage: str = "production"
+    policy: StrPath | None = None
+    at: datetime | str | None = None
+    allow_withheld: bool = False
+    parent: StrPath | None = None
+    jobs: int | None = None
+
+
+@dataclass(frozen=True)
+class Audit:
+    """A verification with what it was made from, for reports and receipts."""
+
+    result: Verification
+    passport: Passport
+    judged: tuple[Judged, ...]
+    policy: PolicyFile
+    store: Store
+    # Every file of the passport, with the digest that it had when it was checked.
+    digests: Mapping[str, str]
+
+
+def verify(
+    model: StrPath | None = None,
+    *,
+    key: StrPath | Sequence[StrPath] | None = None,
+    identity: str | Sequence[str] | None = None,
+    issuer: str | Sequence[str] | None = None,
+    trusted_root: StrPath | None = None,
+    tsa_root: StrPath | Sequence[StrPath] | None = None,
+    passport: StrPath | None = None,
+    skip_model: bool = False,
+    stage: str = "production",
+    policy: StrPath | None = None,
+    at: datetime | str | None = None,
+    allow_withheld: bool = False,
+    parent: StrPath | None = None,
+    jobs: int | None = None,
+) -> Verification:
+    """Return only if the model is authentic and allowed at `stage`.
+
+    Raises `NotAuthentic` or `Denied` otherwise, and `InputError` if it could not run.
+    """
+    trust = TrustOptions(
+        several(key), several(identity), several(issuer), trusted_root, several(tsa_root)
+    )
+    result = audit(
+        Request(model, trust, passport, skip_model, stage, policy, at, allow_withheld, parent, jobs)
+    ).result
+    if result.decision != "allowed":
+        raise Denied(*result.reasons, result=result)
+    return result
+
+
+def audit(request: Request, progress: Progress | None = None) -> Audit:
+    """Verify and decide. Raises if the model is not authentic; a denial is returned."""
+    if request.model is None and not request.skip_model:
+        raise InputError(
+            "No model is named, so its weights cannot be checked.",
+            "Name the model, or pass --skip-model to check the passport alone.",
+        )
+    policy_file = load_policy(request.policy)
+    policy = policy_file.policy
+    policy.stages.is_protected(request.stage)  # A mistyped stage should not cost a pass over 4 TB.
+    workers = worker_count(request.jobs)
+    at = now() if request.at is None else parse_time(request.at, "--at")
+    trust = Trust(request.trust, policy_file)
+    if not trust.has_role("release"):
+        raise InputError(
+            "No signer is trusted to release, so nothing could verify.",
+            "Pass --key KEY.pub, or --identity with --issuer, or name a signer in the policy.",
+        )
+
+    store = open_store(locate(request.model, request.passport))
+    passport, digests = read_passport(
+        store, trust.check_release, trust.check, request.allow_withheld or store.in_pdf
+    )
+    if passport.digest in policy.revoked.passports:
+        raise NotAuthentic(REVOKED(f"The passport {passport.digest} is revoked."))
+    if request.parent is not None:
+        _check_parent(passport, as_path(request.parent, "--parent"))
+
+    notes = [ATTACHMENT_ONLY] if store.in_pdf else []
+    hidden = passport.hidden
+    if request.model is None or request.skip_model:
+        notes.append(WEIGHTS_NOT_CHECKED)
+    else:
+        # Only a folder whose every file was just checked may be left out as "the passport".
+        own_folder = store.path if store.path.is_dir() else None
+        listing, renamed = check_model(
+            as_path(request.model, "the model"),
+            passport.manifest,
+            passport.hash_states,
+            own_folder,
+            workers,
+            progress,
+        )
+        hidden = find_hidden_code(listing, policy.allow_exclusions)
+        notes += renamed
+    embedded = trust.check_embedded(piece.record for piece in passport.all_evidence())
+    passport = replace(passport, hidden=hidden, embedded=embedded)
+
+    verified = VerifiedPassport(
+        passport, not request.skip_model, request.parent is not None, tuple(notes)
+    )
+    result, assessment = decide(verified, policy, policy_file.digest, request.stage, at)
+    return Audit(result, passport, assessment.judged, policy_file, store, digests)
+
+
+def now() -> datetime:
+    return datetime.now(UTC).replace(microsecond=0)
+
+
+def locate(model: StrPath | None, passport: StrPath | None) -> Path:
+    if passport is not None:
+        return as_path(passport, "the passport")
+    if model is None:
+        raise InputError("No model or passport is named.", "Name a model, or pass --passport.")
+    path = as_path(model, "the model")
+    with os_errors("read the model", path):
+        path.stat()
+    return default_passport(path)
+
+
+def read_unverified(path: Path) -> Passport:
+    """A passport that is whole, without asking who signed it. It can decide nothing."""
+    return read_passport(open_store(path), unchecked, unchecked, allow_withheld=True)[0]
+
+
+def read_model_or_passport(path: Path) -> Passport:
+    """As `read_unverified`, for an argument that may name a passport or the model that has one."""
+    inner = locate(path, None)
+    return read_unverified(inner if inner.is_dir() else path)
+
+
+def _check_parent(passport: Passport, path: Path) -> None:
+    # The child's signature covers the parent's digest, so the parent's signer need not be known.
+    given, named = read_model_or_passport(path).digest, passport.predicate.parent
+    if given != named:
+        link = f"names the parent {named}" if named else "names no parent"
+        raise NotAuthentic(WRONG_PARENT(f"The passport {link}, but {path} has digest {given}."))
+
+
+def show(model: StrPath | None = None, *, passport: StrPath | None = None) -> Shown:
+    """What a passport says of itself. Neither its signature nor the weights are checked."""
+    if passport is None and model is not None:
+        opened = read_model_or_passport(as_path(model, "the model"))
+    else:
+        opened = read_unverified(locate(model, passport))
+    policy_file = load_policy(None)
+    records = [piece.record for piece in opened.all_evidence()]
+    opened = replace(opened, embedded=Trust(TrustOptions(), policy_file).check_embedded(records))
+    notes = ["Unverified: neither the signature nor the weights were checked."]
+    if opened.hidden:
+        notes.append(f"Exclusions hid code at signing: {some([h.path for h in opened.hidden])}.")
+    return Shown(**describe(opened, assess(opened, Policy(), now()), notes))

@@ -1,0 +1,101 @@
+"""Write the files that are derived from the code: schemas/ and docs/reason-codes.md.
+
+Run it as `make generate`. A test fails when they have drifted.
+"""
+
+import ast
+import json
+from importlib import import_module
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from attest.core import results
+from attest.core.kinds import RECORD_TYPES, record_type
+from attest.core.manifest import FileTable, HashStates
+from attest.core.policy import Policy
+from attest.core.reasons import CODES, Effect
+from attest.core.record import Record
+from attest.core.release import ReleaseFile
+from attest.core.statement import EndorsementStatement, PassportStatement
+
+ROOT = Path(__file__).resolve().parent.parent
+
+INPUTS: dict[str, type[BaseModel]] = {
+    "policy": Policy,
+    "release": ReleaseFile,
+    "passport-statement": PassportStatement,
+    "endorsement-statement": EndorsementStatement,
+    "attachment-files": FileTable,
+    "attachment-hash-states": HashStates,
+}
+OUTPUTS: dict[str, type[BaseModel]] = {
+    "check": results.Check,
+    "verify": results.Verification,
+    "sign": results.Signed,
+    "show": results.Shown,
+    "endorse": results.Endorsed,
+}
+
+SECTIONS: dict[Effect, tuple[str, str]] = {
+    "fail": ("Evidence fails", "It was measured, and is outside the policy. Exit 1."),
+    "inconclusive": (
+        "Evidence is inconclusive",
+        "It did not run, ran in part or could not have failed. Exit 1.",
+    ),
+    "deny": ("Denied", "The passport or plan as a whole falls short. Exit 1."),
+    "invalid": ("Not authentic", "Exit 3, at every stage. None of these can be waived."),
+    "error": ("Could not run", "Exit 2."),
+    "warning": ("Warnings", "These change no verdict."),
+}
+
+
+def schemas() -> dict[str, str]:
+    from pydantic import TypeAdapter
+
+    records = {kind: model for kind in RECORD_TYPES if (model := record_type(kind))}
+    found = {}
+    for name, model in {**INPUTS, **records}.items():
+        schema = model.model_json_schema()
+        if issubclass(model, Record):
+            schema["required"] = ["kind", "version", *schema.get("required", [])]
+        found[name] = schema
+    for name, model in OUTPUTS.items():
+        either: TypeAdapter[object] = TypeAdapter(model | results.Failure)
+        found[f"{name}-output"] = either.json_schema(mode="serialization")
+    header = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return {
+        f"schemas/{name}.schema.json": json.dumps(header | schema, indent=2) + "\n"
+        for name, schema in found.items()
+    }
+
+
+def reason_codes() -> str:
+    for path in sorted((ROOT / "attest").rglob("*.py")):
+        calls = [
+            node for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.Call)
+        ]
+        if any(getattr(call.func, "id", "") == "Code" for call in calls):
+            import_module(".".join(path.relative_to(ROOT).with_suffix("").parts))
+    lines = [
+        "# Reason codes",
+        "",
+        "Every reason in the output carries one of these codes. Codes are stable; messages are not.",
+        "A code marked † can never be [waived](trust.md#waivers). `make generate` writes this page.",
+    ]
+    for effect, (title, lead) in SECTIONS.items():
+        lines += ["", f"## {title}", "", lead, "", "| Code | Meaning | Remedy |", "|---|---|---|"]
+        for name, code in sorted(CODES.items()):
+            if code.effect == effect:
+                mark = "" if code.waivable else " †"
+                lines.append(f"| `{name}`{mark} | {code.meaning} | {code.remedy} |")
+    return "\n".join(lines) + "\n"
+
+
+def generated() -> dict[str, str]:
+    return schemas() | {"docs/reason-codes.md": reason_codes()}
+
+
+if __name__ == "__main__":
+    for name, text in generated().items():
+        (ROOT / name).write_text(text, encoding="utf-8")

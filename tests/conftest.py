@@ -1,0 +1,24 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from tests.support import Workspace
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+# No tool that the tests run may report home.
+os.environ.update(
+    PROMPTFOO_DISABLE_TELEMETRY="1",
+    NO_ANALYTICS="1",
+    DO_NOT_TRACK="1",
+    HF_HUB_DISABLE_TELEMETRY="1",
+    WANDB_MODE="disabled",
+)
+os.environ.pop("ATTEST_KEY_PASSWORD", None)
+
+
+@pytest.fixture
+def ws(tmp_path):
+    return Workspace(tmp_path)
