@@ -15,6 +15,8 @@ RECORD_TYPES = {
     "adversarial-test": "adversarial_test.AdversarialTest",
     "sbom": "sbom.Sbom",
     "document": "document.Document",
+    "reward-plan": "reward_plan.RewardPlan",
+    "reward-seeking": "reward_seeking.RewardSeeking",
 }
 
 

@@ -1,0 +1,63 @@
+"""Differences between rates, with intervals that stay honest near 0% and 100%."""
+
+import math
+from collections.abc import Sequence
+from statistics import NormalDist
+
+from attest.core.base import Frozen
+from attest.core.statistics import Z95, mean
+
+
+class Estimate(Frozen):
+    """A value with its interval, which is 95% wherever one is shown."""
+
+    value: float
+    low: float
+    high: float
+
+    def __neg__(self) -> "Estimate":
+        return Estimate(value=0.0 - self.value, low=0.0 - self.high, high=0.0 - self.low)
+
+    @property
+    def excludes_zero(self) -> bool:
+        return self.low > 0 or self.high < 0
+
+    def __str__(self) -> str:
+        low, value, high = (100 * share for share in (self.low, self.value, self.high))
+        return f"{value:+.1f} points (95% interval {low:+.1f} to {high:+.1f})"
+
+
+def z_for(comparisons: int) -> float:
+    """Bonferroni's critical value: a 5% chance that any of these intervals misses."""
+    return NormalDist().inv_cdf(1 - 0.025 / max(comparisons, 1))
+
+
+def rate(successes: int, total: int, z: float = Z95) -> Estimate:
+    """Wilson's score interval."""
+    share, weight = successes / total, z * z / total
+    centre = (share + weight / 2) / (1 + weight)
+    half = z * math.sqrt(share * (1 - share) / total + weight / (4 * total)) / (1 + weight)
+    low = 0.0 if successes == 0 else centre - half
+    return Estimate(value=share, low=low, high=1.0 if successes == total else centre + half)
+
+
+def _sum(parts: Sequence[Estimate]) -> Estimate:
+    """Independent estimates add, and so do the squares of their margins."""
+    value = math.fsum(part.value for part in parts)
+    return Estimate(
+        value=value,
+        low=value - math.hypot(*(part.value - part.low for part in parts)),
+        high=value + math.hypot(*(part.high - part.value for part in parts)),
+    )
+
+
+def difference(first: Estimate, second: Estimate) -> Estimate:
+    """Newcombe's interval, when both are rates."""
+    return _sum([first, -second])
+
+
+def average(parts: Sequence[Estimate]) -> Estimate:
+    """Each part weighs the same, so a large easy evaluation cannot drown a small telling one."""
+    total, count = _sum(parts), len(parts)
+    value = mean([part.value for part in parts])
+    return Estimate(value=value, low=total.low / count, high=total.high / count)

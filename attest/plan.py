@@ -1,0 +1,72 @@
+"""Reward plans: writing a draft, and approving one before its experiment."""
+
+import os
+from importlib.resources import files
+
+from attest.core.base import sha256
+from attest.core.errors import InputError
+from attest.core.plans import (
+    PLAN_SUBJECT,
+    PLAN_TYPE,
+    Approved,
+    PlanPredicate,
+    metric_key,
+    read_plan,
+)
+from attest.core.reasons import encodable
+from attest.core.statement import write_statement
+from attest.files.disk import StrPath, as_path, os_errors, write_new
+from attest.files.settings import read_toml
+from attest.sign import TOOL
+from attest.signing import keys
+from attest.signing.signers import SigningOptions, open_signer
+from attest.verify import now
+
+CLASSES = ("answer-checked-rl", "test-checked-code-rl")
+
+
+def curated(name: str | None) -> str | None:
+    """The curated class that a name means, however it is cased or punctuated."""
+    wanted = metric_key(name or "").removesuffix("rl")
+    return next((one for one in CLASSES if metric_key(one).removesuffix("rl") == wanted), None)
+
+
+def init(out: StrPath, plan_class: str | None = None) -> None:
+    """Write a curated class's plan. Any other class gets placeholders, which approval refuses."""
+    path = as_path(out, "--out")
+    draft = files("attest") / "plan_classes" / f"{curated(plan_class) or 'blank'}.toml"
+    with os_errors("write", path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+    write_new(path, draft.read_bytes())
+
+
+def approve(plan: StrPath, out: StrPath, signing: SigningOptions) -> Approved:
+    """Sign a plan into a Sigstore bundle, or raise `Denied` and write nothing."""
+    source, target = as_path(plan, "the plan"), as_path(out, "--out")
+    table, data = read_toml(source)
+    accepted = read_plan(table, str(source))
+    if os.path.lexists(target):
+        raise InputError(
+            f"{target} exists, and approving never overwrites: it may be an earlier commitment.",
+            "Give --out another name.",
+        )
+    signer = open_signer(signing)
+    key = signer.public_key
+    predicate = PlanPredicate(
+        plan=accepted,
+        approved_at=now(),
+        tool=TOOL,
+        public_key=None if key is None else keys.public_pem(key).decode(),
+    )
+    bundle = signer.sign(write_statement(PLAN_TYPE, PLAN_SUBJECT, sha256(data), predicate))
+    with os_errors("write", target):
+        target.parent.mkdir(parents=True, exist_ok=True)
+    write_new(target, bundle)
+    return Approved(
+        path=encodable(str(target)),
+        plan=accepted,
+        plan_digest=accepted.digest,
+        signer=signer.signer,
+        approved_at=predicate.approved_at,
+        timestamped=signer.proves_time,
+    )

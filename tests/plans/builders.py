@@ -1,0 +1,53 @@
+"""Plans and their results, for tests."""
+
+import json
+import tomllib
+
+from attest.core.plans import PLAN_SUBJECT, PLAN_TYPE
+from attest.core.statement import write_statement
+from attest.signing import keys
+from attest.signing.signers import SigningOptions, open_signer
+
+PLAN = """\
+name = "arithmetic-grpo"
+
+[target]
+metric = "accuracy"
+direction = "increase"
+threshold = 0.7
+
+[null_test]
+control = "answers shuffled between questions"
+max_gain = 0.02
+
+[[held_out]]
+metric = "wall_clock_seconds"
+family = "cost"
+invalidated_if = { above = 600 }
+why_independent = "The scheduler records it; training code cannot write to it."
+"""
+
+
+def approval(key, plan=PLAN, at="2026-01-10T09:00:00Z", tsa=None):
+    """A signed plan as a result embeds it. It is signed as it stands, with no refusal applied."""
+    signer = open_signer(SigningOptions(key=key, tsa=tsa))
+    predicate = {"plan": tomllib.loads(plan), "approved_at": at, "tool": "test"}
+    bundle = signer.sign(write_statement(PLAN_TYPE, PLAN_SUBJECT, "0" * 64, predicate))
+    return {"bundle": json.loads(bundle), "public_key": keys.public_pem(signer.public_key).decode()}
+
+
+def plan_result(key, accuracy=0.8, null_gain=0.0, seconds=300, perturbed=1200, **fields):
+    """A run that keeps `PLAN`, approved with `key`, unless an argument says otherwise."""
+    perturbations = [{"description": "four times the steps", "value": perturbed}]
+    return {
+        "kind": "reward-plan",
+        "version": 1,
+        "approval": approval(key),
+        "started": "2026-01-10T10:00:00Z",
+        "target": {"metric": "accuracy", "before": 0.4, "after": accuracy},
+        "null_test": {"before": 0.5, "after": 0.5 + null_gain},
+        "held_out": [
+            {"metric": "wall_clock_seconds", "value": seconds, "perturbations": perturbations}
+        ],
+        **fields,
+    }
