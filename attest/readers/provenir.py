@@ -15,7 +15,7 @@ from attest.readers.shapes import Shape, parse_shape
 from attest.readers.source import Source
 
 _REWARD = ("reward_name", "runs")
-_RELIABILITY = ("verifier_name", "outcomes")
+_RELIABILITY = ("verifier_name", "n_probes")
 _SCAN = ("scanned_files", "findings", "target")
 _PASSPORT = ("attestation", "bom")
 
