@@ -76,6 +76,10 @@ def open_signer(options: SigningOptions) -> BundleSigner:
             "Signing needs a key or a keyless identity, and only one of them.",
             "Pass --key KEY or --sigstore. `attest keygen --out NAME` makes a key.",
         )
+    if options.tsa is not None:
+        from attest.signing import timestamps
+
+        timestamps.check_url(options.tsa)
     if options.key is None:
         from attest.signing import keyless
 
