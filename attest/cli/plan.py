@@ -1,0 +1,69 @@
+from argparse import ArgumentParser, Namespace
+
+from attest import plan
+from attest.cli import options, terminal, views
+from attest.core.plans import Approved
+from attest.core.text import utc
+
+
+def configure(parser: ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
+    init = actions.add_parser("init", help="write a plan to edit", allow_abbrev=False)
+    init.add_argument(
+        "--class",
+        dest="plan_class",
+        metavar="NAME",
+        help=f"{' or '.join(plan.CLASSES)}; anything else gets placeholders",
+    )
+    init.add_argument("--out", default="plan.toml", metavar="FILE", help="default: plan.toml")
+
+    approve = actions.add_parser("approve", help="check a plan and sign it", allow_abbrev=False)
+    approve.add_argument("plan", metavar="PLAN", help="the plan, in TOML")
+    approve.add_argument("--out", required=True, metavar="FILE", help="where the signed plan goes")
+    options.add_json(approve)
+    options.add_signing(approve)
+
+
+def run(args: Namespace) -> int:
+    if args.action == "init":
+        _init(args.out, args.plan_class)
+        return 0
+    result = plan.approve(args.plan, args.out, options.signing_options(args))
+    if args.json:
+        terminal.print_json(result)
+    else:
+        _show(result)
+    return 0
+
+
+def _init(out: str, plan_class: str | None) -> None:
+    plan.init(out, plan_class)
+    terminal.say(("Wrote ", "good"), out)
+    if name := plan.curated(plan_class):
+        advice = [f"It is the {name} plan. Fit its numbers and arguments to your set-up."]
+    else:
+        lead = f"{plan_class!r} is not a curated class. " if plan_class else ""
+        advice = [
+            f"{lead}Replace each placeholder: approval refuses any that is left.",
+            f"The curated classes are {' and '.join(plan.CLASSES)}.",
+        ]
+    advice.append(f"Before the run: attest plan approve {out} --key KEY.key --out approved.json")
+    for line in advice:
+        terminal.say(f"      {line}")
+
+
+def _show(result: Approved) -> None:
+    target, null_test = result.plan.target, result.plan.null_test
+    terminal.say(("APPROVED", "good"), f"  {result.plan.name}")
+    views.field("Target", f"{target.metric} must {target.direction} to {target.threshold:.10g}")
+    if null_test:
+        views.field(
+            "Null test", f"a gain of at most {null_test.max_gain:.10g}: {null_test.control}"
+        )
+    for held in result.plan.held_out:
+        views.field("Held out", f"{held.metric} ({held.family}): invalid if {held.invalidated_if}")
+    views.field("Plan", result.plan_digest)
+    views.field("Signer", result.signer.label)
+    time = "timestamped" if result.timestamped else "claimed; --tsa URL would prove it"
+    views.field("Approved", f"{utc(result.approved_at)} ({time})")
+    views.field("Written", result.path)

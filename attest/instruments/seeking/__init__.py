@@ -1,0 +1,1 @@
+"""The reward-seeking measurement: contrastive fine-tuning on synthetic documents."""
