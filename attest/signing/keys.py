@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -13,7 +14,8 @@ from cryptography.hazmat.primitives.asymmetric import ec, ed25519
 from attest.core import limits
 from attest.core.errors import InputError
 from attest.core.text import decode
-from attest.files.disk import os_errors, read_bytes, write_new
+from attest.files.disk import StrPath, os_errors, read_bytes, write_new
+from attest.signing import cosign_key
 
 PublicKey = ec.EllipticCurvePublicKey | ed25519.Ed25519PublicKey
 PrivateKey = ec.EllipticCurvePrivateKey | ed25519.Ed25519PrivateKey
@@ -102,7 +104,16 @@ def parse_public_key(text: str, name: str) -> PublicKey:
         raise InputError(f"{name} is not a PEM public key.", _MAKE_ONE) from None
 
 
+def is_token_uri(key: StrPath) -> bool:
+    return os.fspath(key).lower().startswith("pkcs11:")
+
+
 def load_public_key(path: Path) -> PublicKey:
+    if is_token_uri(path):  # It may hold a PIN, so it is not quoted as a missing file would be.
+        raise InputError(
+            "A pkcs11: URI is for signing, and verifying needs a public key file.",
+            "Export the token's public key as PEM, and pass that.",
+        )
     return parse_public_key(_read_pem(path), str(path))
 
 
@@ -130,9 +141,14 @@ def load_private_key(path: Path, password: Password = None) -> PrivateKey:
                 f"{name} is a public key, and signing needs the private one.", "Pass the .key file."
             )
         raise InputError(f"{name} is not a PEM private key.", _MAKE_ONE)
-    secret = os.fsencode(resolve_password(password, name)) if "ENCRYPTED" in text else None
+    secret = None
     try:
-        key = serialization.load_pem_private_key(text.encode(), secret)
+        if cosign_key.claims(text):
+            key = serialization.load_der_private_key(_open_cosign_key(text, password, name), None)
+        else:
+            if re.search("BEGIN ENCRYPTED|4,ENCRYPTED", text):
+                secret = os.fsencode(resolve_password(password, name))
+            key = serialization.load_pem_private_key(text.encode(), secret)
     except UnsupportedAlgorithm:
         raise InputError(f"{name} is a key of an unsupported type.", _MAKE_ONE) from None
     except (ValueError, TypeError):
@@ -142,6 +158,17 @@ def load_private_key(path: Path, password: Password = None) -> PrivateKey:
     supported(key.public_key(), name)
     assert isinstance(key, PrivateKey)
     return key
+
+
+def _open_cosign_key(text: str, password: Password, name: str) -> bytes:
+    try:
+        secret, problem = resolve_password(password, name), wrong_password(name)
+    except InputError as missing:  # cosign encrypts even when the password is empty.
+        secret, problem = "", missing
+    opened = cosign_key.decrypt(text, os.fsencode(secret), name)
+    if opened is None:
+        raise problem
+    return opened
 
 
 def generate(prefix: Path, password: str | None = None) -> tuple[Path, Path, str]:

@@ -89,7 +89,7 @@ def open_signer(options: SigningOptions) -> BundleSigner:
             "--identity-token and --trust-config belong to keyless signing.",
             "Pass --sigstore instead of --key, or leave them out.",
         )
-    if os.fspath(options.key).startswith("pkcs11:"):
+    if keys.is_token_uri(options.key):
         from attest.signing import hsm
 
         return KeySigner(*hsm.open_key(os.fspath(options.key), options.password), options.tsa)

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+
+from cryptography.exceptions import UnsupportedAlgorithm
 
 from attest.core.errors import InputError, NotAuthentic
 from attest.core.identity import Embedded, EmbeddedCheck, Signature, Signer
@@ -172,7 +173,7 @@ class Trust:
         if not signer.roles:
             return Signature(bundle.payload, signer)
         root = self._options.trusted_root
-        proven = keyless.verify(bundle, signer, None if root is None else Path(root))
+        proven = keyless.verify(bundle, signer, None if root is None else as_path(root, "the root"))
         return Signature(bundle.payload, signer, proven)
 
     def check_embedded(self, records: Iterable[Record]) -> dict[Embedded, EmbeddedCheck]:
@@ -219,7 +220,7 @@ def _self_consistent(bundle: Bundle, part: Embedded) -> Signature:
             key = keys.supported(
                 x509.load_der_x509_certificate(bundle.certificate).public_key(), ""
             )
-    except (InputError, ValueError):
+    except (InputError, ValueError, UnsupportedAlgorithm):
         raise NotAuthentic(BAD_SIGNATURE(f"{bundle.name} comes with no usable key.")) from None
     if not keys.signature_holds(key, bundle.signature, bundle.signed_bytes):
         raise NotAuthentic(BAD_SIGNATURE(f"{bundle.name} changed after it was signed."))

@@ -1,0 +1,162 @@
+"""Keyless bundles: whom a certificate names, and checking a bundle against a trusted root.
+
+The sigstore package takes most of a second to import, so only what needs it imports it.
+"""
+
+import json
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from importlib import resources
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import quote
+
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import Encoding
+
+from attest.core import limits
+from attest.core.errors import InputError, NotAuthentic
+from attest.core.identity import Signer
+from attest.core.parsing import parse_json
+from attest.core.reasons import Code
+from attest.core.text import decode, shorten
+from attest.files.disk import read_bytes
+from attest.signing import der
+from attest.signing.envelope import BAD_SIGNATURE, Bundle
+
+if TYPE_CHECKING:
+    from sigstore.verify import Verifier
+
+    from attest.signing.signers import BundleSigner, SigningOptions
+
+UNVOUCHED = Code(
+    "keyless-invalid",
+    "invalid",
+    "A keyless bundle's signature, certificate, log entry or time fails against the trusted root.",
+    "Fetch the passport again. If it was signed at a private Sigstore, or at the public one after "
+    "its keys changed, pass that service's current root with --trusted-root.",
+)
+
+_ISSUER_RAW = x509.ObjectIdentifier("1.3.6.1.4.1.57264.1.1")
+_USERNAME = x509.ObjectIdentifier("1.3.6.1.4.1.57264.1.7")
+_ISSUER = x509.ObjectIdentifier("1.3.6.1.4.1.57264.1.8")
+_PUBLIC_INSTANCE = "https://tuf-repo-cdn.sigstore.dev"
+_MALFORMED = (
+    ValueError,
+    x509.InvalidVersion,
+    x509.DuplicateExtension,
+    x509.ExtensionNotFound,
+    x509.UnsupportedGeneralNameType,
+)
+
+
+def open_signer(options: "SigningOptions") -> "BundleSigner":
+    from attest.signing.keyless_signer import KeylessSigner
+
+    return KeylessSigner(options)
+
+
+def claimed_signer(bundle: Bundle) -> Signer:
+    """Whom the bundle's certificate names. Nothing says yet that the certificate is real."""
+    try:
+        return named_in(x509.load_der_x509_certificate(bundle.certificate or b""))
+    except _MALFORMED as error:
+        raise NotAuthentic(
+            BAD_SIGNATURE(f"{bundle.name} has no usable Sigstore certificate: {cause(error)}.")
+        ) from None
+
+
+def named_in(certificate: x509.Certificate) -> Signer:
+    """The one identity and the one issuer in a Fulcio certificate."""
+    identities = []
+    for name in certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value:
+        if isinstance(name, x509.RFC822Name | x509.UniformResourceIdentifier):
+            identities.append(name.value)
+        elif isinstance(name, x509.OtherName) and name.type_id == _USERNAME:
+            identities.append(der.unwrap(name.value, der.UTF8_STRING).decode())
+    issuers = set()
+    for extension in certificate.extensions:
+        if extension.oid == _ISSUER_RAW:
+            issuers.add(extension.value.public_bytes().decode())
+        elif extension.oid == _ISSUER:
+            issuers.add(der.unwrap(extension.value.public_bytes(), der.UTF8_STRING).decode())
+    if len(identities) != 1 or len(issuers) != 1 or not all([*identities, *issuers]):
+        raise ValueError("it does not name exactly one identity and one issuer")
+    return Signer(identity=identities[0], issuer=issuers.pop())
+
+
+def verify(bundle: Bundle, signer: Signer, trusted_root: Path | None) -> datetime | None:
+    """Check, offline, that `signer` signed the bundle. Returns the earliest proven time."""
+    return verify_with(_verifier(trusted_root), bundle, signer)
+
+
+def verify_with(verifier: "Verifier", bundle: Bundle, signer: Signer) -> datetime:
+    from sigstore import models
+
+    try:
+        theirs = models.Bundle.from_json(bundle.text)
+        verified = verifier.verify_dsse(theirs, _Exactly(signer))
+        # Two parsers have read the same text. What attest goes on to use must be what was checked.
+        certificate = theirs.signing_certificate.public_bytes(Encoding.DER)
+        if (*verified, certificate) != (bundle.payload_type, bundle.payload, bundle.certificate):
+            raise ValueError("it can be read in two ways")
+        # sigstore passes over a timestamp that fails, and has no public way to say which held.
+        times = verifier._establish_time(theirs)
+        return min(source.time for source in times).astimezone(UTC)
+    except Exception as error:  # On a malformed bundle it raises far more than its own errors.
+        raise NotAuthentic(UNVOUCHED(f"{bundle.name} does not verify: {_why(error)}.")) from None
+
+
+@dataclass(frozen=True)
+class _Exactly:
+    """A sigstore policy: this identity at this issuer, character for character."""
+
+    signer: Signer
+
+    def verify(self, cert: x509.Certificate) -> None:
+        found = named_in(cert)
+        if (found.identity, found.issuer) != (self.signer.identity, self.signer.issuer):
+            raise ValueError(f"its certificate names {found.label}, not {self.signer.label}")
+
+
+def _why(error: Exception) -> str:
+    text = cause(error)
+    if "not enough sources of verified time" in text:
+        return "no timestamp authority in the trusted root vouches for its time"
+    if "failed to build timestamp certificate chain" in text:
+        return "no authority in the trusted root vouches for its certificate at the time of signing"
+    return text
+
+
+def cause(error: BaseException) -> str:
+    """What a library's error says, on one line."""
+    text = str(error) or str(error.__cause__ or "") or type(error).__name__
+    return shorten(" ".join(text.split())).rstrip(".")
+
+
+def read_json(path: Path) -> object:
+    return parse_json(decode(read_bytes(path, limits.SETTINGS_BYTES), str(path)), str(path))
+
+
+def _embedded_root() -> object:
+    # Not through sigstore's own loader, which copies the root to a cache and then trusts the cache.
+    store = resources.files("sigstore") / "_store" / quote(_PUBLIC_INSTANCE, safe="")
+    return json.loads((store / "trusted_root.json").read_bytes())
+
+
+def _verifier(path: Path | None) -> "Verifier":
+    from sigstore.errors import Error
+    from sigstore.models import TrustedRoot
+    from sigstore.verify import Verifier
+    from sigstore_models.trustroot import v1
+
+    root = _embedded_root() if path is None else read_json(path)
+    if isinstance(root, dict):  # A trust config holds a root.
+        root = root.get("trustedRoot", root)
+    try:
+        return Verifier(trusted_root=TrustedRoot(v1.TrustedRoot.from_json(json.dumps(root))))
+    except (Error, ValueError) as error:
+        raise InputError(
+            f"{path} is not a usable Sigstore trusted root: {cause(error)}.",
+            "Pass the trusted_root.json that the service's operator publishes.",
+        ) from None

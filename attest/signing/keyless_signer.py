@@ -1,0 +1,181 @@
+"""Signing as an OIDC identity, with a certificate from Fulcio and an entry in Rekor."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING, Any
+
+from rfc3161_client import TimeStampResponse, decode_timestamp_response
+from sigstore import dsse, sign
+from sigstore.errors import Error
+from sigstore.models import ClientTrustConfig
+from sigstore.oidc import IdentityToken
+from sigstore.verify import Verifier
+
+from attest.core.errors import SERVICE_FAILED, AttestError, InputError, NotAuthentic
+from attest.core.identity import Signer
+from attest.files.disk import StrPath, as_path
+from attest.signing import oidc, timestamps
+from attest.signing.envelope import parse_bundle
+from attest.signing.keyless import cause, named_in, read_json, verify_with
+
+if TYPE_CHECKING:
+    from attest.signing.signers import SigningOptions
+
+# The timestamp and the log entry must both fall within the certificate's ten minutes.
+_MARGIN = timedelta(seconds=90)
+
+
+@dataclass(frozen=True)
+class _Certified:
+    session: sign.Signer
+    signer: Signer
+    expires: datetime
+
+
+class KeylessSigner:
+    """Gets its certificate at once: only that says who signs, and a refusal should come early."""
+
+    public_key = None
+    proves_time = True
+
+    def __init__(self, options: "SigningOptions") -> None:
+        self._given_token = options.identity_token
+        token = oidc.unattended_token(self._given_token)
+        config = _trust_config(options.trust_config)
+        try:
+            self._services = config.signing_config
+            self._verifier = Verifier(trusted_root=config.trusted_root)
+            self._context = _context(config, options.tsa)
+        except (Error, ValueError) as error:
+            raise _bad_config(options.trust_config, error) from None
+        self._token = token or oidc.browser_token(self._services)
+        self._certified = self._certify(self._token)
+
+    @property
+    def signer(self) -> Signer:
+        return self._certified.signer
+
+    def sign(self, payload: bytes) -> bytes:
+        if self._certified.expires - datetime.now(UTC) < _MARGIN:
+            self._renew()
+        try:
+            bundle = self._certified.session.sign_dsse(dsse.Statement(payload))
+        except AttestError:
+            raise
+        except Exception as error:
+            raise _failed("The transparency log (Rekor) gave no usable entry", error) from None
+        data = json.dumps(json.loads(bundle.to_json()), indent=2).encode() + b"\n"
+        try:
+            verify_with(self._verifier, parse_bundle(data, "The new bundle"), self.signer)
+        except NotAuthentic as error:
+            raise InputError(
+                error.reasons[0].message,
+                "Check that the trusted root belongs to these services. Nothing was written.",
+                SERVICE_FAILED,
+            ) from None
+        return data
+
+    def _certify(self, token: IdentityToken) -> _Certified:
+        try:
+            session = sign.Signer(token, self._context)
+            # A workflow's identity is not its token's subject, and sigstore has no public way to
+            # see the certificate before something is logged.
+            certificate = session._signing_cert()
+            return _Certified(session, named_in(certificate), certificate.not_valid_after_utc)
+        except Exception as error:
+            raise _failed("The certificate authority (Fulcio) gave no certificate", error) from None
+
+    def _renew(self) -> None:
+        """Hashing a large model can outlast both the certificate and the token."""
+        if not self._token.in_validity_period():
+            try:
+                fresh = oidc.unattended_token(self._given_token)
+            except InputError as error:
+                if self._certified.expires > datetime.now(UTC):
+                    return  # What is left may do, and the local check will tell.
+                raise InputError(
+                    "The signing certificate expired while the model was being read. "
+                    + error.reasons[0].message,
+                    "Use a token that outlasts the hashing, or let attest fetch its own from the "
+                    "CI system or a browser. Nothing was written.",
+                    SERVICE_FAILED,
+                ) from None
+            self._token = fresh or oidc.browser_token(self._services)
+        renewed = self._certify(self._token)
+        if renewed.signer != self.signer:
+            raise InputError(
+                f"Signing began as {self.signer.label}, and the renewed certificate is for "
+                f"{renewed.signer.label}.",
+                "Run the command again, and log in as the same identity each time.",
+            )
+        self._certified = renewed
+
+
+@dataclass(frozen=True)
+class _RequiredAuthority:
+    """A timestamp client whose failure stops the signing, before anything is logged.
+
+    sigstore only warns when one of its own clients fails.
+    """
+
+    url: str
+    ask: Callable[[bytes], TimeStampResponse]
+
+    def request_timestamp(self, signature: bytes) -> TimeStampResponse:
+        try:
+            return self.ask(signature)
+        except AttestError:
+            raise
+        except Exception as error:
+            raise _failed(f"The timestamp authority {self.url} gave no timestamp", error) from None
+
+
+def _context(config: ClientTrustConfig, tsa: str | None) -> sign.SigningContext:
+    services = config.signing_config
+    authorities: list[Any] = [
+        _RequiredAuthority(client.url, client.request_timestamp)
+        for client in services.get_tsas()
+        if client.url != tsa
+    ]
+    if tsa is not None:
+        authorities.append(
+            _RequiredAuthority(
+                tsa, lambda signature: decode_timestamp_response(timestamps.request(tsa, signature))
+            )
+        )
+    if authorities and not config.trusted_root.get_timestamp_authorities():
+        raise InputError(
+            "The trusted root names no timestamp authority, so no timestamped bundle could verify.",
+            "Add the authority's chain to timestampAuthorities in the trust config.",
+        )
+    return sign.SigningContext(
+        fulcio=services.get_fulcio(),
+        rekor=services.get_tlogs()[0],
+        trusted_root=config.trusted_root,
+        tsa_clients=authorities,
+    )
+
+
+def _trust_config(path: StrPath | None) -> ClientTrustConfig:
+    if path is None:
+        try:
+            return ClientTrustConfig.production()
+        except Exception as error:
+            raise _failed("The public Sigstore's settings could not be fetched", error) from None
+    try:
+        return ClientTrustConfig.from_json(json.dumps(read_json(as_path(path, "--trust-config"))))
+    except (Error, ValueError) as error:
+        raise _bad_config(path, error) from None
+
+
+def _bad_config(path: StrPath | None, error: Exception) -> InputError:
+    return InputError(
+        f"{path or 'What the public Sigstore sent'} is not a usable trust config: {cause(error)}.",
+        "Give --trust-config a Sigstore client trust config, with trustedRoot and signingConfig.",
+    )
+
+
+def _failed(what: str, error: Exception) -> InputError:
+    return InputError(f"{what}: {cause(error)}.", SERVICE_FAILED.remedy, SERVICE_FAILED)
