@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from attest.core.decision import assess, decide, describe
+from attest.core.decision import decide
 from attest.core.errors import Denied, InputError, NotAuthentic
 from attest.core.judging import Judged
 from attest.core.passport import Passport, VerifiedPassport
-from attest.core.policy import Policy
 from attest.core.reasons import Code
-from attest.core.results import Shown, Verification
-from attest.core.text import parse_time, some
+from attest.core.results import Verification
+from attest.core.text import parse_time
 from attest.files.compare import check_model
 from attest.files.contents import read_passport
 from attest.files.disk import StrPath, as_path, os_errors, several
@@ -182,18 +181,3 @@ def _check_parent(passport: Passport, path: Path) -> None:
     if given != named:
         link = f"names the parent {named}" if named else "names no parent"
         raise NotAuthentic(WRONG_PARENT(f"The passport {link}, but {path} has digest {given}."))
-
-
-def show(model: StrPath | None = None, *, passport: StrPath | None = None) -> Shown:
-    """What a passport says of itself. Neither its signature nor the weights are checked."""
-    if passport is None and model is not None:
-        opened = read_model_or_passport(as_path(model, "the model"))
-    else:
-        opened = read_unverified(locate(model, passport))
-    policy_file = load_policy(None)
-    records = [piece.record for piece in opened.all_evidence()]
-    opened = replace(opened, embedded=Trust(TrustOptions(), policy_file).check_embedded(records))
-    notes = ["Unverified: neither the signature nor the weights were checked."]
-    if opened.hidden:
-        notes.append(f"Exclusions hid code at signing: {some([h.path for h in opened.hidden])}.")
-    return Shown(**describe(opened, assess(opened, Policy(), now()), notes))

@@ -8,9 +8,10 @@ import json
 from importlib import import_module
 from pathlib import Path
 
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter
 
 from attest.core import results
+from attest.core.difference import Difference
 from attest.core.kinds import RECORD_TYPES, record_type
 from attest.core.manifest import FileTable, HashStates
 from attest.core.policy import Policy
@@ -35,6 +36,7 @@ OUTPUTS: dict[str, type[BaseModel]] = {
     "sign": results.Signed,
     "show": results.Shown,
     "endorse": results.Endorsed,
+    "diff": Difference,
 }
 
 SECTIONS: dict[Effect, tuple[str, str]] = {
@@ -51,8 +53,6 @@ SECTIONS: dict[Effect, tuple[str, str]] = {
 
 
 def schemas() -> dict[str, str]:
-    from pydantic import TypeAdapter
-
     records = {kind: model for kind in RECORD_TYPES if (model := record_type(kind))}
     found = {}
     for name, model in {**INPUTS, **records}.items():
@@ -80,8 +80,8 @@ def reason_codes() -> str:
     lines = [
         "# Reason codes",
         "",
-        "Every reason in the output carries one of these codes. Codes are stable; messages are not.",
-        "A code marked † can never be [waived](trust.md#waivers). `make generate` writes this page.",
+        "Every reason carries one of these codes. Codes are stable; messages are not.",
+        "A code marked † can never be [waived](trust.md#waivers).",
     ]
     for effect, (title, lead) in SECTIONS.items():
         lines += ["", f"## {title}", "", lead, "", "| Code | Meaning | Remedy |", "|---|---|---|"]

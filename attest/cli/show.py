@@ -1,7 +1,7 @@
 from argparse import ArgumentParser, Namespace
 
 from attest.cli import options, terminal, views
-from attest.verify import show
+from attest.show import show
 
 
 def configure(parser: ArgumentParser) -> None:

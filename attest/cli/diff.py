@@ -1,0 +1,69 @@
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
+
+from attest.cli import options, terminal, views
+from attest.core.difference import Change, Difference
+from attest.core.text import plural, shorten
+from attest.files.disk import as_path
+from attest.show import UNVERIFIED, diff
+
+_ROWS_SHOWN = 20
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("a", metavar="A", help="the earlier model, passport or PDF report")
+    parser.add_argument("b", metavar="B", help="the later one")
+    options.add_policy(parser)
+    options.add_json(parser)
+
+
+def run(args: Namespace) -> int:
+    result = diff(as_path(args.a, "A"), as_path(args.b, "B"), args.policy)
+    if args.json:
+        terminal.print_json(result)
+    else:
+        _show(result)
+    return 0
+
+
+def _show(result: Difference) -> None:
+    terminal.say(("UNVERIFIED", "warn"), "  two releases, as their passports describe them")
+    for label, side in (("A", result.a), ("B", result.b)):
+        name = " ".join(filter(None, (side.name, side.version)))
+        views.field(label, f"{name}, passport {side.passport_digest[:12]}")
+    if result.b_descends_from_a:
+        views.field("Lineage", "B names A as its parent")
+
+    files = result.files
+    views.heading("Files")
+    for label in ("changed", "added", "removed"):
+        _rows([f"{label:<8} {name}" for name in getattr(files, label)], 2)
+    terminal.say(f"  {plural(files.unchanged, 'file')} unchanged")
+    if result.release:
+        views.heading("Release description")
+        _rows([_change(change) for change in result.release], 2)
+    views.heading("Evidence")
+    for piece in result.evidence:
+        verdicts = f"{piece.before or 'absent'} -> {piece.after or 'absent'}"
+        terminal.say((f"  {piece.kind}", "bold"), f"  {piece.file}: {verdicts}")
+        _rows([_change(change) for change in piece.metrics], 6)
+    if not result.evidence:
+        terminal.say("  The same in both.")
+    views.show_notes([UNVERIFIED])
+
+
+def _change(change: Change) -> str:
+    def shown(value: object) -> str:
+        if isinstance(value, list):
+            return f"[{', '.join(map(shown, value))}]"
+        text = f"{value:.6g}" if isinstance(value, float) else shorten(str(value), 64)
+        return "none" if value is None else text
+
+    return f"{change.name}: {shown(change.before)} -> {shown(change.after)}"
+
+
+def _rows(rows: Sequence[str], indent: int) -> None:
+    for row in rows[:_ROWS_SHOWN]:
+        terminal.say(" " * indent, row)
+    if len(rows) > _ROWS_SHOWN:
+        terminal.say(" " * indent, f"And {len(rows) - _ROWS_SHOWN:,} more; --json lists all.")

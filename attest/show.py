@@ -1,0 +1,44 @@
+"""Looking at passports without asking who signed them. Nothing here can allow a model."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from attest.core.decision import Assessment, assess, describe
+from attest.core.difference import Difference, difference
+from attest.core.passport import Passport
+from attest.core.results import Shown
+from attest.core.text import some
+from attest.files.disk import StrPath, as_path
+from attest.files.settings import PolicyFile, load_policy
+from attest.signing.trust import Trust, TrustOptions
+from attest.verify import locate, now, read_model_or_passport, read_unverified
+
+UNVERIFIED = "Unverified: neither the signature nor the weights were checked."
+
+
+def show(model: StrPath | None = None, *, passport: StrPath | None = None) -> Shown:
+    """What a passport says of itself, under the default policy."""
+    if passport is None and model is not None:
+        opened = read_model_or_passport(as_path(model, "the model"))
+    else:
+        opened = read_unverified(locate(model, passport))
+    notes = [UNVERIFIED]
+    if opened.hidden:
+        notes.append(f"Exclusions hid code at signing: {some([h.path for h in opened.hidden])}.")
+    return Shown(**describe(opened, _assess(opened, load_policy(None)), notes))
+
+
+def diff(a: Path, b: Path, policy: StrPath | None = None) -> Difference:
+    """Compare two models' passports, both judged under one policy."""
+    policy_file = load_policy(policy)
+    old, new = read_model_or_passport(a), read_model_or_passport(b)
+    old_items, new_items = (
+        [judged.item for judged in _assess(passport, policy_file).judged] for passport in (old, new)
+    )
+    return difference(old, old_items, new, new_items)
+
+
+def _assess(passport: Passport, policy: PolicyFile) -> Assessment:
+    records = [piece.record for piece in passport.all_evidence()]
+    embedded = Trust(TrustOptions(), policy).check_embedded(records)
+    return assess(replace(passport, embedded=embedded), policy.policy, now())
