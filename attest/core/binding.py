@@ -28,15 +28,26 @@ def bind(record: Record, manifest: Manifest | None) -> tuple[Binding, Reason | N
         return "mismatch", OTHER_MODEL(f"It is about the model with digest {record.model_digest}.")
 
     matched: set[str] = set()
-    differing = []
+    # Where the model lay when the tool ran, as told by the files that do match.
+    roots: set[str] = set()
+    unmatched = []
     for reported, digest in record.file_digests.items():
         path = manifest.resolve(reported)
         if path is not None and manifest.files[path].sha256 == digest:
             matched.add(path)
+            roots.add(reported.replace("\\", "/").removesuffix(path))
         elif path is None and digest in manifest.by_digest:  # The same bytes, since renamed.
             matched.update(manifest.by_digest[digest])
-        elif reported in manifest.files or not manifest.leaves_out(reported):
-            differing.append(reported)
+            roots.add("")
+        else:
+            unmatched.append(reported)
+    # The tool may have seen more than was signed: a .git folder, or what the signer excluded.
+    root = min(roots, key=len, default=None)
+    differing = [
+        reported
+        for reported in unmatched
+        if root is None or not manifest.leaves_out(reported, root)
+    ]
     if differing:
         return "mismatch", OTHER_MODEL(f"It examined other bytes for {some(sorted(differing))}.")
     if record.lists_every_file() and (unseen := sorted(manifest.files.keys() - matched)):

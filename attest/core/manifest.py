@@ -137,9 +137,13 @@ class Manifest:
     def _exclusions(self) -> Exclusions:
         return Exclusions(self.exclusions)
 
-    def leaves_out(self, reported: str) -> bool:
-        """Whether a path in a report is one that is not part of the model on purpose."""
-        return any(map(self._exclusions.leaves_out, _tails(reported.replace("\\", "/"))))
+    def leaves_out(self, reported: str, root: str) -> bool:
+        """Whether a path in a report, with the model at `root`, is left out of it on purpose."""
+        path = reported.replace("\\", "/")
+        name = path.removeprefix(root)
+        return (
+            path.startswith(root) and name not in self.files and self._exclusions.leaves_out(name)
+        )
 
 
 def _tails(path: str) -> list[str]:
