@@ -123,7 +123,7 @@ def parse_toml(text: str, name: str) -> dict[str, Any]:
     if any(line.count(".") > 10 * limits.NESTING for line in re.split(r"[\n=,]", text)):
         raise _too_deep(name)
     try:
-        data = tomllib.loads(text)
+        data = tomllib.loads(text + "\n")  # So that an error on the last line names it.
     except RecursionError:
         raise _too_deep(name) from None
     except ValueError as error:

@@ -9,7 +9,7 @@ import re
 from typing import IO
 
 _OPCODES = {ord(opcode.code): opcode for opcode in pickletools.opcodes}
-_IMPORTS = frozenset(["GLOBAL", "STACK_GLOBAL", "INST", "EXT1", "EXT2", "EXT4"])
+_IMPORTS = frozenset(["GLOBAL", "STACK_GLOBAL", "INST"])
 _CALLS = frozenset(["REDUCE", "INST", "OBJ", "NEWOBJ", "NEWOBJ_EX", "BUILD"])
 _LENGTH_BYTES = {
     pickletools.TAKEN_FROM_ARGUMENT1: 1,
@@ -43,6 +43,9 @@ def is_pickle(stream: IO[bytes]) -> bool:
             opcode = _OPCODES.get(byte[0])
             if opcode is None:
                 return False
+            if opcode.name == "FRAME":
+                # Unpicklers differ on what crosses a frame's end, so a plausible one settles it.
+                return int.from_bytes(stream.read(8), "little") < 2**48
             _skip_argument(opcode, stream)
             _move_stack(opcode, marks)
             declared |= count == 0 and opcode.name == "PROTO"
