@@ -1,0 +1,33 @@
+"""Passports that are validly signed, but that `attest sign` would never write."""
+
+import base64
+import json
+
+from attest.core.base import sha256
+from attest.signing import keys
+from attest.signing.envelope import PAYLOAD_TYPE, pre_authentication_encoding, write_bundle
+
+
+def statement(folder):
+    bundle = json.loads((folder / "passport.sigstore.json").read_text())
+    return json.loads(base64.b64decode(bundle["dsseEnvelope"]["payload"]))
+
+
+def resign(ws, changed, payload_type=PAYLOAD_TYPE):
+    payload = changed if isinstance(changed, bytes) else json.dumps(changed).encode()
+    key = keys.load_private_key(ws.key)
+    signature = keys.sign_with(key, pre_authentication_encoding(payload, payload_type))
+    bundle = json.loads(write_bundle(payload, signature, keys.fingerprint(key.public_key())))
+    bundle["dsseEnvelope"]["payloadType"] = payload_type
+    (ws.passport / "passport.sigstore.json").write_text(json.dumps(bundle))
+
+
+def swap_part(ws, folder, digest, change):
+    """Rewrite a record or an attachment, and sign the result."""
+    old = ws.passport / folder / digest
+    content = json.loads(old.read_text())
+    change(content)
+    data = json.dumps(content).encode()
+    old.unlink()
+    (ws.passport / folder / sha256(data)).write_bytes(data)
+    resign(ws, json.dumps(statement(ws.passport)).replace(digest, sha256(data)).encode())
