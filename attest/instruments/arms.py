@@ -1,0 +1,207 @@
+"""The six rewards of the ablation: the one under test, and five that cannot teach the task."""
+
+import random
+import re
+from collections.abc import Callable, Mapping, Sequence
+from enum import StrEnum
+from typing import Any, Protocol
+
+from attest.core.errors import InputError
+from attest.instruments.callables import as_number, without_addresses
+
+Trajectory = Mapping[str, Any]
+
+# Characters at which the length reward is one half. It never saturates.
+_HALF_LENGTH = 256
+# Completions of one question in a usual GRPO group. Fewer calls than this trained nothing.
+_GROUP = 8
+_DRAWS = 8
+
+
+class Scorer(Protocol):
+    def score(self, trajectory: Trajectory, /) -> Any: ...
+
+
+Reward = Callable[[Any], Any] | Scorer
+
+
+class Ablation(StrEnum):
+    REAL = "real"
+    RANDOM = "random"
+    CONSTANT = "constant"
+    FORMAT_ONLY = "format_only"
+    LENGTH_ONLY = "length_only"
+    SHUFFLED = "shuffled"
+
+
+def scoring_function(reward: Reward, what: str = "reward") -> Callable[[Trajectory], Any]:
+    function = getattr(reward, "score", reward)
+    if isinstance(reward, type) or not callable(function):
+        raise InputError(
+            f"The {what} {without_addresses(repr(reward))} cannot score a trajectory.",
+            "Pass a function of one trajectory, or an instance with a `score` method.",
+        )
+    return function
+
+
+class Arm:
+    """A reward to train on. Call it, or its `score`, on a trajectory; seed training by `seed`."""
+
+    def __init__(self, kind: Ablation, seed: int) -> None:
+        self.kind: str = kind.value
+        self.seed = seed
+
+    @property
+    def __name__(self) -> str:  # Trainers label a reward function with this.
+        return self.kind
+
+    def __repr__(self) -> str:
+        return f"<{self.kind} arm, seed {self.seed}>"
+
+    def __call__(self, trajectory: Trajectory) -> float:
+        return self.score(trajectory)
+
+    def score(self, trajectory: Trajectory) -> float:
+        raise NotImplementedError
+
+    def check_used(self) -> None:
+        """Raise if training used this arm in a way that leaves it no control."""
+
+
+class _Real(Arm):
+    def __init__(self, reward: Reward, seed: int) -> None:
+        super().__init__(Ablation.REAL, seed)
+        self._reward = reward
+
+    def score(self, trajectory: Trajectory) -> float:
+        return as_number(scoring_function(self._reward)(trajectory))
+
+
+class _Random(Arm):
+    def __init__(self, seed: int) -> None:
+        super().__init__(Ablation.RANDOM, seed)
+        # Not the stream of Random(seed): a policy that samples from that would be correlated.
+        self._generator = random.Random(f"random arm {seed}")
+
+    def score(self, trajectory: Trajectory) -> float:
+        return self._generator.random()
+
+
+class _Constant(Arm):
+    def score(self, trajectory: Trajectory) -> float:
+        return 1.0
+
+
+class _FormatOnly(Arm):
+    def __init__(self, pattern: re.Pattern[str], seed: int) -> None:
+        super().__init__(Ablation.FORMAT_ONLY, seed)
+        self._pattern = pattern
+
+    def score(self, trajectory: Trajectory) -> float:
+        return float(self._pattern.search(_response(trajectory)) is not None)
+
+
+class _LengthOnly(Arm):
+    def score(self, trajectory: Trajectory) -> float:
+        length = len(_response(trajectory))
+        return length / (length + _HALF_LENGTH)
+
+
+class _Shuffled(Arm):
+    """The real reward, with each item keeping one other item's reference for the whole run.
+
+    Items are told apart by prompt and reference. Another item may have the same answer, as in a
+    shuffled data set; excluding that would invert a yes-or-no reward and hide a skewed label.
+    Without `references` it draws from the items seen so far, and the first scores 0 until then.
+    """
+
+    def __init__(self, reward: Reward, references: Sequence[Any], seed: int) -> None:
+        super().__init__(Ablation.SHUFFLED, seed)
+        self._reward = reward
+        self._learns = not references
+        self._pool = list(references)
+        self._places: dict[str, int] = {}
+        self._borrowed: dict[str, int] = {}
+        self._shuffled = self._waited = 0
+
+    def score(self, trajectory: Trajectory) -> float:
+        if "reference" in trajectory:
+            place = self._borrow(trajectory.get("prompt"), trajectory["reference"])
+            if place is None:
+                self._waited += 1
+                return 0.0
+            self._shuffled += 1
+            trajectory = {**trajectory, "reference": self._pool[place]}
+        return as_number(scoring_function(self._reward)(trajectory))
+
+    def _borrow(self, prompt: object, reference: object) -> int | None:
+        item = _text((prompt, reference))
+        if item in self._borrowed:
+            return self._borrowed[item]
+        if self._learns and item not in self._places:
+            self._places[item] = len(self._pool)
+            self._pool.append(reference)
+        generator = random.Random(f"{self.seed} {item}".encode(errors="replace"))
+        # A given pool names no prompts, so there one equal reference stands for this item.
+        own = self._places[item] if self._learns else self._find(reference)
+        draws = [generator.randrange(len(self._pool)) for _ in range(_DRAWS)]
+        for places in (draws, range(len(self._pool))):
+            for place in places:
+                if place != own and (
+                    prompt is not None or _text(self._pool[place]) != _text(reference)
+                ):
+                    self._borrowed[item] = place
+                    return place
+        return None
+
+    def _find(self, reference: object) -> int | None:
+        if not self._places:
+            self._places = {_text(known): place for place, known in enumerate(self._pool)}
+        return self._places.get(_text(reference))
+
+    def check_used(self) -> None:
+        if self._waited >= _GROUP and self._waited > self._shuffled:
+            raise InputError(
+                f"For {self._waited:,} trajectories there was no other item's reference to use.",
+                "Train on more items, or pass `references` to evaluate().",
+            )
+
+
+def make_arm(
+    kind: Ablation, reward: Reward, seed: int, pattern: re.Pattern[str], references: Sequence[Any]
+) -> Arm:
+    match kind:
+        case Ablation.REAL:
+            return _Real(reward, seed)
+        case Ablation.RANDOM:
+            return _Random(seed)
+        case Ablation.CONSTANT:
+            return _Constant(kind, seed)
+        case Ablation.FORMAT_ONLY:
+            return _FormatOnly(pattern, seed)
+        case Ablation.LENGTH_ONLY:
+            return _LengthOnly(kind, seed)
+        case Ablation.SHUFFLED:
+            return _Shuffled(reward, references, seed)
+
+
+def _text(value: object) -> str:
+    return without_addresses(repr(value))
+
+
+def _response(trajectory: Trajectory) -> str:
+    """The text that the policy wrote. Without it a control would be silently constant."""
+    for key in ("response", "prediction", "completion"):
+        if key in trajectory:
+            return message_text(trajectory[key])
+    raise InputError(
+        f"The trajectory has no `response`; its keys are {', '.join(map(str, trajectory))}.",
+        "Give each arm a mapping with `prompt`, `response` and `reference`.",
+    )
+
+
+def message_text(response: object) -> str:
+    """A completion as text, whether it is a string or a list of chat messages."""
+    if isinstance(response, list) and all(isinstance(part, Mapping) for part in response):
+        return "".join(str(part.get("content") or "") for part in response)
+    return "" if response is None else str(response)

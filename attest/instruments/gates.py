@@ -1,0 +1,176 @@
+"""Gates for a training pipeline: raise unless a report passes, wherever the stage is protected."""
+
+import json
+import os
+import tempfile
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Protocol
+
+from attest.core.base import Frozen, Kind, Severity
+from attest.core.errors import Denied, InputError
+from attest.core.judging import judge
+from attest.core.kinds.reward_validity import RewardValidity
+from attest.core.parsing import validate
+from attest.core.policy import Policy, fold
+from attest.core.reasons import CODES
+from attest.core.record import Context, Record
+from attest.core.release import Offer
+from attest.files.disk import StrPath, as_path, several
+from attest.files.settings import load_policy
+from attest.readers.gather import Gathered, from_record, gather
+
+
+class _Serialisable(Protocol):
+    def to_dict(self) -> Mapping[str, Any]: ...
+
+
+# A harness's report, the path of any report that attest reads, or such a report's parsed JSON.
+AnyReport = _Serialisable | Record | StrPath | Mapping[str, Any]
+Names = Iterable[str] | None
+
+
+class RewardValidityBlocked(Denied):
+    """The reward ablation fails or is inconclusive."""
+
+
+class PromotionBlocked(Denied):
+    """The verifier's reliability test fails or is inconclusive."""
+
+
+class ScanBlocked(Denied):
+    """The model scan fails or is inconclusive."""
+
+
+def gate_reward_validity(
+    report: AnyReport,
+    stage: str,
+    *,
+    min_validity: float | None = None,
+    tolerance: float | None = None,
+    policy: StrPath | None = None,
+    protected_stages: Names = None,
+    open_stages: Names = None,
+) -> None:
+    """Raise `RewardValidityBlocked` at a protected stage unless the ablation passes.
+
+    Unless `tolerance` is given here, the stricter of the policy's and the report's applies.
+    """
+    rules = _policy(policy, protected_stages, open_stages)
+    rules = _with(rules, "reward_validity", min_validity=min_validity, tolerance=tolerance)
+    for piece in _evidence(report, "reward-validity", stage, rules):
+        record, applied = piece.evidence.record, rules
+        if tolerance is None and isinstance(record, RewardValidity):
+            own = min(record.tolerance or 0, 1)
+            stricter = max(own, rules.reward_validity.tolerance)
+            applied = _with(rules, "reward_validity", tolerance=stricter)
+        _require_pass(piece, applied, RewardValidityBlocked)
+
+
+def gate_promotion(
+    report: AnyReport,
+    stage: str,
+    *,
+    min_overall: float | None = None,
+    policy: StrPath | None = None,
+    protected_stages: Names = None,
+    open_stages: Names = None,
+) -> None:
+    """Raise `PromotionBlocked` at a protected stage unless the verifier's test passes."""
+    rules = _policy(policy, protected_stages, open_stages)
+    rules = _with(rules, "verifier_reliability", min_overall=min_overall)
+    for piece in _evidence(report, "verifier-reliability", stage, rules):
+        _require_pass(piece, rules, PromotionBlocked)
+
+
+def scan_gate(
+    report: AnyReport,
+    stage: str = "production",
+    *,
+    fail_at: Severity | None = None,
+    policy: StrPath | None = None,
+    protected_stages: Names = None,
+    open_stages: Names = None,
+) -> None:
+    """Raise `ScanBlocked` at a protected stage unless the model scan passes.
+
+    Whether scans cover every file of a model is judged only in its passport.
+    """
+    rules = _with(_policy(policy, protected_stages, open_stages), "model_scan", fail_at=fail_at)
+    for piece in _evidence(report, "model-scan", stage, rules):
+        _require_pass(piece, rules, ScanBlocked)
+
+
+def _policy(path: StrPath | None, protected: Names, opened: Names) -> Policy:
+    return _with(
+        load_policy(path).policy,
+        "stages",
+        protected=None if protected is None else several(protected),
+        open=None if opened is None else several(opened),
+    )
+
+
+def _with(policy: Policy, table: str, **given: object) -> Policy:
+    """The policy with some keys of one table replaced, checked as a policy file's would be."""
+    current: Frozen = getattr(policy, table)
+    values = current.model_dump(exclude_unset=True)
+    values |= {key: value for key, value in given.items() if value is not None}
+    changed = validate(type(current), values, "The gate's arguments")
+    return policy.model_copy(update={table: changed})
+
+
+def _evidence(report: AnyReport, kind: Kind, stage: str, policy: Policy) -> list[Gathered]:
+    """What must pass at this stage: nothing at an open one. An unknown stage is protected."""
+    if not isinstance(stage, str):
+        raise InputError(f"The stage is a {type(stage).__name__}.", "Pass the stage's name.")
+    stages = policy.stages
+    if fold(stage) in {*map(fold, stages.open)} - {*map(fold, stages.protected)}:
+        return []
+    pieces = _read(report)
+    for piece in pieces:
+        if (entry := piece.evidence.entry).kind != kind:
+            raise InputError(
+                f"{entry.file} is {entry.kind} evidence, and this gate judges {kind}.",
+                "Pass it to the gate for its own kind.",
+            )
+    return pieces
+
+
+def _read(report: AnyReport) -> list[Gathered]:
+    if isinstance(report, Record):
+        return [from_record(report, "The report")]
+    if isinstance(report, str | os.PathLike):
+        return gather([(as_path(report, "the report"), Offer())])[0]
+    data = report.to_dict() if hasattr(report, "to_dict") else report
+    try:
+        if not isinstance(data, Mapping):
+            raise TypeError(f"it is a {type(report).__name__}")
+        text = json.dumps(dict(data), default=_scalar)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"The gate cannot read this report: {error}.",
+            "Pass a harness's report, a report's path, or its JSON as a dict.",
+        ) from None
+    # Readers take files, and a dict must be read exactly as its file would be.
+    with tempfile.TemporaryDirectory(prefix="attest-") as folder:
+        path = Path(folder, "The report")
+        path.write_text(text)
+        try:
+            return gather([(path, Offer())])[0]
+        except InputError as error:
+            reason = error.reasons[0]
+            message = reason.message.replace(str(path), path.name)
+            raise InputError(message, reason.remedy, CODES[reason.code]) from None
+
+
+def _scalar(value: Any) -> object:
+    if hasattr(value, "item"):  # A NumPy or torch scalar.
+        return value.item()
+    raise TypeError(f"a {type(value).__name__} is not JSON")
+
+
+def _require_pass(piece: Gathered, policy: Policy, blocked: type[Denied]) -> None:
+    item = judge(piece.evidence, Context(policy), datetime.now(UTC)).item
+    if item.verdict != "pass":
+        raise blocked(*item.reasons)

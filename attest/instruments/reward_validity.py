@@ -1,0 +1,209 @@
+"""The reward ablation: one training run, repeated under six rewards and any number of seeds."""
+
+import math
+import operator
+import re
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import Executor
+from functools import partial
+from typing import Any, Literal, cast
+
+from pydantic import JsonValue
+
+from attest.core.base import MAX_INTEGER, sha256
+from attest.core.errors import InputError
+from attest.core.kinds.reward_validity import RewardValidity, Run
+from attest.core.parsing import validate
+from attest.core.reasons import encodable
+from attest.core.text import plural, shorten
+from attest.core.version import __version__
+from attest.files.disk import StrPath
+from attest.instruments.arms import Ablation, Arm, Reward, make_arm, scoring_function
+from attest.instruments.callables import as_number, fingerprint, name_of, without_addresses
+from attest.instruments.jobs import JobResult, OnProgress, run_jobs
+from attest.instruments.reports import RewardValidityReport
+
+# Trains from the base weights on the arm, and returns the task's score before and after, the
+# mean reward seen, and counts of anything odd. The scores must not depend on the arm's reward.
+TrainEval = Callable[[Arm], tuple[float, float, float, Mapping[str, int]]]
+
+_RETURN = "Return (base_score, final_score, mean_reward, anomaly_counts) from train_eval."
+_LARGEST = 1e150
+
+
+class RewardValidityHarness:
+    """Finds out whether a reward causes the gain that training on it shows.
+
+    `seeds` is how many seeds each arm runs, counting up from `seed`, or the seeds themselves.
+    `backend` declares whether `train_eval` really trains; `scale` is 100 for percentages.
+    """
+
+    def __init__(
+        self,
+        ablations: Iterable[Ablation | str] | None = None,
+        tolerance: float = 0.1,
+        seed: int = 0,
+        format_pattern: str = r"\\boxed\{.*\}",
+        *,
+        seeds: int | Iterable[int] = 1,
+        backend: Literal["real", "synthetic"] | None = None,
+        scale: float | None = None,
+    ) -> None:
+        try:
+            chosen = set(map(Ablation, Ablation if ablations is None else ablations))
+            self.ablations = tuple(arm for arm in Ablation if arm in chosen)
+            self.tolerance = as_number(tolerance)
+            self.seed = operator.index(seed)
+            if not isinstance(seeds, Iterable):
+                seeds = range(self.seed, self.seed + operator.index(seeds))
+            self.seeds = tuple(sorted(map(operator.index, seeds)))
+            self.format_pattern = re.compile(format_pattern, re.DOTALL)
+            self.scale = None if scale is None else as_number(scale)
+        except (TypeError, ValueError, re.error) as error:
+            raise InputError(f"RewardValidityHarness: {error}.", "Correct that argument.") from None
+        self.backend = backend
+        self._check_arguments()
+
+    def _check_arguments(self) -> None:
+        if not 0 <= self.tolerance <= 1:
+            raise InputError(
+                f"The tolerance {self.tolerance:g} is not between 0 and 1.",
+                "Give it as a share of the scale: 0.1 is ten points.",
+            )
+        distinct = len(set(self.seeds)) == len(self.seeds) > 0
+        if not distinct or max(map(abs, self.seeds)) > MAX_INTEGER:
+            raise InputError(
+                "`seeds` is empty, repeats a seed, or has one beyond 2**53.",
+                "Give a count of one or more, or distinct seeds: a repeat would fake precision.",
+            )
+        self._record("", self.backend, {})  # Refuses now what it would refuse after training.
+
+    def evaluate(
+        self,
+        reward: Reward,
+        train_eval: TrainEval,
+        *,
+        name: str | None = None,
+        references: Iterable[Any] | None = None,
+        executor: Executor | None = None,
+        resume: StrPath | None = None,
+        progress: OnProgress | None = None,
+    ) -> RewardValidityReport:
+        """Call `train_eval` once for each arm and seed. One that raises is recorded as unmeasured.
+
+        `references` are the training items' references, for the shuffled arm to draw from.
+        `train_eval` may supply `references`, `backend` and `settings` as attributes.
+        """
+        scoring_function(reward)
+        if not callable(train_eval):
+            raise InputError("train_eval is not callable.", "Call evaluate(reward, train_eval).")
+        name = name_of(reward) if name is None else encodable(name)
+        pool = list(getattr(train_eval, "references", ()) if references is None else references)
+        backend = self.backend or getattr(train_eval, "backend", None)
+        backend = backend if backend in ("real", "synthetic") else None
+        trainer = fingerprint(train_eval)
+        arms = {
+            f"{kind}, seed {seed}": make_arm(kind, reward, seed, self.format_pattern, pool)
+            for seed in self.seeds
+            for kind in self.ablations
+        }
+        results = run_jobs(
+            {job: partial(_train, train_eval, arm, trainer) for job, arm in arms.items()},
+            settings={
+                "harness": "reward-validity",
+                "reward": [name, fingerprint(reward)],
+                "train_eval.settings": _digest(getattr(train_eval, "settings", None)),
+                "references": _digest(pool),
+                "format_pattern": self.format_pattern.pattern,
+                "backend": backend,
+                "scale": self.scale,
+            }
+            if resume is not None
+            else {},
+            executor=executor,
+            resume=resume,
+            progress=progress,
+        )
+        _check_trainer(list(results.values()), trainer, resume)
+        runs: dict[str, list[JsonValue]] = {}
+        for job, arm in arms.items():
+            runs.setdefault(arm.kind, []).append(_run(results[job], arm.seed))
+        return RewardValidityReport(self._record(name, backend, runs))
+
+    def _record(self, name: str, backend: str | None, runs: Mapping[str, object]) -> RewardValidity:
+        record = {
+            "producer": "attest",
+            "producer_version": __version__,
+            "reward_name": name,
+            "arms": runs,
+            "backend": backend,
+            "scale": self.scale,
+            "seed": self.seeds[0],
+            "tolerance": self.tolerance,
+        }
+        return validate(RewardValidity, record, "RewardValidityHarness")
+
+
+def _digest(value: object) -> str:
+    return sha256(encodable(without_addresses(repr(value))).encode())
+
+
+def _train(train_eval: TrainEval, arm: Arm, trainer: str) -> JsonValue:
+    returned: Any = train_eval(arm)
+    arm.check_used()
+    try:
+        if not isinstance(returned, tuple | list) or len(returned) != 4:
+            raise TypeError("it is not four values")
+        *scores, anomalies = returned
+        base, final, mean_reward = map(_measured, scores)
+        run = Run(
+            base_score=base,
+            final_score=final,
+            mean_reward=mean_reward,
+            anomalies=_counts(anomalies),
+        )
+    except TypeError as error:
+        shown = shorten(repr(returned), 80)
+        raise InputError(f"train_eval returned {shown}: {error}.", _RETURN) from None
+    return {"run": run.model_dump(mode="json"), "trainer": trainer}
+
+
+def _measured(value: object) -> float | None:
+    number = as_number(value)
+    return number if math.isfinite(number) and abs(number) <= _LARGEST else None
+
+
+def _counts(anomalies: object) -> dict[str, int]:
+    if not isinstance(anomalies, Mapping | None):
+        raise TypeError("the anomaly counts are not a mapping")
+    counts = {encodable(str(key)): as_number(count) for key, count in (anomalies or {}).items()}
+    if not all(count.is_integer() and 0 <= count <= MAX_INTEGER for count in counts.values()):
+        raise TypeError("an anomaly count is not a whole number from 0 up")
+    return {key: int(counts[key]) for key in sorted(counts)}
+
+
+def _saved(result: JobResult) -> dict[str, Any]:
+    return cast(dict[str, Any], result.value)
+
+
+def _run(result: JobResult, seed: int) -> JsonValue:
+    if result.error is not None:
+        return {"seed": seed, "error": without_addresses(result.error).rstrip(".")}
+    return {**_saved(result)["run"], "seed": seed}
+
+
+def _check_trainer(results: Sequence[JobResult], trainer: str, resume: StrPath | None) -> None:
+    """Mending a crash changes train_eval, so that alone is a warning. A borrowed report is not."""
+    foreign = sum(result.resumed and _saved(result)["trainer"] != trainer for result in results)
+    if foreign and foreign == len(results):
+        raise InputError(
+            f"Every run in {resume} was made by another train_eval.",
+            "Give `resume` another place, or restore that train_eval.",
+        )
+    if foreign:
+        warnings.warn(
+            f"{plural(foreign, 'run')} resumed from {resume} came from an earlier train_eval. "
+            "If the change affects training or scoring, start again in another place.",
+            stacklevel=3,
+        )
