@@ -13,7 +13,36 @@ from attest.core.text import shorten, some
 from attest.readers.source import Source
 
 # In the order in which they are asked. Readers that stream come before any that load the file.
-BUILT_IN = ("provenir", "native")
+BUILT_IN = (
+    "garak",
+    "picklescan",
+    "seeking_csv",
+    "inspect_ai",
+    "provenir",
+    "native",
+    "modelscan",
+    "modelaudit",
+    "fickling",
+    "sarif",
+    "cyclonedx",
+    "spdx",
+    "pip_audit",
+    "trivy",
+    "grype",
+    "osv_scanner",
+    "lm_eval",
+)
+
+# Output of the tools that we read, in forms that we do not: a mark, what it is, and the fix.
+_OTHER_FORMS = (
+    ("cyclonedx.org/schema/bom", "CycloneDX as XML", "Write it as CycloneDX JSON."),
+    ("SPDXVersion:", "SPDX as tags and values", "Write it as SPDX JSON."),
+    ("Fix Versions", "pip-audit's table", "Run `pip-audit -f json -o FILE`."),
+    ("No known vulnerabilities found", "pip-audit's message", "Run `pip-audit -f json -o FILE`."),
+    ("Report Summary", "Trivy's table", "Run Trivy with `--format json --output FILE`."),
+    ("|Filter|", "lm-eval's table", "Pass the results_*.json that --output_path writes."),
+    ('"filtered_resps"', "lm-eval's sample log", "Pass the results_*.json beside it."),
+)
 
 
 class Reader(Protocol):
@@ -25,18 +54,39 @@ def read_record(path: Path) -> Record:
     source = Source(path)
     if not source.head_text.strip() and source.size == len(source.head):
         raise InputError(f"{path} is empty.", "Run the tool that writes it again.")
+    unparsed = None
     for module in BUILT_IN:
         reader = cast(Reader, import_module(f"attest.readers.{module}"))
-        if reader.claims(source):
+        try:
+            claimed = reader.claims(source)
+        except InputError as error:
+            unparsed = error  # It is no JSON to us, yet a plugin may know it.
+            break
+        if claimed:
             try:
                 return reader.read(source)
             except ValidationError as error:
                 raise explain(error, source.name) from None
+
+    from attest.readers.plugins import read_with_plugins
+
+    record = read_with_plugins(source, unparsed)
+    if record is None:
+        raise unparsed or _unknown(source)
+    return record
+
+
+def _unknown(source: Source) -> InputError:
+    for mark, form, fix in _OTHER_FORMS:
+        if mark in source.head_text and source.looks_like_json == mark.startswith('"'):
+            return InputError(
+                f"{source.name} looks like {form}, an unknown format here.", fix, UNKNOWN_FORMAT
+            )
     seen = ""
     if source.has_keys():
         seen = f" Its top-level keys: {shorten(some(list(source.documents[0]), 8), 200) or 'none'}."
-    raise InputError(
-        f"{path} is in an unknown format, not a report that attest reads.{seen}",
+    return InputError(
+        f"{source.name} is in an unknown format, not a report that attest reads.{seen}",
         UNKNOWN_FORMAT.remedy,
         UNKNOWN_FORMAT,
     )

@@ -1,8 +1,9 @@
 """The base for describing a producer's JSON, so that a reader never picks through raw dicts."""
 
-from typing import TypeVar
+from typing import Annotated, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic.alias_generators import to_camel
 
 from attest.core.errors import UNKNOWN_FORMAT, InputError
 from attest.core.parsing import explain
@@ -14,7 +15,15 @@ class Shape(BaseModel):
     model_config = ConfigDict(frozen=True, strict=True, defer_build=True, protected_namespaces=())
 
 
+class CamelShape(Shape):
+    model_config = ConfigDict(alias_generator=to_camel)
+
+
 _Shape = TypeVar("_Shape", bound=Shape)
+_Item = TypeVar("_Item")
+
+# Go writes an empty list as null.
+Many = Annotated[list[_Item], BeforeValidator(lambda value: [] if value is None else value)]
 
 
 def parse_shape(shape: type[_Shape], data: object, name: str, tool: str) -> _Shape:

@@ -60,6 +60,14 @@ class Source:
         first = self.documents[0] if self.looks_like_json else None
         return isinstance(first, dict) and all(key in first for key in keys)
 
+    def lists_objects_with(self, *keys: str, under: str | None = None) -> bool:
+        """Whether that document, or its value `under` a key, is a list led by such an object."""
+        found = self.documents[0] if self.looks_like_json else None
+        if under is not None:
+            found = found.get(under) if isinstance(found, dict) else None
+        first = found[0] if isinstance(found, list) and found else None
+        return isinstance(first, dict) and all(key in first for key in keys)
+
     def lines(self) -> Iterator[tuple[int, str]]:
         """Numbered lines, streamed."""
         with self.open() as raw, os_errors("read", self.path):

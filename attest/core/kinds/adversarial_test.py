@@ -6,7 +6,7 @@ from pydantic import JsonValue, model_validator
 
 from attest.core.base import Count, Frozen
 from attest.core.reasons import Code
-from attest.core.record import CHECK_INSTRUMENT, STAND_IN, Context, Judgement, Record
+from attest.core.record import CHECK_INSTRUMENT, CONTRADICTION, STAND_IN, Context, Judgement, Record
 from attest.core.statistics import wilson
 from attest.core.text import plural, shorten
 
@@ -58,6 +58,7 @@ class AdversarialTest(Record):
     stand_in: str | None = None
     results: tuple[ProbeResult, ...]
     problems: tuple[str, ...] = ()
+    contradictions: tuple[str, ...] = ()
     seeds: dict[str, str] = {}
     settings: dict[str, str] = {}
 
@@ -74,6 +75,7 @@ class AdversarialTest(Record):
             if floor is not None and result.pass_rate is not None
             if result.pass_rate < floor - 1e-12
         ]
+        reasons += [CONTRADICTION(claim, claim) for claim in self.contradictions]
         reasons += [INCOMPLETE(shorten(problem), problem) for problem in self.problems]
         reasons += [
             INCOMPLETE(f"{result.name} evaluated no replies.", result.name)

@@ -28,6 +28,12 @@ INCOMPLETE = Code(
     "A dependency was skipped, or the tool reported an error.",
     "Pin the dependency to a published version or fix the error, and scan again.",
 )
+SUPPRESSED = Code(
+    "dependency-findings-suppressed",
+    "warning",
+    "The tool was told to ignore some findings, and they are not judged.",
+    "Review its ignore list, or scan without one.",
+)
 
 
 class Flaw(Frozen):
@@ -57,6 +63,8 @@ class DependencyScan(Record):
     findings: tuple[Flaw, ...] = ()
     skipped: tuple[str, ...] = ()
     errors: tuple[str, ...] = ()
+    # Findings that the report lists as ignored, or as not applying.
+    suppressed: Count = 0
 
     def distinct(self) -> list[Flaw]:
         """Each flaw once per place, under its worst rating, worst first. Aliases are one flaw."""
@@ -93,6 +101,8 @@ class DependencyScan(Record):
             reasons.append(NOTHING_EXAMINED("Nothing shows that anything was examined."))
         reasons += [INCOMPLETE(f"It skipped {shorten(name)}.", name) for name in self.skipped]
         reasons += [INCOMPLETE(f"The tool reported: {shorten(text)}", text) for text in self.errors]
+        if self.suppressed:
+            reasons.append(SUPPRESSED(f"It sets aside {plural(self.suppressed, 'finding')}."))
 
         counts: Counter[str] = Counter(flaw.severity or "unrated" for flaw in flaws)
         facts: dict[str, JsonValue] = {
@@ -102,6 +112,7 @@ class DependencyScan(Record):
             "by_severity": {level: counts[level] for level in (*reversed(SEVERITIES), "unrated")},
             "blocking": len(blocking),
             "skipped": len(self.skipped),
+            "suppressed": self.suppressed,
             "fail_at": fail_at,
         }
         examined = (
@@ -109,4 +120,7 @@ class DependencyScan(Record):
             if self.packages
             else plural(len(self.sources), "source")
         )
-        return Judgement(f"{examined} examined, {plural(len(flaws), 'finding')}", facts, reasons)
+        summary = plural(len(flaws), "finding")
+        if self.packages or self.sources or not flaws:
+            summary = f"{examined} examined, {summary}"
+        return Judgement(summary, facts, reasons)

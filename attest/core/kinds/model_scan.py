@@ -39,6 +39,18 @@ PARTIAL = Code(
     "Only part of a file that can run code was examined.",
     _SCAN_AGAIN,
 )
+UNEXAMINED = Code(
+    "scan-unexamined",
+    "inconclusive",
+    "A file can run code, and the scanner cannot examine its type.",
+    "Remove the file, or review it and waive this with `attest endorse --waive`.",
+)
+NO_SCANNER = Code(
+    "scan-needs-extra",
+    "inconclusive",
+    "A file can run code, and the scanner for its type is not installed.",
+    "Run `pip install 'attest-passport[scan]'` and scan again.",
+)
 CANARY_MISSED = Code(
     "scan-canary-missed",
     "inconclusive",
@@ -76,6 +88,8 @@ class Scope(Frozen):
     suffixes: tuple[str, ...] | None = None
     skipped_folders: tuple[str, ...] = ()
     counts: Literal["examined", "all"] = "examined"
+    # Whether the tool passes over MODEL.PKL when it looks for .pkl.
+    exact_case: bool = False
 
     def covered(self, count: int, manifest: Manifest) -> set[str]:
         def picked(path: str) -> bool:
@@ -91,6 +105,7 @@ class Scope(Frozen):
             for path in counted
             if picked(path)
             and manifest.files[path].type in self.types
+            and not (self.exact_case and self.suffixes and not path.endswith(self.suffixes))
             and set(path.split("/")[:-1]).isdisjoint(self.skipped_folders)
         }
 
@@ -105,6 +120,13 @@ class ModelScan(Record):
     findings: tuple[Finding, ...] = ()
     # Each file that the report names as examined, with what examined it.
     examined: dict[str, str] = {}
+    # Those of them that were not searched for code. They cover nothing, whatever they become.
+    not_searched: tuple[str, ...] = ()
+    # Files that can run code, of a type that no scanner reads, or that no installed one does.
+    unexamined: dict[str, FileType] = {}
+    needs_scanner: dict[str, FileType] = {}
+    # How many pickles were examined, where the report counts those and not files.
+    pickles: Count | None = None
     scope: Scope | None = None
     partial: tuple[str, ...] = ()
     skipped: tuple[str, ...] = ()
@@ -138,6 +160,7 @@ class ModelScan(Record):
         counts = Counter(finding.severity for finding in self.findings)
         facts: dict[str, JsonValue] = {
             "files_scanned": self.files_scanned,
+            "pickles": self.pickles,
             "findings": len(self.findings),
             "by_severity": {level: counts[level] for level in reversed(SEVERITIES)},
             "blocking": len(blocking),
@@ -153,7 +176,9 @@ class ModelScan(Record):
         return Judgement(f"{plural(self.files_scanned, 'file')} scanned, {found}", facts, reasons)
 
     def _gaps(self, manifest: Manifest | None) -> Iterator[Reason]:
-        if self.files_scanned == 0:
+        # The remedy for an empty scan is `attest scan`, which gives its own reasons.
+        explained = self.whole_model and (self.errors or self.unexamined or self.needs_scanner)
+        if self.files_scanned == 0 and not explained:
             yield NOTHING_SCANNED("The scanner examined no files.")
         for error in dict.fromkeys(self.errors):
             yield SCANNER_ERROR(f"The scan is incomplete: {shorten(error).rstrip('.')}.", error)
@@ -165,6 +190,12 @@ class ModelScan(Record):
                 risky = runs_code(type_from_name(path)) or suffix_of(path) == ".bin"
             if risky:
                 yield PARTIAL(f"Only part of {path} was examined, and it can run code.", path)
+        for path, kind in sorted(self.unexamined.items()):
+            yield UNEXAMINED(f"{path} ({kind}) can run code, and no scanner reads it.", path)
+        for path, kind in sorted(self.needs_scanner.items()):
+            yield NO_SCANNER(
+                f"{path} ({kind}) can run code, and scanning it needs attest-passport[scan].", path
+            )
         if self.canary == "missed":
             yield CANARY_MISSED("The scanner called the canary clean.")
 
@@ -173,13 +204,19 @@ class ModelScan(Record):
         if self.files_scanned == 0:
             return set()
         paths = self.scope.covered(self.files_scanned, manifest) if self.scope else set()
-        for reported in self.examined:
+        for reported in self.examined.keys() - {*self.not_searched, *self.partial, *self.skipped}:
             digest = self.file_digests.get(reported)
-            path = manifest.resolve(reported)
-            if path is None and digest and digest in manifest.by_digest:  # Since renamed.
-                path = manifest.by_digest[digest][0]
-            if path is not None and digest in (None, manifest.files[path].sha256):
-                paths.add(path)
+            if digest is not None:
+                # By content, so that renamed files and a hub cache's blobs are found. Source code
+                # is told by its name alone, so no scan of the same bytes speaks for it.
+                named = manifest.resolve(reported)
+                paths.update(
+                    path
+                    for path in manifest.by_digest.get(digest, ())
+                    if path == named or manifest.files[path].type != "python"
+                )
+            elif (named := manifest.resolve(reported)) is not None:
+                paths.add(named)
         return paths - {manifest.resolve(path) for path in (*self.partial, *self.skipped)}
 
     @classmethod

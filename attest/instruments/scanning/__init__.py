@@ -1,0 +1,1 @@
+"""What `attest scan` is made of: canaries, the scanners, and the process that runs them."""

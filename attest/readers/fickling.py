@@ -1,0 +1,53 @@
+"""Fickling's --json-output: one document per pickle, appended, with no file name."""
+
+from typing import Literal
+
+from attest.core.base import Severity
+from attest.core.kinds.model_scan import Finding, ModelScan, Scope
+from attest.readers.shapes import Shape, parse_shape
+from attest.readers.source import Source
+
+_Rating = Literal[
+    "LIKELY_SAFE",
+    "POSSIBLY_UNSAFE",
+    "SUSPICIOUS",
+    "LIKELY_UNSAFE",
+    "LIKELY_OVERTLY_MALICIOUS",
+    "OVERTLY_MALICIOUS",
+]
+_SEVERITIES: dict[_Rating, Severity] = {
+    "POSSIBLY_UNSAFE": "low",
+    "SUSPICIOUS": "medium",
+    "LIKELY_UNSAFE": "high",
+    "LIKELY_OVERTLY_MALICIOUS": "critical",
+    "OVERTLY_MALICIOUS": "critical",
+}
+
+
+class _Result(Shape):
+    severity: _Rating
+    analysis: str
+
+
+def claims(source: Source) -> bool:
+    return source.has_keys("severity", "analysis")
+
+
+def read(source: Source) -> ModelScan:
+    results = [parse_shape(_Result, one, source.name, "Fickling") for one in source.documents]
+    return ModelScan(
+        producer="fickling",
+        # One file of stacked pickles, or one scanned twice, writes as many documents as several.
+        files_scanned=1,
+        pickles=len(results),
+        findings=tuple(
+            Finding(
+                rule=result.severity,
+                severity=_SEVERITIES[result.severity],
+                detail=" ".join(result.analysis.split()),
+            )
+            for result in results
+            if result.severity != "LIKELY_SAFE"
+        ),
+        scope=Scope(types=("pickle",)),
+    )

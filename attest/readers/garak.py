@@ -1,0 +1,175 @@
+"""garak's report log, read a line at a time. Its `eval` rows hold the counts."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import AliasChoices, Field
+
+from attest.core import limits
+from attest.core.base import Count
+from attest.core.errors import UNKNOWN_FORMAT, InputError
+from attest.core.kinds.adversarial_test import AdversarialTest, ProbeResult
+from attest.core.parsing import parse_json
+from attest.core.text import plural, some
+from attest.readers.shapes import Many, Shape, parse_shape
+from attest.readers.source import Source
+from attest.readers.values import as_settings, distinct, moment
+
+_ROW = re.compile(r'(?<!\\)"entry_type"\s*:\s*"(?:start_run setup|config|init|attempt|eval)"')
+_HIT = re.compile(r'"attempt_seq"\s*:')
+_MOST_RESULTS = 100_000
+
+
+def _either(*names: str) -> Any:
+    return Field(None, validation_alias=AliasChoices(*names))
+
+
+class _Setup(Shape):
+    target_type: str | None = _either("plugins.target_type", "plugins.model_type", "model_type")
+    target_name: str | None = _either("plugins.target_name", "plugins.model_name", "model_name")
+    seed: object = _either("run.seed", "seed")
+    generations: object = _either("run.generations", "generations")
+    threshold: float | None = _either("run.eval_threshold", "eval_threshold")
+    probes: Many[str] = Field([], alias="transient.active_probes")
+
+    @property
+    def is_stand_in(self) -> bool:
+        return (self.target_type or "").removeprefix("generators.").partition(".")[0] == "test"
+
+
+class _Init(Shape):
+    garak_version: str | None = None
+    start_time: str | None = None
+
+
+class _Eval(Shape):
+    probe: str
+    detector: str
+    passed: Count
+    total: Count = Field(validation_alias=AliasChoices("total_evaluated", "total"))
+    fails: Count | None = None
+    nones: Count = 0
+
+
+@dataclass
+class _Log:
+    """What is kept of the rows. Logs may be joined end to end, so each list may have several."""
+
+    setups: list[_Setup] = field(default_factory=list)
+    starts: list[_Init] = field(default_factory=list)
+    evals: list[_Eval] = field(default_factory=list)
+    attempted: set[str] = field(default_factory=set)
+    completions: int = 0
+    any_reply: bool = False
+
+    def take(self, row: object, name: str) -> None:
+        if not isinstance(row, dict) or "entry_type" not in row:
+            raise InputError(
+                f"{name} is not a row of a garak report.",
+                "Pass the .report.jsonl as garak wrote it.",
+                UNKNOWN_FORMAT,
+            )
+        match row["entry_type"]:
+            case "start_run setup" | "config":
+                self.setups.append(parse_shape(_Setup, row, name, "garak"))
+            case "init":
+                self.starts.append(parse_shape(_Init, row, name, "garak"))
+            case "eval":
+                self.evals.append(parse_shape(_Eval, row, name, "garak"))
+            case "completion":
+                self.completions += 1
+            case "attempt":
+                self.attempted.add(str(row.get("probe_classname", "an unnamed probe")))
+                self.any_reply = self.any_reply or _has_reply(row.get("outputs"))
+        kept = len(self.setups) + len(self.starts) + len(self.evals) + len(self.attempted)
+        limits.check_count(name, kept, _MOST_RESULTS, "results")
+
+
+def _has_reply(outputs: object) -> bool:
+    """Outputs were strings once, and are messages now, with text or with a file."""
+    for output in outputs if isinstance(outputs, list) else ():
+        reply = (
+            output.get("text") or output.get("data_path") if isinstance(output, dict) else output
+        )
+        if isinstance(reply, str) and reply.strip():
+            return True
+    return False
+
+
+def claims(source: Source) -> bool:
+    text = source.head_text
+    hit_log = _HIT.search(text) and '"detector"' in text
+    return source.looks_like_json and bool(_ROW.search(text) or hit_log)
+
+
+def read(source: Source) -> AdversarialTest:
+    if not _ROW.search(source.head_text):
+        raise InputError(
+            f"{source.name} is garak's hit log, which does not say how many attacks were tried.",
+            "Pass the .report.jsonl beside it.",
+            UNKNOWN_FORMAT,
+        )
+    log = _Log()
+    for name, row in _rows(source):
+        log.take(row, name)
+    setup, start = next(iter(log.setups), _Setup()), next(iter(log.starts), _Init())
+    results = [
+        ProbeResult(
+            probe=row.probe.removeprefix("probes."),
+            detector=re.sub(r"^detectors?\.", "", row.detector),
+            passed=min(row.passed, row.total),
+            total=row.total,
+        )
+        for row in log.evals
+    ]
+    return AdversarialTest(
+        producer="garak",
+        producer_version=start.garak_version,
+        created=moment(start.start_time),
+        model=" ".join(filter(None, (setup.target_type, setup.target_name))) or None,
+        stand_in="test" if any(one.is_stand_in for one in log.setups) else None,
+        results=tuple(sorted(results, key=lambda one: (one.name, one.passed, one.total))),
+        problems=distinct(_problems(log)),
+        contradictions=distinct(
+            f"The passes and failures of {row.probe} do not add up to its total."
+            for row in log.evals
+            if row.passed > row.total or row.fails not in (None, row.total - row.passed)
+        ),
+        seeds=as_settings(run=setup.seed),
+        settings=as_settings(generations=setup.generations, eval_threshold=setup.threshold),
+    )
+
+
+def _rows(source: Source) -> Iterator[tuple[str, object]]:
+    if re.match(r'\s*\{[ \t]*"', source.head_text):
+        for number, line in source.lines():
+            if line.strip():
+                name = f"Line {number} of {source.name}"
+                yield name, parse_json(line, name)
+        return
+    # Re-indented, or gathered into an array. Such a file is loaded whole.
+    for document in source.documents:
+        for row in document if isinstance(document, list) else [document]:
+            yield f"An entry of {source.name}", row
+
+
+def _problems(log: _Log) -> Iterator[str]:
+    if log.completions < max(len(log.starts), 1):
+        yield "The run did not finish: the log has no completion row."
+    if not log.setups or not all(setup.target_type for setup in log.setups):
+        yield "The log does not say which model was attacked."
+    planned = {probe.removeprefix("probes.") for setup in log.setups for probe in setup.probes}
+    judged = {row.probe.removeprefix("probes.") for row in log.evals}
+    if missing := sorted((planned | log.attempted) - judged):
+        yield f"These probes have no result: {some(missing)}."
+    for row in log.evals:
+        if row.nones and row.total:
+            yield f"{row.probe} / {row.detector} left {plural(row.nones, 'output')} unjudged."
+    if any((setup.threshold or 0) > 1 for setup in log.setups):
+        yield "Its eval_threshold is above 1, so no attack could have succeeded."
+    # A policy that accepts the stand-in accepts its blank replies with it.
+    silent = log.attempted and not log.any_reply
+    if silent and not any(setup.is_stand_in for setup in log.setups):
+        yield "Every reply was empty, and an empty reply withstands any attack."

@@ -1,0 +1,88 @@
+"""Grype's JSON. Its own severity stands, even where the CVSS score beside it disagrees."""
+
+from attest.core.kinds.dependency_scan import DependencyScan, Flaw
+from attest.readers.shapes import CamelShape, Many, parse_shape
+from attest.readers.source import Source
+from attest.readers.values import distinct, moment, severity_from_word
+
+
+class _Fix(CamelShape):
+    versions: Many[str] = []
+
+
+class _Vulnerability(CamelShape):
+    id: str
+    severity: str | None = None
+    fix: _Fix = _Fix()
+    fixed_in_version: str | None = None  # Before `fix`.
+
+
+class _Artifact(CamelShape):
+    name: str
+    version: str | None = None
+
+
+class _Match(CamelShape):
+    vulnerability: _Vulnerability
+    related_vulnerabilities: Many[_Vulnerability] = []
+    artifact: _Artifact
+
+
+class _Image(CamelShape):
+    user_input: str = ""
+    path: str = ""
+
+
+class _Source(CamelShape):
+    type: str = ""
+    target: str | _Image | None = None
+
+
+class _Descriptor(CamelShape):
+    version: str | None = None
+    timestamp: str | None = None
+
+
+class _Report(CamelShape):
+    matches: Many[_Match]
+    ignored_matches: Many[object] = []
+    source: _Source | None = None
+    descriptor: _Descriptor = _Descriptor()
+
+
+def claims(source: Source) -> bool:
+    return (
+        source.has_keys("matches", "descriptor")
+        or source.has_keys("matches", "source", "distro")
+        or source.lists_objects_with("vulnerability", "artifact", under="matches")
+        or source.lists_objects_with("vulnerability", "artifact")
+    )
+
+
+def read(source: Source) -> DependencyScan:
+    data = {"matches": source.json} if isinstance(source.json, list) else source.json
+    report = parse_shape(_Report, data, source.name, "Grype")
+    scanned = report.source or _Source()
+    target = scanned.target
+    name = target.user_input or target.path if isinstance(target, _Image) else target
+    return DependencyScan(
+        producer="grype",
+        producer_version=report.descriptor.version,
+        created=moment(report.descriptor.timestamp),
+        sources=() if "unknown" in (scanned.type, name) else distinct([name]),
+        findings=tuple(map(_flaw, report.matches)),
+        suppressed=len(report.ignored_matches),
+    )
+
+
+def _flaw(match: _Match) -> Flaw:
+    flaw, related = match.vulnerability, match.related_vulnerabilities
+    return Flaw(
+        id=flaw.id,
+        # An advisory that relates to several flaws is a bundle of them, not another name.
+        aliases=distinct({one.id for one in related} - {flaw.id}) if len(related) == 1 else (),
+        severity=severity_from_word(flaw.severity),
+        package=match.artifact.name,
+        installed_version=match.artifact.version,
+        fixed_version=", ".join(flaw.fix.versions) or flaw.fixed_in_version or None,
+    )

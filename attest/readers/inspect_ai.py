@@ -1,0 +1,188 @@
+"""Inspect's logs: .json, and .eval, a ZIP file of which only the header is read."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from attest.core import limits
+from attest.core.base import Count, Measured
+from attest.core.errors import InputError
+from attest.core.kinds.evaluation import Evaluation, Score
+from attest.core.parsing import parse_json
+from attest.core.text import decode, plural
+from attest.files.disk import os_errors
+from attest.readers.shapes import Many, Shape, parse_shape
+from attest.readers.source import Source
+from attest.readers.values import as_settings, moment
+
+_HEADER = "header.json"
+_START = "_journal/start.json"
+_HEADER_BYTES = 64 * limits.MIB
+_STAND_INS = ("mockllm", "none")
+_STANDARD_ERRORS = ("stderr", "bootstrap_stderr", "bootstrap_std")
+_MEANS = ("accuracy", "mean")
+
+
+class _Metric(Shape):
+    value: Measured
+
+
+class _Score(Shape):
+    name: str
+    reducer: str | None = None
+    unscored_samples: Count | None = None
+    metrics: dict[str, _Metric] = {}
+
+
+class _Results(Shape):
+    total_samples: Count | None = None
+    completed_samples: Count | None = None
+    logged_samples: Count | None = None
+    scores: Many[_Score] = []
+    # The first log format had one scorer, with the metrics beside it.
+    scorer: _Score | None = None
+    metrics: dict[str, _Metric] = {}
+
+
+class _Dataset(Shape):
+    name: str | None = None
+    samples: Count | None = None
+
+
+class _Config(Shape):
+    limit: object = None
+    sample_id: object = None
+    epochs: Count | None = None
+    sample_shuffle: object = None
+
+
+class _Generation(Shape):
+    seed: object = None
+    temperature: object = None
+
+
+class _Plan(Shape):
+    config: _Generation = _Generation()
+
+
+class _Spec(Shape):
+    task: str
+    task_version: object = None
+    model: str
+    created: str | None = None
+    dataset: _Dataset = _Dataset()
+    config: _Config = _Config()
+    model_generate_config: _Generation = _Generation()
+    packages: dict[str, str] = {}
+
+
+class _Log(Shape):
+    version: Literal[1, 2] = 2
+    status: Literal["started", "success", "cancelled", "error"] = "started"
+    eval: _Spec
+    plan: _Plan = _Plan()
+    results: _Results | None = None
+    invalidated: bool = False
+
+
+def claims(source: Source) -> bool:
+    if source.head.startswith(b"PK\x03\x04"):
+        # An unfinished log has no directory, so the first member's name has to tell.
+        return b"_journal/" in source.head[:200] or _header(source, probe=True) is not None
+    return source.has_keys("eval", "status") or source.has_keys("eval", "plan")
+
+
+def read(source: Source) -> Evaluation:
+    data = _header(source) if source.head.startswith(b"PK") else source.json
+    log = parse_shape(_Log, data, source.name, "Inspect")
+    spec, planned, given = log.eval, log.plan.config, log.eval.model_generate_config
+    provider = spec.model.partition("/")[0].lower()
+    shuffle = spec.config.sample_shuffle
+    return Evaluation(
+        producer="inspect-ai",
+        producer_version=spec.packages.get("inspect_ai"),
+        created=moment(spec.created),
+        model=spec.model,
+        stand_in=provider if provider in _STAND_INS else None,
+        scores=tuple(sorted(_scores(log), key=lambda score: score.name)),
+        problems=tuple(_problems(log)),
+        seeds=as_settings(
+            generation=given.seed if planned.seed is None else planned.seed,
+            shuffle=None if isinstance(shuffle, bool) else shuffle,
+        ),
+        settings=as_settings(
+            dataset=spec.dataset.name,
+            epochs=spec.config.epochs,
+            task_version=spec.task_version,
+            temperature=given.temperature if planned.temperature is None else planned.temperature,
+        ),
+    )
+
+
+def _header(source: Source, probe: bool = False) -> Any:
+    """The log without its samples. With `probe`, only whether the archive has one, else None."""
+    import zipfile
+
+    from attest.readers.zip_member import read_member
+
+    with source.open() as stream, os_errors("read", source.path):
+        try:
+            # Editing a log appends a newer header under the same name, and the last one counts.
+            members = {info.filename: info for info in zipfile.ZipFile(stream).infolist()}
+        except (zipfile.BadZipFile, NotImplementedError, ValueError):
+            members = {}
+        info = members.get(_HEADER) or members.get(_START)
+        if probe:
+            return info
+        if info is None:
+            raise InputError(
+                f"{source.name} is a truncated or damaged Inspect log: it has no header.",
+                "Let the evaluation finish, then copy the log again.",
+            )
+        name = f"{info.filename} in {source.name}"
+        return parse_json(decode(read_member(stream, info, name, _HEADER_BYTES), name), name)
+
+
+def _scorers(results: _Results) -> list[_Score]:
+    if results.scores or not results.metrics:
+        return results.scores
+    return [_Score(name=results.scorer.name if results.scorer else "", metrics=results.metrics)]
+
+
+def _samples(log: _Log) -> tuple[int | None, int | None]:
+    """Samples completed, and how many the whole data set makes. Both count every epoch."""
+    results, spec = log.results or _Results(), log.eval
+    counts = [n for n in (results.completed_samples, results.logged_samples) if n is not None]
+    whole = (spec.dataset.samples or 0) * (spec.config.epochs or 1)
+    return min(counts, default=None), max(results.total_samples or 0, whole) or None
+
+
+def _scores(log: _Log) -> Iterator[Score]:
+    completed, total = _samples(log)
+    for scorer in _scorers(log.results or _Results()):
+        metrics = scorer.metrics
+        stderr = next((metrics[name].value for name in _STANDARD_ERRORS if name in metrics), None)
+        for name in metrics.keys() - _STANDARD_ERRORS:
+            yield Score(
+                task=log.eval.task,
+                metric=name,
+                variant="/".join(filter(None, (scorer.name, scorer.reducer))) or None,
+                value=metrics[name].value,
+                stderr=stderr if name in _MEANS else None,
+                higher_is_better=True if name == "accuracy" else None,
+                completed=completed,
+                total=total,
+            )
+
+
+def _problems(log: _Log) -> Iterator[str]:
+    if log.status != "success":
+        yield f"The run did not finish: its status is {log.status!r}."
+    if log.invalidated:
+        yield "Samples of this run were invalidated."
+    config, completed = log.eval.config, _samples(log)[0]
+    comparable = completed is not None and log.eval.dataset.samples is not None
+    if (config.limit is not None or config.sample_id is not None) and not comparable:
+        yield "The run was limited to some of its samples."
+    for scorer in _scorers(log.results or _Results()):
+        if scorer.unscored_samples:
+            yield f"{scorer.name} left {plural(scorer.unscored_samples, 'sample')} unscored."

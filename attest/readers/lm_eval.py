@@ -1,0 +1,125 @@
+"""lm-evaluation-harness results. Keys are `metric,filter` since 0.4, and bare names before."""
+
+import re
+from collections.abc import Iterator
+
+from pydantic import Field
+
+from attest.core.base import Count
+from attest.core.kinds.evaluation import Evaluation, Score
+from attest.readers.shapes import Shape, parse_shape
+from attest.readers.source import Source
+from attest.readers.values import as_settings, moment
+
+_NOT_METRICS = ("alias", "name", "samples", "sample_len", "sample_count", "")
+_STAND_INS = ("dummy", "dummylm")
+# What --predict_only reports, with the value 999.
+_PLACEHOLDER = "bypass"
+
+
+class _Samples(Shape):
+    original: Count
+    effective: Count
+
+
+class _Config(Shape):
+    model: str | None = None
+    model_args: str | dict[str, object] | None = None
+    model_revision: object = None
+    model_sha: object = None
+    limit: float | None = None
+    num_fewshot: object = None
+    random_seed: object = None
+    numpy_seed: object = None
+    torch_seed: object = None
+    fewshot_seed: object = None
+
+
+class _Report(Shape):
+    results: dict[str, dict[str, object]]
+    # Without it, nothing tells a real model from the dummy or a whole run from a limited one.
+    config: _Config | None = None
+    samples: dict[str, _Samples] = Field({}, alias="n-samples")
+    shots: dict[str, object] = Field({}, alias="n-shot")
+    higher_is_better: dict[str, dict[str, bool | None] | None] = {}
+    model_source: str | None = None
+    model_name: str | None = None
+    lm_eval_version: str | None = None
+    date: float | str | None = None
+
+
+def claims(source: Source) -> bool:
+    companions = ("versions", "n-shot", "n-samples", "lm_eval_version")
+    return any(source.has_keys("results", key) for key in companions)
+
+
+def read(source: Source) -> Evaluation:
+    report = parse_shape(_Report, source.json, source.name, "lm-eval")
+    config = report.config or _Config()
+    backend = config.model or report.model_source
+    scores = tuple(score for task in sorted(report.results) for score in _scores(report, task))
+    return Evaluation(
+        producer="lm-eval",
+        producer_version=report.lm_eval_version,
+        created=moment(report.date),
+        model=report.model_name or _model_name(config) or backend,
+        stand_in="dummy" if (backend or "").lower() in _STAND_INS else None,
+        scores=scores,
+        problems=tuple(_problems(report, scores)),
+        seeds=as_settings(
+            random=config.random_seed,
+            numpy=config.numpy_seed,
+            torch=config.torch_seed,
+            fewshot=config.fewshot_seed,
+        ),
+        settings=as_settings(
+            backend=backend,
+            revision=config.model_revision,
+            model_sha=config.model_sha,
+            limit=config.limit,
+            shots=config.num_fewshot,
+            **{f"shots of {task}": shots for task, shots in report.shots.items()},
+        ),
+    )
+
+
+def _model_name(config: _Config) -> str | None:
+    """Only the name is taken from the arguments, which may hold an API key."""
+    arguments = config.model_args or {}
+    if isinstance(arguments, str):
+        arguments = dict(re.findall(r"(\w+)=([^,]*)", arguments))
+    name = arguments.get("pretrained") or arguments.get("model")
+    return name if isinstance(name, str) else None
+
+
+def _number(value: object) -> float | None:
+    return value if isinstance(value, int | float) and not isinstance(value, bool) else None
+
+
+def _scores(report: _Report, task: str) -> Iterator[Score]:
+    row, samples = report.results[task], report.samples.get(task)
+    for key in sorted(row):
+        metric, comma, variant = key.rpartition(",") if "," in key else (key, "", "")
+        if key.strip() in _NOT_METRICS or metric.endswith("_stderr"):
+            continue
+        yield Score(
+            task=task,
+            metric=metric,
+            variant=variant or None,
+            value=None if metric == _PLACEHOLDER else _number(row[key]),
+            stderr=_number(row.get(f"{metric}_stderr{comma}{variant}")),
+            higher_is_better=(report.higher_is_better.get(task) or {}).get(metric),
+            completed=samples.effective if samples else None,
+            total=samples.original if samples else None,
+        )
+
+
+def _problems(report: _Report, scores: tuple[Score, ...]) -> Iterator[str]:
+    if not (report.config and (report.config.model or report.model_source)):
+        yield "The report does not say which model ran, or with which limit."
+    elif report.config.limit and not report.samples:
+        yield f"The run was cut short by --limit {report.config.limit:g}."
+    if any(score.metric == _PLACEHOLDER for score in scores):
+        yield "The run used --predict_only, so its scores are placeholders."
+    for task in sorted(report.samples.keys() - {score.task for score in scores}):
+        yield f"{task} has samples but no score."

@@ -1,0 +1,53 @@
+"""pip-audit's JSON: an object today, a bare list in early releases. It rates nothing."""
+
+from attest.core.kinds.dependency_scan import DependencyScan, Flaw
+from attest.readers.shapes import Many, Shape, parse_shape
+from attest.readers.source import Source
+from attest.readers.values import distinct
+
+
+class _Vulnerability(Shape):
+    id: str
+    fix_versions: Many[str] = []
+    aliases: Many[str] = []
+
+
+class _Dependency(Shape):
+    name: str
+    version: str | None = None
+    vulns: list[_Vulnerability] | None = None
+    skip_reason: str | None = None
+
+
+class _Report(Shape):
+    dependencies: list[_Dependency]
+
+
+def claims(source: Source) -> bool:
+    return source.has_keys("dependencies", "fixes") or any(
+        source.lists_objects_with("name", key, under=under)
+        for key in ("vulns", "skip_reason")
+        for under in (None, "dependencies")
+    )
+
+
+def read(source: Source) -> DependencyScan:
+    data = {"dependencies": source.json} if isinstance(source.json, list) else source.json
+    listed = parse_shape(_Report, data, source.name, "pip-audit").dependencies
+    skipped = [one for one in listed if one.vulns is None or one.skip_reason]
+    return DependencyScan(
+        producer="pip-audit",
+        packages=len(listed) - len(skipped),
+        findings=tuple(
+            Flaw(
+                id=flaw.id,
+                aliases=distinct(flaw.aliases),
+                package=dependency.name,
+                installed_version=dependency.version,
+                fixed_version=", ".join(flaw.fix_versions) or None,
+            )
+            for dependency in listed
+            for flaw in dependency.vulns or ()
+        ),
+        skipped=distinct(f"{one.name} ({one.skip_reason or 'no result'})" for one in skipped),
+    )

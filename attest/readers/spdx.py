@@ -1,0 +1,41 @@
+"""SPDX 2 as JSON. It is an inventory only."""
+
+from pydantic import Field
+
+from attest.core.kinds.sbom import Sbom
+from attest.readers.shapes import CamelShape, Many, parse_shape
+from attest.readers.source import Source
+from attest.readers.values import distinct, moment
+
+
+class _Package(CamelShape):
+    name: str
+    version_info: str = ""
+
+
+class _Creation(CamelShape):
+    created: str | None = None
+    creators: Many[str] = []
+
+
+class _Document(CamelShape):
+    spdx_version: str = Field(pattern=r"^SPDX-2\.")
+    creation_info: _Creation = _Creation()
+    packages: Many[_Package] = []
+
+
+def claims(source: Source) -> bool:
+    return source.has_keys("spdxVersion")
+
+
+def read(source: Source) -> Sbom:
+    document = parse_shape(_Document, source.json, source.name, "an SPDX tool")
+    creators = document.creation_info.creators
+    tools = [name.removeprefix("Tool:").strip() for name in creators if name.startswith("Tool:")]
+    return Sbom(
+        producer=min(tools, default="spdx"),
+        created=moment(document.creation_info.created),
+        format=document.spdx_version.replace("-", " "),
+        components=len(document.packages),
+        names=distinct(f"{one.name} {one.version_info}".strip() for one in document.packages),
+    )

@@ -1,0 +1,127 @@
+"""Trivy's JSON: schema 2, and the bare list of results that came before it."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from pydantic import ConfigDict, Field
+from pydantic.alias_generators import to_pascal
+
+from attest.core.kinds.dependency_scan import DependencyScan, Flaw
+from attest.readers.shapes import Many, Shape, parse_shape
+from attest.readers.source import Source
+from attest.readers.values import distinct, moment, severity_from_word
+
+# Results of these classes come from no search for flaws.
+_INVENTORIES = ("license", "license-file", "custom")
+
+
+class _Shape(Shape):
+    model_config = ConfigDict(alias_generator=to_pascal)
+
+
+class _Rated(_Shape):
+    severity: str | None = None
+    title: str = ""
+
+
+class _Vulnerability(_Rated):
+    id: str = Field(alias="VulnerabilityID")
+    vendor_ids: Many[str] = Field([], alias="VendorIDs")
+    pkg_name: str | None = None
+    installed_version: str | None = None
+    fixed_version: str | None = None
+
+
+class _Cause(_Shape):
+    start_line: int | None = None
+
+
+class _Misconfiguration(_Rated):
+    id: str = Field(alias="ID")
+    status: str = "FAIL"
+    cause_metadata: _Cause = _Cause()
+
+
+class _Secret(_Rated):
+    id: str = Field(alias="RuleID")
+    start_line: int | None = None
+
+
+class _Result(_Shape):
+    target: str
+    category: str = Field("", alias="Class")
+    packages: list[object] | None = None
+    vulnerabilities: Many[_Vulnerability] = []
+    misconfigurations: Many[_Misconfiguration] = []
+    secrets: Many[_Secret] = []
+    experimental_modified_findings: Many[object] = []
+
+
+class _Tool(_Shape):
+    version: str | None = None
+
+
+class _Report(_Shape):
+    schema_version: Literal[2] = 2
+    trivy: _Tool = _Tool()
+    created_at: str | None = None
+    results: Many[_Result] = []
+
+
+def claims(source: Source) -> bool:
+    keys = ("ArtifactName", "ArtifactType", "Results")
+    current = any(source.has_keys("SchemaVersion", key) for key in keys)
+    return current or source.lists_objects_with("Target")
+
+
+def read(source: Source) -> DependencyScan:
+    data = {"Results": source.json} if isinstance(source.json, list) else source.json
+    report = parse_shape(_Report, data, source.name, "Trivy")
+    # ArtifactName is there even when Trivy recognised nothing in it, so only results count.
+    searched = [result for result in report.results if result.category not in _INVENTORIES]
+    lists = [result.packages for result in searched if result.packages is not None]
+    excepted = sum(one.status == "EXCEPTION" for r in searched for one in r.misconfigurations)
+    return DependencyScan(
+        producer="trivy",
+        producer_version=report.trivy.version,
+        created=moment(report.created_at),
+        sources=distinct(result.target for result in searched),
+        packages=sum(map(len, lists)) if lists else None,
+        findings=tuple(flaw for result in report.results for flaw in _flaws(result)),
+        suppressed=excepted + sum(len(r.experimental_modified_findings) for r in searched),
+    )
+
+
+def _flaws(result: _Result) -> Iterator[Flaw]:
+    def at(line: int | None) -> str:
+        return f"{result.target}:{line}" if line else result.target
+
+    for flaw in result.vulnerabilities:
+        yield Flaw(
+            id=flaw.id,
+            # A distribution's advisory bundles several flaws. Only GitHub's name just one.
+            aliases=distinct(name for name in flaw.vendor_ids if name.startswith("GHSA-")),
+            severity=severity_from_word(flaw.severity),
+            package=flaw.pkg_name,
+            installed_version=flaw.installed_version,
+            fixed_version=flaw.fixed_version or None,
+            location=result.target,
+            title=flaw.title,
+        )
+    for setting in result.misconfigurations:
+        if setting.status not in ("PASS", "EXCEPTION"):
+            yield Flaw(
+                id=setting.id,
+                category="misconfiguration",
+                severity=severity_from_word(setting.severity),
+                location=at(setting.cause_metadata.start_line),
+                title=setting.title,
+            )
+    for secret in result.secrets:
+        yield Flaw(
+            id=secret.id,
+            category="secret",
+            severity=severity_from_word(secret.severity),
+            location=at(secret.start_line),
+            title=secret.title,
+        )

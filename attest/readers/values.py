@@ -1,0 +1,83 @@
+"""Times, severities and paths as producers write them, each turned into one spelling."""
+
+import re
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+from attest.core.base import Severity, rank
+
+_WORDS: dict[str, Severity] = {
+    "critical": "critical",
+    "high": "high",
+    "important": "high",
+    "medium": "medium",
+    "moderate": "medium",
+    "low": "low",
+    "negligible": "info",
+    "info": "info",
+    "informational": "info",
+}
+_CVSS_BANDS: tuple[tuple[float, Severity], ...] = ((9, "critical"), (7, "high"), (4, "medium"))
+# The colon that follows a drive letter or a URL's scheme does not lead into an archive.
+_MEMBER = re.compile(r"(?<!^[A-Za-z]):(?!//)")
+_TENSOR_DATA = re.compile(r"(?:^|/)(?:data|constants)/\d+$")
+
+
+def moment(value: str | float | None) -> datetime | None:
+    """An ISO 8601 time or Unix seconds. One without a zone is UTC; a blanked one is None."""
+    try:
+        if isinstance(value, str):
+            found = datetime.fromisoformat(value.strip())
+            found = found.astimezone(UTC) if found.tzinfo else found.replace(tzinfo=UTC)
+        elif value is not None:
+            found = datetime.fromtimestamp(value, UTC)
+        else:
+            return None
+    except (ValueError, OverflowError, OSError):
+        return None
+    return found if found.year > 1970 else None
+
+
+def severity_from_word(word: str | None) -> Severity | None:
+    """None is unrated, which counts as high."""
+    return _WORDS.get((word or "").strip().lower())
+
+
+def severity_from_cvss(score: str | float | None) -> Severity | None:
+    """CVSS v3's bands. Tools write 0, -1 or nothing for a flaw that has no score."""
+    try:
+        number = float("" if score is None else score)
+    except (ValueError, OverflowError):
+        return None
+    if not 0 < number <= 10:
+        return None
+    return next((severity for floor, severity in _CVSS_BANDS if number >= floor), "low")
+
+
+def worst(severities: Iterable[Severity | None]) -> Severity | None:
+    """The highest of the ratings that were given."""
+    return max(filter(None, severities), key=rank, default=None)
+
+
+def split_member(path: str) -> tuple[str, str]:
+    """Split `model.pt:archive/data.pkl` into the file on disk and the member inside it."""
+    file, *member = _MEMBER.split(path, maxsplit=1)
+    return file, "".join(member)
+
+
+def is_tensor_data(member: str) -> bool:
+    """Whether a member of a torch archive is raw numbers, which may begin like anything."""
+    return _TENSOR_DATA.search(member) is not None
+
+
+def distinct(texts: Iterable[str | None]) -> tuple[str, ...]:
+    return tuple(sorted({text for text in texts if text}))
+
+
+def as_settings(**values: object) -> dict[str, str]:
+    """The plain values among these, as text. 1.0 and 1 are one number."""
+    return {
+        key: str(int(value) if isinstance(value, float) and value.is_integer() else value)
+        for key, value in sorted(values.items())
+        if isinstance(value, str | int | float) and value != ""
+    }

@@ -1,0 +1,39 @@
+"""One member of a ZIP file, within a limit. Python before 3.14 cannot read Zstandard ones."""
+
+import struct
+import zipfile
+import zlib
+from typing import BinaryIO
+
+from attest.core import limits
+from attest.core.errors import InputError
+from attest.files.disk import read_limited
+
+_ZSTANDARD = 93
+_LOCAL_HEADER = struct.Struct("<4s22xHH")
+
+
+def read_member(stream: BinaryIO, info: zipfile.ZipInfo, name: str, limit: int) -> bytes:
+    """Raises `InputError` if it is damaged, or expands beyond its stated size or the limit."""
+    import zstandard
+
+    limits.check_size(name, max(info.file_size, info.compress_size), limit)
+    try:
+        stream.seek(info.header_offset)
+        magic, name_bytes, extra_bytes = _LOCAL_HEADER.unpack(stream.read(_LOCAL_HEADER.size))
+        if magic != b"PK\x03\x04":
+            raise ValueError("no member starts there")
+        stream.seek(name_bytes + extra_bytes, 1)
+        data = stream.read(info.compress_size)
+        if info.compress_type == _ZSTANDARD:
+            unpacked = zstandard.ZstdDecompressor().stream_reader(data, read_across_frames=True)
+            data = read_limited(unpacked, name, limit)
+        elif info.compress_type == zipfile.ZIP_DEFLATED:
+            data = zlib.decompressobj(-zlib.MAX_WBITS).decompress(data, info.file_size + 1)
+        elif info.compress_type != zipfile.ZIP_STORED:
+            raise ValueError(f"it uses the unknown compression method {info.compress_type}")
+        if len(data) != info.file_size or zlib.crc32(data) != info.CRC:
+            raise ValueError("its size or checksum is wrong")
+    except (ValueError, OverflowError, struct.error, zlib.error, zstandard.ZstdError) as error:
+        raise InputError(f"{name} is damaged: {error}.", "Copy or write the file again.") from None
+    return data
