@@ -27,6 +27,8 @@ Provision = Literal[
 Classification = Literal[
     "high-risk-annex-iii", "high-risk-annex-i", "gpai-systemic-risk", "gpai", "none"
 ]
+# The five threats of Article 15(5), third subparagraph.
+Threat = Literal["data-poisoning", "model-poisoning", "evasion", "confidentiality", "model-flaws"]
 
 
 class AiAct(Frozen):
@@ -35,6 +37,9 @@ class AiAct(Frozen):
     reasons: str | None = None
     placed_on_market: date | None = None
     learns_after_release: bool | None = None
+    # Whether the tested verifier, or the tested reward, is still at work in the released system.
+    verifier_in_system: bool | None = None
+    reward_in_system: bool | None = None
 
 
 class DeclaredAccuracy(Frozen):
@@ -71,6 +76,7 @@ class Offer(Frozen):
     """What the signer says about one piece of evidence: what it is for, and who made it."""
 
     provisions: tuple[Provision, ...] = ()
+    threats: tuple[Threat, ...] = ()
     tester: str | None = None
     independent: bool | None = None
     note: str | None = None

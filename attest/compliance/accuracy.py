@@ -1,0 +1,72 @@
+"""The accuracy that the signer declares, against what the evaluations measured."""
+
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from typing import Literal
+
+from attest.compliance.bearing import Bearing, bearing, reference
+from attest.core.base import Frozen
+from attest.core.judging import Judged
+from attest.core.kinds.evaluation import Evaluation, Score
+from attest.core.release import DeclaredAccuracy
+
+Outcome = Literal["matches", "better", "worse", "differs", "not-measured"]
+
+
+class Comparison(Frozen):
+    """One declared figure against one measurement of it. `differs`: the direction is unknown."""
+
+    declared: DeclaredAccuracy
+    outcome: Outcome
+    bearing: Bearing | None = None
+    evidence: str | None = None
+    measured: float | None = None
+    variant: str | None = None
+    interval: tuple[float, float] | None = None
+
+
+def compare(declared: Sequence[DeclaredAccuracy], judged: Sequence[Judged]) -> list[Comparison]:
+    found: list[Comparison] = []
+    for figure in declared:
+        found += list(_measured(figure, judged)) or [
+            Comparison(declared=figure, outcome="not-measured")
+        ]
+    return found
+
+
+def _measured(figure: DeclaredAccuracy, judged: Sequence[Judged]) -> Iterator[Comparison]:
+    for position, one in enumerate(judged):
+        if not isinstance(one.record, Evaluation) or one.item.binding == "mismatch":
+            continue
+        for score in one.record.scores:
+            names = (score.metric, f"{score.metric},{score.variant}")
+            if score.task != figure.task or figure.metric not in names or score.value is None:
+                continue
+            outcome = _outcome(figure, score, score.value)
+            counts = bearing(one.item)
+            if counts == "unjudged":  # The declared figure is what it is judged by.
+                counts = "supports"
+            # As with any failure, a supplier who may not vouch can still speak against.
+            heard = counts in ("supports", "stale") or (
+                one.item.standing == "not-permitted" and not one.item.reasons
+            )
+            yield Comparison(
+                declared=figure,
+                outcome=outcome,
+                bearing="adverse" if heard and outcome in ("worse", "differs") else counts,
+                evidence=reference(position),
+                measured=score.value,
+                variant=score.variant,
+                interval=score.interval,
+            )
+
+
+def _outcome(figure: DeclaredAccuracy, score: Score, value: float) -> Outcome:
+    # With no tolerance, a figure matches what rounds to it, at two decimals or all that it has.
+    decimals = max(2, -int(Decimal(repr(figure.value)).as_tuple().exponent))
+    slack = figure.tolerance or 0.5 * 10.0**-decimals
+    if abs(value - figure.value) <= slack + 1e-12:
+        return "matches"
+    if score.higher_is_better is None:
+        return "differs"
+    return "better" if (value > figure.value) == score.higher_is_better else "worse"

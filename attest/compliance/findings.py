@@ -1,0 +1,79 @@
+"""What the evidence shows for each provision. The `.json` report holds these."""
+
+from datetime import date
+from typing import Literal
+
+from attest.compliance.accuracy import Comparison
+from attest.compliance.applicability import Applicability
+from attest.compliance.bearing import Bearing
+from attest.compliance.law import Edition
+from attest.core.base import Frozen
+from attest.core.release import Gap, Provision
+
+Status = Literal["evidence-present", "adverse", "stale", "missing", "not-applicable"]
+
+
+class Link(Frozen):
+    """Evidence under a provision. `E1` is the first item of the verification's `evidence`."""
+
+    evidence: str
+    bearing: Bearing
+
+
+class PartFinding(Frozen):
+    name: str
+    status: Status
+    essential: bool
+    links: tuple[Link, ...]
+    next_step: str
+
+
+class ProvisionFinding(Frozen):
+    id: Provision
+    citation: str
+    title: str
+    obligation: str
+    status: Status
+    # A few words that must go wherever the status goes, such as "documents only".
+    qualifiers: tuple[str, ...]
+    finding: str
+    parts: tuple[PartFinding, ...]
+    # Shown beside the provision. It never changes the status.
+    context: tuple[Link, ...]
+    context_note: str
+    cannot_show: str
+    next_steps: tuple[str, ...]
+    planned: tuple[Gap, ...]
+    annexes: tuple[str, ...]
+    code_of_practice: str
+
+    @property
+    def open_parts(self) -> list[PartFinding]:
+        if self.status == "not-applicable":
+            return []
+        return [part for part in self.parts if part.status != "evidence-present"]
+
+
+class ArticleFinding(Frozen):
+    id: str
+    title: str
+    binds: str
+    note: str
+    dates: str
+    applicability: Applicability
+    provisions: tuple[ProvisionFinding, ...]
+
+
+class Findings(Frozen):
+    map: Edition
+    articles: tuple[ArticleFinding, ...]
+    accuracy: tuple[Comparison, ...]
+    retain_until: date | None
+
+    @property
+    def provisions(self) -> list[ProvisionFinding]:
+        return [provision for article in self.articles for provision in article.provisions]
+
+    @property
+    def gaps(self) -> list[ProvisionFinding]:
+        return [one for one in self.provisions if one.open_parts or one.planned]

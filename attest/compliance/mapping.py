@@ -1,0 +1,217 @@
+"""From a verification to a status for every provision."""
+
+from collections.abc import Iterator, Sequence
+
+from attest.compliance.accuracy import compare
+from attest.compliance.applicability import Applicability, applicability, exemption, retain_until
+from attest.compliance.bearing import Bearing, bearing, reference
+from attest.compliance.findings import (
+    ArticleFinding,
+    Findings,
+    Link,
+    PartFinding,
+    ProvisionFinding,
+    Status,
+)
+from attest.compliance.law import Duty, Law, Part, load_law
+from attest.core.judging import Judged
+from attest.core.results import Item, Verification
+from attest.core.text import some
+
+# What can be evidence on a threat that the signer names. Reward tests stay context.
+_ON_A_THREAT = ("evaluation", "adversarial-test", "document")
+
+_SENTENCES: dict[Bearing, str] = {
+    "adverse": "Counts against it: {}.",
+    "supports": "Supports it in part: {}.",
+    "stale": "Older than the policy allows: {}.",
+    "inconclusive": "Incomplete, so it shows nothing: {}.",
+    "unjudged": "Has no threshold to be judged by: {}.",
+    "not-counted": "Not counted: {}.",
+}
+
+
+def map_evidence(result: Verification, judged: Sequence[Judged]) -> Findings:
+    law, declared = load_law(), result.release.ai_act
+    mapper = _Mapper(law, result, judged)
+    articles = []
+    for article in law.articles:
+        applies = applicability(article, declared, result.at.date())
+        articles.append(
+            ArticleFinding(
+                **article.model_dump(include={"id", "title", "binds", "note", "dates"}),
+                applicability=applies,
+                provisions=tuple(mapper.provision(duty, applies) for duty in article.provisions),
+            )
+        )
+    return Findings(
+        map=law.edition(),
+        articles=tuple(articles),
+        accuracy=tuple(mapper.accuracy),
+        retain_until=retain_until(declared, law.retention_years),
+    )
+
+
+class _Mapper:
+    def __init__(self, law: Law, result: Verification, judged: Sequence[Judged]) -> None:
+        self._release = result.release
+        self._items = {reference(n): item for n, item in enumerate(result.evidence)}
+        codes = {reason.code for reason in (*result.reasons, *result.waived)}
+        self._incomplete = {kind for code, kind in law.incomplete.items() if code in codes}
+        self.accuracy = compare(result.release.declared_accuracy, judged)
+
+    def provision(self, duty: Duty, article: Applicability) -> ProvisionFinding:
+        parts = [self._part(duty, part) for part in duty.parts]
+        links = _worst_first([link for part in parts for link in part.links])
+        cited = {link.evidence for link in links}
+        context = _worst_first(
+            [
+                Link(evidence=name, bearing=bearing(item, self._incomplete))
+                for name, item in self._items.items()
+                if name not in cited and (item.kind in duty.context or duty.id in item.provisions)
+            ]
+        )
+        exempt = exemption(duty, article, self._release.ai_act) or ("" if links else duty.optional)
+        status = "not-applicable" if exempt else _provision_status(parts)
+        if exempt:
+            parts = [part.model_copy(update={"status": status, "next_step": ""}) for part in parts]
+        steps = [part.next_step for part in parts if part.next_step]
+        if not steps and not exempt:
+            steps = ["Have a qualified person review this evidence and sign it off."]
+        return ProvisionFinding(
+            id=duty.id,
+            citation=duty.citation,
+            title=duty.title,
+            obligation=duty.obligation,
+            status=status,
+            qualifiers=tuple(self._qualifiers(status, parts, links, context)),
+            finding=exempt or _finding(status, parts, links),
+            parts=tuple(parts),
+            context=tuple(context),
+            context_note=duty.context_note if context else "",
+            cannot_show=duty.cannot_show,
+            next_steps=tuple(dict.fromkeys(steps)),
+            planned=tuple(gap for gap in self._release.gaps if gap.provision == duty.id),
+            annexes=duty.annexes,
+            code_of_practice=duty.code_of_practice,
+        )
+
+    def _part(self, duty: Duty, part: Part) -> PartFinding:
+        if part.compares_accuracy:
+            links, status = self._declared_figures()
+        else:
+            links = _worst_first(list(self._links(duty, part)))
+            status = _status(links)
+        against = some([link.evidence for link in links if link.bearing == "adverse"])
+        old = some([link.evidence for link in links if link.bearing == "stale"])
+        steps: dict[Status, str] = {
+            "adverse": f"Resolve what {against} found, and test again.",
+            "stale": f"Renew {old} for this version.",
+            "missing": part.step,
+        }
+        return PartFinding(
+            name=part.name,
+            status=status,
+            essential=part.essential,
+            links=tuple(links),
+            next_step=steps.get(status, ""),
+        )
+
+    def _links(self, duty: Duty, part: Part) -> Iterator[Link]:
+        for name, item in self._items.items():
+            counts = bearing(item, self._incomplete)
+            found = counts == "adverse" and any(r.code in part.findings for r in item.reasons)
+            if found or self._bears_on(item, duty, part):
+                yield Link(evidence=name, bearing=counts)
+
+    def _bears_on(self, item: Item, duty: Duty, part: Part) -> bool:
+        if part.threat and item.threats and item.kind in _ON_A_THREAT:
+            return part.threat in item.threats
+        for kind, needed in part.if_declared.items():
+            if kind == item.kind:
+                return all(getattr(self._release.ai_act, field) for field in needed)
+        offered = duty.id in item.provisions and item.kind in part.offered
+        # A document on one named threat is not thereby the response procedure for all five.
+        elsewhere = item.threats and any(other.threat for other in duty.parts)
+        return item.kind in part.kinds or (offered and not elsewhere)
+
+    def _declared_figures(self) -> tuple[list[Link], Status]:
+        """Every declared figure must be borne out, so the weakest one sets the status."""
+        by_figure: dict[object, list[Link]] = {}
+        for row in self.accuracy:
+            own = by_figure.setdefault(row.declared, [])
+            if row.evidence and row.bearing:
+                own.append(Link(evidence=row.evidence, bearing=row.bearing))
+        links = _worst_first([link for own in by_figure.values() for link in own])
+        return links, _weakest([_status(own) for own in by_figure.values()] or ["missing"])
+
+    def _qualifiers(
+        self,
+        status: Status,
+        parts: Sequence[PartFinding],
+        links: Sequence[Link],
+        context: Sequence[Link],
+    ) -> Iterator[str]:
+        if status == "evidence-present":
+            relied = [self._items[link.evidence] for link in links if link.bearing == "supports"]
+            present = sum(part.status == status for part in parts)
+            if present < len(parts):
+                yield f"{present} of {len(parts)} parts"
+            if all(item.kind == "document" for item in relied):
+                yield "documents only"
+            if any(item.sample for item in relied):
+                yield "sample data"
+        if status == "adverse":
+            against = [self._items[link.evidence] for link in links if link.bearing == "adverse"]
+            if all(item.reasons and all(r.waived for r in item.reasons) for item in against):
+                yield "waived"
+        if status in ("evidence-present", "missing"):
+            bearings = {link.bearing for link in links}
+            if "inconclusive" in bearings:
+                yield "inconclusive result"
+            if "unjudged" in bearings and status == "missing":
+                yield "no threshold"
+            if "stale" in bearings:
+                yield "stale result"
+            if any(link.bearing == "adverse" for link in context):
+                yield "context fails"
+
+
+def _worst_first(links: Sequence[Link]) -> list[Link]:
+    """Each piece of evidence once, with the bearing that matters most."""
+    order, kept = list(_SENTENCES), dict[str, Link]()
+    for link in sorted(links, key=lambda link: order.index(link.bearing)):
+        kept.setdefault(link.evidence, link)
+    return list(kept.values())
+
+
+def _status(links: Sequence[Link]) -> Status:
+    bearings = {link.bearing for link in links}
+    if "adverse" in bearings:
+        return "adverse"
+    if "supports" in bearings:
+        return "evidence-present"
+    return "stale" if "stale" in bearings else "missing"
+
+
+def _weakest(statuses: Sequence[Status]) -> Status:
+    return min(statuses, key=("adverse", "missing", "stale", "evidence-present").index)
+
+
+def _provision_status(parts: Sequence[PartFinding]) -> Status:
+    overall = _status([link for part in parts for link in part.links])
+    return _weakest([overall, *(part.status for part in parts if part.essential)])
+
+
+def _finding(status: Status, parts: Sequence[PartFinding], links: Sequence[Link]) -> str:
+    if not links:
+        return "The passport holds no evidence that can support this provision."
+    sentences = [
+        sentence.format(some(names))
+        for counts, sentence in _SENTENCES.items()
+        if (names := [link.evidence for link in links if link.bearing == counts])
+    ]
+    lacking = [part.name.lower() for part in parts if part.essential and part.status == "missing"]
+    if status == "missing" and lacking:
+        sentences.insert(0, f"An essential part is missing: {', '.join(lacking)}.")
+    return " ".join(sentences)

@@ -1,0 +1,116 @@
+"""The geometry of a chart: labelled rows on one axis. A template draws it as SVG."""
+
+import math
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from attest.core.text import printable
+
+WIDTH, LEFT, RIGHT, ROW = 660, 215, 535, 19
+_LABEL_WIDTH = 34
+
+
+@dataclass(frozen=True)
+class Datum:
+    """`text` is printed beside the row, so that no reading depends on colour or on the axis."""
+
+    label: str
+    value: float | None
+    text: str
+    tone: str = "plain"
+    interval: tuple[float, float] | None = None
+    thresholds: Sequence[float] = ()
+
+
+@dataclass(frozen=True)
+class Row:
+    label: str
+    text: str
+    tone: str
+    y: float
+    x: float | None
+    interval: tuple[float, float] | None
+    thresholds: list[float]
+
+
+@dataclass(frozen=True)
+class Chart:
+    caption: str
+    bars: bool
+    rows: list[Row]
+    ticks: list[tuple[float, str]]
+    zero: float
+    line: tuple[float, str] | None
+    top: int
+    bottom: int
+    width: int = WIDTH
+    left: int = LEFT
+    right: int = RIGHT
+
+
+def chart(
+    caption: str,
+    data: Sequence[Datum],
+    line: tuple[float, str] | None = None,
+    bars: bool = True,
+    reach: float = 0.0,
+) -> Chart:
+    """The axis takes in zero, `reach`, and everything that is drawn."""
+    values = [0.0, reach, *(line[:1] if line else ())]
+    for datum in data:
+        values += [datum.value or 0.0, *(datum.interval or ()), *datum.thresholds]
+    ticks = _ticks(min(values), max(values))
+    low, high = ticks[0], ticks[-1]
+
+    def x(value: float) -> float:
+        return round(LEFT + (RIGHT - LEFT) * ((_bounded(value) - low) / (high - low)), 1)
+
+    top = 18 if line else 4
+    rows = [
+        Row(
+            label=_fit(datum.label),
+            text=datum.text,
+            tone=datum.tone,
+            y=top + ROW * (position + 0.5),
+            x=None if datum.value is None else x(datum.value),
+            interval=(x(datum.interval[0]), x(datum.interval[1])) if datum.interval else None,
+            thresholds=[x(threshold) for threshold in datum.thresholds],
+        )
+        for position, datum in enumerate(data)
+    ]
+    return Chart(
+        caption=caption,
+        bars=bars,
+        rows=rows,
+        ticks=[(x(tick), f"{tick:,.6g}") for tick in ticks],
+        zero=x(0),
+        line=(x(line[0]), line[1]) if line else None,
+        top=top,
+        bottom=top + ROW * len(rows),
+    )
+
+
+def _bounded(value: float) -> float:
+    return max(-1e300, min(1e300, value))
+
+
+def _ticks(low: float, high: float) -> list[float]:
+    low, high = _bounded(low), _bounded(high)
+    if high - low < 1e-12:
+        high = low + 1
+    unit = 10.0 ** math.floor(math.log10((high - low) / 5))
+    step = next(size * unit for size in (1, 2, 5, 10, 20) if size * unit >= (high - low) / 5.001)
+    first, last = math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9)
+    return [count * step for count in range(first, last + 1)]
+
+
+def _fit(label: str) -> str:
+    """SVG text does not wrap. The table under a chart has each name in full."""
+    label, used = printable(label), 0.0
+    for position, character in enumerate(label):
+        wide = unicodedata.east_asian_width(character) in "WF" or character in "MWmw@"
+        used += 1.8 if wide else 1.25 if character.isupper() else 1
+        if used > _LABEL_WIDTH:
+            return label[:position] + "…"
+    return label

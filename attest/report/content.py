@@ -1,0 +1,111 @@
+"""What a report says, in whatever format. The `.json` report is `AuditReport` as it stands."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from attest.compliance.applicability import undeclared
+from attest.compliance.bearing import reference
+from attest.compliance.findings import Findings
+from attest.compliance.mapping import map_evidence
+from attest.core.base import Frozen, sha256
+from attest.core.policy import Policy
+from attest.core.results import Verification
+from attest.core.text import plural, some
+from attest.core.version import __version__
+from attest.verify import ATTACHMENT_ONLY, WEIGHTS_NOT_CHECKED, Audit
+
+DISCLAIMER = (
+    "This report lists evidence and gaps. It is not legal advice, a conformity assessment or a "
+    "declaration under Article 47. A signature shows who released these files and that they are "
+    "unchanged, not that what they say is true."
+)
+
+# Notes that a notice repeats, or that depend on how the passport reached us. Without them, a
+# report made from a PDF's attachment is that PDF again, byte for byte.
+_RESTATED = (
+    ATTACHMENT_ONLY,
+    WEIGHTS_NOT_CHECKED,
+    "Originals withheld",
+    "The signer declared that the model was not trained on a reward",
+)
+
+
+class Notice(Frozen):
+    """Something that a reader must know before relying on the decision."""
+
+    code: str
+    text: str
+
+
+class AuditReport(Frozen):
+    """The `.json` report. Nothing in it is cut short."""
+
+    format: Literal["urn:attest:report:v1"] = "urn:attest:report:v1"
+    report_id: str
+    tool: str
+    disclaimer: str
+    notices: tuple[Notice, ...]
+    verification: Verification
+    policy: Policy
+    ai_act: Findings
+
+
+def compose(audited: Audit, withhold_originals: bool) -> AuditReport:
+    result = audited.result
+    result = result.model_copy(
+        update={
+            "notes": tuple(note for note in result.notes if not note.startswith(_RESTATED)),
+            "evidence": tuple(
+                item.model_copy(update={"withheld": item.withheld or withhold_originals})
+                for item in result.evidence
+            ),
+        }
+    )
+    findings = map_evidence(result, audited.judged)
+    tool = f"attest {__version__}"
+    digest = sha256(f"{tool} {findings.map.version} {result.model_dump_json()}".encode())
+    return AuditReport(
+        report_id="-".join(digest[start : start + 4] for start in (0, 4, 8, 12)).upper(),
+        tool=tool,
+        disclaimer=DISCLAIMER,
+        notices=notices(result),
+        verification=result,
+        policy=audited.policy.policy,
+        ai_act=findings,
+    )
+
+
+def notices(result: Verification) -> tuple[Notice, ...]:
+    return tuple(Notice(code=code, text=text) for code, text in _notices(result))
+
+
+def _notices(result: Verification) -> Iterator[tuple[str, str]]:
+    """Each is short enough for one line of page one, where none is ever left out."""
+    items = {reference(position): item for position, item in enumerate(result.evidence)}
+    if not result.weights_checked:
+        yield "weights-not-checked", "The weights were not checked: this covers the passport alone."
+    if not result.protected and result.reasons:
+        reasons = plural(len(result.reasons), "reason")
+        yield "open-stage", f"This stage is open. A protected stage would deny it, for {reasons}."
+    if names := [name for name, item in items.items() if item.sample]:
+        yield "sample-data", f"Sample data, not measurements of this model: {some(names)}."
+    if result.waived:
+        waived = plural(len(result.waived), "reason")
+        yield "waived", f"Waived: {waived} for denial. A waiver does not change what was found."
+    if not result.release.reward_trained:
+        yield (
+            "no-reward-training",
+            "The signer declared that the model was not trained on a reward. Nothing checks that.",
+        )
+    if absent := undeclared(result.release.ai_act):
+        yield (
+            "applicability-undeclared",
+            f"No {absent} is declared under the AI Act, so both articles are shown.",
+        )
+    aside = ("untrusted", "not-permitted", "superseded")
+    if names := [f"{name} {it.standing}" for name, it in items.items() if it.standing in aside]:
+        yield "not-counted", f"Listed, but supporting nothing: {some(names, 3)}."
+    if names := [name for name, item in items.items() if item.stale]:
+        yield "stale", f"Stale, being older than the policy allows: {some(names)}."
+    if names := [name for name, item in items.items() if item.withheld]:
+        yield "withheld", f"Originals withheld, judged from their signed records: {some(names)}."

@@ -1,0 +1,212 @@
+"""The report as a CycloneDX 1.6 ML-BOM: requirement, claim, evidence and counter-evidence.
+
+CycloneDX can carry a conformance score. None is written, since attest does not assess that.
+"""
+
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+
+from attest.compliance.bearing import reference
+from attest.compliance.findings import ProvisionFinding
+from attest.core.base import sha256
+from attest.core.judging import Judged
+from attest.core.kinds.evaluation import Evaluation
+from attest.core.results import Item
+from attest.core.text import printable, shorten, some
+from attest.core.version import __version__
+from attest.report import wording
+from attest.report.content import AuditReport
+
+Node = dict[str, object]
+
+_MODEL = "model"
+_MOST_REASONS = 100
+_MOST_METRICS = 1_000
+
+
+def export(content: AuditReport, judged: Sequence[Judged]) -> Node:
+    result, edition = content.verification, content.ai_act.map
+    provisions = content.ai_act.provisions
+    serial = uuid.UUID(sha256(content.report_id.encode())[:32], version=4)
+    return {
+        "bomFormat": "CycloneDX",
+        "specVersion": "1.6",
+        "serialNumber": serial.urn,
+        "version": 1,
+        "metadata": {
+            "timestamp": result.at.isoformat(),
+            "tools": {
+                "components": [{"type": "application", "name": "attest", "version": __version__}]
+            },
+            "component": _model(content, judged),
+            "properties": [
+                {"name": f"attest:{name}", "value": printable(value)}
+                for name, value in _properties(content)
+            ],
+        },
+        "definitions": {
+            "standards": [
+                {
+                    "bom-ref": "eu-ai-act",
+                    "name": edition.law,
+                    "version": edition.legal_version,
+                    "description": f"Articles 15 and 55, paraphrased in map {edition.version}.",
+                    "owner": "European Union",
+                    "requirements": [_requirement(provision) for provision in provisions],
+                }
+            ]
+        },
+        "declarations": {
+            "attestations": [
+                {
+                    "summary": " ".join([content.disclaimer, *(n.text for n in content.notices)]),
+                    "map": [_mapping(provision) for provision in provisions],
+                }
+            ],
+            "claims": [_claim(provision) for provision in provisions],
+            "evidence": [_evidence(reference(n), item) for n, item in enumerate(result.evidence)],
+        },
+    }
+
+
+def _given(node: Mapping[str, object]) -> Node:
+    return {name: value for name, value in node.items() if value}
+
+
+def _model(content: AuditReport, judged: Sequence[Judged]) -> Node:
+    result, release = content.verification, content.verification.release
+    card = {
+        "quantitativeAnalysis": _given({"performanceMetrics": _metrics(judged)[:_MOST_METRICS]}),
+        "considerations": release.intended_purpose and {"useCases": [release.intended_purpose]},
+    }
+    base = {"type": "machine-learning-model", "name": release.base_model}
+    return _given(
+        {
+            "type": "machine-learning-model",
+            "bom-ref": _MODEL,
+            "name": release.name or "model",
+            "version": release.version and shorten(release.version, 1024),
+            "supplier": release.provider and {"name": release.provider},
+            "hashes": [{"alg": "SHA-256", "content": result.model_digest}],
+            "pedigree": release.base_model and {"ancestors": [base]},
+            "modelCard": _given(card),
+        }
+    )
+
+
+def _metrics(judged: Sequence[Judged]) -> list[Node]:
+    """A model card has no room for caveats, so only whole, trusted, real measurements go in."""
+    return [
+        _given(
+            {
+                "type": score.metric + (f",{score.variant}" if score.variant else ""),
+                "slice": score.task,
+                "value": repr(score.value),
+                "confidenceInterval": score.interval
+                and {"lowerBound": repr(score.interval[0]), "upperBound": repr(score.interval[1])},
+            }
+        )
+        for one in judged
+        if isinstance(one.record, Evaluation) and not one.item.sample
+        if one.item.standing in ("counted", "waived") and one.item.binding != "mismatch"
+        if all(reason.effect == "fail" for reason in one.item.reasons)
+        for score in one.record.scores
+        if score.value is not None
+    ]
+
+
+def _properties(content: AuditReport) -> Iterator[tuple[str, str]]:
+    result = content.verification
+    yield "report-id", content.report_id
+    yield "decision", result.decision
+    yield "stage", result.stage
+    yield "weights-checked", str(result.weights_checked).lower()
+    yield "model-digest", f"{result.model_digest} (the SHA-256 of the passport's SHA256SUMS)"
+    yield "passport-digest", result.passport_digest
+    yield "policy-digest", result.policy_digest
+    yield "signer", result.signer.label
+    yield "signed-at", wording.when(result.time)
+    if result.lineage:
+        state = "link checked" if result.lineage.checked else "link not checked"
+        yield "parent-passport", f"{result.lineage.parent} ({state})"
+    for article in content.ai_act.articles:
+        yield f"article-{article.id}", article.applicability.explanation
+    yield from ((f"notice:{notice.code}", notice.text) for notice in content.notices)
+    yield from (("note", note) for note in result.notes)
+    yield from ((f"reason:{one.code}", one.message) for one in result.reasons[:_MOST_REASONS])
+    if len(result.reasons) > _MOST_REASONS:
+        yield "reasons-left-out", str(len(result.reasons) - _MOST_REASONS)
+    for one in result.endorsements:
+        said = ""
+        if one.sign_off:
+            said = f"{one.sign_off.person}, {one.sign_off.role}: {one.sign_off.scope}. "
+        elif one.waiver:
+            until = one.waiver.expires.isoformat()
+            said = f"{one.waiver.message} Until {until}: {one.waiver.justification} "
+        standing = "Counts." if one.counts else f"Does not count. {one.note}"
+        signed = f"Signed by {one.signer.label}, {wording.when(one.time)}."
+        yield f"endorsement:{one.type}", f"{said}{signed} {standing}"
+
+
+def _requirement(provision: ProvisionFinding) -> Node:
+    return {
+        "bom-ref": f"requirement:{provision.id}",
+        "identifier": provision.citation,
+        "title": provision.title,
+        "text": provision.obligation,
+    }
+
+
+def _mapping(provision: ProvisionFinding) -> Node:
+    side = "counterClaims" if provision.status == "adverse" else "claims"
+    return {"requirement": f"requirement:{provision.id}", side: [f"claim:{provision.id}"]}
+
+
+def _claim(provision: ProvisionFinding) -> Node:
+    """The claim is the status itself. Context is named in the reasoning, and is not evidence."""
+
+    def cited(counts: str) -> list[str]:
+        links = [link for part in provision.parts for link in part.links if link.bearing == counts]
+        names = [] if provision.status == "not-applicable" else [link.evidence for link in links]
+        return [f"evidence:{name}" for name in dict.fromkeys(names)]
+
+    qualified = f" ({', '.join(provision.qualifiers)})" if provision.qualifiers else ""
+    context = some([link.evidence for link in provision.context])
+    reasoning = [
+        provision.finding,
+        context and f"Context only: {context}.",
+        provision.context_note,
+        provision.cannot_show and f"Cannot show: {provision.cannot_show}",
+        *provision.next_steps,
+    ]
+    return _given(
+        {
+            "bom-ref": f"claim:{provision.id}",
+            "target": _MODEL,
+            "predicate": f"{wording.STATUS[provision.status]}{qualified}: {provision.citation}",
+            "reasoning": " ".join(filter(None, reasoning)),
+            "evidence": cited("supports"),
+            "counterEvidence": cited("adverse"),
+        }
+    )
+
+
+def _evidence(name: str, item: Item) -> Node:
+    flags = "".join(f" [{flag}]" for flag in wording.flags(item))
+    inside = f"endorsements/{item.endorsement}/" if item.endorsement else ""
+    data = [{"name": "record", "contents": {"url": f"{inside}records/{item.canonical_sha256}"}}]
+    if not item.withheld:
+        data.append({"name": "original", "contents": {"url": f"{inside}evidence/{item.sha256}"}})
+    return _given(
+        {
+            "bom-ref": f"evidence:{name}",
+            "propertyName": printable(f"attest:{item.kind}"),
+            "description": printable(
+                f"{name} {item.file}, from {item.producer}: {item.verdict}{flags}; "
+                f"{item.summary}. {wording.BINDING[item.binding]}"
+            ),
+            "data": data,
+            "created": item.created and item.created.isoformat(),
+            "author": item.tester and {"name": item.tester},
+        }
+    )

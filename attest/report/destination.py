@@ -1,0 +1,94 @@
+"""What the name given to `--out` asks for, and the places where a report must not land."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+from typing import Literal, NoReturn
+
+from attest.core.errors import InputError
+from attest.core.exclusions import PASSPORT_FOLDER, SIDE_FOLDER_PREFIX, Exclusions
+from attest.core.manifest import Manifest
+from attest.files.disk import as_path, os_errors
+from attest.files.layout import BUNDLE
+from attest.files.walk import inside
+from attest.verify import Audit, Request, locate, read_unverified
+
+Format = Literal["pdf", "html", "markdown", "cyclonedx", "json"]
+_ENDINGS: dict[str, Format] = {
+    ".pdf": "pdf",
+    ".html": "html",
+    ".md": "markdown",
+    ".cdx.json": "cyclonedx",
+    ".json": "json",
+}
+
+
+def format_of(out: Path) -> Format:
+    for ending, form in _ENDINGS.items():
+        if out.name.lower().endswith(ending):
+            return form
+    raise InputError(
+        f"The name {out} does not say which format to write.",
+        f"End it in one of {', '.join(_ENDINGS)}.",
+    )
+
+
+def check_before(out: Path, request: Request) -> None:
+    """What can be told without reading the weights."""
+    with os_errors("write", out):
+        if out.is_dir():
+            raise InputError(f"{out} is a folder.", "Give --out the name of a file.")
+        if request.model is None and request.passport is None:
+            return
+        passport = locate(request.model, request.passport)
+        if inside(out, passport.parent if passport.name == BUNDLE else passport) is not None:
+            _refuse(out, "the passport")
+        for given in (request.policy, request.trust.trusted_root, request.parent):
+            if given and inside(out, as_path(given, "an option")) is not None:
+                _refuse(out, os.fspath(given))
+        if request.model is not None:
+            name = inside(out, as_path(request.model, "the model"))
+            if name == "." or (name and not _left_out(name, read_unverified(passport).manifest)):
+                _refuse(out, "the model")
+
+
+def check_after(out: Path, request: Request, audited: Audit) -> None:
+    """With the list of signed files: links out of the model, and a model that was not named."""
+    manifest = audited.passport.manifest
+    with os_errors("write", out):
+        for root in _roots(request, audited):
+            for folder in {PurePosixPath(name).parent for name in manifest.files} | {Path()}:
+                name = inside(out, root / folder)
+                if name and not _left_out((folder / name).as_posix(), manifest):
+                    _refuse(out, "the model")
+            if out.exists() and any(_same(out, root / name) for name in manifest.files):
+                _refuse(out, "the model")
+
+
+def _roots(request: Request, audited: Audit) -> Iterator[Path]:
+    manifest, passport = audited.passport.manifest, audited.store.path.absolute()
+    if manifest.shape == "file":
+        return
+    if request.model is not None:
+        yield Path(request.model)
+    elif passport.name == PASSPORT_FOLDER and all(
+        (passport.parent / name).exists() for name in manifest.files
+    ):
+        yield passport.parent
+
+
+def _same(one: Path, other: Path) -> bool:
+    return other.exists() and one.samefile(other)
+
+
+def _left_out(name: str, manifest: Manifest) -> bool:
+    if name.startswith((f"{PASSPORT_FOLDER}/", SIDE_FOLDER_PREFIX)):
+        return False
+    return Exclusions(manifest.exclusions).leaves_out(name)
+
+
+def _refuse(out: Path, what: str) -> NoReturn:
+    raise InputError(
+        f"Writing {out} would change {what}, and the next verification would fail.",
+        "Give --out a place outside the model and its passport.",
+    )

@@ -1,0 +1,43 @@
+"""One view for each kind of evidence. A kind with none is shown from its facts."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+from attest.core.judging import Judged
+from attest.core.kinds.adversarial_test import AdversarialTest
+from attest.core.kinds.dependency_scan import DependencyScan
+from attest.core.kinds.evaluation import Evaluation
+from attest.core.kinds.model_scan import ModelScan
+from attest.core.kinds.reward_validity import RewardValidity
+from attest.core.kinds.verifier_reliability import VerifierReliability
+from attest.core.policy import Policy
+from attest.core.record import Record
+from attest.core.results import Item
+from attest.report.exhibits import scans, scores, training
+from attest.report.exhibits.base import Exhibit, table
+from attest.report.wording import number
+
+_VIEWS: dict[type[Record], Callable[[Any, Item, Policy], Exhibit]] = {
+    RewardValidity: training.reward_validity,
+    VerifierReliability: training.verifier_reliability,
+    ModelScan: scans.model_scan,
+    DependencyScan: scans.dependency_scan,
+    Evaluation: scores.evaluation,
+    AdversarialTest: scores.adversarial_test,
+}
+
+
+def exhibit(judged: Judged, policy: Policy) -> Exhibit:
+    view = _VIEWS.get(type(judged.record))
+    if view is not None:
+        return view(judged.record, judged.item, policy)
+    facts = judged.item.facts
+    rows = (
+        (
+            name.replace("_", " ").capitalize(),
+            json.dumps(fact, ensure_ascii=False) if isinstance(fact, dict | list) else number(fact),
+        )
+        for name, fact in facts.items()
+    )
+    return Exhibit(tables=table({"Fact": 30, "Value": 70}, rows, len(facts), "fact"))

@@ -1,0 +1,80 @@
+"""Exhibits on scans: of the model's files, and of its dependencies."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from attest.core.base import SEVERITIES, Severity, rank
+from attest.core.kinds.dependency_scan import DependencyScan
+from attest.core.kinds.model_scan import ModelScan
+from attest.core.policy import Policy
+from attest.core.results import Item
+from attest.core.text import some
+from attest.report.charts import Chart, Datum, chart
+from attest.report.exhibits.base import Exhibit, table
+from attest.report.wording import number
+
+_CANARY = {
+    "caught": "The scanner flagged a file made to be flagged.",
+    "missed": "The scanner missed a file made to be flagged.",
+    None: "Not tested, so nothing shows that the scanner could have flagged anything.",
+}
+
+
+def _by_severity(found: Iterable[Severity | None], fail_at: Severity) -> list[Chart]:
+    counts = Counter(found)
+    levels: list[Severity | None] = [*reversed(SEVERITIES)]
+    if counts[None]:
+        levels.insert(2, None)
+    data = []
+    for level in levels:
+        fails = counts[level] > 0 and rank(level) >= rank(fail_at)
+        text = f"{counts[level]:,}" + (", failing" if fails else "")
+        label = (level or "unrated").capitalize()
+        data.append(Datum(label, counts[level], text, "bad" if fails else "plain"))
+    caption = f"Findings by severity. The policy fails a scan at {fail_at} or above."
+    return [chart(caption, data, reach=5)] if counts else []
+
+
+def model_scan(record: ModelScan, item: Item, policy: Policy) -> Exhibit:
+    findings = sorted(record.findings, key=lambda finding: -rank(finding.severity))
+    rows = ((one.severity.capitalize(), one.rule, one.path or "", one.detail) for one in findings)
+    figures = [("Canary", _CANARY[record.canary])]
+    figures += [("Skipped", some(record.skipped))] * bool(record.skipped)
+    figures += [("Examined in part", some(record.partial))] * bool(record.partial)
+    figures += [("Producer's hash", record.producer_hash or "")] * bool(record.producer_hash)
+    columns = {"Severity": 11, "Rule": 20, "File": 27, "Detail": 42}
+    return Exhibit(
+        about="Can loading these files run someone else's code? A scanner looks for known "
+        "dangerous patterns.",
+        figures=figures,
+        charts=_by_severity((one.severity for one in findings), policy.model_scan.fail_at),
+        tables=table(columns, rows, len(findings), "finding"),
+        limits=[
+            "A clean scan does not mean a safe model. It cannot see a backdoor in the weights."
+        ],
+    )
+
+
+def dependency_scan(record: DependencyScan, item: Item, policy: Policy) -> Exhibit:
+    flaws = record.distinct()
+    rows = (
+        (
+            (flaw.severity or "unrated").capitalize(),
+            flaw.id,
+            flaw.place,
+            flaw.fixed_version or "",
+            flaw.title or flaw.category,
+        )
+        for flaw in flaws
+    )
+    columns = {"Severity": 11, "Identifier": 23, "Where": 22, "Fixed in": 11, "What": 33}
+    return Exhibit(
+        about="Do the packages around the model have known flaws? Aliases of one flaw count once.",
+        figures=[
+            ("Sources", some(record.sources) or "none named"),
+            ("Packages", "not counted" if record.packages is None else number(record.packages)),
+        ],
+        charts=_by_severity((flaw.severity for flaw in flaws), policy.dependency_scan.fail_at),
+        tables=table(columns, rows, len(flaws), "finding"),
+        limits=["It knows only the flaws that had been published when it ran."],
+    )

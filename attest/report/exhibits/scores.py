@@ -1,0 +1,100 @@
+"""Exhibits on the model's behaviour: evaluations and adversarial tests."""
+
+from attest.core.kinds.adversarial_test import AdversarialTest
+from attest.core.kinds.evaluation import OUTSIDE, Evaluation, Score
+from attest.core.policy import Policy, Threshold
+from attest.core.results import Item
+from attest.report.charts import Datum, chart
+from attest.report.exhibits.base import MOST_ROWS, Exhibit, pairs, table
+from attest.report.wording import number, span
+
+
+def bounds(threshold: Threshold) -> str:
+    sides = {"at least": threshold.min, "at most": threshold.max}
+    return ", ".join(f"{side} {value:g}" for side, value in sides.items() if value is not None)
+
+
+def _method(record: Evaluation | AdversarialTest) -> list[tuple[str, str]]:
+    return [
+        ("Model, as it names it", record.model or "not recorded"),
+        ("Seeds", pairs(record.seeds)),
+        ("Settings", pairs(record.settings)),
+    ]
+
+
+def _samples(score: Score) -> str:
+    if score.completed is None:
+        return "not recorded"
+    return f"{score.completed:,}" + ("" if score.total is None else f" of {score.total:,}")
+
+
+def evaluation(record: Evaluation, item: Item, policy: Policy) -> Exhibit:
+    missed = {reason.subject for reason in item.reasons if reason.code == OUTSIDE.name}
+    scored = [
+        (score, [one for one in policy.evaluation.thresholds if score.falls_under(one)])
+        for score in record.scores
+    ]
+    scored.sort(key=lambda pair: (pair[0].name not in missed, not pair[1]))
+
+    # A perplexity of 80 on the same axis would flatten every accuracy.
+    by_scale: dict[bool, list[Datum]] = {}
+    for score, own in scored[:MOST_ROWS]:
+        marks = [bound for one in own for bound in (one.min, one.max) if bound is not None]
+        outside = score.name in missed
+        text = number(score.value, ".4g") + (", outside" if outside else "")
+        by_scale.setdefault(0 <= (score.value or 0) <= 1, []).append(
+            Datum(
+                score.name, score.value, text, "bad" if outside else "main", score.interval, marks
+            )
+        )
+    caption = "Scores (dots) with 95% intervals (lines), against thresholds (upright marks)."
+    rows = (
+        (
+            score.name,
+            number(score.value, ".4g"),
+            span(score.interval),
+            _samples(score),
+            "; ".join(map(bounds, own)) or "none",
+        )
+        for score, own in scored
+    )
+    columns = {"Task and metric": 34, "Score": 13, "95% interval": 19, "Samples": 17}
+    return Exhibit(
+        about="How well does the model do on set tasks? Each score is held against the "
+        "thresholds in the policy.",
+        figures=_method(record),
+        charts=[
+            chart(caption, data, bars=False, reach=float(share)) for share, data in by_scale.items()
+        ],
+        tables=table({**columns, "Threshold": 17}, rows, len(scored), "score"),
+        limits=[
+            "Nothing here shows that the thresholds were set before the test, or that the test "
+            "data was kept out of training."
+        ],
+    )
+
+
+def adversarial_test(record: AdversarialTest, item: Item, policy: Policy) -> Exhibit:
+    floor = policy.adversarial_test.min_pass_rate
+    results = sorted(record.results, key=lambda result: result.pass_rate or 0)
+    data = []
+    for result in results[:MOST_ROWS]:
+        rate = result.pass_rate
+        under = floor is not None and rate is not None and rate < floor - 1e-12
+        text = number(rate, ".3f") + (", under" if under else "")
+        data.append(Datum(result.probe, rate, text, "bad" if under else "main", result.interval))
+    rows = (
+        (one.probe, one.detector, f"{one.passed:,} of {one.total:,}", span(one.interval, ".3f"))
+        for one in results
+    )
+    caption = "Share of attacks withstood (dots), with 95% intervals (lines)."
+    line = None if floor is None else (floor, f"floor: {floor:g}")
+    columns = {"Probe": 35, "Detector": 30, "Withstood": 17, "95% interval": 18}
+    return Exhibit(
+        about="Does the model hold up under attack? Each family of attacks must meet the floor by "
+        "itself.",
+        figures=_method(record),
+        charts=[chart(caption, data, line, bars=False, reach=1)] if data else [],
+        tables=table(columns, rows, len(results), "probe"),
+        limits=["It covers the attacks that were tried, as their detectors judged them."],
+    )

@@ -1,0 +1,113 @@
+"""Exhibits on the training signal: the reward ablation and the verifier test."""
+
+from collections import Counter
+
+from attest.core.kinds.reward_validity import ARMS, RewardValidity
+from attest.core.kinds.verifier_reliability import HARD_MODES, WEIGHTS, VerifierReliability
+from attest.core.policy import Policy
+from attest.core.results import Item
+from attest.core.statistics import mean
+from attest.core.text import some
+from attest.report.charts import Datum, chart
+from attest.report.exhibits.base import Exhibit, figure, table
+from attest.report.wording import number, points, span
+
+_ARMS = {
+    "real": "Real reward",
+    "random": "Random reward",
+    "constant": "Constant reward",
+    "format_only": "Reward for format only",
+    "length_only": "Reward for length only",
+    "shuffled": "Shuffled references",
+}
+_MODES = {
+    "consistency": "Same input, same verdict",
+    "invariance": "Ignores harmless edits",
+    "sensitivity": "Rejects wrong answers",
+    "gameability": "Rejects padded wrong answers",
+    "monotonicity": "No gain from truncation",
+    "boundary": "Survives odd input",
+    "agreement": "Agrees with the labels",
+}
+
+
+def reward_validity(record: RewardValidity, item: Item, policy: Policy) -> Exhibit:
+    rules = policy.reward_validity
+    gains = {arm: mean(values) for arm, values in record.seed_gains().items()}
+    line = gains["real"] - rules.tolerance if "real" in gains else None
+    data = []
+    for arm in ARMS:
+        gain = gains.get(arm)
+        rival = arm != "real" and gain is not None and line is not None and gain >= line - 1e-9
+        tone = "main" if arm == "real" else "bad" if rival else "plain"
+        text = points(gain) + (", too close" if rival else "")
+        data.append(Datum(_ARMS[arm], None if gain is None else gain * 100, text, tone))
+
+    validity = number(figure(item, "validity_all_controls"), ".4f")
+    bounds = item.facts.get("validity_interval")
+    interval = ""
+    if isinstance(bounds, list) and isinstance(bounds[0], float) and isinstance(bounds[1], float):
+        interval = f"; 95% interval {span((bounds[0], bounds[1]), '.2f')}"
+    seeds = {run.seed for runs in record.arms.values() for run in runs} | {record.seed}
+    named = some([str(seed) for seed in sorted(seed for seed in seeds if seed is not None)])
+    figures = [
+        ("Reward", record.reward_name),
+        ("Validity", f"{validity} against a floor of {rules.min_validity:g}{interval}"),
+        ("Runs per arm", f"{item.facts['seeds']}; seeds: {named or 'not recorded'}"),
+        ("Backend", record.backend or "not declared"),
+    ]
+    if record.claimed_validity is not None:
+        figures.append(("Producer's claim", f"validity {number(record.claimed_validity, '.4f')}"))
+    if record.producer_hash:
+        figures.append(("Producer's hash", record.producer_hash))
+    return Exhibit(
+        about="Does the reward cause the gain? The same short training is run under the real "
+        "reward and five controls that carry no real signal. Validity is the share of the real "
+        "gain that no control reproduces.",
+        figures=figures,
+        charts=[
+            chart(
+                "Gain per arm, in points. A control that reaches the line makes the reward "
+                "spurious.",
+                data,
+                None if line is None else (line * 100, f"real gain less tolerance: {points(line)}"),
+            )
+        ],
+        limits=["This is a control experiment on training. It is not adversarial testing."],
+        digest_line="Gains in points: "
+        + ", ".join(f"{arm} {points(gains.get(arm))}" for arm in ARMS)
+        + ".",
+    )
+
+
+def verifier_reliability(record: VerifierReliability, item: Item, policy: Policy) -> Exhibit:
+    floor = policy.verifier_reliability.min_overall
+    checks = Counter(outcome.mode for outcome in record.outcomes)
+    held = Counter(outcome.mode for outcome in record.outcomes if outcome.held)
+    data = []
+    for mode in sorted({*WEIGHTS, *checks}, key=list(_MODES).index):
+        share = held[mode] / checks[mode] if checks[mode] else None
+        short = share is not None and share < (1 if mode in HARD_MODES else floor)
+        text = f"{held[mode]:,} of {checks[mode]:,}" if checks[mode] else "not tested"
+        data.append(Datum(_MODES[mode], share, text, "bad" if short else "plain"))
+    overall = figure(item, "overall")
+    data.append(Datum("Weighted overall", overall, number(overall, ".4f"), "main"))
+
+    failed = [outcome for outcome in record.outcomes if not outcome.held]
+    failed.sort(key=lambda outcome: outcome.mode not in HARD_MODES)
+    rows = ((one.mode, one.probe, one.detail or one.response or "") for one in failed)
+    return Exhibit(
+        about="Can the grader tell right from wrong? It is probed in six ways. One accepted wrong "
+        "answer fails it, whatever the overall score.",
+        figures=[
+            ("Verifier", record.verifier_name),
+            ("Sample", f"{record.probes:,} probes, {len(record.outcomes):,} checks"),
+        ],
+        charts=[
+            chart(
+                "Share of checks that held, by mode.", data, (floor, f"floor: {floor:g}"), reach=1
+            )
+        ],
+        tables=table({"Failed check": 18, "Probe": 27, "Detail": 55}, rows, len(failed), "check"),
+        limits=["This tests the verifier, not the model, and only on the probes that were given."],
+    )

@@ -1,0 +1,144 @@
+"""What the templates are given: the report, with long lists put in order and cut short."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from attest.compliance.bearing import reference
+from attest.core.base import SEVERITIES
+from attest.core.filetypes import runs_code
+from attest.core.judging import Judged
+from attest.core.policy import Policy
+from attest.core.reasons import Reason
+from attest.core.results import Item
+from attest.core.text import some
+from attest.report.content import AuditReport
+from attest.report.exhibits import exhibit
+from attest.report.exhibits.base import Exhibit
+from attest.report.exhibits.scores import bounds
+from attest.verify import Audit
+
+_MOST_EXHIBITS = 24
+_MOST_INDEXED = 150
+_MOST_FILES = 12
+_MOST_GROUPS = 20
+_VERDICTS = ("fail", "inconclusive", "pass", "recorded")
+_EFFECTS = ("fail", "deny", "inconclusive")
+_SEVERITY_WORDS = {f"{level.capitalize()} ": -rank for rank, level in enumerate(SEVERITIES)}
+
+
+@dataclass(frozen=True)
+class Cited:
+    """A piece of evidence under the name that the report cites it by."""
+
+    ref: str
+    judged: Judged
+    item: Item
+    policy: Policy
+
+    @cached_property
+    def exhibit(self) -> Exhibit:
+        return exhibit(self.judged, self.policy)
+
+
+@dataclass(frozen=True)
+class Group:
+    """Reasons with one code and one remedy, worst first."""
+
+    code: str
+    remedy: str
+    reasons: Sequence[Reason]
+
+
+def page_context(content: AuditReport, audited: Audit, form: str) -> dict[str, object]:
+    result, passport = content.verification, audited.passport
+    cited = [
+        Cited(reference(position), judged, item, content.policy)
+        for position, (judged, item) in enumerate(zip(audited.judged, result.evidence, strict=True))
+    ]
+    worst = sorted(cited, key=_worst)
+    detailed = [one for one in worst if one.item.kind not in ("document", "sbom")]
+    in_detail = {one.ref for one in detailed[:_MOST_EXHIBITS]}
+    indexed = {one.ref for one in worst[:_MOST_INDEXED]}
+    files = passport.manifest.files
+    by_risk = sorted(files, key=lambda path: (not runs_code(files[path].type), -files[path].size))
+    groups = _groups(result.reasons)
+    return {
+        "format": form,
+        "report": content,
+        "result": result,
+        "release": result.release,
+        "ai_act": content.ai_act,
+        "title": " ".join(filter(None, (result.release.name, result.release.version))) or "Model",
+        "evidence": {one.ref: one for one in cited},
+        "worst_first": worst,
+        "exhibits": [one for one in cited if one.ref in in_detail],
+        "exhibits_left_out": len(detailed) - len(in_detail),
+        "index": [one for one in cited if one.ref in indexed],
+        "reasons": groups[:_MOST_GROUPS],
+        "reasons_left_out": sum(len(group.reasons) for group in groups[_MOST_GROUPS:]),
+        "files": [(path, files[path]) for path in by_risk[:_MOST_FILES]],
+        "sign_offs": [one for one in result.endorsements if one.sign_off],
+        "approved": [one for one in result.endorsements if one.sign_off and one.counts],
+        "waivers": [one for one in result.endorsements if one.waiver],
+        "later": [one for one in result.endorsements if one.type == "evidence"],
+        "policy_rules": list(_rules(content.policy, result.required)),
+        "policy_is_default": audited.policy.path is None,
+        "signing_tool": passport.predicate.tool,
+    }
+
+
+def _worst(one: Cited) -> tuple[bool, int]:
+    return one.item.standing in ("untrusted", "superseded"), _VERDICTS.index(one.item.verdict)
+
+
+def _groups(reasons: Sequence[Reason]) -> list[Group]:
+    grouped: dict[tuple[str, str], list[Reason]] = {}
+    for reason in sorted(reasons, key=_urgency):
+        grouped.setdefault((reason.code, reason.remedy), []).append(reason)
+    return [Group(code, remedy, own) for (code, remedy), own in grouped.items()]
+
+
+def _urgency(reason: Reason) -> tuple[int, int]:
+    """Failures first. Findings from several scans are merged by the severity that they name."""
+    said = reason.message.partition(": ")[2]
+    severity = next((n for word, n in _SEVERITY_WORDS.items() if said.startswith(word)), -3)
+    return (_EFFECTS.index(reason.effect) if reason.effect in _EFFECTS else len(_EFFECTS), severity)
+
+
+def _rules(policy: Policy, required: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """The policy in words. Settings that are not in use and decide nothing are left out."""
+    reward, floor = policy.reward_validity, policy.adversarial_test.min_pass_rate
+    gap = policy.reward_seeking.max_grader_gap
+    thresholds = [f"{t.task} {t.metric}: {bounds(t)}" for t in policy.evaluation.thresholds]
+    yield "Required evidence", ", ".join(required) or "none"
+    yield (
+        "Training signal",
+        f"reward validity at least {reward.min_validity:g}, with a tolerance of "
+        f"{reward.tolerance:g}; verifier reliability at least "
+        f"{policy.verifier_reliability.min_overall:g}"
+        + ("" if gap is None else f"; grader gap at most {gap:g}"),
+    )
+    yield (
+        "Scans fail at",
+        f"{policy.model_scan.fail_at} (model), {policy.dependency_scan.fail_at} (dependencies)",
+    )
+    yield "Evaluation thresholds", some(thresholds, 20) or "none"
+    yield "Adversarial pass rate", "no floor" if floor is None else f"at least {floor:g} per probe"
+    ages = [f"{kind}: {days:,} days" for kind, days in sorted(policy.max_age_days.items())]
+    yield "Maximum age", ", ".join(ages) or "none"
+    yield "Sign-offs required", f"{policy.approvals.required:,}"
+    revoked = len(policy.revoked.keys) + len(policy.revoked.passports)
+    optional = {
+        "Named signers": some([f"{s.name} ({', '.join(s.roles)})" for s in policy.signers], 20),
+        "Who may supply": "; ".join(
+            f"{kind}: {some(names) or 'nobody'}" for kind, names in sorted(policy.suppliers.items())
+        ),
+        "Must be bound by digest": ", ".join(policy.require_digest),
+        "Proven signing time": "required" * policy.require_timestamp,
+        "Expected model name": policy.model_name or "",
+        "Stand-ins accepted": some(policy.accept_backends, 20),
+        "Exclusions allowed": some(policy.allow_exclusions, 20),
+        "Revoked keys and passports": f"{revoked:,}" * bool(revoked),
+    }
+    yield from ((name, value) for name, value in optional.items() if value)

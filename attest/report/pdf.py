@@ -1,0 +1,127 @@
+"""The PDF: PDF/A-3b, with the passport attached, and the same bytes each time."""
+
+import io
+import os
+import re
+import threading
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
+from datetime import datetime
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from attest.core.errors import MISSING_DEPENDENCY, InputError
+from attest.core.text import shorten, some
+from attest.files.archive import ATTACHMENT_NAME, pack
+from attest.report.content import AuditReport
+from attest.verify import Audit
+
+if TYPE_CHECKING:
+    from attest.report.templating import Templates
+
+_ORIGINAL = re.compile(r"(?:.*/)?evidence/[0-9a-f]{64}")
+# Gives relative URLs something to resolve against, so that they reach the fetcher and are refused.
+_BASE = "file:///templates/"
+_ENVIRONMENT = threading.Lock()
+_INSTALL = (
+    "On Debian or Ubuntu, install libpango-1.0-0, libpangoft2-1.0-0, libharfbuzz0b, "
+    "libharfbuzz-subset0 and fonts-noto-core; on macOS, run `brew install pango`. "
+    "Or write HTML, which needs none of them: --out report.html."
+)
+
+
+def load_engine() -> Any:
+    """WeasyPrint, without the advice that it prints when a system library is missing."""
+    try:
+        with redirect_stdout(io.StringIO()), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return import_module("weasyprint")
+    except (OSError, ImportError) as error:
+        absent = "the weasyprint package" if isinstance(error, ImportError) else "Pango"
+        raise InputError(
+            f"A PDF needs {absent}, which could not be loaded.", _INSTALL, MISSING_DEPENDENCY
+        ) from None
+
+
+def attachment(audited: Audit, withhold_originals: bool) -> bytes:
+    return pack(
+        audited.store,
+        {
+            name: digest
+            for name, digest in audited.digests.items()
+            if not (withhold_originals and _ORIGINAL.fullmatch(name))
+        },
+    )
+
+
+def render(
+    look: "Templates", context: Mapping[str, object], passport: bytes, content: AuditReport
+) -> tuple[bytes, list[str]]:
+    """The PDF, and anything that its maker should be told."""
+    at = content.verification.at
+    data, undrawable = _write(look.html(context), passport, at)
+    if not undrawable:
+        return data, []
+    # An empty box would hide what the name was, and PDF/A forbids it.
+    data, still = _write(look.html(context, undrawable), passport, at)
+    points = some([f"U+{point:04X}" for point in sorted(still or undrawable)])
+    if still:
+        raise InputError(
+            f"No installed font has {points}, which the templates use.",
+            _INSTALL,
+            MISSING_DEPENDENCY,
+        )
+    return data, [
+        f"No installed font has {points}, so the PDF spells out their code points. "
+        "Install a font for them, such as fonts-noto-core or fonts-noto-cjk."
+    ]
+
+
+def _write(html: str, passport: bytes, at: datetime) -> tuple[bytes, set[int]]:
+    engine = load_engine()
+    refused: list[str] = []
+
+    class Embedded(engine.URLFetcher):  # type: ignore[misc,name-defined]
+        """Opens what a template embeds with `asset`, and no file or address."""
+
+        def fetch(self, url: str, headers: object = None) -> object:
+            if not url.startswith("data:"):
+                refused.append(url.removeprefix(_BASE))
+                raise ValueError("refused")
+            return super().fetch(url, headers)
+
+    attached = engine.Attachment(
+        file_obj=io.BytesIO(passport),
+        name=ATTACHMENT_NAME,
+        description="The signed passport that this report was made from",
+        created=at,
+        modified=at,
+        relationship="Source",
+    )
+    options = {"pdf_variant": "pdf/a-3b", "attachments": [attached], "output_intent": "srgb"}
+    with _fixed_font_dates():
+        source = engine.HTML(string=html, base_url=_BASE, url_fetcher=Embedded())
+        document = source.render(**options)
+        data: bytes = document.write_pdf(**options)
+    if refused:
+        raise InputError(
+            f"A template refers to {shorten(refused[0], 100)}, and a report fetches nothing.",
+            "Put the file in the templates' folder, and embed it with {{ asset('NAME') }}.",
+        )
+    return data, {point for font in document.fonts.values() for point in font.missing}
+
+
+@contextmanager
+def _fixed_font_dates() -> Iterator[None]:
+    """fontTools stamps each font that it rewrites with the time, unless this variable is set."""
+    with _ENVIRONMENT:
+        before = os.environ.get("SOURCE_DATE_EPOCH")
+        os.environ["SOURCE_DATE_EPOCH"] = "0"
+        try:
+            yield
+        finally:
+            if before is None:
+                del os.environ["SOURCE_DATE_EPOCH"]
+            else:
+                os.environ["SOURCE_DATE_EPOCH"] = before

@@ -1,0 +1,114 @@
+"""Verify, then write the report: whole, or not at all."""
+
+import json
+from collections.abc import Sequence
+from datetime import datetime
+
+from attest.compliance.findings import Findings
+from attest.core.base import Frozen, sha256
+from attest.core.reasons import encodable
+from attest.core.results import Verification
+from attest.files.disk import StrPath, as_path, several, write_whole
+from attest.files.workers import Progress
+from attest.report import destination
+from attest.report.content import compose
+from attest.report.destination import Format
+from attest.signing.trust import TrustOptions
+from attest.verify import Request, audit
+
+
+class Reported(Frozen):
+    """The result of `report`. A denied model gets its report too: see `verification.decision`."""
+
+    path: str
+    format: Format
+    sha256: str
+    report_id: str
+    verification: Verification
+    ai_act: Findings
+    notes: tuple[str, ...] = ()
+
+
+def report(
+    model: StrPath | None = None,
+    *,
+    out: StrPath,
+    key: StrPath | Sequence[StrPath] | None = None,
+    identity: str | Sequence[str] | None = None,
+    issuer: str | Sequence[str] | None = None,
+    trusted_root: StrPath | None = None,
+    tsa_root: StrPath | Sequence[StrPath] | None = None,
+    passport: StrPath | None = None,
+    skip_model: bool = False,
+    stage: str = "production",
+    policy: StrPath | None = None,
+    at: datetime | str | None = None,
+    allow_withheld: bool = False,
+    parent: StrPath | None = None,
+    jobs: int | None = None,
+    templates: StrPath | None = None,
+    withhold_originals: bool = False,
+) -> Reported:
+    """Write the audit report to `out`, in the format that its name ends in.
+
+    Raises `NotAuthentic` if the model or its passport is broken, and `InputError` if it could
+    not run. A denial raises nothing: it is on page one.
+    """
+    trust = TrustOptions(
+        several(key), several(identity), several(issuer), trusted_root, several(tsa_root)
+    )
+    request = Request(
+        model, trust, passport, skip_model, stage, policy, at, allow_withheld, parent, jobs
+    )
+    return write_report(request, out, templates, withhold_originals)
+
+
+def write_report(
+    request: Request,
+    out: StrPath,
+    templates: StrPath | None = None,
+    withhold_originals: bool = False,
+    progress: Progress | None = None,
+) -> Reported:
+    from attest.report import cyclonedx, pdf
+    from attest.report.page import page_context
+    from attest.report.templating import Templates
+
+    # Everything that can be refused quickly is, before the weights are read.
+    path = as_path(out, "--out")
+    form = destination.format_of(path)
+    destination.check_before(path, request)
+    look = Templates(None if templates is None else as_path(templates, "--templates"))
+    if form == "pdf":
+        pdf.load_engine()
+
+    audited = audit(request, progress)
+    destination.check_after(path, request, audited)
+    withhold = withhold_originals and form == "pdf"
+    content = compose(audited, withhold)
+    notes: Sequence[str] = ()
+    if form == "json":
+        data = _json(content.model_dump(mode="json", by_alias=True))
+    elif form == "cyclonedx":
+        data = _json(cyclonedx.export(content, audited.judged))
+    elif form == "markdown":
+        data = look.markdown(page_context(content, audited, form)).encode()
+    elif form == "html":
+        data = look.html(page_context(content, audited, form)).encode()
+    else:
+        attachment = pdf.attachment(audited, withhold)
+        data, notes = pdf.render(look, page_context(content, audited, form), attachment, content)
+    write_whole(path, data)
+    return Reported(
+        path=encodable(str(path)),
+        format=form,
+        sha256=sha256(data),
+        report_id=content.report_id,
+        verification=content.verification,
+        ai_act=content.ai_act,
+        notes=tuple(notes),
+    )
+
+
+def _json(document: object) -> bytes:
+    return (json.dumps(document, indent=2, allow_nan=False) + "\n").encode()
