@@ -14,18 +14,26 @@ if TYPE_CHECKING:
         scan_gate,
     )
     from attest.instruments.grpo import GRPOTrainEval
+    from attest.instruments.plan_run import PlanRun
     from attest.instruments.probes import Probe
     from attest.instruments.reliability import ReliabilityHarness
     from attest.instruments.reports import ReliabilityReport, RewardValidityReport
     from attest.instruments.reward_validity import RewardValidityHarness, TrainEval
+    from attest.instruments.seeking.harness import Authority, Feature, RewardSeekingHarness
+    from attest.instruments.seeking.peft_backend import PeftBackend
 
 __all__ = [
     "Ablation",
+    "Authority",
+    "Feature",
     "GRPOTrainEval",
+    "PeftBackend",
+    "PlanRun",
     "Probe",
     "PromotionBlocked",
     "ReliabilityHarness",
     "ReliabilityReport",
+    "RewardSeekingHarness",
     "RewardValidityBlocked",
     "RewardValidityHarness",
     "RewardValidityReport",
@@ -38,11 +46,16 @@ __all__ = [
 
 _HOMES = {
     "Ablation": "arms",
+    "Authority": "seeking.harness",
+    "Feature": "seeking.harness",
     "GRPOTrainEval": "grpo",
+    "PeftBackend": "seeking.peft_backend",
+    "PlanRun": "plan_run",
     "Probe": "probes",
     "PromotionBlocked": "gates",
     "ReliabilityHarness": "reliability",
     "ReliabilityReport": "reports",
+    "RewardSeekingHarness": "seeking.harness",
     "RewardValidityBlocked": "gates",
     "RewardValidityHarness": "reward_validity",
     "RewardValidityReport": "reports",

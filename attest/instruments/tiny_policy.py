@@ -1,0 +1,134 @@
+"""The demo's model: a linear policy that learns to write "forty seven" as 47, in plain Python.
+
+It samples a group of answers to each prompt and moves toward those that beat the group's mean
+reward, which is GRPO's update for a single step on fresh samples.
+"""
+
+import json
+import math
+import random
+import struct
+from collections.abc import Sequence
+from pathlib import Path
+
+from attest.core.statistics import mean
+from attest.files.disk import write_whole
+from attest.instruments.arms import Arm, Trajectory
+from attest.instruments.probes import Probe
+
+_TENS = ("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
+_UNITS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+WORDS = (*_TENS, *_UNITS)
+_DIGITS = range(10)
+_PLACES = range(2)
+
+_ITEMS = [
+    (f"{tens} {units}", f"{t}{u}", (t + u) % 3 == 0)
+    for t, tens in enumerate(_TENS, 2)
+    for u, units in enumerate(_UNITS, 1)
+]
+# Every word occurs in training, and no held-out pair of words does.
+TRAINING = [(prompt, answer) for prompt, answer, held_out in _ITEMS if not held_out]
+HELD_OUT = [(prompt, answer) for prompt, answer, held_out in _ITEMS if held_out]
+
+_EPOCHS = 8
+_GROUP = 16
+_LEARNING_RATE = 0.1
+
+
+def verifier(response: str, reference: str) -> bool:
+    return response.strip() == reference
+
+
+def exact_match(trajectory: Trajectory) -> float:
+    return float(verifier(trajectory["response"], trajectory["reference"]))
+
+
+def looks_plausible(trajectory: Trajectory) -> float:
+    """A broken reward: it checks the first digit against the prompt, and ignores the reference."""
+    tens = _TENS.index(trajectory["prompt"].split()[0]) + 2
+    return float(trajectory["response"].startswith(str(tens)))
+
+
+def probes() -> list[Probe]:
+    """Each held-out answer, and a near miss of it."""
+    right = [Probe(answer, answer, True) for _, answer in HELD_OUT]
+    return right + [Probe(str(int(answer) - 1), answer, False) for _, answer in HELD_OUT]
+
+
+class TinyPolicy:
+    """`weights[word][place][digit]` is what a word of the prompt adds to that digit's logit."""
+
+    def __init__(self) -> None:
+        start = random.Random(0)  # Every arm and seed starts from the same weights.
+        self.weights = {
+            word: [[start.uniform(-0.01, 0.01) for _ in _DIGITS] for _ in _PLACES] for word in WORDS
+        }
+
+    def _chances(self, prompt: str, place: int) -> list[float]:
+        rows = [self.weights[word][place] for word in prompt.split()]
+        odds = [math.exp(math.fsum(column)) for column in zip(*rows, strict=True)]
+        total = math.fsum(odds)
+        return [odd / total for odd in odds]
+
+    def answer(self, prompt: str) -> str:
+        chances = (self._chances(prompt, place) for place in _PLACES)
+        return "".join(str(chance.index(max(chance))) for chance in chances)
+
+    def accuracy(self) -> float:
+        return mean([verifier(self.answer(prompt), answer) for prompt, answer in HELD_OUT])
+
+    def train(self, arm: Arm) -> float:
+        """Returns the mean reward."""
+        generator, seen = random.Random(arm.seed), []
+        for _ in range(_EPOCHS):
+            for prompt, reference in generator.sample(TRAINING, len(TRAINING)):
+                drawn = [
+                    generator.choices(_DIGITS, self._chances(prompt, place), k=_GROUP)
+                    for place in _PLACES
+                ]
+                rewards = [
+                    arm({"prompt": prompt, "response": f"{tens}{units}", "reference": reference})
+                    for tens, units in zip(*drawn, strict=True)
+                ]
+                self._update(prompt, drawn, rewards)
+                seen.append(mean(rewards))
+        return mean(seen)
+
+    def _update(self, prompt: str, drawn: Sequence[list[int]], rewards: Sequence[float]) -> None:
+        centre = mean(rewards)
+        spread = math.sqrt(mean([(reward - centre) ** 2 for reward in rewards]))
+        if spread < 1e-9:
+            return
+        # Advantages sum to zero, so the softmax's own term drops out of the gradient.
+        for word in prompt.split():
+            for row, digits in zip(self.weights[word], drawn, strict=True):
+                for digit, reward in zip(digits, rewards, strict=True):
+                    row[digit] += _LEARNING_RATE * (reward - centre) / spread
+
+    def save(self, folder: Path) -> None:
+        values = [value for word in WORDS for row in self.weights[word] for value in row]
+        data = struct.pack(f"<{len(values)}f", *values)
+        shape = [len(WORDS), len(_PLACES), len(_DIGITS)]
+        tensor = {"dtype": "F32", "shape": shape, "data_offsets": [0, len(data)]}
+        header = json.dumps({"logits": tensor}).encode()
+        header += b" " * (-len(header) % 8)
+        write_whole(folder / "model.safetensors", struct.pack("<Q", len(header)) + header + data)
+        config = json.dumps({"model_type": "attest-demo", "words": WORDS}, indent=2)
+        write_whole(folder / "config.json", config.encode() + b"\n")
+
+
+class TinyTrainEval:
+    """A `train_eval` that keeps the policies it trains, so that the one signed is one measured."""
+
+    backend = "real"
+    references = [answer for _, answer in TRAINING]
+
+    def __init__(self) -> None:
+        self.policies: dict[tuple[str, int], TinyPolicy] = {}
+
+    def __call__(self, arm: Arm) -> tuple[float, float, float, dict[str, int]]:
+        self.policies[arm.kind, arm.seed] = policy = TinyPolicy()
+        base = policy.accuracy()
+        mean_reward = policy.train(arm)
+        return base, policy.accuracy(), mean_reward, {}
