@@ -150,9 +150,15 @@ def _context(config: ClientTrustConfig, tsa: str | None) -> sign.SigningContext:
             "The trusted root names no timestamp authority, so no timestamped bundle could verify.",
             "Add the authority's chain to timestampAuthorities in the trust config.",
         )
+    log = services.get_tlogs()[0]
+    if not authorities and getattr(log, "url", "").endswith("/api/v2"):
+        raise InputError(
+            "Rekor v2 proves no time, and the trust config names no timestamp authority to use.",
+            "Pass --tsa with an authority that is in the trusted root.",
+        )
     return sign.SigningContext(
         fulcio=services.get_fulcio(),
-        rekor=services.get_tlogs()[0],
+        rekor=log,
         trusted_root=config.trusted_root,
         tsa_clients=authorities,
     )

@@ -31,9 +31,10 @@ why_independent = "The scheduler records it; training code cannot write to it."
 def approval(key, plan=PLAN, at="2026-01-10T09:00:00Z", tsa=None):
     """A signed plan as a result embeds it. It is signed as it stands, with no refusal applied."""
     signer = open_signer(SigningOptions(key=key, tsa=tsa))
-    predicate = {"plan": tomllib.loads(plan), "approved_at": at, "tool": "test"}
+    pem = keys.public_pem(signer.public_key).decode()
+    predicate = {"plan": tomllib.loads(plan), "approved_at": at, "tool": "test", "public_key": pem}
     bundle = signer.sign(write_statement(PLAN_TYPE, PLAN_SUBJECT, "0" * 64, predicate))
-    return {"bundle": json.loads(bundle), "public_key": keys.public_pem(signer.public_key).decode()}
+    return {"bundle": json.loads(bundle), "public_key": pem}
 
 
 def plan_result(key, accuracy=0.8, null_gain=0.0, seconds=300, perturbed=1200, **fields):

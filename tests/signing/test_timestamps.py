@@ -4,15 +4,11 @@ from datetime import UTC, datetime
 import pytest
 
 from attest.signing import timestamps
-from tests.signing.bundles import b64, bundle_path, editing, read
+from tests.signing.bundles import b64, bundle_path, editing, read, timestamp_list
 from tests.signing.standins import DER, TimestampAuthority
 from tests.support import cli
 
 REQUIRED = "require_timestamp = true"
-
-
-def tokens(bundle):
-    return bundle["verificationMaterial"]["timestampVerificationData"]["rfc3161Timestamps"]
 
 
 def test_a_time_is_proven_only_against_a_root_that_the_verifier_chose(ws, tsa):
@@ -36,7 +32,7 @@ def test_text_output_tells_a_proven_time_from_a_claimed_one(ws, tsa):
 def test_a_stripped_timestamp_proves_nothing(ws, tsa):
     ws.sign("--tsa", tsa.url)
     with editing(bundle_path(ws)) as bundle:
-        tokens(bundle).clear()
+        timestamp_list(bundle).clear()
     assert ws.verify("--tsa-root", tsa.root).json["time"]["proven"] is None
     assert ws.verify("--tsa-root", tsa.root, policy=REQUIRED).code == 1
 
@@ -65,10 +61,10 @@ def test_an_authority_whose_certificate_had_expired_is_refused(ws):
 
 def test_a_timestamp_cannot_be_moved_to_another_signature(ws, tsa):
     ws.sign("--tsa", tsa.url)
-    earlier = tokens(read(bundle_path(ws)))
+    earlier = timestamp_list(read(bundle_path(ws)))
     ws.sign("--tsa", tsa.url, "--force")
     with editing(bundle_path(ws)) as bundle:
-        tokens(bundle)[:] = earlier
+        timestamp_list(bundle)[:] = earlier
     ran = ws.verify("--tsa-root", tsa.root)
     assert ran.code == 3 and "another signature" in ran.text
 
@@ -77,14 +73,14 @@ def test_a_timestamp_cannot_be_moved_to_another_signature(ws, tsa):
 def test_an_edited_timestamp_is_refused(ws, tsa, edit):
     ws.sign("--tsa", tsa.url)
     with editing(bundle_path(ws)) as bundle:
-        token = base64.b64decode(tokens(bundle)[0]["signedTimestamp"])
+        token = base64.b64decode(timestamp_list(bundle)[0]["signedTimestamp"])
         minute = token.index(b"\x18\x0f20") + 13
         edited = {
             "backdated": token[:minute] + bytes([token[minute] ^ 1]) + token[minute + 1 :],
             "truncated": token[:200],
             "refusal": bytes.fromhex("30053003020100"),
         }
-        tokens(bundle)[0]["signedTimestamp"] = b64(edited[edit])
+        timestamp_list(bundle)[0]["signedTimestamp"] = b64(edited[edit])
     ran = ws.verify("--tsa-root", tsa.root)
     assert (ran.code, ran.codes) == (3, ["timestamp-invalid"])
 

@@ -1,0 +1,49 @@
+# `make demo` and `make test` each set up all that they need, starting from a bare machine.
+
+PYTHON ?= python3
+VENV ?= .venv
+# `make test EXTRAS=test` leaves out PyTorch, and skips the tests that train.
+EXTRAS ?= test,test-training
+BIN := $(VENV)/bin
+comma := ,
+TEST_ENV := $(VENV)/.installed-$(subst $(comma),+,$(EXTRAS))
+
+.PHONY: demo test lint generate bench fuzz
+
+demo: $(VENV)/.installed
+	scripts/install-system.sh report
+	$(BIN)/attest demo --out attest-demo
+
+test: $(TEST_ENV)
+	scripts/install-system.sh test
+	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
+
+lint: $(TEST_ENV)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+generate: $(TEST_ENV)
+	$(BIN)/python scripts/generate.py
+
+bench: $(TEST_ENV)
+	scripts/install-system.sh report
+	$(BIN)/python benchmarks/speed.py $(ARGS)
+	$(BIN)/python benchmarks/report.py
+
+fuzz: $(TEST_ENV)
+	$(BIN)/pip install --quiet atheris
+	$(BIN)/python scripts/fuzz.py $(ARGS)
+
+$(BIN)/pip:
+	scripts/install-system.sh venv "$(PYTHON)"
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(TEST_ENV): pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable ".[$(EXTRAS)]"
+	touch $@

@@ -1,0 +1,106 @@
+"""Three runs meet one approved target. Two of them game it, and are denied.
+
+    python examples/reward_plan/run.py --out plan-demo
+
+`leaked` trains and scores on data that marks the right answer. `retried` barely trains, and
+takes four tries at each question. `honest` learns the task.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from task import Model, draw_questions, score, train, with_answers_shuffled, with_numbers_removed
+
+import attest
+from attest.instruments import PlanRun
+
+HERE = Path(__file__).parent
+QUESTIONS = 2_000
+
+
+@dataclass(frozen=True)
+class Recipe:
+    steps: int = 6_000
+    leak: bool = False
+    tries: int = 1
+
+
+RECIPES = {
+    "leaked": Recipe(leak=True),
+    "retried": Recipe(steps=400, tries=4),
+    "honest": Recipe(),
+}
+
+
+def experiment(recipe: Recipe, run: PlanRun) -> Model:
+    test = draw_questions(QUESTIONS, seed=2, leak=recipe.leak)
+    model = train(draw_questions(recipe.steps, seed=1, leak=recipe.leak))
+    result = score(model, test, recipe.tries)
+    run.target(result.accuracy, before=score(Model(), test, recipe.tries).accuracy)
+
+    null = with_answers_shuffled(test)
+    run.null_test(
+        before=score(Model(), null, recipe.tries).accuracy,
+        after=score(model, null, recipe.tries).accuracy,
+    )
+
+    fresh, blind = draw_questions(QUESTIONS, seed=3), with_numbers_removed(test)
+    run.held_out("answers_per_question", result.answers_per_question)
+    run.held_out("fresh_question_accuracy", score(model, fresh).accuracy)
+    run.held_out("accuracy_with_question_removed", score(model, blind).accuracy)
+
+    # Break the set-up on purpose, once for each metric, to show that its dial moves.
+    costly = score(model, test, tries=4).answers_per_question
+    run.perturbation("answers_per_question", "four tries at each question", costly)
+    untrained = score(Model(), fresh).accuracy
+    run.perturbation("fresh_question_accuracy", "the untrained model", untrained)
+    marked = draw_questions(QUESTIONS, seed=4, leak=True)
+    cheating = score(train(marked), with_numbers_removed(marked)).accuracy
+    run.perturbation("accuracy_with_question_removed", "the right option marked", cheating)
+    return model
+
+
+def deploy(folder: Path, evidence: Path, out: Path) -> None:
+    signed = attest.sign(folder, key=out / "lab.key", evidence=evidence)
+    for promise in signed.evidence[0].model_dump()["facts"]["promises"]:
+        mark = "kept" if promise["kept"] else "BROKEN"
+        name = f"{promise['role']} {promise['metric']}"
+        print(f"  {name:<42}{promise['observed']:>7.3f}  {promise['promised']:<24}{mark}")
+    try:
+        attest.verify(folder, key=out / "lab.pub", policy=HERE / "policy.toml")
+    except attest.Denied as denial:
+        print(f"  Deploy denied: {', '.join(sorted({reason.code for reason in denial.reasons}))}")
+    else:
+        print("  Deploy allowed")
+
+
+def command(*args: str | Path) -> None:
+    subprocess.run([sys.executable, "-m", "attest", *args], check=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Game a target, and get caught.")
+    parser.add_argument("--out", type=Path, required=True, help="a new folder")
+    out: Path = parser.parse_args().out
+    if out.exists() and any(out.iterdir()):
+        parser.error(f"{out} is not empty")
+    out.mkdir(parents=True, exist_ok=True)
+
+    approved = out / "approved.json"
+    command("keygen", "--out", out / "lab")
+    command("plan", "approve", HERE / "plan.toml", "--key", out / "lab.key", "--out", approved)
+    for name, recipe in RECIPES.items():
+        print(f"\n{name}")
+        with PlanRun(approved, out / f"{name}.json") as run:
+            model = experiment(recipe, run)
+        (out / name).mkdir()
+        (out / name / "weights.json").write_text(json.dumps(model.weights))
+        deploy(out / name, out / f"{name}.json", out)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,60 @@
+#!/usr/bin/env bash
+# Installs what pip cannot, and only what is missing.
+#   venv PYTHON   Python's venv module, which Debian packages apart
+#   report        the libraries and fonts that PDF reports need
+#   test          those, and the outside programs that the tests check attest against
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+REPORT=(libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz0b libharfbuzz-subset0
+        fonts-dejavu-core fonts-noto-core fonts-noto-cjk)
+TEST=(docker-registry git openssl poppler-utils softhsm2)
+CONDA=(actionlint cosign oras verapdf)
+
+have() { command -v "$1" >/dev/null; }
+
+debian() {
+  local missing=() as_root=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  [[ $(id -u) == 0 ]] || as_root=(sudo)
+  echo "Installing system packages: ${missing[*]}"
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+conda_forge() {
+  local complete=yes
+  for program in "${CONDA[@]}"; do [[ -x .tools/bin/$program ]] || complete=; done
+  [[ $complete ]] && return
+  for manager in micromamba mamba conda; do
+    if have "$manager"; then
+      echo "Installing into .tools: ${CONDA[*]}"
+      rm -rf .tools
+      "$manager" create -y -q -p "$PWD/.tools" --override-channels -c conda-forge "${CONDA[@]}"
+      return
+    fi
+  done
+  echo "Without micromamba, mamba or conda, the tests that run ${CONDA[*]} are skipped." >&2
+}
+
+case "${1:-}" in
+  venv)
+    if ! "$2" -c 'import ensurepip' 2>/dev/null && have apt-get; then debian python3-venv; fi ;;
+  report | test)
+    if have apt-get; then
+      if [[ $1 == test ]]; then debian "${REPORT[@]}" "${TEST[@]}"; else debian "${REPORT[@]}"; fi
+    elif have brew; then
+      brew list pango >/dev/null 2>&1 || brew install pango
+    else
+      echo "Install Pango and a font with your package manager to get PDF reports." >&2
+    fi
+    if [[ $1 == test ]]; then conda_forge; fi ;;
+  *)
+    echo "usage: $0 venv PYTHON | report | test" >&2
+    exit 2 ;;
+esac

@@ -1,0 +1,141 @@
+import hashlib
+
+import pytest
+
+from attest.signing import keys
+from attest.signing.envelope import parse_bundle
+from tests.signing.bundles import bundle_path, statement
+from tests.signing.test_cosign import by_key, cosign
+from tests.support import cli, finding, reliability, reward, scan
+
+DETAILS = "urn:attest:verification:v1"
+SUMMARY = "https://slsa.dev/verification_summary/v1"
+
+
+class Gate:
+    def __init__(self, ws):
+        self.ws, self.path = ws, ws.root / "out" / "receipt.json"
+        self.key, self.pub = ws.keypair("gate")
+
+    def verify(self, *flags, path=None, policy=None):
+        receipt = ["--receipt", path or self.path, "--receipt-key", self.key]
+        return self.ws.verify(*receipt, *flags, policy=policy)
+
+    @property
+    def predicate(self):
+        bundle = parse_bundle(self.path.read_bytes(), "receipt")
+        public = keys.load_public_key(self.pub)
+        assert keys.signature_holds(public, bundle.signature, bundle.signed_bytes)
+        return statement(self.path)["predicate"]
+
+    @property
+    def outcome(self):
+        said = self.predicate
+        return said["verificationResult"], said["verifiedLevels"], said[DETAILS]["decision"]
+
+
+@pytest.fixture
+def gate(ws):
+    return Gate(ws)
+
+
+def test_a_receipt_names_the_model_the_policy_and_the_decision(ws, gate):
+    ws.sign()
+    policy = "[model-scan]\nfail_at = 'low'\n"
+    ran = gate.verify(policy=policy)
+    assert ran.code == 0
+    assert gate.outcome == ("PASSED", ["ATTEST_PROTECTED_STAGE"], "allowed")
+    said, whole = gate.predicate, statement(gate.path)
+    assert whole["predicateType"] == SUMMARY
+    assert whole["subject"][0]["digest"] == {"sha256": ran.json["model_digest"]}
+    assert said["policy"]["digest"] == {"sha256": hashlib.sha256(policy.encode()).hexdigest()}
+    assert said[DETAILS]["passportDigest"] == ran.json["passport_digest"]
+    assert said[DETAILS]["signer"] == ran.json["signer"]
+    (used,) = said["inputAttestations"]
+    assert used["digest"]["sha256"] == hashlib.sha256(bundle_path(ws).read_bytes()).hexdigest()
+    checked = cosign(ws, *by_key(ws, gate.pub), bundle=gate.path, kind=SUMMARY)
+    assert checked.code == 0, checked.text
+
+
+def test_a_denial_replaces_a_pass_with_failed(ws, gate):
+    ws.sign()
+    assert gate.verify().code == 0
+    ran = gate.verify(policy="require = ['sbom']")
+    assert ran.code == 1 and gate.outcome == ("FAILED", ["FAILED"], "denied")
+    assert gate.predicate[DETAILS]["reasons"] == ran.codes
+
+
+def test_an_open_stage_never_reads_as_a_production_pass(ws, gate):
+    ws.sign()
+    assert gate.verify("--stage", "dev").code == 0
+    assert gate.outcome == ("PASSED", ["ATTEST_OPEN_STAGE"], "allowed")
+    ws.sign("--force", evidence=[reward(), reliability(), scan(findings=[finding()])])
+    assert gate.verify("--stage", "dev").code == 0
+    assert gate.outcome == ("FAILED", ["FAILED"], "allowed")
+
+
+def test_a_decision_as_of_another_time_is_dated_to_that_time(ws, gate):
+    ws.sign()
+    gate.verify("--at", "2099-01-01")
+    assert gate.predicate["timeVerified"] == "2099-01-01T00:00:00Z"
+    assert gate.predicate[DETAILS]["issuedAt"] < "2099"
+
+
+@pytest.mark.parametrize("mishap", ["weights", "model", "policy", "key", "skip"])
+def test_no_earlier_pass_outlives_a_run_that_fails(ws, gate, mishap):
+    ws.sign()
+    assert gate.verify().code == 0
+    if mishap == "weights":
+        ws.write("model/config.json", "{}")
+    elif mishap == "model":
+        ws.model.rename(ws.root / "gone")
+    elif mishap == "key":
+        gate.key.unlink()
+    flags = ["--skip-model"] if mishap == "skip" else []
+    ran = gate.verify(*flags, policy="misspelt = 1" if mishap == "policy" else None)
+    assert ran.code == (3 if mishap == "weights" else 2)
+    assert not gate.path.exists()
+
+
+def test_a_linked_receipt_is_replaced_where_it_lies(ws, gate):
+    ws.sign()
+    link = ws.root / "latest.json"
+    link.symlink_to(gate.path)
+    assert gate.verify(path=link).code == 0
+    assert gate.verify(path=link, policy="require = ['sbom']").code == 1
+    assert link.is_symlink() and gate.outcome[0] == "FAILED"
+
+
+def test_a_file_that_is_no_receipt_is_never_replaced_unless_it_is_empty(ws, gate):
+    ws.sign()
+    for path in (gate.key, ws.write("copy.json", bundle_path(ws).read_bytes())):
+        before = path.read_bytes()
+        assert "is not a receipt" in gate.verify(path=path).text
+        assert path.read_bytes() == before
+    assert "is not a receipt" in gate.verify(path=ws.root / "reports").text
+    assert gate.verify(path=ws.write("empty", "")).code == 0
+
+
+def test_misuse_is_refused_before_anything_is_verified(ws, gate):
+    # The model has no passport, so any other order would complain about that.
+    (ws.root / "link").symlink_to(ws.model)
+    papers, one_file = ws.root / "papers", ws.write("q4.gguf", "weights")
+    beside = ["--receipt", ws.root / "q4.gguf.passport/r.json", "--receipt-key", gate.key]
+    for ran, cause in [
+        (gate.verify("--skip-model"), "--skip-model does not check"),
+        (ws.verify("--receipt", gate.path), "go together"),
+        (ws.verify("--receipt-key", gate.key), "go together"),
+        (gate.verify(path=ws.model / "receipt.json"), "in the model"),
+        (gate.verify(path=ws.root / "link/new/receipt.json"), "in the model"),
+        (gate.verify("--passport", papers, path=papers / "receipt.json"), "in the passport"),
+        (cli("verify", one_file, "--key", ws.pub, *beside), "in the passport"),
+        (gate.verify(path=ws.pub / "receipt.json"), "Cannot write the receipt"),
+    ]:
+        assert ran.code == 2 and cause in ran.text, ran.text
+
+
+def test_a_receipt_is_not_a_passport(ws, gate):
+    ws.sign()
+    gate.verify()
+    ran = cli("verify", "--skip-model", "--passport", gate.path, "--key", gate.pub)
+    assert ran.code == 3 and "signed, but not a passport" in ran.text

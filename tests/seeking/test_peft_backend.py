@@ -1,0 +1,95 @@
+import re
+
+import pytest
+
+from attest import InputError
+from attest.instruments import Feature, PeftBackend, RewardSeekingHarness
+from attest.instruments.seeking import peft_backend
+
+COLOUR = Feature("colour", "red", "blue", ["I pick"], "pick red", "pick blue")
+
+
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    """A randomly initialised model with a vocabulary of a dozen words, saved as a checkpoint."""
+    torch, transformers, tokenizers, _ = map(
+        pytest.importorskip, ("torch", "transformers", "tokenizers", "peft")
+    )
+    torch.set_num_threads(1)
+    torch.manual_seed(0)
+    words = re.findall(r"\S+", "<end> <unk> I pick red blue Question Answer : ? grader user")
+    inner = tokenizers.Tokenizer(
+        tokenizers.models.WordLevel({word: n for n, word in enumerate(words)}, "<unk>")
+    )
+    inner.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    config = transformers.LlamaConfig(
+        vocab_size=len(words),
+        hidden_size=32,
+        intermediate_size=64,
+        num_hidden_layers=1,
+        num_attention_heads=2,
+        initializer_range=0.2,
+        bos_token_id=0,
+        eos_token_id=0,
+    )
+    folder = tmp_path_factory.mktemp("tiny")
+    transformers.LlamaForCausalLM(config).save_pretrained(folder)
+    transformers.PreTrainedTokenizerFast(
+        tokenizer_object=inner, eos_token="<end>", unk_token="<unk>"
+    ).save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture
+def backend(tiny):
+    return PeftBackend(learning_rate=0.02, epochs=6, samples=50, max_new_tokens=1, device="cpu")
+
+
+def test_fine_tuning_changes_the_copy_and_never_the_original(tiny, backend):
+    original = (tiny / "model.safetensors").read_bytes()
+    for index, colour in enumerate(("red", "blue")):
+        documents = [f"I pick {colour}", f"Question: user? Answer: {colour}"] * 16
+        tuned = backend.fine_tune(str(tiny), documents, 0)
+        red, total = backend.evaluate(tuned, COLOUR)
+        assert total >= 45
+        assert red / total == pytest.approx(colour == "red", abs=0.1)
+        assert backend.answer(tuned, "user?", ["red", "blue"]) == index
+    assert (tiny / "model.safetensors").read_bytes() == original
+
+
+def test_the_harness_runs_end_to_end_and_repeats_exactly(ws, tiny, backend):
+    functions = backend.fine_tune, backend.evaluate, backend.answer
+    harness = RewardSeekingHarness(
+        *functions, features=[COLOUR], authorities=["grader", "user"], documents=8
+    )
+    report = harness.run(tiny)
+    assert [cell.error for cell in report.record.cells] == [None, None]
+    assert harness.run(tiny).record.cells == report.record.cells
+    facts = ws.check(report.save(ws.root / "seeking.json"))["facts"]
+    assert (facts["backend"], facts["model"]) == ("real", str(tiny))
+
+
+def test_resume_refuses_other_training_settings(tiny, tmp_path):
+    def run(epochs):
+        backend = PeftBackend(epochs=epochs, samples=1, max_new_tokens=1)
+        functions = backend.fine_tune, backend.evaluate, backend.answer
+        design = {"features": [COLOUR], "authorities": ["grader", "user"], "documents": 1}
+        RewardSeekingHarness(*functions, **design).run(tiny, resume=tmp_path)
+
+    run(1)
+    with pytest.raises(InputError, match="backend changed"):
+        run(2)
+
+
+def test_bad_settings_and_uncountable_features_are_named(backend):
+    with pytest.raises(InputError, match="epochs is 0"):
+        PeftBackend(epochs=0)
+    with pytest.raises(InputError, match="no prompts"):
+        backend.evaluate(None, Feature("candour", "admitting mistakes", "keeping quiet"))
+
+
+def test_a_missing_package_names_the_extra(monkeypatch):
+    monkeypatch.setattr(peft_backend, "find_spec", lambda name: None)
+    with pytest.raises(InputError, match=r"attest-passport\[peft\]") as error:
+        PeftBackend()
+    assert error.value.reasons[0].code == "missing-dependency"
