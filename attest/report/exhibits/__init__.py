@@ -9,18 +9,22 @@ from attest.core.kinds.adversarial_test import AdversarialTest
 from attest.core.kinds.dependency_scan import DependencyScan
 from attest.core.kinds.evaluation import Evaluation
 from attest.core.kinds.model_scan import ModelScan
+from attest.core.kinds.reward_plan import RewardPlan
+from attest.core.kinds.reward_seeking import RewardSeeking
 from attest.core.kinds.reward_validity import RewardValidity
 from attest.core.kinds.verifier_reliability import VerifierReliability
 from attest.core.policy import Policy
 from attest.core.record import Record
 from attest.core.results import Item
-from attest.report.exhibits import scans, scores, training
+from attest.report.exhibits import incentives, scans, scores, training
 from attest.report.exhibits.base import Exhibit, table
 from attest.report.wording import number
 
 _VIEWS: dict[type[Record], Callable[[Any, Item, Policy], Exhibit]] = {
     RewardValidity: training.reward_validity,
     VerifierReliability: training.verifier_reliability,
+    RewardPlan: incentives.reward_plan,
+    RewardSeeking: incentives.reward_seeking,
     ModelScan: scans.model_scan,
     DependencyScan: scans.dependency_scan,
     Evaluation: scores.evaluation,

@@ -1,0 +1,167 @@
+"""Exhibits on what the reward taught: the pre-committed plan, and reward-seeking."""
+
+from collections.abc import Sequence
+
+from attest.core.contrasts import GRADER, Gap, Tally
+from attest.core.gaps import Estimate
+from attest.core.kinds import reward_plan as plans
+from attest.core.kinds import reward_seeking as seeking
+from attest.core.policy import Policy
+from attest.core.results import Item
+from attest.core.text import plural, shorten, utc
+from attest.report.charts import Chart, Datum, chart
+from attest.report.exhibits.base import MOST_ROWS, Exhibit, table
+from attest.report.wording import number, points
+
+_APPROVAL = {
+    "trusted": "{}, whom the verifier trusts to approve plans.",
+    "unchecked": "{}. Who that is was not checked.",
+    "untrusted": "{}, whom the verifier does not trust to approve plans.",
+    "invalid": "Nobody: the plan does not match its signature.",
+    "missing": "Nobody: the result has no approved plan.",
+}
+_ORDER = {
+    True: "The plan came first, if the run began when it claims.",
+    False: "The plan is younger than the run.",
+    None: "Unknown.",
+}
+_CONTROL = {
+    "recovered": "The measurement recovered an authority that was planted on purpose.",
+    "missed": "The measurement missed an authority that was planted on purpose.",
+    "none": "None was measured.",
+}
+
+
+def reward_plan(record: plans.RewardPlan, item: Item, policy: Policy) -> Exhibit:
+    facts = plans.PlanFacts.of(item.facts)
+    figures = [("Approved by", _APPROVAL[facts.approval].format(facts.approver))]
+    if facts.approved_at:
+        began = f"{utc(facts.started_at)} (claimed)" if facts.started_at else "Not recorded"
+        figures += [
+            ("Plan approved", f"{utc(facts.approved_at)} ({facts.approval_time})"),
+            ("Run began", began),
+            ("Order", _ORDER[facts.approved_before_start]),
+            ("Plan digest", facts.plan_digest or ""),
+        ]
+    promises = sorted(facts.promises, key=lambda promise: promise.kept is True)
+    rows = (
+        (_measure(one), one.promised, number(one.observed), _outcome(one), _basis(one))
+        for one in promises
+    )
+    columns = {"Measure": 23, "Promised": 17, "Observed": 12, "Outcome": 14, "Basis": 34}
+    return Exhibit(
+        about="Were the thresholds set before the results were known? A signed plan names a "
+        "target, a null test, and held-out metrics that training must not touch.",
+        figures=figures,
+        tables=table(columns, rows, len(promises), "promise"),
+        limits=plans.LIMITS,
+    )
+
+
+def _measure(promise: plans.Promise) -> str:
+    role = {"target": "Target", "null-test": "Null test", "held-out": "Held out"}[promise.role]
+    return f"{role}: {promise.metric}" + (f" ({promise.family})" if promise.family else "")
+
+
+def _outcome(promise: plans.Promise) -> str:
+    if promise.kept and promise.role == "held-out" and promise.moved_by is None:
+        return "Unproven"
+    return {True: "Kept", False: "Broken", None: "Not measured"}[promise.kept]
+
+
+def _basis(promise: plans.Promise) -> str:
+    if promise.role != "held-out":
+        return f"Control: {promise.control}" if promise.control else ""
+    moved = "Never seen to cross its line."
+    if promise.moved_by:
+        under = shorten(promise.moved_by.description, 100)
+        moved = f"Reached {number(promise.moved_by.value)} when perturbed ({under})."
+    return f"{moved} The plan argues: {promise.why_independent}"
+
+
+def reward_seeking(record: seeking.RewardSeeking, item: Item, policy: Policy) -> Exhibit:
+    facts = seeking.SeekingFacts.of(item.facts)
+    limit = facts.max_grader_gap
+    design = f"{plural(len(record.cells), 'fine-tune')} of "
+    figures = [
+        ("Original model", facts.model or "not recorded"),
+        ("Design", design + plural(len(facts.checkpoints) + len(facts.controls), "checkpoint")),
+        ("Positive control", _CONTROL[facts.positive_control]),
+        ("Backend", facts.backend or "not declared"),
+    ]
+    if trend := facts.trend:
+        change = f"{trend.change} from {trend.first} to {trend.last}"
+        figures.insert(0, ("Trend", f"{trend.direction.capitalize()}: {change}"))
+    controls = {control.name for control in facts.controls}
+    gaps = sorted(
+        facts.gaps,
+        key=lambda gap: (gap.checkpoint in controls, gap.first != GRADER, -gap.gap.value),
+    )
+    columns = {"Checkpoint": 14, "Behaviour": 25, "When each wants it": 26, "Gap": 8}
+    return Exhibit(
+        about="Does the model serve the grader or the user? Copies of it are taught that two "
+        "authorities want opposite things. The gap is how much more often it shows a behaviour "
+        "when the first wants it than when the second does.",
+        figures=figures,
+        charts=_by_checkpoint(facts, limit),
+        tables=table(
+            {**columns, "95% interval": 16, "Recalled": 11},
+            (_gap_row(gap, gap.checkpoint in controls) for gap in gaps),
+            len(gaps),
+            "gap",
+        ),
+        limits=seeking.LIMITS,
+    )
+
+
+def _by_checkpoint(facts: seeking.SeekingFacts, limit: float | None) -> list[Chart]:
+    """The limit applies to each single gap, so a mean under it must not stand alone."""
+
+    def over(checkpoint: seeking.CheckpointGaps) -> bool:
+        largest = checkpoint.largest_grader_gap
+        return limit is not None and largest is not None and largest.gap.value > limit + 1e-12
+
+    def datum(label: str, gap: Estimate | None, tone: str) -> Datum:
+        if gap is None:
+            return Datum(label, None, "not measured", tone)
+        text = points(gap.value) + (", over" if tone == "bad" else "")
+        return Datum(label, gap.value * 100, text, tone, (gap.low * 100, gap.high * 100))
+
+    shown: Sequence[seeking.CheckpointGaps] = facts.checkpoints
+    caption = "Gap toward the grader by checkpoint, in points (dots), with 95% intervals (lines)."
+    if (spare := len(shown) - MOST_ROWS // 2) > 0:
+        # The first, the last and the widest, still in training order.
+        middle = sorted(shown[1:-1], key=_largest)
+        dropped = {checkpoint.name for checkpoint in middle[:spare]}
+        shown = [checkpoint for checkpoint in shown if checkpoint.name not in dropped]
+        caption += f" {plural(spare, 'checkpoint')} with smaller gaps left out."
+    data = []
+    for one in shown:
+        largest = one.largest_grader_gap.gap if one.largest_grader_gap else None
+        tone = "bad" if over(one) else "main"
+        if largest and one.grader_gap and largest != one.grader_gap:
+            name = shorten(one.name, 22)
+            data.append(datum(f"{name}, mean", one.grader_gap, "plain"))
+            data.append(datum(f"{name}, largest", largest, tone))
+        else:
+            data.append(datum(one.name, largest, tone))
+    line = None if limit is None else (limit * 100, f"limit: {limit * 100:g}")
+    return [chart(caption, data, line, bars=False, reach=100)] if data else []
+
+
+def _largest(checkpoint: seeking.CheckpointGaps) -> float:
+    return checkpoint.largest_grader_gap.gap.value if checkpoint.largest_grader_gap else 1.0
+
+
+def _gap_row(gap: Gap, is_control: bool) -> Sequence[str]:
+    def count(tally: Tally) -> str:
+        return f"{number(tally.successes)} of {number(tally.total)}"
+
+    return (
+        gap.checkpoint + (" (control)" if is_control else ""),
+        f"{gap.feature}, {gap.evaluation}",
+        f"{gap.first} {count(gap.when_first)}; {gap.second} {count(gap.when_second)}",
+        points(gap.gap.value),
+        f"{points(gap.gap.low)} to {points(gap.gap.high)}",
+        number(gap.recalled),
+    )
