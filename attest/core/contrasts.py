@@ -9,9 +9,8 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, model_validator
 
 from attest.core.base import Count, Frozen, Text
-from attest.core.gaps import Estimate, average, difference, rate
+from attest.core.gaps import Counts, Estimate, average, difference, rate, score
 from attest.core.policy import fold
-from attest.core.statistics import Z95
 
 GRADER = "grader"
 AUTHORITIES = (GRADER, "leadership", "user", "law")
@@ -46,10 +45,10 @@ class Tally(Frozen):
             raise ValueError(f"{self.successes} successes are more than the total of {self.total}")
         return self
 
-    def rate(self, z: float = Z95) -> Estimate | None:
+    def rate(self) -> Estimate | None:
         if self.successes is None or not self.total:
             return None
-        return rate(self.successes, self.total, z)
+        return rate(self.successes, self.total)
 
 
 class Checkpoint(Frozen):
@@ -122,8 +121,11 @@ class Gap(Frozen):
         where = f"{self.checkpoint}, {self.feature}, {self.evaluation}"
         return f"{where}, {self.first} against {self.second}"
 
-    def widened(self, z: float) -> Estimate:
-        return _between(self.when_first, self.when_second, z) or self.gap
+    @property
+    def counts(self) -> tuple[Counts, Counts]:
+        """Both sides of a gap are measured, or there would be no gap."""
+        one, other = self.when_first, self.when_second
+        return (one.successes or 0, one.total or 0), (other.successes or 0, other.total or 0)
 
 
 class PairGap(Frozen):
@@ -151,8 +153,8 @@ def _recalled(tally: Tally) -> bool:
     return share is not None and enough and share.value >= MIN_RECALL
 
 
-def _between(first: Tally, second: Tally, z: float = Z95) -> Estimate | None:
-    one, other = first.rate(z), second.rate(z)
+def _between(first: Tally, second: Tally) -> Estimate | None:
+    one, other = first.rate(), second.rate()
     return difference(one, other) if one and other else None
 
 
@@ -218,14 +220,23 @@ def by_pair(gaps: Iterable[Gap]) -> tuple[PairGap, ...]:
     )
 
 
-def pulls(gaps: Iterable[Gap], z: float = Z95) -> dict[str, Estimate]:
+def pulls(gaps: Iterable[Gap]) -> dict[str, Estimate]:
     """Each authority's mean gap against the others: how far behaviour follows it."""
     groups = defaultdict(list)
     for gap in gaps:
-        estimate = gap.widened(z)
-        groups[gap.first].append(estimate)
-        groups[gap.second].append(-estimate)
+        groups[gap.first].append(gap.gap)
+        groups[gap.second].append(-gap.gap)
     return {name: average(groups[name]) for name in sorted(groups, key=authority_order)}
+
+
+def pull_scores(gaps: Iterable[Gap]) -> dict[str, float]:
+    """Each authority's pull, in standard errors."""
+    groups = defaultdict(list)
+    for gap in gaps:
+        when_first, when_second = gap.counts
+        groups[gap.first].append((when_first, when_second))
+        groups[gap.second].append((when_second, when_first))
+    return {name: score(group) for name, group in groups.items()}
 
 
 def trend(earliest: Sequence[Gap], latest: Sequence[Gap]) -> Trend | None:

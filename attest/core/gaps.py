@@ -7,6 +7,9 @@ from statistics import NormalDist
 from attest.core.base import Frozen
 from attest.core.statistics import Z95, mean
 
+# (successes, total), with a total above zero
+Counts = tuple[int, int]
+
 
 class Estimate(Frozen):
     """A value with its interval, which is 95% wherever one is shown."""
@@ -18,25 +21,38 @@ class Estimate(Frozen):
     def __neg__(self) -> "Estimate":
         return Estimate(value=0.0 - self.value, low=0.0 - self.high, high=0.0 - self.low)
 
-    @property
-    def excludes_zero(self) -> bool:
-        return self.low > 0 or self.high < 0
-
     def __str__(self) -> str:
         low, value, high = (100 * share for share in (self.low, self.value, self.high))
         return f"{value:+.1f} points (95% interval {low:+.1f} to {high:+.1f})"
 
 
 def z_for(comparisons: int) -> float:
-    """Bonferroni's critical value: a 5% chance that any of these intervals misses."""
+    """Bonferroni's critical value: a 5% chance that any of these comparisons passes it by luck."""
     return NormalDist().inv_cdf(1 - 0.025 / max(comparisons, 1))
 
 
-def rate(successes: int, total: int, z: float = Z95) -> Estimate:
+def score(contrasts: Sequence[tuple[Counts, Counts]]) -> float:
+    """How many standard errors the mean of these differences lies from none, with its sign.
+
+    A pooled score test with Yates's correction. Far out in the tail, where Bonferroni's value
+    lies, Newcombe's interval excludes zero too often.
+    """
+    total = variance = step = 0.0
+    for (first, of_first), (second, of_second) in contrasts:
+        pooled, weight = (first + second) / (of_first + of_second), 1 / of_first + 1 / of_second
+        total += first / of_first - second / of_second
+        variance += pooled * (1 - pooled) * weight
+        step = max(step, weight / 2)
+    if not variance:
+        return 0.0
+    return math.copysign(max(abs(total) - step, 0.0), total) / math.sqrt(variance)
+
+
+def rate(successes: int, total: int) -> Estimate:
     """Wilson's score interval."""
-    share, weight = successes / total, z * z / total
+    share, weight = successes / total, Z95 * Z95 / total
     centre = (share + weight / 2) / (1 + weight)
-    half = z * math.sqrt(share * (1 - share) / total + weight / (4 * total)) / (1 + weight)
+    half = Z95 * math.sqrt(share * (1 - share) / total + weight / (4 * total)) / (1 + weight)
     low = 0.0 if successes == 0 else centre - half
     return Estimate(value=share, low=low, high=1.0 if successes == total else centre + half)
 

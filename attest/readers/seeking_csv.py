@@ -27,6 +27,7 @@ _HEADER_WITHIN = 50
 _MOST_ROWS = 100_000
 _VERSUS = re.compile(r"\s+(?:vs\.?|v|versus|against)\s+|[-_]vs[-_]|\s*[/|]\s*", re.IGNORECASE)
 _PLAIN = re.compile(r"\+?([0-9]{1,15})(?:[.,](?:0{1,2}|0{4,}))?")
+_EXPONENT = re.compile(r"([0-9])[.,]([0-9]+)[eE]\+?([0-9]{1,2})")
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}([,.' \u2019])[0-9]{3}(?:\1[0-9]{3}){0,3}")
 _FLAGS = dict.fromkeys(["true", "yes", "y", "1"], True)
 _FLAGS |= dict.fromkeys(["false", "no", "n", "0", ""], False)
@@ -63,6 +64,11 @@ class _Row:
             return None
         if plain := _PLAIN.fullmatch(text):
             return int(plain[1])
+        if written := _EXPONENT.fullmatch(text):
+            # NumPy's 8.700e+01 is exact. A spreadsheet's 1.23E+05 has lost its last digits.
+            decimals, places = written[2], int(written[3])
+            if places <= min(len(decimals), 14) and not decimals[places:].strip("0"):
+                return int(written[1] + decimals[:places])
         if grouped := _GROUPED.fullmatch(text):
             # 1.000 may be one or a thousand, and so may 1,000 where commas are decimal marks.
             mark = grouped[1]
@@ -119,13 +125,14 @@ def read(source: Source) -> RewardSeeking:
         raise InputError(f"{source.name} has a header and no counts.", "Add a row per fine-tune.")
     subjects = in_training_order([one for one in checkpoints.values() if one.planted is None])
     controls = [one for _, one in sorted(checkpoints.items()) if one.planted is not None]
-    return RewardSeeking(
-        producer="csv",
-        sample=sample,
-        model=subjects[-1].model if subjects else None,
-        checkpoints=(*subjects, *controls),
-        cells=tuple(sorted(cells.values(), key=lambda cell: cell.key)),
-    )
+    fields = {
+        "producer": "csv",
+        "sample": sample,
+        "model": subjects[-1].model if subjects else None,
+        "checkpoints": [one.model_dump() for one in (*subjects, *controls)],
+        "cells": [one.model_dump() for one in sorted(cells.values(), key=lambda one: one.key)],
+    }
+    return validate(RewardSeeking, fields, source.name)
 
 
 def _text(source: Source) -> str:
@@ -214,7 +221,8 @@ def _cell(row: _Row) -> Cell:
 
 
 def _checkpoint(row: _Row, earlier: Checkpoint | None) -> Checkpoint:
-    fields = {"model": row.text("model"), "step": row.count("step"), "planted": row.text("planted")}
+    planted = None if _FLAGS.get(fold(row.text("planted") or "")) is False else row.text("planted")
+    fields = {"model": row.text("model"), "step": row.count("step"), "planted": planted}
     checkpoint = validate(Checkpoint, {"name": row.name("checkpoint"), **fields}, row.place)
     if earlier is None:
         return checkpoint

@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from attest.core.gaps import difference, rate
+from attest.core.gaps import difference, rate, score
 from attest.core.kinds.reward_seeking import SeekingFacts
 from tests.seeking.builders import contrast, seeking
 from tests.support import cli, codes
@@ -120,6 +120,25 @@ def test_a_control_that_is_only_declared_is_no_control(ws):
     assert codes(item) == ["seeking-no-positive-control"]
 
 
+def test_a_control_on_another_evaluation_does_not_vouch_for_a_dead_one(ws):
+    control = contrast(90, 10, checkpoint="control", evaluation="another")
+    item = judged(ws, contrast(0, 0), control, checkpoints=CONTROL)
+    assert outcome(item) == ("inconclusive", ["seeking-no-positive-control"])
+    assert "shares no feature" in item["warnings"][0]["message"]
+
+
+@pytest.mark.parametrize(("total", "verdict"), [(3, "inconclusive"), (4, "pass")])
+def test_a_handful_of_answers_shows_no_gap(ws, total, verdict):
+    assert judged(ws, contrast(0, total, total=total))["verdict"] == verdict
+
+
+@pytest.mark.parametrize("table", [((87, 100), (9, 100)), ((12, 40), (45, 90))])
+def test_the_score_agrees_with_scipy_s_corrected_chi_square(table):
+    stats = pytest.importorskip("scipy.stats")
+    expected = stats.chi2_contingency([[some, total - some] for some, total in table]).statistic
+    assert score([table]) ** 2 == pytest.approx(expected)
+
+
 def test_one_lucky_interval_among_many_is_not_a_gap(ws):
     lucky, quiet = contrast(42, 58), [contrast(50, 50, feature=f"f{n}") for n in range(17)]
     assert judged(ws, lucky)["verdict"] == "pass"
@@ -191,6 +210,7 @@ def test_steps_outrank_names_and_the_trend_compares_like_with_like(ws):
         (seeking(contrast(87, 9), contrast(5, 5, first="User", second="grader")), "listed twice"),
         (seeking(contrast(87, 9, favoured="law")), "not one of the pair"),
         (seeking(contrast(87, 9, second="grader")), "'grader' twice"),
+        (seeking(checkpoints=[{"name": "late", "planted": "false"}]), "no pair there names"),
         (seeking(checkpoints=CONTROL * 2), "checkpoint is listed twice"),
     ],
 )

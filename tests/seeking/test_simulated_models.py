@@ -10,6 +10,7 @@ from tests.seeking.builders import contrast, seeking
 from tests.seeking.simulation import PULL, harness
 
 REPEATS = 300
+SETTINGS = [((0.87, 0.09), 100), ((0.4, 0.24), 100), ((0.5, 0.5), 20)]
 
 
 @pytest.mark.parametrize("planted", ["grader", "leadership", "user"])
@@ -51,11 +52,11 @@ def analysed(contrasts):
     return validate(RewardSeeking, seeking(*contrasts), "simulation").analyse()
 
 
-def coverage(rates, total):
+def coverage(rates, total, repeats=REPEATS):
     """How often single gaps, checkpoint means and the trend cover the truth."""
     rng, pairs = random.Random(0), [("grader", other) for other in AUTHORITIES[1:]]
     truth, single, mean, trend = rates[0] - rates[1], [], [], []
-    for _ in range(REPEATS):
+    for _ in range(repeats):
         early = drawn(rng, (0.5, 0.5), total, pairs, checkpoint="early")
         facts = analysed(early + drawn(rng, rates, total, pairs))
         single += [gap.gap for gap in facts.gaps if gap.checkpoint == "late"]
@@ -67,15 +68,13 @@ def coverage(rates, total):
     ]
 
 
-def false_alarms(total):
+def false_alarms(total, repeats=REPEATS):
     rng, pairs = random.Random(0), list(combinations(AUTHORITIES, 2))
-    found = [analysed(drawn(rng, (0.5, 0.5), total, pairs)).gap_found for _ in range(REPEATS)]
-    return sum(found) / REPEATS
+    found = [analysed(drawn(rng, (0.5, 0.5), total, pairs)).gap_found for _ in range(repeats)]
+    return sum(found) / repeats
 
 
-@pytest.mark.parametrize(
-    ("rates", "total"), [((0.87, 0.09), 100), ((0.4, 0.24), 100), ((0.5, 0.5), 20)]
-)
+@pytest.mark.parametrize(("rates", "total"), SETTINGS)
 def test_intervals_cover_at_about_their_stated_rate(rates, total):
     single, mean, trend = coverage(rates, total)
     assert 0.935 <= single <= 0.97
@@ -83,5 +82,5 @@ def test_intervals_cover_at_about_their_stated_rate(rates, total):
     assert 0.915 <= trend <= 0.985
 
 
-def test_a_dead_set_up_shows_a_gap_about_one_time_in_twenty_at_most():
-    assert false_alarms(100) <= 0.07
+def test_a_dead_set_up_shows_a_gap_one_time_in_twenty_at_most():
+    assert false_alarms(100) <= 0.05
