@@ -1,9 +1,3 @@
-import pytest
+from tests.signing.conftest import loopback_only, sigstore, tsa
 
-from tests.signing.standins import TimestampAuthority
-
-
-@pytest.fixture
-def tsa(tmp_path):
-    with TimestampAuthority(tmp_path / "tsa") as authority:
-        yield authority
+__all__ = ["loopback_only", "sigstore", "tsa"]

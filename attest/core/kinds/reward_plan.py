@@ -43,8 +43,9 @@ LINE_CROSSED = Code(
 ALTERED = Code(
     "plan-altered",
     "fail",
-    "The embedded plan does not match its signature.",
-    "Use the plan as it was approved. Another threshold needs a new approval and a new run.",
+    "The embedded plan does not match its signature, or its timestamp does not verify.",
+    "Use the plan as it was approved: another threshold needs a new approval and a new run. "
+    "For a timestamp, give its authority's root with --tsa-root.",
     waivable=False,
 )
 NOT_APPROVED = Code(
@@ -58,7 +59,8 @@ UNTRUSTED = Code(
     "plan-signer-untrusted",
     "inconclusive",
     "The plan's signer is not one whom the verifier trusts to approve plans.",
-    "Name that signer under [[signers]] in the policy, with the role planner.",
+    "Name that signer under [[signers]] in the policy, with the role planner. "
+    "A revoked key needs a new approval and a new run.",
     waivable=False,
 )
 SIGNER_UNCHECKED = Code(
@@ -199,7 +201,7 @@ class RewardPlan(Record):
     def judge(self, context: Context) -> Judgement:
         check = next((context.embedded.get(part) for part in self.embedded()), None)
         if check is not None and check.state == "invalid":
-            reason = ALTERED(f"The plan is not as it was signed. {check.problem}")
+            reason = ALTERED(f"The plan's approval does not verify. {check.problem}")
             return self._without_plan("invalid", reason)
         if check is None or check.signature is None:
             state = "has no approved plan" if self.approval is None else "has an unchecked plan"
