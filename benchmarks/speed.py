@@ -4,6 +4,7 @@ Needs about 12 GiB of free disk and of free memory, so that every run finds a wa
 """
 
 import argparse
+import compileall
 import json
 import os
 import platform
@@ -126,6 +127,8 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--only", default="", help="run the shapes whose name holds this text")
     args = parser.parse_args()
+    # pip compiled model_signing when it installed it, and does not do so for an editable install.
+    compileall.compile_dir(Path(__file__).resolve().parent.parent / "attest", quiet=1)
     cores = len(os.sched_getaffinity(0))
     print(f"{platform.machine()}, {cores} cores, Python {platform.python_version()}\n")
     print(

@@ -96,6 +96,8 @@ def run() -> NoReturn:
     signal.signal(signal.SIGTERM, _terminate)
     # A command is short and makes little cyclic garbage, so collecting often only costs time.
     gc.set_threshold(200_000)
+    # Looking for pydantic plugins reads every installed package's metadata. We want none to run.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     status = main(sys.argv[1:])
     gc.freeze()
     sys.exit(status)

@@ -1,7 +1,8 @@
 """A model's files: `SHA256SUMS`, and the signed sizes and types that go with it."""
 
+import io
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -12,7 +13,10 @@ from attest.core.exclusions import Exclusions
 from attest.core.filetypes import FileType, runs_code
 from attest.core.text import shorten
 
-_LINE = re.compile(r"(\\?)([0-9a-f]{64})  (.+)", re.DOTALL)
+_LINE = re.compile(r"(\\?)([0-9a-f]{64})  (.+)\n")
+# Nearly every line: no part of its path is empty, starts with a dot or needs an escape.
+_PART = r"[^./\\\r\n\x00][^/\\\r\n\x00]*+"
+_PLAIN_LINE = re.compile(rf"([0-9a-f]{{64}})  ({_PART}(?:/{_PART})*+)\n")
 _ESCAPES = {"\\\\": "\\", "\\n": "\n", "\\r": "\r"}
 _UNSAFE_PATH = re.compile(r"(?:\A|/)\.{0,2}(?:/|\Z)|\x00")
 
@@ -52,36 +56,34 @@ def _line(path: str, digest: str) -> str:
     return f"{digest}  {path}\n" if escaped == path else f"\\{digest}  {escaped}\n"
 
 
-def write_sums(digests: Mapping[str, str]) -> bytes:
-    # Sorting by code point is sorting by UTF-8 bytes.
-    return "".join(_line(path, digests[path]) for path in sorted(digests)).encode()
-
-
-def parse_sums(data: bytes) -> dict[str, str]:
-    """Read `SHA256SUMS`. Raises ValueError for anything that `write_sums` would not write."""
+def parse_sums(data: bytes) -> Iterator[tuple[str, str]]:
+    """Each path in `SHA256SUMS` with its digest. Raises ValueError for what we would not write."""
     limits.check_count("SHA256SUMS", data.count(b"\n"), limits.MODEL_FILES, "files")
-    *lines, rest = data.decode().split("\n")
-    if rest or not lines:
+    if not data.endswith(b"\n"):
         raise ValueError("it is empty or lacks its last line end")
-    digests: dict[str, str] = {}
     previous = ""
-    for number, line in enumerate(lines, 1):
-        match = _LINE.fullmatch(line)
-        if match is None:
-            raise ValueError(f"line {number} is not a digest and a name")
-        escaped, digest, path = match.groups()
-        if escaped:
-            path = re.sub(r"\\.", lambda pair: _ESCAPES.get(pair.group(), ""), path)
-        if _line(path, digest) != line + "\n":
-            raise ValueError(f"line {number} is not escaped as sha256sum escapes names")
-        if _UNSAFE_PATH.search(path):
-            raise ValueError(f"{shorten(path)!r} is not a plain path inside the model")
+    for number, line in enumerate(map(bytes.decode, io.BytesIO(data)), 1):
+        plain = _PLAIN_LINE.fullmatch(line)
+        digest, path = plain.groups() if plain else _unusual(line, number)
         if path <= previous:
-            problem = "listed twice" if path in digests else "out of order"
+            problem = "listed twice" if path == previous else "out of order"
             raise ValueError(f"{shorten(path)!r} is {problem}")
-        digests[path] = digest
+        yield path, digest
         previous = path
-    return digests
+
+
+def _unusual(line: str, number: int) -> tuple[str, str]:
+    match = _LINE.fullmatch(line)
+    if match is None:
+        raise ValueError(f"line {number} is not a digest and a name")
+    escaped, digest, path = match.groups()
+    if escaped:
+        path = re.sub(r"\\.", lambda pair: _ESCAPES.get(pair.group(), ""), path)
+    if _line(path, digest) != line:
+        raise ValueError(f"line {number} is not escaped as sha256sum escapes names")
+    if _UNSAFE_PATH.search(path):
+        raise ValueError(f"{shorten(path)!r} is not a plain path inside the model")
+    return digest, path
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,10 @@ class Manifest:
     exclusions: tuple[str, ...] = ()
 
     def sums(self) -> bytes:
-        return write_sums({path: file.sha256 for path, file in self.files.items()})
+        stream = io.BytesIO()
+        for path in sorted(self.files):  # Sorting by code point is sorting by UTF-8 bytes.
+            stream.write(_line(path, self.files[path].sha256).encode())
+        return stream.getvalue()
 
     @cached_property
     def digest(self) -> str:

@@ -60,44 +60,45 @@ def check_model(
         paths = {signed: str(model)}
         notes.append(f"{model.name} was signed as {signed}. A one-file model may be renamed.")
 
-    present = {name: file for name, file in manifest.files.items() if name in paths}
-    digests = _digests(paths, present, states, worker_count(jobs), progress)
-    changed = [name for name, file in present.items() if digests[name] != file.sha256]
+    confirmed = _as_signed(paths, manifest.files, states, worker_count(jobs), progress)
+    if len(confirmed) == len(manifest.files) == len(paths):
+        return listing, notes
+    changed = [name for name in manifest.files if name in paths and name not in confirmed]
     reasons = [
         CHANGED(
             f"{name} differs from the signed file.",
             name,
-            _hint(paths[name], present[name]) if index < _HINTED_FILES else None,
+            _hint(paths[name], manifest.files[name]) if index < _HINTED_FILES else None,
         )
         for index, name in enumerate(changed)
     ]
-    reasons += _name_differences(paths, manifest.files)
-    if reasons:
-        raise NotAuthentic(*reasons)
-    return listing, notes
+    raise NotAuthentic(*reasons, *_name_differences(paths, manifest.files))
 
 
-def _digests(
+def _as_signed(
     paths: Mapping[str, str],
     files: Mapping[str, ModelFile],
     states: HashStates | None,
     workers: int,
     progress: Progress | None,
-) -> dict[str, str]:
-    digests: dict[str, str] = {}
+) -> set[str]:
+    """The names of the files that were read and found to have their signed digest."""
+    confirmed: set[str] = set()
     chains: dict[str, list[bool]] = {}
 
     def plain(name: str, tick: Tick) -> None:
-        digests[name] = hashing.hash_file(paths[name], name, tick)
+        if hashing.hash_file(paths[name], name, tick) == files[name].sha256:
+            confirmed.add(name)
 
     def for_small(names: Sequence[str], tick: Tick) -> None:
         for name in names:
-            data = hashing.read_small(paths[name])
-            if data is None:
-                plain(name, tick)
+            digest, size, _ = files[name]
+            data = hashing.read_small(paths[name], size)
+            if data is not None and hashlib.sha256(data).hexdigest() == digest:
+                confirmed.add(name)
+                tick(size)
             else:
-                digests[name] = hashlib.sha256(data).hexdigest()
-                tick(len(data))
+                plain(name, tick)
 
     def for_large(name: str) -> list[Callable[[Tick], None]]:
         if workers > 1 and states and files[name].sha256 in states.states:
@@ -109,17 +110,13 @@ def _digests(
                 return tasks
         return [partial(plain, name)]
 
-    sizes = {name: file.size for name, file in files.items()}
-    run_all(
-        hashing.schedule(sizes, workers, for_small, for_large),
-        workers,
-        sum(sizes.values()),
-        progress,
-    )
-    digests |= {name: files[name].sha256 for name, held in chains.items() if all(held)}
+    sizes = {name: file.size for name, file in files.items() if name in paths}
+    tasks = hashing.schedule(sizes, workers, for_small, for_large)
+    run_all(tasks, workers, sum(sizes.values()), progress)
+    confirmed.update(name for name, held in chains.items() if all(held))
     # A broken chain may be the fault of a saved state, so the plain path has the last word.
-    run_all([partial(plain, name) for name in chains if name not in digests], workers, 0, None)
-    return digests
+    run_all([partial(plain, name) for name in chains if name not in confirmed], workers, 0, None)
+    return confirmed
 
 
 def _hint(path: str, signed: ModelFile) -> str | None:

@@ -80,18 +80,17 @@ def read_passport(
 
 def _files(sums: bytes, table: FileTable, shape: str) -> dict[str, ModelFile]:
     try:
-        digests = parse_sums(sums)
-        if not len(digests) == len(table.sizes) == len(table.types):
+        rows = zip(parse_sums(sums), table.sizes, table.types, strict=False)
+        files = {path: ModelFile(digest, size, kind) for (path, digest), size, kind in rows}
+        if not sums.count(b"\n") == len(table.sizes) == len(table.types):
             raise ValueError("it does not match the table of sizes and types")
-        if shape == "file" and (len(digests) > 1 or "/" in next(iter(digests))):
+        if shape == "file" and (len(files) > 1 or "/" in next(iter(files))):
             raise ValueError("a one-file model lists one plain name")
     except ValueError as error:
         raise NotAuthentic(
             DAMAGED(f"{SUMS} is signed but malformed: {error}.", SUMS, "Sign the model anew.")
         ) from None
-    return dict(
-        zip(digests, map(ModelFile, digests.values(), table.sizes, table.types), strict=True)
-    )
+    return files
 
 
 class _Reader:

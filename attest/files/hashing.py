@@ -16,8 +16,6 @@ from attest.files.workers import Tick
 CHUNK_BYTES = 256 * 1024
 SMALL_BYTES = 64 * 1024
 
-Stamp = tuple[int, int, int, int]
-
 
 class Hash(Protocol):
     def update(self, data: memoryview, /) -> None: ...
@@ -32,9 +30,9 @@ class Changed(InputError):
         )
 
 
-def stamp(status: os.stat_result) -> Stamp:
+def stamp(status: os.stat_result) -> int:
     """What a write to a file would alter. It can show a change, and never stands in for a hash."""
-    return (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return hash((status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
 
 
 @contextmanager
@@ -75,16 +73,14 @@ def hash_file(path: str, name: str, tick: Tick) -> str:
     return digest.hexdigest()
 
 
-def read_small(path: str) -> bytes | None:
-    """A small file's bytes in the fewest system calls, or None to take the careful path."""
+def read_small(path: str, size: int) -> bytes | None:
+    """A file's bytes in the fewest system calls if it has this size, or None to go carefully."""
     try:
         descriptor = os.open(path, READ_FLAGS)
         try:
-            status = os.fstat(descriptor)
-            if status.st_size > SMALL_BYTES or not stat.S_ISREG(status.st_mode):
-                return None
-            data = os.read(descriptor, status.st_size + 1)
-            return data if len(data) == status.st_size else None
+            data = os.read(descriptor, size + 1)
+            # A read may stop short, so only an empty one shows the end.
+            return data if len(data) == size and not os.read(descriptor, 1) else None
         finally:
             os.close(descriptor)
     except OSError:

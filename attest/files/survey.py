@@ -3,6 +3,7 @@
 import hashlib
 import io
 import os
+from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -13,7 +14,7 @@ from attest.core.manifest import HashStates, Manifest, ModelFile
 from attest.core.text import some
 from attest.files import hashing
 from attest.files.disk import os_errors
-from attest.files.hashing import Changed, Stamp
+from attest.files.hashing import Changed
 from attest.files.sniff import HEAD_BYTES, is_lfs_pointer, type_of
 from attest.files.walk import Listing, list_model
 from attest.files.workers import Progress, Tick, run_all, worker_count
@@ -27,18 +28,22 @@ class Survey:
     manifest: Manifest
     hash_states: HashStates | None
     passport: Path | None
-    stamps: dict[str, Stamp]
+    # In the order of the listing.
+    stamps: Sequence[int]
 
     def check_unchanged(self) -> None:
         """Refuse if any file was added, removed or written to since the pass began."""
-        again = _stamps(list_model(self.listing.root, self.manifest.exclusions, self.passport))
-        if again != self.stamps:
-            raise Changed(some(sorted({name for name, _ in again.items() ^ self.stamps.items()})))
-
-
-def _stamps(listing: Listing) -> dict[str, Stamp]:
-    with os_errors("read a file in", listing.root):
-        return {name: hashing.stamp(os.stat(path)) for name, path in listing.files.items()}
+        before = self.listing.files
+        after = list_model(self.listing.root, self.manifest.exclusions, self.passport).files
+        changed = [name for name in after if name not in before]
+        with os_errors("read a file in", self.listing.root):
+            changed += [
+                name
+                for name, stamp in zip(before, self.stamps, strict=True)
+                if name not in after or hashing.stamp(os.stat(after[name])) != stamp
+            ]
+        if changed:
+            raise Changed(some(sorted(changed)))
 
 
 def survey(
@@ -55,20 +60,24 @@ def survey(
             f"{model} is empty: it has no files apart from any that are left out.",
             "Name the folder that holds the model.",
         )
-    stamps = _stamps(listing)
-    sizes = {name: stamp[1] for name, stamp in stamps.items()}
+    stamps, sizes = array("q"), {}
+    with os_errors("read a file in", listing.root):
+        for name in listing.files:
+            status = os.stat(listing.files[name])
+            stamps.append(hashing.stamp(status))
+            sizes[name] = status.st_size
     files: dict[str, ModelFile] = {}
     states: dict[str, tuple[str, ...]] = {}
 
     def for_small(names: Sequence[str], tick: Tick) -> None:
         for name in names:
-            data = hashing.read_small(listing.files[name])
+            data = hashing.read_small(listing.files[name], sizes[name])
             if data is None:
                 for_large(name, tick)
                 continue
             _refuse_pointer(name, data[:HEAD_BYTES])
             digest = hashlib.sha256(data).hexdigest()
-            files[name] = ModelFile(digest, len(data), type_of(name, io.BytesIO(data)))
+            files[name] = ModelFile(digest, sizes[name], type_of(name, io.BytesIO(data)))
             tick(len(data))
 
     def for_large(name: str, tick: Tick) -> None:

@@ -3,7 +3,7 @@
 import errno
 import os
 import stat
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -30,13 +30,35 @@ class Unhashable(InputError):
     """Something in a model that has no bytes to hash, or no name that can be written down."""
 
 
+class _Paths(Mapping[str, str]):
+    """Paths by name under one folder. They are joined when asked for, since there may be many."""
+
+    def __init__(self, folder: Path, names: Iterable[str]) -> None:
+        self._prefix = os.path.join(folder, "")
+        self._names = dict.fromkeys(sorted(names))
+
+    def __getitem__(self, name: str) -> str:
+        if name not in self._names:
+            raise KeyError(name)
+        return self._prefix + name
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+
 @dataclass
 class Listing:
     """`files` maps names in the model, sorted, to paths on disk."""
 
     root: Path
     shape: Literal["file", "folder"]
-    files: dict[str, str] = field(default_factory=dict)
+    files: Mapping[str, str] = field(default_factory=dict)
     # Left out by default, and by the signer's globs, each with the globs that match it.
     left_out: list[str] = field(default_factory=list)
     excluded: dict[str, list[str]] = field(default_factory=dict)
@@ -52,7 +74,7 @@ def list_model(model: Path, exclusions: Sequence[str], passport: Path | None) ->
         raise InputError(f"{model} is not a file or a folder.", "Name the model's folder or file.")
     walker = _Walker(model, Exclusions(exclusions) if exclusions else None, passport)
     walker.enter(str(model), "", ())
-    walker.listing.files = dict(sorted(walker.listing.files.items()))
+    walker.listing.files = _Paths(model, walker.names)
     walker.listing.left_out.sort()
     return walker.listing
 
@@ -78,6 +100,7 @@ def _check_name(name: str) -> None:
 class _Walker:
     def __init__(self, root: Path, exclusions: Exclusions | None, passport: Path | None) -> None:
         self.listing = Listing(root, "folder")
+        self.names: list[str] = []
         self._exclusions = exclusions
         self._passport = inside(passport, root) if passport else None
         self._entries = 0
@@ -109,7 +132,7 @@ class _Walker:
             is_folder = not is_file and entry.is_dir()
         except OSError:
             is_file = is_folder = False
-        if left_out_by_default(name, is_folder) or self._is_passport(entry, name, is_folder):
+        if left_out_by_default(name, is_folder) or (is_folder and self._is_passport(entry, name)):
             self.listing.left_out.append(name)
             return False
         if self._exclusions and (patterns := self._exclusions.matching(name, is_folder)):
@@ -118,7 +141,7 @@ class _Walker:
         if not name.isascii():
             _check_name(name)
         if is_file:
-            self.listing.files[name] = entry.path
+            self.names.append(name)
         elif not is_folder:
             raise _not_a_file(entry, name)
         elif entry.is_symlink():
@@ -127,9 +150,7 @@ class _Walker:
                 raise _loop(name)
         return is_folder
 
-    def _is_passport(self, entry: os.DirEntry[str], name: str, is_folder: bool) -> bool:
-        if not is_folder:
-            return False
+    def _is_passport(self, entry: os.DirEntry[str], name: str) -> bool:
         if name == self._passport:  # Its contents are checked one by one against the statement.
             return True
         parent = name.rpartition("/")[0]
