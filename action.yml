@@ -1,0 +1,255 @@
+name: attest
+description: Sign a model and its evidence into a passport, or verify one before it is deployed.
+
+inputs:
+  command:
+    description: sign or verify
+    required: true
+  model:
+    description: The model's folder or file
+    required: true
+  passport:
+    description: Where the passport lies or goes, if not with the model
+  stage:
+    description: The stage to judge for. verify defaults to production; sign then refuses a denial
+  policy:
+    description: The policy file
+  parent:
+    description: The base model's passport
+  signing-key:
+    description: Signs the passport or the receipt. PEM text from a secret, a file or a PKCS#11 URI
+  key-password:
+    description: The password or PIN of signing-key
+
+  sigstore:
+    description: "sign: true to sign keyless. The job needs `id-token: write`"
+  trust-config:
+    description: "sign: a private Sigstore's trust config"
+  tsa:
+    description: "sign: the URL of an RFC 3161 timestamp authority"
+  evidence:
+    description: "sign: reports or folders of them, one per line"
+  release:
+    description: "sign: the release description, attest.toml"
+  name:
+    description: "sign: the model's name"
+  version:
+    description: "sign: the model's version"
+  exclude:
+    description: "sign: globs to leave out of the model, one per line"
+  no-reward-training:
+    description: "sign: true to declare that no reward trained the model"
+  scan:
+    description: "sign: true to scan the model and attach the result"
+  oms:
+    description: "sign: true to write model.sig too"
+  force:
+    description: "sign: true to replace an existing passport"
+
+  public-key:
+    description: "verify: public key files to trust, one per line"
+  identity:
+    description: "verify: keyless identities to trust, one per line"
+  issuer:
+    description: "verify: the issuer of each identity, one per line"
+  trusted-root:
+    description: "verify: a Sigstore trusted root"
+  tsa-root:
+    description: "verify: root certificates of timestamp authorities, one per line"
+  allow-withheld:
+    description: "verify: true to accept a passport without its original reports"
+  receipt:
+    description: "verify: where to write a receipt, which signing-key signs"
+
+  python:
+    description: Python 3.11 or later
+    default: python3
+  install:
+    description: false if that Python already has this version of attest
+    default: "true"
+
+outputs:
+  decision:
+    description: signed, allowed, denied or invalid
+    value: ${{ steps.attest.outputs.decision }}
+  model-digest:
+    description: The model digest, unless the command could not finish
+    value: ${{ steps.attest.outputs.model-digest }}
+  passport-digest:
+    description: The passport digest, unless the command could not finish
+    value: ${{ steps.attest.outputs.passport-digest }}
+  result:
+    description: The path of a file that holds the command's JSON
+    value: ${{ steps.attest.outputs.result }}
+
+# No script holds an expression: inputs arrive as variables, and are always quoted.
+# Python runs with -I, so that it imports nothing from the workspace, where the model lies.
+runs:
+  using: composite
+  steps:
+    - name: Install attest
+      shell: bash
+      env:
+        INPUT_INSTALL: ${{ inputs.install }}
+        INPUT_PYTHON: ${{ inputs.python }}
+        INPUT_SCAN: ${{ inputs.scan }}
+        USES_TOKEN: ${{ startsWith(inputs.signing-key, 'pkcs11:') }}
+      run: |
+        case "$INPUT_INSTALL" in
+          true) ;;
+          false) exit 0 ;;
+          *) echo "::error::The input install is neither true nor false."; exit 2 ;;
+        esac
+        extras=""
+        if [[ "$INPUT_SCAN" == true ]]; then extras+=",scan"; fi
+        if [[ "$USES_TOKEN" == true ]]; then extras+=",pkcs11"; fi
+        "$INPUT_PYTHON" -I -m venv "$RUNNER_TEMP/attest-venv"
+        "$RUNNER_TEMP/attest-venv/bin/python" -I -m pip install --quiet \
+          --disable-pip-version-check "$GITHUB_ACTION_PATH${extras:+[${extras#,}]}"
+
+    - name: Run attest
+      id: attest
+      shell: bash
+      env:
+        INPUT_ALLOW_WITHHELD: ${{ inputs.allow-withheld }}
+        INPUT_COMMAND: ${{ inputs.command }}
+        INPUT_EVIDENCE: ${{ inputs.evidence }}
+        INPUT_EXCLUDE: ${{ inputs.exclude }}
+        INPUT_FORCE: ${{ inputs.force }}
+        INPUT_IDENTITY: ${{ inputs.identity }}
+        INPUT_INSTALL: ${{ inputs.install }}
+        INPUT_ISSUER: ${{ inputs.issuer }}
+        INPUT_KEY_PASSWORD: ${{ inputs.key-password }}
+        INPUT_MODEL: ${{ inputs.model }}
+        INPUT_NAME: ${{ inputs.name }}
+        INPUT_NO_REWARD_TRAINING: ${{ inputs.no-reward-training }}
+        INPUT_OMS: ${{ inputs.oms }}
+        INPUT_PARENT: ${{ inputs.parent }}
+        INPUT_PASSPORT: ${{ inputs.passport }}
+        INPUT_POLICY: ${{ inputs.policy }}
+        INPUT_PUBLIC_KEY: ${{ inputs.public-key }}
+        INPUT_PYTHON: ${{ inputs.python }}
+        INPUT_RECEIPT: ${{ inputs.receipt }}
+        INPUT_RELEASE: ${{ inputs.release }}
+        INPUT_SCAN: ${{ inputs.scan }}
+        INPUT_SIGNING_KEY: ${{ inputs.signing-key }}
+        INPUT_SIGSTORE: ${{ inputs.sigstore }}
+        INPUT_STAGE: ${{ inputs.stage }}
+        INPUT_TRUST_CONFIG: ${{ inputs.trust-config }}
+        INPUT_TRUSTED_ROOT: ${{ inputs.trusted-root }}
+        INPUT_TSA: ${{ inputs.tsa }}
+        INPUT_TSA_ROOT: ${{ inputs.tsa-root }}
+        INPUT_VERSION: ${{ inputs.version }}
+      run: |
+        refuse() { echo "::error::$1"; exit 2; }
+        # As --flag=value, a value cannot be taken for another flag.
+        args=()
+        one() { if [[ -n "$2" ]]; then args+=("--$1=$2"); fi; }
+        each() { while read -r line; do one "$1" "$line"; done <<<"${2//$'\r'/}"; }
+        switch() {
+          case "$2" in
+            true) args+=("--$1") ;;
+            false | "") ;;
+            *) refuse "The input $1 is neither true nor false." ;;
+          esac
+        }
+
+        # GitHub does not enforce `required`, and an empty path would mean the whole workspace.
+        [[ -n "$INPUT_MODEL" ]] || refuse "The input model is empty."
+        scratch="$(mktemp -d "$RUNNER_TEMP/attest.XXXXXX")"
+        trap 'rm -f "$scratch/signing.key"' EXIT
+        key="$INPUT_SIGNING_KEY"
+        if [[ "$key" == *-----BEGIN* ]]; then
+          (umask 077 && printf '%s\n' "$key" >"$scratch/signing.key")
+          key="$scratch/signing.key"
+        fi
+        if [[ -n "$INPUT_KEY_PASSWORD" ]]; then export ATTEST_KEY_PASSWORD="$INPUT_KEY_PASSWORD"; fi
+        unset INPUT_SIGNING_KEY INPUT_KEY_PASSWORD
+
+        case "$INPUT_COMMAND" in
+          sign)
+            [[ -z "$INPUT_PUBLIC_KEY" ]] || refuse "sign takes signing-key, not public-key."
+            one key "$key"
+            one out "$INPUT_PASSPORT"
+            ;;
+          verify)
+            [[ "$INPUT_PUBLIC_KEY" != *-----BEGIN* ]] || refuse "public-key takes files, not PEM."
+            each key "$INPUT_PUBLIC_KEY"
+            one receipt-key "$key"
+            one passport "$INPUT_PASSPORT"
+            ;;
+          *) refuse "The input command is neither sign nor verify." ;;
+        esac
+        # attest refuses a flag of the other command, so no input is ignored.
+        one stage "$INPUT_STAGE"
+        one policy "$INPUT_POLICY"
+        one parent "$INPUT_PARENT"
+        switch sigstore "$INPUT_SIGSTORE"
+        one trust-config "$INPUT_TRUST_CONFIG"
+        one tsa "$INPUT_TSA"
+        each evidence "$INPUT_EVIDENCE"
+        one release "$INPUT_RELEASE"
+        one name "$INPUT_NAME"
+        one version "$INPUT_VERSION"
+        each exclude "$INPUT_EXCLUDE"
+        switch no-reward-training "$INPUT_NO_REWARD_TRAINING"
+        switch scan "$INPUT_SCAN"
+        switch oms "$INPUT_OMS"
+        switch force "$INPUT_FORCE"
+        each identity "$INPUT_IDENTITY"
+        each issuer "$INPUT_ISSUER"
+        one trusted-root "$INPUT_TRUSTED_ROOT"
+        each tsa-root "$INPUT_TSA_ROOT"
+        switch allow-withheld "$INPUT_ALLOW_WITHHELD"
+        one receipt "$INPUT_RECEIPT"
+
+        python="$RUNNER_TEMP/attest-venv/bin/python"
+        if [[ "$INPUT_INSTALL" == false ]]; then python="$INPUT_PYTHON"; fi
+        model="$INPUT_MODEL"
+        if [[ "$model" == -* ]]; then model="./$model"; fi
+
+        # The log shows text from passports and reports. The runner must not obey any of it.
+        resume="$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')"
+        echo "::stop-commands::$resume"
+        trap 'rm -f "$scratch/signing.key"; echo "::$resume::"' EXIT
+        status=0
+        "$python" -I -m attest "$INPUT_COMMAND" "$model" --json "${args[@]}" \
+          >"$scratch/result.json" 2>"$scratch/errors" </dev/null || status="$?"
+        cat "$scratch/errors"
+
+        "$python" -I -X utf8 - "$INPUT_COMMAND" "$scratch/result.json" <<'PYTHON'
+        import contextlib, io, json, os, sys, textwrap
+        from pathlib import Path
+
+        from attest.cli import views
+        from attest.core.results import Failure, Signed, Verification
+
+        command, path = sys.argv[1:]
+        text = Path(path).read_text()
+        result = json.loads(text)
+        with contextlib.redirect_stdout(io.StringIO()) as shown:
+            if "exit_code" in result:
+                views.show_reasons(Failure.model_validate_json(text).reasons)
+            elif command == "sign":
+                from attest.cli.sign import show_signed
+
+                show_signed(Signed.model_validate_json(text))
+            else:
+                from attest.cli.verify import show_verification
+
+                show_verification(Verification.model_validate_json(text))
+        print(shown.getvalue())
+
+        decision = result.get("decision", "signed")
+        with open(os.environ["GITHUB_OUTPUT"], "a") as outputs:
+            print(f"decision={decision}\nresult={path}", file=outputs)
+            for name in ("model", "passport"):
+                print(f"{name}-digest={result.get(f'{name}_digest') or ''}", file=outputs)
+        # Nothing can close an indented block, so none of it is read as Markdown or HTML.
+        block = textwrap.indent(shown.getvalue(), "    ")
+        if len(block) > 200_000:  # GitHub drops a summary of more than 1 MiB.
+            block = block[:200_000] + "\n\nCut short. The log has the rest.\n"
+        with open(os.environ["GITHUB_STEP_SUMMARY"], "a") as summary:
+            print(f"### attest {command}: {decision}\n\n{block}", file=summary)
+        PYTHON
+        exit "$status"
