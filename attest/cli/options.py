@@ -10,11 +10,11 @@ if TYPE_CHECKING:
     from attest.verify import Request
 
 _KEYLESS_NOTICE = (
-    "Keyless signing puts your identity (an e-mail address or a workflow's name) and the digest "
-    "of the statement in a transparency log, for good. The log is public unless --trust-config "
-    "names a private one. It also receives the statement: the release description, digests, "
-    "names of evidence files, and the text of any sign-off, waiver or plan. It never receives "
-    "weights or reports."
+    "Keyless signing puts your identity (an e-mail address, or a workflow with its repository and "
+    "commit), the time and the statement's digest in a transparency log, for good. The log is "
+    "public unless --trust-config names a private one. A Rekor v1 log is also sent the statement: "
+    "the release description, digests, names of evidence files, the text of a sign-off, waiver or "
+    "plan, and with --oms every file's name. Weights and reports are never sent."
 )
 
 

@@ -80,6 +80,14 @@ def test_passports_that_were_set_aside_earlier_are_left_out(ws):
     assert accepted(ws)
 
 
+@pytest.mark.xfail(strict=True, reason="sign does not tell oms.sign where the old passport goes")
+def test_it_holds_when_the_same_command_sets_a_passport_aside(ws):
+    ws.sign()
+    ws.endorse("--evidence", ws.evidence(scan(producer="later")))
+    assert ws.sign("--force", "--oms", "--json").json["set_aside"]
+    assert accepted(ws)
+
+
 def test_a_passport_about_to_be_set_aside_is_left_out(ws):
     ws.sign()
     aside = ws.model / ".passport-replaced-0123"

@@ -59,6 +59,13 @@ def test_an_authority_whose_certificate_had_expired_is_refused(ws):
     assert ws.verify("--tsa-root", tsa.root).codes == ["timestamp-invalid"]
 
 
+def test_a_reply_whose_own_signature_is_broken_proves_nothing(ws, tsa):
+    tsa.fault = "bad-signature"
+    ws.sign("--tsa", tsa.url)
+    ran = ws.verify("--tsa-root", tsa.root)
+    assert ran.codes == ["timestamp-invalid"] and "does not hold" in ran.text
+
+
 def test_a_timestamp_cannot_be_moved_to_another_signature(ws, tsa):
     ws.sign("--tsa", tsa.url)
     earlier = timestamp_list(read(bundle_path(ws)))
