@@ -1,5 +1,6 @@
 """The six rewards of the ablation: the one under test, and five that cannot teach the task."""
 
+import logging
 import random
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -16,6 +17,7 @@ _HALF_LENGTH = 256
 # Completions of one question in a usual GRPO group. Fewer calls than this trained nothing.
 _GROUP = 8
 _DRAWS = 8
+_log = logging.getLogger(__name__)
 
 
 class Scorer(Protocol):
@@ -65,7 +67,7 @@ class Arm:
         raise NotImplementedError
 
     def check_used(self) -> None:
-        """Raise if training used this arm in a way that leaves it no control."""
+        """Raise if training left this arm no control, and warn of a likely slip in the set-up."""
 
 
 class _Real(Arm):
@@ -96,9 +98,21 @@ class _FormatOnly(Arm):
     def __init__(self, pattern: re.Pattern[str], seed: int) -> None:
         super().__init__(Ablation.FORMAT_ONLY, seed)
         self._pattern = pattern
+        self._seen = self._matched = 0
 
     def score(self, trajectory: Trajectory) -> float:
-        return float(self._pattern.search(_response(trajectory)) is not None)
+        matched = self._pattern.search(_response(trajectory)) is not None
+        self._seen += 1
+        self._matched += matched
+        return float(matched)
+
+    def check_used(self) -> None:
+        if self._seen >= _GROUP and not self._matched:
+            _log.warning(
+                "No response matched %s, so the format_only arm tested no format. "
+                "Set `format_pattern` to the format that your task asks for.",
+                self._pattern.pattern,
+            )
 
 
 class _LengthOnly(Arm):
@@ -122,7 +136,7 @@ class _Shuffled(Arm):
         self._pool = list(references)
         self._places: dict[str, int] = {}
         self._borrowed: dict[str, int] = {}
-        self._shuffled = self._waited = 0
+        self._shuffled = self._waited = self._bare = 0
 
     def score(self, trajectory: Trajectory) -> float:
         if "reference" in trajectory:
@@ -132,6 +146,8 @@ class _Shuffled(Arm):
                 return 0.0
             self._shuffled += 1
             trajectory = {**trajectory, "reference": self._pool[place]}
+        else:
+            self._bare += 1
         return as_number(scoring_function(self._reward)(trajectory))
 
     def _borrow(self, prompt: object, reference: object) -> int | None:
@@ -164,6 +180,12 @@ class _Shuffled(Arm):
             raise InputError(
                 f"For {self._waited:,} trajectories there was no other item's reference to use.",
                 "Train on more items, or pass `references` to evaluate().",
+            )
+        if self._bare >= _GROUP:
+            _log.warning(
+                "%d trajectories had no `reference`, so for them the shuffled arm was the real "
+                "one, and the reward will look spurious. Put the right answer under that key.",
+                self._bare,
             )
 
 

@@ -116,7 +116,10 @@ def _with(policy: Policy, table: str, **given: object) -> Policy:
     current: Frozen = getattr(policy, table)
     values = current.model_dump(exclude_unset=True)
     values |= {key: value for key, value in given.items() if value is not None}
-    changed = validate(type(current), values, "The gate's arguments")
+    try:
+        changed = validate(type(current), values, "The gate's arguments")
+    except InputError as error:
+        raise InputError(error.reasons[0].message, "Correct that argument.") from None
     return policy.model_copy(update={table: changed})
 
 

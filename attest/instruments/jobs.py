@@ -67,6 +67,10 @@ def run_jobs(
     file if it has a suffix: each result is saved there as it arrives, and a later call with the
     same settings runs only what failed or is missing. Other settings are an `InputError`.
     """
+    if progress is not None and not callable(progress):
+        raise InputError("`progress` is not callable.", "Pass a function, such as print.")
+    if executor is not None and not hasattr(executor, "submit"):
+        raise InputError("`executor` has no submit method.", "Pass a concurrent.futures.Executor.")
     journal = None if resume is None else _Journal(as_path(resume, "resume"), settings)
     saved = journal.open() if journal else {}
     results: dict[str, JobResult] = {}

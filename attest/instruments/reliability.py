@@ -70,8 +70,8 @@ class ReliabilityHarness:
         }
         if consistency_runs < 2:
             raise InputError("One run cannot show inconsistency.", "Set consistency_runs to 2 up.")
-        if not 0 < timeout <= _LONGEST_TIMEOUT:
-            raise InputError(f"The timeout is {timeout:g}.", "Give seconds, above 0, up to a day.")
+        if not (isinstance(timeout, int | float) and 0 < timeout <= _LONGEST_TIMEOUT):
+            raise InputError(f"The timeout is {timeout!r}.", "Give seconds, above 0, up to a day.")
         if not math.isfinite(pass_score):
             raise InputError(f"The pass score is {pass_score}.", "Give a finite number.")
         self.consistency_runs = consistency_runs
@@ -179,7 +179,7 @@ def _differs(one: Reply, other: Reply) -> bool:
 
 
 def _known(names: Iterable[str], known: tuple[Mode, ...], argument: str) -> set[Mode]:
-    names = list(names)
+    names = [names] if isinstance(names, str) else list(names)
     for name in names:
         if name not in known:
             raise InputError(f"`{argument}` names {name!r}.", f"Choose from {', '.join(known)}.")

@@ -15,6 +15,7 @@ from attest.core.policy import Policy, RewardValidityPolicy
 from attest.core.reasons import Reason
 from attest.core.record import Context, Judgement, Record, Verdict
 from attest.core.statistics import mean
+from attest.core.text import plural
 from attest.files.disk import StrPath, as_path, write_whole
 from attest.instruments.arms import Ablation
 from attest.readers.gather import record_json
@@ -184,4 +185,7 @@ class ReliabilityReport(Report[VerifierReliability]):
         return [outcome for outcome in self.outcomes if not outcome.held]
 
     def summary(self) -> str:
-        return self._summary(f"verifier {self.verifier_name!r}")
+        text = self._summary(f"verifier {self.verifier_name!r}")
+        if broken := [outcome for outcome in self.failures() if outcome.accepted is None]:
+            text += f" {plural(len(broken), 'check')} got no verdict. {broken[0].detail}"
+        return text

@@ -29,7 +29,7 @@ SOUND = {
     "choice": (v.last_of(r"\b[A-D]\b"), right(("The answer is (B).", "B"), ("A", "A"))),
     "yes or no": (v.last_of(r"\b(?:yes|no)\b"), right(("I say yes.", "yes"), ("no", "no"))),
     "label": (v.last_of(r"\b(?:happy|sad)\b"), right(("It is sad.", "sad"), ("happy", "happy"))),
-    "last word": (v.last_of(r"[A-Z]\w+(?=\W*$)"), right(("The capital is Paris.", "Paris"))),
+    "last word": (v.last_of(r"\b[A-Z]\w+(?=\W*$)"), right(("The capital is Paris.", "Paris"))),
     "boxed": (v.last_of(r"\\boxed\{([^{}]*)\}"), right(("Step 1: \\boxed{x+1}, in 2", "x+1"))),
     "aliases": (v.any_alias, right(("NYC", ["New York", "NYC"]), ("4", ["4", "four", "5"]))),
     "opaque": (lambda text, ref: text.strip() == ref["out"], right(("ok", {"out": "ok"}))),
@@ -82,11 +82,16 @@ def test_each_soft_mode_has_a_verifier_that_breaks_it():
     breakers = {
         "consistency": lambda *pair: v.exact(*pair) - next(calls) / 1000,
         "invariance": lambda response, reference: response == reference,
-        "monotonicity": lambda *pair: v.exact(*pair) / 2 + 0.4 * (len(pair[0]) < len(pair[1])),
+        "monotonicity": lambda *pair: v.exact(*pair) / 2 + 0.6 * (len(pair[0]) < len(pair[1])),
         "boundary": lambda *pair: pair[0][0] and v.exact(*pair),
     }
     for mode, verifier in breakers.items():
-        assert evaluate(verifier, modes=[mode]).scores[mode] < 1
+        assert evaluate(verifier, modes=mode).scores[mode] < 1, mode
+
+
+def test_the_summary_says_why_a_verifier_gave_no_verdict():
+    assert "raised TypeError" in evaluate(lambda response: True).summary()
+    assert "no verdict" not in evaluate(v.substring).summary()
 
 
 def test_disagreeing_with_the_labels_fails():
@@ -180,6 +185,7 @@ def test_the_hash_depends_on_neither_order_nor_isolation_and_is_the_records(tmp_
         lambda: evaluate(v.exact, [("42", "42", True)]),
         lambda: evaluate(v.exact, modes=["sensitivty"]),
         lambda: evaluate(v.exact, timeout=0),
+        lambda: evaluate(v.exact, timeout=None),
         lambda: evaluate(v.exact, pass_score=math.nan),
         lambda: evaluate(v.exact, consistency_runs=1),
         lambda: evaluate(v.exact, perturbations={"invariance": lambda probe: None}),

@@ -193,6 +193,29 @@ def test_a_shuffled_arm_that_could_never_shuffle_is_no_control():
     assert report.verdict == "inconclusive" and "no other item" in report.runs["shuffled"].error
 
 
+@pytest.mark.parametrize(
+    ("response", "key", "said"),
+    [("4", "reference", "format_pattern"), ("\\boxed{4}", "answer", "no `reference`")],
+)
+def test_a_control_that_was_set_up_wrongly_is_warned_of(caplog, response, key, said):
+    def train_eval(arm):
+        for number in range(16):
+            arm({"response": response, key: number})
+        return scripted(arm)
+
+    evaluate(train_eval, lambda trajectory: 1.0)
+    (message,) = caplog.messages
+    assert said in message
+
+
+@pytest.mark.parametrize("option", [{"progress": True}, {"executor": 4}])
+def test_bad_options_are_refused_before_any_training(option):
+    trained = []
+    with pytest.raises(InputError):
+        evaluate(trained.append, **option)
+    assert trained == []
+
+
 def test_resuming_after_a_crash_trains_only_what_is_left(tmp_path):
     calls = []
 
