@@ -4,6 +4,7 @@ import shutil
 import struct
 import subprocess
 import sys
+from importlib import import_module
 
 import pytest
 
@@ -84,7 +85,7 @@ def test_a_second_run_keeps_other_files_and_falls_back_to_html(used, monkeypatch
     def no_pango():
         raise InputError("A PDF needs Pango.", "Install Pango.", MISSING_DEPENDENCY)
 
-    monkeypatch.setattr("attest.report.pdf.load_engine", no_pango)
+    monkeypatch.setattr(import_module("attest.report.pdf"), "load_engine", no_pango)
     (used / "notes.txt").write_text("mine")
     evidence = (used / "evidence/reward-validity.json").read_bytes()
     ran = cli("demo", "--out", used)
@@ -102,6 +103,12 @@ def test_a_file_that_was_added_or_changed_stops_it_before_anything_is_removed(us
     ran = cli("demo", "--out", used)
     assert ran.code == 2 and name in ran.err
     assert {path: path.read_bytes() for path in used.rglob("*") if path.is_file()} == before
+
+
+def test_an_empty_folder_that_was_added_is_kept(used):
+    (used / "evidence/mine").mkdir()
+    assert cli("demo", "--out", used).code == 2
+    assert (used / "evidence/mine").is_dir()
 
 
 def test_a_users_own_model_folder_is_never_replaced(ws):

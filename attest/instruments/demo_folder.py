@@ -54,7 +54,7 @@ def _read_ledger(path: Path) -> dict[str, object]:
 
 
 def _contents(folder: Path, names: Sequence[str]) -> dict[str, str | None]:
-    """The digest of each file under `names`, and None for a link or a special file."""
+    """Each file under `names` by its digest, each folder, and None for anything else."""
     found: dict[str, str | None] = {}
     pending = [folder / name for name in names if os.path.lexists(folder / name)]
     while pending:
@@ -63,6 +63,7 @@ def _contents(folder: Path, names: Sequence[str]) -> dict[str, str | None]:
         if path.is_symlink() or not (path.is_dir() or path.is_file()):
             found[name] = None
         elif path.is_dir():
+            found[name] = "folder"
             pending += path.iterdir()
         else:
             with open_regular(path) as stream:
