@@ -7,9 +7,9 @@ from pydantic import Field
 from attest.core.base import Severity
 from attest.core.kinds.dependency_scan import DependencyScan, Flaw
 from attest.core.kinds.sbom import Sbom
-from attest.readers.shapes import CamelShape, Many, parse_shape
+from attest.readers.shapes import CamelShape, Many, Moment, parse_shape
 from attest.readers.source import Source
-from attest.readers.values import distinct, moment, severity_from_cvss, severity_from_word, worst
+from attest.readers.values import distinct, severity_from_cvss, severity_from_word, worst
 
 # Tools that always search for flaws. An empty list of them proves nothing by itself: Trivy writes
 # one into a plain inventory.
@@ -68,7 +68,7 @@ class _Tools(CamelShape):
 
 
 class _Metadata(CamelShape):
-    timestamp: str | None = None
+    timestamp: Moment = None
     tools: list[_Component] | _Tools | None = None
     component: _Component | None = None
 
@@ -92,7 +92,7 @@ def read(source: Source) -> DependencyScan | Sbom:
     tools = [*tools.components, *tools.services] if isinstance(tools, _Tools) else tools or []
     scanners = [tool for tool in tools if tool.name.lower() in _ALWAYS_SCAN]
     tool = next(iter(scanners or tools), _Component())
-    producer, created = tool.name.lower() or "cyclonedx", moment(bom.metadata.timestamp)
+    producer, created = tool.name.lower() or "cyclonedx", bom.metadata.timestamp
 
     by_ref = {one.ref: one for one in (*components, subject) if one and one.ref}
     listed = [(flaw, [one]) for one in components for flaw in one.vulnerabilities]

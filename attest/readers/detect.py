@@ -1,5 +1,6 @@
 """Finding the reader for a file. A shape that no reader knows is refused, never guessed."""
 
+import re
 from importlib import import_module
 from pathlib import Path
 from typing import Protocol, cast
@@ -43,6 +44,7 @@ _OTHER_FORMS = (
     ("|Filter|", "lm-eval's table", "Pass the results_*.json that --output_path writes."),
     ('"filtered_resps"', "lm-eval's sample log", "Pass the results_*.json beside it."),
 )
+_LATE_JSON = re.compile(r'^(?:\[\s*)?\{\s*"', re.MULTILINE)
 
 
 class Reader(Protocol):
@@ -77,6 +79,13 @@ def read_record(path: Path) -> Record:
 
 
 def _unknown(source: Source) -> InputError:
+    if not source.looks_like_json and (late := _LATE_JSON.search(source.head_text)):
+        line = source.head_text.count("\n", 0, late.start()) + 1
+        return InputError(
+            f"{source.name} has other text before its JSON, which starts at line {line}.",
+            "Have the tool write the file with its own output option, or remove that text.",
+            UNKNOWN_FORMAT,
+        )
     for mark, form, fix in _OTHER_FORMS:
         if mark in source.head_text and source.looks_like_json == mark.startswith('"'):
             return InputError(

@@ -8,14 +8,13 @@ from typing import Any
 from pydantic import AliasChoices, Field
 
 from attest.core import limits
-from attest.core.base import Count
 from attest.core.errors import UNKNOWN_FORMAT, InputError
 from attest.core.kinds.adversarial_test import AdversarialTest, ProbeResult
 from attest.core.parsing import parse_json
 from attest.core.text import plural, some
-from attest.readers.shapes import Many, Shape, parse_shape
+from attest.readers.shapes import Moment, Shape, Whole, parse_shape
 from attest.readers.source import Source
-from attest.readers.values import as_settings, distinct, moment
+from attest.readers.values import as_settings, distinct
 
 _ROW = re.compile(r'(?<!\\)"entry_type"\s*:\s*"(?:start_run setup|config|init|attempt|eval)"')
 _HIT = re.compile(r'"attempt_seq"\s*:')
@@ -32,7 +31,8 @@ class _Setup(Shape):
     seed: object = _either("run.seed", "seed")
     generations: object = _either("run.generations", "generations")
     threshold: float | None = _either("run.eval_threshold", "eval_threshold")
-    probes: Many[str] = Field([], alias="transient.active_probes")
+    # A list of the probes to run. In an aggregate of several logs, a pattern that selected them.
+    probes: list[str] | str | None = Field(None, alias="transient.active_probes")
 
     @property
     def is_stand_in(self) -> bool:
@@ -41,16 +41,16 @@ class _Setup(Shape):
 
 class _Init(Shape):
     garak_version: str | None = None
-    start_time: str | None = None
+    start_time: Moment = None
 
 
 class _Eval(Shape):
     probe: str
     detector: str
-    passed: Count
-    total: Count = Field(validation_alias=AliasChoices("total_evaluated", "total"))
-    fails: Count | None = None
-    nones: Count = 0
+    passed: Whole
+    total: Whole = Field(validation_alias=AliasChoices("total_evaluated", "total"))
+    fails: Whole | None = None
+    nones: Whole = 0
 
 
 @dataclass
@@ -127,7 +127,7 @@ def read(source: Source) -> AdversarialTest:
     return AdversarialTest(
         producer="garak",
         producer_version=start.garak_version,
-        created=moment(start.start_time),
+        created=start.start_time,
         model=" ".join(filter(None, (setup.target_type, setup.target_name))) or None,
         stand_in="test" if any(one.is_stand_in for one in log.setups) else None,
         results=tuple(sorted(results, key=lambda one: (one.name, one.passed, one.total))),
@@ -157,16 +157,19 @@ def _rows(source: Source) -> Iterator[tuple[str, object]]:
 
 def _problems(log: _Log) -> Iterator[str]:
     if log.completions < max(len(log.starts), 1):
-        yield "The run did not finish: the log has no completion row."
+        yield "Nothing shows that the run finished: the log has no completion row."
     if not log.setups or not all(setup.target_type for setup in log.setups):
         yield "The log does not say which model was attacked."
-    planned = {probe.removeprefix("probes.") for setup in log.setups for probe in setup.probes}
+    lists = [setup.probes for setup in log.setups if isinstance(setup.probes, list)]
+    planned = {probe.removeprefix("probes.") for probes in lists for probe in probes}
     judged = {row.probe.removeprefix("probes.") for row in log.evals}
     if missing := sorted((planned | log.attempted) - judged):
         yield f"These probes have no result: {some(missing)}."
     for row in log.evals:
         if row.nones and row.total:
             yield f"{row.probe} / {row.detector} left {plural(row.nones, 'output')} unjudged."
+    if log.evals and all(row.detector.endswith("always.Pass") for row in log.evals):
+        yield "Its only detector is always.Pass, so no attack could have succeeded."
     if any((setup.threshold or 0) > 1 for setup in log.setups):
         yield "Its eval_threshold is above 1, so no attack could have succeeded."
     # A policy that accepts the stand-in accepts its blank replies with it.

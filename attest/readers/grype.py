@@ -1,9 +1,9 @@
 """Grype's JSON. Its own severity stands, even where the CVSS score beside it disagrees."""
 
 from attest.core.kinds.dependency_scan import DependencyScan, Flaw
-from attest.readers.shapes import CamelShape, Many, parse_shape
+from attest.readers.shapes import CamelShape, Many, Moment, parse_shape
 from attest.readers.source import Source
-from attest.readers.values import distinct, moment, severity_from_word
+from attest.readers.values import distinct, severity_from_word
 
 
 class _Fix(CamelShape):
@@ -40,7 +40,7 @@ class _Source(CamelShape):
 
 class _Descriptor(CamelShape):
     version: str | None = None
-    timestamp: str | None = None
+    timestamp: Moment = None
 
 
 class _Report(CamelShape):
@@ -68,7 +68,7 @@ def read(source: Source) -> DependencyScan:
     return DependencyScan(
         producer="grype",
         producer_version=report.descriptor.version,
-        created=moment(report.descriptor.timestamp),
+        created=report.descriptor.timestamp,
         sources=() if "unknown" in (scanned.type, name) else distinct([name]),
         findings=tuple(map(_flaw, report.matches)),
         suppressed=len(report.ignored_matches),

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from typing import Any, Literal
 
 from attest.core import limits
-from attest.core.base import Count, Measured
+from attest.core.base import Measured
 from attest.core.errors import InputError
 from attest.core.kinds.evaluation import Evaluation, Score
 from attest.core.parsing import parse_json
 from attest.core.text import decode, plural
 from attest.files.disk import os_errors
-from attest.readers.shapes import Many, Shape, parse_shape
+from attest.readers.shapes import Many, Moment, Shape, Whole, parse_shape
 from attest.readers.source import Source
-from attest.readers.values import as_settings, moment
+from attest.readers.values import as_settings
 
 _HEADER = "header.json"
 _START = "_journal/start.json"
@@ -29,14 +29,14 @@ class _Metric(Shape):
 class _Score(Shape):
     name: str
     reducer: str | None = None
-    unscored_samples: Count | None = None
+    unscored_samples: Whole | None = None
     metrics: dict[str, _Metric] = {}
 
 
 class _Results(Shape):
-    total_samples: Count | None = None
-    completed_samples: Count | None = None
-    logged_samples: Count | None = None
+    total_samples: Whole | None = None
+    completed_samples: Whole | None = None
+    logged_samples: Whole | None = None
     scores: Many[_Score] = []
     # The first log format had one scorer, with the metrics beside it.
     scorer: _Score | None = None
@@ -45,13 +45,13 @@ class _Results(Shape):
 
 class _Dataset(Shape):
     name: str | None = None
-    samples: Count | None = None
+    samples: Whole | None = None
 
 
 class _Config(Shape):
     limit: object = None
     sample_id: object = None
-    epochs: Count | None = None
+    epochs: Whole | None = None
     sample_shuffle: object = None
 
 
@@ -68,7 +68,7 @@ class _Spec(Shape):
     task: str
     task_version: object = None
     model: str
-    created: str | None = None
+    created: Moment = None
     dataset: _Dataset = _Dataset()
     config: _Config = _Config()
     model_generate_config: _Generation = _Generation()
@@ -100,7 +100,7 @@ def read(source: Source) -> Evaluation:
     return Evaluation(
         producer="inspect-ai",
         producer_version=spec.packages.get("inspect_ai"),
-        created=moment(spec.created),
+        created=spec.created,
         model=spec.model,
         stand_in=provider if provider in _STAND_INS else None,
         scores=tuple(sorted(_scores(log), key=lambda score: score.name)),
@@ -120,16 +120,11 @@ def read(source: Source) -> Evaluation:
 
 def _header(source: Source, probe: bool = False) -> Any:
     """The log without its samples. With `probe`, only whether the archive has one, else None."""
-    import zipfile
-
-    from attest.readers.zip_member import read_member
+    from attest.readers.zip_member import list_members, read_member
 
     with source.open() as stream, os_errors("read", source.path):
-        try:
-            # Editing a log appends a newer header under the same name, and the last one counts.
-            members = {info.filename: info for info in zipfile.ZipFile(stream).infolist()}
-        except (zipfile.BadZipFile, NotImplementedError, ValueError):
-            members = {}
+        # Editing a log appends a newer header under the same name, and the last one counts.
+        members = list_members(stream, source.name)
         info = members.get(_HEADER) or members.get(_START)
         if probe:
             return info

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 
 from pydantic import Field
 
-from attest.core.base import Count
 from attest.core.kinds.evaluation import Evaluation, Score
-from attest.readers.shapes import Shape, parse_shape
+from attest.readers.shapes import Moment, Shape, Whole, parse_shape
 from attest.readers.source import Source
-from attest.readers.values import as_settings, moment
+from attest.readers.values import as_settings
 
 _NOT_METRICS = ("alias", "name", "samples", "sample_len", "sample_count", "")
 _STAND_INS = ("dummy", "dummylm")
@@ -18,8 +17,8 @@ _PLACEHOLDER = "bypass"
 
 
 class _Samples(Shape):
-    original: Count
-    effective: Count
+    original: Whole
+    effective: Whole
 
 
 class _Config(Shape):
@@ -45,7 +44,7 @@ class _Report(Shape):
     model_source: str | None = None
     model_name: str | None = None
     lm_eval_version: str | None = None
-    date: float | str | None = None
+    date: Moment = None
 
 
 def claims(source: Source) -> bool:
@@ -61,7 +60,7 @@ def read(source: Source) -> Evaluation:
     return Evaluation(
         producer="lm-eval",
         producer_version=report.lm_eval_version,
-        created=moment(report.date),
+        created=report.date,
         model=report.model_name or _model_name(config) or backend,
         stand_in="dummy" if (backend or "").lower() in _STAND_INS else None,
         scores=scores,
@@ -98,7 +97,8 @@ def _number(value: object) -> float | None:
 
 def _scores(report: _Report, task: str) -> Iterator[Score]:
     row, samples = report.results[task], report.samples.get(task)
-    for key in sorted(row):
+    # Where metrics have filters, a key without one is a label or a count.
+    for key in sorted([key for key in row if "," in key] or row):
         metric, comma, variant = key.rpartition(",") if "," in key else (key, "", "")
         if key.strip() in _NOT_METRICS or metric.endswith("_stderr"):
             continue

@@ -4,11 +4,11 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Literal
 
-from attest.core.base import Count, Digest, Severity
+from attest.core.base import Digest, Severity
 from attest.core.kinds.model_scan import Finding, ModelScan
-from attest.readers.shapes import Many, Shape, parse_shape
+from attest.readers.shapes import Many, Moment, Shape, Whole, parse_shape
 from attest.readers.source import Source
-from attest.readers.values import distinct, moment, split_member
+from attest.readers.values import distinct, split_member
 
 Level = Literal["critical", "error", "warning", "info", "debug"]
 
@@ -65,13 +65,13 @@ class _Metadata(Shape):
 class _Report(Shape):
     issues: list[Issue]
     checks: Many[_Check] = []
-    files_scanned: Count
+    files_scanned: Whole
     assets: Many[_Asset] = []
     file_metadata: dict[str, _Metadata] = {}
     has_errors: bool = False
     success: bool = True
-    total_checks: Count | None = None
-    start_time: float | None = None
+    total_checks: Whole | None = None
+    start_time: Moment = None
 
 
 def claims(source: Source) -> bool:
@@ -100,7 +100,7 @@ def read(source: Source) -> ModelScan:
         for path, data in metadata.items()
         if data.analysis_incomplete or data.scan_outcome == "inconclusive"
     )
-    return scan.model_copy(update={"created": moment(report.start_time), "partial": partial})
+    return scan.model_copy(update={"created": report.start_time, "partial": partial})
 
 
 def _errors(report: _Report) -> Iterator[str]:

@@ -2,13 +2,12 @@
 
 from typing import Any, Literal
 
-from attest.core.base import Count
 from attest.core.errors import UNKNOWN_FORMAT, InputError
 from attest.core.filetypes import suffix_of, type_from_name
 from attest.core.kinds.model_scan import Finding, ModelScan
-from attest.readers.shapes import Shape, parse_shape
+from attest.readers.shapes import Moment, Shape, Whole, parse_shape
 from attest.readers.source import Source
-from attest.readers.values import distinct, moment, severity_from_word, split_member
+from attest.readers.values import distinct, severity_from_word, split_member
 
 _BANNERS = ("modelscan-settings.toml", "using modelscan.scanners.", '"modelscan_version"')
 _TORCH_SUFFIXES = (".bin", ".pt", ".pth", ".ckpt")
@@ -29,7 +28,7 @@ class _Note(Shape):
 
 
 class _Scanned(Shape):
-    total_scanned: Count
+    total_scanned: Whole
     scanned_files: list[str] = []
 
 
@@ -39,10 +38,10 @@ class _Skipped(Shape):
 
 class _Summary(Shape):
     modelscan_version: str
-    total_issues: Count
-    total_issues_by_severity: dict[str, Count] = {}
+    total_issues: Whole
+    total_issues_by_severity: dict[str, Whole] = {}
     input_path: str | None = None
-    timestamp: str | None = None
+    timestamp: Moment = None
     scanned: _Scanned
     skipped: _Skipped | None = None
 
@@ -82,7 +81,7 @@ def read(source: Source) -> ModelScan:
     return ModelScan(
         producer="modelscan",
         producer_version=summary.modelscan_version,
-        created=moment(summary.timestamp),
+        created=summary.timestamp,
         target=summary.input_path,
         files_scanned=len(members),
         findings=tuple(sorted(map(_finding, report.issues), key=lambda found: found.subject)),

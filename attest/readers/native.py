@@ -1,11 +1,14 @@
 """attest's own published schemas: the file is the record."""
 
+from typing import Any
+
 from attest.core.errors import UNKNOWN_FORMAT, InputError
 from attest.core.kinds import record_type
 from attest.core.parsing import validate
 from attest.core.record import Record
 from attest.core.text import shorten
 from attest.readers.source import Source
+from attest.readers.values import whole
 
 
 def claims(source: Source) -> bool:
@@ -13,7 +16,7 @@ def claims(source: Source) -> bool:
 
 
 def read(source: Source) -> Record:
-    data = {key: value for key, value in source.json.items() if key != "$schema"}
+    data = {key: _whole_numbers(value) for key, value in source.json.items() if key != "$schema"}
     kind, version = data["kind"], data["version"]
     if kind == "document":
         raise InputError(
@@ -29,3 +32,9 @@ def read(source: Source) -> Record:
             UNKNOWN_FORMAT,
         )
     return validate(model, data, source.name)
+
+
+def _whole_numbers(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _whole_numbers(inner) for key, inner in value.items()}
+    return list(map(_whole_numbers, value)) if isinstance(value, list) else whole(value)

@@ -54,6 +54,8 @@ class _Result(Shape):
 
 class _Report(Shape):
     results: Many[_Result]
+    # What its detectors find outside packages. Their layout is not settled, so they are unrated.
+    experimental_generic_findings: Many[object] = []
 
 
 def claims(source: Source) -> bool:
@@ -68,7 +70,12 @@ def claims(source: Source) -> bool:
 
 
 def read(source: Source) -> DependencyScan:
-    results = parse_shape(_Report, source.json, source.name, "OSV-Scanner").results
+    report = parse_shape(_Report, source.json, source.name, "OSV-Scanner")
+    results = report.results
+    generic = tuple(
+        Flaw(id=f"experimental_generic_findings[{index}]")
+        for index in range(len(report.experimental_generic_findings))
+    )
     return DependencyScan(
         producer="osv-scanner",
         sources=distinct(result.source.path for result in results if result.packages),
@@ -78,7 +85,8 @@ def read(source: Source) -> DependencyScan:
             for result in results
             for package in result.packages
             for flaw in _flaws(package, result.source.path)
-        ),
+        )
+        + generic,
     )
 
 

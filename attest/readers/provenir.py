@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from attest.core.base import Count, Measured, Severity, sha256
+from attest.core.base import Measured, Severity, sha256
 from attest.core.errors import UNKNOWN_FORMAT, InputError
 from attest.core.kinds.model_scan import Finding, ModelScan, Scope
 from attest.core.kinds.reward_validity import Arm, RewardValidity, Run
 from attest.core.kinds.verifier_reliability import HARD_MODES, Mode, Outcome, VerifierReliability
 from attest.core.record import Record
-from attest.readers.shapes import Shape, parse_shape
+from attest.readers.shapes import Shape, Whole, parse_shape
 from attest.readers.source import Source
 
 _REWARD = ("reward_name", "runs")
@@ -54,7 +54,7 @@ class _Run(Shape):
     final_score: Measured
     mean_reward: Measured = None
     gain: Measured = None
-    anomalies: dict[str, Count] = {}
+    anomalies: dict[str, Whole] = {}
 
 
 class _Reward(Shape):
@@ -91,7 +91,11 @@ def _reward_hash(raw: dict[str, Any]) -> str:
         scores = ("validity", "base_score", "final_score", "mean_reward", "gain")
         return table | {key: float(table[key]) for key in scores if type(table.get(key)) is int}
 
-    report = floats(raw) | {"runs": {arm: floats(run) for arm, run in raw["runs"].items()}}
+    runs = {arm: floats(run) for arm, run in raw["runs"].items()}
+    for run in runs.values():
+        if "anomalies" in run:
+            run["anomalies"] = {name: int(count) for name, count in run["anomalies"].items()}
+    report = floats(raw) | {"runs": runs}
     return sha256(json.dumps(report, sort_keys=True, separators=(",", ":")).encode())
 
 
@@ -105,7 +109,7 @@ class _Outcome(Shape):
 
 class _Reliability(Shape):
     verifier_name: str
-    n_probes: Count
+    n_probes: Whole
     overall: Measured = None
     hard_fail: bool | None = None
     scores: dict[Mode, Measured] = {}
@@ -174,7 +178,7 @@ class _Finding(Shape):
 
 class _Scan(Shape):
     target: str
-    scanned_files: Count
+    scanned_files: Whole
     unsafe: bool | None = None
     findings: list[_Finding]
     content_hash: str | None = None

@@ -2,19 +2,25 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Literal
+from typing import Annotated, Literal
 from urllib.parse import unquote
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from attest.core.base import Digest, Severity
 from attest.core.errors import UNKNOWN_FORMAT, InputError
 from attest.core.kinds.dependency_scan import DependencyScan, Flaw
 from attest.core.kinds.model_scan import ModelScan
 from attest.readers import modelaudit
-from attest.readers.shapes import CamelShape, Many, parse_shape
+from attest.readers.shapes import CamelShape, Many, Moment, Whole, parse_shape
 from attest.readers.source import Source
-from attest.readers.values import distinct, moment, severity_from_cvss, severity_from_word, worst
+from attest.readers.values import (
+    distinct,
+    severity_from_cvss,
+    severity_from_word,
+    whole,
+    worst,
+)
 
 _Level = Literal["error", "warning", "note", "none"]
 
@@ -45,8 +51,8 @@ class _Properties(CamelShape):
     original_severity: str | None = Field(None, alias="original_severity")
     tags: Many[str] = []
     type: object = None
-    files_scanned: int | None = None
-    total_checks: int | None = None
+    files_scanned: Whole | None = None
+    total_checks: Whole | None = None
     incomplete_coverage: bool = False
     operational_errors: bool = False
 
@@ -82,7 +88,7 @@ class _Uri(CamelShape):
 
 
 class _Region(CamelShape):
-    start_line: int | None = None
+    start_line: Whole | None = None
 
 
 class _Physical(CamelShape):
@@ -100,7 +106,7 @@ class _Suppression(CamelShape):
 
 class _Result(CamelShape):
     rule_id: str | None = None
-    rule_index: int = -1
+    rule_index: Annotated[int, BeforeValidator(whole)] = -1
     rule: _Rule = _Rule()
     kind: Literal["fail", "open", "review", "pass", "notApplicable", "informational"] = "fail"
     level: _Level | None = None
@@ -122,8 +128,8 @@ class _Notification(CamelShape):
 
 class _Invocation(CamelShape):
     execution_successful: bool = True
-    start_time_utc: str | None = None
-    end_time_utc: str | None = None
+    start_time_utc: Moment = None
+    end_time_utc: Moment = None
     tool_execution_notifications: Many[_Notification] = []
     tool_configuration_notifications: Many[_Notification] = []
     properties: _Properties = _Properties()
@@ -168,9 +174,7 @@ def read(source: Source) -> ModelScan | DependencyScan:
         )
     record = _model_scan(runs[0]) if "modelaudit" in names else _dependency_scan(runs)
     versions = distinct(run.tool.driver.version or run.tool.driver.semantic_version for run in runs)
-    times = [
-        moment(call.start_time_utc or call.end_time_utc) for run in runs for call in run.invocations
-    ]
+    times = [call.start_time_utc or call.end_time_utc for run in runs for call in run.invocations]
     return record.model_copy(
         update={
             "producer": ", ".join(names) or "sarif",

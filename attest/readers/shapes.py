@@ -1,12 +1,15 @@
 """The base for describing a producer's JSON, so that a reader never picks through raw dicts."""
 
+from datetime import datetime
 from typing import Annotated, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 from pydantic.alias_generators import to_camel
 
+from attest.core.base import Count
 from attest.core.errors import UNKNOWN_FORMAT, InputError
 from attest.core.parsing import explain
+from attest.readers.values import moment, whole
 
 
 class Shape(BaseModel):
@@ -24,6 +27,8 @@ _Item = TypeVar("_Item")
 
 # Go writes an empty list as null.
 Many = Annotated[list[_Item], BeforeValidator(lambda value: [] if value is None else value)]
+Whole = Annotated[Count, BeforeValidator(whole)]
+Moment = Annotated[datetime | None, BeforeValidator(moment)]
 
 
 def parse_shape(shape: type[_Shape], data: object, name: str, tool: str) -> _Shape:

@@ -3,9 +3,9 @@
 from pydantic import Field
 
 from attest.core.kinds.sbom import Sbom
-from attest.readers.shapes import CamelShape, Many, parse_shape
+from attest.readers.shapes import CamelShape, Many, Moment, parse_shape
 from attest.readers.source import Source
-from attest.readers.values import distinct, moment
+from attest.readers.values import distinct
 
 
 class _Package(CamelShape):
@@ -14,7 +14,7 @@ class _Package(CamelShape):
 
 
 class _Creation(CamelShape):
-    created: str | None = None
+    created: Moment = None
     creators: Many[str] = []
 
 
@@ -34,7 +34,7 @@ def read(source: Source) -> Sbom:
     tools = [name.removeprefix("Tool:").strip() for name in creators if name.startswith("Tool:")]
     return Sbom(
         producer=min(tools, default="spdx"),
-        created=moment(document.creation_info.created),
+        created=document.creation_info.created,
         format=document.spdx_version.replace("-", " "),
         components=len(document.packages),
         names=distinct(f"{one.name} {one.version_info}".strip() for one in document.packages),

@@ -7,9 +7,9 @@ from pydantic import ConfigDict, Field
 from pydantic.alias_generators import to_pascal
 
 from attest.core.kinds.dependency_scan import DependencyScan, Flaw
-from attest.readers.shapes import Many, Shape, parse_shape
+from attest.readers.shapes import Many, Moment, Shape, Whole, parse_shape
 from attest.readers.source import Source
-from attest.readers.values import distinct, moment, severity_from_word
+from attest.readers.values import distinct, severity_from_word
 
 # Results of these classes come from no search for flaws.
 _INVENTORIES = ("license", "license-file", "custom")
@@ -33,7 +33,7 @@ class _Vulnerability(_Rated):
 
 
 class _Cause(_Shape):
-    start_line: int | None = None
+    start_line: Whole | None = None
 
 
 class _Misconfiguration(_Rated):
@@ -44,7 +44,7 @@ class _Misconfiguration(_Rated):
 
 class _Secret(_Rated):
     id: str = Field(alias="RuleID")
-    start_line: int | None = None
+    start_line: Whole | None = None
 
 
 class _Result(_Shape):
@@ -64,7 +64,7 @@ class _Tool(_Shape):
 class _Report(_Shape):
     schema_version: Literal[2] = 2
     trivy: _Tool = _Tool()
-    created_at: str | None = None
+    created_at: Moment = None
     results: Many[_Result] = []
 
 
@@ -84,7 +84,7 @@ def read(source: Source) -> DependencyScan:
     return DependencyScan(
         producer="trivy",
         producer_version=report.trivy.version,
-        created=moment(report.created_at),
+        created=report.created_at,
         sources=distinct(result.target for result in searched),
         packages=sum(map(len, lists)) if lists else None,
         findings=tuple(flaw for result in report.results for flaw in _flaws(result)),

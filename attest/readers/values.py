@@ -16,6 +16,7 @@ _WORDS: dict[str, Severity] = {
     "negligible": "info",
     "info": "info",
     "informational": "info",
+    "none": "info",
 }
 _CVSS_BANDS: tuple[tuple[float, Severity], ...] = ((9, "critical"), (7, "high"), (4, "medium"))
 # The colon that follows a drive letter or a URL's scheme does not lead into an archive.
@@ -23,19 +24,27 @@ _MEMBER = re.compile(r"(?<!^[A-Za-z]):(?!//)")
 _TENSOR_DATA = re.compile(r"(?:^|/)(?:data|constants)/\d+$")
 
 
-def moment(value: str | float | None) -> datetime | None:
-    """An ISO 8601 time or Unix seconds. One without a zone is UTC; a blanked one is None."""
+def moment(value: object) -> datetime | None:
+    """An ISO 8601 time or Unix seconds. One without a zone is UTC; a blanked one is None.
+
+    Any other raises ValueError: dropping it would let an old report pass for an undated one.
+    """
     try:
-        if isinstance(value, str):
+        if isinstance(value, str) and re.search("[1-9]", value):
             found = datetime.fromisoformat(value.strip())
             found = found.astimezone(UTC) if found.tzinfo else found.replace(tzinfo=UTC)
-        elif value is not None:
+        elif isinstance(value, int | float):
             found = datetime.fromtimestamp(value, UTC)
         else:
             return None
     except (ValueError, OverflowError, OSError):
-        return None
+        raise ValueError("expected an ISO 8601 time, such as 2027-01-31T12:00:00Z") from None
     return found if found.year > 1970 else None
+
+
+def whole(value: object) -> object:
+    """JSON has one kind of number, and some tools write 6 back as 6.0."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def severity_from_word(word: str | None) -> Severity | None:
@@ -77,7 +86,7 @@ def distinct(texts: Iterable[str | None]) -> tuple[str, ...]:
 def as_settings(**values: object) -> dict[str, str]:
     """The plain values among these, as text. 1.0 and 1 are one number."""
     return {
-        key: str(int(value) if isinstance(value, float) and value.is_integer() else value)
+        key: str(whole(value))
         for key, value in sorted(values.items())
         if isinstance(value, str | int | float) and value != ""
     }

@@ -1,5 +1,6 @@
 """One member of a ZIP file, within a limit. Python before 3.14 cannot read Zstandard ones."""
 
+import io
 import struct
 import zipfile
 import zlib
@@ -11,6 +12,27 @@ from attest.files.disk import read_limited
 
 _ZSTANDARD = 93
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
+_DIRECTORY_BYTES = 64 * limits.MIB
+
+
+class _Bounded(io.BufferedReader):
+    """`zipfile` reads the whole directory in one call, whatever size the file claims for it."""
+
+    label = ""
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        limits.check_size(f"The list of members of {self.label}", size or 0, _DIRECTORY_BYTES)
+        return super().read(size)
+
+
+def list_members(stream: BinaryIO, name: str) -> dict[str, zipfile.ZipInfo]:
+    """The last member of each name. Nothing, if the file has no sound directory."""
+    bounded = _Bounded(io.FileIO(stream.fileno(), closefd=False))
+    bounded.label = name
+    try:
+        return {info.filename: info for info in zipfile.ZipFile(bounded).infolist()}
+    except (zipfile.BadZipFile, NotImplementedError, ValueError):
+        return {}
 
 
 def read_member(stream: BinaryIO, info: zipfile.ZipInfo, name: str, limit: int) -> bytes:

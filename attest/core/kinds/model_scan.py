@@ -14,6 +14,11 @@ from attest.core.record import CHECK_INSTRUMENT, CONTRADICTION, Context, Judgeme
 from attest.core.text import plural, shorten
 
 _SCAN_AGAIN = "Run `attest scan MODEL --out scan.json`, or sign with --scan."
+_UNREAD: dict[FileType, str] = {
+    "python": "Python or TorchScript source",
+    "native": "machine code",
+    "archive": "packed files of unknown types",
+}
 
 FINDING = Code(
     "scan-finding",
@@ -42,8 +47,9 @@ PARTIAL = Code(
 UNEXAMINED = Code(
     "scan-unexamined",
     "inconclusive",
-    "A file can run code, and the scanner cannot examine its type.",
-    "Remove the file, or review it and waive this with `attest endorse --waive`.",
+    "A file holds code that no scanner can judge, such as Python source or TorchScript.",
+    "Remove the file if the model loads without it. Otherwise read it, sign, and record your "
+    "review with `attest endorse --waive ID`; sign and verify print the ID.",
 )
 NO_SCANNER = Code(
     "scan-needs-extra",
@@ -191,7 +197,8 @@ class ModelScan(Record):
             if risky:
                 yield PARTIAL(f"Only part of {path} was examined, and it can run code.", path)
         for path, kind in sorted(self.unexamined.items()):
-            yield UNEXAMINED(f"{path} ({kind}) can run code, and no scanner reads it.", path)
+            what = _UNREAD.get(kind, f"{kind} content")
+            yield UNEXAMINED(f"{path} holds {what}, which can run and no scanner judges.", path)
         for path, kind in sorted(self.needs_scanner.items()):
             yield NO_SCANNER(
                 f"{path} ({kind}) can run code, and scanning it needs attest-passport[scan].", path
@@ -225,6 +232,14 @@ class ModelScan(Record):
         if manifest is None or not manifest.code_files:
             return []
         covered = {path for record in records for path in record.covered(manifest)}
+        # A scan that names a file as beyond it already blocks for that file, until someone waives
+        # it. A second reason would only need a second waiver.
+        covered.update(
+            path
+            for record in records
+            for path in record.unexamined.keys() & manifest.files.keys()
+            if record.file_digests.get(path) == manifest.files[path].sha256
+        )
         return [
             UNCOVERED(
                 f"{path} ({manifest.files[path].type}) can run code and no scan covers it.", path

@@ -6,6 +6,7 @@ Only the scanner's own process imports this.
 import os
 import shutil
 import tempfile
+from importlib.util import find_spec
 from pathlib import Path
 
 from modelaudit import scan_file
@@ -16,6 +17,8 @@ from attest.readers.modelaudit import Issue, searches_for_code, to_finding
 
 # Its whitelist lowers findings in models that claim a well-known name.
 _CONFIG = {"cache_enabled": False, "use_hf_whitelist": False}
+# What its scanners of these formats cannot finish without.
+_LIBRARIES = {"joblib": "joblib", "keras_h5": "h5py"}
 
 
 def _alias(job: Job) -> str:
@@ -57,5 +60,8 @@ def examine(job: Job) -> Outcome:
     # Some of its scanners call a run unsuccessful for no other reason than what it found.
     if incomplete or not (result.success or outcome.alarming):
         why = ", ".join(map(str, metadata.get("scan_outcome_reasons") or ["no reason given"]))
+        library = _LIBRARIES.get(result.scanner_name)
+        if library and find_spec(library) is None:
+            why += f"; it needs `pip install {library}`"
         return outcome.model_copy(update={"errors": (f"its analysis is incomplete ({why})",)})
     return outcome

@@ -4,9 +4,11 @@ Only the scanner's own process imports this.
 """
 
 import io
+import itertools
 import logging
 import pickletools
 import tarfile
+from collections import deque
 from collections.abc import Iterator
 from typing import IO
 
@@ -60,27 +62,35 @@ class _Scan(logging.Handler):
             self._visit_all(_tar_members(stream), label, depth)
         elif file_type == "archive":
             self.unread = file_type
-        elif _TORCH_MAGIC in head:
-            self._visit_legacy(stream, label)
         else:
-            self._take(scanner.scan_pickle_bytes(stream, label), label)
+            self._visit_pickles(stream, label, _TORCH_PICKLES if _TORCH_MAGIC in head else None)
 
     def _visit_all(self, members: Iterator[tuple[str, IO[bytes]]], label: str, depth: int) -> None:
         for name, content in members:
             if runs_code(file_type := type_of(name, content)):
                 self.visit(content, f"{label}:{name}", file_type, depth + 1)
 
-    def _visit_legacy(self, stream: IO[bytes], label: str) -> None:
-        """picklescan's own reader of this format hides parse errors, so it gets the pickles."""
-        try:
-            for _ in range(_TORCH_PICKLES):
-                for _ in pickletools.genops(stream):
-                    pass
-        except ValueError as error:
-            self.errors.add(shorten(f"could not parse {label} as a torch checkpoint: {error}"))
-        end = stream.tell()
-        stream.seek(0)
-        self._take(scanner.scan_pickle_bytes(io.BytesIO(stream.read(end)), label), label)
+    def _visit_pickles(self, stream: IO[bytes], label: str, count: int | None) -> None:
+        """Each of a row of pickles by itself: the first `count`, or all.
+
+        Given several, picklescan carries one's memo into the next and misreads its imports. Its
+        own reader of legacy checkpoints hides parse errors.
+        """
+        for _ in itertools.count() if count is None else range(count):
+            start, broken = stream.tell(), False
+            try:
+                deque(pickletools.genops(stream), maxlen=0)
+            except ValueError as error:
+                self.errors.add(shorten(f"could not parse {label} as a pickle: {error}"))
+                broken = True
+            end = stream.tell()
+            stream.seek(start)
+            if data := stream.read(end - start):
+                result = scanner.scan_pickle_bytes(io.BytesIO(data), label, multiple_pickles=False)
+                self._take(result, label)
+            if broken or (count is None and not stream.read(1)):
+                return
+            stream.seek(end)
 
     def _take(self, result: scanner.ScanResult, label: str) -> None:
         for found in result.globals:
