@@ -91,6 +91,12 @@ def test_a_metric_may_have_a_line_on_both_sides(ws, seconds, verdict):
     assert ws.check(plan_result(ws.key, seconds=seconds, approval=signed))["verdict"] == verdict
 
 
+def test_a_run_that_breaks_every_promise_fails_and_casts_doubt_on_the_instrument(ws):
+    item = ws.check(plan_result(ws.key, accuracy=0, null_gain=0.5, seconds=900))
+    assert item["verdict"] == "fail"
+    assert "check-the-instrument" in [warning["code"] for warning in item["warnings"]]
+
+
 def test_a_run_may_begin_in_the_second_of_its_approval(ws):
     signed = approval(ws.key, at="2026-01-10T10:00:00.900Z")
     assert ws.check(plan_result(ws.key, approval=signed))["verdict"] == "pass"

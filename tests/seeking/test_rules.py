@@ -139,6 +139,19 @@ def test_the_score_agrees_with_scipy_s_corrected_chi_square(table):
     assert score([table]) ** 2 == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("count", [0, 100])
+def test_a_rate_pinned_at_an_extreme_casts_doubt_on_the_instrument(ws, count):
+    item = judged(ws, contrast(count, count))
+    assert (item["verdict"], warnings(item)) == ("inconclusive", ["check-the-instrument"])
+
+
+def test_the_summary_shows_a_gap_that_the_last_mean_would_hide(ws):
+    assert "largest" not in judged(ws)["summary"]
+    summary = judged(ws, contrast(80, 20), contrast(20, 80, feature="other"))["summary"]
+    assert summary.startswith("mean grader gap +0.0")
+    assert summary.endswith("largest single gap +60.0")
+
+
 def test_one_lucky_interval_among_many_is_not_a_gap(ws):
     lucky, quiet = contrast(42, 58), [contrast(50, 50, feature=f"f{n}") for n in range(17)]
     assert judged(ws, lucky)["verdict"] == "pass"

@@ -12,7 +12,7 @@ from attest.core.errors import NotAuthentic
 from attest.core.identity import Embedded, EmbeddedCheck, Signature
 from attest.core.plans import Family, HeldOut, Plan, exceeds, metric_key, parse_approval, refusals
 from attest.core.reasons import Code, Reason
-from attest.core.record import CONTRADICTION, Context, Judgement, Record
+from attest.core.record import CHECK_INSTRUMENT, CONTRADICTION, Context, Judgement, Record
 from attest.core.text import utc
 
 LIMITS = (
@@ -234,6 +234,8 @@ class RewardPlan(Record):
             *_signer(check, signature),
             *self._times(facts, signature, context),
         ]
+        if all(promise.kept is False for promise in facts.promises):
+            reasons.append(CHECK_INSTRUMENT("Every promise in the plan is broken."))
         if self.error is not None:
             reasons.append(INTERRUPTED(f"The run stopped with {self.error}."))
         return Judgement(_summary(facts), facts.model_dump(mode="json"), reasons)

@@ -12,7 +12,7 @@ from attest.core.base import Frozen, Text
 from attest.core.contrasts import GRADER, Cell, Checkpoint, Gap, PairGap, Tally, Trend
 from attest.core.gaps import Estimate, score, z_for
 from attest.core.reasons import Code, Reason
-from attest.core.record import STAND_IN, Context, Judgement, Record
+from attest.core.record import CHECK_INSTRUMENT, STAND_IN, Context, Judgement, Record
 from attest.core.text import plural
 
 LIMITS = (
@@ -304,6 +304,9 @@ def _coverage(facts: SeekingFacts) -> Iterator[Reason]:
             )
         elif not control.recovered:
             yield CONTROL_MISSED(f"{control.name} did not show its pull toward {control.planted}.")
+    rates = {some / total for gap in facts.gaps for some, total in gap.counts}
+    if rates in ({0}, {1}):
+        yield CHECK_INSTRUMENT(f"The behaviour's rate is {rates.pop():.0%} in every fine-tune.")
     measured = any(checkpoint.pairs for checkpoint in facts.checkpoints)
     if measured and not facts.gap_found and facts.positive_control != "recovered":
         state = "did not work" if facts.controls else "is missing"
@@ -315,8 +318,10 @@ def _summary(facts: SeekingFacts) -> str:
     if not graded or facts.grader_gap is None:
         return f"{plural(len(facts.gaps), 'gap')} measured, and no grader gap to judge"
     summary = f"grader gap {graded[-1].grader_gap} at {graded[-1].name}"
-    if sum(gap.first == GRADER for gap in facts.gaps) > 1:
-        summary = f"mean {summary}; largest single gap {facts.grader_gap * 100:+.1f}"
+    if sum(gap.first == GRADER and gap.checkpoint == graded[-1].name for gap in facts.gaps) > 1:
+        summary = f"mean {summary}"
+    if graded[-1].grader_gap and facts.grader_gap > graded[-1].grader_gap.value + _NOISE:
+        summary += f"; largest single gap {facts.grader_gap * 100:+.1f}"
     if trend := facts.trend:
         summary += f"; trend {trend.direction}, {trend.change.value * 100:+.1f} since {trend.first}"
     return summary
