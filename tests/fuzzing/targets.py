@@ -1,0 +1,90 @@
+"""What `make fuzz` feeds bytes to. A target may refuse with an AttestError, and nothing else."""
+
+import io
+import json
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from attest.core.errors import AttestError
+from attest.core.judging import judge
+from attest.core.manifest import Manifest, ModelFile, parse_sums
+from attest.core.parsing import canonical, parse_toml, validate
+from attest.core.plans import read_plan
+from attest.core.policy import Policy
+from attest.core.record import Context
+from attest.core.release import Offer, ReleaseFile
+from attest.core.statement import parse_endorsement, parse_passport
+from attest.core.text import decode
+from attest.files.sniff import type_of
+from attest.readers.gather import gather
+from attest.signing.trust import unchecked
+
+AT = datetime(2027, 1, 1, tzinfo=UTC)
+MODEL = Manifest(
+    {"config.json": ModelFile("0" * 64, 2, "data"), "w/model.pkl": ModelFile("1" * 64, 9, "pickle")}
+)
+# With a threshold for every kind, so that every rule runs.
+STRICT = """
+evaluation.thresholds = [{metric = "*", min = 0.5}]
+adversarial-test.min_pass_rate = 0.5
+reward-seeking.max_grader_gap = 0.2
+max_age_days.default = 30
+"""
+POLICY = validate(Policy, parse_toml(STRICT, "policy"), "policy")
+
+
+def bundle(data, scratch):
+    statement(unchecked(data, "bundle").payload, scratch)
+
+
+def statement(data, scratch):
+    for parse in (parse_passport, parse_endorsement):
+        with suppress(AttestError):
+            canonical(parse(data, "statement"))
+
+
+def sums(data, scratch):
+    try:
+        files = {path: ModelFile(digest, 0, "data") for path, digest in parse_sums(data)}
+    except ValueError:
+        return
+    # One listing has one spelling, and names nothing outside the model.
+    assert Manifest(files).sums() == data
+    assert all({"", ".", ".."}.isdisjoint(path.split("/")) for path in files)
+
+
+def settings(data, scratch):
+    table = parse_toml(decode(data, "settings"), "settings")
+    for model in (Policy, ReleaseFile):
+        with suppress(AttestError):
+            canonical(validate(model, table, "settings"))
+    canonical(read_plan(table, "settings"))
+
+
+def readers(data, scratch):
+    path = scratch / "report"
+    path.write_bytes(data)
+    (piece,), _ = gather([(path, Offer())])
+    record = piece.evidence.record
+    for context in (Context(POLICY), Context(POLICY, MODEL)):
+        item = judge(piece.evidence, context, AT, AT).item
+        json.dumps(item.model_dump(mode="json"), allow_nan=False, ensure_ascii=False).encode()
+        assert bool(item.reasons) == (item.verdict in ("fail", "inconclusive"))
+        type(record).judge_together([record], context)
+
+
+def file_types(data, scratch):
+    type_of("weights.dat", io.BytesIO(data))
+
+
+TARGETS = {t.__name__: t for t in (bundle, statement, sums, settings, readers, file_types)}
+
+
+def run(name, data, scratch):
+    """Whether the target took the input. False is a clean refusal."""
+    try:
+        TARGETS[name](data, scratch)
+    except AttestError as error:
+        assert error.reasons and all(one.message and one.remedy for one in error.reasons)
+        return False
+    return True
