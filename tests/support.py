@@ -154,7 +154,7 @@ class Workspace:
         return self.write(f"reports/{report.get('kind', 'report')}-{self._count}.json", report)
 
     def _policy(self, text):
-        return [] if text is None else ["--policy", self.write("policy.toml", text)]
+        return ["--policy", self.write("policy.toml", text)] if text else []
 
     def check(self, report, policy=None):
         """The one item that `check --json` gives."""

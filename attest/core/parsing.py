@@ -130,6 +130,8 @@ def parse_toml(text: str, name: str) -> dict[str, Any]:
         fix = "Correct that line."
         if re.search("[\u2018\u2019\u201c\u201d]", text):
             fix = "Correct that line. The file has curly quotes, and TOML needs straight ones."
+        elif "\u00a0" in text:
+            fix = "Correct that line. The file has no-break spaces, and TOML needs plain ones."
         elif "\\" in str(error) or "hex value" in str(error):
             fix = "Write a Windows path in single quotes or with forward slashes."
         raise InputError(f"{name} is not valid TOML: {error}.", fix) from None

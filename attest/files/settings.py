@@ -6,6 +6,7 @@ from typing import Any
 
 from attest.core import limits
 from attest.core.base import sha256
+from attest.core.errors import InputError
 from attest.core.parsing import parse_toml, validate
 from attest.core.policy import Policy
 from attest.core.release import ReleaseFile
@@ -15,7 +16,7 @@ from attest.files.disk import StrPath, as_path, read_bytes
 
 @dataclass(frozen=True)
 class PolicyFile:
-    """A policy with where it came from. No file is the same as an empty one."""
+    """A policy with where it came from."""
 
     policy: Policy
     digest: str
@@ -24,7 +25,12 @@ class PolicyFile:
 
 def read_toml(path: Path) -> tuple[dict[str, Any], bytes]:
     data = read_bytes(path, limits.SETTINGS_BYTES)
-    return parse_toml(decode(data, str(path)), str(path)), data
+    text = decode(data, str(path))
+    if not text.strip():  # What a failed download leaves must not pass for the default policy.
+        raise InputError(
+            f"{path} is empty.", "Save or fetch it again. For the defaults, leave its flag out."
+        )
+    return parse_toml(text, str(path)), data
 
 
 def load_policy(path: StrPath | None) -> PolicyFile:

@@ -158,3 +158,18 @@ def test_a_policy_or_key_in_the_model_or_the_working_folder_is_never_used(ws, mo
     monkeypatch.chdir(ws.model)
     assert ws.verify().code == 1
     assert cli("verify", ".").code == 2
+
+
+@pytest.mark.parametrize("flag", ["--policy", "--release"])
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("", "is empty"), ("\ufeff\r\n", "is empty"), ("name =\u00a0'x'", "no-break spaces")],
+)
+def test_an_empty_or_pasted_settings_file_is_refused_with_its_cause(ws, flag, text, cause):
+    ran = ws.sign(flag, ws.write("settings.toml", text), expect=2)
+    assert "settings.toml" in ran.err and cause in ran.err and not ws.passport.exists()
+
+
+def test_a_policy_of_comments_alone_gives_the_defaults(ws):
+    ws.sign()
+    assert ws.verify(policy="# The defaults will do.\n").code == 0
