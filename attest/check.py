@@ -13,25 +13,39 @@ from attest.files.settings import PolicyFile, load_policy
 from attest.readers.gather import Gathered, gather
 
 
-def check(files: StrPath | Sequence[StrPath], *, policy: StrPath | None = None) -> Check:
-    """Judge reports, or folders of them. Raises only if one cannot be read."""
+def check(
+    files: StrPath | Sequence[StrPath],
+    *,
+    policy: StrPath | None = None,
+    trusted_root: StrPath | None = None,
+    tsa_root: StrPath | Sequence[StrPath] | None = None,
+) -> Check:
+    """Judge reports, or folders of them. Raises only if one cannot be read.
+
+    The roots are for the signed plan inside a reward-plan result.
+    """
     paths = [as_path(file, "the evidence") for file in several(files)]
     if not paths:
         raise InputError("There is no evidence to check.", "Name at least one file.")
     policy_file = load_policy(policy)
     pieces, notes = gather((path, Offer()) for path in paths)
-    return check_gathered(pieces, policy_file, notes)
+    return check_gathered(pieces, policy_file, notes, trusted_root, several(tsa_root))
 
 
 def check_gathered(
-    pieces: Sequence[Gathered], policy: PolicyFile, notes: Sequence[str] = ()
+    pieces: Sequence[Gathered],
+    policy: PolicyFile,
+    notes: Sequence[str] = (),
+    trusted_root: StrPath | None = None,
+    tsa_roots: Sequence[StrPath] = (),
 ) -> Check:
     records = [piece.evidence.record for piece in pieces]
     embedded = {}
     if any(record.embedded() for record in records):
         from attest.signing.trust import Trust, TrustOptions
 
-        embedded = Trust(TrustOptions(), policy).check_embedded(records)
+        roots = TrustOptions(trusted_root=trusted_root, tsa_roots=tsa_roots)
+        embedded = Trust(roots, policy).check_embedded(records)
     context, now = Context(policy.policy, embedded=embedded), datetime.now(UTC)
     items: list[Item] = [judge(piece.evidence, context, now).item for piece in pieces]
     passed = all(item.verdict in ("pass", "recorded") for item in items)

@@ -74,7 +74,7 @@ def endorse(request: Request, progress: Progress | None = None) -> Endorsed:
     )
     _check_room(passport, pieces)
     signer = open_signer(request.signing)
-    trust = Trust(TrustOptions(), policy)
+    trust = Trust(TrustOptions(trusted_root=request.signing.trust_config), policy)
     if request.model is None or request.skip_model:
         notes.append(WEIGHTS_NOT_CHECKED)
     else:

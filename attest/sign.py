@@ -20,12 +20,13 @@ from attest.core.text import some
 from attest.core.version import __version__
 from attest.files.disk import StrPath, as_path, several, write_whole
 from attest.files.layout import BUNDLE, SUMS
-from attest.files.publish import check_target, publish_passport
+from attest.files.publish import check_target, place_aside, publish_passport
 from attest.files.settings import beside, load_policy, load_release
 from attest.files.survey import Survey, survey
 from attest.files.walk import find_hidden_code, inside
 from attest.files.workers import Progress
 from attest.readers.gather import Gathered, from_record, gather, passport_files
+from attest.signing import oms
 from attest.signing.signers import BundleSigner, SigningOptions, open_signer
 from attest.signing.trust import REVOKED, Trust, TrustOptions
 from attest.verify import locate, now, read_model_or_passport
@@ -51,6 +52,7 @@ class Request:
     oms: bool = False
     parent: StrPath | None = None
     jobs: int | None = None
+    tsa_root: Sequence[StrPath] = ()
 
 
 def sign(
@@ -62,6 +64,7 @@ def sign(
     identity_token: str | None = None,
     trust_config: StrPath | None = None,
     tsa: str | None = None,
+    tsa_root: StrPath | Sequence[StrPath] | None = None,
     evidence: StrPath | Sequence[StrPath] = (),
     release: StrPath | None = None,
     name: str | None = None,
@@ -99,6 +102,7 @@ def sign(
             oms=oms,
             parent=parent,
             jobs=jobs,
+            tsa_root=several(tsa_root),
         )
     )
 
@@ -127,7 +131,10 @@ def sign_request(request: Request, progress: Progress | None = None) -> Signed:
     if request.parent is not None:
         parent = read_model_or_passport(as_path(request.parent, "--parent")).digest
     signer = open_signer(request.signing)
-    trust = Trust(TrustOptions(), policy)
+    if request.oms:
+        oms.check_signer(signer)
+    roots = TrustOptions(trusted_root=request.signing.trust_config, tsa_roots=request.tsa_root)
+    trust = Trust(roots, policy)
     who = trust.add(signer.public_key or signer.signer)
     if request.stage is not None and trust.is_revoked(who):
         raise Denied(REVOKED(f"The policy revokes {who.label}."))
@@ -156,12 +163,10 @@ def sign_request(request: Request, progress: Progress | None = None) -> Signed:
 
     files[BUNDLE] = bundle = signer.sign(payload)
     limits.check_size("The signed statement", len(bundle), limits.BUNDLE_BYTES)
-    oms_bundle = None
+    aside, oms_bundle = place_aside(target), None
     if request.oms:
-        from attest.signing import oms
-
-        oms_bundle = oms.sign(surveyed, target, signer)
-    set_aside = publish_passport(target, files, request.force)
+        oms_bundle = oms.sign(surveyed, target, signer, aside if target.exists() else None)
+    set_aside = publish_passport(target, files, request.force, aside)
     if oms_bundle is not None:
         write_whole(_oms_path(model), oms_bundle)
     return result.model_copy(
@@ -173,7 +178,7 @@ def sign_request(request: Request, progress: Progress | None = None) -> Signed:
 
 
 def _oms_path(model: Path) -> Path:
-    return (model if model.is_dir() else model.parent) / "model.sig"
+    return (model if model.is_dir() else model.parent) / oms.SIGNATURE
 
 
 def _check_places(model: Path, target: Path, request: Request) -> None:

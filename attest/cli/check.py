@@ -9,11 +9,17 @@ from attest.core.results import Check
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="reports, or folders of them")
     options.add_policy(parser)
+    options.add_roots(parser)
     options.add_json(parser)
 
 
 def run(args: Namespace) -> int:
-    return show_check(check(args.files, policy=args.policy), args.json)
+    return show_check(
+        check(
+            args.files, policy=args.policy, trusted_root=args.trusted_root, tsa_root=args.tsa_root
+        ),
+        args.json,
+    )
 
 
 def show_check(result: Check, as_json: bool) -> int:

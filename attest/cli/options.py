@@ -79,15 +79,19 @@ def signing_options(args: Namespace) -> "SigningOptions":
     )
 
 
+def add_roots(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--trusted-root", metavar="FILE", help="Sigstore trusted root (default: the public one)"
+    )
+    add_repeated(parser, "--tsa-root", "FILE", "check timestamps against this certificate")
+
+
 def add_verifying(parser: ArgumentParser) -> None:
     add_located_model(parser)
     add_repeated(parser, "--key", "KEY.pub", "trust this public key")
     add_repeated(parser, "--identity", "NAME", "trust this keyless identity, with --issuer")
     add_repeated(parser, "--issuer", "URL", "the OIDC issuer of that identity")
-    parser.add_argument(
-        "--trusted-root", metavar="FILE", help="Sigstore trusted root (default: the public one)"
-    )
-    add_repeated(parser, "--tsa-root", "FILE", "check timestamps against this certificate")
+    add_roots(parser)
     add_skip_model(parser)
     parser.add_argument("--stage", default="production", help="where it goes (default: production)")
     add_policy(parser)

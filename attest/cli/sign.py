@@ -23,6 +23,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--force", action="store_true", help="replace an existing passport")
     parser.add_argument("--stage", help="write nothing if this stage would deny the model")
     options.add_policy(parser)
+    options.add_repeated(parser, "--tsa-root", "FILE", "check a reward plan's timestamp by this")
     options.add_jobs(parser)
     options.add_json(parser)
     options.add_signing(parser)

@@ -38,8 +38,13 @@ def check_target(target: Path, force: bool) -> bool:
     return True
 
 
-def publish_passport(target: Path, files: Files, force: bool) -> Path | None:
-    """Returns where the earlier passport was set aside, if it held anything worth keeping."""
+def place_aside(target: Path) -> Path:
+    """A new name beside `target`, for the passport that is there now."""
+    return _side_folder(target.resolve().parent, _REPLACED)
+
+
+def publish_passport(target: Path, files: Files, force: bool, aside: Path) -> Path | None:
+    """Returns `aside` if the earlier passport held anything worth keeping, and now lies there."""
     target = target.resolve()
     with os_errors("write the passport", target), _locked(target.parent) as sole_writer:
         replacing = check_target(target, force)
@@ -52,7 +57,7 @@ def publish_passport(target: Path, files: Files, force: bool) -> Path | None:
                 staged.rename(target)
                 return None
             # Named before the swap, so that no crash leaves the old passport marked for removal.
-            aside = staged.rename(_side_folder(target.parent, _REPLACED))
+            staged.rename(aside)
             _swap(aside, target)
         if keep:
             return aside

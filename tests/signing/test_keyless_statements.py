@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.plans.builders import PLAN, plan_result
+from tests.plans.builders import PLAN, approval, plan_result
 from tests.signing.bundles import read, sign_as
 from tests.signing.standins_sigstore import ISSUER, Sigstore
 from tests.support import cli, finding, scan
@@ -63,7 +63,23 @@ def test_keyless_evidence_and_waivers_count_only_in_their_roles(ws, sigstore):
     assert (ran.code, len(ran.json["waived"])) == (0, 1)
 
 
-@pytest.mark.xfail(strict=True, reason="sign checks the plan against the public root only")
 def test_signing_at_a_private_sigstore_accepts_a_plan_approved_there(ws, sigstore):
     result = keyless_result(ws, *sigstore.signing())
     sign_as(ws, *sigstore.signing(), "--evidence", result, "--stage", "production")
+
+
+def test_check_weighs_a_plan_against_the_root_that_it_is_given(ws, sigstore):
+    result = keyless_result(ws, *sigstore.signing(OTHER))
+    check = ["check", result, "--policy", ws.write("policy.toml", granting("planner"))]
+    assert (cli(*check).code, cli(*check, "--trusted-root", sigstore.root).code) == (1, 0)
+
+
+def test_sign_and_check_can_prove_the_time_of_a_plan(ws, tsa):
+    plan = approval(ws.key, tsa=tsa.url)
+    result = ws.evidence(plan_result(ws.key, approval=plan, started="2099-01-01T00:00:00Z"))
+    policy = ws.write("policy.toml", 'require = ["reward-plan"]\nrequire_timestamp = true')
+    sign = ["sign", ws.model, "--key", ws.key, "--tsa", tsa.url, "--stage", "prod", "--evidence"]
+    for command in (["check"], sign):
+        ran = cli(*command, result, "--policy", policy)
+        assert ran.code == 1 and "plan-time-not-proven" in ran.text
+        assert cli(*command, result, "--policy", policy, "--tsa-root", tsa.root).code == 0

@@ -80,7 +80,6 @@ def test_passports_that_were_set_aside_earlier_are_left_out(ws):
     assert accepted(ws)
 
 
-@pytest.mark.xfail(strict=True, reason="sign does not tell oms.sign where the old passport goes")
 def test_it_holds_when_the_same_command_sets_a_passport_aside(ws):
     ws.sign()
     ws.endorse("--evidence", ws.evidence(scan(producer="later")))
