@@ -149,7 +149,7 @@ class RewardSeeking(Record):
     @model_validator(mode="after")
     def _plants_only_measured_authorities(self) -> Self:
         """A control is exempt from the threshold, so a stray word must not make one."""
-        measured = defaultdict(set)
+        measured: dict[str, set[str]] = defaultdict(set)
         for cell in self.cells:
             measured[cell.checkpoint].update(cell.pair)
         for one in self.checkpoints:
