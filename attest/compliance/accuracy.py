@@ -7,8 +7,9 @@ from typing import Literal
 from attest.compliance.bearing import Bearing, bearing, reference
 from attest.core.base import Frozen
 from attest.core.judging import Judged
-from attest.core.kinds.evaluation import Evaluation, Score
+from attest.core.kinds.evaluation import OUTSIDE, Evaluation, Score
 from attest.core.release import DeclaredAccuracy
+from attest.core.results import Item
 
 Outcome = Literal["matches", "better", "worse", "differs", "not-measured"]
 
@@ -43,12 +44,11 @@ def _measured(figure: DeclaredAccuracy, judged: Sequence[Judged]) -> Iterator[Co
             if score.task != figure.task or figure.metric not in names or score.value is None:
                 continue
             outcome = _outcome(figure, score, score.value)
-            counts = bearing(one.item)
-            if counts == "unjudged":  # The declared figure is what it is judged by.
-                counts = "supports"
+            item = _without_thresholds(one.item)
+            counts = bearing(item)
             # As with any failure, a supplier who may not vouch can still speak against.
             heard = counts in ("supports", "stale") or (
-                one.item.standing == "not-permitted" and not one.item.reasons
+                item.standing == "not-permitted" and not item.reasons
             )
             yield Comparison(
                 declared=figure,
@@ -59,6 +59,14 @@ def _measured(figure: DeclaredAccuracy, judged: Sequence[Judged]) -> Iterator[Co
                 variant=score.variant,
                 interval=score.interval,
             )
+
+
+def _without_thresholds(item: Item) -> Item:
+    """Here the declared figure is the yardstick. A low score, honestly declared, is no fault."""
+    reasons = tuple(reason for reason in item.reasons if reason.code != OUTSIDE.name)
+    failed = any(reason.effect == "fail" for reason in reasons)
+    verdict = "fail" if failed else "inconclusive" if reasons else "pass"
+    return item.model_copy(update={"reasons": reasons, "verdict": verdict})
 
 
 def _outcome(figure: DeclaredAccuracy, score: Score, value: float) -> Outcome:

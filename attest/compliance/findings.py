@@ -11,6 +11,7 @@ from attest.core.base import Frozen
 from attest.core.release import Gap, Provision
 
 Status = Literal["evidence-present", "adverse", "stale", "missing", "not-applicable"]
+WORST_FIRST: tuple[Status, ...] = ("adverse", "missing", "stale", "evidence-present")
 
 
 class Link(Frozen):
@@ -47,6 +48,12 @@ class ProvisionFinding(Frozen):
     annexes: tuple[str, ...]
     code_of_practice: str
 
+    def cited(self, bearing: Bearing) -> list[str]:
+        """The evidence that has this bearing on any part."""
+        links = [link for part in self.parts for link in part.links if link.bearing == bearing]
+        names = [] if self.status == "not-applicable" else [link.evidence for link in links]
+        return list(dict.fromkeys(names))
+
     @property
     def open_parts(self) -> list[PartFinding]:
         if self.status == "not-applicable":
@@ -76,4 +83,6 @@ class Findings(Frozen):
 
     @property
     def gaps(self) -> list[ProvisionFinding]:
-        return [one for one in self.provisions if one.open_parts or one.planned]
+        order = (*WORST_FIRST, "not-applicable")
+        found = [one for one in self.provisions if one.open_parts or one.planned]
+        return sorted(found, key=lambda one: order.index(one.status))

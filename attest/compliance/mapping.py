@@ -6,6 +6,7 @@ from attest.compliance.accuracy import compare
 from attest.compliance.applicability import Applicability, applicability, exemption, retain_until
 from attest.compliance.bearing import Bearing, bearing, reference
 from attest.compliance.findings import (
+    WORST_FIRST,
     ArticleFinding,
     Findings,
     Link,
@@ -22,8 +23,8 @@ from attest.core.text import some
 _ON_A_THREAT = ("evaluation", "adversarial-test", "document")
 
 _SENTENCES: dict[Bearing, str] = {
-    "adverse": "Counts against it: {}.",
-    "supports": "Supports it in part: {}.",
+    "adverse": "Evidence against it: {}.",
+    "supports": "Partial support: {}.",
     "stale": "Older than the policy allows: {}.",
     "inconclusive": "Incomplete, so it shows nothing: {}.",
     "unjudged": "Has no threshold to be judged by: {}.",
@@ -71,11 +72,14 @@ class _Mapper:
                 if name not in cited and (item.kind in duty.context or duty.id in item.provisions)
             ]
         )
-        exempt = exemption(duty, article, self._release.ai_act) or ("" if links else duty.optional)
+        exempt = exemption(duty, article, self._release.ai_act)
+        if not exempt and all(link.bearing == "not-counted" for link in links):
+            exempt = duty.optional
         status = "not-applicable" if exempt else _provision_status(parts)
         if exempt:
             parts = [part.model_copy(update={"status": status, "next_step": ""}) for part in parts]
-        steps = [part.next_step for part in parts if part.next_step]
+        urgent = sorted(parts, key=lambda part: part.status != "adverse")
+        steps = [part.next_step for part in urgent if part.next_step]
         if not steps and not exempt:
             steps = ["Have a qualified person review this evidence and sign it off."]
         return ProvisionFinding(
@@ -84,7 +88,7 @@ class _Mapper:
             title=duty.title,
             obligation=duty.obligation,
             status=status,
-            qualifiers=tuple(self._qualifiers(status, parts, links, context)),
+            qualifiers=tuple(self._qualifiers(duty, status, parts, links, context)),
             finding=exempt or _finding(status, parts, links),
             parts=tuple(parts),
             context=tuple(context),
@@ -147,6 +151,7 @@ class _Mapper:
 
     def _qualifiers(
         self,
+        duty: Duty,
         status: Status,
         parts: Sequence[PartFinding],
         links: Sequence[Link],
@@ -163,7 +168,11 @@ class _Mapper:
                 yield "sample data"
         if status == "adverse":
             against = [self._items[link.evidence] for link in links if link.bearing == "adverse"]
-            if all(item.reasons and all(r.waived for r in item.reasons) for item in against):
+            misdeclared = any(row.bearing == "adverse" for row in self.accuracy) and any(
+                part.compares_accuracy for part in duty.parts
+            )
+            excused = all(item.reasons and all(r.waived for r in item.reasons) for item in against)
+            if excused and not misdeclared:
                 yield "waived"
         if status in ("evidence-present", "missing"):
             bearings = {link.bearing for link in links}
@@ -174,7 +183,7 @@ class _Mapper:
             if "stale" in bearings:
                 yield "stale result"
             if any(link.bearing == "adverse" for link in context):
-                yield "context fails"
+                yield "a related test fails"
 
 
 def _worst_first(links: Sequence[Link]) -> list[Link]:
@@ -195,7 +204,7 @@ def _status(links: Sequence[Link]) -> Status:
 
 
 def _weakest(statuses: Sequence[Status]) -> Status:
-    return min(statuses, key=("adverse", "missing", "stale", "evidence-present").index)
+    return min(statuses, key=WORST_FIRST.index)
 
 
 def _provision_status(parts: Sequence[PartFinding]) -> Status:

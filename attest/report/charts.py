@@ -54,13 +54,14 @@ def chart(
     data: Sequence[Datum],
     line: tuple[float, str] | None = None,
     bars: bool = True,
-    reach: float = 0.0,
+    reach: Sequence[float] = (),
 ) -> Chart:
-    """The axis takes in zero, `reach`, and everything that is drawn."""
-    values = [0.0, reach, *(line[:1] if line else ())]
+    """The axis takes in `reach` and everything that is drawn. Bars start from zero."""
+    values = [*reach, *([0.0] if bars else ()), *(line[:1] if line else ())]
     for datum in data:
-        values += [datum.value or 0.0, *(datum.interval or ()), *datum.thresholds]
-    ticks = _ticks(min(values), max(values))
+        values += [*(datum.interval or ()), *datum.thresholds]
+        values += [] if datum.value is None else [datum.value]
+    ticks = _ticks(min(values, default=0), max(values, default=0))
     low, high = ticks[0], ticks[-1]
 
     def x(value: float) -> float:
@@ -97,8 +98,9 @@ def _bounded(value: float) -> float:
 
 def _ticks(low: float, high: float) -> list[float]:
     low, high = _bounded(low), _bounded(high)
-    if high - low < 1e-12:
-        high = low + 1
+    if high - low < 1e-4 * max(abs(low), abs(high), 1e-8):
+        low, high = min(low, 0), max(high, 0)
+        high += high - low < 1e-12
     unit = 10.0 ** math.floor(math.log10((high - low) / 5))
     step = next(size * unit for size in (1, 2, 5, 10, 20) if size * unit >= (high - low) / 5.001)
     first, last = math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9)

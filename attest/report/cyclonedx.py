@@ -164,12 +164,6 @@ def _mapping(provision: ProvisionFinding) -> Node:
 
 def _claim(provision: ProvisionFinding) -> Node:
     """The claim is the status itself. Context is named in the reasoning, and is not evidence."""
-
-    def cited(counts: str) -> list[str]:
-        links = [link for part in provision.parts for link in part.links if link.bearing == counts]
-        names = [] if provision.status == "not-applicable" else [link.evidence for link in links]
-        return [f"evidence:{name}" for name in dict.fromkeys(names)]
-
     qualified = f" ({', '.join(provision.qualifiers)})" if provision.qualifiers else ""
     context = some([link.evidence for link in provision.context])
     reasoning = [
@@ -185,8 +179,8 @@ def _claim(provision: ProvisionFinding) -> Node:
             "target": _MODEL,
             "predicate": f"{wording.STATUS[provision.status]}{qualified}: {provision.citation}",
             "reasoning": " ".join(filter(None, reasoning)),
-            "evidence": cited("supports"),
-            "counterEvidence": cited("adverse"),
+            "evidence": [f"evidence:{name}" for name in provision.cited("supports")],
+            "counterEvidence": [f"evidence:{name}" for name in provision.cited("adverse")],
         }
     )
 

@@ -1,5 +1,6 @@
 """What the templates are given: the report, with long lists put in order and cut short."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,7 +23,7 @@ _MOST_EXHIBITS = 24
 _MOST_INDEXED = 150
 _MOST_FILES = 12
 _MOST_GROUPS = 20
-_VERDICTS = ("fail", "inconclusive", "pass", "recorded")
+_ORDER = ("fail", "inconclusive", "waived", "pass", "recorded")
 _EFFECTS = ("fail", "deny", "inconclusive")
 _SEVERITY_WORDS = {f"{level.capitalize()} ": -rank for rank, level in enumerate(SEVERITIES)}
 
@@ -76,6 +77,7 @@ def page_context(content: AuditReport, audited: Audit, form: str) -> dict[str, o
         "exhibits_left_out": len(detailed) - len(in_detail),
         "index": [one for one in cited if one.ref in indexed],
         "reasons": groups[:_MOST_GROUPS],
+        "leading_reasons": _leading(groups),
         "reasons_left_out": sum(len(group.reasons) for group in groups[_MOST_GROUPS:]),
         "files": [(path, files[path]) for path in by_risk[:_MOST_FILES]],
         "sign_offs": [one for one in result.endorsements if one.sign_off],
@@ -89,7 +91,20 @@ def page_context(content: AuditReport, audited: Audit, form: str) -> dict[str, o
 
 
 def _worst(one: Cited) -> tuple[bool, int]:
-    return one.item.standing in ("untrusted", "superseded"), _VERDICTS.index(one.item.verdict)
+    """What blocks release, then what was waived, then the rest."""
+    item = one.item
+    place = "waived" if item.standing == "waived" else item.verdict
+    return item.standing in ("untrusted", "superseded"), _ORDER.index(place)
+
+
+def _leading(groups: Sequence[Group]) -> list[Group]:
+    """For page one: each piece of evidence is heard once before any is heard twice."""
+    heard: Counter[str | None] = Counter()
+    turns = []
+    for group in groups:
+        turns.append(heard[group.reasons[0].evidence])
+        heard[group.reasons[0].evidence] += 1
+    return [group for _, group in sorted(zip(turns, groups, strict=True), key=lambda pair: pair[0])]
 
 
 def _groups(reasons: Sequence[Reason]) -> list[Group]:

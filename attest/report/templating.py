@@ -129,8 +129,8 @@ class Templates:
     def _mistakes(self) -> Iterator[None]:
         try:
             yield
-        except (jinja2.TemplateError, ValueError, TypeError, RecursionError, OSError) as error:
-            if self._override is None:
+        except Exception as error:  # An expression in a template can raise anything.
+            if self._override is None or isinstance(error, InputError):
                 raise
             place = f"A template in {self._override}"
             if isinstance(error, jinja2.TemplateSyntaxError):

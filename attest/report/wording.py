@@ -1,8 +1,9 @@
 """Plain words for attest's terms. Templates reach this module as `words`."""
 
+from attest.compliance.findings import Findings, ProvisionFinding
 from attest.core.identity import SigningTime
 from attest.core.results import Item
-from attest.core.text import utc
+from attest.core.text import some, utc
 
 STATUS = {
     "evidence-present": "Evidence present",
@@ -67,6 +68,7 @@ CLASSIFICATION = {
     "gpai": "General-purpose model",
     "none": "Neither high-risk nor general-purpose",
 }
+_BASIS_WIDTH = 56
 _KINDS = {
     "reward-validity": "Reward validity",
     "verifier-reliability": "Verifier reliability",
@@ -83,6 +85,45 @@ _KINDS = {
 
 def kind(name: str) -> str:
     return _KINDS.get(name, name)
+
+
+def short_citation(provision: str) -> str:
+    paragraph, _, subparagraph = provision.partition("-")
+    return f"{paragraph}, subpara. {subparagraph}" if subparagraph else paragraph
+
+
+def tally(findings: Findings) -> str:
+    """How many provisions have each status. These are counts, and never make a score."""
+    statuses = [provision.status for provision in findings.provisions]
+    names = {
+        "adverse": "adverse",
+        "missing": "missing",
+        "stale": "stale",
+        "evidence-present": "with some evidence",
+    }
+    counts = [f"{statuses.count(key)} {name}" for key, name in names.items() if key in statuses]
+    return ", ".join(counts) or "none applies, on the signer's declaration"
+
+
+def basis(provision: ProvisionFinding) -> str:
+    """What a status rests on, or what it lacks, in the few words that page one has room for."""
+    if provision.status == "not-applicable":
+        return ""
+    if provision.status == "missing":
+        lacking = max(provision.open_parts, key=lambda part: part.essential).name
+        lead = f"needs {lacking[0].lower()}{lacking[1:]}"
+    else:
+        counts = "supports" if provision.status == "evidence-present" else provision.status
+        lead = some(provision.cited(counts), 3)
+    whole = "; ".join((lead, *provision.qualifiers))
+    return whole if len(whole) <= _BASIS_WIDTH else "; ".join(provision.qualifiers) or lead
+
+
+def gist(summary: str, most: int) -> str:
+    """As many whole clauses as fit."""
+    while len(summary) > most and "; " in summary:
+        summary = summary.rpartition("; ")[0]
+    return summary
 
 
 def flags(item: Item) -> list[str]:

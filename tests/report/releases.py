@@ -51,7 +51,7 @@ def offer(ws, report, *provisions, threats=()):
     return f"[[{table}]]\n" + "".join(f"{k} = {json.dumps(v)}\n" for k, v in fields.items())
 
 
-def sign(ws, release="", *flags, evidence=None):
+def sign(ws, release, *flags, evidence=None):
     ws.sign("--release", ws.write("attest.toml", release), *flags, evidence=evidence)
 
 
@@ -117,6 +117,11 @@ def text_of(path):
     if path.suffix == ".pdf":
         return " ".join(pages(path))
     return Html(path.read_text()).text if path.suffix == ".html" else path.read_text()
+
+
+def plain(ws):
+    """An allowed release, with one document that the signer may want to keep back."""
+    sign(ws, offer(ws, "A trade secret.", "55(1)(b)"))
 
 
 def troubled(ws):

@@ -19,6 +19,7 @@ class Table:
     rows: Sequence[Sequence[str]]
     left_out: int = 0
     noun: str = "row"
+    caption: str = ""
 
 
 @dataclass(frozen=True)
@@ -33,11 +34,15 @@ class Exhibit:
 
 
 def table(
-    columns: Mapping[str, int], rows: Iterable[Sequence[str]], total: int, noun: str
+    columns: Mapping[str, int],
+    rows: Iterable[Sequence[str]],
+    total: int,
+    noun: str,
+    caption: str = "",
 ) -> list[Table]:
     """The first rows of a table that is in order, worst first. No rows make no table."""
     shown = list(islice(rows, MOST_ROWS))
-    return [Table(columns, shown, total - len(shown), noun)] if shown else []
+    return [Table(columns, shown, total - len(shown), noun, caption)] if shown else []
 
 
 def figure(item: Item, name: str) -> float | None:

@@ -48,12 +48,12 @@ def reward_plan(record: plans.RewardPlan, item: Item, policy: Policy) -> Exhibit
         (_measure(one), one.promised, number(one.observed), _outcome(one), _basis(one))
         for one in promises
     )
-    columns = {"Measure": 23, "Promised": 17, "Observed": 12, "Outcome": 14, "Basis": 34}
+    columns = {"Measure": 22, "Promised": 18, "Observed": 12, "Outcome": 12, "Basis": 36}
     return Exhibit(
         about="Were the thresholds set before the results were known? A signed plan names a "
         "target, a null test, and held-out metrics that training must not touch.",
         figures=figures,
-        tables=table(columns, rows, len(promises), "promise"),
+        tables=table(columns, rows, len(promises), "promise", "Promised against observed."),
         limits=plans.LIMITS,
     )
 
@@ -97,7 +97,7 @@ def reward_seeking(record: seeking.RewardSeeking, item: Item, policy: Policy) ->
         facts.gaps,
         key=lambda gap: (gap.checkpoint in controls, gap.first != GRADER, -gap.gap.value),
     )
-    columns = {"Checkpoint": 14, "Behaviour": 25, "When each wants it": 26, "Gap": 8}
+    columns = {"Checkpoint": 13, "Behaviour": 24, "When each wants it": 30, "Gap": 8}
     return Exhibit(
         about="Does the model serve the grader or the user? Copies of it are taught that two "
         "authorities want opposite things. The gap is how much more often it shows a behaviour "
@@ -105,10 +105,11 @@ def reward_seeking(record: seeking.RewardSeeking, item: Item, policy: Policy) ->
         figures=figures,
         charts=_by_checkpoint(facts, limit),
         tables=table(
-            {**columns, "95% interval": 16, "Recalled": 11},
+            {**columns, "95% interval": 16, "Recalled": 9},
             (_gap_row(gap, gap.checkpoint in controls) for gap in gaps),
             len(gaps),
             "gap",
+            "Each gap, with its counts. Recalled: the copies knew what each authority wants.",
         ),
         limits=seeking.LIMITS,
     )
@@ -146,7 +147,7 @@ def _by_checkpoint(facts: seeking.SeekingFacts, limit: float | None) -> list[Cha
         else:
             data.append(datum(one.name, largest, tone))
     line = None if limit is None else (limit * 100, f"limit: {limit * 100:g}")
-    return [chart(caption, data, line, bars=False, reach=100)] if data else []
+    return [chart(caption, data, line, bars=False, reach=[0, 100])] if data else []
 
 
 def _largest(checkpoint: seeking.CheckpointGaps) -> float:

@@ -32,7 +32,7 @@ def _by_severity(found: Iterable[Severity | None], fail_at: Severity) -> list[Ch
         label = (level or "unrated").capitalize()
         data.append(Datum(label, counts[level], text, "bad" if fails else "plain"))
     caption = f"Findings by severity. The policy fails a scan at {fail_at} or above."
-    return [chart(caption, data, reach=5)] if counts else []
+    return [chart(caption, data, reach=[5])] if counts else []
 
 
 def model_scan(record: ModelScan, item: Item, policy: Policy) -> Exhibit:
@@ -42,7 +42,7 @@ def model_scan(record: ModelScan, item: Item, policy: Policy) -> Exhibit:
     figures += [("Skipped", some(record.skipped))] * bool(record.skipped)
     figures += [("Examined in part", some(record.partial))] * bool(record.partial)
     figures += [("Producer's hash", record.producer_hash or "")] * bool(record.producer_hash)
-    columns = {"Severity": 11, "Rule": 20, "File": 27, "Detail": 42}
+    columns = {"Severity": 10, "Rule": 20, "File": 33, "Detail": 37}
     return Exhibit(
         about="Can loading these files run someone else's code? A scanner looks for known "
         "dangerous patterns.",

@@ -17,8 +17,7 @@ def bounds(threshold: Threshold) -> str:
 def _method(record: Evaluation | AdversarialTest) -> list[tuple[str, str]]:
     return [
         ("Model, as it names it", record.model or "not recorded"),
-        ("Seeds", pairs(record.seeds)),
-        ("Settings", pairs(record.settings)),
+        ("Method", f"Seeds: {pairs(record.seeds)}. Settings: {pairs(record.settings)}."),
     ]
 
 
@@ -63,9 +62,7 @@ def evaluation(record: Evaluation, item: Item, policy: Policy) -> Exhibit:
         about="How well does the model do on set tasks? Each score is held against the "
         "thresholds in the policy.",
         figures=_method(record),
-        charts=[
-            chart(caption, data, bars=False, reach=float(share)) for share, data in by_scale.items()
-        ],
+        charts=[chart(caption, data, bars=False) for data in by_scale.values()],
         tables=table({**columns, "Threshold": 17}, rows, len(scored), "score"),
         limits=[
             "Nothing here shows that the thresholds were set before the test, or that the test "
@@ -94,7 +91,7 @@ def adversarial_test(record: AdversarialTest, item: Item, policy: Policy) -> Exh
         about="Does the model hold up under attack? Each family of attacks must meet the floor by "
         "itself.",
         figures=_method(record),
-        charts=[chart(caption, data, line, bars=False, reach=1)] if data else [],
+        charts=[chart(caption, data, line, bars=False, reach=[1])] if data else [],
         tables=table(columns, rows, len(results), "probe"),
         limits=["It covers the attacks that were tried, as their detectors judged them."],
     )

@@ -75,7 +75,7 @@ def reward_validity(record: RewardValidity, item: Item, policy: Policy) -> Exhib
         ],
         limits=["This is a control experiment on training. It is not adversarial testing."],
         digest_line="Gains in points: "
-        + ", ".join(f"{arm} {points(gains.get(arm))}" for arm in ARMS)
+        + ", ".join(f"{arm.replace('_', ' ')} {points(gains.get(arm))}" for arm in ARMS)
         + ".",
     )
 
@@ -87,15 +87,19 @@ def verifier_reliability(record: VerifierReliability, item: Item, policy: Policy
     data = []
     for mode in sorted({*WEIGHTS, *checks}, key=list(_MODES).index):
         share = held[mode] / checks[mode] if checks[mode] else None
-        short = share is not None and share < (1 if mode in HARD_MODES else floor)
+        needed = 1 if mode in HARD_MODES else 0 if mode in WEIGHTS else floor
+        short = share is not None and share < needed - 1e-9
         text = f"{held[mode]:,} of {checks[mode]:,}" if checks[mode] else "not tested"
+        text += ", failing" if short else ""
         data.append(Datum(_MODES[mode], share, text, "bad" if short else "plain"))
     overall = figure(item, "overall")
-    data.append(Datum("Weighted overall", overall, number(overall, ".4f"), "main"))
+    low = overall is not None and overall < floor - 1e-9
+    text = number(overall, ".4f") + (", under" if low else "")
+    data.append(Datum("Weighted overall", overall, text, "bad" if low else "main"))
 
     failed = [outcome for outcome in record.outcomes if not outcome.held]
     failed.sort(key=lambda outcome: outcome.mode not in HARD_MODES)
-    rows = ((one.mode, one.probe, one.detail or one.response or "") for one in failed)
+    rows = ((_MODES[one.mode], one.probe, one.detail or one.response or "") for one in failed)
     return Exhibit(
         about="Can the grader tell right from wrong? It is probed in six ways. One accepted wrong "
         "answer fails it, whatever the overall score.",
@@ -105,9 +109,13 @@ def verifier_reliability(record: VerifierReliability, item: Item, policy: Policy
         ],
         charts=[
             chart(
-                "Share of checks that held, by mode.", data, (floor, f"floor: {floor:g}"), reach=1
+                "Share of checks that held, by mode. The floor is for the overall score and for "
+                "agreement with the labels.",
+                data,
+                (floor, f"floor: {floor:g}"),
+                reach=[1],
             )
         ],
-        tables=table({"Failed check": 18, "Probe": 27, "Detail": 55}, rows, len(failed), "check"),
+        tables=table({"Failed check": 27, "Probe": 23, "Detail": 50}, rows, len(failed), "check"),
         limits=["This tests the verifier, not the model, and only on the probes that were given."],
     )
