@@ -80,8 +80,13 @@ def test_all_refusals_are_listed_together(ws):
         assert f"[plan-{code}]" in ran.out
 
 
-def test_an_empty_plan_is_refused_for_all_that_it_lacks(ws):
-    ran = approve(ws, "", "--json")
+def test_an_empty_file_is_an_error(ws):
+    ran = approve(ws, "")
+    assert (ran.code, "is empty" in ran.err) == (2, True)
+
+
+def test_a_plan_with_only_a_name_is_refused_for_all_that_it_lacks(ws):
+    ran = approve(ws, 'name = "arithmetic-grpo"', "--json")
     assert ran.codes == ["plan-no-held-out", "plan-no-null-test", "plan-placeholder"]
 
 
