@@ -57,19 +57,21 @@ def build(steps: int, held_out: int = 40) -> GRPOTrainEval:
     )
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+def arguments(description: str, seeds: int, steps: int) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--out", required=True, help="the report to write")
     parser.add_argument("--broken", action="store_true", help="test the broken reward")
-    parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--steps", type=int, default=20)
+    parser.add_argument("--seeds", type=int, default=seeds)
+    parser.add_argument("--steps", type=int, default=steps)
     parser.add_argument("--resume", help="a folder that keeps finished arms")
-    args = parser.parse_args()
+    return parser.parse_args()
 
+
+def ablate(train_eval: GRPOTrainEval, args: argparse.Namespace) -> int:
     # The format control pays for any one lower-case word, which is what a right answer looks like.
     harness = RewardValidityHarness(seeds=args.seeds, format_pattern=r"^ [a-z]{3,}$")
     reward = echoes_prompt if args.broken else exact
-    report = harness.evaluate(reward, build(args.steps), resume=args.resume, progress=print)
+    report = harness.evaluate(reward, train_eval, resume=args.resume, progress=print)
     report.save(args.out)
     for arm, run in report.runs.items():
         print(f"{arm:12}", *(f"{s.base_score} -> {s.final_score}" for s in run.seeds), sep="   ")
@@ -78,4 +80,5 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    args = arguments(__doc__, seeds=3, steps=20)
+    sys.exit(ablate(build(args.steps), args))
