@@ -1,14 +1,14 @@
 """The geometry of a chart: labelled rows on one axis. A template draws it as SVG."""
 
 import math
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from attest.core.text import printable
+from attest.report.fitting import fit
 
 WIDTH, LEFT, RIGHT, ROW = 660, 215, 535, 19
-_LABEL_WIDTH = 34
+# SVG text does not wrap. The table under a chart has each name in full.
+_LABEL_EMS = 19
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def chart(
     top = 18 if line else 4
     rows = [
         Row(
-            label=_fit(datum.label),
+            label=fit(datum.label, _LABEL_EMS),
             text=datum.text,
             tone=datum.tone,
             y=top + ROW * (position + 0.5),
@@ -105,14 +105,3 @@ def _ticks(low: float, high: float) -> list[float]:
     step = next(size * unit for size in (1, 2, 5, 10, 20) if size * unit >= (high - low) / 5.001)
     first, last = math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9)
     return [count * step for count in range(first, last + 1)]
-
-
-def _fit(label: str) -> str:
-    """SVG text does not wrap. The table under a chart has each name in full."""
-    label, used = printable(label), 0.0
-    for position, character in enumerate(label):
-        wide = unicodedata.east_asian_width(character) in "WF" or character in "MWmw@"
-        used += 1.8 if wide else 1.25 if character.isupper() else 1
-        if used > _LABEL_WIDTH:
-            return label[:position] + "…"
-    return label

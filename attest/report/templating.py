@@ -14,7 +14,7 @@ from attest.core import limits
 from attest.core.errors import InputError
 from attest.core.text import byte_size, plural, printable, shorten, some, utc
 from attest.files.disk import read_bytes
-from attest.report import wording
+from attest.report import fitting, wording
 
 _LONGEST = 2_000
 _ASSET_BYTES = 16 * limits.MIB
@@ -66,7 +66,11 @@ class Templates:
         def as_text(value: object) -> object:
             return value if isinstance(value, Markup) else _text(value).translate(spelt)
 
-        return self._render("report.html.j2", {**context, "spelt_out": bool(spelt)}, as_text, True)
+        def fit(text: str, ems: float) -> str:
+            return fitting.fit(text.translate(spelt), ems)
+
+        context = {**context, "spelt_out": bool(spelt), "fit": fit}
+        return self._render("report.html.j2", context, as_text, True)
 
     def markdown(self, context: Mapping[str, object]) -> str:
         def as_text(value: object) -> str:
@@ -102,6 +106,8 @@ class Templates:
         environment.globals.update(asset=self._asset, words=wording)
         environment.filters.update(
             clip=shorten,
+            gist=fitting.gist,
+            ems=fitting.width,
             prose=lambda text: " ".join(text.split()),
             plural=plural,
             some=some,

@@ -4,6 +4,7 @@ from attest.compliance.findings import Findings, ProvisionFinding
 from attest.core.identity import SigningTime
 from attest.core.results import Item
 from attest.core.text import some, utc
+from attest.report.fitting import width
 
 STATUS = {
     "evidence-present": "Evidence present",
@@ -68,7 +69,7 @@ CLASSIFICATION = {
     "gpai": "General-purpose model",
     "none": "Neither high-risk nor general-purpose",
 }
-_BASIS_WIDTH = 56
+_BASIS_EMS = 26
 _KINDS = {
     "reward-validity": "Reward validity",
     "verifier-reliability": "Verifier reliability",
@@ -116,14 +117,7 @@ def basis(provision: ProvisionFinding) -> str:
         counts = "supports" if provision.status == "evidence-present" else provision.status
         lead = some(provision.cited(counts), 3)
     whole = "; ".join((lead, *provision.qualifiers))
-    return whole if len(whole) <= _BASIS_WIDTH else "; ".join(provision.qualifiers) or lead
-
-
-def gist(summary: str, most: int) -> str:
-    """As many whole clauses as fit."""
-    while len(summary) > most and "; " in summary:
-        summary = summary.rpartition("; ")[0]
-    return summary
+    return whole if width(whole) <= _BASIS_EMS else "; ".join(provision.qualifiers) or lead
 
 
 def flags(item: Item) -> list[str]:

@@ -25,6 +25,15 @@ PROSE = ("pdf", "html", "md")
 EVERY = ("allowed", "denied", "crowded", "hostile")
 
 
+def outside_the_margins(pdf):
+    boxes = poppler("pdftotext", "-bbox", pdf, "-")
+    words = re.findall(
+        r'xMin="([\d.-]+)" yMin="\S+ xMax="([\d.-]+)" yMax="([\d.-]+)">(.*?)<', boxes
+    )
+    assert len(words) > 2_000
+    return [w for w in words if float(w[0]) < 47 or float(w[1]) > 549 or float(w[2]) > 825]
+
+
 def test_page_one_gives_the_decision_the_model_the_signer_and_every_duty(allowed):
     first = pages(allowed.files["pdf"])[0]
     result = allowed.ws.verify().json
@@ -59,13 +68,7 @@ def test_the_summary_is_one_page_and_every_page_has_its_number_and_the_digest(re
 
 @pytest.mark.parametrize("release", EVERY)
 def test_no_word_leaves_the_margins(request, release):
-    boxes = poppler("pdftotext", "-bbox", request.getfixturevalue(release).files["pdf"], "-")
-    words = re.findall(
-        r'xMin="([\d.-]+)" yMin="\S+ xMax="([\d.-]+)" yMax="([\d.-]+)">(.*?)<', boxes
-    )
-    assert len(words) > 2_000
-    outside = [w for w in words if float(w[0]) < 47 or float(w[1]) > 549 or float(w[2]) > 825]
-    assert outside == []
+    assert outside_the_margins(request.getfixturevalue(release).files["pdf"]) == []
 
 
 def test_the_contents_and_the_bookmarks_lead_to_their_sections(denied):
@@ -227,10 +230,12 @@ def test_page_one_holds_every_notice_at_once(ws):
     ws.endorse("--waive", "scan-finding", *why, key=key)
     ws.endorse("--evidence", ws.evidence(scan()), key=ws.keypair("stranger")[0])
     flags = ("--skip-model", "--stage", "dev", "--withhold-originals")
-    found = pages(written(ws, "pdf", *flags, policy=policy + "[max_age_days]\ndefault = 1"))
+    pdf = written(ws, "pdf", *flags, policy=policy + "[max_age_days]\ndefault = 1")
+    found = pages(pdf)
     for said in ("were not checked", "is open", "Sample", "Waived", "Stale", "withheld", "nothing"):
         assert said in found[0]
     assert "not legal advice" in found[0] and "Contents" in found[1]
+    assert outside_the_margins(pdf) == []
 
 
 def test_an_article_that_does_not_apply_leaves_no_gaps(ws):

@@ -21,7 +21,7 @@ _APPROVAL = {
     "missing": "Nobody: the result has no approved plan.",
 }
 _ORDER = {
-    True: "The plan came first, if the run began when it claims.",
+    True: "The plan came first, as far as a claimed time can be believed.",
     False: "The plan is younger than the run.",
     None: "Unknown.",
 }
