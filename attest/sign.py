@@ -19,7 +19,7 @@ from attest.core.statement import PASSPORT_TYPE, Attachments, PassportPredicate,
 from attest.core.text import some
 from attest.core.version import __version__
 from attest.files.disk import StrPath, as_path, several, write_whole
-from attest.files.layout import BUNDLE, SUMS
+from attest.files.layout import BUNDLE, SUMS, first_stranger
 from attest.files.publish import check_target, place_aside, publish_passport
 from attest.files.settings import beside, load_policy, load_release
 from attest.files.survey import Survey, survey
@@ -187,7 +187,13 @@ def _check_places(model: Path, target: Path, request: Request) -> None:
             f"The passport folder {target} would hold the model itself.",
             "Give --out a folder of its own.",
         )
-    check_target(target, request.force)
+    replacing = check_target(target, request.force)
+    if replacing and inside(target, model) and (stranger := first_stranger(target)):
+        # Set aside with the old passport, it would be a file added to the model.
+        raise InputError(
+            f"{target / stranger} is no part of the passport that would be replaced.",
+            "Move it out of that folder, and sign again.",
+        )
     if request.oms and not request.force and _oms_path(model).exists():
         raise InputError(f"{_oms_path(model)} exists.", "Pass --force to replace it.")
 

@@ -117,7 +117,7 @@ def audit(request: Request, progress: Progress | None = None) -> Audit:
     passport, digests = read_passport(
         store, trust.check_release, trust.check, request.allow_withheld or store.in_pdf
     )
-    if passport.digest in policy.revoked.passports:
+    if not {passport.digest, passport.model_digest}.isdisjoint(policy.revoked.passports):
         raise NotAuthentic(REVOKED(f"The passport {passport.digest} is revoked."))
     if request.parent is not None:
         _check_parent(passport, as_path(request.parent, "--parent"))

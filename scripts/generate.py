@@ -14,6 +14,7 @@ from attest.core import results
 from attest.core.difference import Difference
 from attest.core.kinds import RECORD_TYPES, record_type
 from attest.core.manifest import FileTable, HashStates
+from attest.core.plans import Approved, Plan, PlanStatement
 from attest.core.policy import Policy
 from attest.core.reasons import CODES, Effect
 from attest.core.record import Record
@@ -27,6 +28,8 @@ INPUTS: dict[str, type[BaseModel]] = {
     "release": ReleaseFile,
     "passport-statement": PassportStatement,
     "endorsement-statement": EndorsementStatement,
+    "plan": Plan,
+    "plan-statement": PlanStatement,
     "attachment-files": FileTable,
     "attachment-hash-states": HashStates,
 }
@@ -37,6 +40,7 @@ OUTPUTS: dict[str, type[BaseModel]] = {
     "show": results.Shown,
     "endorse": results.Endorsed,
     "diff": Difference,
+    "plan-approve": Approved,
 }
 
 SECTIONS: dict[Effect, tuple[str, str]] = {

@@ -44,6 +44,8 @@ _INTERRUPTED = 130
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
+        if "-----BEGIN" in message or "KEY-----" in message:  # It may be a private key.
+            message = "the text of a key was given where a file's path belongs"
         raise InputError(f"{self.prog}: {message}.", f"See `{self.prog} --help`.")
 
 

@@ -53,7 +53,17 @@ def bind(record: Record, manifest: Manifest | None) -> tuple[Binding, Reason | N
     if record.lists_every_file() and (unseen := sorted(manifest.files.keys() - matched)):
         return "mismatch", OTHER_MODEL(f"It examined a model without {some(unseen)}.")
 
-    # A shared tokenizer or config ties evidence to no weights in particular.
-    largest = max(manifest.files, key=lambda path: manifest.files[path].size)
-    weights = any(manifest.files[path].type not in ("data", "python") for path in matched)
-    return ("digest" if record.model_digest or weights or largest in matched else "declared"), None
+    bound = record.model_digest or _names_weights(record.kind, matched, manifest)
+    return ("digest" if bound else "declared"), None
+
+
+def _names_weights(kind: str, matched: set[str], manifest: Manifest) -> bool:
+    """A shared tokenizer or config ties evidence to no weights in particular, nor does a shard."""
+    files = manifest.files
+    largest = max(files, key=lambda path: files[path].size)
+    named = {files[path].type for path in matched} - {"data", "python"}
+    if kind == "model-scan":  # It speaks of single files, and coverage says which are wanted.
+        return bool(named) or largest in matched
+    weights = named & {"safetensors", "gguf", "onnx", files[largest].type}
+    partial = {file.type for path, file in files.items() if path not in matched}
+    return bool(weights - partial) or (largest in matched and files[largest].type == "data")

@@ -138,7 +138,7 @@ def assess(passport: Passport, policy: Policy, at: datetime) -> Assessment:
         judged = judge(piece, context, at, min(time.claimed, time.proven or time.claimed))
         standing: Standing = "counted"
         if source and not source.counts:
-            standing = "untrusted"
+            standing = "not-permitted" if signer.roles else "untrusted"
         elif not policy.may_supply(piece.record.kind, signer.name) or (
             source and policy.require_timestamp and time.proven is None
         ):

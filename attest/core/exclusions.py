@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from itertools import starmap
 
 from attest.core.errors import InputError
 
@@ -58,11 +59,17 @@ class Exclusions:
             parts[0] == PASSPORT_FOLDER or parts[0].startswith(SIDE_FOLDER_PREFIX)
         ):
             return True
-        for end in range(1, len(parts) + 1):
-            prefix, is_folder = "/".join(parts[:end]), end < len(parts)
-            if left_out_by_default(prefix, is_folder) or self.matching(prefix, is_folder):
-                return True
-        return False
+        return self.excludes(path) or any(starmap(left_out_by_default, _steps(path)))
+
+    def excludes(self, path: str) -> bool:
+        """Whether a glob takes a file, itself or through a folder."""
+        return bool(self._globs) and any(starmap(self.matching, _steps(path)))
+
+
+def _steps(path: str) -> list[tuple[str, bool]]:
+    """Each folder on the way to a file, and the file, with whether it is a folder."""
+    parts = path.split("/")
+    return [("/".join(parts[:end]), end < len(parts)) for end in range(1, len(parts) + 1)]
 
 
 def _globs(pattern: str) -> set[str]:

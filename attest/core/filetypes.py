@@ -27,7 +27,7 @@ _SUFFIXES: dict[FileType, str] = {
     "numpy": ".npy .npz",
     "keras": ".h5 .hdf5 .keras",
     "python": ".py .pyc .pyw .pyz",
-    "native": ".so .dll .dylib .pyd",
+    "native": ".so .dll .dylib .pyd .exe .llamafile",
     "safetensors": ".safetensors",
     "gguf": ".gguf",
     "onnx": ".onnx",
@@ -50,7 +50,7 @@ def suffix_of(path: str) -> str:
 
 def type_from_name(path: str) -> FileType:
     name = path.rpartition("/")[2].lower()
-    if name in ("saved_model.pb", "keras_metadata.pb"):
+    if name in ("saved_model.pb", "saved_model.pbtxt", "keras_metadata.pb"):
         return "tensorflow"
     if name.endswith(".bin") and any(part in name for part in _TORCH_BINS):
         return "torch"

@@ -142,6 +142,11 @@ class Manifest:
     def _exclusions(self) -> Exclusions:
         return Exclusions(self.exclusions)
 
+    def may_be_left_out(self, reported: str, resolved: str) -> bool:
+        """Whether a path that resolves to a model file could as well mean an excluded namesake."""
+        tails = _tails(reported.replace("\\", "/"))
+        return any(len(tail) > len(resolved) and self._exclusions.excludes(tail) for tail in tails)
+
     def leaves_out(self, reported: str, root: str) -> bool:
         """Whether a path in a report, with the model at `root`, is left out of it on purpose."""
         path = reported.replace("\\", "/")

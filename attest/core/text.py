@@ -3,7 +3,7 @@
 import codecs
 import re
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 from attest.core.errors import InputError
 
@@ -70,10 +70,10 @@ def utc(moment: datetime) -> str:
     return moment.astimezone(UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
 
 
-def parse_time(value: str | datetime, name: str) -> datetime:
+def parse_time(value: str | date, name: str) -> datetime:
     """Read an ISO 8601 date or time. One without a zone is taken as UTC."""
     try:
-        moment = value if isinstance(value, datetime) else datetime.fromisoformat(value.strip())
+        moment = datetime.fromisoformat(str(value).strip())
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except (ValueError, OverflowError):
         raise InputError(

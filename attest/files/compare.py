@@ -120,27 +120,25 @@ def _as_signed(
 
 
 def _hint(path: str, signed: ModelFile) -> str | None:
-    from attest.files.sniff import is_lfs_pointer
-
     with open_regular(path) as stream:
         data = stream.read(16 * limits.MIB if signed.size < 16 * limits.MIB else 1024)
+    return git_hint(data, signed.sha256)
+
+
+def git_hint(data: bytes, digest: str) -> str | None:
+    """The fix, if git is why a file's bytes lack their signed digest."""
+    from attest.files.sniff import is_lfs_pointer
+
     if is_lfs_pointer(data[:1024]):
         return "It is a Git LFS pointer, not the file itself. Run `git lfs pull`."
-    if differs_in_line_ends(data, signed.sha256):
-        return LINE_ENDS_HINT
-    return None
-
-
-LINE_ENDS_HINT = (
-    "Only its line ends differ (CRLF and LF), as git changes them on Windows. "
-    "Check it out again with core.autocrlf=false, or put `* -text` in .gitattributes."
-)
-
-
-def differs_in_line_ends(data: bytes, digest: str) -> bool:
     unix = data.replace(b"\r\n", b"\n")
     forms = (unix, unix.replace(b"\n", b"\r\n"))
-    return any(hashlib.sha256(form).hexdigest() == digest for form in forms)
+    if any(hashlib.sha256(form).hexdigest() == digest for form in forms):
+        return (
+            "Only its line ends differ (CRLF and LF), as git changes them on Windows. "
+            "Check it out again with core.autocrlf=false, or put `* -text` in .gitattributes."
+        )
+    return None
 
 
 def _name_differences(

@@ -16,7 +16,7 @@ from attest.core.passport import Endorsement, Evidence, Passport
 from attest.core.reasons import Code, Reason
 from attest.core.record import Record
 from attest.core.statement import EvidenceEntry, parse_endorsement, parse_passport
-from attest.files.compare import LINE_ENDS_HINT, differs_in_line_ends
+from attest.files.compare import git_hint
 from attest.files.disk import digest_stream, os_errors
 from attest.files.layout import BUNDLE, ENDORSEMENTS, SUMS
 from attest.files.store import DAMAGED, Store
@@ -126,8 +126,7 @@ class _Reader:
             return True
         hint = None
         if self._store.sizes[name] < 16 * limits.MIB:
-            data = self._store.read(name, 16 * limits.MIB)
-            hint = LINE_ENDS_HINT if differs_in_line_ends(data, signed) else None
+            hint = git_hint(self._store.read(name, 16 * limits.MIB), signed)
         self.problems.append(DAMAGED(f"{name}{what} differs from what was signed.", name, hint))
         return False
 

@@ -36,6 +36,11 @@ def as_path(value: StrPath, what: str) -> Path:
     """A path from an argument. An empty one, as an unset variable gives, is not `.`."""
     if not os.fspath(value) or "\0" in os.fspath(value):
         raise InputError(f"The path given for {what} is empty or not a path.", "Give a path.")
+    if "-----BEGIN" in os.fspath(value):  # It may be a private key, so it is not quoted.
+        raise InputError(
+            f"The text of a key was given for {what}, not a path.",
+            "Write it to a file, and give that file's path.",
+        )
     return Path(value)
 
 

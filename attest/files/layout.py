@@ -24,6 +24,11 @@ def default_passport(model: Path) -> Path:
 
 def holds_only_passport(folder: str | Path) -> bool:
     """Whether every name in a folder is one of a passport's, so that no loader would read it."""
+    return first_stranger(folder) is None
+
+
+def first_stranger(folder: str | Path) -> str | None:
+    """A name in the folder that no passport has."""
     pending, seen = [""], 0
     try:
         while pending:
@@ -32,14 +37,13 @@ def holds_only_passport(folder: str | Path) -> bool:
                 for entry in entries:
                     seen += 1
                     name, is_folder = prefix + entry.name, entry.is_dir()
-                    if seen > 2 * limits.PASSPORT_FILES:
-                        return False
-                    if not (_FOLDER if is_folder else _FILE).fullmatch(name):
-                        return False
+                    fits = (_FOLDER if is_folder else _FILE).fullmatch(name)
+                    if not fits or seen > 2 * limits.PASSPORT_FILES:
+                        return name
                     if is_folder:
                         pending.append(name + "/")
     except FileNotFoundError:
-        return True  # Another process is clearing it away.
+        return None  # Another process is clearing it away.
     except OSError:
-        return False
-    return True
+        return prefix or "."
+    return None

@@ -18,6 +18,12 @@ _LENGTH_BYTES = {
     pickletools.TAKEN_FROM_ARGUMENT8U: 8,
 }
 _DOTTED_NAME = re.compile(rb"[\w.\x80-\xff/-]+\n")
+# How a line must begin for any unpickler to take it as this opcode's argument.
+_LINE_STARTS = {
+    **dict.fromkeys(["INT", "LONG", "GET", "PUT"], b"+-0123456789\0"),
+    "FLOAT": b"+-.0123456789iInN",
+    "STRING": b"'\"",
+}
 _MOST_OPCODES = 1_000_000
 _LINE_CHUNK = 65_536
 
@@ -45,7 +51,9 @@ def is_pickle(stream: IO[bytes]) -> bool:
                 return False
             if opcode.name == "FRAME":
                 # Unpicklers differ on what crosses a frame's end, so a plausible one settles it.
-                return int.from_bytes(stream.read(8), "little") < 2**48
+                if length := int.from_bytes(stream.read(8), "little"):
+                    return length < 2**48
+                continue
             _skip_argument(opcode, stream)
             _move_stack(opcode, marks)
             declared |= count == 0 and opcode.name == "PROTO"
@@ -79,8 +87,11 @@ def _skip_argument(opcode: pickletools.OpcodeInfo, stream: IO[bytes]) -> None:
             if not _DOTTED_NAME.fullmatch(line):
                 raise _NotAPickle
     elif size == pickletools.UP_TO_NEWLINE:
-        while not (line := stream.readline(_LINE_CHUNK)).endswith(b"\n"):
-            if not line:
+        line = stream.readline(_LINE_CHUNK)
+        if opcode.name in _LINE_STARTS and line.lstrip()[:1] not in _LINE_STARTS[opcode.name]:
+            raise _NotAPickle
+        while not line.endswith(b"\n"):
+            if not (line := stream.readline(_LINE_CHUNK)):
                 raise EOFError
     else:
         if size < 0:

@@ -27,9 +27,7 @@ def read_toml(path: Path) -> tuple[dict[str, Any], bytes]:
     data = read_bytes(path, limits.SETTINGS_BYTES)
     text = decode(data, str(path))
     if not text.strip():  # What a failed download leaves must not pass for the default policy.
-        raise InputError(
-            f"{path} is empty.", "Save or fetch it again. For the defaults, leave its flag out."
-        )
+        raise InputError(f"{path} is empty.", "Save or fetch it again, or do not pass it.")
     return parse_toml(text, str(path)), data
 
 

@@ -1,6 +1,7 @@
 """A file's type, from its content as well as its name. Nothing is loaded or run."""
 
 import io
+import re
 from collections.abc import Iterator
 from typing import IO
 
@@ -15,16 +16,19 @@ _MAGIC: tuple[tuple[bytes, FileType], ...] = (
     (b"\x89HDF\r\n\x1a\n", "keras"),
     (b"\x7fELF", "native"),
     (b"\xcf\xfa\xed\xfe", "native"),
+    (b"MZqFpD", "native"),  # A llamafile.
     (b"ZF0x", "joblib"),
-    # LZ4, Zstandard, 7-Zip and RAR are not looked into, so they may hold anything.
+    # LZ4, 7-Zip and RAR are not looked into, so they may hold anything.
     (b"\x04\x22\x4d\x18", "archive"),
-    (b"\x28\xb5\x2f\xfd", "archive"),
     (b"7z\xbc\xaf\x27\x1c", "archive"),
     (b"Rar!\x1a\x07", "archive"),
 )
 _ZIP = b"PK\x03\x04"
 _ZLIB = (b"\x78\x01", b"\x78\x5e", b"\x78\x9c", b"\x78\xda")
-_COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ\x00", b"\x5d\x00\x00", *_ZLIB)
+_ZSTD = b"\x28\xb5\x2f\xfd"
+_COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ\x00", b"\x5d\x00\x00", _ZSTD, *_ZLIB)
+# How a tar header's checksum field can begin: as octal text, or as a base-256 number.
+_TAR_CHECKSUM = re.compile(rb"[\s\x1c-\x1f]*[+0-7]|\x80|\xff")
 _MOST_NESTED = 3
 _MOST_MEMBERS = 50_000
 _EXPANDED_BYTES = 4 * 1024 * 1024
@@ -61,14 +65,30 @@ def _from_content(name: str, stream: IO[bytes], depth: int) -> FileType:
     for magic, file_type in _MAGIC:
         if head.startswith(magic):
             return file_type
-    is_tar = head[257:262] == b"ustar"
-    if head[8:9] == b"{" and not any(head[4:8]) and not (is_tar or head.startswith(_ZIP)):
+    if head.startswith(b"MZ") and head.startswith(b"PE\0\0", int.from_bytes(head[60:64], "little")):
+        return "native"
+    # Python finds a ZIP's index from the end, so one may follow a line such as #!/usr/bin/python.
+    is_archive = _is_tar(head) or head.startswith(_ZIP) or (head[:2] == b"#!" and _ZIP in head)
+    if head[8:9] == b"{" and not any(head[4:8]) and not is_archive:
         if not head.startswith(_COMPRESSED) or not runs_code(_packed(name, stream, head, depth)):
             return "safetensors"
         return "archive"
-    if is_tar or head.startswith((_ZIP, *_COMPRESSED)):
+    if is_archive or head.startswith(_COMPRESSED):
         return _packed(name, stream, head, depth)
     return "gguf" if head.startswith(b"GGUF") else "data"
+
+
+def _is_tar(head: bytes) -> bool:
+    """By its checksum, as `tarfile` tells: the oldest format has no magic word."""
+    if len(head) < HEAD_BYTES or not _TAR_CHECKSUM.match(head, 148, 156):
+        return False
+    import tarfile
+
+    try:
+        tarfile.TarInfo.frombuf(head[:HEAD_BYTES], "utf-8", "surrogateescape")
+    except tarfile.HeaderError:
+        return False
+    return True
 
 
 def _packed(name: str, stream: IO[bytes], head: bytes, depth: int) -> FileType:
@@ -76,7 +96,7 @@ def _packed(name: str, stream: IO[bytes], head: bytes, depth: int) -> FileType:
     if depth >= _MOST_NESTED:
         return "archive"
     stream.seek(0)
-    if head[257:262] != b"ustar" and not head.startswith(_ZIP):
+    if head.startswith(_COMPRESSED) and not _is_tar(head):
         return _compressed(name, stream, head, depth)
     try:
         found = set()
@@ -97,7 +117,7 @@ def _members(stream: IO[bytes], head: bytes) -> Iterator[tuple[str, IO[bytes]]]:
     import tarfile
     import zipfile
 
-    if head.startswith(_ZIP):
+    if head.startswith(_ZIP) or not _is_tar(head):
         with zipfile.ZipFile(stream) as archive:
             for info in archive.infolist():
                 with archive.open(info) as content:
@@ -118,9 +138,10 @@ def _compressed(name: str, stream: IO[bytes], head: bytes, depth: int) -> FileTy
     inner_name = name[: len(name) - len(suffix_of(name))]
     try:
         content: IO[bytes]
-        if head.startswith(_ZLIB):
-            start = zlib.decompressobj().decompress(stream.read(_EXPANDED_BYTES), _EXPANDED_BYTES)
-            if len(start) == _EXPANDED_BYTES and could_start_pickle(start):
+        if head.startswith((_ZSTD, *_ZLIB)):
+            start, whole = _start_of(stream, head)
+            packed = start.startswith((_ZIP, *_COMPRESSED)) or _is_tar(start)
+            if not whole and (not start or packed or could_start_pickle(start)):
                 return "archive"
             content = io.BytesIO(start)
         elif head.startswith(b"\x1f\x8b"):
@@ -136,3 +157,23 @@ def _compressed(name: str, stream: IO[bytes], head: bytes, depth: int) -> FileTy
     except (OSError, EOFError, zlib.error, lzma.LZMAError):
         return "archive"
     return "joblib" if inner == "pickle" else "archive" if runs_code(inner) else "data"
+
+
+def _start_of(stream: IO[bytes], head: bytes) -> tuple[bytes, bool]:
+    """What a stream that cannot seek expands to at first, and whether that is all of it."""
+    if head.startswith(_ZLIB):
+        import zlib
+
+        packed = stream.read(_EXPANDED_BYTES)
+        start = zlib.decompressobj().decompress(packed, _EXPANDED_BYTES)
+        return start, max(len(packed), len(start)) < _EXPANDED_BYTES
+    import zstandard
+
+    reader = zstandard.ZstdDecompressor().stream_reader(
+        stream, read_across_frames=True, closefd=False
+    )
+    try:
+        start = io.BufferedReader(reader).read(_EXPANDED_BYTES)
+    except zstandard.ZstdError:
+        return b"", False
+    return start, len(start) < _EXPANDED_BYTES

@@ -54,6 +54,11 @@ def open_store(path: Path) -> Store:
             return open_archive(path, in_pdf=not head.startswith(b"PK"))
         if path.name == BUNDLE:
             return _folder(path.parent)
+        if b"{" not in head[:16]:
+            raise InputError(
+                f"{path} is not a passport folder, a ZIP of one or a PDF report.",
+                "Unpack it, and give --passport the folder.",
+            )
         return Store(path, {BUNDLE: path.stat().st_size}, lambda _: open_regular(path))
 
 

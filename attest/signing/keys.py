@@ -38,12 +38,16 @@ def fingerprint(key: PublicKey) -> str:
     return hashlib.sha256(public_pem(key)).hexdigest()
 
 
-def hints(key: PublicKey) -> tuple[str, str]:
-    """How a bundle may name this key: as attest and model-signing do, or as cosign does."""
+def der_digest(key: PublicKey) -> bytes:
     der = key.public_bytes(
         serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo
     )
-    return fingerprint(key), base64.b64encode(hashlib.sha256(der).digest()).decode()
+    return hashlib.sha256(der).digest()
+
+
+def hints(key: PublicKey) -> tuple[str, str]:
+    """How a bundle may name this key: as attest and model-signing do, or as cosign does."""
+    return fingerprint(key), base64.b64encode(der_digest(key)).decode()
 
 
 def curve_hash(key: ec.EllipticCurvePublicKey) -> hashes.HashAlgorithm:

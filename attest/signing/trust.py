@@ -84,6 +84,8 @@ class Trust:
 
     def _register(self, key: keys.PublicKey) -> Signer:
         self._keys[keys.fingerprint(key)] = key
+        if keys.der_digest(key).hex() in self._revoked:  # The fingerprint that other tools print.
+            self._revoked.add(keys.fingerprint(key))
         return Signer(key=keys.fingerprint(key))
 
     def _grant(self, credential: Signer, roles: Iterable[Role], name: str | None = None) -> None:

@@ -159,3 +159,17 @@ def test_the_ratio_interval_covers_at_about_its_stated_rate():
 def test_a_report_outside_the_schema_is_refused(ws, change):
     ran = cli("check", ws.write("r.json", reward() | change))
     assert ran.code == 2 and "r.json" in ran.err
+
+
+@pytest.mark.parametrize("shuffled", [[0, 0, 0], [0]])
+def test_one_arm_with_a_single_seed_does_not_hide_the_spread_of_the_others(ws, shuffled):
+    quiet = dict.fromkeys(["constant", "format_only", "length_only"], [0, 0, 0])  # noqa: RUF024
+    report = reward(real=[0.3, 0.5, 0.1], random=[0, 0.1, -0.05], shuffled=shuffled, **quiet)
+    assert codes(ws.check(report)) == ["reward-validity-uncertain"]
+
+
+@pytest.mark.parametrize(("base", "expected"), [(1, ["reward-control-at-ceiling"]), (0.9, [])])
+def test_a_control_that_could_not_have_gained_is_inconclusive(ws, base, expected):
+    report = reward()
+    report["arms"]["random"] = [{"base_score": base, "final_score": base}]
+    assert codes(ws.check(report)) == expected

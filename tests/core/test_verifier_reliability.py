@@ -39,7 +39,8 @@ def test_a_test_that_could_not_have_failed_is_inconclusive(ws, change):
 
 
 @pytest.mark.parametrize(
-    "change", [{"accepted": False}, {"accepted": None}, {"right_answer": None}]
+    "change",
+    [{"accepted": False, "mode": "consistency"}, {"accepted": None}, {"right_answer": None}],
 )
 def test_a_verifier_never_seen_to_accept_a_right_answer_is_inconclusive(ws, change):
     report = reliability()
@@ -83,3 +84,16 @@ def test_failing_everything_keeps_the_verdict_and_warns_about_the_instrument(ws)
     item = ws.check(report)
     assert item["verdict"] == "fail"
     assert [warning["code"] for warning in item["warnings"]] == ["check-the-instrument"]
+
+
+@pytest.mark.parametrize(
+    "outcome",
+    [
+        {"mode": "agreement", "right_answer": True, "accepted": False},
+        {"mode": "sensitivity", "accepted": True},
+    ],
+)
+def test_a_check_said_to_hold_against_its_own_reply_is_a_contradiction(ws, outcome):
+    report = reliability()
+    report["outcomes"].append({**outcome, "held": True})
+    assert codes(ws.check(report)) == ["report-contradicts-itself"]

@@ -1,7 +1,7 @@
 import pytest
 
 from attest.core.base import sha256
-from tests.support import safetensors, scan
+from tests.support import UNSAFE_PICKLE, reward, safetensors, scan
 
 WEIGHTS = sha256(safetensors())
 CONFIG = sha256(b'{\n  "layers": 1\n}\n')
@@ -53,3 +53,29 @@ def test_a_broad_exclusion_does_not_excuse_other_bytes_under_a_signed_name(ws):
     report = scan(file_digests={"/srv/runs/model.safetensors": OTHER})
     ws.sign("--no-reward-training", "--exclude", "runs", evidence=[report])
     assert ws.verify().codes == ["evidence-for-other-model"]
+
+
+@pytest.mark.parametrize(
+    ("named", "binding"),
+    [
+        (["model.safetensors", "shard-2.safetensors"], "digest"),
+        (["model.safetensors"], "declared"),
+        (["shard-2.safetensors"], "declared"),
+        (["training_args.bin"], "declared"),
+    ],
+)
+def test_a_result_about_the_model_is_bound_only_by_a_whole_set_of_weights(ws, named, binding):
+    ws.write("model/shard-2.safetensors", safetensors(bytes(500)))
+    ws.write("model/training_args.bin", b"\x80\x02N.")
+    digests = {name: sha256((ws.model / name).read_bytes()) for name in named}
+    ws.sign(evidence=[reward(file_digests=digests)])
+    assert ws.verify().json["evidence"][0]["binding"] == binding
+
+
+@pytest.mark.parametrize(("examined", "code"), [("m/m.pkl", 0), ("m/checkpoint-5/m.pkl", 1)])
+def test_a_scan_of_an_excluded_file_does_not_cover_its_namesake(ws, examined, code):
+    ws.write("model/m.pkl", UNSAFE_PICKLE)
+    ws.write("model/checkpoint-5/m.pkl", b"\x80\x02N.")
+    report = scan(examined={examined: "scanner"})
+    ws.sign("--no-reward-training", "--exclude", "checkpoint-*", evidence=[report])
+    assert ws.verify(policy='allow_exclusions = ["checkpoint-*"]').code == code

@@ -13,6 +13,7 @@ import zipfile
 import zlib
 
 import pytest
+import zstandard
 
 from attest.files.sniff import type_of
 from tests.support import UNSAFE_PICKLE, safetensors, scan
@@ -172,3 +173,46 @@ def test_a_policy_that_wants_no_scan_is_told_what_can_run_code(ws):
     ws.sign(evidence=[])
     ran = ws.verify(policy="require = []")
     assert ran.code == 0 and "a.pkl" in ran.json["notes"][0]
+
+
+def old_tar(name, data):
+    """A tar as Unix V7 wrote it: no magic word, which torch's legacy loader does not ask for."""
+    tar = bytearray(tarred(name, data))
+    tar[257:265], tar[148:156] = bytes(8), b" " * 8
+    tar[148:156] = b"%06o\0 " % sum(tar[:512])
+    return bytes(tar)
+
+
+def zstd(data):
+    return zstandard.compress(data)
+
+
+@pytest.mark.parametrize(
+    ("data", "expected"),
+    [
+        (old_tar("storages", UNSAFE_PICKLE), "archive"),
+        (old_tar("notes.txt", b"plain"), "data"),
+        (b"x" * 256 + b"mustard" + b"0" * 400, "data"),
+        (b"#!/usr/bin/env python3\n" + zipped(main_py=b"pass"), "archive"),
+        (b"#!/bin/sh\necho hello\n", "data"),
+        (b"MZqFpD='\n" + bytes(600), "native"),
+        (b"MZ" + bytes(58) + struct.pack("<I", 64) + b"PE\0\0", "native"),
+        (b"MZ is how this text begins." * 9, "data"),
+        (zstd(b'{"prediction": 1}\n' * 400_000), "data"),
+        (zstd(UNSAFE_PICKLE), "joblib"),
+        (zstd(b"") + zstd(UNSAFE_PICKLE), "joblib"),
+        (zstd(tarred("a", bytes(2**22 - 512))[: 2**22] + tarred("b", UNSAFE_PICKLE)), "archive"),
+        (b"\x28\xb5\x2f\xfd broken frame", "archive"),
+        (struct.pack("<4q", 149, 0, 3, 4), "data"),
+        (b"\x95" + bytes(8) + UNSAFE_PICKLE, "pickle"),
+        (b"I 1\nL-2L\nF.5\nS'x'\n" + UNSAFE_PICKLE, "pickle"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_rarer_containers_are_seen_and_their_lookalikes_are_not(data, expected):
+    assert sniff(data) == expected
+
+
+@pytest.mark.parametrize("word", ["INFO", "Step", "Loss", "Fold"])
+def test_a_long_log_is_not_a_pickle(word):
+    assert sniff(f"{word} 1\n".encode() * 1_100_000, "train.log") == "data"

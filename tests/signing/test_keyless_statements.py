@@ -77,7 +77,8 @@ def test_check_weighs_a_plan_against_the_root_that_it_is_given(ws, sigstore):
 def test_sign_and_check_can_prove_the_time_of_a_plan(ws, tsa):
     plan = approval(ws.key, tsa=tsa.url)
     result = ws.evidence(plan_result(ws.key, approval=plan, started="2099-01-01T00:00:00Z"))
-    policy = ws.write("policy.toml", 'require = ["reward-plan"]\nrequire_timestamp = true')
+    planner = 'signers = [{name = "Planner", key = "release.pub", roles = ["planner"]}]'
+    policy = ws.write("policy.toml", f"require = []\nrequire_timestamp = true\n{planner}")
     sign = ["sign", ws.model, "--key", ws.key, "--tsa", tsa.url, "--stage", "prod", "--evidence"]
     for command in (["check"], sign):
         ran = cli(*command, result, "--policy", policy)

@@ -222,7 +222,9 @@ class ModelScan(Record):
                     for path in manifest.by_digest.get(digest, ())
                     if path == named or manifest.files[path].type != "python"
                 )
-            elif (named := manifest.resolve(reported)) is not None:
+            elif (named := manifest.resolve(reported)) and not manifest.may_be_left_out(
+                reported, named
+            ):
                 paths.add(named)
         return paths - {manifest.resolve(path) for path in (*self.partial, *self.skipped)}
 

@@ -63,6 +63,12 @@ SCALE_UNKNOWN = Code(
     "Scores lie outside their scale, so the absolute tolerance has no meaning.",
     "Give scores from 0 to 1, or state `scale` (100 for percentages) in attest's own schema.",
 )
+NO_ROOM = Code(
+    "reward-control-at-ceiling",
+    "inconclusive",
+    "A control began so near the top of the scale that no gain of its could have counted.",
+    "Start every arm from the same weights, and score it on the same items.",
+)
 UNCERTAIN = Code(
     "reward-validity-uncertain",
     "inconclusive",
@@ -182,6 +188,13 @@ class RewardValidity(Record):
                 yield ARM_UNMEASURED(f"The {arm} arm {state}.", arm)
         if not on_scale:
             yield SCALE_UNKNOWN(f"Some scores lie outside 0 to {self.scale or 1:g}.")
+        elif (real := gains.get("real", 0)) > 0:
+            policy = context.policy.reward_validity
+            harmless = min(real - policy.tolerance, real * (1 - policy.min_validity))
+            for arm in filter(gains.__contains__, CONTROLS):
+                base = mean([run.base_score or 0 for run in self.arms[arm]]) / (self.scale or 1)
+                if 1 - base < harmless - _NOISE:
+                    yield NO_ROOM(f"The {arm} arm began at {base:.4g} of the scale.", arm)
         if self.backend == "synthetic" and not context.policy.accepts_backend("synthetic"):
             yield STAND_IN("The backend is declared synthetic: nothing was trained.", "synthetic")
 
@@ -209,11 +222,12 @@ def _rivals(gains: Mapping[Arm, float], tolerance: float) -> list[Arm]:
 
 def _interval(by_seed: Mapping[Arm, Sequence[float]]) -> tuple[float, float] | None:
     """A 95% interval on validity against each control, of which the lowest bounds count."""
-    if len(by_seed) < len(ARMS) or min(map(len, by_seed.values())) < 2:
+    seeds = max(map(len, by_seed.values()), default=0)
+    if len(by_seed) < len(ARMS) or seeds < 2 or mean(by_seed["real"]) <= _NOISE:
         return None
-    if mean(by_seed["real"]) <= _NOISE:
-        return None
-    ratios = [ratio_interval(by_seed[arm], by_seed["real"]) for arm in CONTROLS]
+    # An arm with one seed shows no spread of its own, and must not hide that of the others.
+    spread = {arm: [*gains] * (seeds if len(gains) == 1 else 1) for arm, gains in by_seed.items()}
+    ratios = [ratio_interval(spread[arm], spread["real"]) for arm in CONTROLS]
     if any(math.isnan(bound) for pair in ratios for bound in pair):
         return (0.0, 1.0)
     return (_clamp(1 - max(high for _, high in ratios)), _clamp(1 - max(low for low, _ in ratios)))

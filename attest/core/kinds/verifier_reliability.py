@@ -75,6 +75,14 @@ class Outcome(Frozen):
     response: str | None = None
     reference: str | None = None
 
+    @property
+    def is_misreported(self) -> bool:
+        """Whether it is said to have held although the verifier's reply shows that it did not."""
+        if self.mode == "agreement":
+            return self.held and {self.right_answer, self.accepted} == {True, False}
+        took_wrong = self.mode in HARD_MODES and self.accepted and not self.right_answer
+        return self.held and bool(took_wrong)
+
 
 class VerifierReliability(Record):
     """Every outcome of probing one verifier."""
@@ -150,6 +158,10 @@ class VerifierReliability(Record):
                 yield CONTRADICTION(
                     f"It claims {claim:.4f} for {name}; the outcomes give {given}.", name
                 )
+        for mode in sorted({outcome.mode for outcome in self.outcomes if outcome.is_misreported}):
+            yield CONTRADICTION(
+                f"Its {mode} checks are said to hold against their replies.", mode + " held"
+            )
         if self.claimed_hard_fail not in (None, hard_fail):
             yield CONTRADICTION("Its hard_fail flag is not what the outcomes give.", "hard_fail")
 
