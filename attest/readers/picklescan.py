@@ -16,6 +16,7 @@ _SCOPE = Scope(
         *(".bin", ".pt", ".pth", ".ckpt", ".pkl", ".pickle", ".joblib", ".dat", ".data"),
         *(".zip", ".npz", ".7z"),
     ),
+    counts="members",
     exact_case=True,
 )
 _MARKS = re.compile(

@@ -219,3 +219,8 @@ def test_digests_in_a_report_bind_it_to_the_weights(ws, report, binding, denials
     ws.sign("--no-reward-training", evidence=[report])
     ran = ws.verify()
     assert (ran.json["evidence"][0]["binding"], ran.codes) == (binding, denials)
+
+
+def test_the_arrays_of_an_npz_do_not_make_up_picklescans_count(ws):
+    ws.write("model/stats.npz", b"\x93NUMPY")
+    assert uncovered(ws, ["vocab.pkl"], picklescan(scanned=3)) == ["stats.npz", "vocab.pkl"]

@@ -87,13 +87,13 @@ class Scope(Frozen):
 
     A file is examined if its type is in `types`, its name ends in one of `suffixes` (any name, if
     None) and it lies in none of `skipped_folders`. `counts` is `all` where the tool also counts
-    the files that it does not examine.
+    the files that it does not examine, and `members` where it counts each one in an archive.
     """
 
     types: tuple[FileType, ...]
     suffixes: tuple[str, ...] | None = None
     skipped_folders: tuple[str, ...] = ()
-    counts: Literal["examined", "all"] = "examined"
+    counts: Literal["examined", "all", "members"] = "examined"
     # Whether the tool passes over MODEL.PKL when it looks for .pkl.
     exact_case: bool = False
 
@@ -105,6 +105,10 @@ class Scope(Frozen):
 
         counted = [path for path in manifest.files if self.counts == "all" or picked(path)]
         if count < len(counted):
+            return set()
+        # The members of one archive could make up the count for a file that was passed over.
+        packed = any(manifest.files[path].type in ("numpy", "archive") for path in counted)
+        if self.counts == "members" and packed and len(counted) > 1:
             return set()
         return {
             path
