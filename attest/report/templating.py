@@ -96,6 +96,7 @@ class Templates:
                     jinja2.PrefixLoader({"default": jinja2.FileSystemLoader(built_in())}),
                 ]
             ),
+            optimized=False,  # Each is compiled to run once.
             autoescape=escape,
             finalize=as_text,
             undefined=jinja2.StrictUndefined,
