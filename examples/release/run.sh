@@ -26,5 +26,5 @@ done
 attest verify model --passport report.pdf --policy policy.toml
 
 if command -v pdftoppm >/dev/null; then
-  pdftoppm -png -singlefile -r 100 report.pdf page-one
+  pdftoppm -png -singlefile -r 90 report.pdf page-one
 fi

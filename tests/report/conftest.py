@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.report import releases
+from tests.signing.conftest import loopback_only, sigstore  # noqa: F401 (fixtures)
 from tests.support import Workspace
 
 

@@ -10,6 +10,7 @@ import pytest
 
 import attest
 from tests.report.releases import AT, FORMATS, pages, run, sign, text_of, written
+from tests.signing.standins_sigstore import IDENTITY
 from tests.support import ROOT, cli, reward, spawn, tool
 
 LOGO = '<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"><circle r="9"/></svg>'
@@ -40,6 +41,19 @@ def test_skip_model_is_said_in_every_output(ws, ending):
     ran, out = run(ws, ending, "--skip-model")
     assert "weights not checked" in ran.out
     assert "weights were not checked" in text_of(out) and "all as signed" not in text_of(out)
+
+
+def test_a_keyless_release_is_reported_with_its_identity_and_proven_time(ws, sigstore):
+    assert cli("sign", ws.model, *sigstore.signing()).code == 0
+    assert cli("report", ws.model, *sigstore.trusting(), "--out", ws.root / "r.html").code == 0
+    text = text_of(ws.root / "r.html")
+    assert IDENTITY in text and "UTC (proven)" in text and "--certificate-identity" in text
+
+
+def test_a_model_that_is_one_file_gets_its_report_beside_it(ws):
+    ws.model = ws.write("q4.gguf", b"GGUF" + bytes(60))
+    ws.sign()
+    assert "q4.gguf" in text_of(written(ws, "html"))
 
 
 def test_without_a_model_it_needs_skip_model(ws):

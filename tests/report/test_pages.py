@@ -5,6 +5,8 @@ import re
 import pypdf
 import pytest
 
+from attest.report import page as layout
+from tests.plans.builders import plan_result
 from tests.report.releases import (
     BOTH,
     FORMATS,
@@ -19,7 +21,7 @@ from tests.report.releases import (
 )
 from tests.seeking.builders import contrast, seeking
 from tests.signing.standins import TimestampAuthority
-from tests.support import finding, reward, scan
+from tests.support import cli, finding, reward, scan, shared
 
 PROSE = ("pdf", "html", "md")
 EVERY = ("allowed", "denied", "crowded", "hostile")
@@ -242,3 +244,35 @@ def test_an_article_that_does_not_apply_leaves_no_gaps(ws):
     sign(ws, BOTH.replace("provider", "importer"), "--no-reward-training", evidence=[])
     text = text_of(written(ws, "html"))
     assert "none applies" in text and "No provision that applies has an open part" in text
+
+
+def test_a_plan_or_a_measurement_with_holes_is_shown_with_them(ws):
+    one_way = contrast(87, 9)[:1]
+    control = contrast(90, 10, checkpoint="planted")
+    planted = [{"name": "planted", "planted": "grader"}]
+    reports = [
+        plan_result(ws.key, approval=None),
+        plan_result(ws.key, perturbed=1, target=None, started=None),
+        seeking(one_way, control, checkpoints=planted),
+    ]
+    ws.sign(evidence=reports)
+    text = text_of(written(ws, "html"))
+    for said in (
+        "Nobody: the result has no approved plan",
+        "at least 0.7 not measured Not measured",
+        "300 Unproven Never seen to cross its line",
+        "late not measured",
+        "planted (control)",
+    ):
+        assert said in text
+
+
+def test_every_real_report_that_attest_reads_can_be_shown(ws, monkeypatch):
+    monkeypatch.setattr(layout, "_MOST_EXHIBITS", 1_000)
+    files = [path for path in sorted(shared("corpus").rglob("*")) if path.is_file()]
+    readable = [path for path in files if cli("check", path).code in (0, 1)]
+    ws.sign(evidence=readable)
+    kinds = [item["kind"] for item in ws.verify().json["evidence"] if item["kind"] != "sbom"]
+    assert written(ws, "html").read_text().count('class="exhibit"') == len(kinds) > 20
+    for ending in ("md", "cdx.json"):
+        written(ws, ending)
