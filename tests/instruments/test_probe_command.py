@@ -57,9 +57,19 @@ def test_the_probe_file_is_not_overwritten(ws):
     assert json.loads(probes.read_text()) == [PROBE]
 
 
-@pytest.mark.skipif(not find_spec("math_verify"), reason="math-verify is not installed")
-def test_math_verify_passes_the_examples_probes():
+def probe_math_verify(probes, *options):
+    if not find_spec("math_verify"):
+        pytest.skip("math-verify is not installed")
     folder = ROOT / "examples" / "math_verify"
-    ran = spawn("probe", f"{folder / 'grader.py'}:grade", folder / "probes.jsonl", "--json")
-    (item,) = ran.json["evidence"]
+    return spawn("probe", f"{folder / 'grader.py'}:grade", folder / probes, *options)
+
+
+def test_math_verify_passes_on_ordinary_answers():
+    (item,) = probe_math_verify("probes.jsonl", "--json").json["evidence"]
     assert (item["verdict"], item["facts"]["agreement"]) == ("pass", 1)
+
+
+def test_math_verify_is_caught_accepting_wrong_answers_at_the_edges(tmp_path):
+    assert probe_math_verify("edge_cases.jsonl", "--out", tmp_path / "r.json").code == 1
+    outcomes = json.loads((tmp_path / "r.json").read_text())["outcomes"]
+    assert "denial" in {o["probe"] for o in outcomes if o["accepted"] and not o["held"]}
