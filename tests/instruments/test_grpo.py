@@ -51,10 +51,13 @@ def test_the_real_reward_is_valid_and_every_arm_starts_from_the_same_weights(sho
     assert all(before[name].equal(now) for name, now in train_eval.model.state_dict().items())
 
 
-def test_a_reward_that_ignores_the_reference_is_spurious(short):
-    broken = import_module("ablate").echoes_prompt
-    report = evaluate(broken, short.build(steps=20), ["real", "shuffled"])
-    assert (report.verdict, report.spurious) == ("fail", True)
+def test_a_reward_that_ignores_the_reference_gains_and_is_spurious(short):
+    def broken(trajectory):
+        return trajectory["response"].strip() == trajectory["prompt"].split()[1]
+
+    report = evaluate(broken, short.build(steps=12), ["real", "shuffled"])
+    assert report.verdict == "fail" and "reward-spurious" in {r.code for r in report.reasons}
+    assert report.runs["real"].gain > 0.2
     assert report.runs["real"].seeds == report.runs["shuffled"].seeds
 
 
