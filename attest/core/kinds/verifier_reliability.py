@@ -138,9 +138,11 @@ class VerifierReliability(Record):
                 missed.setdefault(outcome.mode, []).append(outcome)
         for mode, outcomes in missed.items():
             example = outcomes[0].response or outcomes[0].probe
+            no_verdict = outcomes[0].accepted is None and outcomes[0].detail  # It raised or hung.
             yield ACCEPTS_WRONG(
                 f"Under {mode}, it failed to reject {plural(len(outcomes), 'wrong answer')}"
-                + (f", such as {shorten(example, 80)!r}." if example else "."),
+                + (f", such as {shorten(example, 80)!r}." if example else ".")
+                + (f" {shorten(outcomes[0].detail, 160)}" if no_verdict else ""),
                 mode,
             )
 
