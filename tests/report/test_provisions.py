@@ -8,6 +8,7 @@ import pytest
 
 from attest.compliance.law import load_law
 from attest.core.base import KINDS
+from attest.core.decision import HIDDEN_CODE
 from attest.core.kinds import record_type
 from attest.core.parsing import parse_toml, validate
 from attest.core.reasons import CODES
@@ -82,7 +83,7 @@ def test_the_map_places_every_kind_and_names_only_real_reasons():
     assert all(map(record_type, KINDS))  # Loading a kind declares its reasons.
     assert {k for row in law.technical_file for k in row.kinds} == set(KINDS) - {"document"}
     named = {code for duty in DUTIES.values() for part in duty.parts for code in part.findings}
-    assert named and named | law.incomplete.keys() <= CODES.keys()
+    assert named and named | law.incomplete.keys() <= {*CODES, HIDDEN_CODE.name}
 
 
 def test_every_status_appears_with_its_limit_and_next_step(ws):
