@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from attest.core.errors import AttestError, Denied, InputError, NotAuthentic
     from attest.core.results import Check, Signed, Verification
     from attest.report import report
+    from attest.report.writing import Reported
     from attest.sign import sign
     from attest.verify import verify
 
@@ -21,6 +22,7 @@ __all__ = [
     "Denied",
     "InputError",
     "NotAuthentic",
+    "Reported",
     "Signed",
     "Verification",
     "check",
@@ -30,7 +32,11 @@ __all__ = [
 ]
 
 _FUNCTIONS = ("check", "report", "sign", "verify")
-_ERRORS = ("AttestError", "Denied", "InputError", "NotAuthentic")
+_HOMES = {
+    **dict.fromkeys(["AttestError", "Denied", "InputError", "NotAuthentic"], "core.errors"),
+    **dict.fromkeys(["Check", "Signed", "Verification"], "core.results"),
+    "Reported": "report.writing",
+}
 
 
 class _Package(ModuleType):
@@ -43,8 +49,7 @@ class _Package(ModuleType):
     def __getattr__(self, name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'attest' has no attribute {name!r}")
-        home = name if name in _FUNCTIONS else "core.errors" if name in _ERRORS else "core.results"
-        return getattr(import_module(f"attest.{home}"), name)
+        return getattr(import_module(f"attest.{_HOMES.get(name, name)}"), name)
 
     def __setattr__(self, name: str, value: object) -> None:
         if not (name in _FUNCTIONS and isinstance(value, ModuleType)):

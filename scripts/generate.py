@@ -20,6 +20,7 @@ from attest.core.reasons import CODES, Effect
 from attest.core.record import Record
 from attest.core.release import ReleaseFile
 from attest.core.statement import EndorsementStatement, PassportStatement
+from attest.report.content import AuditReport
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -67,6 +68,7 @@ def schemas() -> dict[str, str]:
     for name, model in OUTPUTS.items():
         either: TypeAdapter[object] = TypeAdapter(model | results.Failure)
         found[f"{name}-output"] = either.json_schema(mode="serialization")
+    found["report"] = AuditReport.model_json_schema(mode="serialization")
     header = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     return {
         f"schemas/{name}.schema.json": json.dumps(header | schema, indent=2) + "\n"

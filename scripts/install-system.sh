@@ -8,7 +8,7 @@ cd "$(dirname "$0")/.."
 
 REPORT=(libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz0b libharfbuzz-subset0
         fonts-dejavu-core fonts-noto-core fonts-noto-cjk)
-TEST=(docker-registry git openssl poppler-utils softhsm2)
+TEST=(docker-registry git openssl poppler-utils softhsm2 unzip)
 CONDA=(actionlint cosign oras verapdf)
 
 have() { command -v "$1" >/dev/null; }

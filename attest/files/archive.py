@@ -52,7 +52,7 @@ def open_archive(path: Path, in_pdf: bool) -> Store:
     members: dict[str, zipfile.ZipInfo] = {}
     for info in archive.infolist():
         name = info.orig_filename.removeprefix(_ROOT)
-        if info.orig_filename.endswith("/"):
+        if info.orig_filename.endswith(("/", "/.DS_Store")):
             continue
         if name in members or info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise NotAuthentic(DAMAGED(f"{name} in {path} is repeated or oddly packed.", name))

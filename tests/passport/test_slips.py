@@ -1,5 +1,6 @@
 """Easy mistakes must neither weaken a check in silence nor do harm."""
 
+import shutil
 from datetime import date
 
 import pytest
@@ -72,3 +73,11 @@ def test_adverse_evidence_from_a_signer_with_another_role_denies(ws, later, code
     ws.endorse("--evidence", ws.evidence({**later, "producer": "b"}), key=ws.keypair("risk")[0])
     ran = ws.verify(policy='signers = [{name = "Risk", key = "risk.pub", roles = ["approver"]}]')
     assert (ran.code, ran.json["evidence"][-1]["standing"]) == (code, "not-permitted")
+
+
+def test_a_zipped_passport_verifies_with_the_clutter_that_the_folder_may_have(ws):
+    ws.sign()
+    ws.write("model/passport/.DS_Store", "finder")
+    archive = shutil.make_archive(ws.root / "sent", "zip", ws.model, "passport")
+    shutil.rmtree(ws.passport)
+    assert ws.verify("--passport", archive).code == 0
