@@ -1,3 +1,3 @@
-from attest.cli.main import run
+from attest.cli.process import run
 
 run()

@@ -1,15 +1,14 @@
 """Choosing a command, and turning whatever it raises into a message and an exit code."""
 
 import argparse
-import gc
 import os
-import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
 from attest.cli import terminal
+from attest.cli.process import INTERRUPTED
 from attest.core.errors import AttestError, InputError
 from attest.core.reasons import Code
 from attest.core.version import __version__
@@ -39,7 +38,6 @@ UNEXPECTED = Code(
 )
 
 _EPILOG = "Exit codes: 0 done or allowed, 1 denied, 2 could not run, 3 not authentic."
-_INTERRUPTED = 130
 
 
 class _Parser(argparse.ArgumentParser):
@@ -77,7 +75,7 @@ def main(argv: Sequence[str]) -> int:
         return status
     except KeyboardInterrupt:
         terminal.say("Interrupted.", error=True)
-        return _INTERRUPTED
+        return INTERRUPTED
     except AttestError as error:
         failure = error
     except Exception as error:
@@ -88,18 +86,3 @@ def main(argv: Sequence[str]) -> int:
 
     show_failure(failure, "--json" in argv, getattr(args, "stage", None))
     return failure.exit_code
-
-
-def _terminate(number: int, frame: object) -> NoReturn:
-    sys.exit(128 + number)  # Unwinds, so that scratch folders are removed.
-
-
-def run() -> NoReturn:
-    signal.signal(signal.SIGTERM, _terminate)
-    # A command is short and makes little cyclic garbage, so collecting often only costs time.
-    gc.set_threshold(200_000)
-    # Looking for pydantic plugins reads every installed package's metadata. We want none to run.
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
-    status = main(sys.argv[1:])
-    gc.freeze()
-    sys.exit(status)

@@ -12,8 +12,8 @@ from attest.core.errors import InputError
 from attest.files.disk import READ_FLAGS, os_errors
 from attest.files.workers import Tick
 
-# Small enough to stay in a core's cache between the read and the hash.
-CHUNK_BYTES = 256 * 1024
+# Smaller chunks have threads waiting on each other for the interpreter lock.
+CHUNK_BYTES = 1024 * 1024
 SMALL_BYTES = 64 * 1024
 
 
