@@ -116,7 +116,8 @@ def test_the_init_containers_command_gates_a_model_that_only_the_fetch_can_write
     for container in (verifier, *pod["containers"]):
         assert all(mount["readOnly"] for mount in container["volumeMounts"])
     # A ConfigMap's files are links into a hidden folder.
-    for name, content in {"release.pub": ws.pub.read_text(), "policy.toml": ""}.items():
+    trust = {"release.pub": ws.pub.read_text(), "policy.toml": 'model_name = "model"'}
+    for name, content in trust.items():
         (ws.root / "trust" / name).symlink_to(ws.write(f"trust/..data/{name}", content))
     program, *args = (re.sub("^/", f"{ws.root}/", arg) for arg in verifier["command"])
     ws.sign()
