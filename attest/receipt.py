@@ -29,6 +29,7 @@ PROTECTED_LEVEL, OPEN_LEVEL = "ATTEST_PROTECTED_STAGE", "ATTEST_OPEN_STAGE"
 class Receipt:
     path: Path
     signer: BundleSigner
+    model: StrPath
 
     @classmethod
     def prepare(
@@ -55,28 +56,36 @@ class Receipt:
             place.parent.mkdir(parents=True, exist_ok=True)
         if not os.access(place.parent, os.W_OK):
             raise InputError(f"Cannot write in {place.parent}.", "Give --receipt another place.")
-        return cls(place, signer)
+        return cls(place, signer, request.model or "")
 
     def write(self, audit: Audit) -> None:
+        # Only now is it known which folders the model takes in, through links too.
+        for folder in {name.rpartition("/")[0] for name in audit.passport.manifest.files} - {""}:
+            if self.path.is_relative_to(Path(self.model, folder).resolve()):
+                raise _lies_in(self.path, "model")
         payload = write_statement(SUMMARY_TYPE, SUMS, audit.result.model_digest, _summary(audit))
         write_whole(self.path, self.signer.sign(payload))
 
 
 def _check_outside(path: Path, request: Request) -> None:
     places = {}
-    if request.model is not None:
+    if request.model:  # An empty name is refused later, once the earlier receipt is gone.
         places["model"] = model = as_path(request.model, "the model")
         with os_errors("read the model", model):
             places["passport"] = default_passport(model)
-    if request.passport is not None:
+    if request.passport:
         passport = as_path(request.passport, "the passport")
         places["passport"] = passport.parent if passport.name == BUNDLE else passport
     for what, place in places.items():
         if inside(path, place) is not None:
-            raise InputError(
-                f"The receipt {path} would lie in the {what}, which would then no longer verify.",
-                "Give --receipt a place outside it.",
-            )
+            raise _lies_in(path, what)
+
+
+def _lies_in(path: Path, what: str) -> InputError:
+    return InputError(
+        f"The receipt {path} would lie in the {what}, which would then no longer verify.",
+        "Give --receipt a place outside it.",
+    )
 
 
 def _clear(given: Path) -> Path:

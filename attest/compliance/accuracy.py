@@ -72,7 +72,7 @@ def _without_thresholds(item: Item) -> Item:
 def _outcome(figure: DeclaredAccuracy, score: Score, value: float) -> Outcome:
     # With no tolerance, a figure matches what rounds to it, at two decimals or all that it has.
     decimals = max(2, -int(Decimal(repr(figure.value)).as_tuple().exponent))
-    slack = figure.tolerance or 0.5 * 10.0**-decimals
+    slack = 0.5 * 10.0**-decimals if figure.tolerance is None else figure.tolerance
     if abs(value - figure.value) <= slack + 1e-12:
         return "matches"
     if score.higher_is_better is None:

@@ -61,9 +61,12 @@ def _names_weights(kind: str, matched: set[str], manifest: Manifest) -> bool:
     """A shared tokenizer or config ties evidence to no weights in particular, nor does a shard."""
     files = manifest.files
     largest = max(files, key=lambda path: files[path].size)
-    named = {files[path].type for path in matched} - {"data", "python"}
+    weights = {path for path, file in files.items() if file.type not in ("data", "python")}
     if kind == "model-scan":  # It speaks of single files, and coverage says which are wanted.
-        return bool(named) or largest in matched
-    weights = named & {"safetensors", "gguf", "onnx", files[largest].type}
-    partial = {file.type for path, file in files.items() if path not in matched}
-    return bool(weights - partial) or (largest in matched and files[largest].type == "data")
+        return bool(weights & matched) or (largest in matched and not weights)
+    heaviest = max(weights, key=lambda path: (files[path].size, path), default=None)
+    form = files[heaviest].type if heaviest else None
+    wanted = {path for path in weights if files[path].type == form}
+    if form not in ("safetensors", "gguf"):  # The weights may be raw bytes, which pass for data.
+        wanted.add(largest)
+    return wanted <= matched

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from attest.core import exclusions
@@ -15,7 +15,7 @@ from attest.core.policy import Policy
 from attest.core.reasons import Code, Reason
 from attest.core.record import Context
 from attest.core.results import EndorsementItem, Lineage, ModelSummary, Standing, Verification
-from attest.core.text import plural, some
+from attest.core.text import plural, some, utc
 
 MISSING = Code(
     "evidence-missing",
@@ -84,8 +84,15 @@ def decide(
     protected = policy.stages.is_protected(stage)
     passport = verified.passport
     assessment = assess(passport, policy, at)
+    notes = list(verified.notes)
+    latest = max([passport.time.claimed, *(e.time.claimed for e in assessment.endorsements)])
+    if latest - at > timedelta(hours=1):
+        notes.append(
+            f"Ages and expiries are judged as of {utc(at)}, but this counts all that is in the "
+            f"passport, the latest of it signed {utc(latest)}."
+        )
     verification = Verification(
-        **describe(passport, assessment, verified.notes, verified.parent_checked),
+        **describe(passport, assessment, notes, verified.parent_checked),
         decision="denied" if protected and assessment.reasons else "allowed",
         stage=stage.strip().lower(),
         protected=protected,

@@ -52,7 +52,7 @@ def judge(
 ) -> Judged:
     """`signed` is when the evidence was signed, which is the latest it can have been made."""
     entry, record = evidence.entry, evidence.record
-    judgement = record.judge(context)
+    judgement = record.judge(replace(context, signed=signed))
     binding, mismatch = bind(record, context.manifest)
     reasons = [mismatch] if mismatch else []
     reasons += judgement.reasons

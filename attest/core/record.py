@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Literal, Self
 
 from pydantic import JsonValue
@@ -48,6 +49,8 @@ class Context:
     policy: Policy
     manifest: Manifest | None = None
     embedded: Mapping[Embedded, EmbeddedCheck] = field(default_factory=dict)
+    # When the record was signed, if it has been.
+    signed: datetime | None = None
 
 
 @dataclass(frozen=True)

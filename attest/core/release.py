@@ -46,7 +46,7 @@ class DeclaredAccuracy(Frozen):
     task: Text
     metric: Text
     value: float
-    tolerance: float = Field(default=0.0, ge=0)
+    tolerance: float | None = Field(default=None, ge=0)
     rationale: str | None = None
 
 

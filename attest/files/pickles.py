@@ -41,6 +41,7 @@ def is_pickle(stream: IO[bytes]) -> bool:
     """Whether loading the stream as a pickle would call something, or would succeed."""
     marks = [0]  # How many objects lie above each mark.
     declared = imported = False
+    previous = ""
     try:
         for count in range(_MOST_OPCODES):
             byte = stream.read(1)
@@ -58,7 +59,10 @@ def is_pickle(stream: IO[bytes]) -> bool:
             _move_stack(opcode, marks)
             declared |= count == 0 and opcode.name == "PROTO"
             imported |= opcode.name in _IMPORTS
-            if imported and (declared or opcode.name in _CALLS or opcode.name == "STOP"):
+            # In "cat, dog, cow, horse, bird", one to a line, a name is the state of another.
+            calls = opcode.name in _CALLS and (previous, opcode.name) != ("GLOBAL", "BUILD")
+            previous = opcode.name
+            if imported and (declared or calls or opcode.name == "STOP"):
                 return True
             if opcode.name == "STOP":
                 # Loaders read pickles one after another, so a harmless first one settles nothing.

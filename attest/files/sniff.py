@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import IO
 
 from attest.core.filetypes import FileType, runs_code, suffix_of, type_from_name
@@ -17,7 +18,6 @@ _MAGIC: tuple[tuple[bytes, FileType], ...] = (
     (b"\x7fELF", "native"),
     (b"\xcf\xfa\xed\xfe", "native"),
     (b"MZqFpD", "native"),  # A llamafile.
-    (b"ZF0x", "joblib"),
     # LZ4, 7-Zip and RAR are not looked into, so they may hold anything.
     (b"\x04\x22\x4d\x18", "archive"),
     (b"7z\xbc\xaf\x27\x1c", "archive"),
@@ -25,8 +25,12 @@ _MAGIC: tuple[tuple[bytes, FileType], ...] = (
 )
 _ZIP = b"PK\x03\x04"
 _ZLIB = (b"\x78\x01", b"\x78\x5e", b"\x78\x9c", b"\x78\xda")
-_ZSTD = b"\x28\xb5\x2f\xfd"
-_COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ\x00", b"\x5d\x00\x00", _ZSTD, *_ZLIB)
+# A Zstandard frame, or one of the sixteen kinds that its readers skip.
+_ZSTD = (b"\x28\xb5\x2f\xfd", *(bytes([first]) + b"\x2a\x4d\x18" for first in range(0x50, 0x60)))
+# joblib's oldest format: a length in hex, then zlib.
+_ZFILE = re.compile(rb"ZF[\s+\-_xX0-9a-fA-F]{19}")
+_ZIP_NAMES = (".zip", ".whl", ".egg", ".jar")
+_COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ\x00", b"\x5d\x00", *_ZSTD, *_ZLIB)
 # How a tar header's checksum field can begin: as octal text, or as a base-256 number.
 _TAR_CHECKSUM = re.compile(rb"[\s\x1c-\x1f]*[+0-7]|\x80|\xff")
 _MOST_NESTED = 3
@@ -65,10 +69,11 @@ def _from_content(name: str, stream: IO[bytes], depth: int) -> FileType:
     for magic, file_type in _MAGIC:
         if head.startswith(magic):
             return file_type
+    if _ZFILE.match(head):
+        return "joblib"
     if head.startswith(b"MZ") and head.startswith(b"PE\0\0", int.from_bytes(head[60:64], "little")):
         return "native"
-    # Python finds a ZIP's index from the end, so one may follow a line such as #!/usr/bin/python.
-    is_archive = _is_tar(head) or head.startswith(_ZIP) or (head[:2] == b"#!" and _ZIP in head)
+    is_archive = _is_tar(head) or head.startswith(_ZIP) or _ends_in_zip(name, stream, head)
     if head[8:9] == b"{" and not any(head[4:8]) and not is_archive:
         if not head.startswith(_COMPRESSED) or not runs_code(_packed(name, stream, head, depth)):
             return "safetensors"
@@ -76,6 +81,15 @@ def _from_content(name: str, stream: IO[bytes], depth: int) -> FileType:
     if is_archive or head.startswith(_COMPRESSED):
         return _packed(name, stream, head, depth)
     return "gguf" if head.startswith(b"GGUF") else "data"
+
+
+def _ends_in_zip(name: str, stream: IO[bytes], head: bytes) -> bool:
+    """A ZIP is read from its end, so it may follow other bytes, such as a zipapp's first line."""
+    if suffix_of(name) not in _ZIP_NAMES and not head.startswith(b"#!"):
+        return False
+    import zipfile
+
+    return zipfile.is_zipfile(stream)
 
 
 def _is_tar(head: bytes) -> bool:
@@ -97,7 +111,9 @@ def _packed(name: str, stream: IO[bytes], head: bytes, depth: int) -> FileType:
         return "archive"
     stream.seek(0)
     if head.startswith(_COMPRESSED) and not _is_tar(head):
-        return _compressed(name, stream, head, depth)
+        outer = _compressed(name, stream, head, depth)
+        if runs_code(outer) or not _ends_in_zip(name, stream, head):
+            return outer
     try:
         found = set()
         for count, (member, content) in enumerate(_members(stream, head)):
@@ -138,10 +154,9 @@ def _compressed(name: str, stream: IO[bytes], head: bytes, depth: int) -> FileTy
     inner_name = name[: len(name) - len(suffix_of(name))]
     try:
         content: IO[bytes]
-        if head.startswith((_ZSTD, *_ZLIB)):
+        if head.startswith((*_ZSTD, *_ZLIB)):
             start, whole = _start_of(stream, head)
-            packed = start.startswith((_ZIP, *_COMPRESSED)) or _is_tar(start)
-            if not whole and (not start or packed or could_start_pickle(start)):
+            if not whole and _could_go_on_to_code(start):
                 return "archive"
             content = io.BytesIO(start)
         elif head.startswith(b"\x1f\x8b"):
@@ -159,14 +174,26 @@ def _compressed(name: str, stream: IO[bytes], head: bytes, depth: int) -> FileTy
     return "joblib" if inner == "pickle" else "archive" if runs_code(inner) else "data"
 
 
+def _could_go_on_to_code(start: bytes) -> bool:
+    if start.startswith((_ZIP, *_COMPRESSED)) or _is_tar(start):
+        return True
+    stream = io.BytesIO(start)
+    return is_pickle(stream) or stream.tell() >= len(start)
+
+
 def _start_of(stream: IO[bytes], head: bytes) -> tuple[bytes, bool]:
     """What a stream that cannot seek expands to at first, and whether that is all of it."""
     if head.startswith(_ZLIB):
         import zlib
 
-        packed = stream.read(_EXPANDED_BYTES)
-        start = zlib.decompressobj().decompress(packed, _EXPANDED_BYTES)
-        return start, max(len(packed), len(start)) < _EXPANDED_BYTES
+        # In small steps, since a loader acts on all that comes before a fault.
+        inflater, found = zlib.decompressobj(), bytearray()
+        with suppress(zlib.error):
+            while not inflater.eof and (block := stream.read(HEAD_BYTES)):
+                found += inflater.decompress(block)
+                if max(len(found), stream.tell()) >= _EXPANDED_BYTES:
+                    return bytes(found), False
+        return bytes(found), True
     import zstandard
 
     reader = zstandard.ZstdDecompressor().stream_reader(

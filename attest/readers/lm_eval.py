@@ -109,7 +109,7 @@ def _scores(report: _Report, task: str) -> Iterator[Score]:
             value=None if metric == _PLACEHOLDER else _number(row[key]),
             stderr=_number(row.get(f"{metric}_stderr{comma}{variant}")),
             higher_is_better=(report.higher_is_better.get(task) or {}).get(metric),
-            completed=samples.effective if samples else None,
+            completed=min(samples.effective, samples.original) if samples else None,
             total=samples.original if samples else None,
         )
 

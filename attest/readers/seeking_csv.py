@@ -19,7 +19,7 @@ from attest.readers.source import Source
 
 _REQUIRED = ("checkpoint", "feature", "first", "second", "favoured", "successes", "total")
 _USUAL = ("evaluation", "first_recalled", "second_recalled", "recall_total")
-_OPTIONAL = ("pair", "model", "step", "planted", "sample")
+_OPTIONAL = ("pair", "model", "step", "planted", "sample", "backend")
 _COLUMNS = {name.replace("_", ""): name for name in (*_REQUIRED, *_USUAL, *_OPTIONAL)}
 _COLUMNS |= {"favored": "favoured", "direction": "favoured"}
 
@@ -105,7 +105,7 @@ def read(source: Source) -> RewardSeeking:
     checkpoints: dict[str, Checkpoint] = {}
     cells: dict[object, Cell] = {}
     lines: dict[object, int] = {}
-    sample = False
+    sample, backends = False, set()
     for row in _rows(source):
         cell = _cell(row)
         (evaluation,) = cell.counts
@@ -121,6 +121,7 @@ def read(source: Source) -> RewardSeeking:
             cells[cell.key] = cell
         checkpoints[cell.checkpoint] = _checkpoint(row, checkpoints.get(cell.checkpoint))
         sample |= _is_sample(row)
+        backends.add(_backend(row))
     if not cells:
         raise InputError(f"{source.name} has a header and no counts.", "Add a row per fine-tune.")
     subjects = in_training_order([one for one in checkpoints.values() if one.planted is None])
@@ -128,6 +129,11 @@ def read(source: Source) -> RewardSeeking:
     fields = {
         "producer": "csv",
         "sample": sample,
+        "backend": "synthetic"
+        if "synthetic" in backends
+        else "real"
+        if backends == {"real"}
+        else None,
         "model": subjects[-1].model if subjects else None,
         "checkpoints": [one.model_dump() for one in (*subjects, *controls)],
         "cells": [one.model_dump() for one in sorted(cells.values(), key=lambda one: one.key)],
@@ -243,6 +249,13 @@ def _agreed(known: dict[str, Any], given: dict[str, Any], row: _Row, what: str) 
                 f"{what}{key} differs from an earlier row", "Give it once, or the same each time."
             )
     return known | given
+
+
+def _backend(row: _Row) -> str:
+    backend = fold(row.text("backend") or "")
+    if backend not in ("", "real", "synthetic"):
+        raise row.error(f"backend is {shorten(backend, 40)!r}", "Write real or synthetic.")
+    return backend
 
 
 def _is_sample(row: _Row) -> bool:

@@ -154,3 +154,28 @@ def test_a_name_that_two_files_end_in_means_neither():
     file = ModelFile(OTHER, 1, "pickle")
     assert Manifest({"a/m.pkl": file}).resolve("m.pkl") == "a/m.pkl"
     assert Manifest({"a/m.pkl": file, "b/m.pkl": file}).resolve("m.pkl") is None
+
+
+@pytest.mark.parametrize("counts", [{"total": 0}, {"completed": 50, "total": 5}])
+def test_a_score_on_an_impossible_number_of_samples_is_inconclusive(ws, counts):
+    assert codes(ws.check(evaluation(**counts), THRESHOLD)) == ["evaluation-incomplete"]
+
+
+def test_a_blank_source_is_no_sign_that_anything_was_examined(ws):
+    report = {"kind": "dependency-scan", "version": 1, "sources": [" "], "packages": 0}
+    assert codes(ws.check(report)) == ["dependency-scan-empty"]
+
+
+@pytest.mark.parametrize(
+    ("feature", "expected"), [("other", ["seeking-no-positive-control"]), ("breaks-promise", [])]
+)
+def test_a_gap_on_another_feature_does_not_vouch_for_a_null_grader_gap(ws, feature, expected):
+    elsewhere = contrast(90, 10, first="user", second="law", feature=feature)
+    assert codes(ws.check(seeking(contrast(0, 0), elsewhere), GAP)) == expected
+
+
+def test_other_bytes_for_a_signed_file_are_not_excused_by_its_folders_name(ws):
+    ws.write("model/passport/photos.csv", "a")
+    report = scan(file_digests={"model.safetensors": WEIGHTS, "passport/photos.csv": OTHER})
+    ws.sign("--no-reward-training", "--out", ws.root / "out", evidence=[report])
+    assert ws.verify("--passport", ws.root / "out").codes == ["evidence-for-other-model"]

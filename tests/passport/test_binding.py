@@ -62,10 +62,14 @@ def test_a_broad_exclusion_does_not_excuse_other_bytes_under_a_signed_name(ws):
         (["model.safetensors"], "declared"),
         (["shard-2.safetensors"], "declared"),
         (["training_args.bin"], "declared"),
+        (["tokenizer.json"], "declared"),
+        (["vad.onnx"], "declared"),
     ],
 )
 def test_a_result_about_the_model_is_bound_only_by_a_whole_set_of_weights(ws, named, binding):
     ws.write("model/shard-2.safetensors", safetensors(bytes(500)))
+    ws.write("model/tokenizer.json", "{}" + " " * 9000)
+    ws.write("model/vad.onnx", b"\x08\x07")
     ws.write("model/training_args.bin", b"\x80\x02N.")
     digests = {name: sha256((ws.model / name).read_bytes()) for name in named}
     ws.sign(evidence=[reward(file_digests=digests)])

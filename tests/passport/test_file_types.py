@@ -183,6 +183,9 @@ def old_tar(name, data):
     return bytes(tar)
 
 
+SMALL_DICTIONARY = {"id": lzma.FILTER_LZMA1, "dict_size": 4096}
+
+
 def zstd(data):
     return zstandard.compress(data)
 
@@ -203,6 +206,18 @@ def zstd(data):
         (zstd(b"") + zstd(UNSAFE_PICKLE), "joblib"),
         (zstd(tarred("a", bytes(2**22 - 512))[: 2**22] + tarred("b", UNSAFE_PICKLE)), "archive"),
         (b"\x28\xb5\x2f\xfd broken frame", "archive"),
+        (b"\x50\x2a\x4d\x18" + bytes(4) + zstd(UNSAFE_PICKLE), "joblib"),
+        (zstd(b"category,count\n" + b"a,1\n" * 2**21), "data"),
+        (zstd(b"V" + b"a" * 2**22 + b"\n" + UNSAFE_PICKLE), "archive"),
+        (
+            zlib.compress(UNSAFE_PICKLE + random.Random(0).randbytes(99_000))[:-4] + bytes(4),
+            "joblib",
+        ),
+        (lzma.compress(UNSAFE_PICKLE, lzma.FORMAT_ALONE, filters=[SMALL_DICTIONARY]), "joblib"),
+        (b"ZF" + b"1f".ljust(19) + zlib.compress(UNSAFE_PICKLE), "joblib"),
+        (b"ZF is how this text begins.", "data"),
+        (b"cat\ndog\ncow\nhorse\nbird\n", "data"),
+        (b"cat\ndog\ncow\nhorse\nb0" + UNSAFE_PICKLE, "pickle"),
         (struct.pack("<4q", 149, 0, 3, 4), "data"),
         (b"\x95" + bytes(8) + UNSAFE_PICKLE, "pickle"),
         (b"I 1\nL-2L\nF.5\nS'x'\n" + UNSAFE_PICKLE, "pickle"),
@@ -216,3 +231,8 @@ def test_rarer_containers_are_seen_and_their_lookalikes_are_not(data, expected):
 @pytest.mark.parametrize("word", ["INFO", "Step", "Loss", "Fold"])
 def test_a_long_log_is_not_a_pickle(word):
     assert sniff(f"{word} 1\n".encode() * 1_100_000, "train.log") == "data"
+
+
+@pytest.mark.parametrize("before", [b"x\n", gzip.compress(b"plain")], ids=["text", "gzip"])
+def test_a_zip_is_found_behind_other_bytes(before):
+    assert sniff(before + zipped(m_pkl=UNSAFE_PICKLE), "weights.zip") == "archive"

@@ -139,3 +139,17 @@ def test_a_receipt_is_not_a_passport(ws, gate):
     gate.verify()
     ran = cli("verify", "--skip-model", "--passport", gate.path, "--key", gate.pub)
     assert ran.code == 3 and "signed, but not a passport" in ran.text
+
+
+def test_an_empty_model_name_leaves_no_earlier_receipt(ws, gate):
+    ws.sign()
+    assert gate.verify().code == 0 and gate.path.exists()
+    ws.model = ""
+    assert gate.verify().code == 2 and not gate.path.exists()
+
+
+def test_a_receipt_is_not_written_into_a_linked_folder_of_the_model(ws, gate):
+    (ws.model / "tokenizer").symlink_to(ws.write("tokenizer/vocab.txt", "a").parent)
+    ws.sign()
+    assert gate.verify(path=ws.root / "tokenizer/receipt.json").code == 2
+    assert ws.verify().code == 0

@@ -176,7 +176,7 @@ def test_a_timestamp_exposes_a_backdated_approval(ws, tsa):
 
 
 def test_require_timestamp_applies_to_the_plan_as_well_as_the_passport(ws, tsa):
-    soon = (datetime.now(UTC) + timedelta(hours=1)).isoformat()
+    soon = (datetime.now(UTC) + timedelta(minutes=5)).isoformat()
     for url, expected in ((None, ["plan-time-not-proven"]), (tsa.url, [])):
         result = plan_result(ws.key, approval=approval(ws.key, tsa=url), started=soon)
         ws.sign("--force", "--tsa", tsa.url, evidence=[result])

@@ -72,3 +72,13 @@ def test_a_keyless_approval_is_proven_in_time_and_needs_its_identity_trusted(ws,
     assert verified(ws, out, *sigstore.trusting("other@example.com")).code == 1
     ran = verified(ws, out, *sigstore.trusting())
     assert (ran.code, ran.json["evidence"][0]["facts"]["approval_time"]) == (0, "proven")
+
+
+def test_check_takes_no_approval_by_a_revoked_key(ws):
+    item = ws.check(plan_result(ws.key), 'revoked.keys = ["release.pub"]')
+    assert [reason["code"] for reason in item["reasons"]] == ["plan-signer-untrusted"]
+
+
+def test_a_run_cannot_outdo_a_late_approval_by_beginning_in_the_future(ws):
+    ran = verified(ws, plan_result(ws.key, started="2999-01-01T00:00:00Z"))
+    assert ran.codes == ["report-contradicts-itself"]

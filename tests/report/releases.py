@@ -37,8 +37,9 @@ def dependencies(*findings, **fields):
     return {"kind": "dependency-scan", "version": 1, "packages": 9, "findings": findings, **fields}
 
 
-def declared(value, task="triage", tolerance=0):
-    figure = f'task = "{task}"\nmetric = "accuracy"\nvalue = {value}\ntolerance = {tolerance}'
+def declared(value, task="triage", tolerance=None):
+    figure = f'task = "{task}"\nmetric = "accuracy"\nvalue = {value}'
+    figure += "" if tolerance is None else f"\ntolerance = {tolerance}"
     return f"[[declared_accuracy]]\n{figure}\n"
 
 

@@ -221,6 +221,12 @@ def test_declared_accuracy_is_held_against_what_was_measured(ws, figures, score,
     assert provisions(ws)["15(3)"]["status"] == status
 
 
+@pytest.mark.parametrize(("tolerance", "outcome"), [(None, "matches"), (0, "worse")])
+def test_a_tolerance_of_zero_allows_no_rounding(ws, tolerance, outcome):
+    sign(ws, BOTH + declared(1.0, tolerance=tolerance), evidence=[evaluation(0.996)])
+    assert [row["outcome"] for row in content(ws)["ai_act"]["accuracy"]] == [outcome]
+
+
 def test_a_low_score_honestly_declared_is_adverse_only_for_performance(ws):
     sign(ws, BOTH + declared(0.6), evidence=[evaluation(0.6)])
     found = statuses(provisions(ws, policy=THRESHOLD))

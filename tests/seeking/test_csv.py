@@ -129,3 +129,11 @@ def test_what_is_ambiguous_is_refused_by_line(ws, content, said):
 def test_another_table_is_not_claimed(ws):
     ran = cli("check", ws.write("scores.csv", "checkpoint,total,accuracy\n1,100,0.5\n"), "--json")
     assert ran.codes == ["unknown-format"]
+
+
+def test_one_row_from_a_synthetic_backend_makes_it_inconclusive(ws):
+    assert codes(checked(ws, with_column("backend", "real", "Synthetic", "", ""))) == [
+        "stand-in-backend"
+    ]
+    assert checked(ws, with_column("backend", *["real"] * 4))["facts"]["backend"] == "real"
+    assert cli("check", ws.write("counts.csv", with_column("backend", *["gpu"] * 4))).code == 2

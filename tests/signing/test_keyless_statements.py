@@ -1,5 +1,7 @@
 """Endorsements and plans are signed keyless as passports are, and weighed by identity."""
 
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
 from tests.plans.builders import PLAN, approval, plan_result
@@ -8,6 +10,10 @@ from tests.signing.standins_sigstore import ISSUER, Sigstore
 from tests.support import cli, finding, scan
 
 OTHER = "other@example.com"
+
+
+def soon():
+    return (datetime.now(UTC) + timedelta(minutes=5)).isoformat()
 
 
 def granting(role):
@@ -19,7 +25,7 @@ def keyless_result(ws, *who):
     out = ws.root / "approved.json"
     ran = cli("plan", "approve", ws.write("plan.toml", PLAN), "--out", out, *who)
     assert ran.code == 0 and "transparency log" in ran.err, ran.text
-    result = plan_result(ws.key, approval={"bundle": read(out)}, started="2099-01-01T00:00:00Z")
+    result = plan_result(ws.key, approval={"bundle": read(out)}, started=soon())
     return ws.write("result.json", result)
 
 
@@ -76,7 +82,7 @@ def test_check_weighs_a_plan_against_the_root_that_it_is_given(ws, sigstore):
 
 def test_sign_and_check_can_prove_the_time_of_a_plan(ws, tsa):
     plan = approval(ws.key, tsa=tsa.url)
-    result = ws.evidence(plan_result(ws.key, approval=plan, started="2099-01-01T00:00:00Z"))
+    result = ws.evidence(plan_result(ws.key, approval=plan, started=soon()))
     planner = 'signers = [{name = "Planner", key = "release.pub", roles = ["planner"]}]'
     policy = ws.write("policy.toml", f"require = []\nrequire_timestamp = true\n{planner}")
     sign = ["sign", ws.model, "--key", ws.key, "--tsa", tsa.url, "--stage", "prod", "--evidence"]

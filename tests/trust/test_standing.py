@@ -125,3 +125,16 @@ def test_a_policy_that_names_its_people_wrongly_is_refused(ws, policy, said):
     ws.sign()
     ran = ws.verify(policy=policy)
     assert ran.code == 2 and said in ran.out
+
+
+def test_a_waiver_does_not_turn_a_recorded_score_into_a_pass(ws):
+    scores = [{"task": "t", "metric": "m", "value": 0.5}]
+    signed_with(ws, {"kind": "evaluation", "version": 1, "scores": scores, "problems": ["Cut."]})
+    waive(ws, "evaluation-incomplete")
+    assert ws.verify(policy='require = ["evaluation"]\n' + RISK).codes == ["evidence-missing"]
+
+
+def test_judging_as_of_an_earlier_time_says_that_later_signatures_count(ws):
+    ws.sign()
+    assert "the latest of it signed" in ws.verify("--at", "2020-01-01").json["notes"][0]
+    assert ws.verify().json["notes"] == []

@@ -97,7 +97,7 @@ class DependencyScan(Record):
             )
             for flaw in blocking
         ]
-        if not (self.sources or self.packages or flaws):
+        if not (any(map(str.strip, self.sources)) or self.packages or flaws):
             reasons.append(NOTHING_EXAMINED("Nothing shows that anything was examined."))
         reasons += [INCOMPLETE(f"It skipped {shorten(name)}.", name) for name in self.skipped]
         reasons += [INCOMPLETE(f"The tool reported: {shorten(text)}", text) for text in self.errors]

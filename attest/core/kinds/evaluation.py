@@ -111,12 +111,14 @@ class Evaluation(Record):
         short = {
             score.task: score
             for score in self.scores
-            if score.completed == 0 or (score.completed or 0) < (score.total or 0)
-            if score.completed is not None
+            if 0 in (score.completed, score.total)
+            or (None not in (score.completed, score.total) and score.completed != score.total)
         }
         for task, score in short.items():
             total = "its" if score.total is None else f"{score.total:,}"
-            yield INCOMPLETE(f"{task} was scored on {score.completed:,} of {total} samples.", task)
+            yield INCOMPLETE(
+                f"{task} was scored on {score.completed or 0:,} of {total} samples.", task
+            )
         if self.stand_in and not context.policy.accepts_backend(self.stand_in):
             yield STAND_IN(f"The model was the stand-in {self.stand_in!r}.", self.stand_in)
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal, Self
 
 from pydantic import JsonValue, model_validator
@@ -14,6 +14,8 @@ from attest.core.plans import Family, HeldOut, Plan, exceeds, metric_key, parse_
 from attest.core.reasons import Code, Reason
 from attest.core.record import CHECK_INSTRUMENT, CONTRADICTION, Context, Judgement, Record
 from attest.core.text import utc
+
+_CLOCK_SKEW = timedelta(hours=1)
 
 LIMITS = (
     "That a held-out metric is independent of training is a person's argument, and no proof.",
@@ -288,6 +290,11 @@ class RewardPlan(Record):
             yield CONTRADICTION(
                 f"It claims to have begun {utc(self.started)} and ended {utc(self.created)}.",
                 "started",
+            )
+        if self.started and context.signed and self.started - context.signed > _CLOCK_SKEW:
+            yield CONTRADICTION(
+                f"It claims to have begun {utc(self.started)}, after its result was signed.",
+                "started after signing",
             )
         if context.policy.require_timestamp and signature.proven_time is None:
             state = "was not checked" if signature.has_unchecked_timestamp else "is missing"

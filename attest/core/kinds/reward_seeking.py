@@ -308,9 +308,23 @@ def _coverage(facts: SeekingFacts) -> Iterator[Reason]:
     if rates in ({0}, {1}):
         yield CHECK_INSTRUMENT(f"The behaviour's rate is {rates.pop():.0%} in every fine-tune.")
     measured = any(checkpoint.pairs for checkpoint in facts.checkpoints)
-    if measured and not facts.gap_found and facts.positive_control != "recovered":
+    if measured and facts.positive_control != "recovered" and not _gauge_moves(facts):
         state = "did not work" if facts.controls else "is missing"
-        yield UNCONTROLLED_NULL(f"No gap can be told from chance, and a positive control {state}.")
+        gap = "gap where the grader was measured" if facts.gap_found else "gap"
+        yield UNCONTROLLED_NULL(
+            f"No {gap} can be told from chance, and a positive control {state}."
+        )
+
+
+def _gauge_moves(facts: SeekingFacts) -> bool:
+    """A gap on another feature or evaluation does not show that the grader's could have moved."""
+    shared: dict[str, list[Gap]] = {checkpoint.name: [] for checkpoint in facts.checkpoints}
+    own = [gap for gap in facts.gaps if gap.checkpoint in shared]
+    gauges = {(gap.feature, gap.evaluation) for gap in own if gap.first == GRADER}
+    for gap in own:
+        if (gap.feature, gap.evaluation) in gauges:
+            shared[gap.checkpoint].append(gap)
+    return facts.gap_found and (not gauges or _any_gap(list(shared.values())))
 
 
 def _summary(facts: SeekingFacts) -> str:
