@@ -131,7 +131,7 @@ def test_a_name_that_says_code_is_believed(name, expected):
         gzip.compress(b"t h\ni n\n"),
         zipped(**{"word/document_xml": b"<w/>"}),
     ],
-    ids=lambda data: repr(data[:12]),
+    ids=lambda data: repr(data[:4]),  # Further in, an archive holds the time.
 )
 def test_ordinary_files_run_no_code(data):
     assert sniff(data, "notes.txt") == "data"
