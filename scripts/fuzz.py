@@ -91,7 +91,9 @@ def fuzz(target: str, seconds: int) -> None:
             (scratch / "corpus" / f"seed-{number}").write_bytes(seed)
     flags = [f"-max_total_time={seconds}", f"-max_len={LONGEST}", "-len_control=0", "-timeout=20"]
     flags += ["-verbosity=0", "-print_final_stats=1"]
-    flags += [f"-artifact_prefix={ROOT}/tests/fuzzing/cases/{target}-", str(scratch / "corpus")]
+    cases = ROOT / "tests/fuzzing/cases"
+    cases.mkdir(exist_ok=True)
+    flags += [f"-artifact_prefix={cases}/{target}-", str(scratch / "corpus")]
     work = Path(tempfile.mkdtemp(dir=scratch))
     atheris.Setup(
         [sys.argv[0], *flags], lambda data: targets.run(target, data, work), custom_mutator=mutate

@@ -1,4 +1,4 @@
-"""The fuzz targets, on the inputs that once broke them and on seeded damage to good ones."""
+"""The fuzz targets, on seeded damage to good input and on any case that `make fuzz` saved."""
 
 import base64
 import json
@@ -27,6 +27,8 @@ GOOD = {
 
 @pytest.mark.parametrize("name", targets.TARGETS)
 def test_good_input_is_taken_and_damaged_input_crashes_nothing(name, tmp_path):
+    for saved in ROOT.glob(f"tests/fuzzing/cases/{name}-*"):
+        targets.run(name, saved.read_bytes(), tmp_path)
     chance = random.Random(name)
     for data in GOOD[name]:
         assert targets.run(name, data, tmp_path)
