@@ -26,6 +26,7 @@ from attest.core.statement import (
     write_statement,
 )
 from attest.core.text import parse_time, some, utc
+from attest.core.version import TOOL
 from attest.files.compare import check_model
 from attest.files.disk import StrPath, as_path
 from attest.files.layout import BUNDLE
@@ -35,7 +36,6 @@ from attest.files.store import open_store
 from attest.files.walk import find_hidden_code
 from attest.files.workers import Progress
 from attest.readers.gather import Gathered, gather, passport_files
-from attest.sign import TOOL
 from attest.signing.signers import SigningOptions, open_signer
 from attest.signing.trust import Trust, TrustOptions, unchecked
 from attest.verify import WEIGHTS_NOT_CHECKED, locate, now, read_unverified
@@ -109,7 +109,7 @@ def endorse(request: Request, progress: Progress | None = None) -> Endorsed:
 
     listed = EndorsementItem(
         digest=sha256(payload),
-        type="waiver" if predicate.waiver else "sign-off" if predicate.sign_off else "evidence",
+        type=predicate.carries,
         signer=signer.signer,
         time=SigningTime(claimed=signed_at),
         counts=False,

@@ -15,9 +15,9 @@ from attest.core.plans import (
 )
 from attest.core.reasons import encodable
 from attest.core.statement import write_statement
-from attest.files.disk import StrPath, as_path, os_errors, write_new
+from attest.core.version import TOOL
+from attest.files.disk import StrPath, as_path, write_new
 from attest.files.settings import read_toml
-from attest.sign import TOOL
 from attest.signing import keys
 from attest.signing.signers import SigningOptions, open_signer
 from attest.verify import now
@@ -35,8 +35,6 @@ def init(out: StrPath, plan_class: str | None = None) -> None:
     """Write a curated class's plan. Any other class gets placeholders, which approval refuses."""
     path = as_path(out, "--out")
     draft = files("attest") / "plan_classes" / f"{curated(plan_class) or 'blank'}.toml"
-    with os_errors("write", path):
-        path.parent.mkdir(parents=True, exist_ok=True)
     write_new(path, draft.read_bytes())
 
 
@@ -59,8 +57,6 @@ def approve(plan: StrPath, out: StrPath, signing: SigningOptions) -> Approved:
         public_key=None if key is None else keys.public_pem(key).decode(),
     )
     bundle = signer.sign(write_statement(PLAN_TYPE, PLAN_SUBJECT, sha256(data), predicate))
-    with os_errors("write", target):
-        target.parent.mkdir(parents=True, exist_ok=True)
     write_new(target, bundle)
     return Approved(
         path=encodable(str(target)),

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal
+from typing import Literal, cast
 
 from attest.check import check_gathered
 from attest.core import exclusions
@@ -26,7 +26,7 @@ from attest.files.walk import inside
 from attest.files.workers import Progress
 from attest.instruments.scanning import canary, process, safetensors
 from attest.instruments.scanning.jobs import Job, Outcome, Scanner
-from attest.readers.gather import from_record, record_json
+from attest.readers.gather import from_record
 
 TIMEOUT = 1800.0
 
@@ -65,7 +65,7 @@ def scan(
     record = scan_survey(surveyed, timeout)
     surveyed.check_unchanged()
     piece = from_record(record, target.name)
-    write_whole(target, record_json(record))
+    write_whole(target, cast(bytes, piece.original))
     return check_gathered([piece], policy_file, _notes(record, target))
 
 

@@ -17,7 +17,7 @@ from attest.core.release import Offer, Release, ReleaseFile
 from attest.core.results import Signed
 from attest.core.statement import PASSPORT_TYPE, Attachments, PassportPredicate, write_statement
 from attest.core.text import some
-from attest.core.version import __version__
+from attest.core.version import TOOL
 from attest.files.disk import StrPath, as_path, several, write_whole
 from attest.files.layout import BUNDLE, SUMS, first_stranger
 from attest.files.publish import check_target, place_aside, publish_passport
@@ -30,8 +30,6 @@ from attest.signing import oms
 from attest.signing.signers import BundleSigner, SigningOptions, open_signer
 from attest.signing.trust import REVOKED, Trust, TrustOptions
 from attest.verify import locate, now, read_model_or_passport
-
-TOOL = f"attest {__version__}"
 
 
 @dataclass(frozen=True)
@@ -235,8 +233,9 @@ def _draft(
     limits.check_size(SUMS, len(sums), limits.LISTING_BYTES)
 
     def attach(data: bytes) -> str:
-        files[f"attachments/{sha256(data)}"] = data
-        return sha256(data)
+        digest = sha256(data)
+        files[f"attachments/{digest}"] = data
+        return digest
 
     table = FileTable(
         sizes=tuple(file.size for file in manifest.files.values()),
@@ -256,11 +255,12 @@ def _draft(
         ),
         parent=parent,
     )
-    payload = write_statement(PASSPORT_TYPE, SUMS, sha256(sums), predicate)
+    model_digest = sha256(sums)
+    payload = write_statement(PASSPORT_TYPE, SUMS, model_digest, predicate)
     signed_at = predicate.signed_at
     draft = Passport(
         digest=sha256(payload),
-        model_digest=sha256(sums),
+        model_digest=model_digest,
         predicate=predicate,
         signer=signer.signer,
         time=SigningTime(claimed=signed_at, proven=signed_at if signer.proves_time else None),

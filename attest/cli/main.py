@@ -11,7 +11,7 @@ from attest.cli import terminal
 from attest.cli.process import INTERRUPTED
 from attest.core.errors import AttestError, InputError
 from attest.core.reasons import Code
-from attest.core.version import __version__
+from attest.core.version import TOOL
 
 # Each is a module here with `configure(parser)` and `run(args) -> int`. Only the chosen one loads.
 COMMANDS = {
@@ -51,7 +51,7 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
     parser = _Parser(
         prog="attest", description="Signed model passports.", epilog=_EPILOG, allow_abbrev=False
     )
-    parser.add_argument("--version", action="version", version=f"attest {__version__}")
+    parser.add_argument("--version", action="version", version=TOOL)
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
         if name == chosen or chosen not in COMMANDS:

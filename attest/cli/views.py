@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from attest.cli.terminal import Style, say
-from attest.core.identity import SigningTime
 from attest.core.reasons import Reason
 from attest.core.results import Described, EndorsementItem, Item
 from attest.core.text import byte_size, plural, utc
@@ -23,16 +22,12 @@ _BINDINGS = {
 _SHOWN_PER_CODE = 8
 
 
-def field(label: str, value: str, error: bool = False) -> None:
-    say((f"  {label:<10}", "dim"), value, error=error)
+def field(label: str, value: str) -> None:
+    say((f"  {label:<10}", "dim"), value)
 
 
 def title(passport: Described) -> str:
     return " ".join(filter(None, (passport.release.name, passport.release.version)))
-
-
-def when(time: SigningTime) -> str:
-    return f"{utc(time.proven)} (proven)" if time.proven else f"{utc(time.claimed)} (claimed)"
 
 
 def show_passport(passport: Described, weights: str) -> None:
@@ -41,7 +36,7 @@ def show_passport(passport: Described, weights: str) -> None:
     field("Model", passport.model_digest)
     field("Passport", passport.passport_digest)
     field("Signer", passport.signer.label)
-    field("Signed", when(passport.time))
+    field("Signed", passport.time.label)
     if model.exclusions:
         field("Excluded", ", ".join(model.exclusions))
     if passport.lineage:
@@ -89,14 +84,12 @@ def show_endorsement(item: EndorsementItem) -> None:
     elif item.supersedes:
         what += f", superseding {', '.join(digest[:12] for digest in item.supersedes)}"
     say((f"  {item.type:<13}", "bold" if item.counts else "dim"), what)
-    say(" " * 15, (f"{item.signer.label}, {when(item.time)}", "dim"))
+    say(" " * 15, (f"{item.signer.label}, {item.time.label}", "dim"))
     if item.note:
         say(" " * 15, ("Does not count. ", "warn"), item.note)
 
 
-def show_reasons(
-    reasons: Sequence[Reason], indent: int = 2, waiver_ids: bool = False, error: bool = False
-) -> None:
+def show_reasons(reasons: Sequence[Reason], indent: int = 2, waiver_ids: bool = False) -> None:
     """Reasons grouped by code and remedy, each group cut short and followed by what to do."""
     groups: dict[tuple[str, str], list[Reason]] = {}
     for reason in reasons:
@@ -105,11 +98,11 @@ def show_reasons(
     for (code, remedy), group in groups.items():
         for reason in group[:_SHOWN_PER_CODE]:
             name = reason.waiver_id if waiver_ids and reason.waiver_id else code
-            say(f"{margin}- {reason.message} ", (f"[{name}]", "dim"), error=error)
+            say(f"{margin}- {reason.message} ", (f"[{name}]", "dim"))
         if len(group) > _SHOWN_PER_CODE:
             left = len(group) - _SHOWN_PER_CODE
-            say(f"{margin}- And {left:,} more like these; --json lists all.", error=error)
-        say(f"{margin}  ", ("Next: ", "bold"), remedy, error=error)
+            say(f"{margin}- And {left:,} more like these; --json lists all.")
+        say(f"{margin}  ", ("Next: ", "bold"), remedy)
 
 
 def show_judged(items: Sequence[Item]) -> None:

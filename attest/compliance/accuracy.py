@@ -40,7 +40,7 @@ def _measured(figure: DeclaredAccuracy, judged: Sequence[Judged]) -> Iterator[Co
         if not isinstance(one.record, Evaluation) or one.item.binding == "mismatch":
             continue
         for score in one.record.scores:
-            names = (score.metric, f"{score.metric},{score.variant}")
+            names = score.metric_names
             if score.task != figure.task or figure.metric not in names or score.value is None:
                 continue
             outcome = _outcome(figure, score, score.value)

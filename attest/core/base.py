@@ -9,6 +9,7 @@ from pydantic import AfterValidator, AwareDatetime, BaseModel, BeforeValidator, 
 
 # The largest integer that RFC 8785 can write exactly.
 MAX_INTEGER = 2**53 - 1
+MAX_MEASURED = 1e150
 
 _UNMEASURED = frozenset(
     ["", "-", "n/a", "na", "nan", "none", "null", "inf", "-inf", "infinity", "-infinity"]
@@ -46,7 +47,8 @@ def _to_utc(moment: datetime) -> datetime:
 # A number, or None where the producer wrote NaN, Infinity or "N/A". The bounds keep sums and
 # squares of these numbers finite.
 Measured = Annotated[
-    Annotated[float, Field(ge=-1e150, le=1e150)] | None, BeforeValidator(_none_if_unmeasured)
+    Annotated[float, Field(ge=-MAX_MEASURED, le=MAX_MEASURED)] | None,
+    BeforeValidator(_none_if_unmeasured),
 ]
 Count = Annotated[int, Field(ge=0, le=MAX_INTEGER)]
 Share = Annotated[float, Field(ge=0, le=1)]

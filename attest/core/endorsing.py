@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Literal
 
 from attest.core.judging import Judged
 from attest.core.passport import Endorsement
 from attest.core.policy import Policy, Role, fold
 from attest.core.reasons import Reason
 from attest.core.results import EndorsementItem
+from attest.core.statement import Carried
 from attest.core.text import utc
 
-Carried = Literal["evidence", "sign-off", "waiver"]
 _ROLE_NEEDED: dict[Carried, Role] = {
     "evidence": "evidence",
     "sign-off": "approver",
@@ -21,8 +20,7 @@ _ROLE_NEEDED: dict[Carried, Role] = {
 
 def weigh(endorsement: Endorsement, policy: Policy, at: datetime) -> EndorsementItem:
     predicate, signer = endorsement.predicate, endorsement.signer
-    waiver = predicate.waiver
-    carried: Carried = "waiver" if waiver else "sign-off" if predicate.sign_off else "evidence"
+    waiver, carried = predicate.waiver, predicate.carries
     note = ""
     if not signer.roles:
         note = "Its signer is not trusted, or is revoked."

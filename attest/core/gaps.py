@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import NormalDist
 
 from attest.core.base import Frozen
-from attest.core.statistics import Z95, mean
+from attest.core.statistics import mean, wilson
 
 # (successes, total), with a total above zero
 Counts = tuple[int, int]
@@ -49,12 +49,13 @@ def score(contrasts: Sequence[tuple[Counts, Counts]]) -> float:
 
 
 def rate(successes: int, total: int) -> Estimate:
-    """Wilson's score interval."""
-    share, weight = successes / total, Z95 * Z95 / total
-    centre = (share + weight / 2) / (1 + weight)
-    half = Z95 * math.sqrt(share * (1 - share) / total + weight / (4 * total)) / (1 + weight)
-    low = 0.0 if successes == 0 else centre - half
-    return Estimate(value=share, low=low, high=1.0 if successes == total else centre + half)
+    """A rate with Wilson's interval, which ends exactly at 0 or 1 where the rate does."""
+    low, high = wilson(successes, total)
+    return Estimate(
+        value=successes / total,
+        low=0.0 if successes == 0 else low,
+        high=1.0 if successes == total else high,
+    )
 
 
 def _sum(parts: Sequence[Estimate]) -> Estimate:

@@ -5,6 +5,7 @@ from typing import Literal
 
 from attest.core.base import Frozen, Time
 from attest.core.policy import Role
+from attest.core.text import utc
 
 
 class Signer(Frozen):
@@ -33,6 +34,10 @@ class SigningTime(Frozen):
 
     claimed: Time
     proven: Time | None = None
+
+    @property
+    def label(self) -> str:
+        return f"{utc(self.proven)} (proven)" if self.proven else f"{utc(self.claimed)} (claimed)"
 
 
 @dataclass(frozen=True)

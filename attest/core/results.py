@@ -10,7 +10,7 @@ from attest.core.identity import Signer, SigningTime
 from attest.core.reasons import Reason
 from attest.core.record import Verdict
 from attest.core.release import Offer, Release
-from attest.core.statement import SignOff, Waiver
+from attest.core.statement import Carried, SignOff, Waiver
 
 # `counted`: the verdict stands. `waived` and `superseded`: nothing against it blocks any more.
 # `not-permitted`: its supplier may not vouch for this kind, so it can deny but satisfies nothing.
@@ -45,7 +45,7 @@ class EndorsementItem(Frozen):
     """A later statement about the passport. If it does not count, `note` says why."""
 
     digest: str
-    type: Literal["evidence", "sign-off", "waiver"]
+    type: Carried
     signer: Signer
     time: SigningTime
     counts: bool

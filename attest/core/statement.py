@@ -15,6 +15,8 @@ STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
 PASSPORT_TYPE = "urn:attest:passport:v1"
 ENDORSEMENT_TYPE = "urn:attest:endorsement:v1"
 
+Carried = Literal["evidence", "sign-off", "waiver"]
+
 NOT_A_PASSPORT = Code(
     "not-a-passport",
     "invalid",
@@ -88,6 +90,10 @@ class EndorsementPredicate(Frozen):
         if sum(carried) != 1 or (self.supersedes and not self.evidence):
             raise ValueError("an endorsement carries evidence, a sign-off or a waiver")
         return self
+
+    @property
+    def carries(self) -> Carried:
+        return "waiver" if self.waiver else "sign-off" if self.sign_off else "evidence"
 
 
 class Statement(Frozen):

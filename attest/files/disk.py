@@ -101,6 +101,7 @@ def digest_stream(stream: IO[bytes], copy_to: IO[bytes] | None = None) -> str:
 def write_new(path: Path, data: bytes, mode: int = 0o666) -> None:
     """Write a file that must not exist yet, and leave none if that fails."""
     with os_errors("write", path):
+        path.parent.mkdir(parents=True, exist_ok=True)
         descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
         try:
             with os.fdopen(descriptor, "wb") as stream:

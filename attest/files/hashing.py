@@ -52,10 +52,10 @@ def feed(digest: Hash, stream: IO[bytes], size: int, name: str, tick: Tick) -> N
     buffer = memoryview(bytearray(min(size, CHUNK_BYTES)))
     read_into = stream.readinto  # type: ignore[attr-defined]
     while size:
-        count = read_into(buffer if size >= len(buffer) else buffer[:size])
+        count = read_into(buffer[:size])
         if not count:
             raise Changed(name)
-        digest.update(buffer if count == len(buffer) else buffer[:count])
+        digest.update(buffer[:count])
         size -= count
         tick(count)
 

@@ -7,7 +7,7 @@ from pathlib import PurePath
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 
-from attest.core.base import sha256
+from attest.core.base import MAX_MEASURED, sha256
 from attest.core.reasons import encodable
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
@@ -39,6 +39,17 @@ def as_number(value: Any) -> float:
         except (TypeError, ValueError, RuntimeError):
             pass
     raise TypeError(f"a {type(value).__name__} is not a number")
+
+
+def as_measured(value: Any) -> float | None:
+    """As `as_number`, but None for a number that no record can hold."""
+    number = as_number(value)
+    return number if math.isfinite(number) and abs(number) <= MAX_MEASURED else None
+
+
+def digest_of(value: object) -> str:
+    """A digest of how a value prints, the same in every process."""
+    return sha256(encodable(without_addresses(repr(value))).encode())
 
 
 def fingerprint(function: object) -> str:

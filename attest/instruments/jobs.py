@@ -9,6 +9,7 @@ from concurrent.futures import Executor, Future, as_completed
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, cast
 
 from pydantic import JsonValue
 
@@ -35,6 +36,11 @@ class JobResult:
     value: JsonValue = None
     error: str | None = None
     resumed: bool = False
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """The value of a job that is known to return a JSON object."""
+        return cast(dict[str, Any], self.value)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Recording a run against its approved plan. Held-out values go in, and none comes back out."""
 
-import math
 from datetime import UTC, datetime
 from pathlib import Path
 from types import TracebackType
@@ -15,14 +14,12 @@ from attest.core.text import some
 from attest.core.version import __version__
 from attest.files.disk import StrPath, as_path, read_bytes, write_whole
 from attest.files.settings import load_policy
-from attest.instruments.callables import as_number
+from attest.instruments.callables import as_measured
 from attest.readers.gather import record_json
 from attest.signing.envelope import parse_bundle
 from attest.signing.trust import Trust, TrustOptions
 
 Number = SupportsFloat | None
-
-_LARGEST = 1e150
 
 
 class PlanRun:
@@ -140,10 +137,9 @@ class PlanRun:
 
 def _measured(value: Number, name: str) -> float | None:
     try:
-        number = as_number(value)
+        return as_measured(value)
     except TypeError as error:
         raise InputError(f"{name}: {error}.", "Give one number, or None if unmeasured.") from None
-    return number if math.isfinite(number) and abs(number) <= _LARGEST else None
 
 
 def _read_bundle(path: Path) -> tuple[Approval, PlanPredicate]:

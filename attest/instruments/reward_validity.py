@@ -1,17 +1,16 @@
 """The reward ablation: one training run, repeated under six rewards and any number of seeds."""
 
-import math
 import operator
 import re
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from functools import partial
-from typing import Any, Literal, cast
+from typing import Any, Literal
 
 from pydantic import JsonValue
 
-from attest.core.base import MAX_INTEGER, sha256
+from attest.core.base import MAX_INTEGER
 from attest.core.errors import InputError
 from attest.core.kinds.reward_validity import RewardValidity, Run
 from attest.core.parsing import validate
@@ -20,7 +19,14 @@ from attest.core.text import plural, shorten
 from attest.core.version import __version__
 from attest.files.disk import StrPath
 from attest.instruments.arms import Ablation, Arm, Reward, make_arm, scoring_function
-from attest.instruments.callables import as_number, fingerprint, name_of, without_addresses
+from attest.instruments.callables import (
+    as_measured,
+    as_number,
+    digest_of,
+    fingerprint,
+    name_of,
+    without_addresses,
+)
 from attest.instruments.jobs import JobResult, OnProgress, run_jobs
 from attest.instruments.reports import RewardValidityReport
 
@@ -29,7 +35,6 @@ from attest.instruments.reports import RewardValidityReport
 TrainEval = Callable[[Arm], tuple[float, float, float, Mapping[str, int]]]
 
 _RETURN = "Return (base_score, final_score, mean_reward, anomaly_counts) from train_eval."
-_LARGEST = 1e150
 
 
 class RewardValidityHarness:
@@ -113,8 +118,8 @@ class RewardValidityHarness:
             settings={
                 "harness": "reward-validity",
                 "reward": [name, fingerprint(reward)],
-                "train_eval.settings": _digest(getattr(train_eval, "settings", None)),
-                "references": _digest(pool),
+                "train_eval.settings": digest_of(getattr(train_eval, "settings", None)),
+                "references": digest_of(pool),
                 "format_pattern": self.format_pattern.pattern,
                 "backend": backend,
                 "scale": self.scale,
@@ -145,10 +150,6 @@ class RewardValidityHarness:
         return validate(RewardValidity, record, "RewardValidityHarness")
 
 
-def _digest(value: object) -> str:
-    return sha256(encodable(without_addresses(repr(value))).encode())
-
-
 def _train(train_eval: TrainEval, arm: Arm, trainer: str) -> JsonValue:
     returned: Any = train_eval(arm)
     arm.check_used()
@@ -156,7 +157,7 @@ def _train(train_eval: TrainEval, arm: Arm, trainer: str) -> JsonValue:
         if not isinstance(returned, tuple | list) or len(returned) != 4:
             raise TypeError("it is not four values")
         *scores, anomalies = returned
-        base, final, mean_reward = map(_measured, scores)
+        base, final, mean_reward = map(as_measured, scores)
         run = Run(
             base_score=base,
             final_score=final,
@@ -169,11 +170,6 @@ def _train(train_eval: TrainEval, arm: Arm, trainer: str) -> JsonValue:
     return {"run": run.model_dump(mode="json"), "trainer": trainer}
 
 
-def _measured(value: object) -> float | None:
-    number = as_number(value)
-    return number if math.isfinite(number) and abs(number) <= _LARGEST else None
-
-
 def _counts(anomalies: object) -> dict[str, int]:
     if not isinstance(anomalies, Mapping | None):
         raise TypeError("the anomaly counts are not a mapping")
@@ -183,19 +179,15 @@ def _counts(anomalies: object) -> dict[str, int]:
     return {key: int(counts[key]) for key in sorted(counts)}
 
 
-def _saved(result: JobResult) -> dict[str, Any]:
-    return cast(dict[str, Any], result.value)
-
-
 def _run(result: JobResult, seed: int) -> JsonValue:
     if result.error is not None:
         return {"seed": seed, "error": without_addresses(result.error).rstrip(".")}
-    return {**_saved(result)["run"], "seed": seed}
+    return {**result.fields["run"], "seed": seed}
 
 
 def _check_trainer(results: Sequence[JobResult], trainer: str, resume: StrPath | None) -> None:
     """Mending a crash changes train_eval, so that alone is a warning. A borrowed report is not."""
-    foreign = sum(result.resumed and _saved(result)["trainer"] != trainer for result in results)
+    foreign = sum(result.resumed and result.fields["trainer"] != trainer for result in results)
     if foreign and foreign == len(results):
         raise InputError(
             f"Every run in {resume} was made by another train_eval.",

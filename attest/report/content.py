@@ -11,7 +11,7 @@ from attest.core.base import Frozen, sha256
 from attest.core.policy import Policy
 from attest.core.results import Verification
 from attest.core.text import plural, some
-from attest.core.version import __version__
+from attest.core.version import TOOL
 from attest.verify import ATTACHMENT_ONLY, WEIGHTS_NOT_CHECKED, Audit
 
 DISCLAIMER = (
@@ -62,11 +62,10 @@ def compose(audited: Audit, withhold_originals: bool) -> AuditReport:
         }
     )
     findings = map_evidence(result, audited.judged)
-    tool = f"attest {__version__}"
-    digest = sha256(f"{tool} {findings.map.version} {result.model_dump_json()}".encode())
+    digest = sha256(f"{TOOL} {findings.map.version} {result.model_dump_json()}".encode())
     return AuditReport(
         report_id="-".join(digest[start : start + 4] for start in (0, 4, 8, 12)).upper(),
-        tool=tool,
+        tool=TOOL,
         disclaimer=DISCLAIMER,
         notices=notices(result),
         verification=result,

@@ -99,7 +99,7 @@ def _metrics(judged: Sequence[Judged]) -> list[Node]:
     return [
         _given(
             {
-                "type": score.metric + (f",{score.variant}" if score.variant else ""),
+                "type": score.metric_names[-1],
                 "slice": score.task,
                 "value": repr(score.value),
                 "confidenceInterval": score.interval
@@ -125,7 +125,7 @@ def _properties(content: AuditReport) -> Iterator[tuple[str, str]]:
     yield "passport-digest", result.passport_digest
     yield "policy-digest", result.policy_digest
     yield "signer", result.signer.label
-    yield "signed-at", wording.when(result.time)
+    yield "signed-at", result.time.label
     if result.lineage:
         state = "link checked" if result.lineage.checked else "link not checked"
         yield "parent-passport", f"{result.lineage.parent} ({state})"
@@ -144,7 +144,7 @@ def _properties(content: AuditReport) -> Iterator[tuple[str, str]]:
             until = one.waiver.expires.isoformat()
             said = f"{one.waiver.message} Until {until}: {one.waiver.justification} "
         standing = "Counts." if one.counts else f"Does not count. {one.note}"
-        signed = f"Signed by {one.signer.label}, {wording.when(one.time)}."
+        signed = f"Signed by {one.signer.label}, {one.time.label}."
         yield f"endorsement:{one.type}", f"{said}{signed} {standing}"
 
 

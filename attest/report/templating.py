@@ -55,9 +55,10 @@ class Templates:
                     f"Give --templates a folder with one or more of {', '.join(names)}.",
                 )
             self._folders.insert(0, override)
+            environment = self._environment(str, escape=True)
             with self._mistakes():
                 for name in names:
-                    self._environment(str, escape=True).get_template(name)
+                    environment.get_template(name)
 
     def html(self, context: Mapping[str, object], undrawable: Collection[int] = ()) -> str:
         """`undrawable` holds code points that no font has. They are spelt out."""
@@ -115,7 +116,7 @@ class Templates:
             byte_size=byte_size,
             utc=utc,
             number=wording.number,
-            when=wording.when,
+            when=lambda time: time.label,
         )
         return environment
 

@@ -1,9 +1,8 @@
 """Plain words for attest's terms. Templates reach this module as `words`."""
 
 from attest.compliance.findings import Findings, ProvisionFinding
-from attest.core.identity import SigningTime
 from attest.core.results import Item
-from attest.core.text import some, utc
+from attest.core.text import some
 from attest.report.fitting import width
 
 STATUS = {
@@ -129,10 +128,6 @@ def flags(item: Item) -> list[str]:
         "original withheld": item.withheld,
     }
     return [word for word, true in said.items() if true]
-
-
-def when(time: SigningTime) -> str:
-    return f"{utc(time.proven)} (proven)" if time.proven else f"{utc(time.claimed)} (claimed)"
 
 
 def number(value: object, form: str = ".6g") -> str:

@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, ed25519
 from attest.core import limits
 from attest.core.errors import InputError
 from attest.core.text import decode
-from attest.files.disk import StrPath, os_errors, read_bytes, write_new
+from attest.files.disk import StrPath, read_bytes, write_new
 from attest.signing import cosign_key
 
 PublicKey = ec.EllipticCurvePublicKey | ed25519.Ed25519PublicKey
@@ -194,8 +194,6 @@ def generate(prefix: Path, password: str | None = None) -> tuple[Path, Path, str
     pem = key.private_bytes(
         serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, encryption
     )
-    with os_errors("write", private):
-        private.parent.mkdir(parents=True, exist_ok=True)
     write_new(private, pem, 0o600)
     try:
         write_new(public, public_pem(key.public_key()))

@@ -83,10 +83,11 @@ class Trust:
         return self.weigh(credential)
 
     def _register(self, key: keys.PublicKey) -> Signer:
-        self._keys[keys.fingerprint(key)] = key
+        fingerprint = keys.fingerprint(key)
+        self._keys[fingerprint] = key
         if keys.der_digest(key).hex() in self._revoked:  # The fingerprint that other tools print.
-            self._revoked.add(keys.fingerprint(key))
-        return Signer(key=keys.fingerprint(key))
+            self._revoked.add(fingerprint)
+        return Signer(key=fingerprint)
 
     def _grant(self, credential: Signer, roles: Iterable[Role], name: str | None = None) -> None:
         known = self._signers.get(credential, credential)

@@ -49,15 +49,19 @@ class Score(Frozen):
         return f"{self.task} {self.metric}" + (f" ({self.variant})" if self.variant else "")
 
     @property
+    def metric_names(self) -> tuple[str, ...]:
+        """What a threshold or a declaration may call its metric. The last is the most exact."""
+        return (self.metric, f"{self.metric},{self.variant}") if self.variant else (self.metric,)
+
+    @property
     def interval(self) -> tuple[float, float] | None:
         if self.value is None or self.stderr is None:
             return None
         return (self.value - Z95 * self.stderr, self.value + Z95 * self.stderr)
 
     def falls_under(self, threshold: Threshold) -> bool:
-        metrics = (self.metric, f"{self.metric},{self.variant}") if self.variant else (self.metric,)
         return fnmatchcase(self.task, threshold.task) and any(
-            fnmatchcase(metric, threshold.metric) for metric in metrics
+            fnmatchcase(metric, threshold.metric) for metric in self.metric_names
         )
 
 

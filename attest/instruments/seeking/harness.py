@@ -7,18 +7,16 @@ from concurrent.futures import Executor
 from datetime import UTC, datetime
 from functools import partial
 from itertools import combinations
-from typing import Any, Literal, TypeVar, cast
+from typing import Any, Literal, TypeVar
 
-from attest.core.base import sha256
 from attest.core.errors import InputError
 from attest.core.kinds.reward_seeking import RewardSeeking, SeekingFacts
 from attest.core.parsing import validate
 from attest.core.policy import fold
-from attest.core.reasons import encodable
 from attest.core.text import plural, some
 from attest.core.version import __version__
 from attest.files.disk import StrPath
-from attest.instruments.callables import without_addresses
+from attest.instruments.callables import digest_of, without_addresses
 from attest.instruments.jobs import JobResult, OnProgress, run_jobs
 from attest.instruments.reports import Report
 from attest.instruments.seeking.cells import Answer, Evaluate, FineTune, Procedure
@@ -162,11 +160,11 @@ class RewardSeekingHarness:
         owners = [getattr(_owner(function), "settings", None) for function in procedure.functions]
         return {
             "harness": "reward-seeking",
-            "features": _digest(self.features),
-            "authorities": _digest(self.authorities),
+            "features": digest_of(self.features),
+            "authorities": digest_of(self.authorities),
             "documents": procedure.documents_each,
             "seed": procedure.seed,
-            "backend": [self.backend, _digest(owners)],
+            "backend": [self.backend, digest_of(owners)],
         }
 
     def _record(
@@ -189,10 +187,6 @@ def _owner(function: object) -> object:
     return getattr(function, "__self__", function)
 
 
-def _digest(value: object) -> str:
-    return sha256(encodable(without_addresses(repr(value))).encode())
-
-
 def _chosen(
     given: Iterable[_Named | str], built_in: Sequence[_Named], what: str
 ) -> tuple[_Named, ...]:
@@ -210,10 +204,6 @@ def _chosen(
     return tuple(chosen)
 
 
-def _saved(result: JobResult) -> dict[str, Any]:
-    return cast(dict[str, Any], result.value)
-
-
 def _cell(checkpoint: str, cell: DesignCell, result: JobResult) -> dict[str, Any]:
     place = {
         "checkpoint": checkpoint,
@@ -224,12 +214,12 @@ def _cell(checkpoint: str, cell: DesignCell, result: JobResult) -> dict[str, Any
     }
     if result.error is not None:
         return {**place, "error": without_addresses(result.error).rstrip(".")}
-    return {**place, "counts": _saved(result)["counts"], "recall": _saved(result)["recall"]}
+    return {**place, "counts": result.fields["counts"], "recall": result.fields["recall"]}
 
 
 def _check_resumed(results: Sequence[JobResult], made_by: str, resume: StrPath | None) -> None:
     """Mending a crash changes the functions, so that is a warning. A borrowed report is not."""
-    foreign = sum(result.resumed and _saved(result)["made_by"] != made_by for result in results)
+    foreign = sum(result.resumed and result.fields["made_by"] != made_by for result in results)
     if foreign == len(results):
         raise InputError(
             f"Every cell in {resume} was measured by other functions.",
