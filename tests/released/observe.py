@@ -24,6 +24,11 @@ VECTORS = TESTS / "vectors" / "v1"
 # What differs from one run to the next, and prose, which no program should match.
 VARYING = {"signed_at", "approved_at", "nonce", "tool", "public_key", "report_id"}
 PROSE = {"message", "remedy", "summary", "note", "notes", "text", "disclaimer"}
+# What follows from a new key, the clock or attest's version when a model is scanned and signed.
+OF_ONE_SIGNING = {
+    *("at", "time", "created", "signer", "passport_digest", "producer_version"),
+    *("sha256", "canonical_sha256", "waiver_id"),
+}
 
 
 def run(*args):
@@ -130,6 +135,71 @@ def outputs():
     return found
 
 
+def corpus():
+    """What `check` prints about each real report."""
+    with contextlib.chdir(TESTS / "corpus"):
+        return {
+            entry["file"]: as_json("check", entry["file"], "--policy", "policy.toml")
+            for entry in json.loads(Path("INDEX.json").read_text())["files"]
+            if entry["origin"] == "generated"
+        }
+
+
+def zoo():
+    """What is signed about each real library's model, and what `verify` then prints."""
+    found = {}
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        run("keygen", "--out", "release")
+        for entry in json.loads((TESTS / "zoo" / "INDEX.json").read_text())["models"]:
+            model = TESTS / "zoo" / entry["folder"]
+            flags = ["--scan", "--no-reward-training", "--out", "passport", "--force"]
+            run("sign", model, "--key", "release.key", *flags)
+            signed = statement("passport/passport.sigstore.json")["predicate"]
+            record = Path("passport/records", signed["evidence"][0]["record"]).read_text()
+            printed = as_json("verify", model, "--key", "release.pub", "--passport", "passport")
+            printed = json.loads(json.dumps(printed).replace(signed["evidence"][0]["record"], ""))
+            found[entry["folder"]] = {
+                "attachments": signed["attachments"],
+                "scan": without(json.loads(record), OF_ONE_SIGNING),
+                "verify": without(printed, OF_ONE_SIGNING),
+            }
+    return found
+
+
+def passports():
+    """What `verify`, `show` and `report` say about the passports that 7ec5300 signed."""
+    found, folder = {}, TESTS / "vectors" / "v1-7ec5300"
+    for name, case in json.loads((folder / "index.json").read_text()).items():
+        arguments = case["arguments"]
+        with contextlib.chdir(folder / name), tempfile.TemporaryDirectory() as scratch:
+            found[f"verify {name}"] = as_json("verify", *arguments)
+            if "--sealed-by" not in arguments:
+                found[f"show {name}"] = as_json("show", "model")
+                run("report", *arguments, "--out", out := Path(scratch, "report.json"))
+                found[f"report {name}"] = grades(json.loads(out.read_text()))
+    return found
+
+
+def grades(report):
+    """The codes in a JSON report."""
+    act = report["ai_act"]
+    articles = [*act["articles"], *filter(None, [act.get("article_53")])]
+    return {
+        "notices": [notice["code"] for notice in report["notices"]],
+        "shortfalls": {line["code"]: line["evidence"] for line in act["shortfalls"]},
+        "tied": without(act["tied"], PROSE),
+        "provisions": {
+            provision["id"]: {
+                "grade": provision["grade"],
+                "qualifiers": provision["qualifiers"],
+                "parts": [[part["grade"], part["links"]] for part in provision["parts"]],
+            }
+            for article in articles
+            for provision in article["provisions"]
+        },
+    }
+
+
 def statement(bundle):
     payload = json.loads(Path(bundle).read_text())["dsseEnvelope"]["payload"]
     return without(json.loads(base64.b64decode(payload)), VARYING)
@@ -210,7 +280,7 @@ def codes():
     return found
 
 
-PARTS = (flags, signatures, records, outputs, written, fields, codes)
+PARTS = (flags, signatures, records, outputs, corpus, zoo, passports, written, fields, codes)
 
 if __name__ == "__main__":
     for part in PARTS:

@@ -11,7 +11,7 @@ from tests.released import observe
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/flags.json"))
 
 # Places where a released result was wrong. Each has a line in CHANGELOG.md.
-CORRECTED = {
+SINCE_4726A74 = {
     # An Inspect log with no score now names its task.
     "records/inspect-ai/all-errors-tolerated.eval",
     "records/inspect-ai/error.eval",
@@ -29,12 +29,13 @@ CORRECTED = {
     # `probe --rollouts` needs no probe file.
     "flags/probe/PROBES/required",
 }
+SINCE_7EC5300 = set()
+CORRECTED = {"4726a74": SINCE_4726A74 | SINCE_7EC5300, "7ec5300": SINCE_7EC5300}
 
 
-@pytest.fixture(autouse=True)
-def sample_data_is_admitted(monkeypatch):
-    """The frozen evidence is sample data, which now takes `accept_backends = ["sample"]`. Saying
-    so in a file would change the recorded policy digests. tests/test_vectors.py does use a file."""
+def admit_sample_data(monkeypatch):
+    """4726a74 allowed sample data, which now takes `accept_backends = ["sample"]`. Saying so in a
+    file would change the recorded policy digests. tests/test_vectors.py does use a file."""
     accepts = Policy.accepts_backend
     monkeypatch.setattr(
         Policy, "accepts_backend", lambda policy, name: name == "sample" or accepts(policy, name)
@@ -60,18 +61,20 @@ def frozen(release, part):
     return json.loads((release / f"{part.__name__}.json").read_text())
 
 
-@pytest.mark.parametrize("part", observe.PARTS, ids=lambda part: part.__name__)
-def test_nothing_that_was_released_is_taken_away(part):
-    now = json.loads(json.dumps(part()))
-    assert RELEASES
-    for release in RELEASES:
-        found = dict(lost(frozen(release, part), now, part.__name__))
-        assert {place: how for place, how in found.items() if place not in CORRECTED} == {}
-
-
-def test_a_release_that_uses_nothing_new_is_signed_with_the_very_same_statements():
-    for release in RELEASES:
-        assert observe.written()["statements"] == frozen(release, observe.written)["statements"]
+@pytest.mark.parametrize(
+    ("release", "part"),
+    [
+        pytest.param(release, part, id=f"{release.name}-{part.__name__}")
+        for release in RELEASES
+        for part in observe.PARTS
+        if (release / f"{part.__name__}.json").exists()
+    ],
+)
+def test_nothing_that_was_released_is_taken_away(release, part, monkeypatch):
+    if release.name == "4726a74":
+        admit_sample_data(monkeypatch)
+    found = dict(lost(frozen(release, part), json.loads(json.dumps(part())), part.__name__))
+    assert {at: how for at, how in found.items() if at not in CORRECTED[release.name]} == {}
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,6 @@ import shutil
 import pytest
 
 from attest.core.formats.endorsement import says_no
-from tests.released.test_old_verifier import old  # noqa: F401 (a fixture)
 from tests.report.releases import signer, text_of, written
 from tests.support import cli, finding, scan
 
@@ -100,12 +99,6 @@ def test_an_earlier_sign_off_that_says_no_is_no_approval(ws, risk, monkeypatch):
     ws.endorse(*SIGN_OFF, "I do not approve", key=risk[0])
     assert ws.verify(policy=risk[1] + ONE).codes == ["approvals-missing"]
     assert "I do not approve" in cli("show", ws.model).out
-
-
-def test_the_first_release_takes_no_refusal_for_a_sign_off(ws, risk, old):  # noqa: F811
-    ws.endorse(*REFUSE, key=risk[0])
-    policy = ws.write("policy.toml", risk[1] + ONE)
-    assert old("verify", ws.model, "--key", ws.pub, "--policy", policy, cwd=ws.root).code == 3
 
 
 def test_a_scope_with_limits_still_approves():

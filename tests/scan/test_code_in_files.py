@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.released.test_old_verifier import old  # noqa: F401
+from tests.released.first_release import old  # noqa: F401
 from tests.scan.builders import PLAIN, WAIVERS, scan, waive_all, waiver_flags, zipped
 from tests.support import cli
 from tests.support import scan as report

@@ -7,7 +7,6 @@ from attest.core.evidence.kinds.model_scan.coverage import uncovered
 from attest.core.evidence.kinds.model_scan.scan import ModelScan
 from attest.core.formats.manifest import Manifest
 from attest.models.hashed import hash_model
-from tests.released.test_old_verifier import old  # noqa: F401
 from tests.scan.builders import PLAIN, record, scan
 from tests.support import UNSAFE_PICKLE
 
@@ -40,12 +39,11 @@ def test_the_record_does_not_grow_with_the_files_that_pass(many, monkeypatch):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_it_is_judged_alike_by_the_last_release(many, old, name, content, codes):  # noqa: F811
+def test_a_file_among_many_is_judged_as_any_other(many, name, content, codes):
     many.write(f"model/{name}", content)
     many.sign("--scan", "--no-reward-training", evidence=[])
-    theirs = old("verify", many.model, "--key", many.pub, "--json", cwd=many.root)
-    for ran in (many.verify(), theirs):
-        assert (ran.code, set(ran.codes)) == (int(bool(codes)), set(codes))
+    ran = many.verify()
+    assert (ran.code, set(ran.codes)) == (int(bool(codes)), set(codes))
 
 
 @pytest.mark.parametrize(

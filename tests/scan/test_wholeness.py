@@ -4,7 +4,7 @@ import gzip
 
 import pytest
 
-from tests.released.test_old_verifier import old  # noqa: F401
+from tests.released.first_release import old  # noqa: F401
 from tests.scan.builders import PLAIN, scan, waive_all, zipped
 from tests.support import ROOT, UNSAFE_PICKLE, cli, codes, safetensors
 from tests.support import scan as report

@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from tests.released.test_old_verifier import old  # noqa: F401
 from tests.support import ROOT, scan
 
 ZOO = ROOT / "tests" / "zoo"
@@ -40,13 +39,6 @@ def test_a_weaker_scan_does_not_clear_what_belongs_to_the_file(ws, name):
     files = [path.name for path in (ZOO / "unsafe" / name).iterdir()]
     ran = sign(ws, f"unsafe/{name}", evidence=[scan(examined=dict.fromkeys(files, "other"))])
     assert ran.codes == [WHY[name].replace("finding", "unexamined")]
-
-
-@pytest.mark.parametrize("name", ["transformers-trainer-checkpoint", "peft-lora-adapter"])
-def test_the_last_release_allows_an_ordinary_one(ws, old, name):  # noqa: F811
-    sign(ws, f"ordinary/{name}", "--scan")
-    flags = ("--key", ws.pub, "--passport", ws.root / "passport")
-    assert old("verify", ws.model, *flags, cwd=ws.root).code == 0
 
 
 def test_one_onnx_file_without_its_external_data_is_denied(ws):
