@@ -255,7 +255,7 @@ runs:
         from pathlib import Path
 
         from attest.cli import views
-        from attest.core.decision.other_results import Failure, Signed
+        from attest.core.decision.results import Failure, Signed
         from attest.core.decision.results import Verification
 
         command, path = sys.argv[1:]

@@ -1,7 +1,30 @@
 """Signed model passports: these are the weights, this is their evidence, and it holds."""
 
-import lazy_loader
+from attest.core.common.optional import on_first_use
+from attest.core.common.version import __version__ as __version__
 
-# The public names are those in `__init__.pyi`. Each loads on first use.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
-__all__.remove("__version__")
+# Each public name, with the module that defines it. `__init__.pyi` repeats them for type checkers.
+_PUBLIC = {
+    "AttestError": "core.common.errors",
+    "Denied": "core.common.errors",
+    "InputError": "core.common.errors",
+    "NotAuthentic": "core.common.errors",
+    "Check": "core.decision.results",
+    "Signed": "core.decision.results",
+    "Verification": "core.decision.results",
+    "check": "operations.check",
+    "pull": "operations.pull",
+    "Reported": "operations.report",
+    "report": "operations.report",
+    "run": "operations.run",
+    "save_scores": "operations.save_scores",
+    "sign": "operations.sign",
+    "verify": "operations.verify",
+    "SigningKey": "signing.signing_key",
+}
+__all__ = sorted(_PUBLIC)
+__getattr__ = on_first_use(__name__, _PUBLIC)
+
+
+def __dir__() -> list[str]:
+    return __all__

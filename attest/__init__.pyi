@@ -3,8 +3,8 @@ from .core.common.errors import Denied as Denied
 from .core.common.errors import InputError as InputError
 from .core.common.errors import NotAuthentic as NotAuthentic
 from .core.common.version import __version__ as __version__
-from .core.decision.other_results import Check as Check
-from .core.decision.other_results import Signed as Signed
+from .core.decision.results import Check as Check
+from .core.decision.results import Signed as Signed
 from .core.decision.results import Verification as Verification
 from .operations.check import check as check
 from .operations.pull import pull as pull
@@ -14,4 +14,4 @@ from .operations.run import run as run
 from .operations.save_scores import save_scores as save_scores
 from .operations.sign import sign as sign
 from .operations.verify import verify as verify
-from .signers.signing_key import SigningKey as SigningKey
+from .signing.signing_key import SigningKey as SigningKey

@@ -10,10 +10,8 @@ from pathlib import Path
 
 from pydantic import BaseModel, TypeAdapter, create_model
 
-from attest.core.common.reasons import CODES, Effect
-from attest.core.decision import other_results, results
-from attest.core.decision.difference import Difference
-from attest.core.decision.fleet import Status
+from attest.core.common.codes import CODES, Effect
+from attest.core.decision import results
 from attest.core.evidence.kinds.reward_plan.plan import Approved, Plan, PlanStatement
 from attest.core.evidence.policy_tables import policy_type
 from attest.core.evidence.record import Record, record_type
@@ -23,6 +21,8 @@ from attest.core.formats.manifest import FileTable, HashStates
 from attest.core.formats.release_file import ReleaseFile
 from attest.core.formats.run import Run
 from attest.core.formats.statement import PassportStatement
+from attest.fleet.difference import Difference
+from attest.fleet.results import Status
 from attest.reporting.content import AuditReport
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -39,11 +39,11 @@ INPUTS: dict[str, type[BaseModel]] = {
     "attachment-run": Run,
 }
 OUTPUTS: dict[str, type[BaseModel]] = {
-    "check": other_results.Check,
+    "check": results.Check,
     "verify": results.Verification,
-    "sign": other_results.Signed,
-    "show": other_results.Shown,
-    "endorse": other_results.Endorsed,
+    "sign": results.Signed,
+    "show": results.Shown,
+    "endorse": results.Endorsed,
     "diff": Difference,
     "status": Status,
     "plan-approve": Approved,
@@ -71,7 +71,7 @@ def schemas() -> dict[str, str]:
             schema["required"] = ["kind", "version", *schema.get("required", [])]
         found[name] = schema
     for name, model in OUTPUTS.items():
-        either: TypeAdapter[object] = TypeAdapter(model | other_results.Failure)
+        either: TypeAdapter[object] = TypeAdapter(model | results.Failure)
         found[f"{name}-output"] = either.json_schema(mode="serialization")
     report = create_model(
         "AuditReport", __base__=AuditReport, __doc__=AuditReport.__doc__, policy=policy_type()

@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from attest.cli.main import main
-from attest.signers import key_file
+from attest.signing import key_file
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"

@@ -12,7 +12,7 @@ import pytest
 import attest
 from attest.cli.main import COMMANDS, _examples, _parser
 from attest.instruments import Probe, ReliabilityHarness
-from attest.passports import publishing
+from attest.signing import publishing
 from tests.passport.test_faults import SIGN_OFF, after_each_kill
 from tests.support import ROOT, cli, command, scan, spawn
 

@@ -1,3 +1,1 @@
 """The command line: the only code that prints or exits. One module per command."""
-
-INTERRUPTED = 130

@@ -2,7 +2,7 @@ from argparse import ArgumentParser, Namespace
 from collections import Counter
 
 from attest.cli import options, terminal, views
-from attest.core.decision.other_results import Check
+from attest.core.decision.results import Check
 from attest.operations.check import check
 
 

@@ -27,7 +27,7 @@ from attest.instruments.reliability.harness import ReliabilityHarness
 from attest.operations.report import report
 from attest.operations.sign import sign
 from attest.operations.verify import verify
-from attest.signers import key_file
+from attest.signing import key_file
 
 _WRITTEN = (
     "model",

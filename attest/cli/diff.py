@@ -3,7 +3,7 @@ from collections.abc import Sequence
 
 from attest.cli import options, terminal, views
 from attest.core.common.text import plural, shorten
-from attest.core.decision.difference import Change, Difference, Setback
+from attest.fleet.difference import Change, Difference, Setback
 from attest.operations.show import UNVERIFIED, diff
 
 _ROWS_SHOWN = 20

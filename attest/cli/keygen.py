@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from attest.cli import terminal, views
 from attest.core.common.errors import InputError
 from attest.disk.paths import as_path
-from attest.signers import key_file
+from attest.signing import key_file
 
 
 def configure(parser: ArgumentParser) -> None:

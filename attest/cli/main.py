@@ -8,9 +8,11 @@ from importlib import import_module
 from itertools import takewhile
 from typing import Any, NoReturn
 
-from attest.cli import INTERRUPTED, options, terminal
+from attest.cli import options, terminal
+from attest.cli.views import show_failure
+from attest.core.common.codes import Code
 from attest.core.common.errors import LIMIT_EXCEEDED, AttestError, InputError
-from attest.core.common.reasons import Code
+from attest.core.common.optional import needs
 from attest.core.common.version import TOOL
 from attest.disk.paths import os_error
 
@@ -42,6 +44,7 @@ UNEXPECTED = Code(
     "Run it again with ATTEST_DEBUG=1, and report what that prints.",
 )
 
+INTERRUPTED = 130
 _EPILOG = "Exit codes: 0 done or allowed, 1 denied, 2 could not run, 3 not authentic."
 
 
@@ -84,6 +87,11 @@ def _examples(command: str) -> str:
         return "\n".join(f"  {one.strip()}" for one in lines if one.split()[1] == command)
 
 
+def _command(name: str) -> Any:
+    with needs(f"`attest {name}`"):
+        return import_module(f"attest.cli.{name}")
+
+
 def _parser(chosen: str | None) -> argparse.ArgumentParser:
     description = "Signed model passports. Try `attest demo`; each command's --help has examples."
     parser = _Parser(prog="attest", description=description, epilog=_EPILOG, allow_abbrev=False)
@@ -100,11 +108,12 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
                 allow_abbrev=False,
             )
             if name == chosen:
-                import_module(f"attest.cli.{name}").configure(command)
+                _command(name).configure(command)
     return parser
 
 
 def main(argv: Sequence[str]) -> int:
+    """Run one command, and return its exit code."""
     return terminal.finish(_run(argv))
 
 
@@ -116,7 +125,7 @@ def _run(argv: Sequence[str]) -> int:
             return 2
         _parser(argv[0]).parse_args(argv, args)
         options.warn_of_unread_policy(args)
-        status: int = import_module(f"attest.cli.{args.command}").run(args)
+        status: int = _command(args.command).run(args)
         return status
     except KeyboardInterrupt:
         terminal.say("Interrupted.", error=True)
@@ -127,8 +136,6 @@ def _run(argv: Sequence[str]) -> int:
         if os.environ.get("ATTEST_DEBUG"):
             raise
         failure = _explained(error)
-    from attest.cli.failure import show_failure
-
     ours = takewhile("--".__ne__, argv)  # What follows is the command that `attest run` runs.
     show_failure(failure, "--json" in ours, getattr(args, "stage", None))
     return failure.exit_code

@@ -4,11 +4,14 @@ import os
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
+from attest.authentic.trusted import TrustOptions
 from attest.cli import terminal
+from attest.operations.verify import VerifyRequest
+from attest.signing.choosing import SigningOptions, from_command_line
 
 if TYPE_CHECKING:
     from attest.operations.verify import VerifyRequest
-    from attest.signers.choosing import SigningOptions
+    from attest.signing.choosing import SigningOptions
 
 URLS = "hf://, s3://, models:/ or oci://"
 
@@ -92,8 +95,6 @@ def add_signing(parser: ArgumentParser) -> None:
 
 
 def signing_options(args: Namespace) -> "SigningOptions":
-    from attest.signers.choosing import SigningOptions, from_command_line
-
     if args.sigstore and args.key is None:
         terminal.say(_KEYLESS_NOTICE, error=True)
     return SigningOptions(
@@ -150,9 +151,6 @@ def add_deciding(parser: ArgumentParser) -> None:
 
 
 def verifying_request(args: Namespace) -> "VerifyRequest":
-    from attest.operations.verify import VerifyRequest
-    from attest.trust.trusted import TrustOptions
-
     return VerifyRequest(
         model=args.model,
         trust=TrustOptions(args.key, args.identity, args.issuer, args.trusted_root, args.tsa_root),

@@ -1,9 +1,9 @@
 import sys
 from argparse import ArgumentParser, Namespace
 
+from attest.authentic import public_keys
 from attest.cli import terminal
-from attest.signers import choosing, key_file
-from attest.trust import public_keys
+from attest.signing import choosing, key_file
 
 
 def configure(parser: ArgumentParser) -> None:

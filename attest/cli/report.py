@@ -4,7 +4,7 @@ from attest.cli import options, terminal, views
 from attest.cli.verify import show_decision
 from attest.operations.report import open_sealer, write_report
 from attest.reporting.content import notices
-from attest.signers.choosing import from_command_line
+from attest.signing.choosing import from_command_line
 
 
 def configure(parser: ArgumentParser) -> None:

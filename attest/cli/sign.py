@@ -2,7 +2,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from attest.cli import options, terminal, views
-from attest.core.decision.other_results import Signed
+from attest.core.decision.results import Signed
 from attest.operations.sign import SignRequest, WouldDeny, sign_request
 
 

@@ -1,13 +1,12 @@
 from argparse import ArgumentParser, Namespace
 
+from attest.authentic.trusted import TrustOptions
 from attest.cli import options, terminal, views
 from attest.cli.terminal import Style, say
-from attest.core.common.display import printable
-from attest.core.common.text import plural, shorten, some, utc
-from attest.core.decision.fleet import Answer, Outcome, Row, Status
+from attest.core.common.text import plural, printable, shorten, some, utc
+from attest.fleet.results import Answer, Outcome, Row, Status
 from attest.operations.status import Filters, status
 from attest.operations.verify import VerifyRequest
-from attest.trust.trusted import TrustOptions
 
 _STYLES: dict[Outcome, Style] = {
     "allowed": "good",

@@ -1,16 +1,18 @@
 """Writing to the terminal. Everything passes through here, so users' text stays text."""
 
+import getpass
 import os
 import sys
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from itertools import chain
 from typing import Literal, TextIO
 
 from pydantic import BaseModel
 
-from attest.core.common.display import printable
+from attest.core.common.text import printable
 from attest.models.workers import Progress
 
 Style = Literal["bold", "dim", "good", "bad", "warn"]
@@ -70,8 +72,6 @@ def print_json(document: BaseModel) -> None:
 def ask_password(prompt: str = "Key password: ") -> str | None:
     if not sys.stdin or not sys.stdin.isatty():
         return None
-    import getpass
-
     try:
         return getpass.getpass(prompt)
     except EOFError:
@@ -81,7 +81,7 @@ def ask_password(prompt: str = "Key password: ") -> str | None:
 @contextmanager
 def progress_bar(label: str = "Hashing") -> Iterator[Progress | None]:
     """A bar on standard error, on a terminal only, and only for a model worth waiting for."""
-    if not sys.stderr.isatty():
+    if not sys.stderr.isatty() or find_spec("rich") is None:  # The small verifier has no bar.
         yield None
         return
     bar, lock = None, threading.Lock()

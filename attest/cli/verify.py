@@ -3,6 +3,7 @@ from dataclasses import replace
 
 from attest.cli import options, terminal, views
 from attest.core.decision.results import Verification
+from attest.operations.receipt import Receipt
 from attest.operations.verify import audit
 
 
@@ -19,8 +20,6 @@ def run(args: Namespace) -> int:
     request = replace(request, trust=replace(request.trust, sealed_by=args.sealed_by))
     receipt = None
     if args.receipt is not None or args.receipt_key is not None:
-        from attest.operations.receipt import Receipt
-
         receipt = Receipt.prepare(request, args.receipt, args.receipt_key, terminal.ask_password)
     with terminal.progress_bar() as progress:
         audited = audit(request, progress)

@@ -4,11 +4,12 @@ import shlex
 from collections.abc import Sequence
 from typing import cast
 
+from attest.cli import terminal, views
 from attest.cli.terminal import Style, say
-from attest.core.common.display import byte_size
-from attest.core.common.reasons import Reason
-from attest.core.common.text import plural, shorten, utc
-from attest.core.decision.results import Described, EndorsementItem, Item, Verification
+from attest.core.common.codes import Reason, encodable
+from attest.core.common.errors import AttestError
+from attest.core.common.text import byte_size, plural, shorten, utc
+from attest.core.decision.results import Described, EndorsementItem, Failure, Item, Verification
 
 _VERDICT_STYLES: dict[str, Style] = {
     "pass": "good",
@@ -139,3 +140,28 @@ def show_notes(notes: Sequence[str]) -> None:
         heading("Notes")
     for note in notes:
         say(f"  {note}")
+
+
+_HEADLINES = {1: "DENIED", 3: "NOT AUTHENTIC"}
+
+
+def show_failure(error: AttestError, as_json: bool, stage: str | None) -> None:
+    if as_json:
+        draft = getattr(error, "draft", None)
+        terminal.print_json(
+            Failure(
+                decision="denied" if error.exit_code == 1 else "invalid",
+                exit_code=error.exit_code,
+                reasons=error.reasons,
+                stage=stage and encodable(stage),
+                evidence=draft.evidence if draft else (),
+            )
+        )
+    elif error.exit_code in _HEADLINES:
+        # A refusal is the command's result, so it goes where results go.
+        terminal.say((_HEADLINES[error.exit_code], "bad"))
+        views.show_reasons(error.reasons)
+    else:
+        for reason in error.reasons:
+            terminal.say(("Error: ", "bad"), reason.message, error=True)
+            terminal.say(("Fix: ", "bold"), reason.remedy, error=True)

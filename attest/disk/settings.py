@@ -7,8 +7,10 @@ from typing import Any
 from attest.core.common import limits
 from attest.core.common.base import sha256
 from attest.core.common.errors import InputError
+from attest.core.common.parsing import parse_toml
 from attest.core.common.text import decode
 from attest.core.evidence.policy import Policy
+from attest.core.evidence.policy_tables import read_policy
 from attest.disk.paths import StrPath, as_path
 from attest.disk.reading import read_bytes
 
@@ -23,8 +25,6 @@ class PolicyFile:
 
 
 def read_toml(path: Path) -> tuple[dict[str, Any], bytes]:
-    from attest.core.common.toml import parse_toml
-
     data = read_bytes(path, limits.SETTINGS_BYTES)
     text = decode(data, str(path))
     if not text.strip():  # What a failed download leaves must not pass for the default policy.
@@ -35,8 +35,6 @@ def read_toml(path: Path) -> tuple[dict[str, Any], bytes]:
 def load_policy(path: StrPath | None) -> PolicyFile:
     if path is None:
         return PolicyFile(Policy(), sha256(b""), None)
-    from attest.core.evidence.policy_tables import read_policy
-
     path = as_path(path, "the policy")
     table, data = read_toml(path)
     return PolicyFile(read_policy(table, str(path)), sha256(data), path)

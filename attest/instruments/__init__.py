@@ -1,6 +1,35 @@
 """Harnesses that produce evidence, and gates that act on it."""
 
-import lazy_loader
+from attest.core.common.optional import on_first_use
 
-# The public names are those in `__init__.pyi`. Each loads on first use.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+# Each public name, with the module that defines it. `__init__.pyi` repeats them for type checkers.
+_PUBLIC = {
+    "Ablation": "ablation.arms",
+    "control_reward": "ablation.control",
+    "GRPOTrainEval": "ablation.grpo",
+    "RewardValidityHarness": "ablation.harness",
+    "TrainEval": "ablation.harness",
+    "RewardValidityReport": "ablation.report",
+    "PromotionBlocked": "gates",
+    "RewardValidityBlocked": "gates",
+    "ScanBlocked": "gates",
+    "gate_promotion": "gates",
+    "gate_reward_validity": "gates",
+    "scan_gate": "gates",
+    "PlanRun": "plans.run",
+    "ReliabilityHarness": "reliability.harness",
+    "Probe": "reliability.probes",
+    "ReliabilityReport": "reliability.report",
+    "control_transcripts": "seeking.controls",
+    "Authority": "seeking.harness",
+    "Feature": "seeking.harness",
+    "RewardSeekingHarness": "seeking.harness",
+    "PeftBackend": "seeking.peft_backend",
+    "varied_documents": "seeking.varied",
+}
+__all__ = sorted(_PUBLIC)
+__getattr__ = on_first_use(__name__, _PUBLIC)
+
+
+def __dir__() -> list[str]:
+    return __all__

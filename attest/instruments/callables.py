@@ -8,7 +8,7 @@ from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 from attest.core.common.base import MAX_MEASURED, sha256
-from attest.core.common.reasons import encodable
+from attest.core.common.codes import encodable
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 _METHODS = ("__call__", "score", "verify")

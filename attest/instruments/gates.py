@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from attest.core.common.base import Frozen, Severity
+from attest.core.common.codes import CODES
 from attest.core.common.errors import Denied, InputError
-from attest.core.common.reasons import CODES
 from attest.core.common.text import fold
 from attest.core.common.validation import validate
 from attest.core.decision.judging import judge

@@ -14,8 +14,8 @@ from typing import Any
 from pydantic import JsonValue
 
 from attest.core.common import limits
+from attest.core.common.codes import encodable
 from attest.core.common.errors import InputError
-from attest.core.common.reasons import encodable
 from attest.core.common.text import shorten, some
 from attest.disk.paths import StrPath, as_path, os_errors
 from attest.disk.reading import read_bytes

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 from attest.core.common.base import sha256
 from attest.core.common.canonical import canonical
-from attest.core.common.reasons import Reason
+from attest.core.common.codes import Reason
 from attest.core.evidence.policy import Policy
 from attest.core.evidence.record import Context, Judgement, Record, Verdict
 from attest.disk.paths import StrPath, as_path

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from posixpath import basename
 
 from attest.core.common import limits
-from attest.core.common.reasons import Note, encodable
+from attest.core.common.codes import Note, encodable
 from attest.core.common.text import shorten, some
 from attest.disk.paths import os_errors
 from attest.disk.reading import open_regular

@@ -5,12 +5,17 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
+from attest.core.common.codes import Note
 from attest.core.common.errors import NotAuthentic
-from attest.core.common.reasons import Note
 from attest.core.decision.passport import Extent, Leeway
 from attest.core.formats.manifest import HashStates, Manifest, ModelFile
 from attest.models import hashing
+from attest.models.adapters import base_notes
+from attest.models.differences import ADDED
+from attest.models.extent import check_folder
 from attest.models.listing import Listing, list_model
+from attest.models.one_file import signed_name
+from attest.models.segments import segment_tasks
 from attest.models.workers import Progress, Tick, run_all, worker_count
 
 
@@ -27,13 +32,9 @@ def check_model(
     try:
         listing = list_model(model, manifest.exclusions, passport)
     except hashing.Unhashable as error:  # No such thing can have been signed.
-        from attest.models.differences import ADDED
-
         raise NotAuthentic(ADDED(error.reasons[0].message)) from None
     paths, notes = listing.files, list[Note]()
     if "file" in (listing.shape, manifest.shape):
-        from attest.models.one_file import signed_name
-
         name, notes = signed_name(
             str(model), listing.shape, model.name, manifest, leeway.allow_missing
         )
@@ -42,12 +43,8 @@ def check_model(
     confirmed = _as_signed(paths, manifest.files, states, worker_count(jobs), progress)
     extent = Extent()
     if not len(confirmed) == len(manifest.files) == len(paths):
-        from attest.models.extent import check_folder
-
         extent = check_folder(manifest, listing, paths, confirmed, leeway)
     elif any(name.endswith("adapter_config.json") for name in confirmed):
-        from attest.models.adapters import base_notes
-
         notes += base_notes(paths)
     return listing, extent._replace(notes=(*notes, *extent.notes))
 
@@ -79,8 +76,6 @@ def _as_signed(
 
     def for_large(name: str) -> list[Callable[[Tick], None]]:
         if workers > 1 and states and files[name].sha256 in states.states:
-            from attest.models.segments import segment_tasks
-
             tasks, held = segment_tasks(paths[name], name, files[name], states)
             if tasks:
                 chains[name] = held

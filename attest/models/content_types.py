@@ -1,7 +1,13 @@
 """A file's type, from its content as well as its name. Nothing is loaded or run."""
 
+import bz2
+import gzip
 import io
+import lzma
 import re
+import tarfile
+import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import IO
@@ -10,6 +16,7 @@ from attest.core.formats.file_names import type_from_name
 from attest.core.formats.filetypes import FileType, runs_code, suffix_of
 from attest.disk.paths import os_errors
 from attest.disk.reading import open_regular
+from attest.disk.zstandard import zstd
 from attest.models.graph_types import is_onnx, is_tensorflow_graph
 from attest.models.pickles import could_start_pickle, is_pickle
 
@@ -93,8 +100,6 @@ def _ends_in_zip(name: str, stream: IO[bytes], head: bytes) -> bool:
     """A ZIP is read from its end, so it may follow other bytes, such as a zipapp's first line."""
     if suffix_of(name) not in _ZIP_NAMES and not head.startswith(b"#!"):
         return False
-    import zipfile
-
     return zipfile.is_zipfile(stream)
 
 
@@ -102,8 +107,6 @@ def _is_tar(head: bytes) -> bool:
     """By its checksum, as `tarfile` tells: the oldest format has no magic word."""
     if len(head) < HEAD_BYTES or not _TAR_CHECKSUM.match(head, 148, 156):
         return False
-    import tarfile
-
     try:
         tarfile.TarInfo.frombuf(head[:HEAD_BYTES], "utf-8", "surrogateescape")
     except tarfile.HeaderError:
@@ -136,9 +139,6 @@ def _packed(name: str, stream: IO[bytes], head: bytes, depth: int) -> FileType:
 
 
 def _members(stream: IO[bytes], head: bytes) -> Iterator[tuple[str, IO[bytes]]]:
-    import tarfile
-    import zipfile
-
     if head.startswith(_ZIP) or not _is_tar(head):
         with zipfile.ZipFile(stream) as archive:
             for info in archive.infolist():
@@ -152,11 +152,6 @@ def _members(stream: IO[bytes], head: bytes) -> Iterator[tuple[str, IO[bytes]]]:
 
 
 def _compressed(name: str, stream: IO[bytes], head: bytes, depth: int) -> FileType:
-    import bz2
-    import gzip
-    import lzma
-    import zlib
-
     inner_name = name[: len(name) - len(suffix_of(name))]
     try:
         content: IO[bytes]
@@ -190,8 +185,6 @@ def _could_go_on_to_code(start: bytes) -> bool:
 def _start_of(stream: IO[bytes], head: bytes) -> tuple[bytes, bool]:
     """What a stream that cannot seek expands to at first, and whether that is all of it."""
     if head.startswith(_ZLIB):
-        import zlib
-
         # In small steps, since a loader acts on all that comes before a fault.
         inflater, found = zlib.decompressobj(), bytearray()
         with suppress(zlib.error):
@@ -200,8 +193,6 @@ def _start_of(stream: IO[bytes], head: bytes) -> tuple[bytes, bool]:
                 if max(len(found), stream.tell()) >= _EXPANDED_BYTES:
                     return bytes(found), False
         return bytes(found), True
-    from attest.disk.zstandard import zstd
-
     try:
         start = zstd.ZstdFile(stream).read(_EXPANDED_BYTES)
     except (zstd.ZstdError, EOFError):

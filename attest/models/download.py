@@ -10,7 +10,7 @@ from attest.core.formats.manifest import HashStates
 from attest.disk.paths import os_errors
 from attest.disk.staging import keep_only
 from attest.models import hashing
-from attest.models.extent import READ_BYTES
+from attest.models.harmless import READ_BYTES
 from attest.models.streamed import Copy, Span
 from attest.models.workers import Progress, Tick
 

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 from attest.core.common import limits
 from attest.core.common.base import sha256
+from attest.core.common.codes import Note, Reason, encodable
 from attest.core.common.errors import InputError, NotAuthentic
-from attest.core.common.reasons import Note, Reason, encodable
 from attest.core.common.text import some
 from attest.core.decision.passport import Extent, Leeway
 from attest.core.formats.configured import Settings, configured
@@ -24,7 +24,7 @@ from attest.core.formats.needs import needs_of
 from attest.core.formats.roles import is_prose, role_of
 from attest.disk.git import git_hint
 from attest.disk.hub_cache import never_asked_for
-from attest.disk.strangers import is_passport_file
+from attest.disk.passport_layout import is_passport_file
 from attest.models import differences
 from attest.models.adapters import bases_in, reader_of
 from attest.models.differences import ADDED, CHANGED

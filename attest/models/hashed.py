@@ -16,7 +16,7 @@ from attest.core.formats.filetypes import FileType
 from attest.core.formats.manifest import FileTable, HashStates, Manifest, ModelFile
 from attest.disk.git import is_lfs_pointer
 from attest.disk.paths import os_errors
-from attest.models import hashing
+from attest.models import hashing, resumable
 from attest.models.content_types import HEAD_BYTES, type_of
 from attest.models.hashing import Changed
 from attest.models.hidden_code import find_hidden_code
@@ -141,8 +141,6 @@ def _refuse_pointer(name: str, head: bytes) -> None:
 
 
 def _read_large(path: str, name: str, tick: Tick) -> tuple[ModelFile, tuple[str, ...]]:
-    from attest.models import resumable
-
     with hashing.reading(path, name) as (stream, size):
         _refuse_pointer(name, stream.read(HEAD_BYTES))
         with open(stream.fileno(), "rb", closefd=False) as buffered:

@@ -5,8 +5,8 @@ import os
 import stat
 from collections.abc import Callable, Collection, Iterable
 
+from attest.core.common.codes import encodable
 from attest.core.common.errors import InputError
-from attest.core.common.reasons import encodable
 from attest.core.formats.exclusions import Exclusions, normalise
 from attest.core.formats.file_names import type_from_name
 from attest.core.formats.filetypes import FileType, runs_code

@@ -15,7 +15,10 @@ from attest.core.formats.exclusions import (
     Exclusions,
     left_out_by_default,
 )
+from attest.disk.passport_layout import holds_only_passport
 from attest.disk.paths import inside, os_errors
+from attest.disk.volumes import is_volumes_own
+from attest.models.oddities import check_entry, check_name, loop
 
 
 class _Paths(Mapping[str, str]):
@@ -56,8 +59,6 @@ def list_model(model: Path, exclusions: Sequence[str], passport: Path | None) ->
     with os_errors("read the model", model):
         mode = model.stat().st_mode
     if stat.S_ISREG(mode):
-        from attest.models.oddities import check_name
-
         check_name(model.name)
         return Listing(model, "file", {model.name: str(model)})
     if not stat.S_ISDIR(mode):
@@ -82,8 +83,6 @@ class _Walker:
             status = os.stat(folder)
             identity = (status.st_dev, status.st_ino)
             if identity in ancestors and status.st_ino:
-                from attest.models.oddities import loop
-
                 raise loop(prefix.rstrip("/"))
             limits.check_count(prefix, len(ancestors), limits.MODEL_DEPTH, "nested folders")
             folders = []
@@ -110,8 +109,6 @@ class _Walker:
             self.listing.left_out.append(name)
             return False
         if is_folder and (entry.name.startswith("..") or name == "lost+found"):
-            from attest.disk.volumes import is_volumes_own
-
             if is_volumes_own(os.path.dirname(entry.path), entry.name):
                 self.listing.left_out.append(name)
                 return False
@@ -119,8 +116,6 @@ class _Walker:
             self.listing.excluded[name] = patterns
             return False
         if not name.isascii() or not (is_file or (is_folder and not entry.is_symlink())):
-            from attest.models.oddities import check_entry
-
             check_entry(entry, name, is_file, is_folder)
         if is_file:
             self.names.append(name)
@@ -133,6 +128,4 @@ class _Walker:
         beside = not parent or parent == (self._passport or "").rpartition("/")[0]
         if name != PASSPORT_FOLDER and not (beside and entry.name.startswith(SIDE_FOLDER_PREFIX)):
             return False
-        from attest.disk.strangers import holds_only_passport
-
         return holds_only_passport(entry.path)

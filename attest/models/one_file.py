@@ -1,7 +1,7 @@
 """A model that is one file, which may be renamed but not become a folder or another type."""
 
+from attest.core.common.codes import Code, Note
 from attest.core.common.errors import NotAuthentic
-from attest.core.common.reasons import Code, Note
 from attest.core.formats.filetypes import suffix_of
 from attest.core.formats.manifest import Manifest
 

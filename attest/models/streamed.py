@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
+from attest.core.common.codes import Note
 from attest.core.common.errors import InputError, NotAuthentic
-from attest.core.common.reasons import Note
 from attest.core.decision.passport import Extent, Leeway
 from attest.core.formats.filetypes import FileType
 from attest.core.formats.manifest import HashStates, Manifest, ModelFile
@@ -18,8 +18,8 @@ from attest.models.differences import missing
 from attest.models.extent import Names, Read, check_extent, check_names, select, settings_of
 from attest.models.one_file import signed_name
 from attest.models.workers import Progress, Tick, run_all
-from attest.stores.remote import Remote
-from attest.stores.streams import Chunks
+from attest.sources.remote import Remote
+from attest.sources.streams import Chunks
 
 # A connection mostly waits, so their number does not follow the cores.
 CONNECTIONS = 8

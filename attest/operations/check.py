@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
+from attest.authentic.embedded import check_embedded
+from attest.authentic.trusted import Trust, TrustOptions
+from attest.core.common.codes import Note, encodable
 from attest.core.common.errors import InputError
-from attest.core.common.reasons import Note, encodable
 from attest.core.decision.judging import judge
-from attest.core.decision.other_results import Check
-from attest.core.decision.results import Item, noted
+from attest.core.decision.results import Check, Item, noted
 from attest.core.evidence.record import Context
 from attest.core.formats.release import Offer
 from attest.disk.paths import StrPath, as_path, several
@@ -50,9 +51,6 @@ def check_evidence(
     records = [piece.evidence.record for piece in pieces]
     embedded = {}
     if any(record.embedded() for record in records):
-        from attest.trust.embedded import check_embedded
-        from attest.trust.trusted import Trust, TrustOptions
-
         roots = TrustOptions(trusted_root=trusted_root, tsa_roots=tsa_roots)
         embedded = check_embedded(Trust(roots, policy), records)
     context, now = Context(policy.policy, embedded=embedded), datetime.now(UTC)

@@ -9,7 +9,7 @@ from typing import Literal, NoReturn
 from attest.core.common.errors import InputError
 from attest.core.formats.exclusions import PASSPORT_FOLDER, SIDE_FOLDER_PREFIX, Exclusions
 from attest.core.formats.manifest import Manifest
-from attest.disk.layout import BUNDLE
+from attest.disk.passport_layout import BUNDLE
 from attest.disk.paths import as_path, inside, os_errors
 from attest.disk.writing import check_replaceable, holds
 from attest.operations.verify import VerifyRequest

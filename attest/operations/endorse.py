@@ -6,25 +6,25 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
+from attest.authentic.embedded import check_embedded
+from attest.authentic.trusted import Trust, TrustOptions, unchecked
 from attest.core.common import limits
 from attest.core.common.base import sha256
+from attest.core.common.codes import Note
 from attest.core.common.errors import InputError
-from attest.core.common.reasons import Note
 from attest.core.common.text import parse_time, some, utc
 from attest.core.common.version import TOOL
 from attest.core.decision.assessing import assess
 from attest.core.decision.judging import judge
-from attest.core.decision.other_results import Endorsed
 from attest.core.decision.passport import Endorsement, Passport, Previous
-from attest.core.decision.results import EndorsementItem, Item, noted
+from attest.core.decision.results import Endorsed, EndorsementItem, Item, noted
 from attest.core.evidence.policy import Policy
 from attest.core.evidence.record import Context
 from attest.core.formats.endorsement import ENDORSEMENT_TYPE, EndorsementPredicate, says_no
 from attest.core.formats.identity import SigningTime
-from attest.core.formats.payload import write_statement
 from attest.core.formats.release import Offer
-from attest.core.formats.statement import Refusal, SignOff, Waiver
-from attest.disk.layout import BUNDLE
+from attest.core.formats.statement import Refusal, SignOff, Waiver, write_statement
+from attest.disk.passport_layout import BUNDLE
 from attest.disk.paths import StrPath, as_path
 from attest.disk.settings import load_policy
 from attest.models.compare import check_model
@@ -35,12 +35,10 @@ from attest.operations.endorse_waivers import select, trusting
 from attest.passports.audit import WEIGHTS_NOT_CHECKED
 from attest.passports.opening import locate, open_store
 from attest.passports.places import read_at, read_unverified
-from attest.passports.publishing import publish_endorsement
 from attest.readers.evidence_files import EvidenceFile, passport_files, read_evidence
 from attest.readers.secrets import refuse_secrets
-from attest.signers.choosing import SigningOptions, open_signer
-from attest.trust.embedded import check_embedded
-from attest.trust.trusted import Trust, TrustOptions, unchecked
+from attest.signing.choosing import SigningOptions, open_signer
+from attest.signing.publishing import publish_endorsement
 
 _SHORTEST_PREFIX = 8
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
+from attest.core.common.codes import CODES, Reason
 from attest.core.common.errors import InputError
-from attest.core.common.reasons import CODES, Reason
 from attest.core.common.text import some
 from attest.core.decision.assessing import assess
 from attest.core.decision.passport import Evidence, Passport, Previous

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from attest.authentic.embedded import check_embedded
+from attest.authentic.trusted import Trust, TrustOptions
 from attest.core.common.errors import InputError
 from attest.core.common.text import plural, some
 from attest.core.decision.judging import judge
@@ -12,7 +14,7 @@ from attest.core.decision.results import Item
 from attest.core.evidence.policy import Policy
 from attest.core.evidence.record import Context
 from attest.core.evidence.registry import SCAN
-from attest.disk.layout import default_passport
+from attest.disk.passport_layout import default_passport
 from attest.disk.paths import inside, os_errors
 from attest.disk.settings import load_policy
 from attest.models.workers import Progress
@@ -20,8 +22,6 @@ from attest.operations import init_text
 from attest.operations.clock import now
 from attest.operations.init_survey import Survey, survey
 from attest.operations.init_text import as_argument
-from attest.trust.embedded import check_embedded
-from attest.trust.trusted import Trust, TrustOptions
 
 RELEASE, POLICY = "attest.toml", "policy.toml"
 

@@ -18,7 +18,7 @@ from attest.core.formats.file_names import type_from_name
 from attest.core.formats.manifest import Manifest
 from attest.core.formats.release import Offer
 from attest.core.formats.roles import role_of
-from attest.disk.layout import BUNDLE, default_passport
+from attest.disk.passport_layout import BUNDLE, default_passport
 from attest.disk.paths import inside
 from attest.disk.reading import open_regular
 from attest.models.hashed import hash_model

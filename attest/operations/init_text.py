@@ -12,7 +12,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR
 from decimal import Context as Digits
 from pathlib import Path
 
-from attest.core.common.reasons import encodable
+from attest.core.common.codes import encodable
 from attest.core.common.text import some
 from attest.core.decision.judging import judge
 from attest.core.evidence.kinds.adversarial_test import AdversarialTest

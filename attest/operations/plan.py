@@ -4,9 +4,10 @@ import os
 from importlib.resources import files
 from pathlib import Path
 
+from attest.authentic import public_keys
 from attest.core.common.base import sha256
+from attest.core.common.codes import encodable
 from attest.core.common.errors import Denied, InputError
-from attest.core.common.reasons import encodable
 from attest.core.common.version import TOOL
 from attest.core.evidence.kinds.reward_plan.plan import (
     PLAN_SUBJECT,
@@ -18,14 +19,13 @@ from attest.core.evidence.kinds.reward_plan.plan import (
     read_plan,
 )
 from attest.core.evidence.kinds.reward_plan.sequel import loosened, sequel_refusals
-from attest.core.formats.payload import write_statement
+from attest.core.formats.statement import write_statement
 from attest.disk.paths import StrPath, as_path
 from attest.disk.settings import read_toml
 from attest.disk.writing import write_new
 from attest.operations.clock import now
 from attest.operations.plan_next import read_refuted
-from attest.signers.choosing import SigningOptions, open_signer
-from attest.trust import public_keys
+from attest.signing.choosing import SigningOptions, open_signer
 
 CLASSES = ("answer-checked-rl", "test-checked-code-rl")
 

@@ -6,10 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from attest.authentic.embedded import check_embedded
+from attest.authentic.trusted import Trust, TrustOptions
 from attest.core.common.base import sha256
 from attest.core.common.canonical import canonical
+from attest.core.common.codes import encodable
 from attest.core.common.errors import InputError, NotAuthentic
-from attest.core.common.reasons import encodable
 from attest.core.evidence.kinds.reward_plan.plan import Plan, metric_key, parse_approval
 from attest.core.evidence.kinds.reward_plan.result import ALTERED, PlanFacts, RewardPlan
 from attest.core.evidence.kinds.reward_plan.weighing import Promise
@@ -18,8 +20,6 @@ from attest.disk.paths import StrPath, as_path
 from attest.disk.settings import load_policy
 from attest.disk.writing import write_new
 from attest.readers.detect import read_record
-from attest.trust.embedded import check_embedded
-from attest.trust.trusted import Trust, TrustOptions
 
 _OPENING = """\
 # This plan follows a refuted one, and starts from its terms. Fill in follows.change.

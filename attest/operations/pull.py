@@ -6,11 +6,13 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
+from attest.authentic.public_keys import KeySource
+from attest.authentic.trusted import TrustOptions, unchecked
 from attest.core.common.errors import Denied, InputError, NotAuthentic
 from attest.core.common.text import shorten
 from attest.core.decision.results import Verification
 from attest.core.formats.exclusions import PASSPORT_FOLDER
-from attest.disk.layout import default_passport
+from attest.disk.passport_layout import default_passport
 from attest.disk.paths import StrPath, as_path, os_errors, several
 from attest.disk.reading import digest_stream
 from attest.disk.staging import is_taken, staging
@@ -22,8 +24,6 @@ from attest.passports.opening import open_store
 from attest.passports.reading import read_passport
 from attest.passports.remote import folder_in, remote_at
 from attest.passports.store import DAMAGED, is_url
-from attest.trust.public_keys import KeySource
-from attest.trust.trusted import TrustOptions, unchecked
 
 
 def pull(

@@ -7,13 +7,14 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
 
+from attest.authentic.bundle import parse_bundle
 from attest.core.common import limits
 from attest.core.common.errors import AttestError, InputError
 from attest.core.common.parsing import parse_json
 from attest.core.common.version import __version__
 from attest.core.decision.assessing import assess
-from attest.core.formats.payload import write_statement
-from attest.disk.layout import BUNDLE, SUMS, default_passport
+from attest.core.formats.statement import write_statement
+from attest.disk.passport_layout import BUNDLE, SUMS, default_passport
 from attest.disk.paths import StrPath, as_path, inside, os_errors
 from attest.disk.reading import read_bytes
 from attest.disk.writing import write_whole
@@ -21,10 +22,9 @@ from attest.operations.clock import now
 from attest.operations.verify import VerifyRequest
 from attest.passports.audit import Audit
 from attest.passports.store import is_url
-from attest.signers.bundles import BundleSigner
-from attest.signers.choosing import SigningOptions, from_command_line, open_signer
-from attest.signers.key_file import Password
-from attest.trust.bundle import parse_bundle
+from attest.signing.bundles import BundleSigner
+from attest.signing.choosing import SigningOptions, from_command_line, open_signer
+from attest.signing.key_file import Password
 
 SUMMARY_TYPE = "https://slsa.dev/verification_summary/v1"
 VERIFIER_ID = "urn:attest:verifier"

@@ -8,27 +8,28 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
+from attest.authentic.trusted import Trust
+from attest.core.common.codes import Code, Note, Reason, encodable
 from attest.core.common.errors import AttestError, InputError, NotAuthentic
-from attest.core.common.reasons import Code, Note, Reason, encodable
 from attest.core.common.text import plural
 from attest.core.decision.assessing import assess
 from attest.core.decision.passport import Extent, Leeway, Passport, Previous, VerifiedPassport
 from attest.core.decision.wholeness import against_model
 from attest.core.evidence.policy import Policy
-from attest.core.formats.ancestors import ancestors_in
 from attest.core.formats.exclusions import PASSPORT_FOLDER
 from attest.core.formats.manifest import Hidden
+from attest.core.formats.older_spellings import ancestors_in
 from attest.core.formats.run import deciding_files
-from attest.disk.layout import BUNDLE
+from attest.disk.passport_layout import BUNDLE
 from attest.disk.paths import StrPath, as_path
 from attest.models.compare import check_model
 from attest.models.hidden_code import find_hidden_code
 from attest.models.workers import Progress
+from attest.operations.stored import check_stored
 from attest.passports.opening import open_store
 from attest.passports.places import has_passport, passport_at, read_at, read_unverified, unverified
 from attest.passports.reading import read_passport
 from attest.passports.store import Store, is_url
-from attest.trust.trusted import Trust
 
 WRONG_PARENT = Code(
     "parent-mismatch",
@@ -178,8 +179,6 @@ def _check_files(
     progress: Progress | None,
 ) -> tuple[Extent, tuple[Hidden, ...]]:
     if is_url(model):
-        from attest.operations.stored import check_stored
-
         return check_stored(model, base, store, (), None, progress, leeway)
     own = store.path if not store.url and store.path.is_dir() else None
     path = as_path(model, "--parent-model")

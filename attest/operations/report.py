@@ -8,10 +8,11 @@ from datetime import datetime
 from itertools import starmap
 from typing import TYPE_CHECKING
 
-from attest.compliance.findings import Findings
+from attest.authentic.public_keys import KeySource, fingerprint, parse_public_key
+from attest.authentic.trusted import TrustOptions
 from attest.core.common.base import Frozen, sha256
+from attest.core.common.codes import Note, Reason, encodable
 from attest.core.common.errors import InputError
-from attest.core.common.reasons import Note, Reason, encodable
 from attest.core.decision.results import Verification, noted
 from attest.disk.paths import StrPath, as_path, several
 from attest.disk.writing import write_whole
@@ -21,14 +22,18 @@ from attest.operations.destination import Format
 from attest.operations.verify import VerifyRequest, audit
 from attest.passports.audit import Audit
 from attest.passports.store import is_url
+from attest.reporting.checking import Given, commands
 from attest.reporting.content import compose
-from attest.signers.choosing import Key, open_key
-from attest.signers.key_file import Password
-from attest.trust.public_keys import KeySource, fingerprint, parse_public_key
-from attest.trust.trusted import TrustOptions
+from attest.reporting.formats import cyclonedx, pdf
+from attest.reporting.formats.attachments import attachments
+from attest.reporting.formats.templating import Templates
+from attest.reporting.law.findings import Findings
+from attest.reporting.page import page_context
+from attest.signing.choosing import Key, open_key
+from attest.signing.key_file import Password
 
 if TYPE_CHECKING:
-    from attest.signers.seal import Sealer
+    from attest.signing.seal import Sealer
 
 # Notes on the copy that was read, not on the release. They go to the report's maker.
 _OF_THE_COPY = ("seal-", "litter", "base-litter", "base-checked", "passport-leftovers")
@@ -99,7 +104,7 @@ def open_sealer(
     if destination.format_of(as_path(out, "--out")) != "pdf":
         raise InputError("Only a PDF can be sealed.", "End --out in .pdf, or leave out --seal.")
     with warnings.catch_warnings(action="ignore"):  # Importing pyHanko warns about DSA.
-        from attest.signers.seal import Sealer
+        from attest.signing.seal import Sealer
 
     return Sealer(open_key(key, password), certificate, tsa)
 
@@ -112,12 +117,6 @@ def write_report(
     progress: Progress | None = None,
     sealer: "Sealer | None" = None,
 ) -> Reported:
-    from attest.reporting.checking import Given, commands
-    from attest.reporting.formats import cyclonedx, pdf
-    from attest.reporting.formats.attachments import attachments
-    from attest.reporting.formats.templating import Templates
-    from attest.reporting.page import page_context
-
     # Everything that can be refused quickly is, before the weights are read.
     path = as_path(out, "--out")
     form = destination.format_of(path)

@@ -11,8 +11,8 @@ from pathlib import Path
 from attest.core.common import limits
 from attest.core.common.base import sha256
 from attest.core.common.canonical import canonical
+from attest.core.common.codes import Code, Reason, encodable
 from attest.core.common.errors import AttestError, Denied, InputError
-from attest.core.common.reasons import Code, Reason, encodable
 from attest.core.common.text import some
 from attest.core.common.version import TOOL
 from attest.core.evidence.record import Record

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import cast
 
+from attest.core.common.codes import Note
 from attest.core.common.errors import InputError
-from attest.core.common.reasons import Note
 from attest.core.common.text import plural
-from attest.core.decision.other_results import Check
+from attest.core.decision.results import Check
 from attest.core.evidence.kinds.model_scan.scan import ModelScan
 from attest.core.formats import exclusions
 from attest.core.formats.release_file import signed_exclusions

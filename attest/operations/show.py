@@ -2,18 +2,18 @@
 
 from dataclasses import replace
 
-from attest.core.common.reasons import Note
+from attest.authentic.embedded import check_embedded
+from attest.authentic.trusted import Trust, TrustOptions
+from attest.core.common.codes import Note
 from attest.core.common.text import some
 from attest.core.decision.assessing import Assessment, assess, describe
-from attest.core.decision.difference import Difference, difference
-from attest.core.decision.other_results import Shown
 from attest.core.decision.passport import Passport
+from attest.core.decision.results import Shown
 from attest.disk.paths import StrPath
 from attest.disk.settings import PolicyFile, load_policy
+from attest.fleet.difference import Difference, difference
 from attest.operations.clock import now
 from attest.passports.places import passport_at, passport_of, read_at, unverified
-from attest.trust.embedded import check_embedded
-from attest.trust.trusted import Trust, TrustOptions
 
 UNVERIFIED = Note("unverified", "Unverified: neither the signature nor the weights were checked.")
 

@@ -5,30 +5,34 @@ from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
+from attest.authentic.embedded import check_embedded
+from attest.authentic.trusted import REVOKED, Trust, TrustOptions
 from attest.core.common import limits
 from attest.core.common.base import sha256
 from attest.core.common.canonical import canonical
+from attest.core.common.codes import Note, encodable
 from attest.core.common.errors import Denied, InputError
-from attest.core.common.reasons import Note, encodable
 from attest.core.common.text import some
 from attest.core.common.validation import validate
 from attest.core.common.version import TOOL
 from attest.core.decision.assessing import assess, describe
 from attest.core.decision.demands import UNAPPROVED
-from attest.core.decision.other_results import Signed
 from attest.core.decision.passport import Passport
-from attest.core.decision.results import noted
-from attest.core.formats.ancestors import with_ancestors
+from attest.core.decision.results import Signed, noted
 from attest.core.formats.identity import SigningTime
 from attest.core.formats.litter import litter_of
-from attest.core.formats.payload import write_statement
+from attest.core.formats.older_spellings import with_ancestors
 from attest.core.formats.release import Offer, Release
 from attest.core.formats.release_file import ReleaseFile, signed_exclusions
-from attest.core.formats.statement import PASSPORT_TYPE, Attachments, PassportPredicate
-from attest.disk.layout import BUNDLE, SUMS
+from attest.core.formats.statement import (
+    PASSPORT_TYPE,
+    Attachments,
+    PassportPredicate,
+    write_statement,
+)
+from attest.disk.passport_layout import BUNDLE, SUMS, first_foreign_name
 from attest.disk.paths import StrPath, as_path, inside, several
 from attest.disk.settings import beside, load_policy, read_toml
-from attest.disk.strangers import first_stranger
 from attest.models.hashed import HashedModel, hash_model
 from attest.models.workers import Progress
 from attest.operations import relatives
@@ -37,15 +41,13 @@ from attest.operations.model_names import own_name
 from attest.passports.leftovers import UPLOAD_AGAIN
 from attest.passports.opening import locate
 from attest.passports.places import read_at
-from attest.passports.publishing import check_target, place_aside, publish_passport
 from attest.readers.evidence_files import EvidenceFile, from_record, passport_files, read_evidence
 from attest.readers.secrets import refuse_secrets
 from attest.scanning.model import examine_model
-from attest.signers import oms
-from attest.signers.bundles import BundleSigner
-from attest.signers.choosing import Key, SigningOptions, open_signer
-from attest.trust.embedded import check_embedded
-from attest.trust.trusted import REVOKED, Trust, TrustOptions
+from attest.signing import oms
+from attest.signing.bundles import BundleSigner
+from attest.signing.choosing import Key, SigningOptions, open_signer
+from attest.signing.publishing import check_target, place_aside, publish_passport
 
 
 @dataclass(frozen=True)
@@ -231,10 +233,10 @@ def _check_places(model: Path, target: Path, request: SignRequest) -> None:
             "Give --out a folder of its own.",
         )
     replacing = check_target(target, request.force)
-    if replacing and inside(target, model) and (stranger := first_stranger(target)):
+    if replacing and inside(target, model) and (foreign := first_foreign_name(target)):
         # Set aside with the old passport, it would be a file added to the model.
         raise InputError(
-            f"{target / stranger} is no part of the passport that would be replaced.",
+            f"{target / foreign} is no part of the passport that would be replaced.",
             "Move it out of that folder, and sign again.",
         )
     if request.oms and not request.force and _oms_path(model).exists():

@@ -8,24 +8,26 @@ from typing import get_args
 
 from attest.core.common import limits
 from attest.core.common.base import sha256
+from attest.core.common.codes import Note, encodable
 from attest.core.common.errors import AttestError, InputError, NotAuthentic
-from attest.core.common.reasons import Note, encodable
-from attest.core.decision import exposure
-from attest.core.decision.fleet import Answer, Outcome, Row, Status, all_of
-from attest.core.decision.gauges import Gauges
-from attest.core.decision.lapses import expiring
-from attest.core.decision.packages import Package, parse_package
 from attest.core.decision.results import Item, Verification, noted
 from attest.core.evidence.kinds.dependency_scan import DependencyScan
 from attest.core.evidence.kinds.sbom import Sbom
 from attest.core.evidence.record import UnknownRecord
-from attest.disk.layout import ENDORSEMENTS
+from attest.disk.passport_layout import ENDORSEMENTS
 from attest.disk.paths import StrPath
+from attest.fleet import exposure
+from attest.fleet.expiry import expiring
+from attest.fleet.gauges import Gauges
+from attest.fleet.packages import Package, parse_package
+from attest.fleet.results import Answer, Outcome, Row, Status, all_of
 from attest.operations.status_search import Found, Search
 from attest.operations.verify import Verifier, VerifyRequest
 from attest.passports.audit import WEIGHTS_NOT_CHECKED, Audit
 from attest.passports.opening import other_passports
 from attest.passports.store import DAMAGED
+from attest.readers.inventory import admits_gaps, read_inventory
+from attest.readers.source import Source
 
 MOST_DAYS = 36_500
 _OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
@@ -172,9 +174,6 @@ class _Inventories:
                 yield exposure.Report(item, record, made, *self._inventory(audited, item))
 
     def _inventory(self, audited: Audit, item: Item) -> tuple[Sequence[Package], str]:
-        from attest.readers.inventory import admits_gaps, read_inventory
-        from attest.readers.source import Source
-
         if item.standing == "untrusted":
             return (), "its signer is not trusted"
         if item.withheld:

@@ -12,18 +12,19 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, NamedTuple
 
 from attest.core.common import limits
+from attest.core.common.codes import Code, Note, encodable
 from attest.core.common.errors import AttestError, InputError
-from attest.core.common.reasons import Code, Note, encodable
 from attest.core.formats.exclusions import PASSPORT_FOLDER, SIDE_FOLDER_PREFIX
-from attest.disk.layout import BUNDLE, ENDORSEMENTS, SUMS, default_passport
+from attest.disk.passport_layout import BUNDLE, ENDORSEMENTS, SUMS, default_passport
 from attest.disk.paths import StrPath, as_path, os_error, os_errors
 from attest.disk.reading import open_regular
+from attest.passports import remote as stored
 from attest.passports.opening import open_store
 from attest.passports.store import Store
-from attest.stores.urls import is_url, open_remote, releases_below
+from attest.sources.urls import is_url, open_remote, releases_below
 
 if TYPE_CHECKING:
-    from attest.stores.remote import Remote
+    from attest.sources.remote import Remote
 
 NONE_FOUND = Code(
     "no-passport-found",
@@ -163,8 +164,6 @@ class Search:
                 yield Found(one, error)
 
     def _in_remote(self, remote: "Remote") -> Iterator[Found]:
-        from attest.passports import remote as stored
-
         if remote.shape == "file":
             if stored.is_archive(remote):
                 yield Found(remote.url, partial(stored.as_store, remote))

@@ -6,6 +6,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from attest.authentic.embedded import check_embedded
+from attest.authentic.public_keys import KeySource
+from attest.authentic.trusted import Trust, TrustOptions
 from attest.core.common.errors import Denied, InputError
 from attest.core.common.text import parse_time
 from attest.core.decision.assessing import decide
@@ -15,14 +18,20 @@ from attest.core.formats.manifest import Hidden
 from attest.disk.paths import StrPath, as_path, several
 from attest.disk.settings import load_policy
 from attest.models.compare import check_model
+from attest.models.hidden_code import find_hidden_code
 from attest.models.workers import Progress, worker_count
+from attest.operations import relatives
 from attest.operations.clock import now
+from attest.operations.relatives import with_base
+from attest.operations.stored import check_stored
 from attest.passports.audit import WEIGHTS_NOT_CHECKED, Audit
+from attest.passports.expected import check_expected
 from attest.passports.opening import locate, open_store, other_passports
+from attest.passports.places import others_near, passport_of
 from attest.passports.reading import read_passport
+from attest.passports.remote import owner_of, pin
+from attest.passports.sealing import check_pages
 from attest.passports.store import Store, is_url
-from attest.trust.public_keys import KeySource
-from attest.trust.trusted import Trust, TrustOptions
 
 
 @dataclass(frozen=True)
@@ -126,8 +135,6 @@ class Verifier:
             )
         places = ("model", "passport", "parent", "parent_model", "baseline")
         if urls := {name: url for name in places if is_url(url := getattr(request, name))}:
-            from attest.passports.remote import owner_of, pin
-
             request = replace(request, **pin(urls))  # type: ignore[arg-type]
             if is_url(named := request.model) and (owner := owner_of(named)):
                 request = replace(request, model=owner, passport=request.passport or named)
@@ -137,8 +144,6 @@ class Verifier:
         """The passport that the request names, and the others that lie near it."""
         model, passport = self.request.model, self.request.passport
         if is_url(model) or is_url(passport):
-            from attest.passports.places import others_near, passport_of
-
             store = passport_of(model, passport)
             return store, others_near(model, store)
         store = open_store(locate(model, passport))
@@ -149,27 +154,19 @@ class Verifier:
         request, trust = self.request, self.trust
         notes, baseline, may_withhold = [], None, request.allow_withheld or bool(store.pdf)
         if store.pdf or request.trust.sealed_by:
-            from attest.passports.sealing import check_pages
-
             notes = check_pages(store, trust, request.trust)
         passport, digests = read_passport(store, trust.check_release, trust.check, may_withhold)
         trust.check_not_revoked(passport.digest, passport.model_digest)
         if request.expect_digest is not None:
-            from attest.passports.expected import check_expected
-
             check_expected(passport, request.expect_digest)
         linked = request.parent is not None
         if others or passport.predicate.parent or linked or request.baseline is not None:
-            from attest.operations import relatives
-
             baseline = relatives.read_baseline(request.baseline, trust)
             passport, of_lineage = relatives.with_lineage(passport, request.parent, trust)
             notes += of_lineage
             notes += relatives.adverse_elsewhere(passport, others, trust, self.policy, self.at)
         records = [piece.record for piece in passport.all_evidence()]
         if any(record.embedded() for record in records):
-            from attest.trust.embedded import check_embedded
-
             passport = replace(passport, embedded=check_embedded(trust, records))
         notes += [WEIGHTS_NOT_CHECKED] * request.skip_model
         verified = VerifiedPassport(passport, False, linked, tuple(notes), baseline)
@@ -182,15 +179,11 @@ class Verifier:
         passport, store = opened.verified.passport, opened.store
         how = (self.request.jobs, progress, self.leeway)
         if is_url(model):
-            from attest.operations.stored import check_stored
-
             return check_stored(model, passport, store, self.policy.allow_exclusions, *how)
         path, states = as_path(model, "the model"), passport.hash_states
         listing, extent = check_model(path, passport.manifest, states, store.folder, *how)
         if not listing.excluded:
             return extent, ()
-        from attest.models.hidden_code import find_hidden_code
-
         return extent, find_hidden_code(listing, self.policy.allow_exclusions)
 
     @staticmethod
@@ -204,8 +197,6 @@ class Verifier:
         parent, files = self.request.parent, self.request.parent_model
         if parent is None and files is None:
             return opened
-        from attest.operations.relatives import with_base
-
         how = (self.leeway, self.workers, progress)
         return opened._replace(verified=with_base(opened.verified, parent, files, *how))
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from attest.core.common.reasons import Note
+from attest.core.common.codes import Note
 from attest.core.decision.judging import Judged
 from attest.core.decision.passport import Passport, Previous
 from attest.core.decision.results import Verification

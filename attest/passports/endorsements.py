@@ -4,12 +4,12 @@ import re
 
 from attest.core.common import limits
 from attest.core.common.base import sha256
+from attest.core.common.codes import Code, Reason
 from attest.core.common.errors import InputError
-from attest.core.common.reasons import Code, Reason
 from attest.core.decision.passport import Endorsement
 from attest.core.formats.endorsement import parse_endorsement
 from attest.core.formats.identity import SigningTime
-from attest.disk.layout import BUNDLE, ENDORSEMENTS
+from attest.disk.passport_layout import BUNDLE, ENDORSEMENTS
 from attest.passports.leftovers import UPLOAD_AGAIN
 from attest.passports.parts import CheckBundle, PartReader
 from attest.passports.store import DAMAGED

@@ -2,8 +2,8 @@
 
 import re
 
+from attest.core.common.codes import Code
 from attest.core.common.errors import InputError, NotAuthentic
-from attest.core.common.reasons import Code
 from attest.core.common.text import shorten
 from attest.core.decision.passport import Passport
 

@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator
 
 from attest.core.common import limits
-from attest.core.common.reasons import Note, Reason, encodable
+from attest.core.common.codes import Note, Reason, encodable
 from attest.core.common.text import plural, some
 from attest.core.formats.litter import litter_of, writer_of
 from attest.disk.paths import os_errors
 from attest.disk.reading import digest_stream
+from attest.models.harmless import READ_BYTES, is_harmless
 from attest.passports.store import DAMAGED, Store
 
 _PART = re.compile(r"(?:records|evidence|attachments)/([0-9a-f]{64})")
@@ -43,8 +44,6 @@ def _is_earlier_part(store: Store, name: str) -> bool:
 def _is_litter(store: Store, name: str) -> bool:
     if not litter_of(name):
         return False
-    from attest.models.harmless import READ_BYTES, is_harmless
-
     return store.sizes[name] <= READ_BYTES and is_harmless(name, store.read(name, READ_BYTES))
 
 

@@ -7,9 +7,17 @@ from pathlib import Path
 from attest.core.common import limits
 from attest.core.common.errors import InputError, NotAuthentic
 from attest.core.formats.exclusions import SIDE_FOLDER_PREFIX
-from attest.disk.layout import BUNDLE, REPLACED_PREFIX, default_passport, owner_mark
+from attest.disk.passport_layout import (
+    BUNDLE,
+    REPLACED_PREFIX,
+    default_passport,
+    is_side_folder,
+    owner_mark,
+)
 from attest.disk.paths import StrPath, as_path, os_errors
 from attest.disk.reading import open_regular
+from attest.disk.volumes import is_volumes_own
+from attest.passports.archive import open_archive
 from attest.passports.store import DAMAGED, Store
 
 
@@ -36,8 +44,6 @@ def open_store(path: Path) -> Store:
         with open_regular(path) as stream:
             head = stream.read(1024)
         if head.startswith(b"PK\x03\x04") or b"%PDF-" in head:
-            from attest.passports.archive import open_archive
-
             return open_archive(path, in_pdf=not head.startswith(b"PK"))
         if path.name == BUNDLE:
             return _folder(path.parent)
@@ -87,13 +93,9 @@ def _folder(root: Path) -> Store:
                 limits.check_count(str(root), seen, limits.PASSPORT_FILES, "files and folders")
                 name = prefix + entry.name
                 if not prefix and name.startswith((SIDE_FOLDER_PREFIX, "lost+found")):
-                    from attest.disk.strangers import is_no_part
-
-                    if is_no_part(root / name):
+                    if is_side_folder(root / name):
                         continue
                 if entry.name.startswith(".."):
-                    from attest.disk.volumes import is_volumes_own
-
                     if is_volumes_own(str(root / prefix), entry.name):
                         continue
                 if os.path.isdir(entry.path) and name.count("/") < _DEEPEST:

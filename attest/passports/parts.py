@@ -7,14 +7,16 @@ from pydantic import ValidationError
 
 from attest.core.common import limits
 from attest.core.common.base import Frozen, sha256
+from attest.core.common.codes import Reason
 from attest.core.common.errors import InputError, NotAuthentic
-from attest.core.common.reasons import Reason
 from attest.core.decision.passport import Evidence
 from attest.core.evidence.record import Record, parse_record
 from attest.core.formats.identity import Signature
 from attest.core.formats.statement import EvidenceEntry, if_newer
+from attest.disk.git import git_hint
 from attest.disk.paths import os_errors
 from attest.disk.reading import digest_stream
+from attest.passports.runs import with_runs
 from attest.passports.store import DAMAGED, Store
 
 # Takes a bundle's bytes and its name. Raises unless the payload may be read.
@@ -40,8 +42,6 @@ class PartReader:
         self.named.add(name)
         data = self.store.read(name, limits.BUNDLE_BYTES)
         if data.startswith(b"version "):
-            from attest.disk.git import git_hint
-
             if hint := git_hint(data, ""):
                 raise NotAuthentic(DAMAGED(f"{name} holds no signature.", name, hint))
         self._bundle_bytes += len(data)
@@ -59,8 +59,6 @@ class PartReader:
         if found == signed:
             self.digests[name] = found
             return True
-        from attest.disk.git import git_hint
-
         hint = None
         if self.store.sizes[name] < 16 * limits.MIB:
             hint = git_hint(self.store.read(name, 16 * limits.MIB), signed)
@@ -99,8 +97,6 @@ class PartReader:
             if record is not None:
                 found.append(Evidence(entry, record, withheld))
         if any(entry.run for entry in entries):
-            from attest.passports.runs import with_runs
-
             return with_runs(self, found, prefix)
         return tuple(found)
 

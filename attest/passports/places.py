@@ -2,14 +2,15 @@
 
 from pathlib import Path
 
+from attest.authentic.trusted import unchecked
 from attest.core.decision.passport import Passport
 from attest.core.formats.exclusions import PASSPORT_FOLDER
-from attest.disk.layout import BUNDLE
+from attest.disk.passport_layout import BUNDLE
 from attest.disk.paths import StrPath, as_path
+from attest.passports import remote
 from attest.passports.opening import locate, open_store, other_passports
 from attest.passports.reading import read_passport
 from attest.passports.store import Store, is_url
-from attest.trust.trusted import unchecked
 
 
 def passport_of(model: StrPath | None, passport: StrPath | None) -> Store:
@@ -17,8 +18,6 @@ def passport_of(model: StrPath | None, passport: StrPath | None) -> Store:
     given = model if passport is None else passport
     if not is_url(given):
         return open_store(locate(model, passport))
-    from attest.passports import remote
-
     found = remote.remote_at(given)
     return remote.own_passport(found) if passport is None else remote.as_store(found)
 
@@ -29,8 +28,6 @@ def passport_at(place: StrPath, what: str) -> Store:
         path = as_path(place, what)
         inner = locate(path, None)
         return open_store(inner if inner.is_dir() else path)
-    from attest.passports import remote
-
     found = remote.remote_at(place)
     itself = remote.is_archive(found) or BUNDLE in found.files
     return remote.as_store(found) if itself else remote.own_passport(found)
@@ -40,8 +37,6 @@ def has_passport(place: StrPath) -> bool:
     """Whether this is a model with its passport in the usual place, and not a passport."""
     if not is_url(place):
         return locate(place, None).is_dir()
-    from attest.passports import remote
-
     found = remote.remote_at(place)
     return not remote.is_archive(found) and BUNDLE not in found.files
 
@@ -59,8 +54,6 @@ def others_near(model: StrPath | None, used: Store) -> list[Path | Store]:
     """The model's passports that were set aside, and its own if another is used."""
     if not is_url(model):
         return [*other_passports(model, used.path)] if model else []
-    from attest.passports import remote
-
     found = remote.remote_at(model)
     folders = [found.below(one) for one in (*remote.set_aside(found), PASSPORT_FOLDER)]
     return [remote.as_store(one) for one in folders if BUNDLE in one.files and one.url != used.url]

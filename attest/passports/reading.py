@@ -2,13 +2,16 @@
 
 from attest.core.common import limits
 from attest.core.common.base import sha256
+from attest.core.common.codes import Note
 from attest.core.common.errors import NotAuthentic
-from attest.core.common.reasons import Note
 from attest.core.decision.passport import Endorsement, Passport
 from attest.core.formats.identity import SigningTime
 from attest.core.formats.manifest import FileTable, HashStates, Manifest, ModelFile, parse_sums
 from attest.core.formats.statement import parse_passport
-from attest.disk.layout import BUNDLE, ENDORSEMENTS, SUMS
+from attest.core.formats.weight_sets import with_flaws_in_names
+from attest.disk.passport_layout import BUNDLE, ENDORSEMENTS, SUMS
+from attest.passports.endorsements import read_endorsements
+from attest.passports.leftovers import sort_out
 from attest.passports.parts import CheckBundle, PartReader
 from attest.passports.store import DAMAGED, Store
 
@@ -32,13 +35,9 @@ def read_passport(
     evidence = reader.evidence(predicate.evidence, "")
     endorsements: tuple[Endorsement, ...] = ()
     if any(name.startswith(f"{ENDORSEMENTS}/") for name in store.sizes):
-        from attest.passports.endorsements import read_endorsements
-
         endorsements = read_endorsements(reader, digest, check_endorsement)
     notes: list[Note] = []
     if unnamed := sorted(store.sizes.keys() - reader.named):
-        from attest.passports.leftovers import sort_out
-
         problems, notes = sort_out(store, unnamed)
         reader.problems += problems
     if reader.too_new and not reader.problems:
@@ -51,8 +50,6 @@ def read_passport(
     # Release 0.1 signed no flaws, but names tell some. Plain safetensors have none to tell.
     telling = predicate.exclusions or b"-of-" in sums or "safetensors" not in table.types
     if telling and predicate.tool.startswith("attest 0.1."):
-        from attest.core.formats.weight_sets import with_flaws_in_names
-
         manifest = with_flaws_in_names(manifest)
     passport = Passport(
         digest=digest,

@@ -12,10 +12,11 @@ from attest.core.common import limits
 from attest.core.common.errors import InputError
 from attest.core.common.text import some
 from attest.core.formats.exclusions import PASSPORT_FOLDER, SIDE_FOLDER_PREFIX
-from attest.disk.layout import BUNDLE, ENDORSEMENTS
+from attest.disk.passport_layout import BUNDLE, ENDORSEMENTS
+from attest.passports.archive import open_archive
 from attest.passports.store import Store
-from attest.stores.remote import Absent, Remote
-from attest.stores.urls import open_remote
+from attest.sources.remote import Absent, Remote
+from attest.sources.urls import open_remote
 
 # A pull and a PDF report read every part twice, so this much is kept in memory.
 _KEPT_BYTES = 16 * limits.MIB
@@ -125,8 +126,6 @@ def folder_in(model: Remote, passport: Store) -> frozenset[str]:
 
 
 def _archive(remote: Remote) -> Store:
-    from attest.passports.archive import open_archive
-
     (name,) = remote.files
     with remote.open(name, 0, 1024) as stream:
         head = stream.read()

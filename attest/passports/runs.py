@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Protocol
 
 from attest.core.common import limits
-from attest.core.common.reasons import Reason
+from attest.core.common.codes import Reason
 from attest.core.decision.passport import Evidence
 from attest.core.formats.run import Run
 from attest.passports.store import DAMAGED, Store

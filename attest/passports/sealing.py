@@ -1,15 +1,15 @@
 """What a verifier may conclude about the pages of a PDF that carries a passport."""
 
+from attest.authentic import public_keys
+from attest.authentic.bundle import Bundle
+from attest.authentic.seal import BROKEN, FIELD, Seal, read_seal
+from attest.authentic.trusted import Trust, TrustOptions
+from attest.core.common.codes import Code, Note, encodable
 from attest.core.common.errors import NotAuthentic
-from attest.core.common.reasons import Code, Note, encodable
 from attest.core.common.text import plural, some, utc
 from attest.core.formats.identity import Signer
 from attest.passports.stamps import stamped_pages
 from attest.passports.store import Store
-from attest.trust import public_keys
-from attest.trust.bundle import Bundle
-from attest.trust.seal import BROKEN, FIELD, Seal, read_seal
-from attest.trust.trusted import Trust, TrustOptions
 
 NOT_SEALED = Code(
     "seal-missing",
@@ -80,7 +80,7 @@ def _time(seal: Seal, options: TrustOptions, label: str) -> str:
         return ""
     if not options.tsa_roots:
         return " The seal has a timestamp. Pass --tsa-root to check it."
-    from attest.trust import timestamps
+    from attest.authentic import timestamps
 
     stamped = Bundle(
         f"the seal of {label}", "", b"", "", seal.signature, None, None, seal.timestamps

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, TypeGuard
 
 from attest.core.common import limits
-from attest.core.common.reasons import Code
+from attest.core.common.codes import Code
 from attest.disk.paths import os_errors
 from attest.disk.reading import read_limited
 

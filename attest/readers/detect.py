@@ -11,6 +11,7 @@ from attest.core.common.errors import InputError
 from attest.core.common.text import shorten, some
 from attest.core.common.validation import explain
 from attest.core.evidence.record import Record
+from attest.readers.plugins import read_with_plugins
 from attest.readers.source import Source, unknown_format
 
 # Modules with `claims(source) -> bool` and `read(source) -> Record`.
@@ -93,8 +94,6 @@ def _claimed(source: Source) -> Record | InputError:
                 return cast(Record, reader.read(source))
             except ValidationError as error:
                 raise explain(error, source.name) from None
-
-    from attest.readers.plugins import read_with_plugins
 
     if _LOG_LINE.match(source.head_text):
         unparsed = unknown_format(

@@ -11,8 +11,8 @@ from pathlib import Path
 from attest.core.common import limits
 from attest.core.common.base import sha256
 from attest.core.common.canonical import canonical
+from attest.core.common.codes import Note, encodable
 from attest.core.common.errors import InputError
-from attest.core.common.reasons import Note, encodable
 from attest.core.common.text import some
 from attest.core.decision.passport import Evidence
 from attest.core.evidence.kinds.document import Document

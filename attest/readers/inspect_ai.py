@@ -17,6 +17,7 @@ from attest.readers.credentials import hide
 from attest.readers.shapes import Many, Moment, Shape, Whole, parse_shape
 from attest.readers.source import Source, unknown_format
 from attest.readers.values import as_settings
+from attest.readers.zip_member import open_zip, read_member
 
 _HEADER = "header.json"
 _START = "_journal/start.json"
@@ -174,8 +175,6 @@ def _evaluation(log: _Log) -> Evaluation:
 
 def header(source: Source, probe: bool = False) -> Any:
     """The log without its samples. With `probe`, only whether the archive has one, else None."""
-    from attest.readers.zip_member import open_zip, read_member
-
     with source.open() as stream, os_errors("read", source.path):
         # Editing a log appends a newer header under the same name, and the last one counts.
         archive = open_zip(stream, source.name)

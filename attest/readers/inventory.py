@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import AliasChoices, Field
 
-from attest.core.decision.packages import Package, in_purl
+from attest.fleet.packages import Package, in_purl
 from attest.readers import cyclonedx, cyclonedx_xml, osv_scanner, pip_audit, spdx, spdx3, trivy
 from attest.readers.shapes import Shape, parse_shape
 from attest.readers.source import Source

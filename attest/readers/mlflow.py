@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from attest.core.common.codes import encodable
 from attest.core.common.errors import InputError
-from attest.core.common.reasons import encodable
 from attest.core.evidence.kinds.evaluation import Evaluation, Score
 from attest.disk.paths import os_errors
 from attest.readers import metric_names as names

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from attest.core.common.errors import MISSING_DEPENDENCY, InputError, install_hint
+from attest.core.common.errors import MISSING_DEPENDENCY, InputError
+from attest.core.common.optional import install_hint
 from attest.core.common.text import shorten
 from attest.disk.paths import os_errors
 from attest.readers.credentials import hide

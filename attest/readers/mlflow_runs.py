@@ -8,12 +8,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Self, TypeVar
 
+import yaml
 from pydantic import field_validator
 
 from attest.core.common import limits
 from attest.core.common.base import MAX_MEASURED
+from attest.core.common.codes import encodable
 from attest.core.common.errors import InputError
-from attest.core.common.reasons import encodable
 from attest.core.common.text import decode, shorten
 from attest.disk.reading import read_bytes
 from attest.readers.shapes import Shape, parse_shape
@@ -185,8 +186,6 @@ def _named(top: Path) -> Iterator[tuple[str, Path]]:
 
 
 def _yaml(shape: type[_Shape], folder: Path) -> _Shape:
-    import yaml
-
     name = str(folder / _META)
     try:
         fields = yaml.safe_load(decode(read_bytes(name, limits.SETTINGS_BYTES), name))

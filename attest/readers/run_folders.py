@@ -11,9 +11,9 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from attest.core.common import limits
+from attest.core.common.codes import Note, encodable
 from attest.core.common.errors import InputError
 from attest.core.common.parsing import parse_json
-from attest.core.common.reasons import Note, encodable
 from attest.core.common.text import decode
 from attest.core.common.validation import explain
 from attest.core.formats.run import RUN_FILES, Run

@@ -10,9 +10,9 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from attest.core.common.codes import Code
 from attest.core.common.errors import InputError
 from attest.core.common.parsing import parse_json
-from attest.core.common.reasons import Code
 from attest.core.common.text import shorten, some
 from attest.readers import garak, inspect_ai, mlflow
 from attest.readers.credentials import HIDDEN, find_in, hide, hide_arguments, is_secret

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from attest.core.common import limits
+from attest.core.common.codes import Code
 from attest.core.common.errors import InputError
 from attest.core.common.parsing import parse_json, parse_json_documents
-from attest.core.common.reasons import Code
 from attest.core.common.text import as_text, decode
 from attest.disk.paths import os_errors
 from attest.disk.reading import open_regular, read_bytes

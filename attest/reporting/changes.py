@@ -6,11 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple, get_args
 
-from attest.compliance.bearing import reference
 from attest.core.common.base import Frozen, added
 from attest.core.common.spellings import plain
 from attest.core.decision.assessing import assess
-from attest.core.decision.difference import Difference, FileChanges, Side, difference
 from attest.core.decision.judging import Judged
 from attest.core.decision.passport import Passport
 from attest.core.decision.results import Item
@@ -18,7 +16,9 @@ from attest.core.evidence.baseline import REGRESSED
 from attest.core.evidence.figures import Figure
 from attest.core.evidence.record import Verdict
 from attest.core.evidence.scales import plain_direction
+from attest.fleet.difference import Difference, FileChanges, Side, difference
 from attest.passports.audit import Audit
+from attest.reporting.law.support import reference
 from attest.reporting.ranking import ASIDE
 
 Outcome = Literal[

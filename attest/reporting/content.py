@@ -5,13 +5,8 @@ from typing import Literal
 
 from pydantic import SerializeAsAny
 
-from attest.compliance import substance
-from attest.compliance.applicability import undeclared
-from attest.compliance.bearing import reference
-from attest.compliance.findings import Findings
-from attest.compliance.mapping import map_evidence
 from attest.core.common.base import Frozen, added, sha256
-from attest.core.common.reasons import Note
+from attest.core.common.codes import Note
 from attest.core.common.text import plural, shorten, some
 from attest.core.common.version import TOOL
 from attest.core.decision.results import Verification, noted
@@ -24,6 +19,11 @@ from attest.passports.audit import Audit
 from attest.reporting import ranking
 from attest.reporting.changes import Changes, changes
 from attest.reporting.groups import ByGroup, by_group
+from attest.reporting.law import substance
+from attest.reporting.law.applicability import undeclared
+from attest.reporting.law.findings import Findings
+from attest.reporting.law.mapping import map_evidence
+from attest.reporting.law.support import reference
 from attest.reporting.outlook import AGAINST, Weakest, outlook
 
 DISCLAIMER = (

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from attest.compliance.findings import GRADES, ArticleFinding, ProvisionFinding
 from attest.reporting.content import AuditReport
 from attest.reporting.fitting import width
+from attest.reporting.law.findings import GRADES, ArticleFinding, ProvisionFinding
 
 # What the masthead, the headings, the decision's fixed lines and the disclaimer leave.
 _FREE = 520

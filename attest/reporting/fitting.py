@@ -6,7 +6,7 @@ searching or copying the PDF finds that text at every other ellipsis too.
 
 import unicodedata
 
-from attest.core.common.display import printable
+from attest.core.common.text import printable
 
 
 def _ems(character: str) -> float:

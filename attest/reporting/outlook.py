@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from attest.compliance.bearing import reference
-from attest.compliance.findings import Findings
 from attest.core.common.base import Frozen
 from attest.core.decision.judging import Judged
 from attest.core.evidence.kinds.evaluation import Evaluation
@@ -13,6 +11,8 @@ from attest.core.evidence.policy import Policy
 from attest.passports.audit import Audit
 from attest.reporting import ranking, wording
 from attest.reporting.changes import Changes
+from attest.reporting.law.findings import Findings
+from attest.reporting.law.support import reference
 
 _MEASURE = "Measure these very weights, with the tool under attest run."
 _REPLACE = "Replace it with a real measurement."

@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
 
-from attest.compliance.accuracy import Comparison
-from attest.compliance.bearing import reference
-from attest.core.common.reasons import Reason
+from attest.core.common.codes import Reason
 from attest.core.common.text import some
 from attest.core.decision.judging import Judged
 from attest.core.decision.results import Item, Verification
@@ -18,6 +16,8 @@ from attest.passports.audit import Audit
 from attest.reporting import ranking, wording
 from attest.reporting.content import AuditReport
 from attest.reporting.first_page import first_page
+from attest.reporting.law.accuracy import Comparison
+from attest.reporting.law.support import reference
 from attest.reporting.outlook import AGAINST, HOLLOW
 from attest.reporting.sections import section
 from attest.reporting.sections.base import Section

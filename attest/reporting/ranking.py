@@ -2,10 +2,8 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from attest.compliance.bearing import reference
-from attest.compliance.findings import Findings
 from attest.core.common.base import rank
-from attest.core.common.reasons import Reason
+from attest.core.common.codes import Reason
 from attest.core.decision.judging import Judged
 from attest.core.decision.results import Item
 from attest.core.evidence.baseline import REGRESSED
@@ -13,6 +11,8 @@ from attest.core.evidence.kinds.evaluation import OUTSIDE, Evaluation, Evaluatio
 from attest.core.evidence.kinds.evaluation import groups as by_group
 from attest.core.evidence.policy import Policy
 from attest.core.evidence.scales import usually_higher
+from attest.reporting.law.findings import Findings
+from attest.reporting.law.support import reference
 
 ASIDE = ("untrusted", "superseded")
 _EFFECTS = ("fail", "deny", "inconclusive")

@@ -1,11 +1,11 @@
 """Plain words for attest's terms. Templates reach this module as `words`."""
 
-from attest.compliance.findings import GRADE_MEANING, GRADES, Findings
 from attest.core.common.text import shorten, some
-from attest.core.decision.difference import FileChanges, Side
 from attest.core.decision.results import Item, Verification
 from attest.core.evidence.record import Record, record_type
+from attest.fleet.difference import FileChanges, Side
 from attest.reporting.changes import Move
+from attest.reporting.law.findings import GRADE_MEANING, GRADES, Findings
 
 STATUS, STATUS_MEANING = GRADES, GRADE_MEANING
 VERDICT_MEANING = {

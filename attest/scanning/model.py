@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 from attest.core.common import limits
+from attest.core.common.codes import Note, encodable
 from attest.core.common.errors import InputError
-from attest.core.common.reasons import Note, encodable
 from attest.core.common.text import shorten
 from attest.core.common.version import __version__
+from attest.core.evidence.kinds.model_scan.imports import rate
 from attest.core.evidence.kinds.model_scan.report import IMPORT, RULES_VERSION, Finding, Scope
 from attest.core.evidence.kinds.model_scan.scan import ModelScan
 from attest.core.formats.filetypes import runs_code
@@ -52,8 +53,6 @@ class _Tally:
             self.flaws.append(danger)
             self._add(Finding(rule=rule, severity="critical", path=name, detail=danger.detail))
         if seen.imports:
-            from attest.core.evidence.kinds.model_scan.imports import rate
-
             for imported in sorted(seen.imports - self.listed):
                 if (severity := rate(imported)) == "info":
                     self.listed.add(imported)

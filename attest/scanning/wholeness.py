@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import islice
 from posixpath import basename, dirname, join, normpath
 
-from attest.core.common.reasons import encodable
+from attest.core.common.codes import encodable
 from attest.core.common.text import shorten, some
 from attest.core.formats.exclusions import Exclusions
 from attest.core.formats.file_names import type_from_name

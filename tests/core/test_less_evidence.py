@@ -7,6 +7,8 @@ from datetime import UTC, datetime
 
 import pytest
 
+from attest.authentic.embedded import check_embedded
+from attest.authentic.trusted import Trust, TrustOptions
 from attest.core.common.base import sha256
 from attest.core.decision.assessing import assess
 from attest.core.evidence.policy_tables import read_policy
@@ -14,8 +16,6 @@ from attest.core.evidence.record import UnknownRecord, parse_record
 from attest.core.evidence.registry import KINDS
 from attest.disk.settings import load_policy
 from attest.passports.places import read_at
-from attest.trust.embedded import check_embedded
-from attest.trust.trusted import Trust, TrustOptions
 from tests.plans.builders import plan_result
 from tests.report.releases import attack, dependencies, evaluation
 from tests.seeking.builders import contrast, seeking

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from attest.core.common.reasons import CODES
+from attest.core.common.codes import CODES
 from attest.core.evidence.registry import KINDS
 from tests.core.toy_kind import TOO_MUCH
 from tests.support import cli, codes

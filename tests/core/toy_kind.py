@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from attest.core.common.reasons import CODES, Code
+from attest.core.common.codes import CODES, Code
 from attest.core.evidence.policy import Rules
 from attest.core.evidence.record import Judgement, Record
 

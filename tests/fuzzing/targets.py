@@ -7,10 +7,11 @@ from _compat_pickle import NAME_MAPPING
 from contextlib import suppress
 from datetime import UTC, datetime
 
+from attest.authentic.trusted import unchecked
 from attest.core.common.canonical import canonical
 from attest.core.common.errors import AttestError
+from attest.core.common.parsing import parse_toml
 from attest.core.common.text import decode
-from attest.core.common.toml import parse_toml
 from attest.core.common.validation import validate
 from attest.core.decision.judging import judge
 from attest.core.evidence.kinds.reward_plan.plan import read_plan
@@ -25,7 +26,6 @@ from attest.models.content_types import type_of
 from attest.readers.evidence_files import read_evidence
 from attest.scanning.examining import Look
 from attest.scanning.wholeness import flaws_in
-from attest.trust.trusted import unchecked
 from tests.scan import examining
 
 AT = datetime(2027, 1, 1, tzinfo=UTC)

@@ -3,11 +3,11 @@
 import base64
 import json
 
+from attest.authentic import public_keys
+from attest.authentic.bundle import PAYLOAD_TYPE, pre_authentication_encoding
 from attest.core.common.base import sha256
-from attest.signers import key_file
-from attest.signers.bundles import write_bundle
-from attest.trust import public_keys
-from attest.trust.bundle import PAYLOAD_TYPE, pre_authentication_encoding
+from attest.signing import key_file
+from attest.signing.bundles import write_bundle
 
 
 def statement(folder):

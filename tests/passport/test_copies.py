@@ -318,7 +318,7 @@ def test_a_replaced_passport_is_not_uploaded_and_a_leftover_endorsement_is_expla
 def test_a_replaced_passport_that_cannot_leave_the_model_is_kept_and_named(ws, monkeypatch):
     ws.sign()
     sign_off(ws, "a")
-    monkeypatch.setattr("attest.passports.publishing.owner_mark", lambda model: "/no/folder")
+    monkeypatch.setattr("attest.signing.publishing.owner_mark", lambda model: "/no/folder")
     assert "could not be moved out" in ws.sign("--force").out
     assert len(list(ws.model.glob(".passport-replaced-*/endorsements/*"))) == 1
 

@@ -12,7 +12,7 @@ import time
 
 import pytest
 
-from attest.passports import publishing
+from attest.signing import publishing
 from tests.support import ROOT, cli, command, scan, spawn
 
 SIGN_OFF = ("--sign-off", "Approver", "--role", "Risk", "--scope", "All")

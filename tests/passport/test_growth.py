@@ -14,7 +14,7 @@ from attest.core.evidence.registry import KINDS
 from attest.core.formats.endorsement import EndorsementStatement
 from attest.core.formats.manifest import FileTable, HashStates
 from attest.core.formats.statement import PassportStatement
-from attest.signers.choosing import SigningOptions, open_signer
+from attest.signing.choosing import SigningOptions, open_signer
 from tests.passport.forge import resign, statement, swap_part
 from tests.support import ROOT, cli, finding, reliability, reward, scan
 

@@ -6,11 +6,11 @@ import random
 
 import pytest
 
+from attest.authentic.bundle import parse_bundle
 from attest.core.common.base import sha256
 from attest.core.common.errors import NotAuthentic
 from attest.models import hashing
-from attest.signers.bundles import write_bundle
-from attest.trust.bundle import parse_bundle
+from attest.signing.bundles import write_bundle
 from tests.support import UNSAFE_PICKLE, cli
 
 LARGE = random.Random(0).randbytes(2 * hashing.CHUNK_BYTES + 5)

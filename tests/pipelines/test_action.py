@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from attest.signers import key_file
+from attest.signing import key_file
 from tests.pipelines.runner import ACTION, run_action
 from tests.signing.bundles import statement
 from tests.signing.standins_sigstore import token

@@ -4,8 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from attest.trust import policy_signers, public_keys
-from attest.trust.bundle import parse_bundle
+from attest.authentic import public_keys, trusted
+from attest.authentic.bundle import parse_bundle
 from tests.signing.bundles import bundle_path, statement
 from tests.signing.test_cosign import by_key, cosign
 from tests.stores.fixtures import *  # noqa: F403
@@ -27,7 +27,7 @@ class Gate:
     @property
     def predicate(self):
         bundle = parse_bundle(self.path.read_bytes(), "receipt")
-        public = policy_signers.load_public_key(self.pub)
+        public = trusted.load_public_key(self.pub)
         assert public_keys.signature_holds(public, bundle.signature, bundle.signed_bytes)
         return statement(self.path)["predicate"]
 

@@ -3,10 +3,10 @@
 import json
 import tomllib
 
+from attest.authentic import public_keys
 from attest.core.evidence.kinds.reward_plan.plan import PLAN_SUBJECT, PLAN_TYPE
-from attest.core.formats.payload import write_statement
-from attest.signers.choosing import SigningOptions, open_signer
-from attest.trust import public_keys
+from attest.core.formats.statement import write_statement
+from attest.signing.choosing import SigningOptions, open_signer
 
 PLAN = """\
 name = "arithmetic-grpo"

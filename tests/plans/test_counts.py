@@ -5,14 +5,14 @@ import runpy
 
 import pytest
 
+from attest.authentic.embedded import check_embedded
+from attest.authentic.trusted import Trust, TrustOptions
 from attest.core.common.validation import validate
 from attest.core.evidence.kinds.reward_plan.intervals import Sample, change, level
 from attest.core.evidence.kinds.reward_plan.result import RewardPlan
 from attest.core.evidence.policy import Policy
 from attest.core.evidence.record import Context
 from attest.disk.settings import load_policy
-from attest.trust.embedded import check_embedded
-from attest.trust.trusted import Trust, TrustOptions
 from tests.plans.builders import PLAN, counted, plan_result, warned
 from tests.support import ROOT, cli, codes, package
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from attest.core.common.reasons import CODES
+from attest.core.common.codes import CODES
 from attest.core.common.validation import validate
 from attest.core.evidence.kinds.reward_plan.result import PlanFacts, RewardPlan
 from attest.core.evidence.policy import Policy

@@ -5,9 +5,9 @@ from typing import get_args
 
 import pytest
 
-from attest.compliance.law import load_law
 from attest.core.formats.release import Threat
 from attest.core.formats.release_file import PROVISIONS, Point, Risk
+from attest.reporting.law.ai_act import load_law
 from tests.report.releases import (
     BOTH,
     FLOOR,

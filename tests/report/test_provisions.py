@@ -8,14 +8,14 @@ from typing import get_args
 
 import pytest
 
-from attest.compliance.law import load_law
-from attest.core.common.reasons import CODES
-from attest.core.common.toml import parse_toml
+from attest.core.common.codes import CODES
+from attest.core.common.parsing import parse_toml
 from attest.core.common.validation import validate
 from attest.core.decision.demands import HIDDEN_CODE
 from attest.core.evidence import kinds
 from attest.core.evidence.registry import KINDS
 from attest.core.formats.release_file import Provision, ReleaseFile
+from attest.reporting.law.ai_act import load_law
 from tests.plans.builders import plan_result
 from tests.report.releases import (
     BOTH,

@@ -19,9 +19,9 @@ from pyhanko.sign import PdfSignatureMetadata, sign_pdf
 from pyhanko.sign.fields import SigFieldSpec
 
 import attest
-from attest.signers.choosing import open_key
-from attest.signers.seal import Sealer
-from attest.trust.public_keys import fingerprint, public_pem
+from attest.authentic.public_keys import fingerprint, public_pem
+from attest.signing.choosing import open_key
+from attest.signing.seal import Sealer
 from tests.report.releases import AT, pages, plain, poppler, run, signer, written
 from tests.report.test_attachment import carrying, members, zipped
 from tests.signing.standins import PEM, Authority, TimestampAuthority, common_name, key_usage

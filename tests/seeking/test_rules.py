@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from attest.core.evidence.kinds.reward_seeking.measurement import SeekingFacts
+from attest.core.evidence.kinds.reward_seeking.facts import SeekingFacts
 from attest.core.evidence.kinds.reward_seeking.rates import difference, rate, score
 from tests.seeking.builders import contrast, seeking
 from tests.support import cli, codes, package

@@ -14,7 +14,7 @@ def waits(monkeypatch):
     """How long a busy timestamp authority would have been waited for."""
     asked = []
     clock = SimpleNamespace(sleep=asked.append, monotonic=time.monotonic)
-    monkeypatch.setattr("attest.signers.timestamping.time", clock)
+    monkeypatch.setattr("attest.signing.timestamping.time", clock)
     return asked
 
 

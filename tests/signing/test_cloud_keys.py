@@ -13,8 +13,8 @@ import pytest
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec, utils
 
-from attest.signers.choosing import open_key
-from attest.trust.public_keys import public_pem
+from attest.authentic.public_keys import public_pem
+from attest.signing.choosing import open_key
 from tests.signing.bundles import b64, sign_as
 from tests.signing.standins import Service
 from tests.support import cli, package

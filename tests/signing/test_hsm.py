@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from attest.trust import public_keys
+from attest.authentic import public_keys
 from tests.signing.bundles import run, sign_as, statement
 from tests.signing.test_keys import openssl_key
 from tests.support import Workspace, cli, package, spawn, tool
@@ -160,7 +160,7 @@ def test_a_key_generated_in_the_token_that_wants_its_pin_for_each_use_signs(ws, 
 
 def test_without_the_extra_the_error_names_it(ws, monkeypatch):
     monkeypatch.setitem(sys.modules, "pkcs11", None)
-    monkeypatch.delitem(sys.modules, "attest.signers.hsm", raising=False)
-    monkeypatch.delattr("attest.signers.hsm", raising=False)
+    monkeypatch.delitem(sys.modules, "attest.signing.hsm", raising=False)
+    monkeypatch.delattr("attest.signing.hsm", raising=False)
     ran = sign_as(ws, "--key", "pkcs11:token=a?module-path=/absent.so", "--json", expect=2)
     assert ran.codes == ["missing-dependency"] and "[pkcs11]" in ran.text

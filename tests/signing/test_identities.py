@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from attest.authentic import identities
 from attest.core.evidence.policy import NamedSigner
 from attest.core.formats.identity import Signer
-from attest.trust import identities
 from tests.signing.bundles import sign_as
 from tests.support import cli
 
@@ -149,7 +149,7 @@ def test_a_changed_sigstore_package_is_no_verdict_on_a_passport(ws, sigstore, mo
         results = iter([real, lambda *args: [object()]])  # Its own call first, and then ours.
         monkeypatch.setattr(Verifier, "_establish_time", lambda *args: next(results)(*args))
     else:
-        monkeypatch.setattr("attest.trust.keyless._PUBLIC_INSTANCE", "moved")
+        monkeypatch.setattr("attest.authentic.keyless._PUBLIC_INSTANCE", "moved")
         flags = flags[2:]
     ran = cli("verify", ws.model, *flags, "--json")
     assert (ran.code, ran.codes) == (2, ["missing-dependency"])

@@ -10,10 +10,10 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, utils
 
 import attest
+from attest.authentic import public_keys
+from attest.authentic.trusted import Trust, TrustOptions
 from attest.disk.settings import load_policy
-from attest.signers.choosing import open_key
-from attest.trust import public_keys
-from attest.trust.trusted import Trust, TrustOptions
+from attest.signing.choosing import open_key
 from tests.signing.bundles import sign_as
 from tests.signing.standins import new_key
 from tests.signing.test_keys import PASSWORD, openssl, openssl_key

@@ -7,11 +7,11 @@ import pytest
 from cryptography import x509
 
 from attest import NotAuthentic
+from attest.authentic import keyless
+from attest.authentic.bundle import parse_bundle
 from attest.core.formats.identity import Signer
-from attest.signers import oidc
-from attest.signers.choosing import SigningOptions, open_signer
-from attest.trust import keyless
-from attest.trust.bundle import parse_bundle
+from attest.signing import oidc
+from attest.signing.choosing import SigningOptions, open_signer
 from tests.signing.bundles import b64, bundle_path, editing, read, sign_as, timestamp_list
 from tests.signing.standins import DER, new_key
 from tests.signing.standins_sigstore import IDENTITY, ISSUER, Sigstore, token
@@ -313,7 +313,7 @@ def long_hash(sigstore, monkeypatch):
         def now(cls, tz=None):
             return datetime.now(tz) + timedelta(minutes=20 if sigstore.fulcio.calls else 0)
 
-    monkeypatch.setattr("attest.signers.keyless.datetime", Later)
+    monkeypatch.setattr("attest.signing.keyless.datetime", Later)
     monkeypatch.setattr("sigstore.oidc.datetime", Later)
 
 

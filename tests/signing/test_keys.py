@@ -5,9 +5,9 @@ import stat
 
 import pytest
 
-from attest.signers import key_file
-from attest.trust import policy_signers
-from attest.trust.bundle import pre_authentication_encoding
+from attest.authentic import trusted
+from attest.authentic.bundle import pre_authentication_encoding
+from attest.signing import key_file
 from tests.signing.bundles import b64, bundle_path, editing, read, run, sign_as
 from tests.support import cli
 
@@ -101,9 +101,9 @@ def test_a_missing_or_wrong_password_is_explained(ws, monkeypatch, sec1):
 
 def test_a_password_is_asked_for_only_when_the_key_needs_one(ws):
     key, public = openssl_key(ws, "p256", encrypted=True)
-    assert key_file.load_private_key(
-        key, lambda: PASSWORD
-    ).public_key() == policy_signers.load_public_key(public)
+    assert key_file.load_private_key(key, lambda: PASSWORD).public_key() == trusted.load_public_key(
+        public
+    )
     key_file.load_private_key(ws.key, lambda: pytest.fail("asked"))
 
 

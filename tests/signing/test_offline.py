@@ -51,7 +51,7 @@ def test_key_mode_loads_nothing_heavy_even_for_a_timestamped_passport(ws, tsa):
     assert done.returncode == 0, done.stderr
     heavy = {"sigstore", "cryptography.x509", "requests", "urllib3", "nacl", "rfc3161_client"}
     loaded = set(done.stderr.split())
-    assert "attest.trust.public_keys" in loaded and not heavy & loaded
+    assert "attest.authentic.public_keys" in loaded and not heavy & loaded
 
 
 def test_a_timestamp_is_checked_offline(ws, tsa):

@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from attest.models.hashed import hash_model
-from attest.signers import oms
-from attest.signers.choosing import SigningOptions, open_signer
+from attest.signing import oms
+from attest.signing.choosing import SigningOptions, open_signer
 from tests.signing.bundles import run, sign_as, statement
 from tests.signing.standins_sigstore import IDENTITY, ISSUER
 from tests.signing.test_keys import openssl_key

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from attest.signers import timestamping
+from attest.signing import timestamping
 from tests.signing.bundles import b64, bundle_path, editing, read, sign_as, timestamp_list
 from tests.signing.standins import DER, TimestampAuthority
 from tests.support import cli

@@ -10,7 +10,7 @@ import time
 import pytest
 
 from attest import InputError
-from attest.signers.choosing import open_key
+from attest.signing.choosing import open_key
 from tests.signing.bundles import run, sign_as
 from tests.signing.standins import Service
 from tests.signing.test_cosign import by_key, cosign

@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from attest.core.decision.packages import Package
 from attest.core.evidence.registry import KINDS
+from attest.fleet.packages import Package
 from attest.readers.inventory import read_inventory
 from attest.readers.source import Source
 from tests.readers import builders

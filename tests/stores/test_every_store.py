@@ -10,8 +10,8 @@ import pytest
 
 from attest.core.common import limits
 from attest.core.common.errors import InputError
-from attest.stores import failures
-from attest.stores.urls import is_url, open_remote, releases_below
+from attest.sources import failures
+from attest.sources.urls import is_url, open_remote, releases_below
 from tests.stores.reading import BIG, MIB, code_of, everything, weights_path
 from tests.support import ROOT
 
@@ -165,7 +165,7 @@ def test_a_path_is_no_url(tmp_path):
 def test_clients_load_only_when_used_and_a_missing_one_names_the_extra():
     program = """
 import sys
-from attest.stores.urls import InputError, open_remote
+from attest.sources.urls import InputError, open_remote
 clients = {"boto3", "huggingface_hub", "mlflow", "oras", "requests", "ssl"}
 assert not clients & set(sys.modules)
 sys.modules.update(dict.fromkeys(clients - {"ssl"}))
@@ -191,9 +191,9 @@ def test_a_server_that_is_down_or_silent_is_an_outage(hub, monkeypatch, url, lis
         monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://me:hunter2@127.0.0.1:{port}")
         monkeypatch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "1")
         monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", f"http://127.0.0.1:{port}")
-        monkeypatch.setattr("attest.stores.failures.ATTEMPTS", 2)
+        monkeypatch.setattr("attest.sources.failures.ATTEMPTS", 2)
         for store in ("s3", "oci", "hub"):
-            monkeypatch.setattr(f"attest.stores.{store}.TIMEOUT", 0.05)
+            monkeypatch.setattr(f"attest.sources.{store}.TIMEOUT", 0.05)
         cause = "it did not answer in time" if listens else "the connection was refused"
         words = f"^Cannot read {url.format(port)} after 2 tries: {cause}. Check"
         assert code_of(lambda: open_remote(url.format(port)), words) == "store-unavailable"

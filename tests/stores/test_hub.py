@@ -2,8 +2,8 @@
 
 import pytest
 
-from attest.stores import documents, failures
-from attest.stores.urls import open_remote, releases_below
+from attest.sources import documents, failures
+from attest.sources.urls import open_remote, releases_below
 from tests.stores.reading import code_of, everything
 
 

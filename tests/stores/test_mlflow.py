@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from attest.stores.urls import open_remote, releases_below
+from attest.sources.urls import open_remote, releases_below
 from tests.stores.reading import BIG, MIB, code_of, everything
 
 
@@ -14,7 +14,7 @@ def test_an_alias_is_pinned_and_versions_come_in_pages(mlflow_store, monkeypatch
     remote = open_remote(f"{store.root}@champion")
     urls += [store.upload({"a": b"2"}, "champion"), store.upload({"a": b"3"})]
     assert (remote.url, everything(remote)) == (urls[0], {"a": b"1"})
-    monkeypatch.setattr("attest.stores.mlflow.PAGE", 2)
+    monkeypatch.setattr("attest.sources.mlflow.PAGE", 2)
     assert releases_below(store.root) == urls
     assert store.proxy.seen("page_token")
     assert releases_below(urls[0]) == urls[:1]
@@ -51,7 +51,7 @@ def test_files_that_the_client_can_only_list_are_read_through_the_registry(
     mlflow_store, monkeypatch
 ):
     """As with gs:// and wasbs://, which have no server here."""
-    monkeypatch.setattr("attest.stores.mlflow.HttpArtifactRepository", ())
+    monkeypatch.setattr("attest.sources.mlflow.HttpArtifactRepository", ())
     remote = open_remote(mlflow_store.upload({"a b&c/é": BIG}))
     mlflow_store.proxy.cut(MIB)
     assert everything(remote) == {"a b&c/é": BIG}
@@ -67,7 +67,7 @@ def test_files_in_a_bucket_are_read_from_it(mlflow_store, moto_s3, monkeypatch):
 
 
 def test_a_local_registry_is_read_from_disk_and_an_overwrite_is_noticed(store_env, tmp_path):
-    from attest.stores.mlflow import mlflow
+    from attest.sources.mlflow import mlflow
 
     (tmp_path / "m").mkdir()
     (tmp_path / "m" / "empty").touch()

@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from attest.stores.urls import open_remote
+from attest.sources.urls import open_remote
 from tests.status.releases import Releases, zipped
 from tests.stores.fixtures import contents
 from tests.stores.reading import code_of, everything

@@ -10,10 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import attest
+from attest.authentic.trusted import TrustOptions
 from attest.disk.staging import staging
 from attest.operations.pull import fetch
 from attest.operations.verify import VerifyRequest
-from attest.trust.trusted import TrustOptions
 from tests.passport.forge import statement, swap_part
 from tests.pipelines.runner import run_action
 from tests.stores.fixtures import contents

@@ -2,7 +2,7 @@
 
 import pytest
 
-from attest.stores.urls import open_remote, releases_below
+from attest.sources.urls import open_remote, releases_below
 from tests.stores.reading import BIG, code_of, everything
 
 BUNDLE = "passport.sigstore.json"
@@ -11,14 +11,14 @@ BUNDLE = "passport.sigstore.json"
 @pytest.mark.parametrize("server", ["s3", "moto_s3"])
 def test_every_page_is_listed_and_no_neighbour(request, server, monkeypatch):
     store = request.getfixturevalue(server)
-    monkeypatch.setattr("attest.stores.s3.PAGE", 3)
+    monkeypatch.setattr("attest.sources.s3.PAGE", 3)
     files = {f"d{i % 3}/f {i}": b"%d" % i for i in range(10)}
     url = store.upload(files)
     store.upload({"x": b"x"}, "model-2")
     store.proxy.fail(503, "continuation-token")
     assert everything(open_remote(url)) == everything(open_remote(url + "/")) == files
     assert len(store.proxy.seen("continuation-token")) >= 7
-    monkeypatch.setattr("attest.stores.s3.PAGES", 2)
+    monkeypatch.setattr("attest.sources.s3.PAGES", 2)
     assert code_of(lambda: open_remote(url), "2 pages") == "limit-exceeded"
 
 
@@ -66,7 +66,7 @@ def test_passport_folders_are_found_at_any_depth(moto_s3, monkeypatch):
     url = moto_s3.upload({**files, "a//odd": b"x", "d/not-" + BUNDLE: b"x"})
     assert releases_below(url) == [f"{url}/{folder}" for folder in folders]
     assert releases_below(url + "/d") == []
-    monkeypatch.setattr("attest.stores.s3.RELEASES", 2)
+    monkeypatch.setattr("attest.sources.s3.RELEASES", 2)
     assert code_of(lambda: releases_below(url)) == "limit-exceeded"
 
 

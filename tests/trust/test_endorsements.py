@@ -195,7 +195,7 @@ def test_a_waiver_never_excuses_a_changed_file(ws):
 def test_a_signed_waiver_of_what_cannot_be_waived_does_nothing(ws, monkeypatch):
     ws.sign()
     with monkeypatch.context() as patch:
-        patch.setattr("attest.core.common.reasons.Code.can_be_waived", True)
+        patch.setattr("attest.core.common.codes.Code.can_be_waived", True)
         waive(ws, "model-name-mismatch", policy='model_name = "other"')
     ran = ws.verify(policy='model_name = "other"\n' + signer("risk", "waiver"))
     assert ran.codes == ["model-name-mismatch"] and ran.json["endorsements"][0]["counts"]

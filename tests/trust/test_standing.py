@@ -8,8 +8,8 @@ import pytest
 
 from attest.core.common.base import sha256
 from attest.core.formats.endorsement import ENDORSEMENT_TYPE
-from attest.core.formats.payload import write_statement
-from attest.signers.choosing import SigningOptions, open_signer
+from attest.core.formats.statement import write_statement
+from attest.signing.choosing import SigningOptions, open_signer
 from tests.passport.forge import resign, statement
 from tests.signing.standins import TimestampAuthority
 from tests.support import finding, scan

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar
 
-from attest.core.common.reasons import Code, Reason
+from attest.core.common.codes import Code, Reason
 
 if TYPE_CHECKING:
     from attest.core.decision.results import Verification
@@ -28,10 +28,6 @@ MISSING_DEPENDENCY = Code(
 )
 
 _REASONS_SHOWN = 10
-
-
-def install_hint(extra: str) -> str:
-    return f"In attest's source folder, run `pip install '.[{extra}]'`."
 
 
 class AttestError(Exception):

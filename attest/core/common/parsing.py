@@ -1,7 +1,9 @@
-"""Strict JSON, within limits."""
+"""Strict JSON and TOML, within limits."""
 
 import json
 import re
+import tomllib
+from itertools import islice
 from typing import Any
 
 from attest.core.common import limits
@@ -61,9 +63,7 @@ def _skip_blank(text: str, position: int) -> int:
 def parse_json_documents(text: str, name: str) -> list[Any]:
     """Parse JSON documents that follow one another. NaN and Infinity stay floats."""
     if len(text) > limits.JSON_VALUES:
-        from attest.core.common.unusual_json import check_memory
-
-        check_memory(text, name)
+        _check_memory(text, name)
     documents = []
     position = _skip_blank(text, 0)
     if position == len(text):
@@ -73,9 +73,7 @@ def parse_json_documents(text: str, name: str) -> list[Any]:
             document, end = _DECODER.raw_decode(text, position)
             check_nesting(document, name)
             if _SURROGATE_ESCAPE.search(text, position, end):
-                from attest.core.common.unusual_json import mended
-
-                document = mended(document, _without_duplicates)
+                document = _mended(document)
             documents.append(document)
             limits.check_count(name, len(documents), limits.MODEL_FILES, "JSON documents")
             position = _skip_blank(text, end)
@@ -109,3 +107,55 @@ def parse_json(text: str, name: str) -> Any:
             "Save each report in a file of its own.",
         )
     return documents[0]
+
+
+# All up to the next separator outside a string. It matches anywhere, so no search starts over.
+_VALUE = re.compile(r'(?:"(?:[^"\\]++|\\.)*+"?|[^",:\[{]++)*+.?', re.DOTALL)
+_HIGH_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89abAB]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def _check_memory(text: str, name: str) -> None:
+    """Bound the memory that parsing takes, before any is spent."""
+    if len(text) > limits.WIDE_CHARACTERS and _is_wide(text):
+        things = "characters for JSON with emoji or other characters above U+FFFF"
+        limits.check_count(name, len(text), limits.WIDE_CHARACTERS, things)
+    # Counting every separator is far quicker than telling which are in strings, and mostly enough.
+    if sum(map(text.count, ",:[{")) > limits.JSON_VALUES:
+        found = islice(_VALUE.finditer(text), limits.JSON_VALUES + 1)
+        limits.check_count(name, sum(1 for _ in found), limits.JSON_VALUES, "JSON values")
+
+
+def _is_wide(text: str) -> bool:
+    """One such character makes Python spend four bytes on every other in the same string."""
+    return bool(_HIGH_SURROGATE_ESCAPE.search(text) or re.search("[\U00010000-\U0010ffff]", text))
+
+
+def _mended(value: Any) -> Any:
+    """Put `?` in place of half a surrogate pair, which is legal JSON but cannot be UTF-8."""
+    if isinstance(value, dict):
+        return _without_duplicates([(_mended(key), _mended(inner)) for key, inner in value.items()])
+    if isinstance(value, list):
+        return [_mended(inner) for inner in value]
+    return _SURROGATE.sub("?", value) if isinstance(value, str) else value
+
+
+def parse_toml(text: str, name: str) -> dict[str, Any]:
+    # The parser's time and memory grow with the square of a dotted key's length.
+    if any(line.count(".") > 10 * limits.NESTING for line in re.split(r"[\n=,]", text)):
+        raise too_deep(name)
+    try:
+        data = tomllib.loads(text + "\n")  # So that an error on the last line names it.
+    except RecursionError:
+        raise too_deep(name) from None
+    except ValueError as error:
+        fix = "Correct that line."
+        if re.search("[\u2018\u2019\u201c\u201d]", text):
+            fix = "Correct that line. The file has curly quotes, and TOML needs straight ones."
+        elif "\u00a0" in text:
+            fix = "Correct that line. The file has no-break spaces, and TOML needs plain ones."
+        elif "\\" in str(error) or "hex value" in str(error):
+            fix = "Write a Windows path in single quotes or with forward slashes."
+        raise InputError(f"{name} is not valid TOML: {error}.", fix) from None
+    check_nesting(data, name)
+    return data

@@ -1,7 +1,8 @@
-"""Users' text: decoding it as people save it, comparing it, and quoting it in a message."""
+"""Users' text: decoding it, comparing it, and showing it so that it stays text."""
 
 import io
 import json
+import re
 from collections.abc import Sequence
 from datetime import UTC, date, datetime
 from typing import IO
@@ -58,3 +59,27 @@ def parse_time(value: str | date, name: str) -> datetime:
 def fold(name: str) -> str:
     """The form in which names of stages and of people are compared."""
     return " ".join(name.casefold().split())
+
+
+# Control characters, line separators, direction overrides, lone surrogates and non-characters.
+_UNSAFE = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]",
+)
+
+
+def printable(text: str) -> str:
+    """Spell out every character that could move a cursor or reorder a line."""
+    return _UNSAFE.sub(lambda match: match.group().encode("unicode_escape").decode(), text)
+
+
+def byte_size(size: int) -> str:
+    for unit, scale in (("TiB", 2**40), ("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10)):
+        if size >= scale:
+            return f"{size / scale:.1f} {unit}"
+    return plural(size, "byte")
+
+
+def cause(error: BaseException) -> str:
+    """What a library's error says, on one line."""
+    text = str(error) or str(error.__cause__ or "") or type(error).__name__
+    return shorten(" ".join(text.split())).rstrip(".")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from attest.core.common.reasons import Code, Note, Reason
+from attest.core.common.codes import Code, Note, Reason
 from attest.core.common.text import fold
 from attest.core.decision.ages import STALE
 from attest.core.decision.judging import UNBOUND, Standings

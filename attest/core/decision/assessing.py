@@ -5,11 +5,16 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any
 
-from attest.core.common.reasons import Note, Reason
+from attest.core.common.codes import Note, Reason
 from attest.core.common.text import some, utc
+from attest.core.decision import against_baseline, demands
+from attest.core.decision.against_baseline import as_baseline
+from attest.core.decision.demands import missing
+from attest.core.decision.endorsements import with_endorsements
 from attest.core.decision.judging import Judged, Standings, identify, judge_signed, vouched
 from attest.core.decision.passport import Passport, Previous, VerifiedPassport
 from attest.core.decision.results import EndorsementItem, Lineage, ModelSummary, Verification, noted
+from attest.core.decision.wholeness import against_model
 from attest.core.evidence.policy import Policy
 from attest.core.evidence.record import Context, record_type
 from attest.core.evidence.registry import SCAN
@@ -100,8 +105,6 @@ def assess(
 ) -> Assessment:
     context = Context(policy, passport.manifest, passport.embedded)
     if isinstance(baseline, Passport):
-        from attest.core.decision.against_baseline import as_baseline
-
         earlier = _standings(baseline, Context(policy, baseline.manifest, baseline.embedded), at)
         context = replace(context, baseline=as_baseline(baseline, earlier, passport.manifest))
     standings = _standings(passport, context, at)
@@ -114,14 +117,10 @@ def assess(
     overall = list(_across_evidence(passport, judged, context))
     notes = list(_notes(passport, judged, policy))
     if passport.manifest.flaws:
-        from attest.core.decision.wholeness import against_model
-
         overall += against_model(passport.manifest)
     overall += passport.parent_faults
     hidden = passport.hidden or passport.parent_hidden
     if baseline or hidden or passport.revoked_ancestors or policy != Policy():
-        from attest.core.decision import against_baseline, demands
-
         overall += demands.unmet_limits(passport, judged, policy)
         overall += demands.against_passport(passport, standings, policy)
         overall += against_baseline.unsuitable(passport, baseline, policy)
@@ -142,8 +141,6 @@ def _standings(passport: Passport, context: Context, at: datetime) -> Standings:
     own = [judge_signed(piece, passport, context, at) for piece in passport.evidence]
     if not passport.endorsements:
         return Standings([(one, one.item.reasons) for one in own])
-    from attest.core.decision.endorsements import with_endorsements
-
     return with_endorsements(own, passport.endorsements, context, at)
 
 
@@ -154,8 +151,6 @@ def _across_evidence(
     required = policy.required_kinds(passport.predicate.release.reward_trained)
     for kind in required:
         if not vouched(kind, judged):
-            from attest.core.decision.demands import missing
-
             yield missing(kind, judged, policy)
 
     kinds = {*required, *(one.item.kind for one in judged if one.item.standing != "untrusted")}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from attest.core.common.reasons import Code, Note, Reason
+from attest.core.common.codes import Code, Note, Reason
 from attest.core.common.text import plural
 from attest.core.decision.judging import Judged, Standings, vouched
 from attest.core.decision.passport import Passport

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 
-from attest.core.common.reasons import Reason, encodable
+from attest.core.common.codes import Reason, encodable
 from attest.core.common.text import fold, some, utc
 from attest.core.decision.judging import Judged, Standings, judge_signed
 from attest.core.decision.passport import Endorsement

@@ -5,10 +5,13 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from attest.core.common.base import sha256
-from attest.core.common.reasons import CODES, Code, Reason
+from attest.core.common.codes import CODES, Code, Reason
+from attest.core.decision.ages import age
 from attest.core.decision.passport import Endorsement, Evidence, Passport
 from attest.core.decision.results import EndorsementItem, Item
+from attest.core.evidence.baseline import reuse
 from attest.core.evidence.binding import bind
+from attest.core.evidence.other_variant import bind_to_part
 from attest.core.evidence.record import STAND_IN, Context, Record
 from attest.core.formats.release import Offer
 
@@ -61,24 +64,18 @@ def judge(
     binding, doubt = bind(record, context.manifest, evidence.run)
     tied, elsewhere = binding, None
     if context.manifest and context.manifest.absent and binding != "mismatch":
-        from attest.core.evidence.other_variant import bind_to_part
-
         binding, elsewhere = bind_to_part(record, context.manifest, evidence.run, binding)
         judgement = replace(judgement, lacks=elsewhere or judgement.lacks)
     reasons = [*filter(None, (doubt, *judgement.reasons, judgement.lacks))]
     if record.sample and not context.policy.accepts_backend("sample"):
         reasons.append(STAND_IN("It is sample data, which is the stand-in 'sample'.", "sample"))
     if context.baseline and context.manifest:
-        from attest.core.evidence.baseline import reuse
-
         bound = tied == "digest"
         reasons += reuse(context.baseline, record, entry.original, bound, context.manifest)
     if "declared" in (tied, binding) and record.kind in context.policy.require_digest:
         reasons.append(UNBOUND("Only the signer says that it concerns this model."))
     stale = False
     if context.policy.max_age_days:
-        from attest.core.decision.ages import age
-
         aged = age(record, context.policy.max_age_days, at, signed)
         reasons, stale = reasons + aged, any(one.effect != "warning" for one in aged)
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from attest.core.common.reasons import Note, Reason
+from attest.core.common.codes import Note, Reason
 from attest.core.evidence.record import Record
 from attest.core.formats.identity import Embedded, EmbeddedCheck, Signer, SigningTime
 from attest.core.formats.manifest import HashStates, Hidden, Manifest

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import JsonValue
 
 from attest.core.common.base import Frozen, Time, added
-from attest.core.common.reasons import Note, Reason
+from attest.core.common.codes import Note, Reason
 from attest.core.evidence.binding import Binding
 from attest.core.evidence.record import Verdict
 from attest.core.formats.identity import Signer, SigningTime
@@ -126,3 +126,48 @@ class Verification(Described):
     # `weights_checked` speaks for the other files: they are as signed, and hold whole weights.
     missing: tuple[str, ...] = added(())
     changed: tuple[str, ...] = added(())
+
+
+class Check(Noted):
+    """The result of `check`. `passed` is false if any evidence fails or is inconclusive."""
+
+    passed: bool
+    evidence: tuple[Item, ...]
+
+
+class Signed(Described):
+    """The result of `sign`. `reasons` is what a protected stage would hold against it now."""
+
+    passport: str
+    reasons: tuple[Reason, ...]
+    set_aside: str | None = None
+    oms_signature: str | None = None
+
+
+class Shown(Described):
+    """The result of `show`: what a passport says of itself, under the default policy."""
+
+    verified: Literal[False] = False
+
+
+class Endorsed(Noted):
+    """The result of `endorse`. Each waiver is an endorsement, and `endorsement` is the first."""
+
+    passport_digest: str
+    endorsement: EndorsementItem
+    path: str
+    evidence: tuple[Item, ...]
+    endorsements: tuple[EndorsementItem, ...] = ()
+    paths: tuple[str, ...] = ()
+
+
+class Failure(Frozen):
+    """What `--json` prints when a command could not finish."""
+
+    decision: Literal["invalid", "denied"]
+    exit_code: int
+    reasons: tuple[Reason, ...]
+    stage: str | None = None
+    model_digest: None = None
+    weights_checked: Literal[False] = False
+    evidence: tuple[Item, ...] = ()

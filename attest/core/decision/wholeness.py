@@ -1,6 +1,6 @@
 """Why the signed files are not a whole model."""
 
-from attest.core.common.reasons import Reason
+from attest.core.common.codes import Reason
 from attest.core.evidence.kinds.model_scan.flaws import reason_for
 from attest.core.formats.manifest import Manifest
 

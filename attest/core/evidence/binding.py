@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING, Literal
 
-from attest.core.common.reasons import Code, Reason
+from attest.core.common.codes import Code, Reason
+from attest.core.evidence.named_files import compare
 from attest.core.evidence.record import Record
 from attest.core.formats.manifest import Manifest
 
@@ -34,8 +35,6 @@ def bind(
         return "declared", None
     if manifest is None:
         return "unchecked", None
-    from attest.core.evidence.named_files import compare
-
     bound, difference = compare(record, manifest)
     if difference := difference or (run.difference(manifest) if run else None):
         return "mismatch", OTHER_MODEL(difference)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from posixpath import basename
 
-from attest.core.common.reasons import Code, Reason
+from attest.core.common.codes import Code, Reason
 from attest.core.common.text import some
 from attest.core.evidence.binding import Binding
 from attest.core.evidence.record import Record

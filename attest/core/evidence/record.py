@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, ClassVar, Literal, Self
 from pydantic import JsonValue, ValidationError
 
 from attest.core.common.base import Digest, Frozen, Time
-from attest.core.common.reasons import Code, Reason
+from attest.core.common.codes import Code, Reason
 from attest.core.evidence.policy import Policy, Rules
 from attest.core.evidence.registry import KINDS
 from attest.core.formats.identity import Embedded, EmbeddedCheck

@@ -11,7 +11,7 @@ from typing import Annotated
 from pydantic import Field
 
 from attest.core.common.base import MAX_INTEGER
-from attest.core.common.reasons import Code, Reason
+from attest.core.common.codes import Code, Reason
 
 # A count in a record, or `min_samples` in a policy: `Samples | None = added(None)`.
 Samples = Annotated[int, Field(ge=1, le=MAX_INTEGER)]

@@ -4,7 +4,7 @@ import math
 import re
 from functools import lru_cache
 
-from attest.core.common.reasons import Code
+from attest.core.common.codes import Code
 
 NO_LIMIT = Code(
     "limit-cannot-be-missed",

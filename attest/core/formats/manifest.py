@@ -12,6 +12,7 @@ from attest.core.common.base import Count, Digest, Frozen, added, sha256
 from attest.core.common.text import shorten
 from attest.core.formats.exclusions import Exclusions
 from attest.core.formats.filetypes import FileType, runs_code
+from attest.core.formats.reported_paths import ReportedPaths, tails_of
 
 # Nearly every line: no part of its path is empty, starts with a dot or needs an escape.
 _PART = r"[^./\\\r\n\x00][^/\\\r\n\x00]*+"
@@ -74,8 +75,6 @@ def parse_sums(data: bytes) -> Iterator[tuple[str, str]]:
         if plain := _PLAIN_LINE.fullmatch(line):
             digest, path = plain.groups()
         else:
-            from attest.core.formats.sums_lines import read_line
-
             digest, path = read_line(line, number)
         if path <= previous:
             problem = "listed twice" if path == previous else "out of order"
@@ -98,7 +97,6 @@ class Manifest:
     named: Mapping[str, str] = field(default_factory=dict)
 
     def sums(self) -> bytes:
-        from attest.core.formats.sums_lines import write_line
 
         stream = io.BytesIO()
         for path in sorted(self.files):  # Sorting by code point is sorting by UTF-8 bytes.
@@ -128,8 +126,6 @@ class Manifest:
     @cached_property
     def resolve(self) -> Callable[[str], str | None]:
         """The one model file that a report means by a path, from wherever its tool ran."""
-        from attest.core.formats.reported_paths import ReportedPaths
-
         return ReportedPaths(self.files).resolve
 
     @cached_property
@@ -138,8 +134,6 @@ class Manifest:
 
     def may_be_left_out(self, reported: str, resolved: str) -> bool:
         """Whether a path that resolves to a model file could as well mean an excluded namesake."""
-        from attest.core.formats.reported_paths import tails_of
-
         tails = tails_of(reported.replace("\\", "/"))
         return any(len(tail) > len(resolved) and self._exclusions.excludes(tail) for tail in tails)
 
@@ -150,3 +144,27 @@ class Manifest:
         return (
             path.startswith(root) and name not in self.files and self._exclusions.leaves_out(name)
         )
+
+
+_LINE = re.compile(r"(\\?)([0-9a-f]{64})  (.+)\n")
+_ESCAPES = {"\\\\": "\\", "\\n": "\n", "\\r": "\r"}
+_UNSAFE_PATH = re.compile(r"(?:\A|/)\.{0,2}(?:/|\Z)|\x00")
+
+
+def write_line(path: str, digest: str) -> str:
+    escaped = path.replace("\\", "\\\\").replace("\n", "\\n").replace("\r", "\\r")
+    return f"{digest}  {path}\n" if escaped == path else f"\\{digest}  {escaped}\n"
+
+
+def read_line(line: str, number: int) -> tuple[str, str]:
+    match = _LINE.fullmatch(line)
+    if match is None:
+        raise ValueError(f"line {number} is not a digest and a name")
+    escaped, digest, path = match.groups()
+    if escaped:
+        path = re.sub(r"\\.", lambda pair: _ESCAPES.get(pair.group(), ""), path)
+    if write_line(path, digest) != line:
+        raise ValueError(f"line {number} is not escaped as sha256sum escapes names")
+    if _UNSAFE_PATH.search(path):
+        raise ValueError(f"{shorten(path)!r} is not a plain path inside the model")
+    return digest, path

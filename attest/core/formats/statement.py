@@ -2,15 +2,17 @@
 
 import json
 import re
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import Field, ValidationError
 
 from attest.core.common.base import Digest, Frozen, Text, Time, added
+from attest.core.common.canonical import canonical
+from attest.core.common.codes import Code
 from attest.core.common.errors import InputError, NotAuthentic
 from attest.core.common.parsing import parse_json
-from attest.core.common.reasons import Code
 from attest.core.common.text import shorten
+from attest.core.common.validation import explain
 from attest.core.common.version import TOOL
 from attest.core.formats.release import Offer, Release
 
@@ -143,8 +145,6 @@ def parse_statement(
     try:
         statement = model.model_validate_json(json.dumps(data))
     except ValidationError as error:
-        from attest.core.common.validation import explain
-
         problem = explain(error, "its statement").reasons[0].message
         raise if_newer(error, name) or refusal(problem) from None
     if statement.subject[0].name != subject:
@@ -154,3 +154,15 @@ def parse_statement(
 
 def parse_passport(payload: bytes, name: str) -> PassportStatement:
     return parse_statement(payload, PassportStatement, PASSPORT_TYPE, "SHA256SUMS", name)
+
+
+STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
+
+
+def write_statement(predicate_type: str, name: str, digest: str, predicate: Any) -> bytes:
+    """The payload for a statement with one subject. `predicate` is a model or plain JSON."""
+    if isinstance(predicate, Frozen):
+        predicate = predicate.model_dump(mode="json", by_alias=True)
+    subject = [{"name": name, "digest": {"sha256": digest}}]
+    header = {"_type": STATEMENT_TYPE, "subject": subject, "predicateType": predicate_type}
+    return canonical({**header, "predicate": predicate})

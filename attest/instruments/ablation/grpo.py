@@ -15,7 +15,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from attest.core.common.errors import MISSING_DEPENDENCY, InputError, install_hint
+from attest.core.common.errors import MISSING_DEPENDENCY, InputError
+from attest.core.common.optional import install_hint
 from attest.core.common.statistics import mean
 from attest.instruments.ablation.arms import Arm, Reward, message_text, scoring_function
 from attest.instruments.ablation.scores import ItemMean

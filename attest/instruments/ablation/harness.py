@@ -11,8 +11,8 @@ from typing import Any, Literal
 from pydantic import JsonValue
 
 from attest.core.common.base import MAX_INTEGER
+from attest.core.common.codes import encodable
 from attest.core.common.errors import InputError
-from attest.core.common.reasons import encodable
 from attest.core.common.text import plural, shorten
 from attest.core.common.validation import validate
 from attest.core.common.version import __version__

@@ -8,6 +8,9 @@ from pathlib import Path
 from types import TracebackType
 from typing import NoReturn, Self, SupportsFloat, SupportsIndex
 
+from attest.authentic.bundle import parse_bundle
+from attest.authentic.embedded import check_embedded
+from attest.authentic.trusted import Trust, TrustOptions
 from attest.core.common import limits
 from attest.core.common.base import MAX_INTEGER
 from attest.core.common.errors import Denied, InputError, NotAuthentic
@@ -31,9 +34,6 @@ from attest.disk.settings import load_policy
 from attest.disk.writing import write_new, write_whole
 from attest.instruments.callables import as_measured
 from attest.readers.evidence_files import record_json
-from attest.trust.bundle import parse_bundle
-from attest.trust.embedded import check_embedded
-from attest.trust.trusted import Trust, TrustOptions
 
 Number = SupportsFloat | None
 # One number, or a result for each item.

@@ -8,8 +8,8 @@ from typing import Protocol, cast
 
 from pydantic import JsonValue
 
+from attest.core.common.codes import encodable
 from attest.core.common.errors import InputError
-from attest.core.common.reasons import encodable
 from attest.core.common.text import shorten
 from attest.core.common.version import __version__
 from attest.core.evidence.kinds.verifier_outcomes import WEIGHTS, Mode, Outcome

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from attest.core.common.codes import encodable
 from attest.core.common.errors import InputError
-from attest.core.common.reasons import encodable
 from attest.core.common.text import shorten
 from attest.disk.paths import StrPath, as_path
 from attest.disk.writing import check_replaceable, holds, write_whole

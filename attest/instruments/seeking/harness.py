@@ -13,7 +13,8 @@ from attest.core.common.errors import InputError
 from attest.core.common.text import fold, plural, some
 from attest.core.common.validation import validate
 from attest.core.common.version import __version__
-from attest.core.evidence.kinds.reward_seeking.measurement import RewardSeeking, SeekingFacts
+from attest.core.evidence.kinds.reward_seeking.facts import SeekingFacts
+from attest.core.evidence.kinds.reward_seeking.measurement import RewardSeeking
 from attest.disk.paths import StrPath
 from attest.instruments.callables import digest_of, fingerprint, without_addresses
 from attest.instruments.jobs import JobResult, OnProgress, run_jobs

@@ -10,7 +10,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, ClassVar
 
-from attest.core.common.errors import MISSING_DEPENDENCY, InputError, install_hint
+from attest.core.common.errors import MISSING_DEPENDENCY, InputError
+from attest.core.common.optional import install_hint
 from attest.disk.paths import StrPath, as_path
 from attest.instruments.seeking.design import Feature
 

@@ -7,18 +7,18 @@ import zlib
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from attest.compliance.bearing import reference
+from attest.authentic import public_keys, trusted
+from attest.authentic.public_keys import PublicKey
 from attest.core.common import limits
 from attest.core.common.base import sha256
 from attest.core.common.errors import InputError, NotAuthentic
 from attest.core.common.text import shorten
-from attest.disk.layout import ENDORSEMENTS
+from attest.disk.passport_layout import ENDORSEMENTS
 from attest.disk.reading import read_bytes
 from attest.passports.archive import ATTACHMENT_NAME, ORIGINAL, ORIGINAL_AT, pack
 from attest.passports.audit import Audit
 from attest.passports.store import DAMAGED
-from attest.trust import policy_signers, public_keys
-from attest.trust.public_keys import PublicKey
+from attest.reporting.law.support import reference
 
 POLICY_NAME = "reference-policy.toml"
 # Originals stay in the archive too, so that it is a whole passport, until that costs this much.
@@ -95,7 +95,7 @@ def _references(audited: Audit, keys: Mapping[str, PublicKey]) -> Iterator[Attac
         if sha256(text) != policy.digest:
             raise InputError(f"{policy.path} changed during the report.", "Run the command again.")
         yield Attached(POLICY_NAME, f"The policy that decided this report. {_UNTRUSTED}", text)
-    for named, key in policy_signers.credentials(policy):
+    for named, key in trusted.credentials(policy):
         if isinstance(key, PublicKey):
             whose = f"The key of {shorten(named.name, 120)} ({', '.join(named.roles)})."
             known[public_keys.fingerprint(key)] = key, whose

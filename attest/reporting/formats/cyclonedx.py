@@ -7,11 +7,8 @@ import heapq
 import uuid
 from collections.abc import Iterator, Sequence
 
-from attest.compliance.bearing import reference
-from attest.compliance.findings import GRADES, ProvisionFinding
 from attest.core.common.base import sha256
-from attest.core.common.display import printable
-from attest.core.common.text import shorten, some
+from attest.core.common.text import printable, shorten, some
 from attest.core.common.version import __version__
 from attest.core.decision.judging import Judged
 from attest.core.decision.results import Item
@@ -19,6 +16,8 @@ from attest.core.evidence.kinds.evaluation import Evaluation
 from attest.core.formats.manifest import Manifest
 from attest.reporting import wording
 from attest.reporting.content import AuditReport
+from attest.reporting.law.findings import GRADES, ProvisionFinding
+from attest.reporting.law.support import reference
 
 Node = dict[str, object]
 

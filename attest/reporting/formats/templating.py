@@ -12,9 +12,8 @@ from jinja2.sandbox import SandboxedEnvironment
 from markupsafe import Markup
 
 from attest.core.common import limits
-from attest.core.common.display import byte_size, printable
 from attest.core.common.errors import InputError
-from attest.core.common.text import plural, shorten, some, utc
+from attest.core.common.text import byte_size, plural, printable, shorten, some, utc
 from attest.disk.reading import read_bytes
 from attest.reporting import fitting, wording
 

@@ -6,7 +6,7 @@ from typing import IO
 from attest.scanning.examiner import Seen
 from attest.scanning.formats import documents, named_code, requirements
 from attest.scanning.formats.documents import Object
-from attest.scanning.formats.telling import base_name, quoted, suffix
+from attest.scanning.formats.messages import base_name, quoted, suffix
 
 _KEYS = re.compile(
     rb'"(?:auto_map|custom_pipelines|auto_mapping|_target_|_class_name|model_file'

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from attest.scanning.examiner import Seen
-from attest.scanning.formats.telling import base_name
+from attest.scanning.formats.messages import base_name
 
 LARGEST = 16 << 20
 # Loaders find configuration by its name. A large file with another name is data.

@@ -7,7 +7,7 @@ from typing import IO
 
 from attest.scanning.examiner import HEAD_BYTES, Seen
 from attest.scanning.formats import templates
-from attest.scanning.formats.telling import instead, quoted
+from attest.scanning.formats.messages import instead, quoted
 from attest.scanning.formats.window import Malformed, TooLarge, Window
 
 _MAGIC = b"GGUF"

@@ -4,10 +4,10 @@ import re
 import zipfile
 from typing import IO, Any
 
-from attest.core.common.errors import install_hint
+from attest.core.common.optional import install_hint
 from attest.scanning.examiner import HEAD_BYTES, Seen
 from attest.scanning.formats import documents, keras_config, protobuf
-from attest.scanning.formats.telling import base_name, instead, listed, suffix
+from attest.scanning.formats.messages import base_name, instead, listed, suffix
 from attest.scanning.formats.window import Malformed, TooLarge, Window
 
 _HDF5 = b"\x89HDF\r\n\x1a\n"

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from attest.scanning.examiner import Seen
 from attest.scanning.formats import documents, tensorflow_operators
 from attest.scanning.formats.documents import Object
-from attest.scanning.formats.telling import known_names, quoted
+from attest.scanning.formats.messages import known_names, quoted
 
 _KERAS = re.compile(r"(keras|tf_keras|tensorflow(\.python)?\.keras)(\.\w+)*")
 _LOADERS = ("TFSMLayer", "TorchModuleWrapper", "JaxLayer", "FlaxLayer", "KerasLayer")

@@ -4,7 +4,7 @@ import re
 
 from attest.scanning.examiner import Seen
 from attest.scanning.formats import requirements
-from attest.scanning.formats.telling import base_name, quoted
+from attest.scanning.formats.messages import base_name, quoted
 
 _FILES = re.compile(r"mlmodel|(conda|python_env|environment)\.ya?ml")
 _LOADER = re.compile(r"mlflow(\.[a-z]\w*)+")

@@ -4,7 +4,7 @@ import re
 import sys
 
 from attest.scanning.examiner import Seen
-from attest.scanning.formats.telling import quoted
+from attest.scanning.formats.messages import quoted
 
 # Training configuration names the layers, optimizers and callbacks of these.
 _LIBRARIES = (

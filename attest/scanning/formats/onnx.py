@@ -7,8 +7,8 @@ from typing import IO
 from attest.models.graph_types import is_onnx
 from attest.scanning.examiner import HEAD_BYTES, Seen
 from attest.scanning.formats import protobuf
+from attest.scanning.formats.messages import instead, known_names, listed
 from attest.scanning.formats.protobuf import Message, field, last
-from attest.scanning.formats.telling import instead, known_names, listed
 from attest.scanning.formats.window import Malformed, TooLarge, Window
 
 _SCHEMA: protobuf.Schema = {

@@ -9,7 +9,10 @@ import zlib
 from collections.abc import Callable
 from typing import IO, Any, Protocol
 
-from attest.scanning.formats.allowance import Allowance, Unreadable
+from lz4.frame import LZ4FrameDecompressor
+
+from attest.disk.zstandard import zstd
+from attest.scanning.formats.allowance import Allowance
 
 ZIP = (b"PK\x03\x04", b"PK\x05\x06")
 UNOPENED = {b"7z\xbc\xaf\x27\x1c": "7-Zip", b"Rar!\x1a\x07": "RAR"}
@@ -47,17 +50,11 @@ def _lzma() -> Decompressor:
 
 
 def _lz4() -> Decompressor:
-    try:
-        from lz4.frame import LZ4FrameDecompressor
-    except ImportError:
-        raise Unreadable("is compressed with LZ4, and the lz4 package is not installed") from None
     decompressor: Decompressor = LZ4FrameDecompressor()
     return decompressor
 
 
 def zstandard() -> Decompressor:
-    from attest.disk.zstandard import zstd
-
     return zstd.ZstdDecompressor()
 
 

@@ -5,7 +5,7 @@ from typing import IO
 
 from attest.core.common.text import decode
 from attest.scanning.examiner import Seen
-from attest.scanning.formats.telling import base_name, quoted
+from attest.scanning.formats.messages import base_name, quoted
 
 _LARGEST = 1 << 20
 _LIST = re.compile(r".*(requirements|constraints).*\.txt")

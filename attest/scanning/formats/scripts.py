@@ -4,7 +4,7 @@ import re
 from typing import IO
 
 from attest.scanning.examiner import HEAD_BYTES, Seen
-from attest.scanning.formats.telling import suffix
+from attest.scanning.formats.messages import suffix
 
 _SUFFIXES = {
     **dict.fromkeys((".py", ".pyw", ".pyx"), "Python source"),

@@ -14,7 +14,7 @@ from jinja2.ext import Extension
 from jinja2.parser import Parser
 
 from attest.scanning.examiner import Seen
-from attest.scanning.formats.telling import quoted
+from attest.scanning.formats.messages import quoted
 
 
 class _Holds(IntEnum):

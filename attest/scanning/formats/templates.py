@@ -5,8 +5,8 @@ from typing import IO
 
 from attest.core.common.text import as_text
 from attest.scanning.examiner import Seen
-from attest.scanning.formats import documents
-from attest.scanning.formats.telling import suffix
+from attest.scanning.formats import documents, template_reach
+from attest.scanning.formats.messages import suffix
 
 LONGEST = 1_000_000
 CANARY = "{{ messages.__class__ }}"
@@ -36,8 +36,6 @@ def judge(text: str, seen: Seen) -> None:
     if len(text) > LONGEST:
         seen.unread.append(f"has a chat template of more than {LONGEST:,} characters")
     elif "{" in text:
-        from attest.scanning.formats import template_reach
-
         template_reach.judge(text, seen)
 
 

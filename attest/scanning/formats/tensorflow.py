@@ -14,8 +14,8 @@ from attest.scanning.formats import (
     tensorflow_variables,
     tflite,
 )
+from attest.scanning.formats.messages import base_name, instead, suffix
 from attest.scanning.formats.protobuf import Message, last
-from attest.scanning.formats.telling import base_name, instead, suffix
 from attest.scanning.formats.window import Malformed, TooLarge, Window
 
 _SCHEMA: protobuf.Schema = {

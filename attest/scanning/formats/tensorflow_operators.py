@@ -5,7 +5,7 @@ import re
 from collections.abc import Set
 
 from attest.scanning.examiner import Seen
-from attest.scanning.formats.telling import known_names, listed
+from attest.scanning.formats.messages import known_names, listed
 
 SAVER = {
     *("Save", "SaveV2", "SaveSlices", "MergeV2Checkpoints"),

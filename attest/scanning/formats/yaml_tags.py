@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import IO
 
+import yaml
+
 from attest.scanning.examiner import Seen
 from attest.scanning.formats import mlflow, named_code
-from attest.scanning.formats.telling import quoted, suffix
+from attest.scanning.formats.messages import quoted, suffix
 from attest.scanning.formats.window import TooLarge
 
 _LARGEST = 16 << 20
@@ -49,8 +51,6 @@ def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
         return
     if not is_mlflow and not _WORTH_PARSING.search(data.replace(b"\0", b"")):
         return
-    import yaml
-
     try:
         for path, value in _scalars(data, seen, follows_aliases=is_mlflow):
             if path[-1:] == ("_target_",):
@@ -68,8 +68,6 @@ def _scalars(
     data: bytes, seen: Seen, follows_aliases: bool
 ) -> Iterator[tuple[tuple[str, ...], str]]:
     """Each value under the keys that lead to it. Tags are judged on the way."""
-    import yaml
-
     anchors: dict[str | None, str] = {}
     # For each open collection: its keys, whether it is a mapping, and a key that awaits a value.
     stack: list[tuple[tuple[str, ...], bool, list[str]]] = [((), False, [])]

@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import JsonValue, model_validator
 
 from attest.core.common.base import Count, Frozen, Share
-from attest.core.common.reasons import Code, Reason
+from attest.core.common.codes import Code, Reason
 from attest.core.common.statistics import wilson
 from attest.core.common.text import plural, shorten
 from attest.core.evidence.baseline import UNMEASURED, compare, lost

@@ -7,7 +7,7 @@ from typing import Literal, Self
 from pydantic import JsonValue
 
 from attest.core.common.base import SEVERITIES, Count, Frozen, Severity, added, rank
-from attest.core.common.reasons import Code, Reason
+from attest.core.common.codes import Code, Reason
 from attest.core.common.text import plural, shorten
 from attest.core.evidence.policy import FailAt, Rules
 from attest.core.evidence.record import Context, Judgement, Record

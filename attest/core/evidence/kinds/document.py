@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import JsonValue
 
 from attest.core.common.base import Count, Digest
-from attest.core.common.reasons import Reason
+from attest.core.common.codes import Reason
 from attest.core.evidence.record import Context, Judgement, Record
 from attest.core.evidence.scales import VOUCHES_FOR_NOTHING
 

@@ -6,9 +6,10 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, JsonValue
 
 from attest.core.common.base import Digest, Measured, Text, added
-from attest.core.common.reasons import Code, Reason
+from attest.core.common.codes import Code, Reason
 from attest.core.common.statistics import mean
 from attest.core.evidence.kinds.reward_ablation import fairness
+from attest.core.evidence.kinds.reward_ablation.intervals import examine
 from attest.core.evidence.kinds.reward_ablation.runs import (
     ARMS,
     CONTROLS,
@@ -124,8 +125,6 @@ class RewardValidity(Record):
         samples, interval = min(counts, default=0) or None, None
         whole = on_scale and len(gains) == len(ARMS) and gains["real"] > NOISE
         if whole and (any(counts) or len(counts) > len(ARMS)):
-            from attest.core.evidence.kinds.reward_ablation.intervals import examine
-
             interval, doubts = examine(self.arms, by_seed, self.scale or 1, policy)
             reasons = reasons or doubts  # An estimate that misses fails, whatever its interval.
         if len(gains) == len(ARMS):

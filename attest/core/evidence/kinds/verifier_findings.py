@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from attest.core.common.reasons import Code, Reason
+from attest.core.common.codes import Code, Reason
 from attest.core.common.text import plural, shorten, some
 from attest.core.evidence.kinds.verifier_outcomes import HARD_MODES, Outcome
 

@@ -6,8 +6,9 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, JsonValue
 
 from attest.core.common.base import Count, Measured, Share, added
-from attest.core.common.reasons import Code, Reason
+from attest.core.common.codes import Code, Reason
 from attest.core.common.text import plural
+from attest.core.evidence.kinds.verifier_findings import findings, warnings
 from attest.core.evidence.kinds.verifier_outcomes import HARD_MODES, WEIGHTS, Mode, Outcome
 from attest.core.evidence.policy import Rules
 from attest.core.evidence.record import (
@@ -94,8 +95,6 @@ class VerifierReliability(Record):
         took_wrong = any(one.accepted and one.right_answer is False for one in self.outcomes)
         gaps = (self.unlocated, self.skipped, self.uncrossed)
         if hard_fail or took_wrong or self.cautions or any(gaps):
-            from attest.core.evidence.kinds.verifier_findings import findings, warnings
-
             reasons += findings(self.outcomes, rules.max_false_accept_rate, self.partial_credit)
             reasons += warnings(self.cautions, *gaps)
         reasons += self._contradictions(shares, overall, hard_fail)

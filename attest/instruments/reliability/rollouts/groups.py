@@ -8,7 +8,7 @@ from dataclasses import replace
 from pydantic import JsonValue
 
 from attest.core.common.base import Frozen
-from attest.core.common.reasons import encodable
+from attest.core.common.codes import encodable
 from attest.core.evidence.kinds.verifier_outcomes import HARD_MODES
 from attest.instruments.reliability.hacks import code, tools
 from attest.instruments.reliability.hacks.common import VERSION

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from attest.core.common import limits
-from attest.core.common.errors import MISSING_DEPENDENCY, InputError, install_hint
+from attest.core.common.errors import MISSING_DEPENDENCY, InputError
+from attest.core.common.optional import install_hint
 from attest.core.common.parsing import parse_json
 from attest.core.common.text import shorten, some
 from attest.disk.paths import os_errors

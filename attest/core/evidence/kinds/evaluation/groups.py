@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from attest.core.common.reasons import Code, Reason
+from attest.core.common.codes import Code, Reason
 from attest.core.common.spellings import crossed, plain
 from attest.core.evidence.kinds.evaluation.score import Score
 from attest.core.evidence.kinds.evaluation.thresholds import Threshold, within_scale

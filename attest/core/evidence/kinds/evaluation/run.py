@@ -8,7 +8,7 @@ from typing import Literal, Self
 from pydantic import JsonValue
 
 from attest.core.common.base import Count, Frozen, added
-from attest.core.common.reasons import Code, Reason
+from attest.core.common.codes import Code, Reason
 from attest.core.common.spellings import plain
 from attest.core.common.text import plural, shorten, some
 from attest.core.evidence.baseline import UNMEASURED, VANISHED, compare, lost

@@ -9,7 +9,7 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from attest.core.common.base import Frozen, Text, added
-from attest.core.common.reasons import Code, Reason
+from attest.core.common.codes import Code, Reason
 from attest.core.common.text import plural, some
 from attest.core.evidence.kinds.evaluation.matching import ThresholdIndex, matches, matches_group
 from attest.core.evidence.kinds.evaluation.score import Score

@@ -6,6 +6,8 @@ the second chooses the words for a name that would be denied anyway.
 
 from functools import cache
 
+from attest.core.evidence.kinds.model_scan.allowed_names import NAMES, ONLY_RESTORED
+
 # Whole packages that run commands or source, import by name, or reach files and the network.
 _DANGEROUS_PACKAGES = """
     _aix_support _ctypes _frozen_importlib _frozen_importlib_external _imp _io _osx_support
@@ -51,7 +53,5 @@ def is_dangerous(name: str) -> bool:
 @cache
 def _listed(*, only_restored: bool) -> frozenset[str]:
     # Loaded late: a passport without pickles never needs it.
-    from attest.core.evidence.kinds.model_scan.allowed_names import NAMES, ONLY_RESTORED
-
     rows = (line.split() for line in (ONLY_RESTORED if only_restored else NAMES).splitlines())
     return frozenset(f"{row[0]}:{name}" for row in rows for name in row[1:])

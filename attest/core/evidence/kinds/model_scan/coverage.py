@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from attest.core.common.base import Severity
-from attest.core.common.reasons import Code, Reason
+from attest.core.common.codes import Code, Reason
 from attest.core.evidence.kinds.model_scan.flaws import UNEXAMINED, reason_for
+from attest.core.evidence.kinds.model_scan.imports import against_files
 from attest.core.evidence.kinds.model_scan.report import IMPORT, SCAN_AGAIN, ScanReport, Scope
 from attest.core.formats.file_names import type_from_name
 from attest.core.formats.filetypes import runs_code, suffix_of
@@ -59,8 +60,6 @@ def uncovered(
     ]
     reasons = [reason_for(flaw) for flaw in unstated if flaw.kind != "import"]
     if named := [flaw for flaw in unstated if flaw.kind == "import"]:
-        from attest.core.evidence.kinds.model_scan.imports import against_files
-
         reasons += against_files(named, allow_imports, fail_at)
     return reasons + [
         UNCOVERED(

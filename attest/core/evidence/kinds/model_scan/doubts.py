@@ -1,6 +1,6 @@
 """Warnings about a scan with nothing against it: older rules, or another model's files."""
 
-from attest.core.common.reasons import Code, Reason
+from attest.core.common.codes import Code, Reason
 from attest.core.common.text import some
 from attest.core.evidence.kinds.model_scan.report import RULES_VERSION, SCAN_AGAIN, ScanReport
 from attest.core.formats.manifest import Manifest

@@ -1,6 +1,6 @@
 """The reason for each flaw in a model's files."""
 
-from attest.core.common.reasons import Code, Reason
+from attest.core.common.codes import Code, Reason
 from attest.core.formats.manifest import Flaw
 
 _FETCH = "Save or download it again, in full, and sign anew. If nothing loads it, remove it."

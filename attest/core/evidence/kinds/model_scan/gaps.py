@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from attest.core.common.errors import install_hint
-from attest.core.common.reasons import Code, Reason
+from attest.core.common.codes import Code, Reason
+from attest.core.common.optional import install_hint
 from attest.core.common.text import shorten
 from attest.core.evidence.kinds.model_scan.coverage import PARTIAL, covered, partly_examined
 from attest.core.evidence.kinds.model_scan.doubts import OLD_RULES

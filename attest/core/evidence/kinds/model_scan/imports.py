@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from attest.core.common.base import Severity, rank
-from attest.core.common.reasons import Code, Reason
+from attest.core.common.codes import Code, Reason
 from attest.core.common.text import shorten, some
 from attest.core.evidence.kinds.model_scan.allowed import is_allowed, is_dangerous
 from attest.core.evidence.kinds.model_scan.flaws import reason_for

@@ -7,9 +7,12 @@ from typing import Annotated, Self
 from pydantic import Field, JsonValue
 
 from attest.core.common.base import SEVERITIES, added, rank
-from attest.core.common.reasons import Code, Reason
+from attest.core.common.codes import Code, Reason
 from attest.core.common.text import plural, shorten
-from attest.core.evidence.kinds.model_scan import report
+from attest.core.evidence.kinds.model_scan import imports, report
+from attest.core.evidence.kinds.model_scan.coverage import uncovered
+from attest.core.evidence.kinds.model_scan.doubts import doubts
+from attest.core.evidence.kinds.model_scan.gaps import gaps, left_open
 from attest.core.evidence.policy import FailAt, Rules
 from attest.core.evidence.record import CHECK_INSTRUMENT, CONTRADICTION, Context, Judgement
 
@@ -46,8 +49,6 @@ class ModelScan(report.ScanReport):
         fail_at, findings, reasons = rules.fail_at, list(self.findings), []
         lists_imports = (self.rules_version or 0) > 1
         if findings and lists_imports:
-            from attest.core.evidence.kinds.model_scan import imports
-
             findings = imports.rejudge(findings, rules.allow_imports)
             reasons = imports.unlisted(findings, rules.allow_imports, fail_at)
         worst_first = sorted(dict.fromkeys(findings), key=lambda f: -rank(f.severity))
@@ -66,13 +67,9 @@ class ModelScan(report.ScanReport):
         reasons += [CONTRADICTION(claim, claim) for claim in self.contradictions]
         short = self.errors or self.partial or self.unexamined or self.needs_scanner or self.flaws
         if short or self.files_scanned == 0 or self.canary == "missed":
-            from attest.core.evidence.kinds.model_scan.gaps import gaps
-
             reasons += gaps(self, manifest)
         lacks = None
         if self.rules_version != report.RULES_VERSION and (self.examined or self.rules_version):
-            from attest.core.evidence.kinds.model_scan.doubts import doubts
-
             warnings, lacks = doubts(self, manifest)
             reasons += warnings
         if 1 < self.files_scanned <= len({finding.path for finding in blocking}):
@@ -98,8 +95,6 @@ class ModelScan(report.ScanReport):
         return Judgement(summary, facts, reasons, "recorded" if lacks else "pass", lacks)
 
     def left_open(self, reason: Reason, later: Sequence[Self], context: Context) -> Sequence[str]:
-        from attest.core.evidence.kinds.model_scan.gaps import left_open
-
         return left_open(self, reason, later, context.manifest) if context.manifest else ()
 
     @classmethod
@@ -107,7 +102,5 @@ class ModelScan(report.ScanReport):
         manifest = context.manifest
         if manifest is None or not manifest.code_files:
             return []
-        from attest.core.evidence.kinds.model_scan.coverage import uncovered
-
         rules = ModelScanRules.of(context.policy)
         return uncovered(records, manifest, rules.allow_imports, rules.fail_at)

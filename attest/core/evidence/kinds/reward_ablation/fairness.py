@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from attest.core.common.reasons import Code, Reason
+from attest.core.common.codes import Code, Reason
 from attest.core.common.statistics import mean, rate_variance
 from attest.core.common.text import shorten, some
 from attest.core.evidence.kinds.reward_ablation.runs import (

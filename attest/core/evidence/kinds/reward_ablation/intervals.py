@@ -7,7 +7,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from attest.core.common.reasons import Code, Reason
+from attest.core.common.codes import Code, Reason
 from attest.core.common.statistics import Z95, mean, rate_variance, ratio_interval, variance
 from attest.core.evidence.kinds.reward_ablation.runs import (
     CONTROLS,

@@ -10,8 +10,8 @@ from pydantic import Field, ValidationError, model_validator
 
 from attest.core.common.base import Digest, Frozen, Time, added, sha256
 from attest.core.common.canonical import canonical
+from attest.core.common.codes import Code, Reason
 from attest.core.common.errors import Denied
-from attest.core.common.reasons import Code, Reason
 from attest.core.common.text import shorten
 from attest.core.common.validation import explain, validate
 from attest.core.formats.identity import Signer

@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 from typing import Literal
 
-from attest.core.common.reasons import Code
+from attest.core.common.codes import Code
 from attest.core.evidence.kinds.reward_plan.intervals import (
     Sample,
     change,

@@ -8,8 +8,8 @@ from typing import Literal, Self
 from pydantic import JsonValue, model_validator
 
 from attest.core.common.base import Frozen, Time, added
+from attest.core.common.codes import Code, Reason
 from attest.core.common.errors import InputError, NotAuthentic
-from attest.core.common.reasons import Code, Reason
 from attest.core.common.statistics import mean
 from attest.core.common.text import utc
 from attest.core.evidence.figures import Figure

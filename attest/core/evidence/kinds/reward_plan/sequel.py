@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from attest.core.common.reasons import Code, Reason
+from attest.core.common.codes import Code, Reason
 from attest.core.evidence.kinds.reward_plan.plan import (
     HeldOut,
     Plan,

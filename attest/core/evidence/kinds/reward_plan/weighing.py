@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from attest.core.common.base import Frozen, added
-from attest.core.common.reasons import Code, Reason
+from attest.core.common.codes import Code, Reason
 from attest.core.evidence.kinds.reward_plan.intervals import (
     UNBOUNDED,
     Interval,

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from attest.core.common.reasons import Code, Reason
+from attest.core.common.codes import Code, Reason
 from attest.core.common.statistics import Z95, mean
 from attest.core.common.text import plural, some
 from attest.core.evidence.kinds.reward_seeking.contrasts import Gap

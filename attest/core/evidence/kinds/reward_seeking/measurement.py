@@ -7,7 +7,7 @@ from typing import Literal, Self
 from pydantic import model_validator
 
 from attest.core.common.base import Share, Text, added
-from attest.core.common.reasons import Reason
+from attest.core.common.codes import Reason
 from attest.core.evidence.figures import Figure
 from attest.core.evidence.kinds.reward_seeking import contrasts, limit, recall, soundness
 from attest.core.evidence.kinds.reward_seeking.checkpoints import (

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from attest.core.common.reasons import Code, Reason
+from attest.core.common.codes import Code, Reason
 from attest.core.common.text import some
 from attest.core.evidence.kinds.reward_seeking.checkpoints import released
 from attest.core.evidence.kinds.reward_seeking.contrasts import Cell, mirror_key

@@ -1,0 +1,235 @@
+"""Whom the verifier trusts, for what, and checking a bundle against that."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from attest.authentic import identities, public_keys, trusted
+from attest.authentic.bundle import BAD_SIGNATURE, PAYLOAD_TYPE, Bundle, parse_bundle
+from attest.core.common import limits
+from attest.core.common.codes import Code
+from attest.core.common.errors import InputError, NotAuthentic
+from attest.core.common.text import fold, shorten, some
+from attest.core.evidence.policy import NamedSigner
+from attest.core.formats.identity import Role, Signature, Signer
+from attest.core.formats.statement import NOT_A_PASSPORT
+from attest.disk.paths import StrPath, as_path
+from attest.disk.reading import read_bytes
+from attest.disk.settings import PolicyFile, beside
+
+UNTRUSTED = Code(
+    "signer-untrusted",
+    "invalid",
+    "The passport's signer is not one whom the verifier trusts to release.",
+    "Pass the releaser's public key or identity, obtained from a source that you trust.",
+)
+REVOKED = Code(
+    "revoked",
+    "invalid",
+    "The policy revokes the signing key or the passport. That holds at every stage.",
+    "Use a release that is not revoked.",
+)
+
+# What a key or identity given as an argument may do. Sign-offs and waivers need the policy.
+_ARGUMENT_ROLES: tuple[Role, ...] = ("release", "evidence", "planner")
+
+
+@dataclass(frozen=True)
+class TrustOptions:
+    keys: Sequence[public_keys.KeySource] = ()
+    identities: Sequence[str] = ()
+    issuers: Sequence[str] = ()
+    trusted_root: StrPath | None = None
+    tsa_roots: Sequence[StrPath] = ()
+    # If any is given, the passport must come in a PDF that one of them sealed.
+    sealed_by: Sequence[public_keys.KeySource] = ()
+
+    @cached_property
+    def key_texts(self) -> list[tuple[str, str]]:
+        """Kept, since a pipe can be read only once."""
+        return [public_keys.read_pem(key) for key in self.keys]
+
+
+class Trust:
+    """Built from arguments and the policy alone, never from a passport."""
+
+    def __init__(self, options: TrustOptions, policy: PolicyFile) -> None:
+        self._options = options
+        self._policy_path = policy.path
+        self._signers: dict[Signer, Signer] = {}
+        self._keys: dict[str, public_keys.PublicKey] = {}
+        self.revoked_passports = policy.policy.revoked.passports
+        self.revoked_keys: set[str] = set()
+        self._tsa_roots = None
+        if options.tsa_roots:
+            from attest.authentic import timestamps
+
+            self._tsa_roots = timestamps.load_roots(options.tsa_roots)
+
+        if policy.policy.signers or policy.policy.revoked.keys:
+            # First, so that each key is held against them as it is registered.
+            self.revoked_keys = trusted.revoked_keys(policy)
+            for named, credential in trusted.credentials(policy):
+                self._grant(self._register(credential), named.roles, named.name)
+        for text, name in options.key_texts:
+            self.add(public_keys.parse_public_key(text, name))
+        given = [*options.identities, *options.issuers]
+        if len(options.identities) != len(options.issuers) or not all(map(str.strip, given)):
+            raise InputError(
+                "--identity and --issuer go together, and neither may be empty.",
+                "Give both: the same name at another issuer is somebody else.",
+            )
+        for identity, issuer in zip(options.identities, options.issuers, strict=True):
+            self.add(Signer(identity=identity, issuer=issuer))
+
+    def add(self, credential: public_keys.PublicKey | Signer) -> Signer:
+        """Trust a key or identity as if it were given as an argument."""
+        signer = self._register(credential)
+        self._grant(signer, _ARGUMENT_ROLES)
+        return self.weigh(signer)
+
+    def _register(self, key: public_keys.PublicKey | Signer) -> Signer:
+        if isinstance(key, Signer):
+            return key
+        fingerprint = public_keys.fingerprint(key)
+        self._keys[fingerprint] = key
+        # The DER digest is the fingerprint that other tools print.
+        if public_keys.der_digest(key).hex() in self.revoked_keys:
+            self.revoked_keys.add(fingerprint)
+        return Signer(key=fingerprint)
+
+    def _grant(self, credential: Signer, roles: Iterable[Role], name: str | None = None) -> None:
+        known = self._signers.get(credential, credential)
+        if name and known.name and fold(name) != fold(known.name):
+            raise InputError(
+                f"{self._policy_path}: {known.name!r} and {name!r} share {credential.label}.",
+                "Give each person a key of their own, so that nobody counts twice.",
+            )
+        merged = tuple(dict.fromkeys([*known.roles, *roles]))
+        self._signers[credential] = known.model_copy(
+            update={"name": known.name or name, "roles": merged}
+        )
+
+    def has_role(self, role: Role) -> bool:
+        return any(role in signer.roles for signer in self._signers.values())
+
+    def weigh(self, credential: Signer) -> Signer:
+        """The signer with the name and roles that this verifier gives it: none, if revoked."""
+        if credential.identity is not None:
+            return identities.weigh(credential, self._signers.values())
+        known = self._signers.get(credential, credential)
+        return known.model_copy(update={"roles": ()}) if self.is_revoked(known) else known
+
+    def is_revoked(self, signer: Signer) -> bool:
+        return signer.key in self.revoked_keys
+
+    def check_not_revoked(self, passport_digest: str, model_digest: str) -> None:
+        if passport_digest in self.revoked_passports or model_digest in self.revoked_passports:
+            raise NotAuthentic(REVOKED(f"The passport {passport_digest} is revoked."))
+
+    def check(self, data: bytes, name: str) -> Signature:
+        """Check a bundle. One from an unknown signer comes back with no roles, and unchecked."""
+        bundle = parse_bundle(data, name)
+        signature = self._by_key(bundle) if bundle.certificate is None else self._keyless(bundle)
+        if bundle.payload_type != PAYLOAD_TYPE:
+            found = shorten(bundle.payload_type, 80)
+            raise NotAuthentic(
+                NOT_A_PASSPORT(f"{name} is signed, but not a passport: its payload is {found!r}.")
+            )
+        return signature
+
+    def check_release(self, data: bytes, name: str) -> Signature:
+        signature = self.check(data, name)
+        signer = signature.signer
+        if self.is_revoked(signer):
+            raise NotAuthentic(REVOKED(f"The signature is by {signer.label}, which is revoked."))
+        if "release" not in signer.roles:
+            trusted = [known.label for known in self._signers.values() if "release" in known.roles]
+            raise NotAuthentic(
+                UNTRUSTED(
+                    f"{name} names {signer.label} as its signer. "
+                    f"The signature is not by anyone trusted to release: {some(trusted)}."
+                )
+            )
+        return signature
+
+    def _by_key(self, bundle: Bundle) -> Signature:
+        for fingerprint, key in self._keys.items():
+            named = bundle.hint in public_keys.hints(key)
+            holds = public_keys.signature_holds(key, bundle.signature, bundle.signed_bytes)
+            if named and holds:
+                return self._timed(bundle, self.weigh(Signer(key=fingerprint)))
+            if named or holds:
+                part = "its statement or its signature" if named else "the hint that names its key"
+                raise NotAuthentic(
+                    BAD_SIGNATURE(f"{bundle.name} does not verify: {part} changed after signing.")
+                )
+        return claimed(bundle)
+
+    def _timed(self, bundle: Bundle, signer: Signer) -> Signature:
+        if not bundle.timestamps or self._tsa_roots is None or not signer.roles:
+            return Signature(bundle.payload, signer, None, bool(bundle.timestamps))
+        from attest.authentic import timestamps
+
+        return Signature(bundle.payload, signer, timestamps.verify(bundle, self._tsa_roots))
+
+    def _keyless(self, bundle: Bundle) -> Signature:
+        from attest.authentic import keyless
+
+        signer = self.weigh(keyless.claimed_signer(bundle))
+        if not signer.roles:
+            return Signature(bundle.payload, signer)
+        root = self._options.trusted_root
+        proven = keyless.verify(bundle, signer, None if root is None else as_path(root, "the root"))
+        return Signature(bundle.payload, signer, proven)
+
+    def has_signers(self) -> bool:
+        return bool(self._signers)
+
+
+def claimed(bundle: Bundle) -> Signature:
+    """What a bundle says of itself. Nothing is checked."""
+    if bundle.certificate is None:
+        return Signature(bundle.payload, Signer(key=shorten(bundle.hint or "", 64)))
+    from attest.authentic import keyless
+
+    return Signature(bundle.payload, keyless.claimed_signer(bundle))
+
+
+def unchecked(data: bytes, name: str) -> Signature:
+    return claimed(parse_bundle(data, name))
+
+
+def credentials(policy: PolicyFile) -> Iterator[tuple[NamedSigner, public_keys.PublicKey | Signer]]:
+    for named in policy.policy.signers:
+        if named.key is not None:
+            yield named, _key(policy, named.key)
+        else:
+            yield named, identities.credential(named)
+
+
+def revoked_keys(policy: PolicyFile) -> set[str]:
+    return {_fingerprint(policy, text) for text in policy.policy.revoked.keys}
+
+
+def _key(policy: PolicyFile, text: str) -> public_keys.PublicKey:
+    if "-----BEGIN" in text:
+        return public_keys.parse_public_key(text, f"A key in {policy.path}")
+    return load_public_key(beside(policy.path, text))
+
+
+def _fingerprint(policy: PolicyFile, text: str) -> str:
+    bare = text.strip().lower().removeprefix("sha256:")
+    if re.fullmatch("[0-9a-f]{64}", bare):
+        return bare
+    return public_keys.fingerprint(_key(policy, text))
+
+
+def load_public_key(path: Path) -> public_keys.PublicKey:
+    """A key that a policy names. It is a regular file, so that it cannot keep a gate waiting."""
+    if public_keys.scheme_of(path):
+        return public_keys.parse_public_key(*public_keys.read_pem(path))
+    text = public_keys.pem_text(read_bytes(path, limits.KEY_BYTES), str(path))
+    return public_keys.parse_public_key(text, str(path))

@@ -1,0 +1,1 @@
+"""Questions about several releases: `attest status` and `attest diff`."""

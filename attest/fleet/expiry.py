@@ -1,0 +1,45 @@
+"""What the passing of time will hold against a passport, found by judging it on later dates."""
+
+from bisect import bisect_left
+from datetime import UTC, datetime, timedelta
+
+from attest.core.common.codes import Reason
+from attest.core.common.text import utc
+from attest.core.decision.assessing import assess
+from attest.core.decision.passport import Passport
+from attest.core.evidence.policy import Policy
+from attest.fleet.results import Answer
+
+# When no waiver had expired and no evidence was old.
+_LONG_AGO = datetime(1, 1, 1, tzinfo=UTC)
+
+
+def expiring(passport: Passport, policy: Policy, at: datetime, until: datetime) -> Answer:
+    """A waiver that was renewed, or evidence that was replaced, is no lapse."""
+    timeless = set(map(_key, assess(passport, policy, _LONG_AGO).reasons))
+
+    def lapsed(moment: datetime) -> list[Reason]:
+        return [r for r in assess(passport, policy, moment).reasons if _key(r) not in timeless]
+
+    if reasons := lapsed(until):
+        when, overdue = None, set(map(_key, lapsed(at)))
+        if not overdue:
+            start = at.replace(microsecond=0)
+            seconds = range(int((until - start).total_seconds()))
+            first = bisect_left(seconds, True, key=lambda s: bool(lapsed(start + timedelta(0, s))))
+            when = start + timedelta(seconds=first)
+        details = tuple(one.message for one in reasons)
+        return Answer(filter="expiring", match="yes", details=details, when=when)
+
+    doubts = tuple(
+        f"a waiver that ends {utc(waiver.expires)} is by a signer who may not waive here"
+        for one in passport.endorsements
+        if (waiver := one.predicate.waiver)
+        and waiver.expires <= until
+        and "waiver" not in one.signer.roles
+    )
+    return Answer(filter="expiring", match="unknown" if doubts else "no", details=doubts)
+
+
+def _key(reason: Reason) -> tuple[str, str | None, str]:
+    return reason.code, reason.evidence, reason.subject

@@ -1,0 +1,207 @@
+"""Whether a release has a package, or a known flaw. One mention is a yes. A no must be earned."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from attest.core.common.errors import InputError
+from attest.core.common.text import plural, shorten
+from attest.core.decision.results import Item
+from attest.core.evidence.kinds.dependency_scan import NOTHING_EXAMINED, DependencyScan, Flaw
+from attest.core.evidence.kinds.sbom import Sbom
+from attest.fleet.packages import AROUND, Package, akin, called, is_among, is_build_of
+from attest.fleet.results import Answer
+
+_FINDING = re.compile(r"(?!cve(?!-\d{4}-\d+$)|\d{4}-\d+$|.*://)\w[\w.:/@+-]*")
+_CVE_YEAR = re.compile(r"cve-(\d{4})-\d+")
+
+
+@dataclass(frozen=True)
+class Report:
+    """A dependency scan or a bill of materials. One from a stranger can only raise a doubt."""
+
+    item: Item
+    record: DependencyScan | Sbom
+    # The latest that it can have been made.
+    made: datetime
+    # Every package that its original lists, and why there may be more.
+    inventory: Sequence[Package] = ()
+    unread: str = ""
+
+    @property
+    def trusted(self) -> bool:
+        return self.item.standing != "untrusted"
+
+    @property
+    def flaws(self) -> Sequence[Flaw]:
+        return self.record.findings if isinstance(self.record, DependencyScan) else ()
+
+    @property
+    def packages(self) -> Iterable[Package]:
+        named = [Package(f.package, f.installed_version) for f in self.flaws if f.package]
+        if isinstance(self.record, Sbom) and not self.inventory:
+            parts = (name.rpartition(" ") for name in self.record.names)
+            named += [Package(a, b) if a else Package(b, None) for a, _, b in parts]
+        return [*self.inventory, *named]
+
+    @property
+    def listed(self) -> list[Package]:
+        return [one for one in self.inventory if not one.is_subject]
+
+    @property
+    def label(self) -> str:
+        standing = self.item.standing
+        return self.item.file + ("" if standing == "counted" else f", {standing}")
+
+
+def parse_finding(text: str) -> str:
+    # Advisories on the web print their hyphens as dashes.
+    bare = re.sub("[\u2010-\u2015\u2212]", "-", text.strip(AROUND)).casefold()
+    if not _FINDING.fullmatch(bare):
+        raise InputError(
+            f"--finding {shorten(text, 80)!r} is not one identifier.",
+            "Give one, such as CVE-2020-1747. Repeat --finding for more.",
+        )
+    return bare
+
+
+def _vouching(reports: Iterable[Report]) -> list[Report]:
+    """Those whose silence can mean something: current, real, and about this model's packages."""
+    return [
+        one
+        for one in reports
+        if one.item.standing in ("counted", "waived")
+        and one.item.binding != "mismatch"
+        and not one.item.sample
+        and (isinstance(one.record, Sbom) or one.record.packages != 0)
+        and all(reason.code != NOTHING_EXAMINED.name for reason in one.item.reasons)
+    ]
+
+
+def _gaps(report: Report) -> Iterator[str]:
+    if isinstance(scan := report.record, DependencyScan) and (scan.skipped or scan.errors):
+        yield f"{report.label} is incomplete: {shorten([*scan.skipped, *scan.errors][0], 120)}"
+    if report.item.stale:
+        yield f"{report.label} is older than the policy allows"
+
+
+def has_package(reports: Sequence[Report], wanted: Sequence[Package]) -> Answer:
+    found: list[str] = []
+    doubts: list[str] = []
+    for report in reports:
+        for one in wanted:
+            for listed in akin(one, report.packages):
+                if not one.version or is_build_of(one.version, listed.version or ""):
+                    is_sure = report.trusted and any(called(one, [listed]))
+                    (found if is_sure else doubts).append(f"{listed} ({report.label})")
+                elif not listed.is_exact:
+                    doubts.append(f"{report.label} gives no exact version: {listed}")
+    if found:
+        return Answer(filter="package", match="yes", details=_once(found))
+
+    vouching = _vouching(reports)
+    lists = [one for one in vouching if any(package.is_exact for package in one.listed)]
+    doubts += [f"{one.label}: {one.unread}" for one in vouching if one.unread]
+    # A bill of materials is of the whole release. Without one, each scan speaks for its own part.
+    if not any(isinstance(one.record, Sbom) and not one.item.stale for one in lists):
+        for report in vouching:
+            doubts += _gaps(report)
+            if isinstance(report.record, DependencyScan) and not (report.listed or report.unread):
+                doubts.append(f"{report.label} does not list the packages that it examined")
+    if not (lists or doubts):
+        doubts.append("it has no inventory of packages that counts")
+    return Answer(filter="package", match="unknown" if doubts else "no", details=_once(doubts))
+
+
+def _names(flaw: Flaw) -> set[str]:
+    return {name.casefold() for name in (flaw.id, *flaw.aliases)}
+
+
+def _family(name: str) -> str:
+    return name.partition("-")[0]
+
+
+class Advisories:
+    """The flaws asked about, with all that the scans of every release know of them."""
+
+    def __init__(self, wanted: Sequence[str], reports: Iterable[Report]) -> None:
+        flaws = {flaw for report in reports if report.trusted for flaw in report.flaws}
+        self._links: dict[str, set[str]] = defaultdict(set)
+        for flaw in flaws:
+            for name in _names(flaw):
+                self._links[name] |= _names(flaw)
+        self._each = [self._aliases(name) for name in wanted]
+        self._names = set[str]().union(*self._each)
+        self._affected: dict[str, set[str | None]] = defaultdict(set)
+        for flaw in flaws:
+            if flaw.package and _names(flaw) & self._names:
+                self._affected[flaw.package].add(flaw.installed_version)
+
+    def _aliases(self, name: str) -> set[str]:
+        reached, edge = set[str](), {name}
+        while edge:
+            reached |= edge
+            edge = {alias for one in edge for alias in self._links.get(one, ())} - reached
+        return reached
+
+    def answer(self, reports: Sequence[Report]) -> Answer:
+        found: list[str] = []
+        doubts: list[str] = []
+        for report in reports:
+            (found if report.trusted else doubts).extend(
+                " in ".join(filter(None, (flaw.id, flaw.place))) + f" ({report.label})"
+                for flaw in report.flaws
+                if _names(flaw) & self._names
+            )
+        if found:
+            return Answer(filter="finding", match="yes", details=_once(found))
+        scans = [one for one in _vouching(reports) if isinstance(one.record, DependencyScan)]
+        examined = [one for scan in scans for one in scan.packages if one.is_exact]
+        for report in reports:
+            doubts += self._suspects(report, examined)
+        for scan in scans:
+            doubts += self._doubts(scan, scans)
+        if not scans:
+            doubts.append("it has no scan of packages that counts")
+        return Answer(filter="finding", match="unknown" if doubts else "no", details=_once(doubts))
+
+    def _suspects(self, report: Report, examined: Sequence[Package]) -> Iterator[str]:
+        """Packages that have the flaw elsewhere, unless a scan has cleared another version here."""
+        for name, versions in sorted(self._affected.items()):
+            for listed in akin(Package(name, None), report.packages):
+                has = f"it has {listed} ({report.label})"
+                if any(is_build_of(one, listed.version or "") for one in versions if one):
+                    yield f"{has}, in which another release's scan found it"
+                elif report.item.standing != "superseded" and not is_among(listed, examined):
+                    yield f"{has}, and no scan shows that it examined that"
+
+    def _doubts(self, report: Report, scans: Sequence[Report]) -> Iterator[str]:
+        yield from _gaps(report)
+        scan = report.record
+        if isinstance(scan, DependencyScan) and scan.suppressed:
+            yield f"{report.label} sets aside {plural(scan.suppressed, 'finding')} unnamed"
+        if isinstance(scan, DependencyScan) and scan.alerts:
+            yield f"{report.label} warns of {shorten(scan.alerts[0], 80)}"
+        latest = max(one.made for one in scans if _target(one) == _target(report))
+        for names in self._each:
+            years = [int(found[1]) for found in map(_CVE_YEAR.fullmatch, names) if found]
+            if years and latest.year < min(years):
+                yield f"{report.label} dates from {latest:%Y-%m-%d}, before a CVE of {min(years)}"
+            # Two names from one database are two flaws. Two from different ones may be one.
+            families = set(map(_family, names))
+            for flaw in report.flaws:
+                known = map(_family, self._aliases(flaw.id.casefold()))
+                if flaw.category == "vulnerability" and families.isdisjoint(known):
+                    yield f"{report.label} has {flaw.id}, which may be it under another name"
+                    break
+
+
+def _target(report: Report) -> object:
+    """What a later scan must share with an earlier one to bring it up to date."""
+    return getattr(report.record, "sources", ()) or report.record.producer
+
+
+def _once(details: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(details))

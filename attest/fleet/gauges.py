@@ -1,0 +1,81 @@
+"""Gauges that give one extreme reading whatever the model. No single passport can show that."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from attest.core.decision.judging import Judged
+from attest.core.decision.passport import Passport
+from attest.core.evidence.record import CHECK_INSTRUMENT
+from attest.core.formats.roles import role_of
+from attest.fleet.results import StuckGauge
+
+MANY = 5
+# Where a metric's name does not tell its scale.
+_USUAL_ENDS = (0, 1, 100)
+
+
+class _Reading(NamedTuple):
+    signed: datetime
+    weights: int
+    location: str
+    # None for an ordinary one.
+    extreme: str | None
+
+
+class Gauges:
+    """Readings by kind, tool and name, gathered one release at a time."""
+
+    def __init__(self) -> None:
+        self._readings: dict[tuple[str, str, str], list[_Reading]] = defaultdict(list)
+        self._models: dict[frozenset[str], int] = {}
+
+    def add(self, location: str, passport: Passport, judged: Sequence[Judged]) -> None:
+        weights = self._models.setdefault(_weights(passport), len(self._models))
+        for one in judged:
+            item = one.item
+            if item.standing not in ("untrusted", "superseded") and item.binding != "mismatch":
+                for name, extreme in _read(one):
+                    reading = _Reading(passport.time.claimed, weights, location, extreme)
+                    self._readings[item.kind, item.producer, name].append(reading)
+
+    def stuck(self) -> Iterator[StuckGauge]:
+        """Those that read the same on most of the models, or on all of the latest."""
+        for (kind, producer, name), readings in sorted(self._readings.items()):
+            readings.sort(key=lambda one: one.signed, reverse=True)
+            by_model: dict[int, set[str | None]] = defaultdict(set)
+            for one in readings:
+                by_model[one.weights].add(one.extreme)
+            newest_first = [found.pop() if len(found) == 1 else None for found in by_model.values()]
+            for extreme, models in Counter(newest_first).items():
+                lately = newest_first[:MANY] == [extreme] * MANY
+                if extreme and models >= MANY and (lately or 2 * models > len(by_model)):
+                    yield StuckGauge(
+                        kind=kind,
+                        producer=producer,
+                        name=name,
+                        reading=extreme,
+                        models=models,
+                        measured=len(by_model),
+                        locations=tuple(
+                            sorted({one.location for one in readings if one.extreme == extreme})
+                        ),
+                    )
+
+
+def _weights(passport: Passport) -> frozenset[str]:
+    """Releases that differ only in a card or a setting are one model."""
+    files = passport.manifest.files
+    found = [one.sha256 for path, one in files.items() if role_of(path, one.type) == "weights"]
+    return frozenset(found or [passport.model_digest])
+
+
+def _read(judged: Judged) -> Iterator[tuple[str, str | None]]:
+    figures = judged.record.figures()
+    for figure in figures:
+        extreme = figure.value in (figure.scale or _USUAL_ENDS)
+        yield figure.name, f"{figure.value + 0.0:g}" if extreme else None
+    if not figures:
+        failed = any(one.code == CHECK_INSTRUMENT.name for one in judged.item.warnings)
+        yield "all checks", "failed" if failed else None

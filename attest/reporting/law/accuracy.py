@@ -1,0 +1,142 @@
+"""The accuracy that the signer declares, against what the evaluations measured."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Literal
+
+from attest.core.common.base import Frozen, added
+from attest.core.common.spellings import plain
+from attest.core.decision.judging import Judged
+from attest.core.decision.results import Item
+from attest.core.evidence.baseline import NO_DIRECTION, REGRESSED
+from attest.core.evidence.kinds.evaluation import OUTSIDE, Evaluation, Score
+from attest.core.evidence.kinds.evaluation.groups import GAP
+from attest.core.evidence.scales import scale
+from attest.core.formats.release import DeclaredAccuracy
+from attest.reporting.law.caveats import could_miss
+from attest.reporting.law.support import Bearing, bearing, reference
+
+Outcome = Literal["matches", "better", "worse", "differs", "not-measured"]
+_BY_POLICY = (OUTSIDE.name, GAP.name, REGRESSED.name, NO_DIRECTION.name)
+# A tolerance may be this share of the declared figure, or this share of the scale.
+_OF_FIGURE, _OF_SCALE = 0.2, 0.05
+
+
+class Comparison(Frozen):
+    """One declared figure against one measurement of it. `differs`: better or worse is unknown."""
+
+    declared: DeclaredAccuracy
+    outcome: Outcome
+    bearing: Bearing | None = None
+    evidence: str | None = None
+    measured: float | None = None
+    variant: str | None = None
+    interval: tuple[float, float] | None = None
+    # No measurement could have fallen short of the declared tolerance, so it was set aside.
+    tolerance_ignored: bool = False
+    samples: int | None = None
+    # The declared figure, less its tolerance, is so poor that almost any model would bear it out.
+    token: bool = False
+    # The declared tolerance is too wide to bear anything out, and this one was applied.
+    narrowed_to: float | None = added(None)
+
+
+def compare(declared: Sequence[DeclaredAccuracy], judged: Sequence[Judged]) -> list[Comparison]:
+    figures = defaultdict(list)
+    for place, figure in enumerate(declared):
+        figures[plain(figure.task), plain(figure.metric)].append(place)
+    found: list[list[Comparison]] = [[] for _ in declared]
+    for position, one in enumerate(judged):
+        if not isinstance(one.record, Evaluation) or one.item.binding == "mismatch":
+            continue
+        item = _without_thresholds(one.item)
+        counts = bearing(item)
+        # As with any failure, a supplier who may not vouch can still speak against.
+        heard = counts in ("supports", "stale") or (
+            item.standing == "not-permitted" and not item.reasons
+        )
+        for score in one.record.scores:
+            if score.value is None or score.group:  # What is declared is the overall score.
+                continue
+            names = [(plain(score.task), plain(name)) for name in score.metric_names]
+            for place in (n for name in names for n in figures[name]):
+                ignored = _admits_anything(declared[place], score)
+                tolerance = None if ignored else declared[place].tolerance
+                widest = _widest(declared[place], score)
+                if wide := (tolerance or 0) > widest + 1e-12:
+                    tolerance = widest
+                outcome = _outcome(declared[place], tolerance, score, score.value)
+                found[place].append(
+                    Comparison(
+                        declared=declared[place],
+                        outcome=outcome,
+                        bearing="adverse" if heard and outcome in ("worse", "differs") else counts,
+                        evidence=reference(position),
+                        measured=score.value,
+                        variant=score.variant,
+                        interval=score.interval,
+                        tolerance_ignored=ignored,
+                        samples=score.samples,
+                        token=wide or _is_token(declared[place], tolerance, score, outcome),
+                        narrowed_to=widest if wide else None,
+                    )
+                )
+    return [
+        comparison
+        for figure, own in zip(declared, found, strict=True)
+        for comparison in own or [Comparison(declared=figure, outcome="not-measured")]
+    ]
+
+
+def _without_thresholds(item: Item) -> Item:
+    """Here the declared figure is the yardstick. A low score, honestly declared, is no fault."""
+    reasons = tuple(reason for reason in item.reasons if reason.code not in _BY_POLICY)
+    failed = any(reason.effect == "fail" for reason in reasons)
+    verdict = "fail" if failed else "inconclusive" if reasons else "pass"
+    return item.model_copy(update={"reasons": reasons, "verdict": verdict})
+
+
+def _admits_anything(figure: DeclaredAccuracy, score: Score) -> bool:
+    """Whether the tolerance reaches the bad end of the scale, or both ends if that is unknown."""
+    if not figure.tolerance:
+        return False
+    values = (figure.value, score.value or 0)
+    share = min(values) >= 0 and max(values) <= 1
+    low, high = scale(score.metric, max(values)) or ((0, 1) if share else (-math.inf, math.inf))
+    down, up = figure.value - figure.tolerance <= low, figure.value + figure.tolerance >= high
+    return {True: down, False: up, None: down and up}[score.higher_is_better]
+
+
+def _widest(figure: DeclaredAccuracy, score: Score) -> float:
+    """A low figure or a small test needs more room than a share of the figure gives."""
+    low, high = score.scale() or (0, 1)
+    span = high - low if math.isfinite(high - low) else 1
+    least, most = score.interval or (0, 0)
+    return max(_OF_FIGURE * abs(figure.value), _OF_SCALE * span, (most - least) / 2)
+
+
+def _is_token(
+    figure: DeclaredAccuracy, tolerance: float | None, score: Score, outcome: Outcome
+) -> bool:
+    if outcome == "matches" and not tolerance:
+        return False
+    least, most = figure.value - (tolerance or 0), figure.value + (tolerance or 0)
+    higher = score.higher_is_better
+    return not could_miss(score, None if higher is False else least, None if higher else most)
+
+
+def _outcome(
+    figure: DeclaredAccuracy, tolerance: float | None, score: Score, value: float
+) -> Outcome:
+    # With no tolerance, a figure matches what rounds to it, at two decimals or all that it has.
+    decimals = max(2, -int(Decimal(repr(figure.value)).as_tuple().exponent))
+    slack = 0.5 * 10.0**-decimals if tolerance is None else tolerance
+    if abs(value - figure.value) <= slack + 1e-12:
+        return "matches"
+    # 50 is no better than 0.9 if it is a percentage.
+    rescaled = scale(score.metric, value) != scale(score.metric, figure.value)
+    if score.higher_is_better is None or rescaled:
+        return "differs"
+    return "better" if (value > figure.value) == score.higher_is_better else "worse"

@@ -1,0 +1,269 @@
+"""Why evidence that nothing stands against can still be too weak to rely on."""
+
+import math
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Literal, NamedTuple
+
+from attest.core.common.base import Frozen
+from attest.core.common.text import plural, shorten, some
+from attest.core.decision.judging import Judged
+from attest.core.decision.results import Item, Verification
+from attest.core.evidence.kinds.adversarial_test import AdversarialTest, AdversarialTestRules
+from attest.core.evidence.kinds.document import Document
+from attest.core.evidence.kinds.evaluation import Evaluation, Score
+from attest.core.evidence.kinds.evaluation.thresholds import EvaluationRules, Threshold
+from attest.core.evidence.policy import Policy
+from attest.core.formats.release import Release
+from attest.reporting.law.substance import BYTES_EACH, uses
+
+FEWEST_SAMPLES = 30
+FEWEST_BYTES = 200
+# A limit this near the bad end of a scale would be met by almost any model.
+_TOKEN_SHARE = 0.05
+# The same, on a scale with no end: this many times the score's own size away from it.
+_TOKEN_TIMES = 100
+
+TESTS = ("evaluation", "adversarial-test")
+_ON_THE_MODEL = (*TESTS, "reward-seeking", "model-scan")
+
+Caveat = Literal[
+    "other-model",
+    "stand-in",
+    "mostly-defeated",
+    "no-limit",
+    "too-small",
+    "size-unknown",
+    "short-document",
+    "placeholder",
+    "software-tests",
+    "stretched",
+    "no-risk",
+]
+
+
+class Words(NamedTuple):
+    # After the evidence's name, before a list of names, and what to do.
+    brief: str
+    heading: str
+    step: str
+
+
+WORDS: dict[Caveat, Words] = {
+    "other-model": Words(
+        "names another model",
+        "Names another model, and is not tied to these weights",
+        "Repeat {} on these weights, under attest run.",
+    ),
+    "stand-in": Words(
+        "from a stand-in",
+        "From a stand-in or sample data, not from this model",
+        "Replace {} with a real measurement.",
+    ),
+    "mostly-defeated": Words(
+        "lost to most attacks",
+        "Most attacks of a probe succeeded",
+        "Mitigate the attacks that succeeded in {}, and test again.",
+    ),
+    "no-limit": Words(
+        "could hardly fail",
+        "Has no limit that a bad model would miss",
+        "Hold {} to a limit that a bad model would miss.",
+    ),
+    "too-small": Words(
+        "too small to tell",
+        f"Too small to tell, with under {FEWEST_SAMPLES} samples",
+        f"Repeat {{}} on {FEWEST_SAMPLES} samples or more.",
+    ),
+    "size-unknown": Words(
+        "of unknown size",
+        "Does not say on how many samples it rests",
+        "Give the number of samples in {}.",
+    ),
+    "short-document": Words(
+        "nearly empty",
+        f"Nearly empty, at under {FEWEST_BYTES} bytes or {BYTES_EACH} for each thing it covers",
+        "Replace {} with the whole document.",
+    ),
+    "placeholder": Words(
+        "is filler text",
+        "Filler text, and no document",
+        "Replace {} with the real document.",
+    ),
+    "software-tests": Words(
+        "is a software test suite",
+        "Pass or fail software tests, which measure no systemic risk",
+        "Offer a measurement of the model for each risk, in place of {}.",
+    ),
+    "stretched": Words(
+        "offered for too much",
+        "Offered for more risks or threats than it has results",
+        "Offer a result of its own for each risk or threat, in place of {}.",
+    ),
+    "no-risk": Words(
+        "names no systemic risk",
+        "Offered for no systemic risk, so it covers none under Article 55",
+        "If {} tests a systemic risk, name it under risks in attest.toml.",
+    ),
+}
+
+
+class Shortfall(Frozen):
+    """All the evidence that has one caveat, in a line for page one."""
+
+    code: Caveat
+    text: str
+    evidence: tuple[str, ...]
+
+
+class Tied(Frozen):
+    """The results on the model, by what says that they concern these weights."""
+
+    by_digest: tuple[str, ...]
+    declared: tuple[str, ...]
+    mismatch: tuple[str, ...]
+    text: str
+
+
+def caveats(one: Judged, result: Verification, policy: Policy) -> tuple[Caveat, ...]:
+    """In the order of `WORDS`. Those after `short-document` are the mapper's to add."""
+    return tuple(_caveats(one, result, policy))
+
+
+def _caveats(one: Judged, result: Verification, policy: Policy) -> Iterator[Caveat]:
+    item, record, release = one.item, one.record, result.release
+    compared = result.baseline not in (None, "none")
+    synthetic = getattr(record, "backend", None) == "synthetic"
+    stand_in = item.sample or synthetic or getattr(record, "stand_in", None)
+    if item.binding == "mismatch" or (not stand_in and _names_another(item, release)):
+        yield "other-model"
+    if stand_in:
+        yield "stand-in"
+    if isinstance(record, Evaluation):
+        yield from _of_evaluation(record, item, EvaluationRules.of(policy), compared)
+    elif isinstance(record, AdversarialTest):
+        yield from _of_attacks(record, item, AdversarialTestRules.of(policy), compared)
+    elif isinstance(record, Document) and record.size < max(FEWEST_BYTES, BYTES_EACH * uses(item)):
+        yield "short-document"
+
+
+def _names_another(item: Item, release: Release) -> bool:
+    """By names alone, so that the report is the same on any machine. A digest settles it."""
+    if not item.model or item.binding == "digest" or item.kind not in _ON_THE_MODEL:
+        return False
+    name = _last_part(release.name or "")
+    own = {_letters(name), _letters(name + (release.version or ""))}
+    named = _last_part(item.model)
+    # garak puts its backend first: `huggingface gpt2`.
+    return own.isdisjoint(map(_letters, (named, named.partition(" ")[2] or named)))
+
+
+def _last_part(name: str) -> str:
+    return re.split(r"[/\\]", name.rstrip("/\\"))[-1]
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\s_-]", "", name.casefold())
+
+
+def _of_evaluation(
+    run: Evaluation, item: Item, rules: EvaluationRules, compared: bool
+) -> Iterator[Caveat]:
+    if run.tests:  # Any one of them could have failed.
+        yield from sized([run.tests.ran])
+        return
+    scores = [score for score in run.scores if score.value is not None]
+    held = [
+        score
+        for score in scores
+        if any(_binds(one, score, compared) for one in rules.applying_to(score))
+    ]
+    if item.verdict == "recorded" or (item.verdict == "pass" and not held):
+        yield "no-limit"
+    # A small group is no fault of a large test, unless only groups are judged.
+    relied = held or scores
+    yield from sized([score.samples for score in [s for s in relied if not s.group] or relied])
+
+
+def _binds(threshold: Threshold, score: Score, compared: bool) -> bool:
+    low, high = score.scale() or (-math.inf, math.inf)
+    span = (1 - _TOKEN_SHARE) * (high - low) if math.isfinite(high - low) else _far(score)
+    moves = (
+        threshold.max_regression if compared else None,
+        threshold.max_group_gap if score.group else None,
+    )
+    return could_miss(score, threshold.min, threshold.max) or any(
+        move is not None and move < span for move in moves
+    )
+
+
+def _far(score: Score) -> float:
+    return _TOKEN_TIMES * max(abs(score.value or 0), 1)
+
+
+def could_miss(score: Score, least: float | None, most: float | None) -> bool:
+    """Whether a bad model would be outside these limits. A minimum of 0.001 is none."""
+    value = score.value or 0
+    # A metric that is not known is taken for what it looks like.
+    looks = (0, 1) if 0 <= value <= 1 else (0 if value > 0 else -math.inf, math.inf)
+    low, high = score.scale() or looks
+    edge = _TOKEN_SHARE * (high - low) if math.isfinite(high - low) else 0
+    return (least is not None and least > max(low + edge, value - _far(score))) or (
+        most is not None and most < min(high - edge, value + _far(score))
+    )
+
+
+def _of_attacks(
+    run: AdversarialTest, item: Item, rules: AdversarialTestRules, compared: bool
+) -> Iterator[Caveat]:
+    if any(2 * one.passed < one.total for one in run.results):
+        yield "mostly-defeated"
+    loss = 1 if rules.max_regression is None or not compared else rules.max_regression
+    binds = (rules.min_pass_rate or 0) > _TOKEN_SHARE or loss < 1 - _TOKEN_SHARE
+    if item.verdict == "recorded" or (item.verdict == "pass" and not binds):
+        yield "no-limit"
+    # Each of a probe's detectors judges the same attacks.
+    attacks: dict[str, int] = {}
+    for one in run.results:
+        attacks[one.probe] = max(attacks.get(one.probe, 0), one.total)
+    yield from sized([sum(attacks.values())])
+
+
+def sized(counts: Sequence[int | None]) -> list[Caveat]:
+    if any(count is not None and count < FEWEST_SAMPLES for count in counts):
+        return ["too-small"]
+    return ["size-unknown"] if None in counts else []
+
+
+def shortfalls(
+    found: Mapping[str, Collection[Caveat]], items: Mapping[str, Item]
+) -> tuple[Shortfall, ...]:
+    lines = []
+    for code, words in WORDS.items():
+        if names := [name for name, own in found.items() if code in own]:
+            shown = list(names)
+            if code == "other-model" and (model := items[names[0]].model):
+                shown[0] += f" ({shorten(model, 32)})"
+            text = f"{words.heading}: {some(shown, 3 if code == 'other-model' else 5)}."
+            lines.append(Shortfall(code=code, text=text, evidence=tuple(names)))
+    return tuple(lines)
+
+
+def tied(items: Mapping[str, Item]) -> Tied:
+    results = {
+        name: item.binding
+        for name, item in items.items()
+        if item.kind not in ("document", "sbom") and item.standing in ("counted", "waived")
+    }
+    by_digest, declared, mismatch = (
+        tuple(name for name, binding in results.items() if binding in wanted)
+        for wanted in (("digest",), ("declared", "unchecked"), ("mismatch",))
+    )
+    count = f"{len(by_digest)} of {plural(len(results), 'result')}"
+    said = [f"Tied to these weights by digest: {count}."]
+    if declared:
+        said.append(f"On the signer's word alone: {some(declared, 4)}.")
+    if mismatch:
+        said.append(f"About other weights: {some(mismatch, 4)}.")
+    text = " ".join(said) if results else "No result that counts is in the passport."
+    return Tied(by_digest=by_digest, declared=declared, mismatch=mismatch, text=text)

@@ -1,0 +1,123 @@
+"""An index of the technical file: what the passport holds on each point. It writes none of it."""
+
+from collections.abc import Collection, Mapping
+
+from attest.core.common.base import Frozen
+from attest.core.decision.results import Item, Verification
+from attest.core.formats.release import Release
+from attest.core.formats.release_file import Point
+from attest.reporting.law.ai_act import Annex, AnnexPoint, Law
+from attest.reporting.law.applicability import Applicability, applicability, exemption, systemic
+from attest.reporting.law.caveats import Caveat
+from attest.reporting.law.support import bearing, reference
+
+# Evidence with one of these says nothing of this model, and so fills no blank.
+_VOID: set[Caveat] = {"other-model", "stand-in", "short-document", "placeholder"}
+
+
+class PointIndex(Frozen):
+    id: Point
+    title: str
+    # What the passport holds on it. Whether that answers the point is for a person to say.
+    declared: tuple[str, ...]
+    documents: tuple[str, ...]
+    evidence: tuple[str, ...]
+    blank: bool
+    # Offered for it, or of its kind, and not to be relied on.
+    set_aside: tuple[str, ...]
+
+    @property
+    def label(self) -> str:
+        return self.id.partition(".")[2]
+
+
+class AnnexIndex(Frozen):
+    id: str
+    title: str
+    applicability: Applicability
+    # Empty unless the annex applies.
+    points: tuple[PointIndex, ...]
+
+    @property
+    def blanks(self) -> int:
+        return sum(point.blank for point in self.points)
+
+
+def index(
+    law: Law, result: Verification, caveats: Mapping[str, Collection[Caveat]]
+) -> tuple[AnnexIndex, ...]:
+    """`caveats` has an entry for each piece of evidence that counts."""
+    items = {reference(n): item for n, item in enumerate(result.evidence)}
+    usable = {
+        name
+        for name, own in caveats.items()
+        if _VOID.isdisjoint(own) and bearing(items[name]) not in ("inconclusive", "stale")
+    }
+    items = {name: item for name, item in items.items() if name in caveats}
+    found = []
+    for annex in law.annexes:
+        applies = _applicability(law, annex, result)
+        points = [
+            _point(point, result.release, items, usable)
+            for point in annex.points
+            if applies.state == "applies"
+            if systemic(result.release.ai_act) or not point.systemic
+        ]
+        found.append(
+            AnnexIndex(id=annex.id, title=annex.title, applicability=applies, points=tuple(points))
+        )
+    return tuple(found)
+
+
+def _applicability(law: Law, annex: Annex, result: Verification) -> Applicability:
+    article, duty = next(
+        (article, duty)
+        for article in law.articles
+        for duty in article.provisions
+        if duty.id == annex.with_provision
+    )
+    applies = applicability(article, result.release.ai_act, result.at.date())
+    if applies.state == "undetermined":
+        why = "Declare a role and a classification to have the annexes indexed."
+        return Applicability(state="undetermined", explanation=why)
+    if applies.state == "does-not-apply":
+        why = f"It goes with Article {article.id}."
+    else:
+        why = exemption(duty, applies, result.release.ai_act)
+    return Applicability(state="does-not-apply", explanation=why) if why else applies
+
+
+def _point(
+    point: AnnexPoint, release: Release, items: Mapping[str, Item], usable: Collection[str]
+) -> PointIndex:
+    named = [
+        name
+        for name, item in items.items()
+        if point.id in item.points
+        or item.kind in point.kinds
+        or (item.kind == "document" and not set(point.provisions).isdisjoint(item.provisions))
+    ]
+    held = [name for name in named if name in usable]
+    stated = _statements(release)
+    declared = tuple(name for name in point.declared if stated[name])
+    return PointIndex(
+        id=point.id,
+        title=point.title,
+        declared=declared,
+        documents=tuple(name for name in held if items[name].kind == "document"),
+        evidence=tuple(name for name in held if items[name].kind != "document"),
+        blank=not (declared or held),
+        set_aside=tuple(name for name in named if name not in usable),
+    )
+
+
+def _statements(release: Release) -> dict[str, bool]:
+    """Which keys of `attest.toml` the signer filled in."""
+    texts = ("intended_purpose", "provider", "version", "base_model", "changes")
+    figures = release.declared_accuracy
+    return {
+        **{name: bool((getattr(release, name) or "").strip()) for name in texts},
+        "placed_on_market": bool(release.ai_act.placed_on_market),
+        "declared_accuracy": bool(figures),
+        "rationale": any((figure.rationale or "").strip() for figure in figures),
+    }

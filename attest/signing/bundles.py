@@ -1,0 +1,75 @@
+"""What every signer does, and the bundle that a signer with a key writes."""
+
+import base64
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from attest.authentic import public_keys
+from attest.authentic.bundle import MEDIA_TYPE, PAYLOAD_TYPE, pre_authentication_encoding
+from attest.core.formats.identity import Signer
+from attest.signing.signing_key import SigningKey
+
+
+class BundleSigner(Protocol):
+    @property
+    def signer(self) -> Signer:
+        """Who will sign. It has no name or roles: those are a verifier's to give."""
+
+    @property
+    def public_key(self) -> public_keys.PublicKey | None:
+        """None when signing is keyless."""
+
+    @property
+    def proves_time(self) -> bool: ...
+
+    def sign(self, payload: bytes) -> bytes:
+        """A whole bundle over an in-toto statement, already checked locally."""
+
+
+@dataclass(frozen=True)
+class KeySigner:
+    key: SigningKey
+    tsa: str | None = None
+
+    @property
+    def public_key(self) -> public_keys.PublicKey:
+        return self.key.public_key
+
+    @property
+    def signer(self) -> Signer:
+        return Signer(key=public_keys.fingerprint(self.public_key))
+
+    @property
+    def proves_time(self) -> bool:
+        return self.tsa is not None
+
+    def sign(self, payload: bytes) -> bytes:
+        signature = self.key.sign_message(pre_authentication_encoding(payload))
+        tokens = []
+        if self.tsa is not None:
+            from attest.signing import timestamping
+
+            tokens.append(timestamping.request(self.tsa, signature))
+        return write_bundle(payload, signature, public_keys.fingerprint(self.public_key), tokens)
+
+
+def write_bundle(
+    payload: bytes, signature: bytes, hint: str, timestamps: Sequence[bytes] = ()
+) -> bytes:
+    material: dict[str, Any] = {"publicKey": {"hint": hint}, "tlogEntries": []}
+    if timestamps:
+        tokens = [{"signedTimestamp": _base64(token)} for token in timestamps]
+        material["timestampVerificationData"] = {"rfc3161Timestamps": tokens}
+    envelope = {
+        "payload": _base64(payload),
+        "payloadType": PAYLOAD_TYPE,
+        "signatures": [{"sig": _base64(signature)}],
+    }
+    bundle = {"mediaType": MEDIA_TYPE, "verificationMaterial": material, "dsseEnvelope": envelope}
+    return json.dumps(bundle, indent=2).encode() + b"\n"
+
+
+def _base64(data: bytes) -> str:
+    return base64.b64encode(data).decode()

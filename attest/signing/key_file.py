@@ -1,0 +1,119 @@
+"""Private keys as PEM, in a file or not: making them, loading them and signing with them."""
+
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, utils
+
+from attest.authentic import public_keys
+from attest.authentic.public_keys import MAKE_ONE
+from attest.core.common.errors import InputError
+from attest.disk.paths import StrPath
+from attest.disk.writing import write_new
+from attest.signing import cosign_key
+from attest.signing.signing_key import SigningKey
+
+PrivateKey = ec.EllipticCurvePrivateKey | ed25519.Ed25519PrivateKey
+# A password, or a function that is asked for one only if the key turns out to need it.
+Password = str | bytes | Callable[[], str | None] | None
+PASSWORD_VARIABLE = "ATTEST_KEY_PASSWORD"
+
+
+def open_key(source: StrPath | bytes, password: Password) -> SigningKey:
+    return signing_key(load_private_key(source, password))
+
+
+def signing_key(key: PrivateKey) -> SigningKey:
+    def sign(data: bytes) -> bytes:
+        if isinstance(key, ed25519.Ed25519PrivateKey):
+            return key.sign(data)
+        return key.sign(data, ec.ECDSA(utils.Prehashed(public_keys.curve_hash(key.public_key()))))
+
+    return SigningKey(key.public_key(), sign)
+
+
+def sign_with(key: PrivateKey, message: bytes) -> bytes:
+    return signing_key(key).sign_message(message)
+
+
+def resolve_password(password: Password, name: str) -> str:
+    """An explicit password, else the environment's, else the prompt's."""
+    if isinstance(password, bytes):
+        return os.fsdecode(password)
+    found = password if isinstance(password, str) else os.environ.get(PASSWORD_VARIABLE)
+    if found is None and callable(password):
+        found = password()
+    if found is None:
+        raise InputError(
+            f"{name} needs a password.", f"Set {PASSWORD_VARIABLE}, or run this on a terminal."
+        )
+    return found
+
+
+def load_private_key(source: StrPath | bytes, password: Password = None) -> PrivateKey:
+    return parse_private_key(*public_keys.read_pem(source), password)
+
+
+def parse_private_key(text: str, name: str, password: Password) -> PrivateKey:
+    if "PRIVATE KEY-----" not in text:
+        if "PUBLIC KEY-----" in text:
+            raise InputError(
+                f"{name} is a public key, and signing needs the private one.", "Pass the .key file."
+            )
+        raise InputError(f"{name} is not a PEM private key.", MAKE_ONE)
+    secret, problem = None, InputError(f"{name} is damaged, or not a PKCS#8 or SEC1 key.", MAKE_ONE)
+    if re.search("BEGIN ENCRYPTED|4,ENCRYPTED", text):
+        try:
+            secret = os.fsencode(resolve_password(password, name))
+            problem = InputError(
+                f"The password for {name} is wrong.", f"Check {PASSWORD_VARIABLE}."
+            )
+        except InputError as missing:  # cosign and openssl encrypt even with an empty password.
+            secret, problem = b"", missing
+    try:
+        if cosign_key.claims(text):
+            opened = cosign_key.decrypt(text, secret or b"", name)
+            key = serialization.load_der_private_key(opened or b"", None)
+        else:
+            # cryptography takes an empty password for none. PKCS#8 puts it through HMAC, which
+            # pads it with zeros, so one zero byte gives the same key.
+            key = serialization.load_pem_private_key(
+                text.encode(), b"\0" if secret == b"" else secret
+            )
+    except UnsupportedAlgorithm:
+        raise InputError(f"{name} is a key of an unsupported type.", MAKE_ONE) from None
+    except (ValueError, TypeError):
+        raise problem from None
+    public_keys.supported(key.public_key(), name)
+    assert isinstance(key, PrivateKey)
+    return key
+
+
+def generate(prefix: Path, password: str | None = None) -> tuple[Path, Path, str]:
+    """Write a new P-256 pair. Returns both paths and the fingerprint."""
+    private, public = Path(f"{prefix}.key"), Path(f"{prefix}.pub")
+    for path in (private, public):
+        if os.path.lexists(path):
+            raise InputError(
+                f"{path} exists, and keys are never overwritten.", "Use another --out."
+            )
+    if password == "":
+        raise InputError("The password is empty.", "Give one, or leave out --encrypt.")
+    key = ec.generate_private_key(ec.SECP256R1())
+    encryption: serialization.KeySerializationEncryption = serialization.NoEncryption()
+    if password is not None:
+        encryption = serialization.BestAvailableEncryption(os.fsencode(password))
+    pem = key.private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, encryption
+    )
+    write_new(private, pem, 0o600)
+    try:
+        write_new(public, public_keys.public_pem(key.public_key()))
+    except BaseException:
+        private.unlink()
+        raise
+    return private, public, public_keys.fingerprint(key.public_key())

@@ -1,0 +1,29 @@
+"""Keys that stay in a key service, named as cosign names them. One file per service.
+
+Each `open_key` settles on one version of its key, so that a rotation while the weights are being
+hashed changes nothing.
+"""
+
+import re
+from importlib import import_module
+from typing import Any
+
+from attest.core.common.errors import MISSING_DEPENDENCY, InputError
+from attest.core.common.optional import install_hint
+
+
+def library(name: str) -> Any:
+    try:
+        return import_module(name)
+    except ImportError:
+        message = f"This key needs {name}, which is not installed."
+        raise InputError(message, install_hint("stores"), MISSING_DEPENDENCY) from None
+
+
+def parts(uri: str, pattern: str, form: str) -> tuple[str, ...]:
+    """The groups of `pattern` in what follows the scheme. A mistyped URI may hold a secret, so it
+    is not quoted."""
+    found = re.fullmatch(pattern, uri.partition("://")[2], re.ASCII)
+    if found is None:
+        raise InputError("The key's URI is malformed.", f"Write it as {form}.")
+    return found.groups("")

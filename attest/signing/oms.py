@@ -1,0 +1,103 @@
+"""`model.sig`, the OpenSSF Model Signing format, from digests that were already computed."""
+
+import hashlib
+import os
+from collections.abc import Collection
+from pathlib import Path, PurePosixPath
+
+from cryptography.hazmat.primitives.asymmetric import ed25519
+
+from attest.core.common.codes import encodable
+from attest.core.common.errors import InputError
+from attest.core.formats.statement import write_statement
+from attest.disk.paths import inside
+from attest.models.hashed import HashedModel
+from attest.models.listing import Listing
+from attest.signing.bundles import BundleSigner
+
+PREDICATE_TYPE = "https://model_signing/signature/v1.0"
+SIGNATURE = "model.sig"
+
+# model_signing passes over these unless told not to, and would report a signed one as missing.
+_GIT_PATHS = (".git", ".gitattributes", ".github", ".gitignore")
+# What attest leaves out by default and may appear after signing.
+_EXPECTED_LATER = (SIGNATURE, ".cache/huggingface", ".DS_Store")
+_WITHOUT = "or leave out --oms."
+
+
+def check_signer(signer: BundleSigner) -> None:
+    if isinstance(signer.public_key, ed25519.Ed25519PublicKey):
+        raise InputError(
+            "model_signing cannot verify a model.sig made with an Ed25519 key.",
+            f"Use a P-256 or P-384 key, {_WITHOUT}",
+        )
+
+
+def sign(
+    hashed: HashedModel, passport: Path, signer: BundleSigner, set_aside: Path | None = None
+) -> bytes:
+    """`set_aside` is where an earlier passport may be moved once this signature is made."""
+    check_signer(signer)
+    listing = hashed.listing
+    digests = {name: file.sha256 for name, file in hashed.manifest.files.items()}
+    if listing.shape == "file":
+        if SIGNATURE in digests:
+            raise InputError(
+                f"The model is itself called {SIGNATURE}, and its signature would replace it.",
+                f"Rename it, {_WITHOUT}",
+            )
+        digests, ignored = dict.fromkeys(".", *digests.values()), []
+    else:
+        digests = {name: one for name, one in digests.items() if not _under(name, _GIT_PATHS)}
+        _check_folder(listing, digests)
+        ignored = _ignored(listing, [passport] if set_aside is None else [passport, set_aside])
+    names = sorted(digests, key=lambda name: name.split("/"))
+    predicate = {
+        "serialization": {
+            "method": "files",
+            "hash_type": "sha256",
+            "allow_symlinks": any(map(os.path.islink, listing.files.values())),
+            "ignore_paths": ignored,
+        },
+        "resources": [
+            {"name": name, "algorithm": "sha256", "digest": digests[name]} for name in names
+        ],
+    }
+    root = hashlib.sha256(b"".join(bytes.fromhex(digests[name]) for name in names)).hexdigest()
+    subject = encodable(os.path.basename(os.path.abspath(listing.root)))
+    return signer.sign(write_statement(PREDICATE_TYPE, subject, root, predicate))
+
+
+def _under(name: str, paths: Collection[str]) -> bool:
+    return any(name == path or name.startswith(path + "/") for path in paths)
+
+
+def _check_folder(listing: Listing, names: Collection[str]) -> None:
+    if not names:
+        raise InputError(
+            f"{listing.root} holds only git's own files, which {SIGNATURE} cannot cover.",
+            f"Name the folder that holds the model, {_WITHOUT}",
+        )
+    if (listing.root / SIGNATURE).is_dir():
+        raise InputError(f"{listing.root / SIGNATURE} is a folder.", f"Rename it, {_WITHOUT}")
+    parents = {PurePosixPath(parent) for parent in {name.rpartition("/")[0] for name in names}}
+    for folder in sorted({above for parent in parents for above in (parent, *parent.parents)}):
+        if folder.name and (listing.root / folder).is_symlink():
+            raise InputError(
+                f"{folder} is a link to a folder, and model_signing does not look inside one.",
+                f"Copy the model with `cp -rL`, {_WITHOUT}",
+            )
+
+
+def _ignored(listing: Listing, folders: Collection[Path]) -> list[str]:
+    """Plain paths, since the format has no globs. None of them hides a file that is signed."""
+    later = [*_EXPECTED_LATER, *filter(None, (inside(one, listing.root) for one in folders))]
+    unused = [path for path in later if not any(_under(name, [path]) for name in listing.files)]
+    ignored = sorted({*_GIT_PATHS, *unused, *listing.left_out, *listing.excluded})
+    for name in ignored:
+        if encodable(name) != name:
+            raise InputError(
+                f"{SIGNATURE} must list what is left out, and {name} is not valid UTF-8.",
+                f"Rename it, {_WITHOUT}",
+            )
+    return ignored

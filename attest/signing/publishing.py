@@ -1,0 +1,262 @@
+"""Writing passports and endorsements whole or not at all.
+
+Each is built in a side folder, flushed, and moved into place by one rename, under a lock. A
+passport folder that cannot be renamed gets its parts moved in one by one, the bundle last.
+"""
+
+import ctypes
+import errno
+import os
+import shutil
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from attest.core.common.errors import InputError
+from attest.core.formats.exclusions import SIDE_FOLDER_PREFIX
+from attest.disk.passport_layout import (
+    BUNDLE,
+    ENDORSEMENTS,
+    REPLACED_PREFIX,
+    first_foreign_name,
+    holds_only_passport,
+    is_side_folder,
+    owner_mark,
+)
+from attest.disk.paths import os_errors
+from attest.disk.reading import digest_stream, open_regular
+from attest.disk.writing import is_pinned
+
+# Each file's bytes, or the path of a file whose digest is the last part of its name here.
+Files = Mapping[str, bytes | Path]
+
+_UNFINISHED = f"{SIDE_FOLDER_PREFIX}unfinished-"
+
+
+def check_target(target: Path, force: bool) -> bool:
+    """Whether a passport is there already. Raises if the place cannot be written."""
+    with os_errors("write the passport", target):
+        if not target.exists() or (target.is_dir() and not _parts(target)):
+            return False
+        if not target.is_dir() or not ((target / BUNDLE).exists() or holds_only_passport(target)):
+            raise InputError(
+                f"{target} exists and is not a passport, so it is never replaced.",
+                "Choose an empty or new folder with --out.",
+            )
+    if not force:
+        raise InputError(f"{target} already holds a passport.", "Pass --force to replace it.")
+    return True
+
+
+def place_aside(target: Path) -> Path:
+    """A new name for the passport that is at `target` now."""
+    return _side_folder(_workplace(target.resolve()), REPLACED_PREFIX)
+
+
+def publish_passport(
+    target: Path,
+    files: Files,
+    force: bool,
+    aside: Path,
+    oms: tuple[Path, bytes] | None = None,
+    model: Path | None = None,
+) -> Path | None:
+    """Returns where the earlier passport now lies, if it held anything worth keeping."""
+    target = target.resolve()
+    with os_errors("write the passport", target), ExitStack() as stack:
+        sole_writer = stack.enter_context(_locked(aside.parent))
+        replacing = check_target(target, force)
+        endorsed = replacing and any((target / ENDORSEMENTS).glob("*"))
+        keep = endorsed or (replacing and not holds_only_passport(target))
+        staged = stack.enter_context(_staged(aside.parent, files, sole_writer))
+        if oms:  # Under a passport's name, so that what a crash leaves is no file of the model.
+            signature = stack.enter_context(_staged(oms[0].parent, {BUNDLE: oms[1]}, False))
+        if aside.parent == target:
+            _refill(target, staged, aside)
+        elif replacing:
+            _swap(staged, target, aside)
+        else:
+            with suppress(FileNotFoundError):
+                target.rmdir()
+            staged.rename(target)
+        if oms:
+            (signature / BUNDLE).replace(oms[0])
+        if not keep:
+            shutil.rmtree(aside, ignore_errors=True)
+        if model and aside.is_relative_to(model.resolve()):
+            earlier = aside.parent.glob(f"{REPLACED_PREFIX}*") if sole_writer else ()
+            for one in sorted(set(earlier) - {aside}, key=os.path.getctime):
+                _move_out(one, model.resolve())
+            aside = _move_out(aside, model.resolve())
+        return aside if keep else None
+
+
+def _move_out(replaced: Path, model: Path) -> Path:
+    """Beside the model, where no upload takes it along. It stays if it cannot be renamed."""
+    place = model.parent / f"{replaced.name}{owner_mark(model)}"
+    with suppress(OSError):
+        if holds_only_passport(replaced):  # Anything else is a signed part of the model.
+            return replaced.rename(place)
+    return replaced
+
+
+def publish_endorsement(
+    passport: Path, digest: str, files: Files, still_current: Callable[[], None]
+) -> Path:
+    passport = passport.resolve()
+    target, workplace = passport / ENDORSEMENTS / digest, _workplace(passport)
+    with os_errors("write the endorsement", target), _locked(workplace) as sole_writer:
+        still_current()
+        with _staged(workplace, files, sole_writer) as staged:
+            target.parent.mkdir(exist_ok=True)
+            staged.rename(target)
+            _flush(target.parent)
+    return target
+
+
+def _workplace(target: Path) -> Path:
+    """Where side folders go: beside the passport, or in it if it must stay where it is."""
+    if not target.is_dir():
+        return target.parent
+    with suppress(FileNotFoundError):
+        if Path.cwd().is_relative_to(target):  # A rename would take the shell along.
+            return target
+    if any(
+        map(is_side_folder, target.iterdir())
+    ):  # And these must not go with a replaced passport.
+        return target
+    absent, mounted = _side_folder(target, _UNFINISHED), os.path.ismount(target)
+    try:  # Only this tells a bind mount, and the system looks at mounts before it looks at names.
+        absent.rename(target.parent / absent.name)
+    except OSError as error:
+        mounted |= error.errno == errno.EXDEV
+    return target if mounted or is_pinned(target) else target.parent
+
+
+def _parts(folder: Path) -> list[Path]:
+    """What a folder holds, less side folders and the file system's own. The bundle is first."""
+    found = (path for path in folder.iterdir() if not is_side_folder(path))
+    return sorted(found, key=lambda path: path.name != BUNDLE)
+
+
+def _refill(target: Path, staged: Path, aside: Path) -> None:
+    """A whole copy of the earlier passport lies at `aside` before any of it is touched."""
+    if earlier := _parts(target):
+        if foreign := first_foreign_name(target):
+            raise InputError(
+                f"{target / foreign} is no part of the passport that would be replaced.",
+                "Move it out of that folder, and sign again.",
+            )
+        names = {path.name for path in earlier}
+        with _staged(target, {}, False) as copy:
+            shutil.copytree(
+                target, copy, ignore=lambda at, found: {*found} - names if at == str(target) else ()
+            )
+            copy.rename(aside)
+    for path in earlier:
+        shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+    for path in reversed(_parts(staged)):
+        path.rename(target / path.name)
+
+
+def _side_folder(parent: Path, prefix: str) -> Path:
+    return parent / f"{prefix}{os.urandom(6).hex()}"
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[bool]:
+    """Keep other writers out. Yields False where the file system has no locks."""
+    folder.mkdir(parents=True, exist_ok=True)
+    if sys.platform == "win32" or not os.access(folder, os.R_OK):
+        yield False
+        return
+    import fcntl
+
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            held = True
+        except OSError:
+            held = False
+        yield held
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def _staged(parent: Path, files: Files, sole_writer: bool) -> Iterator[Path]:
+    if sole_writer:  # Whatever is unfinished was left by a writer that died.
+        for leftover in parent.glob(f"{_UNFINISHED}*"):
+            if holds_only_passport(leftover):
+                shutil.rmtree(leftover, ignore_errors=True)
+    staged = _side_folder(parent, _UNFINISHED)
+    try:
+        for name, content in files.items():
+            _write(staged / name, content)
+        for folder in {(staged / name).parent for name in files}:
+            _flush(folder)
+        yield staged
+        _flush(parent)
+    finally:
+        shutil.rmtree(staged, ignore_errors=True)
+
+
+def _write(path: Path, content: bytes | Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("xb") as stream:
+        if isinstance(content, bytes):
+            stream.write(content)
+        else:
+            with open_regular(content) as source:
+                if digest_stream(source, stream) != path.name:
+                    raise InputError(
+                        f"{content} changed after it was read.",
+                        "Let its tool finish, and run the command again.",
+                    )
+        stream.flush()
+        os.fsync(stream.fileno())
+
+
+def _flush(folder: Path) -> None:
+    with suppress(OSError):  # Not every system can flush a folder.
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _swap(staged: Path, target: Path, aside: Path) -> None:
+    """Put `staged` at `target`, and what was at `target` at `aside`."""
+    # Named before the exchange, so that no crash leaves the old passport marked for removal.
+    staged.rename(aside)
+    if _exchange(aside, target):
+        return
+    # Without an atomic exchange there is an instant with nothing at `target`. Then only the
+    # earlier passport bears the name that `verify` points to.
+    aside.rename(staged)
+    target.rename(aside)
+    try:
+        staged.rename(target)
+    except BaseException:
+        aside.rename(target)
+        raise
+
+
+def _exchange(first: Path, second: Path) -> bool:
+    if sys.platform == "win32":
+        return False
+    libc = ctypes.CDLL(None, use_errno=True)
+    one, other, here, exchange = os.fsencode(first), os.fsencode(second), -100, 2
+    if hasattr(libc, "renameat2"):
+        status = libc.renameat2(here, one, here, other, exchange)
+    elif hasattr(libc, "renamex_np"):
+        status = libc.renamex_np(one, other, exchange)
+    else:
+        return False
+    code = ctypes.get_errno()
+    if status and code not in (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EXDEV):
+        raise OSError(code, os.strerror(code))
+    return bool(status == 0)

@@ -1,0 +1,152 @@
+"""What a store's failure means, and trying again.
+
+A client's or a server's own words are never quoted: they hold signed URLs, headers and passwords.
+"""
+
+import random
+import re
+import socket
+import ssl
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from time import sleep
+from typing import TypeVar
+
+from attest.core.common.codes import Code
+from attest.core.common.errors import AttestError, InputError
+
+STORE_UNAVAILABLE = Code(
+    "store-unavailable",
+    "error",
+    "A store could not be reached, or kept failing. This says nothing about the model.",
+    "Check the store's address and your connection, and try again.",
+)
+STORE_CHANGED = Code(
+    "store-changed",
+    "error",
+    "A file in a store was replaced while attest was reading the release.",
+    "Wait until the upload has finished, and try again.",
+)
+
+ATTEMPTS = 6
+FIRST_WAIT = 0.5
+LONGEST_WAIT = 300.0
+TIMEOUT = 60
+
+T = TypeVar("T")
+
+
+class Refusal(Exception):
+    """An HTTP status other than success."""
+
+    def __init__(self, status: int, headers: Mapping[str, str] | None = None) -> None:
+        self.status = status
+        headers = headers or {}
+        # The Hub says when its window ends in a `RateLimit` header.
+        asked = re.fullmatch(r"(\d+)", headers.get("retry-after", "")) or re.search(
+            r"\br=0; ?t=(\d+)", headers.get("ratelimit", "")
+        )
+        self.wait = float(asked[1]) if asked else 0.0
+
+
+class Broken(Exception):
+    """A connection that failed. The argument is a few words of our own."""
+
+
+@dataclass(frozen=True)
+class Service:
+    """`explain` turns a client's error into `Refusal`, `Broken` or `InputError`, if it knows it."""
+
+    explain: Callable[[Exception], Exception | None]
+    credentials: str
+
+    def call(self, what: str, action: Callable[[], T]) -> T:
+        attempts = Attempts(self, what)
+        while True:
+            with attempts.one():
+                return action()
+
+
+class Attempts:
+    """Failures in a row. `one` swallows a failure, after a wait, if another try may help."""
+
+    def __init__(self, service: Service, what: str) -> None:
+        self._service, self._what = service, what
+        self.failures = 0
+
+    @contextmanager
+    def one(self) -> Iterator[None]:
+        try:
+            yield
+        except AttestError:
+            raise
+        except (Refusal, Broken) as error:
+            self._wait_or_raise(error)
+        except Exception as error:  # Each client, transport and plugin has errors of its own.
+            self._wait_or_raise(self._service.explain(error) or error)
+
+    def _wait_or_raise(self, error: Exception) -> None:
+        failed = f"Cannot read {self._what}"
+        wait = FIRST_WAIT * 2**self.failures * random.uniform(0.75, 1.25)
+        if isinstance(error, InputError):
+            raise error from None
+        if isinstance(error, Refusal):
+            cause, wait = f"HTTP {error.status}", max(wait, error.wait)
+            if error.status not in (408, 429, 500, 502, 503, 504):
+                raise self._final(error.status) from None
+        elif isinstance(error, Broken):
+            cause = str(error)
+        else:
+            raise InputError(
+                f"{failed}: the store's client failed with {type(error).__name__}.",
+                f"Check the client's settings. {self._service.credentials}",
+            ) from None
+        self.failures += 1
+        if self.failures >= ATTEMPTS:
+            raise InputError(
+                f"{failed} after {ATTEMPTS} tries: {cause}.",
+                STORE_UNAVAILABLE.remedy,
+                STORE_UNAVAILABLE,
+            ) from None
+        sleep(min(wait, LONGEST_WAIT))
+
+    def _final(self, status: int) -> InputError:
+        if status in (412, 416):
+            return changed(self._what)
+        cause = {401: "access is denied", 403: "access is denied", 404: "it is not there"}
+        return InputError(
+            f"Cannot read {self._what}: {cause.get(status, 'the store refused')} (HTTP {status}).",
+            f"Check the URL. {self._service.credentials}",
+        )
+
+
+def causes(error: BaseException | None) -> Iterator[BaseException]:
+    """An error and those behind it. Clients wrap their transports' errors several times over."""
+    for _ in range(20):
+        if error is not None:
+            yield error
+            error = error.__cause__ or error.__context__
+
+
+def in_transit(error: Exception, *kinds: type[Exception]) -> Exception | None:
+    """What went wrong on the network, if anything did. `kinds` are the transport's own errors."""
+    chain = list(causes(error))
+    if any(isinstance(one, ssl.SSLCertVerificationError) for one in chain):
+        return InputError(
+            "The store's TLS certificate is not trusted.",
+            "Check the address, or give the store's client your certificate authority.",
+        )
+    for kind, words in (
+        (socket.gaierror, "its host name is unknown"),
+        (ConnectionRefusedError, "the connection was refused"),
+        (TimeoutError, "it did not answer in time"),
+        (kinds, "the connection failed"),
+    ):
+        if any(isinstance(one, kind) for one in chain):
+            return Broken(words)
+    return None
+
+
+def changed(what: str) -> InputError:
+    return InputError(f"{what} changed while it was read.", STORE_CHANGED.remedy, STORE_CHANGED)

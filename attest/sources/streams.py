@@ -1,0 +1,160 @@
+"""Reading one version of one file, across as many connections as it takes."""
+
+import io
+import re
+import zlib
+from collections.abc import Callable, Generator, Iterable, Mapping
+from contextlib import AbstractContextManager, closing
+from typing import Any, BinaryIO, NamedTuple
+
+from attest.sources.failures import Attempts, Broken, Refusal, Service, changed
+
+CHUNK = 1024 * 1024
+
+Chunks = Generator[bytes, None, None]
+
+
+class Reply(NamedTuple):
+    """An answer to a GET. `headers` can be looked up in lower case."""
+
+    status: int
+    headers: Mapping[str, str]
+    body: Iterable[bytes]
+
+
+# Takes a file's key in the store and the request's headers.
+Get = Callable[[str, dict[str, str]], AbstractContextManager[Reply]]
+
+
+class Downloads:
+    """A store's files by key. `etags` pins them: from the listing, or from the first answer.
+
+    Where nothing tells one version from the next, `reread` resumes by reading again what was
+    already handed over, and comparing it.
+    """
+
+    def __init__(
+        self, service: Service, get: Get, etags: dict[str, str] | None = None, reread: bool = False
+    ) -> None:
+        self._service, self._get, self._etags, self._reread = service, get, etags, reread
+
+    def chunks(self, key: str, what: str, size: int, start: int, stop: int) -> Chunks:
+        attempts, done, checksum = Attempts(self._service, what), 0, 0
+        while True:
+            with attempts.one():
+                again = done if self._reread else 0
+                with closing(self._once(key, what, size, start + done - again, stop)) as chunks:
+                    for chunk in _after(chunks, again, checksum, what):
+                        done, attempts.failures = done + len(chunk), 0
+                        checksum = zlib.crc32(chunk, checksum) if self._reread else 0
+                        yield chunk
+                return
+
+    def _once(self, key: str, what: str, size: int, start: int, stop: int) -> Chunks:
+        asked = {} if stop - start == size else {"Range": f"bytes={start}-{stop - 1}"}
+        with self._get(key, asked) as reply:
+            if reply.status not in (200, 206):
+                raise Refusal(reply.status, reply.headers)
+            position, end = _extent(reply, what, size)
+            if position > start:
+                raise Broken("the store sent another range than the one asked for")
+            if self._etags is not None:
+                etag = reply.headers.get("etag", "").strip('"')
+                if self._etags.setdefault(key, etag) != etag:
+                    raise changed(what)
+            # The last bytes wait for the answer's end, so that nobody takes a file's first part
+            # for the whole of it.
+            last = b""
+            for chunk in reply.body:
+                first, position = position, position + len(chunk)
+                if position > end:
+                    raise changed(what)
+                part = chunk[max(start - first, 0) : max(stop - first, 0)]
+                if position >= stop:
+                    last += part
+                    if stop < end:
+                        break
+                elif part:
+                    yield part
+            if position < stop:
+                raise Broken("the connection was cut")
+        yield last
+
+
+def _after(chunks: Chunks, count: int, checksum: int, what: str) -> Chunks:
+    """What follows the first `count` bytes, if those have this CRC-32."""
+    found = 0
+    for chunk in chunks:
+        if count:
+            head, chunk = chunk[:count], chunk[count:]
+            count, found = count - len(head), zlib.crc32(head, found)
+            if not count and found != checksum:
+                raise changed(what)
+        if chunk:
+            yield chunk
+
+
+def _extent(reply: Reply, what: str, size: int) -> tuple[int, int]:
+    """Which bytes an answer holds. A server may ignore `Range` and send them all."""
+    if reply.status == 200:
+        first, end, total = 0, size, reply.headers.get("content-length", str(size))
+    elif span := re.fullmatch(r"bytes (\d+)-(\d+)/(\d+)", reply.headers.get("content-range", "")):
+        first, end, total = int(span[1]), int(span[2]) + 1, span[3]
+    else:
+        raise Broken("the store did not say which range it sent")
+    if total != str(size):
+        raise changed(what)
+    return first, end
+
+
+def as_file(chunks: Callable[[int], Chunks], start: int, size: int) -> BinaryIO:
+    """A seekable file over `chunks(position)`. Nothing is asked for before the first read."""
+    return io.BufferedReader(_File(chunks, start, size))
+
+
+class _File(io.RawIOBase):
+    def __init__(self, chunks: Callable[[int], Chunks], start: int, size: int) -> None:
+        self._from, self._position, self._size = chunks, start, size
+        self._chunks: Chunks | None = None
+        self._rest = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while not self._rest:
+            self._chunks = self._chunks or self._from(self._position)
+            try:
+                self._rest = memoryview(next(self._chunks))
+            except StopIteration:
+                return 0
+            except BaseException:
+                self._chunks = None  # Or the next read would take the failure for the file's end.
+                raise
+        count = min(len(buffer), len(self._rest))
+        buffer[:count], self._rest = self._rest[:count], self._rest[count:]
+        self._position += count
+        return count
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        target = offset + (0, self._position, self._size)[whence]
+        if target < 0:
+            raise OSError("negative seek position")
+        if 0 <= target - self._position <= len(self._rest):
+            self._rest = self._rest[target - self._position :]
+        else:
+            self._hang_up()
+        self._position = target
+        return target
+
+    def close(self) -> None:
+        self._hang_up()
+        super().close()
+
+    def _hang_up(self) -> None:
+        if self._chunks:
+            self._chunks.close()
+        self._chunks, self._rest = None, memoryview(b"")
