@@ -58,7 +58,15 @@ SECTIONS: dict[Effect, tuple[str, str]] = {
     "deny": ("Denied", "The passport or plan as a whole falls short. Exit 1."),
     "invalid": ("Not authentic", "Exit 3, at every stage. None of these can be waived."),
     "error": ("Could not run", "Exit 2."),
-    "warning": ("Warnings", "These change no verdict."),
+    "warning": (
+        "Warnings",
+        "These change no verdict. Evidence with one marked ‡ meets no requirement of the policy.",
+    ),
+    "note": (
+        "Notes",
+        "Things to know that change no decision. In JSON, `notes` holds the texts and `note_codes` "
+        "their codes, in the same order.",
+    ),
 }
 
 
@@ -98,11 +106,13 @@ def reason_codes() -> str:
         "A code marked † can never be [waived](trust.md#waivers).",
     ]
     for effect, (title, lead) in SECTIONS.items():
-        lines += ["", f"## {title}", "", lead, "", "| Code | Meaning | Remedy |", "|---|---|---|"]
+        columns = ["Code", "Meaning"] if effect == "note" else ["Code", "Meaning", "Remedy"]
+        rows = [columns, ["---"] * len(columns)]
         for name, code in sorted(CODES.items()):
             if code.effect == effect:
-                mark = "" if code.waivable else " †"
-                lines.append(f"| `{name}`{mark} | {code.meaning} | {code.remedy} |")
+                mark = " ‡" if code.voids else "" if code.waivable else " †"
+                rows.append([f"`{name}`{mark}", code.meaning, code.remedy][: len(columns)])
+        lines += ["", f"## {title}", "", lead, "", *(f"| {' | '.join(row)} |" for row in rows)]
     return "\n".join(lines) + "\n"
 
 

@@ -1,6 +1,5 @@
 """The docs name what exists, and leave out nothing that a program can rely on."""
 
-import ast
 import inspect
 import re
 
@@ -70,18 +69,6 @@ def test_the_python_reference_has_every_public_name_with_its_arguments_or_fields
             assert value.model_fields.keys() <= words, name
         elif inspect.isfunction(value) or any(span.startswith(f"{name}(") for span in spans):
             assert inspect.signature(value).parameters.keys() <= words, name
-
-
-def test_the_table_of_notes_has_exactly_the_codes_in_the_source():
-    in_source = {
-        node.args[0].value
-        for path in (ROOT / "attest").rglob("*.py")
-        for node in ast.walk(ast.parse(path.read_text("utf-8")))
-        if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "Note"
-        if isinstance(node.args[0], ast.Constant)
-    }
-    table = text("docs/commands.md").partition("\n## Notes\n")[2].partition("\n## ")[0]
-    assert set(re.findall(r"^\| `([a-z-]+)` \|", table, re.M)) == in_source
 
 
 def test_the_python_reference_opens_with_an_example_that_runs(ws, monkeypatch, capsys):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import Protocol
 
 from cryptography.exceptions import UnsupportedAlgorithm
 
@@ -9,11 +10,18 @@ from attest.authentic import public_keys
 from attest.authentic.bundle import BAD_SIGNATURE, Bundle, parse_bundle
 from attest.authentic.trusted import Trust, claimed
 from attest.core.common.errors import InputError, NotAuthentic
-from attest.core.evidence.record import Record
 from attest.core.formats.identity import Embedded, EmbeddedCheck, Signature, Signer
 
 
-def check_embedded(trust: Trust, records: Iterable[Record]) -> dict[Embedded, EmbeddedCheck]:
+class Embedding(Protocol):
+    """Something that may hold bundles, as a record does."""
+
+    def embedded(self) -> Iterable[Embedded]:
+        """The bundles in it."""
+
+
+def check_embedded(trust: Trust, records: Iterable[Embedding]) -> dict[Embedded, EmbeddedCheck]:
+    """Check each bundle that these records hold."""
     parts = {part for record in records for part in record.embedded()}
     return {part: _check(trust, part) for part in parts}
 
@@ -33,7 +41,7 @@ def _check(trust: Trust, part: Embedded) -> EmbeddedCheck:
 
 
 def _self_consistent(bundle: Bundle, part: Embedded) -> Signature:
-    """Check a bundle against the key that came with it. That catches an edit, and no forger."""
+    """Check a bundle against the key that came with it. That catches an edit, but not a forger."""
     signature = claimed(bundle)
     try:
         if bundle.certificate is None:

@@ -5,8 +5,7 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
 from attest.core.common.errors import InputError
-from attest.core.evidence.policy import NamedSigner
-from attest.core.formats.identity import Signer
+from attest.core.formats.identity import NamedSigner, Signer
 
 # A scheme, a host and an owner, all written out.
 _OWNED = r"[a-z][a-z0-9+.-]*://[^*/@\s]+/[^*/@\s]+/"
@@ -17,6 +16,7 @@ class _Pattern(Signer):
 
 
 def credential(named: NamedSigner) -> Signer:
+    """A policy's keyless entry, as a signer to compare with."""
     pattern, repository = named.identity_pattern, named.repository
     if pattern is not None and not re.match(_OWNED, pattern):
         raise InputError(

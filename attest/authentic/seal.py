@@ -1,6 +1,7 @@
 """Whether a PDF is as it was sealed, and by which key. Nothing is fetched, and no name in a
 certificate is believed: whom a key belongs to is for the verifier to say."""
 
+import io
 import logging
 import warnings
 from dataclasses import dataclass
@@ -8,13 +9,20 @@ from typing import Any
 
 from asn1crypto import tsp
 from cryptography.hazmat.primitives.serialization import load_der_public_key
+from pyhanko.pdf_utils import generic
+from pyhanko.pdf_utils.reader import PdfFileReader
+from pyhanko.sign.diff_analysis import DiffResult, ModificationLevel
+from pyhanko.sign.fields import enumerate_sig_fields
+from pyhanko.sign.validation.generic_cms import validate_sig_integrity
+from pyhanko.sign.validation.pdf_embedded import EmbeddedPdfSignature
+from pyhanko.sign.validation.status import SignatureCoverageLevel
 
 from attest.authentic import public_keys
+from attest.authentic.seal_stamps import stamped_pages
 from attest.core.common.codes import Code
 from attest.core.common.errors import AttestError, NotAuthentic
 from attest.core.common.text import shorten
 
-FIELD = "AttestSeal"
 BROKEN = Code(
     "seal-broken",
     "invalid",
@@ -33,40 +41,36 @@ class Seal:
     signature: bytes
     timestamps: tuple[bytes, ...]
     later_signatures: int
-    # Where in the file the sealed bytes end.
-    length: int
+    # The pages on which a later signature is visible.
+    stamped_pages: tuple[str, ...]
 
 
-def read_seal(pdf: bytes, label: str) -> Seal | None:
-    """For a PDF that seems to have a seal. None if only something that it carries has one."""
+def read_seal(pdf: bytes, label: str, field: str) -> Seal | None:
+    """The seal in a form field, or None if only one of the PDF's attachments has such a field."""
     for name in ("pyhanko", "pyhanko_certvalidator"):
         logging.getLogger(name).addHandler(logging.NullHandler())
     try:
-        with warnings.catch_warnings(action="ignore"):  # Importing pyHanko warns about DSA.
-            return _read(pdf)
+        with warnings.catch_warnings(action="ignore"):
+            return _read(pdf, label, field)
+    except NotAuthentic:
+        raise
     except Exception as error:  # pyHanko raises all sorts on a damaged file.
         cause = error.reasons[0].message if isinstance(error, AttestError) else str(error)
         cause = shorten(cause.rstrip("."), 200)
         raise NotAuthentic(BROKEN(f"The seal of {label} does not hold: {cause}.")) from None
 
 
-def _read(pdf: bytes) -> Seal | None:
-    from pyhanko.sign.fields import enumerate_sig_fields
-    from pyhanko.sign.validation.generic_cms import validate_sig_integrity
-    from pyhanko.sign.validation.pdf_embedded import EmbeddedPdfSignature
-
-    from attest.authentic.seal_reader import Reader
-
-    reader = Reader(pdf)
+def _read(pdf: bytes, label: str, field: str) -> Seal | None:
+    reader = _Reader(pdf)
     fields = list(enumerate_sig_fields(reader, filled_status=True))
     if not fields and reader.total_revisions == 1:
         return None
-    own = [field for name, _, field in fields if name == FIELD]
+    own = [value for name, _, value in fields if name == field]
     if len(own) != 1:
         raise ValueError("it was removed or repeated")
     if reader.total_revisions > _MOST_REVISIONS:
         raise ValueError(f"the file was saved more than {_MOST_REVISIONS} times")
-    seal = EmbeddedPdfSignature(reader, own[0], FIELD)
+    seal = EmbeddedPdfSignature(reader, own[0], field)
     info, certificate = seal.signer_info, seal.signer_cert
     if not all(validate_sig_integrity(info, certificate, "data", seal.compute_digest())):
         raise ValueError("the sealed bytes were changed")
@@ -82,15 +86,12 @@ def _read(pdf: bytes) -> Seal | None:
             for token in attribute["values"]
         ),
         later_signatures=len(fields) - 1,
-        length=int(seal.byte_range[2] + seal.byte_range[3]),
+        stamped_pages=_drawn_on(pdf, int(seal.byte_range[2] + seal.byte_range[3]), label),
     )
 
 
 def _check_additions(seal: Any) -> None:
     """Only signatures, and what validates them, may follow a seal."""
-    from pyhanko.sign.diff_analysis import DiffResult, ModificationLevel
-    from pyhanko.sign.validation.status import SignatureCoverageLevel
-
     seal.compute_integrity_info()
     found = seal.diff_result
     level = found.modification_level if isinstance(found, DiffResult) else ModificationLevel.OTHER
@@ -98,3 +99,44 @@ def _check_additions(seal: Any) -> None:
         raise ValueError("its pages or attachments were changed after sealing")
     if level == ModificationLevel.NONE and seal.coverage != SignatureCoverageLevel.ENTIRE_FILE:
         raise ValueError("bytes were added after sealing")
+
+
+def _drawn_on(pdf: bytes, length: int, label: str) -> tuple[str, ...]:
+    """`length` is where the sealed bytes end."""
+    if length == len(pdf):
+        return ()
+    try:
+        return tuple(map(str, stamped_pages(pdf, length)))
+    except Exception as error:  # pypdf raises all sorts on a damaged file.
+        fix = (
+            "Have reviewers sign invisibly, or in the blank rows under Review of this report. "
+            f"The PDF as it was sealed is the first {length} bytes of this one."
+        )
+        raise NotAuthentic(
+            BROKEN(f"The seal of {label} does not hold: {error}.", "", fix)
+        ) from None
+
+
+class _Reader(PdfFileReader):
+    """pyHanko's reader, with each object stream's index read only once.
+
+    WeasyPrint puts thousands of objects in one, so comparing two revisions would take minutes.
+    """
+
+    def __init__(self, pdf: bytes) -> None:
+        self._unpacked: dict[int, tuple[bytes, int, list[bytes]]] = {}
+        super().__init__(io.BytesIO(pdf), strict=True)
+
+    def _get_object_from_stream(self, idnum: int, stmnum: int, idx: int) -> Any:
+        if stmnum not in self._unpacked:
+            stream: Any = generic.Reference(stmnum, 0, self).get_object()
+            data, first = stream.data, stream["/First"]
+            self._unpacked[stmnum] = data, first, data[:first].split()[: 2 * stream["/N"]]
+        data, first, index = self._unpacked[stmnum]
+        number, offset = map(int, index[2 * idx : 2 * idx + 2])
+        source = io.BytesIO(data)
+        source.seek(first + offset)
+        found = generic.read_object(source, generic.Reference(idnum, 0, self))
+        if number != idnum or isinstance(found, generic.StreamObject | generic.IndirectObject):
+            raise ValueError("an object stream is malformed")
+        return found

@@ -1,23 +1,30 @@
 """Whom the verifier trusts, for what, and checking a bundle against that."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from datetime import datetime
+from functools import cached_property, partial
 from pathlib import Path
 
-from attest.authentic import identities, public_keys, trusted
+from attest.authentic import identities, public_keys
 from attest.authentic.bundle import BAD_SIGNATURE, PAYLOAD_TYPE, Bundle, parse_bundle
 from attest.core.common import limits
 from attest.core.common.codes import Code
 from attest.core.common.errors import InputError, NotAuthentic
+from attest.core.common.optional import needs
 from attest.core.common.text import fold, shorten, some
-from attest.core.evidence.policy import NamedSigner
-from attest.core.formats.identity import Role, Signature, Signer
+from attest.core.formats.identity import (
+    NamedSigner,
+    PolicySigners,
+    Role,
+    Signature,
+    Signer,
+    bare_digest,
+)
 from attest.core.formats.statement import NOT_A_PASSPORT
-from attest.disk.paths import StrPath, as_path
+from attest.disk.paths import StrPath, as_path, beside
 from attest.disk.reading import read_bytes
-from attest.disk.settings import PolicyFile, beside
 
 UNTRUSTED = Code(
     "signer-untrusted",
@@ -36,8 +43,10 @@ REVOKED = Code(
 _ARGUMENT_ROLES: tuple[Role, ...] = ("release", "evidence", "planner")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class TrustOptions:
+    """The verifier's arguments about trust."""
+
     keys: Sequence[public_keys.KeySource] = ()
     identities: Sequence[str] = ()
     issuers: Sequence[str] = ()
@@ -48,31 +57,30 @@ class TrustOptions:
 
     @cached_property
     def key_texts(self) -> list[tuple[str, str]]:
-        """Kept, since a pipe can be read only once."""
+        """The text and the name of each key. They are kept, since a pipe can be read only once."""
         return [public_keys.read_pem(key) for key in self.keys]
 
 
 class Trust:
-    """Built from arguments and the policy alone, never from a passport."""
+    """Whom the verifier trusts. It comes from arguments and the policy, never from a passport."""
 
-    def __init__(self, options: TrustOptions, policy: PolicyFile) -> None:
-        self._options = options
+    def __init__(self, options: TrustOptions, policy: PolicySigners) -> None:
+        self.options = options
         self._policy_path = policy.path
         self._signers: dict[Signer, Signer] = {}
         self._keys: dict[str, public_keys.PublicKey] = {}
-        self.revoked_passports = policy.policy.revoked.passports
-        self.revoked_keys: set[str] = set()
-        self._tsa_roots = None
+        self.revoked_passports = policy.revoked.passports
+        # These come first, so that each key is held against them as it is registered.
+        self.revoked_keys = {_fingerprint(policy, text) for text in policy.revoked.keys}
+        self._prove_time: Callable[[Bundle], datetime] | None = None
         if options.tsa_roots:
-            from attest.authentic import timestamps
-
-            self._tsa_roots = timestamps.load_roots(options.tsa_roots)
-
-        if policy.policy.signers or policy.policy.revoked.keys:
-            # First, so that each key is held against them as it is registered.
-            self.revoked_keys = trusted.revoked_keys(policy)
-            for named, credential in trusted.credentials(policy):
-                self._grant(self._register(credential), named.roles, named.name)
+            with needs("--tsa-root", "timestamps"):
+                from attest.authentic import timestamps
+            self._prove_time = partial(
+                timestamps.verify, roots=timestamps.load_roots(options.tsa_roots)
+            )
+        for named, credential in credentials(policy):
+            self._grant(self._register(credential), named.roles, named.name)
         for text, name in options.key_texts:
             self.add(public_keys.parse_public_key(text, name))
         given = [*options.identities, *options.issuers]
@@ -113,6 +121,7 @@ class Trust:
         )
 
     def has_role(self, role: Role) -> bool:
+        """Whether anyone is trusted for this role."""
         return any(role in signer.roles for signer in self._signers.values())
 
     def weigh(self, credential: Signer) -> Signer:
@@ -123,9 +132,11 @@ class Trust:
         return known.model_copy(update={"roles": ()}) if self.is_revoked(known) else known
 
     def is_revoked(self, signer: Signer) -> bool:
+        """Whether the policy revokes this signer's key."""
         return signer.key in self.revoked_keys
 
     def check_not_revoked(self, passport_digest: str, model_digest: str) -> None:
+        """Raise if the policy revokes the passport or its model."""
         if passport_digest in self.revoked_passports or model_digest in self.revoked_passports:
             raise NotAuthentic(REVOKED(f"The passport {passport_digest} is revoked."))
 
@@ -141,6 +152,7 @@ class Trust:
         return signature
 
     def check_release(self, data: bytes, name: str) -> Signature:
+        """Check a bundle, and raise unless its signer is trusted to release."""
         signature = self.check(data, name)
         signer = signature.signer
         if self.is_revoked(signer):
@@ -169,23 +181,25 @@ class Trust:
         return claimed(bundle)
 
     def _timed(self, bundle: Bundle, signer: Signer) -> Signature:
-        if not bundle.timestamps or self._tsa_roots is None or not signer.roles:
-            return Signature(bundle.payload, signer, None, bool(bundle.timestamps))
-        from attest.authentic import timestamps
+        proven = self.proven_time(bundle) if signer.roles else None
+        return Signature(bundle.payload, signer, proven, bool(bundle.timestamps) and not proven)
 
-        return Signature(bundle.payload, signer, timestamps.verify(bundle, self._tsa_roots))
+    def proven_time(self, bundle: Bundle) -> datetime | None:
+        """When a chosen authority saw the signature. None without a timestamp or such a root."""
+        return self._prove_time(bundle) if bundle.timestamps and self._prove_time else None
 
     def _keyless(self, bundle: Bundle) -> Signature:
-        from attest.authentic import keyless
-
+        with needs("A keyless signature", "keyless"):
+            from attest.authentic import keyless
         signer = self.weigh(keyless.claimed_signer(bundle))
         if not signer.roles:
             return Signature(bundle.payload, signer)
-        root = self._options.trusted_root
+        root = self.options.trusted_root
         proven = keyless.verify(bundle, signer, None if root is None else as_path(root, "the root"))
         return Signature(bundle.payload, signer, proven)
 
     def has_signers(self) -> bool:
+        """Whether the verifier named anyone at all."""
         return bool(self._signers)
 
 
@@ -193,41 +207,41 @@ def claimed(bundle: Bundle) -> Signature:
     """What a bundle says of itself. Nothing is checked."""
     if bundle.certificate is None:
         return Signature(bundle.payload, Signer(key=shorten(bundle.hint or "", 64)))
-    from attest.authentic import keyless
-
+    with needs("A keyless signature", "keyless"):
+        from attest.authentic import keyless
     return Signature(bundle.payload, keyless.claimed_signer(bundle))
 
 
 def unchecked(data: bytes, name: str) -> Signature:
+    """Read a bundle without checking its signature. Its signer gets no roles."""
     return claimed(parse_bundle(data, name))
 
 
-def credentials(policy: PolicyFile) -> Iterator[tuple[NamedSigner, public_keys.PublicKey | Signer]]:
-    for named in policy.policy.signers:
+def credentials(
+    policy: PolicySigners,
+) -> Iterator[tuple[NamedSigner, public_keys.PublicKey | Signer]]:
+    """Each signer that a policy names, with its key or its identity."""
+    for named in policy.named:
         if named.key is not None:
             yield named, _key(policy, named.key)
         else:
             yield named, identities.credential(named)
 
 
-def revoked_keys(policy: PolicyFile) -> set[str]:
-    return {_fingerprint(policy, text) for text in policy.policy.revoked.keys}
-
-
-def _key(policy: PolicyFile, text: str) -> public_keys.PublicKey:
+def _key(policy: PolicySigners, text: str) -> public_keys.PublicKey:
     if "-----BEGIN" in text:
         return public_keys.parse_public_key(text, f"A key in {policy.path}")
-    return load_public_key(beside(policy.path, text))
+    return _load_public_key(beside(policy.path, text))
 
 
-def _fingerprint(policy: PolicyFile, text: str) -> str:
-    bare = text.strip().lower().removeprefix("sha256:")
+def _fingerprint(policy: PolicySigners, text: str) -> str:
+    bare = str(bare_digest(text))
     if re.fullmatch("[0-9a-f]{64}", bare):
         return bare
     return public_keys.fingerprint(_key(policy, text))
 
 
-def load_public_key(path: Path) -> public_keys.PublicKey:
+def _load_public_key(path: Path) -> public_keys.PublicKey:
     """A key that a policy names. It is a regular file, so that it cannot keep a gate waiting."""
     if public_keys.scheme_of(path):
         return public_keys.parse_public_key(*public_keys.read_pem(path))

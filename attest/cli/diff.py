@@ -51,7 +51,7 @@ def _show(result: Difference) -> None:
         _rows([_change(change) for change in piece.metrics], 6)
     if not result.evidence:
         terminal.say("  The same in both.")
-    views.show_notes([UNVERIFIED.text])
+    views.show_notes([UNVERIFIED.meaning])
 
 
 def _setback(one: Setback) -> str:

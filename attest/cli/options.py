@@ -2,16 +2,9 @@
 
 import os
 from argparse import ArgumentParser, Namespace
-from typing import TYPE_CHECKING
 
-from attest.authentic.trusted import TrustOptions
 from attest.cli import terminal
-from attest.operations.verify import VerifyRequest
 from attest.signing.choosing import SigningOptions, from_command_line
-
-if TYPE_CHECKING:
-    from attest.operations.verify import VerifyRequest
-    from attest.signing.choosing import SigningOptions
 
 URLS = "hf://, s3://, models:/ or oci://"
 
@@ -94,7 +87,7 @@ def add_signing(parser: ArgumentParser) -> None:
     group.add_argument("--tsa", metavar="URL", help="get an RFC 3161 timestamp from here")
 
 
-def signing_options(args: Namespace) -> "SigningOptions":
+def signing_options(args: Namespace) -> SigningOptions:
     if args.sigstore and args.key is None:
         terminal.say(_KEYLESS_NOTICE, error=True)
     return SigningOptions(
@@ -148,22 +141,3 @@ def add_deciding(parser: ArgumentParser) -> None:
     )
     add_baseline(parser)
     add_jobs(parser)
-
-
-def verifying_request(args: Namespace) -> "VerifyRequest":
-    return VerifyRequest(
-        model=args.model,
-        trust=TrustOptions(args.key, args.identity, args.issuer, args.trusted_root, args.tsa_root),
-        passport=args.passport,
-        skip_model=args.skip_model,
-        stage=args.stage,
-        policy=args.policy,
-        at=args.at,
-        allow_withheld=args.allow_withheld,
-        parent=args.parent,
-        jobs=args.jobs,
-        baseline=args.baseline,
-        allow_missing=args.allow_missing,
-        expect_digest=args.expect_digest,
-        parent_model=args.parent_model,
-    )

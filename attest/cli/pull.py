@@ -3,6 +3,7 @@ from argparse import ArgumentParser, Namespace
 from attest.cli import options, terminal, views
 from attest.cli.verify import show_verification
 from attest.operations.pull import fetch
+from attest.operations.verify import VerifyRequest
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -12,12 +13,11 @@ def configure(parser: ArgumentParser) -> None:
     options.add_passport(parser)
     options.add_deciding(parser)
     options.add_json(parser)
-    parser.set_defaults(skip_model=False)
 
 
 def run(args: Namespace) -> int:
     with terminal.progress_bar("Pulling") as progress:
-        result, path = fetch(options.verifying_request(args), args.folder, args.only, progress)
+        result, path = fetch(VerifyRequest.of(vars(args)), args.folder, args.only, progress)
     allowed = result.decision == "allowed"
     if args.json:
         terminal.print_json(result)

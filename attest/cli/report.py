@@ -3,6 +3,7 @@ from argparse import ArgumentParser, Namespace
 from attest.cli import options, terminal, views
 from attest.cli.verify import show_decision
 from attest.operations.report import open_sealer, write_report
+from attest.operations.verify import VerifyRequest
 from attest.reporting.content import notices
 from attest.signing.choosing import from_command_line
 
@@ -31,7 +32,7 @@ def run(args: Namespace) -> int:
     sealer = open_sealer(args.out, seal, args.seal_cert, args.tsa, terminal.ask_password)
     with terminal.progress_bar() as progress:
         written = write_report(
-            options.verifying_request(args),
+            VerifyRequest.of(vars(args)),
             args.out,
             args.templates,
             args.withhold_originals,

@@ -1,6 +1,5 @@
 from argparse import ArgumentParser, Namespace
 
-from attest.authentic.trusted import TrustOptions
 from attest.cli import options, terminal, views
 from attest.cli.terminal import Style, say
 from attest.core.common.text import plural, printable, shorten, some, utc
@@ -40,14 +39,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    request = VerifyRequest(
-        trust=TrustOptions(args.key, args.identity, args.issuer, args.trusted_root, args.tsa_root),
-        stage=args.stage,
-        policy=args.policy,
-        at=args.at,
-        allow_withheld=args.allow_withheld,
-        baseline=args.baseline,
-    )
+    request = VerifyRequest.of(vars(args))
     result = status(args.places, request, Filters(args.package, args.finding, args.expiring))
     if args.json:
         terminal.print_json(result)

@@ -12,8 +12,8 @@ from typing import Literal, TextIO
 
 from pydantic import BaseModel
 
+from attest.authentic.workers import Progress
 from attest.core.common.text import printable
-from attest.models.workers import Progress
 
 Style = Literal["bold", "dim", "good", "bad", "warn"]
 Span = str | tuple[str, Style]

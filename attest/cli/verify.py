@@ -1,10 +1,9 @@
 from argparse import ArgumentParser, Namespace
-from dataclasses import replace
 
 from attest.cli import options, terminal, views
 from attest.core.decision.results import Verification
 from attest.operations.receipt import Receipt
-from attest.operations.verify import audit
+from attest.operations.verify import VerifyRequest, audit
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -16,8 +15,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    request = options.verifying_request(args)
-    request = replace(request, trust=replace(request.trust, sealed_by=args.sealed_by))
+    request = VerifyRequest.of(vars(args))
     receipt = None
     if args.receipt is not None or args.receipt_key is not None:
         receipt = Receipt.prepare(request, args.receipt, args.receipt_key, terminal.ask_password)

@@ -5,15 +5,14 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TypeVar, cast
+
+from cryptography.hazmat.primitives.asymmetric.types import PublicKeyTypes
 
 from attest.core.common.errors import InputError
 
-if TYPE_CHECKING:
-    from cryptography.hazmat.primitives.asymmetric.types import PublicKeyTypes
-
 StrPath = str | os.PathLike[str]
-_One = TypeVar("_One", bound="StrPath | bytes | PublicKeyTypes")
+_One = TypeVar("_One", bound=StrPath | bytes | PublicKeyTypes)
 _FIXES = {
     errno.ENOENT: "Check the path.",
     errno.ENOTDIR: "Check the path.",
@@ -61,6 +60,7 @@ def several(value: _One | Iterable[_One] | None) -> list[_One]:
 
 @contextmanager
 def os_errors(action: str, path: StrPath) -> Iterator[None]:
+    """Turn an error from the system into one that names the action, the path and the fix."""
     try:
         yield
     except OSError as error:
@@ -68,6 +68,7 @@ def os_errors(action: str, path: StrPath) -> Iterator[None]:
 
 
 def os_error(action: str, path: StrPath, error: OSError) -> InputError:
+    """The error for an action on a path that the system refused."""
     fix = _FIXES.get(error.errno or 0, "Fix that and run the command again.")
     return InputError(f"Cannot {action} {os.fspath(path)}: {error.strerror or error}.", fix)
 
@@ -80,3 +81,12 @@ def inside(path: Path, folder: Path) -> str | None:
         if candidate.is_relative_to(top):
             return candidate.relative_to(top).as_posix()
     return None
+
+
+def beside(settings: StrPath | None, written: str) -> Path:
+    """A path written in a settings file, which may have been saved on Windows."""
+    folder = Path(settings).parent if settings else Path()
+    path = folder / as_path(written, f"a file in {settings}")
+    if "\\" in written and not path.exists():
+        return folder / written.replace("\\", "/")
+    return path

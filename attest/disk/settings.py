@@ -11,6 +11,7 @@ from attest.core.common.parsing import parse_toml
 from attest.core.common.text import decode
 from attest.core.evidence.policy import Policy
 from attest.core.evidence.policy_tables import read_policy
+from attest.core.formats.identity import PolicySigners
 from attest.disk.paths import StrPath, as_path
 from attest.disk.reading import read_bytes
 
@@ -23,8 +24,16 @@ class PolicyFile:
     digest: str
     path: Path | None
 
+    @property
+    def signers(self) -> PolicySigners:
+        """The part of the policy that decides what is authentic."""
+        return PolicySigners(
+            self.policy.signers, self.policy.revoked, str(self.path) if self.path else None
+        )
+
 
 def read_toml(path: Path) -> tuple[dict[str, Any], bytes]:
+    """A settings file as a table, and its bytes."""
     data = read_bytes(path, limits.SETTINGS_BYTES)
     text = decode(data, str(path))
     if not text.strip():  # What a failed download leaves must not pass for the default policy.
@@ -33,17 +42,9 @@ def read_toml(path: Path) -> tuple[dict[str, Any], bytes]:
 
 
 def load_policy(path: StrPath | None) -> PolicyFile:
+    """The policy in a file, or the default one."""
     if path is None:
         return PolicyFile(Policy(), sha256(b""), None)
     path = as_path(path, "the policy")
     table, data = read_toml(path)
     return PolicyFile(read_policy(table, str(path)), sha256(data), path)
-
-
-def beside(settings: Path | None, written: str) -> Path:
-    """A path written in a settings file, which may have been saved on Windows."""
-    folder = settings.parent if settings else Path()
-    path = folder / as_path(written, f"a file in {settings}")
-    if "\\" in written and not path.exists():
-        return folder / written.replace("\\", "/")
-    return path

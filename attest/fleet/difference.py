@@ -6,10 +6,11 @@ from typing import Literal
 from pydantic import JsonValue
 
 from attest.core.common.base import Frozen
-from attest.core.decision.passport import Passport
+from attest.core.decision.judging import Judged
 from attest.core.decision.results import Item
 from attest.core.evidence.figures import Figure, by_name
 from attest.core.evidence.record import Verdict
+from attest.core.formats.passport import Passport
 
 # The fields by which a row of results is recognised from one release to the next.
 _ROW_NAMES = (
@@ -76,8 +77,10 @@ class Difference(Frozen):
 
 
 def difference(
-    a: Passport, a_items: Sequence[Item], b: Passport, b_items: Sequence[Item]
+    a: Passport, a_judged: Sequence[Judged], b: Passport, b_judged: Sequence[Judged]
 ) -> Difference:
+    """What changed from release A to release B, each with its judged evidence."""
+    a_items, b_items = ([one.item for one in judged] for judged in (a_judged, b_judged))
     old, new = a.manifest.files, b.manifest.files
     changed = tuple(name for name in new if name in old and old[name].sha256 != new[name].sha256)
     evidence = tuple(_evidence_changes(a_items, b_items))
@@ -93,7 +96,7 @@ def difference(
         ),
         release=_changes(_declared(a), _declared(b)),
         evidence=evidence,
-        worse=(*_worse_verdicts(evidence), *_worse_figures(a, a_items, b, b_items)),
+        worse=(*_worse_verdicts(evidence), *_worse_figures(a_judged, b_judged)),
     )
 
 
@@ -104,22 +107,20 @@ def _worse_verdicts(changes: Sequence[EvidenceChange]) -> Iterator[Setback]:
             yield Setback(kind=one.kind, name=one.file, before=one.before, after=one.after)
 
 
-def _figures(passport: Passport, items: Sequence[Item], kind: str) -> dict[str, list[Figure]]:
+def _figures(judged: Sequence[Judged], kind: str) -> dict[str, list[Figure]]:
     return by_name(
         figure
-        for piece, item in zip(passport.all_evidence(), items, strict=True)
-        if item.kind == kind and item.standing != "superseded"
+        for piece in judged
+        if piece.item.kind == kind and piece.item.standing != "superseded"
         for figure in piece.record.figures()
     )
 
 
-def _worse_figures(
-    a: Passport, a_items: Sequence[Item], b: Passport, b_items: Sequence[Item]
-) -> list[Setback]:
+def _worse_figures(a: Sequence[Judged], b: Sequence[Judged]) -> list[Setback]:
     found: list[tuple[float, Setback]] = []
-    for kind in sorted({item.kind for item in a_items} & {item.kind for item in b_items}):
-        now = _figures(b, b_items, kind)
-        for key, olds in _figures(a, a_items, kind).items():
+    for kind in sorted({one.item.kind for one in a} & {one.item.kind for one in b}):
+        now = _figures(b, kind)
+        for key, olds in _figures(a, kind).items():
             name = olds[0].name
             if key not in now:
                 found.append((0, Setback(kind=kind, name=name, before=olds[0].value, after=None)))

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from attest.core.common.codes import Reason
 from attest.core.common.text import utc
 from attest.core.decision.assessing import assess
-from attest.core.decision.passport import Passport
+from attest.core.decision.case import Case
 from attest.core.evidence.policy import Policy
 from attest.fleet.results import Answer
 
@@ -14,12 +14,12 @@ from attest.fleet.results import Answer
 _LONG_AGO = datetime(1, 1, 1, tzinfo=UTC)
 
 
-def expiring(passport: Passport, policy: Policy, at: datetime, until: datetime) -> Answer:
+def expiring(case: Case, policy: Policy, at: datetime, until: datetime) -> Answer:
     """A waiver that was renewed, or evidence that was replaced, is no lapse."""
-    timeless = set(map(_key, assess(passport, policy, _LONG_AGO).reasons))
+    timeless = set(map(_key, assess(case, policy, _LONG_AGO).reasons))
 
     def lapsed(moment: datetime) -> list[Reason]:
-        return [r for r in assess(passport, policy, moment).reasons if _key(r) not in timeless]
+        return [r for r in assess(case, policy, moment).reasons if _key(r) not in timeless]
 
     if reasons := lapsed(until):
         when, overdue = None, set(map(_key, lapsed(at)))
@@ -33,7 +33,7 @@ def expiring(passport: Passport, policy: Policy, at: datetime, until: datetime) 
 
     doubts = tuple(
         f"a waiver that ends {utc(waiver.expires)} is by a signer who may not waive here"
-        for one in passport.endorsements
+        for one in case.passport.endorsements
         if (waiver := one.predicate.waiver)
         and waiver.expires <= until
         and "waiver" not in one.signer.roles

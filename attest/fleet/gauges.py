@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from attest.core.decision.case import Case
 from attest.core.decision.judging import Judged
-from attest.core.decision.passport import Passport
 from attest.core.evidence.record import CHECK_INSTRUMENT
-from attest.core.formats.roles import role_of
 from attest.fleet.results import StuckGauge
 
 MANY = 5
@@ -31,13 +30,13 @@ class Gauges:
         self._readings: dict[tuple[str, str, str], list[_Reading]] = defaultdict(list)
         self._models: dict[frozenset[str], int] = {}
 
-    def add(self, location: str, passport: Passport, judged: Sequence[Judged]) -> None:
-        weights = self._models.setdefault(_weights(passport), len(self._models))
+    def add(self, location: str, case: Case, judged: Sequence[Judged]) -> None:
+        weights = self._models.setdefault(_weights(case), len(self._models))
         for one in judged:
             item = one.item
             if item.standing not in ("untrusted", "superseded") and item.binding != "mismatch":
                 for name, extreme in _read(one):
-                    reading = _Reading(passport.time.claimed, weights, location, extreme)
+                    reading = _Reading(case.passport.time.claimed, weights, location, extreme)
                     self._readings[item.kind, item.producer, name].append(reading)
 
     def stuck(self) -> Iterator[StuckGauge]:
@@ -64,11 +63,10 @@ class Gauges:
                     )
 
 
-def _weights(passport: Passport) -> frozenset[str]:
+def _weights(case: Case) -> frozenset[str]:
     """Releases that differ only in a card or a setting are one model."""
-    files = passport.manifest.files
-    found = [one.sha256 for path, one in files.items() if role_of(path, one.type) == "weights"]
-    return frozenset(found or [passport.model_digest])
+    found = [case.inventory.files[path].sha256 for path in case.inventory.with_role("weights")]
+    return frozenset(found or [case.passport.model_digest])
 
 
 def _read(judged: Judged) -> Iterator[tuple[str, str | None]]:

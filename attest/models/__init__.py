@@ -1,1 +1,1 @@
-"""A model's files: listing, hashing, telling their types, and comparing them."""
+"""A model's files by content: their types, the pass at signing, and how a copy may differ."""

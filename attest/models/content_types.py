@@ -12,10 +12,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import IO
 
-from attest.core.formats.file_names import type_from_name
-from attest.core.formats.filetypes import FileType, runs_code, suffix_of
-from attest.disk.paths import os_errors
-from attest.disk.reading import open_regular
+from attest.core.common.errors import AttestError
+from attest.core.formats.manifest import FileType, runs_code, suffix_of
+from attest.core.inventory.names import type_from_name
 from attest.disk.zstandard import zstd
 from attest.models.graph_types import is_onnx, is_tensorflow_graph
 from attest.models.pickles import could_start_pickle, is_pickle
@@ -47,11 +46,6 @@ _TAR_CHECKSUM = re.compile(rb"[\s\x1c-\x1f]*[+0-7]|\x80|\xff")
 _MOST_NESTED = 3
 _MOST_MEMBERS = 50_000
 _EXPANDED_BYTES = 4 * 1024 * 1024
-
-
-def type_of_file(path: str, name: str) -> FileType:
-    with open_regular(path) as stream, os_errors("read", path):
-        return type_of(name, stream)
 
 
 def type_of(name: str, stream: IO[bytes], depth: int = 0) -> FileType:
@@ -131,6 +125,8 @@ def _packed(name: str, stream: IO[bytes], head: bytes, depth: int) -> FileType:
             if member.rpartition("/")[2] == "data.pkl" and head.startswith(_ZIP):
                 return "torch"
             found.add(type_of(member, content, depth + 1))
+    except AttestError:  # The file's store failed, which says nothing about the file.
+        raise
     except Exception:  # Each archive library has its own errors. What cannot be read is unknown.
         return "archive"
     if found == {"numpy"}:

@@ -1,22 +1,14 @@
-"""Saying how a model that is not as signed differs, and what may have done that."""
+"""The wording for a model that is not as signed: what differs, and what may have done that."""
 
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from attest.core.common.codes import Code, Reason
+from attest.authentic.model_files import ADDED, CHANGED, MISSING
+from attest.core.common.codes import Reason
 from attest.core.common.text import some
-from attest.core.formats.litter import writer_of
-from attest.core.formats.needs import Needs
+from attest.core.inventory.names import writer_of
+from attest.core.inventory.needs import Needs
 
-_FETCH_AGAIN = "Fetch the model again from its source. If the change is meant, sign it anew."
-CHANGED = Code("file-changed", "invalid", "A model file is not what was signed.", _FETCH_AGAIN)
-MISSING = Code("file-missing", "invalid", "A signed model file is gone.", _FETCH_AGAIN)
-ADDED = Code(
-    "file-added",
-    "invalid",
-    "The model holds something that was not signed.",
-    "Remove it: an added file can change what loads. If it is meant, sign the model anew.",
-)
 NEVER_COVERED = (
     "allow_changes covers only documents, and never weights, code, configuration or a prompt. "
     "Beside a model's own code, a glob covers only cards and pictures. Fetch the signed file, or "
@@ -31,7 +23,13 @@ PART_WOULD_DO = "Fetch it. If you meant to fetch only part of the release, pass 
 _NEEDED = "Fetch that too: --allow-missing takes one whole set of weights with its configuration."
 
 
+def changed(name: str, remedy: str | None) -> Reason:
+    """The reason against a file whose bytes differ."""
+    return CHANGED(f"{name} differs from the signed file.", name, remedy)
+
+
 def missing(names: Iterable[str], added: Iterable[str], remedy: str | None) -> Iterator[Reason]:
+    """The reasons against absent files. One of `added` may be the same name, spelt otherwise."""
     respelt = {unicodedata.normalize("NFC", name) for name in added}
     for name in names:
         hint = remedy
@@ -44,11 +42,13 @@ def missing(names: Iterable[str], added: Iterable[str], remedy: str | None) -> I
 
 
 def added(names: Sequence[str], remedy: Callable[[str], str | None]) -> Iterator[Reason]:
+    """The reasons against files that were not signed."""
     for name in names:
         yield ADDED(f"{name} was added after signing.", name, writer_of(name) or remedy(name))
 
 
 def unmet(needs: Needs) -> Iterator[Reason]:
+    """The reasons against a part of a release that lacks something it needs."""
     for forms in needs.components:
         names = [one.weights[0] for one in forms]
         text = f"{names[0]} is missing" if len(names) == 1 else f"None of {some(names)} is here"

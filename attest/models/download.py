@@ -2,17 +2,21 @@
 
 import os
 import sys
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
-from attest.core.decision.passport import Extent
+from attest.authentic import hashing
+from attest.authentic.hashing import Span
+from attest.authentic.workers import Progress, Tick
+from attest.core.decision.case import Extent
 from attest.core.formats.manifest import HashStates
 from attest.disk.paths import os_errors
 from attest.disk.staging import keep_only
-from attest.models import hashing
-from attest.models.harmless import READ_BYTES
-from attest.models.streamed import Copy, Span
-from attest.models.workers import Progress, Tick
+from attest.models.copies import Copy
+from attest.models.litter import READ_BYTES
+from attest.sources.local import Local
+from attest.sources.source import Source
 
 _NOTHING = bytes(hashing.CHUNK_BYTES)
 _FLUSH_BYTES = 16 * hashing.CHUNK_BYTES
@@ -25,36 +29,31 @@ def download(
 
     What an earlier try left there saves a download, and never a hash.
     """
-    resized = copy.resized()
-    sizes = {name: 0 if name in resized else copy.remote.files[name] for name in copy.names.signed}
-    keep_only(folder, sizes)
+    source, resized, staged = copy.source, copy.resized(), Local(folder, "the download")
+    keep_only(
+        folder, {name: 0 if name in resized else file.size for name, file in copy.files.items()}
+    )
 
-    def hold(span: Span, tick: Tick) -> bool:
+    def fetch(span: Span, tick: Tick) -> bool:
         path = folder / span.name
         with os_errors("write", path), path.open("r+b") as file:
-            held, kept = _fill(copy, span, file, tick, resume=True)
+            held, kept = _fill(source, span, file, tick, resume=True)
             if kept and not held:
-                held, _ = _fill(copy, span, file, tick, resume=False)
+                held, _ = _fill(source, span, file, tick, resume=False)
             _flush(file)
         return held
 
-    def hold_again(span: Span, tick: Tick) -> bool:
-        return hashing.hash_file(str(folder / span.name), span.name, tick) == span.after
-
-    def read(name: str, count: int) -> bytes:
-        if name not in sizes:
-            return copy.read(name, count)
-        with os_errors("read", folder / name), (folder / name).open("rb") as file:
-            return file.read(count)
-
     for name in resized:  # Only a file whose changes the policy allows gets this far.
         with os_errors("write", folder / name), (folder / name).open("wb") as file:
-            file.write(copy.read(name, READ_BYTES + 1))
+            file.write(source.head(name, READ_BYTES + 1))
             _flush(file)
-    return copy.extent(copy.confirm(states, hold, hold_again, jobs, progress), read)
+    files = {name: file for name, file in copy.files.items() if name not in resized}
+    check_again = partial(hashing.check_span, staged)
+    confirmed = hashing.confirm(source, files, states, jobs, progress, fetch, check_again)
+    return copy.conclude(confirmed, staged)
 
 
-def _fill(copy: Copy, span: Span, file: BinaryIO, tick: Tick, resume: bool) -> tuple[bool, int]:
+def _fill(source: Source, span: Span, file: BinaryIO, tick: Tick, resume: bool) -> tuple[bool, int]:
     """Whether the span is now as signed, and how many of its bytes were there already."""
     digest, at = span.begin(), span.start
     buffer = memoryview(bytearray(min(span.stop - at, hashing.CHUNK_BYTES)))
@@ -68,7 +67,7 @@ def _fill(copy: Copy, span: Span, file: BinaryIO, tick: Tick, resume: bool) -> t
         at += len(kept)
         tick(len(kept))
     resumed, flushing = file.seek(at) - span.start, at
-    with copy.remote.open(span.name, at, span.stop) as stream:
+    with source.open(span.name, at, span.stop) as stream:
         while at < span.stop:
             count = stream.readinto(buffer[: span.stop - at])  # type: ignore[attr-defined]
             if not count:
@@ -82,7 +81,7 @@ def _fill(copy: Copy, span: Span, file: BinaryIO, tick: Tick, resume: bool) -> t
                 # This starts writing to disk, so that little is left to wait for at the end.
                 os.posix_fadvise(file.fileno(), flushing, at - flushing, os.POSIX_FADV_DONTNEED)
                 flushing = at
-    return span.holds(digest), resumed
+    return span.ends_as_signed(digest), resumed
 
 
 def _flush(file: BinaryIO) -> None:

@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import os
 from array import array
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -10,18 +9,17 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from attest.authentic import hashing, resumable
+from attest.authentic.hashing import Changed
+from attest.authentic.model_files import Listing, list_model
+from attest.authentic.workers import Progress, Tick, run_all, worker_count
 from attest.core.common.errors import InputError
 from attest.core.common.text import some
-from attest.core.formats.filetypes import FileType
-from attest.core.formats.manifest import FileTable, HashStates, Manifest, ModelFile
+from attest.core.formats.manifest import FileTable, FileType, HashStates, Manifest, ModelFile
 from attest.disk.git import is_lfs_pointer
-from attest.disk.paths import os_errors
-from attest.models import hashing, resumable
 from attest.models.content_types import HEAD_BYTES, type_of
-from attest.models.hashing import Changed
 from attest.models.hidden_code import find_hidden_code
-from attest.models.listing import Listing, list_model
-from attest.models.workers import Progress, Tick, run_all, worker_count
+from attest.sources.local import Local
 
 SEGMENT_BYTES = 256 * 1024 * 1024
 
@@ -56,14 +54,17 @@ class _Files(Mapping[str, ModelFile]):
 
 @dataclass(frozen=True)
 class HashedModel:
-    listing: Listing
+    """A model as it was hashed, with what it takes to see whether it has changed since."""
+
+    listing: Listing[Local]
     manifest: Manifest
     hash_states: HashStates | None
-    passport: Path | None
+    passport: Local | None
     # In the order of the listing.
     stamps: Sequence[int]
 
     def table(self) -> FileTable:
+        """The `files` attachment."""
         files = self.manifest.files.values()
         return FileTable(
             sizes=tuple(file.size for file in files),
@@ -74,15 +75,14 @@ class HashedModel:
 
     def check_unchanged(self) -> None:
         """Refuse if any file was added, removed or written to since the pass began."""
-        before = self.listing.files
-        after = list_model(self.listing.root, self.manifest.exclusions, self.passport).files
+        source, before = self.listing.source, self.listing.files
+        after = list_model(source, self.manifest.exclusions, self.passport).files
         changed = [name for name in after if name not in before]
-        with os_errors("read a file in", self.listing.root):
-            changed += [
-                name
-                for name, stamp in zip(before, self.stamps, strict=True)
-                if name not in after or hashing.stamp(os.stat(after[name])) != stamp
-            ]
+        changed += [
+            name
+            for name, stamp in zip(before, self.stamps, strict=True)
+            if name not in after or source.stamp(name) != stamp
+        ]
         if changed:
             raise Changed(some(sorted(changed)))
 
@@ -94,26 +94,25 @@ def hash_model(
     jobs: int | None = None,
     progress: Progress | None = None,
 ) -> HashedModel:
+    """Hash and type every file of a model. `passport` is where its passport lies or will lie."""
     workers = worker_count(jobs)
-    listing = list_model(model, exclusions, passport)
+    source = Local(model, "the model")
+    own = Local(passport, "the passport") if passport else None
+    listing = list_model(source, exclusions, own)
     if not listing.files:
         raise InputError(
             f"{model} is empty: it has no files apart from any that are left out.",
             "Name the folder that holds the model.",
         )
-    stamps, sizes = array("q"), {}
-    with os_errors("read a file in", listing.root):
-        for name in listing.files:
-            status = os.stat(listing.files[name])
-            stamps.append(hashing.stamp(status))
-            sizes[name] = status.st_size
+    stamps = array("q", map(source.stamp, listing.files))
+    sizes = {name: source.size(name) for name in listing.files}
     files = _Files(sizes)
     states: dict[str, tuple[str, ...]] = {}
 
     def for_small(names: Sequence[str], tick: Tick) -> None:
         for name in names:
-            data = hashing.read_small(listing.files[name], sizes[name])
-            if data is None:
+            data = source.head(name, sizes[name] + 1)
+            if len(data) != sizes[name]:
                 for_large(name, tick)
                 continue
             _refuse_pointer(name, data[:HEAD_BYTES])
@@ -122,15 +121,17 @@ def hash_model(
             tick(len(data))
 
     def for_large(name: str, tick: Tick) -> None:
-        files[name], saved = _read_large(listing.files[name], name, tick)
+        files[name], saved = _read_large(source, name, tick)
         if saved:
             states[files[name].sha256] = saved
 
-    tasks = hashing.schedule(sizes, workers, for_small, lambda name: [partial(for_large, name)])
+    tasks = hashing.schedule(
+        sizes, hashing.disk_lanes(workers), for_small, lambda name: [partial(for_large, name)]
+    )
     run_all(tasks, workers, sum(sizes.values()), progress)
-    manifest = Manifest(files, listing.shape, tuple(exclusions))
+    manifest = Manifest(files, source.shape, tuple(exclusions))
     hash_states = HashStates(segment_bytes=SEGMENT_BYTES, states=states) if states else None
-    return HashedModel(listing, manifest, hash_states, passport, stamps)
+    return HashedModel(listing, manifest, hash_states, own, stamps)
 
 
 def _refuse_pointer(name: str, head: bytes) -> None:
@@ -140,11 +141,11 @@ def _refuse_pointer(name: str, head: bytes) -> None:
         )
 
 
-def _read_large(path: str, name: str, tick: Tick) -> tuple[ModelFile, tuple[str, ...]]:
-    with hashing.reading(path, name) as (stream, size):
+def _read_large(source: Local, name: str, tick: Tick) -> tuple[ModelFile, tuple[str, ...]]:
+    stamp, size = source.stamp(name), source.size(name)
+    with source.open(name) as stream:
         _refuse_pointer(name, stream.read(HEAD_BYTES))
-        with open(stream.fileno(), "rb", closefd=False) as buffered:
-            file_type = type_of(name, buffered)
+        file_type = type_of(name, stream)
         stream.seek(0)
         library = resumable.load() if size > SEGMENT_BYTES else None
         saved: list[str] = []
@@ -155,5 +156,6 @@ def _read_large(path: str, name: str, tick: Tick) -> tuple[ModelFile, tuple[str,
                 hashing.feed(chain, stream, SEGMENT_BYTES, name, tick)
                 saved.append(chain.state())
         hashing.feed(digest, stream, size - len(saved) * SEGMENT_BYTES, name, tick)
-        hashing.expect_end(stream, name)
+        if stream.read(1) or source.stamp(name) != stamp:
+            raise Changed(name)
     return ModelFile(digest.hexdigest(), size, file_type), tuple(saved)

@@ -6,18 +6,20 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import Literal, NoReturn
 
+from attest.core.common import limits
 from attest.core.common.errors import InputError
 from attest.core.formats.exclusions import PASSPORT_FOLDER, SIDE_FOLDER_PREFIX, Exclusions
 from attest.core.formats.manifest import Manifest
 from attest.disk.passport_layout import BUNDLE
 from attest.disk.paths import as_path, inside, os_errors
+from attest.disk.reading import read_bytes
 from attest.disk.writing import check_replaceable, holds
 from attest.operations.verify import VerifyRequest
-from attest.passports.archive import ATTACHMENT_NAME
 from attest.passports.audit import Audit
-from attest.passports.opening import locate
-from attest.passports.pdf import Pdf
-from attest.passports.places import read_unverified
+from attest.passports.locating import locate
+from attest.passports.opening import read_exactly
+from attest.sources.archive import ATTACHMENT_NAME
+from attest.sources.pdf import Pdf
 
 Format = Literal["pdf", "html", "markdown", "cyclonedx", "json"]
 _ENDINGS: dict[str, Format] = {
@@ -38,6 +40,7 @@ _MARKS = {
 
 
 def format_of(out: Path) -> Format:
+    """The format that a file's name asks for."""
     for ending, form in _ENDINGS.items():
         if out.name.lower().endswith(ending):
             return form
@@ -56,7 +59,7 @@ def _is_report(path: Path) -> bool:
     if (form := format_of(path)) != "pdf":
         return holds(_MARKS[form].encode(), path)
     try:
-        return bool(Pdf(path).attachment(ATTACHMENT_NAME))
+        return bool(Pdf(read_bytes(path, limits.PDF_BYTES), str(path)).attachment(ATTACHMENT_NAME))
     except InputError:
         return False
 
@@ -69,12 +72,14 @@ def check_before(out: Path, request: VerifyRequest) -> None:
         passport = locate(request.model, request.passport)
         if inside(out, passport.parent if passport.name == BUNDLE else passport) is not None:
             _refuse(out, "the passport")
-        for given in (request.policy, request.trust.trusted_root, request.parent):
+        for given in (request.policy, request.trusted_root, request.parent):
             if given and inside(out, as_path(given, "an option")) is not None:
                 _refuse(out, os.fspath(given))
         if request.model is not None:
             name = inside(out, as_path(request.model, "the model"))
-            if name == "." or (name and not _left_out(name, read_unverified(passport).manifest)):
+            if name == "." or (
+                name and not _left_out(name, read_exactly(passport).passport.manifest)
+            ):
                 _refuse(out, "the model")
     check_replaceable(out, "a report that attest wrote", _is_report)
 
@@ -93,13 +98,18 @@ def check_after(out: Path, request: VerifyRequest, audited: Audit) -> None:
 
 
 def _roots(request: VerifyRequest, audited: Audit) -> Iterator[Path]:
-    manifest, passport = audited.passport.manifest, audited.store.path.absolute()
+    manifest, passport = (
+        audited.passport.manifest,
+        audited.source.path and audited.source.path.absolute(),
+    )
     if manifest.shape == "file":
         return
     if request.model is not None:
         yield Path(request.model)
-    elif passport.name == PASSPORT_FOLDER and all(
-        (passport.parent / name).exists() for name in manifest.files
+    elif (
+        passport
+        and passport.name == PASSPORT_FOLDER
+        and all((passport.parent / name).exists() for name in manifest.files)
     ):
         yield passport.parent
 

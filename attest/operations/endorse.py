@@ -6,45 +6,59 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
-from attest.authentic.embedded import check_embedded
 from attest.authentic.trusted import Trust, TrustOptions, unchecked
+from attest.authentic.workers import Progress
 from attest.core.common import limits
 from attest.core.common.base import sha256
-from attest.core.common.codes import Note
+from attest.core.common.codes import Code, Reason
 from attest.core.common.errors import InputError
 from attest.core.common.text import parse_time, some, utc
 from attest.core.common.version import TOOL
 from attest.core.decision.assessing import assess
+from attest.core.decision.case import Case, Previous
 from attest.core.decision.judging import judge
-from attest.core.decision.passport import Endorsement, Passport, Previous
 from attest.core.decision.results import Endorsed, EndorsementItem, Item, noted
 from attest.core.evidence.policy import Policy
 from attest.core.evidence.record import Context
 from attest.core.formats.endorsement import ENDORSEMENT_TYPE, EndorsementPredicate, says_no
 from attest.core.formats.identity import SigningTime
+from attest.core.formats.passport import Endorsement, Passport
 from attest.core.formats.release import Offer
 from attest.core.formats.statement import Refusal, SignOff, Waiver, write_statement
 from attest.disk.passport_layout import BUNDLE
 from attest.disk.paths import StrPath, as_path
 from attest.disk.settings import load_policy
-from attest.models.compare import check_model
-from attest.models.hidden_code import find_hidden_code
-from attest.models.workers import Progress
+from attest.models.copies import Leeway, check_model
 from attest.operations.clock import now
 from attest.operations.endorse_waivers import select, trusting
+from attest.operations.lineage import is_first_release
 from attest.passports.audit import WEIGHTS_NOT_CHECKED
-from attest.passports.opening import locate, open_store
-from attest.passports.places import read_at, read_unverified
-from attest.readers.evidence_files import EvidenceFile, passport_files, read_evidence
+from attest.passports.locating import locate
+from attest.passports.opening import read_at, read_exactly, with_embedded
+from attest.readers.evidence_files import (
+    EvidenceFile,
+    parsed_records,
+    passport_files,
+    read_evidence,
+)
 from attest.readers.secrets import refuse_secrets
 from attest.signing.choosing import SigningOptions, open_signer
 from attest.signing.publishing import publish_endorsement
+from attest.sources.local import Local
 
 _SHORTEST_PREFIX = 8
 
+NOT_SUPERSEDED = Code(
+    "not-superseded",
+    "note",
+    "Under the given policy, the new evidence does not retire what `--supersedes` names.",
+)
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, kw_only=True)
 class EndorseRequest:
+    """All that endorsing takes."""
+
     model: StrPath | None
     signing: SigningOptions
     passport: StrPath | None = None
@@ -66,10 +80,12 @@ class EndorseRequest:
 
 
 def endorse(request: EndorseRequest, progress: Progress | None = None) -> Endorsed:
+    """Sign a later statement about a passport, and add it to that passport's folder."""
     _check_usage(request)
     folder = locate(request.model, request.passport)
     policy = load_policy(request.policy)
-    passport = read_unverified(folder)
+    case = read_exactly(folder)
+    passport = case.passport
     if not folder.is_dir():
         raise InputError(f"{folder} is not a passport folder.", "Endorse the folder itself.")
     pieces, notes = read_evidence(
@@ -77,28 +93,30 @@ def endorse(request: EndorseRequest, progress: Progress | None = None) -> Endors
     )
     refuse_secrets(pieces)
     signer = open_signer(request.signing)
-    trust = Trust(TrustOptions(trusted_root=request.signing.trust_config), policy)
+    trust = Trust(TrustOptions(trusted_root=request.signing.trust_config), policy.signers)
     if request.model is None or request.skip_model:
-        notes.append(WEIGHTS_NOT_CHECKED)
+        notes.append(WEIGHTS_NOT_CHECKED())
     else:
-        model = as_path(request.model, "the model")
-        listing, _ = check_model(
-            model, passport.manifest, passport.hash_states, folder, request.jobs, progress
+        model, own = (
+            Local(as_path(request.model, "the model"), "the model"),
+            Local(folder, "the passport"),
         )
-        passport = replace(passport, hidden=find_hidden_code(listing))
-    records = [piece.record for piece in (*passport.all_evidence(), *(p.evidence for p in pieces))]
-    passport = replace(passport, embedded=check_embedded(trust, records))
+        case = replace(
+            case, extent=check_model(model, passport, own, Leeway(), request.jobs, progress)
+        )
+    case.parsed.update(parsed_records(pieces))
+    case = with_embedded(case, trust, [piece.evidence.record for piece in pieces])
 
     signed_at = now()
-    context = Context(policy.policy, passport.manifest, passport.embedded)
+    context = Context(policy.policy, case.inventory, case.embedded)
     items = [judge(piece.evidence, context, signed_at, signed_at).item for piece in pieces]
     for item in items:
         if item.binding == "mismatch":  # Nothing could ever excuse it, so it must not get in.
             raise InputError(f"{item.file}: {item.reasons[0].message}", item.reasons[0].remedy)
-    baseline = _baseline(request.baseline)
-    waivers = _waivers(request, passport, policy.policy, signed_at, baseline)
+    case = replace(case, baseline=_baseline(request.baseline))
+    waivers = _waivers(request, case, policy.policy, signed_at)
     _check_room(passport, pieces, len(waivers) or 1)
-    # One statement for each waiver, since that is all that earlier verifiers read.
+    # An endorsement carries one waiver, so each gets a statement of its own.
     predicates = [
         EndorsementPredicate(
             signed_at=signed_at,
@@ -121,9 +139,9 @@ def endorse(request: EndorseRequest, progress: Progress | None = None) -> Endors
             predicates[0],
             trust.add(signer.public_key or signer.signer),
             SigningTime(claimed=signed_at, proven=signed_at if signer.proves_time else None),
-            tuple(piece.evidence for piece in pieces),
+            tuple(piece.signed for piece in pieces),
         )
-        notes += _not_retired(passport, draft, policy.policy, baseline)
+        notes += _not_retired(case, draft, policy.policy)
     bundles = [signer.sign(payload) for payload in payloads]  # All, before any is written.
     paths = [
         publish_endorsement(
@@ -201,14 +219,14 @@ def _check_room(passport: Passport, pieces: Sequence[EvidenceFile], adding: int)
     """An endorsement must not take the passport past what a verifier will open."""
     endorsements = len(passport.endorsements) + adding
     limits.check_count("The passport", endorsements, limits.ENDORSEMENTS, "endorsements")
-    evidence = [*passport.all_evidence(), *(piece.evidence for piece in pieces)]
+    evidence = [*passport.all_evidence(), *(piece.signed for piece in pieces)]
     limits.check_count("The passport", len(evidence), limits.EVIDENCE_FILES, "pieces of evidence")
-    size = sum(len(piece.record.model_dump_json().encode()) for piece in evidence)
+    size = sum(len(piece.record) for piece in evidence)
     limits.check_size("The size of all records", size, limits.ALL_RECORDS_BYTES)
 
 
 def _check_current(folder: Path, passport: Passport) -> None:
-    bundle = open_store(folder).read(BUNDLE, limits.BUNDLE_BYTES)
+    bundle = Local(folder, "the passport").read(BUNDLE, limits.BUNDLE_BYTES)
     if sha256(unchecked(bundle, BUNDLE).payload) != passport.digest:
         raise InputError(
             f"The passport at {folder} was replaced while this endorsement was being made.",
@@ -253,20 +271,19 @@ def _refusal(request: EndorseRequest) -> Refusal | None:
 
 
 def _baseline(given: StrPath | None) -> Previous | None:
-    """Read unverified, as the passport is. It only names reasons, which a verifier finds anew."""
+    """The baseline, unverified. It only serves to name reasons, which a verifier finds anew."""
     if given is None:
         return None
-    if isinstance(given, str) and given.lower() == "none":
+    if is_first_release(given):
         return "none"
     return read_at(given, "--baseline")
 
 
-def _not_retired(
-    passport: Passport, draft: Endorsement, policy: Policy, baseline: Previous | None
-) -> Iterator[Note]:
-    """A note and no error, since a verifier's policy may find a pass where this one does not."""
-    after = replace(passport, endorsements=(*passport.endorsements, draft))
-    assessment = assess(trusting(after, "evidence", "waiver"), policy, draft.time.claimed, baseline)
+def _not_retired(case: Case, draft: Endorsement, policy: Policy) -> Iterator[Reason]:
+    """Note what --supersedes fails to retire. It is no error: a verifier's policy may differ."""
+    passport = replace(case.passport, endorsements=(*case.passport.endorsements, draft))
+    after = replace(case, passport=passport)
+    assessment = assess(trusting(after, "evidence", "waiver"), policy, draft.time.claimed)
     new = [one.item for one in assessment.judged if one.item.endorsement == draft.digest]
     for item in (one.item for one in assessment.judged):
         if item.canonical_sha256 not in draft.predicate.supersedes or item.standing == "superseded":
@@ -280,16 +297,10 @@ def _not_retired(
             why = "The new evidence is no pass. If a verifier's policy makes it one, pass --policy."
         else:
             why = f"{left[0].message} {left[0].remedy}"
-        yield Note("not-superseded", f"Under this policy, {item.file} is not retired. {why}")
+        yield NOT_SUPERSEDED(f"Under this policy, {item.file} is not retired. {why}")
 
 
-def _waivers(
-    request: EndorseRequest,
-    passport: Passport,
-    policy: Policy,
-    at: datetime,
-    baseline: Previous | None,
-) -> list[Waiver]:
+def _waivers(request: EndorseRequest, case: Case, policy: Policy, at: datetime) -> list[Waiver]:
     if not request.waive:
         return []
     expires = parse_time(request.expires or "", "--expires")
@@ -304,5 +315,5 @@ def _waivers(
             justification=request.justification or "",
             expires=expires,
         )
-        for reason in select(request.waive, passport, policy, at, baseline)
+        for reason in select(request.waive, case, policy, at)
     ]

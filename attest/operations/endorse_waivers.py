@@ -8,64 +8,63 @@ from attest.core.common.codes import CODES, Reason
 from attest.core.common.errors import InputError
 from attest.core.common.text import some
 from attest.core.decision.assessing import assess
-from attest.core.decision.passport import Evidence, Passport, Previous
+from attest.core.decision.case import Case
 from attest.core.evidence.kinds.dependency_scan import DependencyScan
 from attest.core.evidence.kinds.model_scan.scan import ModelScan
 from attest.core.evidence.policy import Policy
+from attest.core.evidence.record import Evidence
 from attest.core.formats.identity import Role
-from attest.models import differences  # noqa: F401  It declares codes that people try to waive.
 
 
-def trusting(passport: Passport, *roles: Role) -> Passport:
+def trusting(case: Case, *roles: Role) -> Case:
     """The passport as a verifier sees it who gives every endorser these roles."""
     endorsements = [
         replace(one, signer=one.signer.model_copy(update={"roles": roles}))
-        for one in passport.endorsements
+        for one in case.passport.endorsements
     ]
-    return replace(passport, endorsements=tuple(endorsements))
+    return replace(case, passport=replace(case.passport, endorsements=tuple(endorsements)))
 
 
 def select(
     selectors: Sequence[str],
-    passport: Passport,
+    case: Case,
     policy: Policy,
     at: datetime,
-    baseline: Previous | None,
 ) -> list[Reason]:
     """Each reason once. Raises if any selector picks none, or is ambiguous."""
     # Whom the verifier will trust is not known here, so look both with and without later evidence.
-    baselines = [baseline]
-    if isinstance(baseline, Passport) and baseline.endorsements:
+    baselines = [baseline := case.baseline]
+    if isinstance(baseline, Case) and baseline.passport.endorsements:
         baselines.append(trusting(baseline, "evidence"))
     reasons = {
         reason.waiver_id: reason
-        for view in (trusting(passport, "evidence"), passport)
+        for view in (trusting(case, "evidence"), case)
         for previous in baselines
-        for reason in assess(view, policy, at, previous).reasons
+        for reason in assess(replace(view, baseline=previous), policy, at).reasons
         if reason.waiver_id
     }
     chosen = {
         reason.waiver_id: reason
         for selector in selectors
-        for reason in _picked(selector.strip(), list(reasons.values()), passport)
+        for reason in _picked(selector.strip(), list(reasons.values()), case)
     }
     return list(chosen.values())
 
 
-def _picked(wanted: str, reasons: Sequence[Reason], passport: Passport) -> list[Reason]:
+def _picked(wanted: str, reasons: Sequence[Reason], case: Case) -> list[Reason]:
     code = CODES.get(wanted)
     if code is not None and not code.can_be_waived:
         raise InputError(f"{wanted} can never be waived.", code.remedy)
     found = [reason for reason in reasons if wanted in (reason.waiver_id, reason.code)]
     # A model's file may be named like a code or an id, and must not widen what those select.
     if not found and wanted.partition(":")[0] not in CODES:
-        evidence = passport.all_evidence()
+        evidence = list(map(case.evidence, case.passport.all_evidence()))
         about = {
             (piece.entry.record, subject)
             for piece in evidence
-            for subject in _subjects(wanted, piece, passport)
+            for subject in _subjects(wanted, piece, case)
         }
-        path = _in_model(wanted, passport)
+        path = _in_model(wanted, case)
         if named := [r for r in reasons if (r.evidence, r.subject) in about or r.subject == path]:
             return named
         records = {piece.entry.record for piece in evidence if piece.entry.file == wanted}
@@ -81,20 +80,20 @@ def _picked(wanted: str, reasons: Sequence[Reason], passport: Passport) -> list[
     return found
 
 
-def _in_model(name: str, passport: Passport) -> str | None:
+def _in_model(name: str, case: Case) -> str | None:
     path = name.replace("\\", "/").removeprefix("./")
-    return path if path in passport.manifest.files else None
+    return path if path in case.inventory.files else None
 
 
-def _subjects(wanted: str, piece: Evidence, passport: Passport) -> list[str]:
+def _subjects(wanted: str, piece: Evidence, case: Case) -> list[str]:
     """The subjects of a report's findings that are in this file, or are this flaw."""
     record = piece.record
     if isinstance(record, ModelScan):
-        path = _in_model(wanted, passport)
+        path = _in_model(wanted, case)
         return [
             one.subject
             for one in record.findings
-            if one.path and (passport.manifest.resolve(one.path) or one.path) == (path or wanted)
+            if one.path and (case.inventory.resolve(one.path) or one.path) == (path or wanted)
         ]
     if not isinstance(record, DependencyScan):
         return []

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from attest.authentic.embedded import check_embedded
 from attest.authentic.trusted import Trust, TrustOptions
+from attest.authentic.workers import Progress
 from attest.core.common.errors import InputError
 from attest.core.common.text import plural, some
 from attest.core.decision.judging import judge
@@ -17,7 +18,6 @@ from attest.core.evidence.registry import SCAN
 from attest.disk.passport_layout import default_passport
 from attest.disk.paths import inside, os_errors
 from attest.disk.settings import load_policy
-from attest.models.workers import Progress
 from attest.operations import init_text
 from attest.operations.clock import now
 from attest.operations.init_survey import Survey, survey
@@ -56,8 +56,8 @@ def advise(found: Survey, out: Path, written: Sequence[str]) -> Advice:
     """The evidence under the policy that lies in `out` now, which may be the user's own."""
     policy = load_policy(out / POLICY)
     records = [one.evidence.record for one in found.reports]
-    embedded = check_embedded(Trust(TrustOptions(), policy), records)
-    context = Context(policy.policy, found.manifest, embedded)
+    embedded = check_embedded(Trust(TrustOptions(), policy.signers), records)
+    context = Context(policy.policy, found.inventory, embedded)
     items = [(one.path, judge(one.evidence, context, now()).item) for one in found.reports]
     compares = any(
         getattr(rule, "max_regression", None) is not None
@@ -104,7 +104,7 @@ def _remarks(found: Survey, out: Path, written: Sequence[str], policy: Policy) -
     required = policy.required_kinds(bool(found.reward_sign))
     if missing := [kind for kind in required if kind != SCAN and not found.of_kind(kind)]:
         yield f"The release is denied until it has evidence of these kinds: {some(missing)}."
-    if code := found.manifest.code_files:
+    if code := found.inventory.code_files:
         yield f"These files can run code, and --scan will judge them: {some(code)}."
 
 

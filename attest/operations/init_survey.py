@@ -9,21 +9,20 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from attest.authentic.workers import Progress
 from attest.core.common import limits
 from attest.core.common.errors import InputError
 from attest.core.common.text import some
-from attest.core.decision.passport import Evidence
-from attest.core.evidence.binding import bind
-from attest.core.formats.file_names import type_from_name
-from attest.core.formats.manifest import Manifest
+from attest.core.decision.binding import bind
+from attest.core.evidence.record import Evidence
 from attest.core.formats.release import Offer
-from attest.core.formats.roles import role_of
+from attest.core.inventory.inventory import Inventory
+from attest.core.inventory.names import role_of, type_from_name
 from attest.disk.passport_layout import BUNDLE, default_passport
 from attest.disk.paths import inside
 from attest.disk.reading import open_regular
 from attest.models.hashed import hash_model
-from attest.models.workers import Progress
-from attest.operations.model_names import names_another, own_name
+from attest.operations.model_names import loads_another, own_name
 from attest.readers.detect import find_record
 from attest.readers.evidence_files import read_evidence
 from attest.readers.mlflow_runs import is_run
@@ -56,7 +55,7 @@ class Found:
 class Survey:
     model: Path
     name: str
-    manifest: Manifest
+    inventory: Inventory
     reports: list[Found] = field(default_factory=list)
     # Reports that cannot go into this passport, and why.
     left_out: dict[Path, str] = field(default_factory=dict)
@@ -87,7 +86,7 @@ def survey(
     model: Path, given: Sequence[Path], jobs: int | None, progress: Progress | None
 ) -> Survey:
     hashed = hash_model(model, (), default_passport(model), jobs, progress)
-    found = Survey(model, own_name(model), hashed.manifest)
+    found = Survey(model, own_name(model), Inventory(hashed.manifest))
     seen, budget, count = set(), BYTES, 0
     for path in _candidates(found, given):
         try:
@@ -128,16 +127,18 @@ def _leave_out_rival_runs(found: Survey, given: Sequence[Path]) -> None:
 
 def _take(found: Survey, path: Path, evidence: Evidence) -> None:
     record = evidence.record
-    binding, objection = bind(record, found.manifest, evidence.run)
-    if binding == "mismatch" and objection:
-        found.left_out[path] = f"it is about other weights. {objection.message.rstrip('.')}"
-    elif binding != "digest" and names_another(record, found.model, None):
+    binding = bind(record, found.inventory, evidence.run)
+    if binding.status == "mismatch":
+        found.left_out[path] = (
+            f"it is about other weights. {binding.reasons[0].message.rstrip('.')}"
+        )
+    elif binding.status != "digest" and loads_another(record, found.model, None):
         found.left_out[path] = f"it names another model, {record.named_model}"
     elif secret := find_secret(path):
         found.left_out[path] = f"it holds a secret in {secret}, and would ship with the weights"
         found.held_back.add(record.kind)
     else:
-        found.reports.append(Found(path, evidence, binding == "digest"))
+        found.reports.append(Found(path, evidence, binding.status == "digest"))
 
 
 def _candidates(found: Survey, given: Sequence[Path]) -> Iterator[Path]:
@@ -196,7 +197,7 @@ def _reward_sign(found: Survey) -> str | None:
     for one in found.reports:
         if one.evidence.record.kind in ("reward-validity", "verifier-reliability", "reward-plan"):
             return one.path.name
-    for name in found.manifest.files if found.manifest.shape == "folder" else ():
+    for name in found.inventory.files if found.inventory.manifest.shape == "folder" else ():
         if name == "README.md" or name.rpartition("/")[2] == "trainer_state.json":
             with open_regular(found.model / name) as stream:
                 if _REWARD_TRAINING.search(stream.read(limits.MIB)):

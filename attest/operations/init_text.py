@@ -99,7 +99,7 @@ def reward_remark(survey: Survey) -> str:
 
 def policy_text(survey: Survey, out: Path) -> str:
     tables = _text([*_thresholds(survey), *_attacks(survey), *_seeking(survey)])
-    context = Context(read_policy(tomllib.loads(tables), "The proposed policy"), survey.manifest)
+    context = Context(read_policy(tomllib.loads(tables), "The proposed policy"), survey.inventory)
     default = Policy().required_kinds(bool(survey.reward_sign))
     kinds = {*default, *survey.held_back}
     for one in survey.reports:
@@ -146,7 +146,7 @@ def _digests(survey: Survey, out: Path) -> Iterator[str]:
 
 def _sound(survey: Survey, kind: str) -> list[Found]:
     """A run that was cut short, or made with a stand-in, is no ground for a limit."""
-    context, now = Context(Policy(), survey.manifest), datetime.now(UTC)
+    context, now = Context(Policy(), survey.inventory), datetime.now(UTC)
     return [
         one
         for one in survey.of_kind(kind)

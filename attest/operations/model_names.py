@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 
+from attest.core.decision.binding import names_another
 from attest.core.evidence.record import Record
 
 # These load what they name, from a hub if it is no path. Elsewhere a bare name is only a label.
@@ -20,7 +21,8 @@ def own_name(model: Path) -> str:
     return place.name
 
 
-def names_another(report: Record, model: Path, alias: str | None) -> bool:
+def loads_another(report: Record, model: Path, alias: str | None) -> bool:
+    """Whether a report plainly says that its tool loaded another model than the one at a path."""
     named = report.named_model
     backend = getattr(report, "settings", {}).get("backend")
     if not named or named in (backend, *_NO_NAME) or getattr(report, "stand_in", None):
@@ -34,9 +36,7 @@ def names_another(report: Record, model: Path, alias: str | None) -> bool:
             return not _is_or_holds(model, Path(path))
     if not re.search(r"[/\\]", named) and report.producer not in _LOAD_BY_NAME:
         return False
-    last = re.split(r"[/\\]", readings[-1].rstrip("/\\"))[-1].casefold()
-    own = own_name(model).rpartition("/")[2].casefold()
-    return last not in (own, model.stem.casefold() if model.is_file() else own)
+    return names_another(named, [own_name(model), *([model.stem] if model.is_file() else [])])
 
 
 def _is_or_holds(model: Path, path: Path) -> bool:

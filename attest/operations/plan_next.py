@@ -53,7 +53,7 @@ def read_refuted(path: Path) -> Refuted:
             "Give the file that PlanRun wrote.",
         )
     policy = load_policy(None)
-    checks = check_embedded(Trust(TrustOptions(), policy), [record])
+    checks = check_embedded(Trust(TrustOptions(), policy.signers), [record])
     judged = record.judge(Context(policy.policy, embedded=checks))
     facts, check = PlanFacts.of(judged.facts), next(iter(checks.values()), None)
     if facts.approval == "invalid":

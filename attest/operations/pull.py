@@ -7,23 +7,24 @@ from datetime import datetime
 from pathlib import Path
 
 from attest.authentic.public_keys import KeySource
-from attest.authentic.trusted import TrustOptions, unchecked
+from attest.authentic.workers import Progress
 from attest.core.common.errors import Denied, InputError, NotAuthentic
 from attest.core.common.text import shorten
+from attest.core.decision.case import Extent
 from attest.core.decision.results import Verification
 from attest.core.formats.exclusions import PASSPORT_FOLDER
+from attest.core.formats.passport import Passport
 from attest.disk.passport_layout import default_passport
 from attest.disk.paths import StrPath, as_path, os_errors, several
-from attest.disk.reading import digest_stream
 from attest.disk.staging import is_taken, staging
+from attest.models.copies import Copy, check_model
 from attest.models.download import download
-from attest.models.streamed import Copy, survey
-from attest.models.workers import Progress
-from attest.operations.verify import Opened, Verifier, VerifyRequest
-from attest.passports.opening import open_store
-from attest.passports.reading import read_passport
-from attest.passports.remote import folder_in, remote_at
-from attest.passports.store import DAMAGED, is_url
+from attest.operations.verify import Verifier, VerifyRequest
+from attest.passports.audit import Audit
+from attest.passports.locating import passport_of
+from attest.passports.opening import open_unverified
+from attest.sources.local import Local
+from attest.sources.urls import is_url
 
 
 def pull(
@@ -53,12 +54,7 @@ def pull(
 
     Raises as `verify` does, and `folder` then does not appear.
     """
-    trust = TrustOptions(
-        several(key), several(identity), several(issuer), trusted_root, several(tsa_root)
-    )
-    rest = (allow_withheld, parent, jobs, baseline, allow_missing, expect_digest, parent_model)
-    request = VerifyRequest(url, trust, passport, False, stage, policy, at, *rest)
-    result, path = fetch(request, folder, several(only))
+    result, path = fetch(VerifyRequest.of({**locals(), "model": url}), folder, several(only))
     if result.decision != "allowed":
         raise Denied(*result.reasons, result=result)
     return path
@@ -78,75 +74,69 @@ def fetch(
     given = as_path(folder, "the folder")
     target = Path(os.path.realpath(given))
     verifier = Verifier(request)
-    opened = verifier.open(*verifier.find())
-    passport, url = opened.verified.passport, verifier.request.model
-    assert is_url(url)
-    remote = remote_at(url)
-    copy = survey(remote, passport.manifest, folder_in(remote, opened.store), verifier.leeway, only)
-    name = copy.names.signed[0] if passport.manifest.shape == "file" else ""
-
-    if any(one.partition("/")[0] == PASSPORT_FOLDER for one in copy.names.signed):
+    source, model = verifier.find(), verifier.model
+    case = verifier.open(source)
+    assert model is not None
+    passport = case.passport
+    copy = Copy(model, passport.manifest, source, verifier.leeway, only)
+    # What would be decided if every byte proved right. Excluded files stay behind, code and all.
+    early = replace(case, extent=copy.check_listing())
+    name = next(iter(copy.files)) if passport.manifest.shape == "file" else ""
+    if any(path.partition("/")[0] == PASSPORT_FOLDER for path in copy.files):
         raise InputError(
             f"The model has files of its own in {PASSPORT_FOLDER}/, where its passport would go.",
             "Download it with the store's own tool, and run `attest verify` with --passport.",
         )
-
-    # What would be decided if every byte proved right. Excluded files stay behind, code and all.
-    alone = replace(passport, hidden=())
-    early = replace(opened.verified, passport=alone, extent=copy.names.extent)
-    if (result := verifier.conclude(opened._replace(verified=early)).result).decision != "allowed":
+    if (result := verifier.conclude(early, source).result).decision != "allowed":
         return result, given / name
 
-    opened = verifier.with_base(opened, progress)
+    case = replace(verifier.with_base(case, progress), weights_checked=True)
     if not is_taken(target):
         with staging(target) as staged:
             if not is_taken(target):  # Another pull may have made it while this one waited.
                 extent = download(copy, staged, passport.hash_states, request.jobs, progress)
-                _copy_passport(opened, default_passport(staged / name))
-                result = verifier.conclude(verifier.with_model(opened, extent, ())).result
-                if result.decision == "allowed":
+                audited = verifier.conclude(replace(case, extent=extent), source)
+                _copy_passport(audited, default_passport(staged / name))
+                if audited.result.decision == "allowed":
                     with os_errors("write", given):
                         staged.rename(target)
-                return result, given / name
-    return _already_there(verifier, opened, copy, given, name, progress), given / name
+                return audited.result, given / name
+    extent = _already_there(passport, copy, given, name, request.jobs, progress)
+    return verifier.conclude(replace(case, extent=extent), source).result, given / name
 
 
-def _copy_passport(opened: Opened, folder: Path) -> None:
-    for name, digest in opened.digests.items():
+def _copy_passport(audited: Audit, folder: Path) -> None:
+    for name in audited.passport.parts:
         path = folder / name
-        with os_errors("write", path), opened.store.open(name) as source:
+        with os_errors("write", path):
             path.parent.mkdir(parents=True, exist_ok=True)
             with path.open("xb") as file:
-                if digest_stream(source, file) != digest:
-                    raise NotAuthentic(DAMAGED(f"{name} changed after it was verified.", name))
+                audited.copy(name, file)
                 file.flush()
                 os.fsync(file.fileno())
 
 
 def _already_there(
-    verifier: Verifier,
-    opened: Opened,
+    passport: Passport,
     copy: Copy,
     folder: Path,
     name: str,
+    jobs: int | None,
     progress: Progress | None,
-) -> Verification:
+) -> Extent:
     """Hash a folder that an earlier pull made. It is never altered."""
-    model = folder / name
-    verifier.leeway = copy.names.leeway  # With --only, it need not be whole.
+    model = Local(folder / name, "the model")
     try:
-        if not all((folder / one).is_file() for one in copy.names.signed):
+        if not all((folder / path).is_file() for path in copy.files):
             raise InputError("Files of the release are not in it.", "")
-        local = open_store(default_passport(model))
-        _, digests = read_passport(local, unchecked, unchecked, allow_withheld=True)
+        own = passport_of(model, None)
         # It may lack endorsements that came later. The store's passport is the one that decides.
-        if not digests.items() <= opened.digests.items():
+        if not open_unverified(own).passport.parts.items() <= passport.parts.items():
             raise InputError("It has another passport, or an endorsement that the store lacks.", "")
-        checked = verifier.check(opened._replace(store=local), model, progress)
+        return check_model(model, passport, own, copy.leeway, jobs, progress)
     except (InputError, NotAuthentic) as error:
         raise InputError(
             f"{folder} exists and is not this release, so it is never replaced. "
             f"{error.reasons[0].message}",
             "Name a new folder, or delete that one.",
         ) from None
-    return verifier.conclude(verifier.with_model(opened, *checked)).result

@@ -21,10 +21,10 @@ from attest.disk.writing import write_whole
 from attest.operations.clock import now
 from attest.operations.verify import VerifyRequest
 from attest.passports.audit import Audit
-from attest.passports.store import is_url
 from attest.signing.bundles import BundleSigner
 from attest.signing.choosing import SigningOptions, from_command_line, open_signer
 from attest.signing.key_file import Password
+from attest.sources.urls import is_url
 
 SUMMARY_TYPE = "https://slsa.dev/verification_summary/v1"
 VERIFIER_ID = "urn:attest:verifier"
@@ -34,6 +34,8 @@ PROTECTED_LEVEL, OPEN_LEVEL = "ATTEST_PROTECTED_STAGE", "ATTEST_OPEN_STAGE"
 
 @dataclass(frozen=True)
 class Receipt:
+    """A receipt that is yet to be written."""
+
     path: Path
     signer: BundleSigner
     request: VerifyRequest
@@ -70,6 +72,7 @@ class Receipt:
         return cls(place, signer, request)
 
     def write(self, audit: Audit) -> None:
+        """Sign the summary of a verification, and write it."""
         # Only now is it known which folders the model takes in, through links too.
         for folder in {name.rpartition("/")[0] for name in audit.passport.manifest.files} - {""}:
             if self.path.is_relative_to(Path(self.request.model or "", folder).resolve()):
@@ -128,7 +131,7 @@ def _lapsed(audit: Audit, moment: datetime) -> bool:
     at = audit.result.at
     waivers = [one.waiver for one in audit.result.endorsements if one.counts and one.waiver]
     then, later = (
-        {(one.code, one.evidence) for one in assess(audit.passport, audit.policy.policy, t).reasons}
+        {(one.code, one.evidence) for one in assess(audit.case, audit.policy.policy, t).reasons}
         for t in (at, moment)
     )
     return at < moment and bool(later - then or any(one.expires <= moment for one in waivers))
@@ -139,7 +142,7 @@ def _inputs(audit: Audit) -> Iterator[dict[str, Any]]:
     result = audit.result
     used = [
         (name, "bundle", digest)
-        for name, digest in sorted(audit.digests.items())
+        for name, digest in sorted(audit.passport.parts.items())
         if name.rpartition("/")[2] == BUNDLE
     ]
     if result.baseline and result.baseline != "none":

@@ -9,19 +9,17 @@ from itertools import starmap
 from typing import TYPE_CHECKING
 
 from attest.authentic.public_keys import KeySource, fingerprint, parse_public_key
-from attest.authentic.trusted import TrustOptions
+from attest.authentic.workers import Progress
 from attest.core.common.base import Frozen, sha256
-from attest.core.common.codes import Note, Reason, encodable
+from attest.core.common.codes import CODES, Reason, encodable
 from attest.core.common.errors import InputError
 from attest.core.decision.results import Verification, noted
-from attest.disk.paths import StrPath, as_path, several
+from attest.disk.paths import StrPath, as_path
 from attest.disk.writing import write_whole
-from attest.models.workers import Progress
 from attest.operations import destination
 from attest.operations.destination import Format
 from attest.operations.verify import VerifyRequest, audit
 from attest.passports.audit import Audit
-from attest.passports.store import is_url
 from attest.reporting.checking import Given, commands
 from attest.reporting.content import compose
 from attest.reporting.formats import cyclonedx, pdf
@@ -31,12 +29,10 @@ from attest.reporting.law.findings import Findings
 from attest.reporting.page import page_context
 from attest.signing.choosing import Key, open_key
 from attest.signing.key_file import Password
+from attest.sources.urls import is_url
 
 if TYPE_CHECKING:
     from attest.signing.seal import Sealer
-
-# Notes on the copy that was read, not on the release. They go to the report's maker.
-_OF_THE_COPY = ("seal-", "litter", "base-litter", "base-checked", "passport-leftovers")
 
 
 class Reported(Frozen):
@@ -85,11 +81,7 @@ def report(
     not run. A denial raises nothing: it is on page one. `seal` is a private key that seals a PDF,
     and `password` opens it.
     """
-    trust = TrustOptions(
-        several(key), several(identity), several(issuer), trusted_root, several(tsa_root)
-    )
-    rest = (allow_withheld, parent, jobs, baseline, allow_missing, expect_digest, parent_model)
-    request = VerifyRequest(model, trust, passport, skip_model, stage, policy, at, *rest)
+    request = VerifyRequest.of(locals())
     sealer = open_sealer(out, seal, seal_cert, tsa, password)
     return write_report(request, out, templates, withhold_originals, sealer=sealer)
 
@@ -97,6 +89,7 @@ def report(
 def open_sealer(
     out: StrPath, key: Key | None, certificate: StrPath | None, tsa: str | None, password: Password
 ) -> "Sealer | None":
+    """What will seal the PDF, or None if no key is given."""
     if key is None:
         if certificate is not None or tsa is not None:
             raise InputError("--seal-cert and --tsa go with --seal.", "Pass --seal KEY too.")
@@ -117,6 +110,7 @@ def write_report(
     progress: Progress | None = None,
     sealer: "Sealer | None" = None,
 ) -> Reported:
+    """Write a report as `report` does, and report the progress of hashing."""
     # Everything that can be refused quickly is, before the weights are read.
     path = as_path(out, "--out")
     form = destination.format_of(path)
@@ -128,7 +122,7 @@ def write_report(
     audited = audit(request, progress)
     destination.check_after(path, _on_disk(request), audited)
     source = audited.result.source
-    audited, notes = _wherever_read(audited, request)
+    audited, notes = _wherever_read(audited)
     withhold = withhold_originals and form == "pdf"
     content = compose(audited, withhold)
     trust = request.trust
@@ -173,24 +167,28 @@ def write_report(
     )
 
 
-def _wherever_read(audited: Audit, request: VerifyRequest) -> tuple[Audit, list[str]]:
-    """The same release gets the same report. Also returns the notes that this takes out."""
+def _wherever_read(audited: Audit) -> tuple[Audit, list[str]]:
+    """Take out what depends on where the release was read, so that it always gets one report.
+
+    The notes that this takes out are returned too.
+    """
     result = audited.result
-    base = encodable(f"The base {request.parent_model or request.parent}: ")
+    base = encodable(f"The base {audited.case.base and audited.case.base.place}: ")
 
     def placeless(reason: Reason) -> Reason:
         return reason.model_copy(update={"message": reason.message.replace(base, "The base: ")})
 
-    texts = [text.replace(base, "The base: ") for text in result.notes]
-    notes = list(map(Note, result.note_codes, texts))
-    apart = [note for note in notes if note.code.startswith(_OF_THE_COPY)]
+    notes = list(map(placeless, result.coded_notes()))
+    apart = [note for note in notes if CODES[note.code].about_copy]
     update = {
         "source": None,
         "reasons": tuple(map(placeless, result.reasons)),
         "waived": tuple(map(placeless, result.waived)),
         **noted([note for note in notes if note not in apart]),
     }
-    return replace(audited, result=result.model_copy(update=update)), [one.text for one in apart]
+    return replace(audited, result=result.model_copy(update=update)), [
+        note.message for note in apart
+    ]
 
 
 def _on_disk(request: VerifyRequest) -> VerifyRequest:

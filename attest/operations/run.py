@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from attest.authentic.workers import Progress
 from attest.core.common import limits
 from attest.core.common.base import sha256
 from attest.core.common.canonical import canonical
@@ -18,13 +19,13 @@ from attest.core.common.version import TOOL
 from attest.core.evidence.record import Record
 from attest.core.formats.release import Offer
 from attest.core.formats.release_file import signed_exclusions
-from attest.core.formats.run import RUN_FILES, Run, deciding_files
+from attest.core.formats.run import RUN_FILES, Run
+from attest.core.inventory.inventory import Inventory
 from attest.disk.paths import StrPath, as_path, inside, os_errors, several
 from attest.disk.writing import write_new
 from attest.models.hashed import HashedModel, hash_model
-from attest.models.workers import Progress
 from attest.operations.clock import now
-from attest.operations.model_names import names_another
+from attest.operations.model_names import loads_another
 from attest.readers.detect import find_record
 from attest.readers.evidence_files import digest_file, files_in, mlflow_run
 from attest.readers.garak import hit_logs
@@ -127,7 +128,7 @@ class Watch:
                 "Give --out a folder of its own, beside the model.",
             )
         hashed = self._hash(progress)
-        self._files, self._stamps = deciding_files(hashed.manifest), _stamps(hashed)
+        self._files, self._stamps = Inventory(hashed.manifest).deciding, _stamps(hashed)
         if not self._files:
             raise InputError(f"{model} holds no weights.", "Name the model's folder or file.")
         with os_errors("write in", out):
@@ -204,7 +205,7 @@ class Watch:
             hashed = self._hash(progress)
         except AttestError as error:
             return CHANGED(f"the model changed during the run ({error.reasons[0].message})")
-        files, stamps = deciding_files(hashed.manifest), _stamps(hashed)
+        files, stamps = Inventory(hashed.manifest).deciding, _stamps(hashed)
         # Stamps show a file that was swapped for the run and then put back.
         changed = [
             path
@@ -228,7 +229,7 @@ class Watch:
                 return NOT_NEW("MLflow began it before the run")
         elif path.stat().st_mtime_ns < self._start_ns:
             return NOT_NEW("it was last written before the run began")
-        if names_another(report, self._model, self._name):
+        if loads_another(report, self._model, self._name):
             return OTHER_MODEL(f"it names another model, {report.named_model}")
         return None
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import cast
 
-from attest.core.common.codes import Note
+from attest.authentic.workers import Progress
+from attest.core.common.codes import Code, Reason
 from attest.core.common.errors import InputError
 from attest.core.common.text import plural
 from attest.core.decision.results import Check
@@ -16,11 +17,16 @@ from attest.disk.paths import StrPath, as_path, inside, several
 from attest.disk.settings import load_policy
 from attest.disk.writing import write_whole
 from attest.models.hashed import hash_model
-from attest.models.workers import Progress
 from attest.operations.check import check_evidence
 from attest.readers.evidence_files import check_record_place, from_record
 from attest.scanning.examining import TYPE_CHECK
 from attest.scanning.model import TIMEOUT, examine_model
+
+WRITTEN = Code("written", "note", "The scan was written to a file.")
+SCANNERS_USED = Code("scanners-used", "note", "These examiners read the model's files.")
+TYPE_CHECK_ONLY = Code(
+    "type-check-only", "note", "Some files cannot run code, and had only a check of type."
+)
 
 
 def scan(
@@ -42,7 +48,9 @@ def scan(
     _check_target(target, root, patterns)
     check_record_place(target, "model-scan")
     hashed = hash_model(root, patterns, None, jobs, progress)
-    if target.exists() and any(map(target.samefile, hashed.listing.files.values())):
+    if target.exists() and any(
+        map(target.samefile, map(hashed.listing.source.path_of, hashed.listing.files))
+    ):
         raise InputError(f"{target} is one of the model's files.", "Give --out another name.")
     examined = examine_model(hashed, True, timeout)
     record = cast(ModelScan, examined.scan)
@@ -64,12 +72,12 @@ def _check_target(target: Path, root: Path, patterns: Sequence[str]) -> None:
         )
 
 
-def _notes(record: ModelScan, target: Path) -> list[Note]:
-    notes = [Note("written", f"Written to {target}.")]
+def _notes(record: ModelScan, target: Path) -> list[Reason]:
+    notes = [WRITTEN(f"Written to {target}.")]
     used = {label for labels in record.examined.values() for label in labels.split(", ")}
     if used := used - {TYPE_CHECK}:
-        notes.append(Note("scanners-used", f"Examiners used: {', '.join(sorted(used))}."))
+        notes.append(SCANNERS_USED(f"Examiners used: {', '.join(sorted(used))}."))
     if inert := len(record.not_searched):
         text = f"{plural(inert, 'file')} cannot run code, and had only a check of type."
-        notes.append(Note("type-check-only", text))
+        notes.append(TYPE_CHECK_ONLY(text))
     return notes

@@ -5,23 +5,23 @@ from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
-from attest.authentic.embedded import check_embedded
+from attest.authentic.reading import UPLOAD_AGAIN
 from attest.authentic.trusted import REVOKED, Trust, TrustOptions
+from attest.authentic.workers import Progress
 from attest.core.common import limits
 from attest.core.common.base import sha256
 from attest.core.common.canonical import canonical
-from attest.core.common.codes import Note, encodable
+from attest.core.common.codes import Code, Reason, encodable
 from attest.core.common.errors import Denied, InputError
 from attest.core.common.text import some
 from attest.core.common.validation import validate
 from attest.core.common.version import TOOL
 from attest.core.decision.assessing import assess, describe
-from attest.core.decision.demands import UNAPPROVED
-from attest.core.decision.passport import Passport
+from attest.core.decision.case import Case, Previous
+from attest.core.decision.codes import UNAPPROVED
 from attest.core.decision.results import Signed, noted
 from attest.core.formats.identity import SigningTime
-from attest.core.formats.litter import litter_of
-from attest.core.formats.older_spellings import with_ancestors
+from attest.core.formats.passport import Passport
 from attest.core.formats.release import Offer, Release
 from attest.core.formats.release_file import ReleaseFile, signed_exclusions
 from attest.core.formats.statement import (
@@ -30,28 +30,53 @@ from attest.core.formats.statement import (
     PassportPredicate,
     write_statement,
 )
+from attest.core.inventory.names import litter_of
 from attest.disk.passport_layout import BUNDLE, SUMS, first_foreign_name
-from attest.disk.paths import StrPath, as_path, inside, several
-from attest.disk.settings import beside, load_policy, read_toml
+from attest.disk.paths import StrPath, as_path, beside, inside, several
+from attest.disk.settings import load_policy, read_toml
 from attest.models.hashed import HashedModel, hash_model
-from attest.models.workers import Progress
-from attest.operations import relatives
+from attest.models.litter import LITTER
+from attest.operations import lineage, replaced
 from attest.operations.clock import now
 from attest.operations.model_names import own_name
-from attest.passports.leftovers import UPLOAD_AGAIN
-from attest.passports.opening import locate
-from attest.passports.places import read_at
-from attest.readers.evidence_files import EvidenceFile, from_record, passport_files, read_evidence
+from attest.passports.locating import locate
+from attest.passports.opening import read_at, with_embedded
+from attest.readers.evidence_files import (
+    EvidenceFile,
+    from_record,
+    parsed_records,
+    passport_files,
+    read_evidence,
+)
 from attest.readers.secrets import refuse_secrets
 from attest.scanning.model import examine_model
 from attest.signing import oms
 from attest.signing.bundles import BundleSigner
 from attest.signing.choosing import Key, SigningOptions, open_signer
 from attest.signing.publishing import check_target, place_aside, publish_passport
+from attest.sources.urls import open_source
+
+SIGN_OFFS_TO_COME = Code(
+    "sign-offs-to-come", "note", "The policy also requires sign-offs, which `endorse` adds."
+)
+UPLOAD_ANEW = Code(
+    "upload-anew", "note", "The replaced passport was endorsed, so an upload must delete its files."
+)
+LEFT_OUT = Code("left-out", "note", "Some files were left out by default.")
+EXCLUSION_UNUSED = Code(
+    "exclusion-unused", "note", "An exclusion matches nothing, and is signed all the same."
+)
+KEY_IN_MODEL = Code(
+    "key-in-model",
+    "note",
+    "The private key is one of the model's files. Move it out and sign again.",
+)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class SignRequest:
+    """All that signing takes."""
+
     model: StrPath
     signing: SigningOptions
     evidence: Sequence[StrPath] = ()
@@ -135,6 +160,7 @@ class WouldDeny(Denied):
 
 
 def sign_request(request: SignRequest, progress: Progress | None = None) -> Signed:
+    """Sign as `sign` does, and report the progress of hashing."""
     # Everything that can be refused quickly is, before the weights are read.
     model = as_path(request.model, "the model")
     target = locate(model, request.out)
@@ -149,16 +175,18 @@ def sign_request(request: SignRequest, progress: Progress | None = None) -> Sign
     refuse_secrets(pieces)
     parent = None
     if request.parent is not None:
-        parent = read_at(request.parent, "--parent")
+        parent = read_at(request.parent, "--parent").passport
     signer = open_signer(request.signing)
     if request.oms:
         oms.check_signer(signer)
     roots = TrustOptions(trusted_root=request.signing.trust_config, tsa_roots=request.tsa_root)
-    trust = Trust(roots, policy)
+    trust = Trust(roots, policy.signers)
     who = trust.add(signer.public_key or signer.signer)
     if request.stage is not None and trust.is_revoked(who):
         raise Denied(REVOKED(f"The policy revokes {who.label}."))
-    baseline = relatives.read_baseline(request.baseline, trust)
+    baseline: Previous | None = "none" if lineage.is_first_release(request.baseline) else None
+    if request.baseline is not None and baseline is None:
+        baseline = lineage.read_baseline(open_source(request.baseline, "--baseline"), trust)
 
     examined = examine_model(
         hash_model(model, patterns, target, request.jobs, progress), request.scan
@@ -170,24 +198,23 @@ def sign_request(request: SignRequest, progress: Progress | None = None) -> Sign
     hashed.check_unchanged()
     draft, payload, files = _draft(hashed, pieces, release, parent, signer)
 
-    embedded = check_embedded(trust, [piece.evidence.record for piece in pieces])
-    draft = replace(draft, signer=who, embedded=embedded)
-    draft, _ = relatives.with_lineage(draft, None, trust)
-    assessment = assess(draft, policy.policy, draft.time.claimed, baseline)
+    case = Case(replace(draft, signer=who), baseline=baseline, parsed=parsed_records(pieces))
+    case = lineage.with_ancestors(with_embedded(case, trust), None, trust)
+    assessment = assess(case, policy.policy, draft.time.claimed)
     # Sign-offs can only follow the passport that they name, so their absence cannot stop it.
     reasons = tuple(reason for reason in assessment.reasons if reason.code != UNAPPROVED.name)
     if len(reasons) < len(assessment.reasons):
         notes.append(
-            Note(
-                "sign-offs-to-come",
+            SIGN_OFFS_TO_COME(
                 "The policy also requires sign-offs. Add them with `attest endorse`.",
             )
         )
     notes += _notes(hashed, request)
     if request.force and not (gated and reasons):
-        notes += relatives.dropped(target, draft, policy.policy)
+        notes += replaced.dropped(target, draft, policy.policy)
     # Until a verifier checks the timestamp against its own root, the time is still a claim.
-    shown = replace(draft, time=SigningTime(claimed=draft.time.claimed))
+    claimed = SigningTime(claimed=draft.time.claimed)
+    shown = replace(case, passport=replace(case.passport, time=claimed))
     result = Signed(**describe(shown, assessment, notes), passport=str(target), reasons=reasons)
     if gated and reasons:
         raise WouldDeny(result)
@@ -202,23 +229,24 @@ def sign_request(request: SignRequest, progress: Progress | None = None) -> Sign
     late = list(_upload_notes(set_aside, model))
     return result.model_copy(
         update={
-            **noted([*map(Note, result.note_codes, result.notes), *late]),
+            **noted([*result.coded_notes(), *late]),
             "set_aside": set_aside and str(set_aside),
             "oms_signature": oms_file and str(oms_file[0]),
         }
     )
 
 
-def _upload_notes(set_aside: Path | None, model: Path) -> Iterator[Note]:
+def _upload_notes(set_aside: Path | None, model: Path) -> Iterator[Reason]:
     if set_aside:
         text = "If its old endorsements stay in an uploaded copy, that copy will not verify."
         text = f"The replaced passport was endorsed. {text} {UPLOAD_AGAIN}"
         if inside(set_aside, model):
             text += f" {set_aside.name} could not be moved out of the model: do not upload it."
-        yield Note("upload-anew", text)
+        yield UPLOAD_ANEW(text)
 
 
 def load_release(path: Path | None) -> ReleaseFile:
+    """The release description in a file, or an empty one."""
     return ReleaseFile() if path is None else validate(ReleaseFile, read_toml(path)[0], str(path))
 
 
@@ -284,7 +312,7 @@ def _draft(
     predicate = PassportPredicate(
         release=release,
         signed_at=now(),
-        tool=with_ancestors(TOOL, relatives.line_of(parent) if parent else ()),
+        tool=TOOL,
         shape=manifest.shape,
         exclusions=manifest.exclusions,
         evidence=tuple(piece.evidence.entry for piece in pieces),
@@ -293,6 +321,7 @@ def _draft(
             hash_states=attach(canonical(states)) if states else None,
         ),
         parent=parent.digest if parent else None,
+        ancestors=parent.lineage() if parent else (),
     )
     model_digest = sha256(sums)
     payload = write_statement(PASSPORT_TYPE, SUMS, model_digest, predicate)
@@ -304,29 +333,27 @@ def _draft(
         signer=signer.signer,
         time=SigningTime(claimed=signed_at, proven=signed_at if signer.proves_time else None),
         manifest=manifest,
-        evidence=tuple(piece.evidence for piece in pieces),
+        evidence=tuple(piece.signed for piece in pieces),
         hidden=table.hidden,
     )
     return draft, payload, files
 
 
-def _notes(hashed: HashedModel, request: SignRequest) -> Iterator[Note]:
+def _notes(hashed: HashedModel, request: SignRequest) -> Iterator[Reason]:
     listing = hashed.listing
-    own = inside(hashed.passport, listing.root) if hashed.passport else None
+    own = listing.source.place_of(hashed.passport) if hashed.passport else None
     if left_out := [name for name in listing.left_out if name != own]:
-        yield Note("left-out", f"Left out by default: {some(left_out)}.")
+        yield LEFT_OUT(f"Left out by default: {some(left_out)}.")
     if litter := [n for n in listing.files if litter_of(n) or "__pycache__/" in n]:
         text = f"These look like litter, and are signed as part of the model: {some(litter)}."
-        yield Note("litter", f"{text} Remove them and sign again.")
+        yield LITTER(f"{text} Remove them and sign again.")
     used = {pattern for patterns in listing.excluded.values() for pattern in patterns}
     if unused := [pattern for pattern in hashed.manifest.exclusions if pattern not in used]:
-        yield Note(
-            "exclusion-unused",
+        yield EXCLUSION_UNUSED(
             f"These exclusions match nothing now, and are signed all the same: {some(unused)}.",
         )
     key = request.signing.key
-    if isinstance(key, str | PathLike) and inside(Path(key), listing.root) in listing.files:
-        yield Note(
-            "key-in-model",
+    if isinstance(key, str | PathLike) and inside(Path(key), listing.source.path) in listing.files:
+        yield KEY_IN_MODEL(
             f"Your private key {key} is one of the model's files. Move it out and sign again.",
         )

@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import get_args
 
 from attest.core.common import limits
-from attest.core.common.base import sha256
-from attest.core.common.codes import Note, encodable
-from attest.core.common.errors import AttestError, InputError, NotAuthentic
+from attest.core.common.codes import Code, encodable
+from attest.core.common.errors import AttestError, InputError
 from attest.core.decision.results import Item, Verification, noted
 from attest.core.evidence.kinds.dependency_scan import DependencyScan
 from attest.core.evidence.kinds.sbom import Sbom
@@ -24,22 +23,21 @@ from attest.fleet.results import Answer, Outcome, Row, Status, all_of
 from attest.operations.status_search import Found, Search
 from attest.operations.verify import Verifier, VerifyRequest
 from attest.passports.audit import WEIGHTS_NOT_CHECKED, Audit
-from attest.passports.opening import other_passports
-from attest.passports.store import DAMAGED
 from attest.readers.inventory import admits_gaps, read_inventory
 from attest.readers.source import Source
 
 MOST_DAYS = 36_500
 _OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
 
-_NO_WEIGHTS = Note(
-    WEIGHTS_NOT_CHECKED.code,
-    "Only passports were checked. Run `attest verify` on a model before you use it.",
+_NO_WEIGHTS = "Only passports were checked. Run `attest verify` on a model before you use it."
+_AS_SCANNED = Code(
+    "as-scanned",
+    "note",
+    "A scan that lacks a finding may have run before that finding was published.",
 )
-_AS_SCANNED = Note(
-    "as-scanned", "A scan that lacks a finding may have run before that finding was published."
+_NO_AGES = Code(
+    "no-age-limits", "note", "The policy sets no max_age_days, so only waivers can expire."
 )
-_NO_AGES = Note("no-age-limits", "The policy sets no max_age_days, so only waivers can expire.")
 
 
 @dataclass(frozen=True)
@@ -69,19 +67,18 @@ def status(places: Sequence[StrPath], request: VerifyRequest, filters: Filters) 
         search.add(place)
 
     def examine(found: Found) -> _Release:
-        if isinstance(found.store, AttestError):
-            raise found.store
-        store = found.store()
-        others = () if store.url else other_passports(None, store.path)
-        audited = verifier.conclude(verifier.open(store, others))
+        if isinstance(found.open, AttestError):
+            raise found.open
+        source = found.open()
+        audited = verifier.conclude(verifier.open(source), source)
         release = _Release(_row(found.location, audited.result))
         if packages or findings:
             reports = list(inventories.reports(audited))
             release.answers += [exposure.has_package(reports, packages)] if packages else []
             release.reports = reports if findings else ()
         if until:
-            release.answers.append(expiring(audited.passport, policy, verifier.at, until))
-        gauges.add(release.row.location, audited.passport, audited.judged)
+            release.answers.append(expiring(audited.case, policy, verifier.at, until))
+        gauges.add(release.row.location, audited.case, audited.judged)
         return release
 
     releases = []
@@ -96,8 +93,10 @@ def status(places: Sequence[StrPath], request: VerifyRequest, filters: Filters) 
             one.answers.append(known.answer(one.reports))
 
     rows = [_filtered(one) if packages or findings or until else one.row for one in releases]
-    notes = [_NO_WEIGHTS]
-    notes += [_AS_SCANNED] * bool(findings) + [_NO_AGES] * bool(until and not policy.max_age_days)
+    notes = [WEIGHTS_NOT_CHECKED(_NO_WEIGHTS)]
+    notes += [_AS_SCANNED()] * bool(findings) + [_NO_AGES()] * bool(
+        until and not policy.max_age_days
+    )
     return Status(
         exit_code=max((row.exit_code for row in rows), default=InputError.exit_code),
         stage=request.stage.strip().lower(),
@@ -120,7 +119,6 @@ def _horizon(at: datetime, days: int | None) -> datetime | None:
 
 
 def _row(location: str, result: Verification) -> Row:
-    notes = map(Note, result.note_codes, result.notes)
     return Row(
         location=encodable(location),
         outcome=result.decision,
@@ -133,7 +131,7 @@ def _row(location: str, result: Verification) -> Row:
         signer=result.signer,
         signed_at=result.time.proven or result.time.claimed,
         waived=result.waived,
-        **noted([one for one in notes if one != WEIGHTS_NOT_CHECKED]),
+        **noted([note for note in result.coded_notes() if note.code != WEIGHTS_NOT_CHECKED.name]),
     )
 
 
@@ -182,10 +180,7 @@ class _Inventories:
             folder = f"{ENDORSEMENTS}/{item.endorsement}/" if item.endorsement else ""
             name = f"{folder}evidence/{item.sha256}"
             try:
-                data = audited.store.read(name, limits.TEXT_BYTES)
-                if sha256(data) != item.sha256:
-                    raise NotAuthentic(DAMAGED(f"{name} changed after it was verified.", name))
-                source = Source(Path(item.file), data)
+                source = Source(Path(item.file), audited.read(name, limits.TEXT_BYTES))
                 gap = "it says that its list is not known to be complete" * admits_gaps(source)
                 self._read[item.sha256] = read_inventory(source), gap
             except InputError as error:

@@ -3,28 +3,23 @@
 import os
 import re
 import zipfile
-from bisect import bisect_left
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from attest.core.common import limits
-from attest.core.common.codes import Code, Note, encodable
+from attest.core.common.codes import Code, Reason
 from attest.core.common.errors import AttestError, InputError
 from attest.core.formats.exclusions import PASSPORT_FOLDER, SIDE_FOLDER_PREFIX
 from attest.disk.passport_layout import BUNDLE, ENDORSEMENTS, SUMS, default_passport
 from attest.disk.paths import StrPath, as_path, os_error, os_errors
-from attest.disk.reading import open_regular
-from attest.passports import remote as stored
-from attest.passports.opening import open_store
-from attest.passports.store import Store
+from attest.passports.locating import as_passport, is_archive, passport_of
+from attest.sources.local import Local
+from attest.sources.remote import Remote
+from attest.sources.source import Source
 from attest.sources.urls import is_url, open_remote, releases_below
-
-if TYPE_CHECKING:
-    from attest.sources.remote import Remote
 
 NONE_FOUND = Code(
     "no-passport-found",
@@ -44,12 +39,19 @@ _CUT_SHORT = re.compile(
 _ARCHIVES = (".zip", f".{PASSPORT_FOLDER}")
 _NOT_RELEASES = (".git", "lost+found", "__MACOSX")
 
+NO_PASSPORT = Code(
+    "no-passport", "note", "A repository, version or tag below the URL has no passport."
+)
+NOT_SEARCHED = Code(
+    "not-searched", "note", "A broken archive or a dead link could not be searched."
+)
+
 
 class Found(NamedTuple):
     """A passport that is yet to be opened, or why a place could not be searched."""
 
     location: str
-    store: Callable[[], Store] | AttestError
+    open: Callable[[], Source] | AttestError
 
 
 def _is_named(path: str) -> bool:
@@ -58,7 +60,7 @@ def _is_named(path: str) -> bool:
 
 
 def _is_passport(path: str, names: Collection[str]) -> bool:
-    """One that has lost its signature still is, or damage would take a release off the list."""
+    """Whether a folder is a passport. A damaged one counts, or it would vanish from the list."""
     if _ENDORSEMENT.fullmatch(path):
         return False
     parts = _PARTS.intersection(names)
@@ -83,9 +85,10 @@ class Search:
 
     def __init__(self) -> None:
         self.found: dict[str, Found] = {}
-        self.notes: list[Note] = []
+        self.notes: list[Reason] = []
 
     def add(self, place: StrPath) -> None:
+        """Search one more folder, file or URL."""
         given, empty = os.fspath(place), True
         try:
             below = self._at_url(given) if is_url(place) else self._on_disk(given)
@@ -137,17 +140,17 @@ class Search:
                 elif entry.is_symlink() and not os.path.exists(entry):
                     yield from self._unsearched(str(path), "it is a link that leads nowhere")
                 elif _may_be_archive(name):
-                    yield from self._archive(_local(path), partial(open_regular, path))
+                    yield from self._archive(Local(path, "the passport"))
 
     def _at_url(self, url: str) -> Iterator[tuple[str, Found]]:
         for remote in self._remotes(url):
             found = [remote] if isinstance(remote, Found) else list(self._in_remote(remote))
             if not found and not isinstance(remote, Found):
-                self.notes.append(Note("no-passport", encodable(f"{remote.url} has no passport.")))
+                self.notes.append(NO_PASSPORT(f"{remote.url} has no passport."))
             yield from ((one.location, one) for one in found)
 
     @staticmethod
-    def _remotes(url: str) -> Iterator["Remote | Found"]:
+    def _remotes(url: str) -> Iterator[Remote | Found]:
         if url.startswith("s3://"):  # One listing then serves all, and shows ZIP archives too.
             try:
                 yield open_remote(url)
@@ -163,32 +166,25 @@ class Search:
             except AttestError as error:
                 yield Found(one, error)
 
-    def _in_remote(self, remote: "Remote") -> Iterator[Found]:
+    def _in_remote(self, remote: Remote) -> Iterator[Found]:
         if remote.shape == "file":
-            if stored.is_archive(remote):
-                yield Found(remote.url, partial(stored.as_store, remote))
+            if is_archive(remote):
+                yield Found(remote.url, partial(as_passport, remote))
             else:
-                yield Found(f"{remote.url}.passport", partial(stored.own_passport, remote))
+                yield Found(f"{remote.url}.passport", partial(passport_of, remote, None))
             return
-        top, names = remote.url.rstrip("/"), sorted(remote.files)
-        for folder in _passports_in(names, top):
-            # Only its own slice of the listing is gone through. "0" is the character after "/".
-            own = names[bisect_left(names, f"{folder}/") : bisect_left(names, f"{folder}0")]
-            part = replace(remote, files={n: remote.files[n] for n in own}) if folder else remote
-            yield Found(f"{top}/{folder}".rstrip("/"), partial(stored.as_store, part.below(folder)))
-        for name in names:
-            if _may_be_archive(name):
-                url, files = f"{top}/{name}", {name: remote.files[name]}
-                opener = partial(
-                    stored.as_store, replace(remote, url=url, shape="file", files=files)
-                )
-                yield from self._archive(Found(url, opener), partial(remote.open, name))
+        names = remote.names()
+        for folder in _passports_in(names, remote.url.rstrip("/")):
+            place = remote.below(folder)
+            yield Found(place.url.rstrip("/"), partial(as_passport, place))
+        for name in filter(_may_be_archive, names):
+            yield from self._archive(remote.at(name))
 
-    def _archive(self, found: Found, open_file: Callable[[], IO[bytes]]) -> Iterator[Found]:
+    def _archive(self, file: Source) -> Iterator[Found]:
         """Only the list of members is read, since most archives are weights or data."""
-        place, head = found.location, b""
+        place, head = file.label, b""
         try:
-            with os_errors("search", place), open_file() as stream:
+            with file.open("") as stream:
                 try:
                     inside = _passports_in(zipfile.ZipFile(stream).namelist())
                 except (zipfile.BadZipFile, ValueError, NotImplementedError):
@@ -198,7 +194,7 @@ class Search:
             yield Found(place, error)
             return
         if inside in ([""], [PASSPORT_FOLDER]) or _CUT_SHORT.match(head):
-            yield found
+            yield Found(place, partial(as_passport, file))
         elif inside:
             cause = f"{place} holds a passport in {inside[-1]}, where attest does not open one."
             yield Found(place, InputError(cause, "Unpack it, and search the folder."))
@@ -211,11 +207,11 @@ class Search:
         if PASSPORT_FOLDER in place.rpartition("/")[2].lower():
             yield Found(place, InputError(text, "Fetch the passport again."))
         else:
-            self.notes.append(Note("not-searched", encodable(text)))
+            self.notes.append(NOT_SEARCHED(text))
 
 
 def _local(path: Path) -> Found:
-    return Found(str(path), partial(open_store, path))
+    return Found(str(path), partial(as_passport, Local(path, "the passport")))
 
 
 def _passports_in(files: Collection[str], top: str = "") -> list[str]:

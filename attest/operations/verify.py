@@ -1,45 +1,49 @@
 """Verifying: signature, statement, passport contents, model files, and only then policy."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from datetime import datetime
-from pathlib import Path
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, Self
 
-from attest.authentic.embedded import check_embedded
 from attest.authentic.public_keys import KeySource
+from attest.authentic.reading import check_expected
+from attest.authentic.sealing import check_pages
 from attest.authentic.trusted import Trust, TrustOptions
+from attest.authentic.workers import Progress, worker_count
 from attest.core.common.errors import Denied, InputError
 from attest.core.common.text import parse_time
 from attest.core.decision.assessing import decide
-from attest.core.decision.passport import Extent, Leeway, VerifiedPassport
+from attest.core.decision.case import Case
 from attest.core.decision.results import Verification
-from attest.core.formats.manifest import Hidden
-from attest.disk.paths import StrPath, as_path, several
+from attest.disk.paths import StrPath, several
 from attest.disk.settings import load_policy
-from attest.models.compare import check_model
-from attest.models.hidden_code import find_hidden_code
-from attest.models.workers import Progress, worker_count
-from attest.operations import relatives
+from attest.models.copies import Leeway, check_model
+from attest.operations import lineage
 from attest.operations.clock import now
-from attest.operations.relatives import with_base
-from attest.operations.stored import check_stored
+from attest.operations.replaced import adverse_elsewhere
 from attest.passports.audit import WEIGHTS_NOT_CHECKED, Audit
-from attest.passports.expected import check_expected
-from attest.passports.opening import locate, open_store, other_passports
-from attest.passports.places import others_near, passport_of
-from attest.passports.reading import read_passport
-from attest.passports.remote import owner_of, pin
-from attest.passports.sealing import check_pages
-from attest.passports.store import Store, is_url
+from attest.passports.locating import owner_of, passport_of, passports_near
+from attest.passports.opening import open_case, with_embedded
+from attest.sources.archive import Archive
+from attest.sources.source import Source
+from attest.sources.urls import open_sources
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class VerifyRequest:
-    """All that a verification takes. Trust and policy come from here and nowhere else."""
+    """All that a verification takes. Trust and policy come from here and nowhere else.
+
+    Each field has the name of its keyword in `verify`, and of its flag.
+    """
 
     model: StrPath | None = None
-    trust: TrustOptions = TrustOptions()  # noqa: RUF009 (frozen)
+    key: KeySource | Sequence[KeySource] | None = None
+    identity: str | Sequence[str] | None = None
+    issuer: str | Sequence[str] | None = None
+    trusted_root: StrPath | None = None
+    tsa_root: StrPath | Sequence[StrPath] | None = None
+    sealed_by: KeySource | Sequence[KeySource] | None = None
     passport: StrPath | None = None
     skip_model: bool = False
     stage: str = "production"
@@ -47,11 +51,28 @@ class VerifyRequest:
     at: datetime | str | None = None
     allow_withheld: bool = False
     parent: StrPath | None = None
-    jobs: int | None = None
+    parent_model: StrPath | None = None
     baseline: StrPath | None = None
     allow_missing: bool = False
     expect_digest: str | None = None
-    parent_model: StrPath | None = None
+    jobs: int | None = None
+
+    @classmethod
+    def of(cls, arguments: Mapping[str, Any]) -> Self:
+        """The request among a function's or a command's arguments, which may hold others too."""
+        return cls(**{f.name: arguments[f.name] for f in fields(cls) if f.name in arguments})
+
+    @cached_property
+    def trust(self) -> TrustOptions:
+        """The arguments that say whom to trust."""
+        return TrustOptions(
+            keys=several(self.key),
+            identities=several(self.identity),
+            issuers=several(self.issuer),
+            trusted_root=self.trusted_root,
+            tsa_roots=several(self.tsa_root),
+            sealed_by=several(self.sealed_by),
+        )
 
 
 def verify(
@@ -80,11 +101,7 @@ def verify(
 
     Raises `NotAuthentic` or `Denied` otherwise, and `InputError` if it could not run.
     """
-    signers = (several(key), several(identity), several(issuer))
-    trust = TrustOptions(*signers, trusted_root, several(tsa_root), several(sealed_by))
-    rest = (allow_withheld, parent, jobs, baseline, allow_missing, expect_digest, parent_model)
-    request = VerifyRequest(model, trust, passport, skip_model, stage, policy, at, *rest)
-    result = audit(request).result
+    result = audit(VerifyRequest.of(locals())).result
     if result.decision != "allowed":
         raise Denied(*result.reasons, result=result)
     return result
@@ -98,113 +115,89 @@ def audit(request: VerifyRequest, progress: Progress | None = None) -> Audit:
             "Name the model, or pass --skip-model to check the passport alone.",
         )
     if request.skip_model and request.parent_model is not None:
-        raise InputError("--skip-model checks no files, so --parent-model is idle.", "Drop one.")
+        raise InputError("--parent-model cannot be used with --skip-model.", "Leave out one.")
     verifier = Verifier(request)
-    opened = verifier.open(*verifier.find())
-    model = verifier.request.model
-    if model is not None and not request.skip_model:
-        opened = verifier.with_model(opened, *verifier.check(opened, model, progress))
-        opened = verifier.with_base(opened, progress)
-    return verifier.conclude(opened)
-
-
-class Opened(NamedTuple):
-    """A passport on its way to a decision, with the digest that each of its files had."""
-
-    verified: VerifiedPassport
-    store: Store
-    digests: dict[str, str]
+    source = verifier.find()
+    case = verifier.open(source)
+    if (model := verifier.model) and not request.skip_model:
+        extent = check_model(model, case.passport, source, verifier.leeway, request.jobs, progress)
+        case = verifier.with_base(replace(case, extent=extent, weights_checked=True), progress)
+    return verifier.conclude(case, source)
 
 
 class Verifier:
     """The steps of a verification, under one reading of the policy, the keys and the clock."""
 
     def __init__(self, request: VerifyRequest) -> None:
-        self.policy_file = load_policy(request.policy)
-        self.policy = self.policy_file.policy
-        # A mistyped stage should not cost a pass over 4 TB.
-        self.policy.stages.is_protected(request.stage)
-        self.workers = worker_count(request.jobs)
+        self.request, self.policy_file = request, load_policy(request.policy)
+        self.policy = policy = self.policy_file.policy
+        # A mistyped stage or --jobs should not cost a pass over 4 TB.
+        policy.stages.is_protected(request.stage)
+        worker_count(request.jobs)
         self.at = now() if request.at is None else parse_time(request.at, "--at")
-        self.leeway = Leeway(request.allow_missing, self.policy.allow_changes)
-        self.trust = Trust(request.trust, self.policy_file)
+        self.leeway = Leeway(request.allow_missing, policy.allow_changes, policy.allow_exclusions)
+        self.trust = Trust(request.trust, self.policy_file.signers)
         if not self.trust.has_role("release"):
             raise InputError(
                 "No signer is trusted to release, so nothing could verify.",
                 "Pass --key KEY.pub, or --identity with --issuer, or name a signer in the policy.",
             )
-        places = ("model", "passport", "parent", "parent_model", "baseline")
-        if urls := {name: url for name in places if is_url(url := getattr(request, name))}:
-            request = replace(request, **pin(urls))  # type: ignore[arg-type]
-            if is_url(named := request.model) and (owner := owner_of(named)):
-                request = replace(request, model=owner, passport=request.passport or named)
-        self.request = request
+        self.model, self._passport, self._parent, self._parent_model, self._baseline = open_sources(
+            (request.model, "the model"),
+            (request.passport, "the passport"),
+            (request.parent, "--parent"),
+            (request.parent_model, "--parent-model"),
+            (
+                None if lineage.is_first_release(request.baseline) else request.baseline,
+                "--baseline",
+            ),
+        )
+        if self.model and (owner := owner_of(self.model)):
+            self.model, self._passport = owner, self._passport or self.model
 
-    def find(self) -> tuple[Store, Sequence[Path | Store]]:
-        """The passport that the request names, and the others that lie near it."""
-        model, passport = self.request.model, self.request.passport
-        if is_url(model) or is_url(passport):
-            store = passport_of(model, passport)
-            return store, others_near(model, store)
-        store = open_store(locate(model, passport))
-        return store, other_passports(model, store.path)
+    def find(self) -> Source:
+        """The files of the passport that the request names."""
+        return passport_of(self.model, self._passport)
 
-    def open(self, store: Store, others: Sequence[Path | Store] = ()) -> Opened:
-        """Everything that can be checked without the model's files."""
+    def open(self, source: Source) -> Case:
+        """Check everything that can be checked without the model's files."""
         request, trust = self.request, self.trust
-        notes, baseline, may_withhold = [], None, request.allow_withheld or bool(store.pdf)
-        if store.pdf or request.trust.sealed_by:
-            notes = check_pages(store, trust, request.trust)
-        passport, digests = read_passport(store, trust.check_release, trust.check, may_withhold)
-        trust.check_not_revoked(passport.digest, passport.model_digest)
+        of_pages = check_pages(source, trust)
+        may_withhold = request.allow_withheld or (isinstance(source, Archive) and bool(source.pdf))
+        case = open_case(source, trust.check_release, trust.check, may_withhold)
+        trust.check_not_revoked(case.passport.digest, case.passport.model_digest)
         if request.expect_digest is not None:
-            check_expected(passport, request.expect_digest)
-        linked = request.parent is not None
-        if others or passport.predicate.parent or linked or request.baseline is not None:
-            baseline = relatives.read_baseline(request.baseline, trust)
-            passport, of_lineage = relatives.with_lineage(passport, request.parent, trust)
-            notes += of_lineage
-            notes += relatives.adverse_elsewhere(passport, others, trust, self.policy, self.at)
-        records = [piece.record for piece in passport.all_evidence()]
-        if any(record.embedded() for record in records):
-            passport = replace(passport, embedded=check_embedded(trust, records))
-        notes += [WEIGHTS_NOT_CHECKED] * request.skip_model
-        verified = VerifiedPassport(passport, False, linked, tuple(notes), baseline)
-        return Opened(verified, store, digests)
+            check_expected(case.passport, request.expect_digest)
+        if self._baseline:
+            case = replace(case, baseline=lineage.read_baseline(self._baseline, trust))
+        elif request.baseline is not None:
+            case = replace(case, baseline="none")
+        case = with_embedded(lineage.with_ancestors(case, self._parent, trust), trust)
+        near = passports_near(self.model, source)
+        notes = [
+            *of_pages,
+            *case.notes,
+            *adverse_elsewhere(case, near, trust, self.policy, self.at),
+        ]
+        if request.skip_model:
+            notes.append(WEIGHTS_NOT_CHECKED())
+        return replace(case, notes=tuple(notes))
 
-    def check(
-        self, opened: Opened, model: StrPath, progress: Progress | None
-    ) -> tuple[Extent, tuple[Hidden, ...]]:
-        """Hash the model. Returns how much of it is there, and the code under its exclusions."""
-        passport, store = opened.verified.passport, opened.store
-        how = (self.request.jobs, progress, self.leeway)
-        if is_url(model):
-            return check_stored(model, passport, store, self.policy.allow_exclusions, *how)
-        path, states = as_path(model, "the model"), passport.hash_states
-        listing, extent = check_model(path, passport.manifest, states, store.folder, *how)
-        if not listing.excluded:
-            return extent, ()
-        return extent, find_hidden_code(listing, self.policy.allow_exclusions)
-
-    @staticmethod
-    def with_model(opened: Opened, extent: Extent, hidden: tuple[Hidden, ...]) -> Opened:
-        passport = replace(opened.verified.passport, hidden=hidden)
-        verified = replace(opened.verified, passport=passport, weights_checked=True, extent=extent)
-        return opened._replace(verified=verified)
-
-    def with_base(self, opened: Opened, progress: Progress | None) -> Opened:
+    def with_base(self, case: Case, progress: Progress | None) -> Case:
         """Hash the base model's files too, if they are named."""
-        parent, files = self.request.parent, self.request.parent_model
-        if parent is None and files is None:
-            return opened
-        how = (self.leeway, self.workers, progress)
-        return opened._replace(verified=with_base(opened.verified, parent, files, *how))
+        if self._parent is None:
+            if self._parent_model is not None:
+                raise InputError(
+                    "--parent-model needs --parent.", "Give --parent the base's passport."
+                )
+            return case
+        leeway, jobs = self.leeway._replace(allow_exclusions=()), self.request.jobs
+        return lineage.with_base(case, self._parent, self._parent_model, leeway, jobs, progress)
 
-    def conclude(self, opened: Opened) -> Audit:
-        (verified, store, digests), model = opened, self.request.model
-        stage, policy_digest = self.request.stage, self.policy_file.digest
-        result, assessment = decide(verified, self.policy, policy_digest, stage, self.at)
-        if source := str(model) if is_url(model) else store.url:
-            result = result.model_copy(update={"source": source})
-        rest = (self.policy_file, store, digests, verified.baseline)
-        return Audit(result, verified.passport, assessment.judged, *rest)
+    def conclude(self, case: Case, source: Source) -> Audit:
+        """Apply the policy to all that was found."""
+        policy = self.policy_file
+        result, assessment = decide(case, policy.policy, policy.digest, self.request.stage, self.at)
+        if url := (self.model and self.model.url) or source.url:
+            result = result.model_copy(update={"source": url})
+        return Audit(result, case, assessment.judged, policy, source)

@@ -1,1 +1,1 @@
-"""Reading and publishing passports: as a folder, a ZIP archive or a PDF attachment."""
+"""Finding a passport from what the user named, and opening it."""

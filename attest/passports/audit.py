@@ -1,16 +1,23 @@
 """What a verification was made from."""
 
-from collections.abc import Mapping
+import io
 from dataclasses import dataclass
+from typing import IO
 
-from attest.core.common.codes import Note
+from attest.core.common import limits
+from attest.core.common.codes import Code
+from attest.core.common.errors import NotAuthentic
+from attest.core.decision.case import Case
 from attest.core.decision.judging import Judged
-from attest.core.decision.passport import Passport, Previous
 from attest.core.decision.results import Verification
+from attest.core.formats.passport import DAMAGED, Passport
+from attest.disk.reading import digest_stream
 from attest.disk.settings import PolicyFile
-from attest.passports.store import Store
+from attest.sources.source import Source
 
-WEIGHTS_NOT_CHECKED = Note("weights-not-checked", "The weights were not checked (--skip-model).")
+WEIGHTS_NOT_CHECKED = Code(
+    "weights-not-checked", "note", "The weights were not checked (--skip-model)."
+)
 
 
 @dataclass(frozen=True)
@@ -18,10 +25,25 @@ class Audit:
     """A verification with what it was made from, for reports and receipts."""
 
     result: Verification
-    passport: Passport
+    case: Case
     judged: tuple[Judged, ...]
     policy: PolicyFile
-    store: Store
-    # Every file of the passport, with the digest that it had when it was checked.
-    digests: Mapping[str, str]
-    baseline: Previous | None = None
+    # Where the passport's files lie.
+    source: Source
+
+    @property
+    def passport(self) -> Passport:
+        """What was signed."""
+        return self.case.passport
+
+    def copy(self, name: str, target: IO[bytes]) -> None:
+        """Write out a file of the passport. Raises if it is no longer as it was verified."""
+        with self.source.open(name) as stream:
+            if digest_stream(stream, target) != self.passport.parts[name]:
+                raise NotAuthentic(DAMAGED(f"{name} changed after it was verified.", name))
+
+    def read(self, name: str, limit: int) -> bytes:
+        """A file of the passport, as it was verified."""
+        limits.check_size(f"{self.source.label}/{name}", self.source.size(name), limit)
+        self.copy(name, data := io.BytesIO())
+        return data.getvalue()

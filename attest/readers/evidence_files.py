@@ -11,12 +11,12 @@ from pathlib import Path
 from attest.core.common import limits
 from attest.core.common.base import sha256
 from attest.core.common.canonical import canonical
-from attest.core.common.codes import Note, encodable
+from attest.core.common.codes import Code, Reason, encodable
 from attest.core.common.errors import InputError
 from attest.core.common.text import some
-from attest.core.decision.passport import Evidence
 from attest.core.evidence.kinds.document import Document
-from attest.core.evidence.record import Record, UnknownRecord, parse_record
+from attest.core.evidence.record import Evidence, Record, UnknownRecord, parse_record
+from attest.core.formats.passport import SignedEvidence
 from attest.core.formats.release import Offer
 from attest.core.formats.release_file import OfferedDocument
 from attest.core.formats.run import Run
@@ -30,6 +30,19 @@ from attest.readers.run_folders import Runs, is_run_file
 
 _CLUTTER = ("thumbs.db", "desktop.ini")
 
+REPORT_REPEATED = Code(
+    "report-repeated", "note", "The same report was given twice in one command, and is kept once."
+)
+SEVERAL_RUNS = Code(
+    "several-runs", "note", "A folder holds several MLflow runs, and each is taken as evidence."
+)
+NOT_REPORTS = Code(
+    "not-reports",
+    "note",
+    "Some files in a folder of evidence are no reports, and were passed over.",
+)
+REPORT_GONE = Code("report-gone", "note", "A run wrote a report that is no longer in its folder.")
+
 
 @dataclass(frozen=True)
 class EvidenceFile:
@@ -38,6 +51,11 @@ class EvidenceFile:
     original: Path | bytes
     # What the user named, where the original was made from a folder or an address.
     origin: Path | None = None
+
+    @property
+    def signed(self) -> SignedEvidence:
+        """The piece as a passport holds it."""
+        return SignedEvidence(self.evidence.entry, self.record_bytes, run=self.evidence.run)
 
 
 def record_json(record: Record) -> bytes:
@@ -56,10 +74,10 @@ def from_record(record: Record, name: str) -> EvidenceFile:
     return _evidence_file(record.kind, canonical(record), name, original, sha256(original), Offer())
 
 
-def read_evidence(offers: Iterable[tuple[Path, Offer]]) -> tuple[list[EvidenceFile], list[Note]]:
+def read_evidence(offers: Iterable[tuple[Path, Offer]]) -> tuple[list[EvidenceFile], list[Reason]]:
     """Read files and folders of evidence. Returns each distinct record once, and notes."""
     kept: dict[str, EvidenceFile] = {}
-    notes: list[Note] = []
+    notes: list[Reason] = []
     size = 0
     for count, (path, piece) in enumerate(_pieces(list(offers), notes), 1):
         limits.check_count("The evidence", count, limits.EVIDENCE_FILES, "files")
@@ -67,7 +85,7 @@ def read_evidence(offers: Iterable[tuple[Path, Offer]]) -> tuple[list[EvidenceFi
         if entry.record in kept:
             first = kept[entry.record].evidence.entry.file
             notes.append(
-                Note("report-repeated", f"{path} is the same report as {first}, and is kept once.")
+                REPORT_REPEATED(f"{path} is the same report as {first}, and is kept once.")
             )
             piece = _merged(kept[entry.record], piece)
         else:
@@ -75,6 +93,12 @@ def read_evidence(offers: Iterable[tuple[Path, Offer]]) -> tuple[list[EvidenceFi
             limits.check_size("The size of all records", size, limits.ALL_RECORDS_BYTES)
         kept[entry.record] = piece
     return list(kept.values()), notes
+
+
+def parsed_records(pieces: Sequence[EvidenceFile]) -> dict[tuple[str, str], Record]:
+    """For `Case.parsed`, so that records that were just read are not parsed again."""
+    evidence = (piece.evidence for piece in pieces)
+    return {(one.entry.kind, one.entry.record): one.record for one in evidence}
 
 
 def passport_files(pieces: Sequence[EvidenceFile]) -> dict[str, bytes | Path]:
@@ -88,7 +112,7 @@ def passport_files(pieces: Sequence[EvidenceFile]) -> dict[str, bytes | Path]:
 
 
 def _pieces(
-    offers: Sequence[tuple[Path, Offer]], notes: list[Note]
+    offers: Sequence[tuple[Path, Offer]], notes: list[Reason]
 ) -> Iterator[tuple[Path, EvidenceFile]]:
     documents = {path.resolve() for path, offer in offers if isinstance(offer, OfferedDocument)}
     runs = Runs()
@@ -111,7 +135,7 @@ def _pieces(
         found, others = set(), []
         if is_folder and (count := sum(path.is_dir() for path in paths)) > 1:
             text = f"{given} holds {count:,} MLflow runs, and each is taken as evidence."
-            notes.append(Note("several-runs", encodable(f"{text} To take one, name its folder.")))
+            notes.append(SEVERAL_RUNS(f"{text} To take one, name its folder."))
         extras = _needless(paths, notes)
         for path in paths:
             if is_run_file(path) or path in extras:
@@ -127,7 +151,7 @@ def _pieces(
             tie = (
                 None if mlflow_runs.is_uri(path) else runs.tie(path, piece.evidence.entry.original)
             )
-            if isinstance(tie, Note):
+            if isinstance(tie, Reason):
                 notes.append(tie)
             yield path, _tied(piece, tie) if isinstance(tie, Run) else piece
         if not found and (is_folder or len(offers) == 1):
@@ -136,27 +160,20 @@ def _pieces(
                 f"{'The folder ' * is_folder}{given} holds no evidence.{seen}", "Check the path."
             )
         if others:
-            notes.append(
-                Note(
-                    "not-reports",
-                    encodable(f"Passed over in {given}, as no reports: {some(others)}."),
-                )
-            )
+            notes.append(NOT_REPORTS(f"Passed over in {given}, as no reports: {some(others)}."))
         if is_folder and (lost := list(runs.lost(given, found))):
-            notes.append(
-                Note("report-gone", encodable(f"A run wrote {some(lost)}, which is gone."))
-            )
+            notes.append(REPORT_GONE(f"A run wrote {some(lost)}, which is gone."))
 
 
-def _needless(paths: Sequence[Path], notes: list[Note]) -> set[Path]:
+def _needless(paths: Sequence[Path], notes: list[Reason]) -> set[Path]:
     if extras := junit.surefire_extras(paths):
         names = some(sorted(path.name for path in extras))
         text = f"Passed over, as Surefire's other reports hold their results: {names}."
-        notes.append(Note("not-reports", encodable(text)))
+        notes.append(NOT_REPORTS(text))
     if logs := garak.hit_logs(paths):
         names = some(sorted(path.name for path in logs))
         text = f"Passed over, as garak's report counts the same hits: {names}."
-        notes.append(Note("not-reports", encodable(text)))
+        notes.append(NOT_REPORTS(text))
     return extras | logs
 
 

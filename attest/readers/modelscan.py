@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from attest.core.evidence.kinds.model_scan.report import Finding
 from attest.core.evidence.kinds.model_scan.scan import ModelScan
-from attest.core.formats.file_names import type_from_name
-from attest.core.formats.filetypes import suffix_of
+from attest.core.formats.manifest import suffix_of
+from attest.core.inventory.names import type_from_name
 from attest.readers.shapes import Moment, Shape, Whole, parse_shape
 from attest.readers.source import Source, unknown_format
 from attest.readers.values import distinct, severity_from_word, split_member

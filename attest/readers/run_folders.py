@@ -11,7 +11,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from attest.core.common import limits
-from attest.core.common.codes import Note, encodable
+from attest.core.common.codes import Code, Reason, encodable
 from attest.core.common.errors import InputError
 from attest.core.common.parsing import parse_json
 from attest.core.common.text import decode
@@ -19,6 +19,10 @@ from attest.core.common.validation import explain
 from attest.core.formats.run import RUN_FILES, Run
 from attest.core.formats.statement import if_newer
 from attest.disk.reading import read_bytes
+
+REPORT_UNTIED = Code(
+    "report-untied", "note", "A report in a run's folder is not tied to the weights."
+)
 
 
 def is_run_file(path: Path) -> bool:
@@ -57,7 +61,7 @@ class Runs:
             for run in self._in(folder):
                 yield run, encodable(path.relative_to(folder).as_posix())
 
-    def tie(self, path: Path, digest: str) -> Run | Note | None:
+    def tie(self, path: Path, digest: str) -> Run | Reason | None:
         """The run that wrote these very bytes. Failing that, why a run's folder holds them."""
         around = list(self.around(path))
         if tied := next((run for run, _ in around if run.ties(digest)), None):
@@ -78,5 +82,5 @@ class Runs:
                     yield str(folder / name)
 
 
-def _untied(path: Path, why: str) -> Note:
-    return Note("report-untied", encodable(f"{path} is not tied to the weights: {why}."))
+def _untied(path: Path, why: str) -> Reason:
+    return REPORT_UNTIED(f"{path} is not tied to the weights: {why}.")

@@ -26,7 +26,8 @@ if TYPE_CHECKING:
 SECRET = Code(
     "secret-in-report",
     "error",
-    "A report's settings hold a token, key or password, and reports ship with the weights.",
+    "A report's settings hold a token, key or password, and reports ship with the weights."
+    " `check` gives this code as a note.",
     "Give the tool its secret in an environment variable, such as HF_TOKEN, and run it again.",
 )
 

@@ -9,8 +9,8 @@ from typing import Literal, NamedTuple, get_args
 from attest.core.common.base import Frozen, added
 from attest.core.common.spellings import plain
 from attest.core.decision.assessing import assess
+from attest.core.decision.case import Case
 from attest.core.decision.judging import Judged
-from attest.core.decision.passport import Passport
 from attest.core.decision.results import Item
 from attest.core.evidence.baseline import REGRESSED
 from attest.core.evidence.figures import Figure
@@ -65,11 +65,11 @@ class _Seen(NamedTuple):
 
 
 def changes(audited: Audit) -> Changes | None:
-    earlier = audited.baseline
-    if not isinstance(earlier, Passport):
+    earlier = audited.case.baseline
+    if not isinstance(earlier, Case):
         return None
     then = assess(earlier, audited.policy.policy, audited.result.at).judged
-    apart = difference(*_counted(earlier, then), *_counted(audited.passport, audited.judged))
+    apart = difference(earlier.passport, _counted(then), audited.passport, _counted(audited.judged))
     ranked = [*_verdicts(apart, audited.judged), *_figures(then, audited.judged)]
     ranked.sort(key=lambda pair: (_tier(pair[1]), -pair[0]))
     counts = Counter(move.outcome for _, move in ranked)
@@ -93,13 +93,9 @@ def _counts(item: Item) -> bool:
     return item.standing not in ASIDE and item.binding != "mismatch"
 
 
-def _counted(passport: Passport, judged: Sequence[Judged]) -> tuple[Passport, list[Item]]:
+def _counted(judged: Sequence[Judged]) -> list[Judged]:
     """Evidence that counts for nothing must not stand in for a result that is gone."""
-    kept = [
-        pair for pair in zip(passport.all_evidence(), judged, strict=True) if _counts(pair[1].item)
-    ]
-    pieces = tuple(piece for piece, _ in kept)
-    return replace(passport, evidence=pieces, endorsements=()), [one.item for _, one in kept]
+    return [one for one in judged if _counts(one.item)]
 
 
 def _verdicts(apart: Difference, judged: Sequence[Judged]) -> Iterator[tuple[float, Move]]:

@@ -6,7 +6,6 @@ from typing import Literal
 from pydantic import SerializeAsAny
 
 from attest.core.common.base import Frozen, added, sha256
-from attest.core.common.codes import Note
 from attest.core.common.text import plural, shorten, some
 from attest.core.common.version import TOOL
 from attest.core.decision.results import Verification, noted
@@ -77,7 +76,7 @@ class AuditReport(Frozen):
 
 def compose(audited: Audit, withhold_originals: bool) -> AuditReport:
     result = audited.result
-    notes = [n for n in map(Note, result.note_codes, result.notes) if n.code not in _RESTATED]
+    notes = [n for n in result.coded_notes() if n.code not in _RESTATED]
     evidence = result.evidence
     if withhold_originals:
         evidence = tuple(item.model_copy(update={"withheld": True}) for item in evidence)
@@ -108,13 +107,12 @@ def compose(audited: Audit, withhold_originals: bool) -> AuditReport:
 
 
 def _placeholders(audited: Audit) -> Iterator[str]:
-    store, names = audited.store, {digest: name for name, digest in audited.digests.items()}
+    names = {digest: name for name, digest in audited.passport.parts.items()}
     for position, one in enumerate(audited.judged):
         name = names.get(one.item.sha256, "")
-        if isinstance(one.record, Document) and 0 < store.sizes.get(name, 0) <= substance.MOST_READ:
-            data = store.read(name, substance.MOST_READ)
-            if sha256(data) != one.item.sha256 or substance.is_placeholder(data):
-                yield reference(position)
+        size = audited.source.size(name) if name and isinstance(one.record, Document) else 0
+        if 0 < size <= substance.MOST_READ and substance.is_placeholder(audited.read(name, size)):
+            yield reference(position)
 
 
 def notices(result: Verification, findings: Findings | None = None) -> tuple[Notice, ...]:
@@ -131,9 +129,9 @@ def notices(result: Verification, findings: Findings | None = None) -> tuple[Not
 def _notices(result: Verification) -> Iterator[tuple[str, str]]:
     """Each is short enough for one line of page one, where none is ever left out."""
     items = {reference(position): item for position, item in enumerate(result.evidence)}
-    notes = list(map(Note, result.note_codes, result.notes))
+    notes = result.coded_notes()
     for code in AGAINST:
-        if texts := [note.text for note in notes if note.code == code]:
+        if texts := [note.message for note in notes if note.code == code]:
             first = f" (1 of {len(texts):,})" * (len(texts) > 1)
             # Its last sentence says where, and section 1 has that.
             yield code, f"In another passport{first}, {shorten(texts[0].rsplit(' That ', 1)[0])}"

@@ -11,7 +11,7 @@ from attest.core.common.text import some
 from attest.core.decision.judging import Judged
 from attest.core.decision.results import Item, Verification
 from attest.core.evidence.policy import Policy
-from attest.core.formats.filetypes import runs_code
+from attest.core.formats.manifest import runs_code
 from attest.passports.audit import Audit
 from attest.reporting import ranking, wording
 from attest.reporting.content import AuditReport
@@ -123,7 +123,7 @@ def page_context(content: AuditReport, audited: Audit, form: str) -> dict[str, o
         "later": [one for one in result.endorsements if one.type == "evidence"],
         "policy_rules": list(_rules(content.policy, result)),
         "policy_is_default": audited.policy.path is None,
-        "signing_tool": passport.predicate.tool.partition(" (")[0],
+        "signing_tool": passport.predicate.tool,
     }
 
 

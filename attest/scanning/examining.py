@@ -10,7 +10,7 @@ from importlib import import_module
 from typing import IO, TYPE_CHECKING, cast
 
 from attest.core.common.text import shorten
-from attest.core.formats.filetypes import FileType, runs_code
+from attest.core.formats.manifest import FileType, runs_code
 from attest.disk.paths import os_errors
 from attest.disk.reading import READ_FLAGS
 from attest.models.content_types import type_of
@@ -113,7 +113,7 @@ def look_at_files(hashed: HashedModel, seconds: float) -> Iterator[Look]:
     """A look at each file in turn. `OutOfTime` carries the look that it cut short."""
     deadline = time.monotonic() + seconds
     for name, file in hashed.manifest.files.items():
-        look, path = Look(name, deadline), hashed.listing.files[name]
+        look, path = Look(name, deadline), hashed.listing.source.path_of(name)
         if file.type not in ALL_CODE:
             with os_errors("read", path):
                 raw = _TimedFile(os.open(path, READ_FLAGS))

@@ -6,15 +6,14 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 from attest.core.common import limits
-from attest.core.common.codes import Note, encodable
+from attest.core.common.codes import Reason, encodable
 from attest.core.common.errors import InputError
 from attest.core.common.text import shorten
 from attest.core.common.version import __version__
 from attest.core.evidence.kinds.model_scan.imports import rate
 from attest.core.evidence.kinds.model_scan.report import IMPORT, RULES_VERSION, Finding, Scope
 from attest.core.evidence.kinds.model_scan.scan import ModelScan
-from attest.core.formats.filetypes import runs_code
-from attest.core.formats.manifest import Flaw, Manifest
+from attest.core.formats.manifest import Flaw, Manifest, runs_code
 from attest.models.adapters import base_notes
 from attest.models.content_types import type_of
 from attest.models.hashed import HashedModel
@@ -30,7 +29,7 @@ _CANARY = b"\x80\x02cos\nsystem\nX\x04\x00\x00\x00echo\x85R."
 @dataclass(frozen=True)
 class Examined:
     hashed: HashedModel
-    notes: Sequence[Note]
+    notes: Sequence[Reason]
     scan: ModelScan | None
 
 
@@ -104,7 +103,7 @@ def examine_model(hashed: HashedModel, scan: bool, timeout: float = TIMEOUT) -> 
     ]
     hashed = replace(hashed, manifest=replace(hashed.manifest, flaws=tuple(signed)))
     record = _record(hashed.manifest, tally, flaws) if scan else None
-    return Examined(hashed, base_notes(hashed.listing.files), record)
+    return Examined(hashed, base_notes(hashed.listing.source, files), record)
 
 
 def _record(manifest: Manifest, tally: _Tally, flaws: Sequence[Flaw]) -> ModelScan:
@@ -127,7 +126,8 @@ def _record(manifest: Manifest, tally: _Tally, flaws: Sequence[Flaw]) -> ModelSc
     listed = [Finding(rule=IMPORT, severity="info", detail=name) for name in sorted(tally.listed)]
     scan = ModelScan(
         producer="attest",
-        producer_version=f"{__version__}+rules.{RULES_VERSION}",
+        producer_version=__version__,
+        rules_version=RULES_VERSION,
         created=datetime.now(UTC).replace(microsecond=0),
         files_scanned=len(files) - len(skipped),
         findings=(*tally.findings, *listed),

@@ -2,27 +2,21 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from posixpath import basename, dirname, join, normpath
 
 from attest.core.common.codes import encodable
 from attest.core.common.text import shorten, some
-from attest.core.formats.exclusions import Exclusions
-from attest.core.formats.file_names import type_from_name
 from attest.core.formats.manifest import Flaw, FlawKind
-from attest.core.formats.roles import role_of
-from attest.core.formats.weight_sets import (
-    SHARD,
-    absent_shards,
-    flaws_in_names,
-    is_fallback,
-    is_main,
-    weights_of,
-)
+from attest.core.inventory.inventory import Inventory
+from attest.core.inventory.names import role_of
+from attest.core.inventory.weights import SHARD, absent_shards, is_fallback, is_main
 from attest.models.hashed import HashedModel
 from attest.scanning.examiner import Seen
 from attest.scanning.formats.indexes import PIPELINE, is_shard_index
+from attest.sources.source import Unsearchable
 
 _ABSOLUTE = re.compile(r"/|[A-Za-z][A-Za-z0-9+.-]*:/")
 _MOST_DANGERS = 20
@@ -58,8 +52,8 @@ class Parts:
 
     def __init__(self, hashed: HashedModel) -> None:
         self._manifest, self._excluded = hashed.manifest, hashed.listing.excluded
-        self._root = hashed.listing.root
-        self._globs = Exclusions(hashed.manifest.exclusions)
+        self._inventory, self._source = Inventory(hashed.manifest), hashed.listing.source
+        self._globs = self._inventory.exclusions
         self._flaws: list[Flaw] = []
         # Files for which a list of parts speaks, so that their numbered names need not.
         self._told: set[str] = set()
@@ -78,7 +72,7 @@ class Parts:
             elif path not in files:
                 hidden = self._globs.excludes(path)
                 faults.setdefault("excluded" if hidden else "missing", []).append(written)
-            elif needs[written] and role_of(path, files[path].type) == "document":
+            elif needs[written] and self._inventory.role(path) == "document":
                 # No run is tied to a document, and a policy may let one change.
                 held = f"is named as a document, and holds weights of {name}"
                 self._flaws.append(flaw("mislabelled", path, [held]))
@@ -96,7 +90,8 @@ class Parts:
             self._flaws.append(flaw(kind, name, [clause]))
 
     def flaws(self) -> list[Flaw]:
-        named = [f for f in flaws_in_names(self._manifest, self._excluded) if not self._is_told(f)]
+        """The flaws in the parts, and those that names show and no list of parts has told."""
+        named = [f for f in self._inventory.flaws_in_names(self._excluded) if not self._is_told(f)]
         found = [*self._flaws, *(one for one in named if one.kind != "no-weights")]
         if not any(one.kind == "excluded" for one in found):
             found += [
@@ -119,7 +114,7 @@ class Parts:
         """Whether this is the index of a checkpoint that is not shipped, beside one that is."""
         if not is_shard_index(name) or not all(map(SHARD.fullmatch, parts)):
             return False
-        if all(is_fallback(path, self._manifest) for path in (name, *parts)):
+        if all(is_fallback(path, self._manifest.files) for path in (name, *parts)):
             return True
         absent = not any(path in self._manifest.files for path in parts)
         names = [basename(path) for path in self._weights if dirname(path) == dirname(name)]
@@ -128,8 +123,7 @@ class Parts:
 
     @cached_property
     def _weights(self) -> list[str]:
-        files = self._manifest.files
-        return [p for p in weights_of(self._manifest) if role_of(p, files[p].type) == "weights"]
+        return self._inventory.with_role("weights")
 
     @cached_property
     def _with_weights(self) -> set[str]:
@@ -143,22 +137,20 @@ class Parts:
         """
         if not self._excluded:
             return {}
-        held = self._with_weights | set(map(dirname, filter(is_main, weights_of(self._manifest))))
+        held = self._with_weights | set(map(dirname, filter(is_main, self._inventory.weights)))
         found: dict[str, list[str]] = {}
         for name in sorted(self._excluded) if held else islice(self._all_excluded(), _MOST_WALKED):
-            if role_of(name, type_from_name(name)) == "weights":
+            if role_of(name) == "weights":
                 found.setdefault(dirname(name), []).append(encodable(name))
         if not held or not found:
             return dict(islice(found.items(), 1))
-        files = self._manifest.files
-        configured = {dirname(p) for p in files if role_of(p, files[p].type) == "configuration"}
+        configured = set(map(dirname, self._inventory.with_role("configuration")))
         return {folder: found[folder] for folder in sorted(found.keys() & configured - held)}
 
     def _all_excluded(self) -> Iterator[str]:
         for name in sorted(self._excluded):
-            yield name
-            for path in (self._root / name).rglob("*"):
-                yield path.relative_to(self._root).as_posix()
+            with suppress(Unsearchable):
+                yield from self._source.search(name)
 
 
 _NEEDS: dict[FlawKind, str] = {

@@ -7,13 +7,14 @@ from pathlib import Path, PurePosixPath
 
 from cryptography.hazmat.primitives.asymmetric import ed25519
 
+from attest.authentic.model_files import Listing
 from attest.core.common.codes import encodable
 from attest.core.common.errors import InputError
 from attest.core.formats.statement import write_statement
 from attest.disk.paths import inside
 from attest.models.hashed import HashedModel
-from attest.models.listing import Listing
 from attest.signing.bundles import BundleSigner
+from attest.sources.local import Local
 
 PREDICATE_TYPE = "https://model_signing/signature/v1.0"
 SIGNATURE = "model.sig"
@@ -40,7 +41,7 @@ def sign(
     check_signer(signer)
     listing = hashed.listing
     digests = {name: file.sha256 for name, file in hashed.manifest.files.items()}
-    if listing.shape == "file":
+    if listing.source.shape == "file":
         if SIGNATURE in digests:
             raise InputError(
                 f"The model is itself called {SIGNATURE}, and its signature would replace it.",
@@ -56,7 +57,7 @@ def sign(
         "serialization": {
             "method": "files",
             "hash_type": "sha256",
-            "allow_symlinks": any(map(os.path.islink, listing.files.values())),
+            "allow_symlinks": any(map(os.path.islink, map(listing.source.path_of, listing.files))),
             "ignore_paths": ignored,
         },
         "resources": [
@@ -64,7 +65,7 @@ def sign(
         ],
     }
     root = hashlib.sha256(b"".join(bytes.fromhex(digests[name]) for name in names)).hexdigest()
-    subject = encodable(os.path.basename(os.path.abspath(listing.root)))
+    subject = encodable(os.path.basename(os.path.abspath(listing.source.path)))
     return signer.sign(write_statement(PREDICATE_TYPE, subject, root, predicate))
 
 
@@ -72,26 +73,28 @@ def _under(name: str, paths: Collection[str]) -> bool:
     return any(name == path or name.startswith(path + "/") for path in paths)
 
 
-def _check_folder(listing: Listing, names: Collection[str]) -> None:
+def _check_folder(listing: Listing[Local], names: Collection[str]) -> None:
     if not names:
         raise InputError(
-            f"{listing.root} holds only git's own files, which {SIGNATURE} cannot cover.",
+            f"{listing.source.path} holds only git's own files, which {SIGNATURE} cannot cover.",
             f"Name the folder that holds the model, {_WITHOUT}",
         )
-    if (listing.root / SIGNATURE).is_dir():
-        raise InputError(f"{listing.root / SIGNATURE} is a folder.", f"Rename it, {_WITHOUT}")
+    if (listing.source.path / SIGNATURE).is_dir():
+        raise InputError(
+            f"{listing.source.path / SIGNATURE} is a folder.", f"Rename it, {_WITHOUT}"
+        )
     parents = {PurePosixPath(parent) for parent in {name.rpartition("/")[0] for name in names}}
     for folder in sorted({above for parent in parents for above in (parent, *parent.parents)}):
-        if folder.name and (listing.root / folder).is_symlink():
+        if folder.name and (listing.source.path / folder).is_symlink():
             raise InputError(
                 f"{folder} is a link to a folder, and model_signing does not look inside one.",
                 f"Copy the model with `cp -rL`, {_WITHOUT}",
             )
 
 
-def _ignored(listing: Listing, folders: Collection[Path]) -> list[str]:
+def _ignored(listing: Listing[Local], folders: Collection[Path]) -> list[str]:
     """Plain paths, since the format has no globs. None of them hides a file that is signed."""
-    later = [*_EXPECTED_LATER, *filter(None, (inside(one, listing.root) for one in folders))]
+    later = [*_EXPECTED_LATER, *filter(None, (inside(one, listing.source.path) for one in folders))]
     unused = [path for path in later if not any(_under(name, [path]) for name in listing.files)]
     ignored = sorted({*_GIT_PATHS, *unused, *listing.left_out, *listing.excluded})
     for name in ignored:

@@ -14,7 +14,7 @@ from pyhanko.sign.signers.pdf_signer import PdfSignatureMetadata
 from pyhanko_certvalidator.registry import SimpleCertificateStore
 
 from attest.authentic.public_keys import fingerprint
-from attest.authentic.seal import FIELD
+from attest.authentic.sealing import FIELD
 from attest.core.common import limits
 from attest.disk.paths import StrPath
 from attest.signing import seal_certificates, timestamping

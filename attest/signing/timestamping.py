@@ -19,10 +19,11 @@ from attest.authentic.timestamps import sort_certificates
 from attest.core.common.errors import InputError
 from attest.core.common.text import shorten
 from attest.signing.services import SERVICE_FAILED
+from attest.sources.retries import TRANSIENT, Retries
 
 SECONDS_TO_ANSWER = 20.0
 # Sectigo asks for 15 seconds between requests.
-SECONDS_TO_WAIT, _LONGEST_WAIT, _RETRIES = 15, 60, 3
+SECONDS_TO_WAIT = 15
 _BUSY = (429, 503)
 _REPLY_BYTES = 256 * 1024
 
@@ -60,16 +61,16 @@ def request(url: str, signature: bytes) -> bytes:
 
 def _post_patiently(parts: SplitResult, body: bytes) -> bytes:
     """A busy authority is asked again, since giving up costs another pass over the weights."""
-    for _ in range(_RETRIES):
+    retries = Retries()
+    while True:
         try:
             return _post(parts, body)
         except HTTPError as error:
-            if error.code not in _BUSY:
-                raise
-            asked = error.headers.get("Retry-After", "").strip()
             error.close()
-        time.sleep(min(int(asked), _LONGEST_WAIT) if asked.isdecimal() else SECONDS_TO_WAIT)
-    return _post(parts, body)
+            headers = {name.lower(): value for name, value in error.headers.items()}
+            usual = SECONDS_TO_WAIT if error.code in _BUSY else 0
+            if error.code not in TRANSIENT or not retries.wait(headers, usual):
+                raise
 
 
 def _post(parts: SplitResult, body: bytes) -> bytes:

@@ -1,1 +1,1 @@
-"""Models and passports that live in a store: the Hub, S3, MLflow's registry, an OCI registry."""
+"""Where files are read from: a folder, a ZIP archive, a PDF or a store. Each is a `Source`."""

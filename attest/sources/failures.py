@@ -3,18 +3,16 @@
 A client's or a server's own words are never quoted: they hold signed URLs, headers and passwords.
 """
 
-import random
-import re
 import socket
 import ssl
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from time import sleep
 from typing import TypeVar
 
 from attest.core.common.codes import Code
 from attest.core.common.errors import AttestError, InputError
+from attest.sources.retries import TRANSIENT, Retries
 
 STORE_UNAVAILABLE = Code(
     "store-unavailable",
@@ -29,9 +27,6 @@ STORE_CHANGED = Code(
     "Wait until the upload has finished, and try again.",
 )
 
-ATTEMPTS = 6
-FIRST_WAIT = 0.5
-LONGEST_WAIT = 300.0
 TIMEOUT = 60
 
 T = TypeVar("T")
@@ -41,13 +36,7 @@ class Refusal(Exception):
     """An HTTP status other than success."""
 
     def __init__(self, status: int, headers: Mapping[str, str] | None = None) -> None:
-        self.status = status
-        headers = headers or {}
-        # The Hub says when its window ends in a `RateLimit` header.
-        asked = re.fullmatch(r"(\d+)", headers.get("retry-after", "")) or re.search(
-            r"\br=0; ?t=(\d+)", headers.get("ratelimit", "")
-        )
-        self.wait = float(asked[1]) if asked else 0.0
+        self.status, self.headers = status, headers or {}
 
 
 class Broken(Exception):
@@ -62,6 +51,7 @@ class Service:
     credentials: str
 
     def call(self, what: str, action: Callable[[], T]) -> T:
+        """The result of an action, tried as often as the policy allows. `what` names its object."""
         attempts = Attempts(self, what)
         while True:
             with attempts.one():
@@ -69,14 +59,15 @@ class Service:
 
 
 class Attempts:
-    """Failures in a row. `one` swallows a failure, after a wait, if another try may help."""
+    """The tries of one request to a store."""
 
     def __init__(self, service: Service, what: str) -> None:
         self._service, self._what = service, what
-        self.failures = 0
+        self.retries = Retries()
 
     @contextmanager
     def one(self) -> Iterator[None]:
+        """Run one try. If it fails and another may help, wait and swallow the error."""
         try:
             yield
         except AttestError:
@@ -88,28 +79,25 @@ class Attempts:
 
     def _wait_or_raise(self, error: Exception) -> None:
         failed = f"Cannot read {self._what}"
-        wait = FIRST_WAIT * 2**self.failures * random.uniform(0.75, 1.25)
         if isinstance(error, InputError):
             raise error from None
         if isinstance(error, Refusal):
-            cause, wait = f"HTTP {error.status}", max(wait, error.wait)
-            if error.status not in (408, 429, 500, 502, 503, 504):
+            cause, headers = f"HTTP {error.status}", error.headers
+            if error.status not in TRANSIENT:
                 raise self._final(error.status) from None
         elif isinstance(error, Broken):
-            cause = str(error)
+            cause, headers = str(error), {}
         else:
             raise InputError(
                 f"{failed}: the store's client failed with {type(error).__name__}.",
                 f"Check the client's settings. {self._service.credentials}",
             ) from None
-        self.failures += 1
-        if self.failures >= ATTEMPTS:
+        if not self.retries.wait(headers):
             raise InputError(
-                f"{failed} after {ATTEMPTS} tries: {cause}.",
+                f"{failed} after {self.retries.failures} tries: {cause}.",
                 STORE_UNAVAILABLE.remedy,
                 STORE_UNAVAILABLE,
             ) from None
-        sleep(min(wait, LONGEST_WAIT))
 
     def _final(self, status: int) -> InputError:
         if status in (412, 416):
@@ -149,4 +137,5 @@ def in_transit(error: Exception, *kinds: type[Exception]) -> Exception | None:
 
 
 def changed(what: str) -> InputError:
+    """The error for a file that was replaced while it was read."""
     return InputError(f"{what} changed while it was read.", STORE_CHANGED.remedy, STORE_CHANGED)

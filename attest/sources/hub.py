@@ -16,8 +16,8 @@ from pydantic import BaseModel, Field, TypeAdapter
 from attest.core.common.errors import InputError
 from attest.sources import documents
 from attest.sources.failures import TIMEOUT, Service, in_transit
-from attest.sources.remote import RELEASES, Remote, checked, limited, malformed
-from attest.sources.streams import Chunks, Downloads, Reply
+from attest.sources.remote import RELEASES, Chunks, Remote, checked, limited, malformed
+from attest.sources.streams import Downloads, Reply
 
 _NAME = r"\w[\w.-]*"
 _OWNER = re.compile(rf"hf://({_NAME})/?", re.ASCII)

@@ -9,19 +9,19 @@ import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import quote, unquote, urlencode
 
 from attest.core.common import limits
 from attest.core.common.errors import InputError
+from attest.core.common.optional import needs
 from attest.disk.paths import os_errors
 from attest.disk.reading import open_regular
 from attest.sources.documents import PAGES
 from attest.sources.failures import TIMEOUT, Refusal, Service, causes, changed, in_transit
-from attest.sources.remote import RELEASES, Remote, checked, limited, malformed
-from attest.sources.streams import CHUNK, Chunks, Downloads, Get, Reply
+from attest.sources.remote import RELEASES, Chunks, Remote, checked, limited, malformed
+from attest.sources.streams import CHUNK, Downloads, Get, Reply
 
 PAGE = 1000
 
@@ -120,11 +120,12 @@ def connect(url: str) -> Remote:
     if place.startswith("runs:/"):
         place = _ask(url, RunsArtifactRepository.get_underlying_uri, place)
     if place.startswith("s3://"):
-        from attest.sources import s3
+        with needs("A model that MLflow keeps in S3", "stores"):
+            from attest.sources import s3
 
         there = s3.connect(place, os.environ.get("MLFLOW_S3_ENDPOINT_URL"))
         lone = next(iter(there.files)) if there.shape == "file" else ""
-        return replace(there, url=url, shape="folder").at(inside or lone)
+        return Remote(url, "folder", there.files, there.fetch, there.markers).at(inside or lone)
     is_local = _ask(url, is_local_uri, place, is_tracking_or_registry_uri=False)
     if not is_local and not registry.startswith(("http://", "https://")):
         raise InputError(

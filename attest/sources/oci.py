@@ -23,10 +23,10 @@ from attest.core.common.errors import InputError
 from attest.core.common.parsing import parse_json
 from attest.core.common.text import decode
 from attest.sources import documents
-from attest.sources.archives import Archives
 from attest.sources.failures import TIMEOUT, Refusal, Service, in_transit
-from attest.sources.remote import RELEASES, Remote, bad_name, checked, limited, malformed
-from attest.sources.streams import CHUNK, Chunks, Downloads, Reply
+from attest.sources.oci_layers import Archives
+from attest.sources.remote import RELEASES, Chunks, Remote, bad_name, checked, limited, malformed
+from attest.sources.streams import CHUNK, Downloads, Reply
 
 PAGE = 1000
 

@@ -1,15 +1,16 @@
 """One revision of a folder or a file in a store."""
 
+import io
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
-from typing import BinaryIO, Literal, TypeVar
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import Any, BinaryIO, Literal, TypeVar
 
 from attest.core.common import limits
 from attest.core.common.errors import InputError
 from attest.core.common.text import shorten, some
-from attest.disk.passport_layout import BUNDLE
-from attest.sources.streams import Chunks, as_file
+from attest.sources.source import Keep, Source, kept
 
 RELEASES = 10_000
 NAME_BYTES = 4096
@@ -17,32 +18,59 @@ NAME_BYTES = 4096
 _UNSAFE = re.compile(r"(?:\A|/)\.{0,2}(?:/|\Z)|[\x00\\\ud800-\udfff]|\A[A-Za-z]:")
 
 T = TypeVar("T")
+Chunks = Generator[bytes, None, None]
+# Takes a file's name, a start and a stop.
+Fetch = Callable[[str, int, int], Chunks]
 
 
 class Absent(InputError):
     """The store answered, and has nothing under that name."""
 
 
-@dataclass(frozen=True)
-class Remote:
-    """`files` maps checked names, sorted, to sizes. `url` names the revision, where a URL can."""
+class Remote(Source):
+    """`files` maps checked names to sizes. `url` names the revision, where a URL can."""
 
     url: str
-    shape: Literal["file", "folder"]
-    files: Mapping[str, int] = field(repr=False)
-    # Takes a name, a start and a stop.
-    fetch: Callable[[str, int, int], Chunks] = field(repr=False)
-    # Empty objects that stand for folders, unless a model was signed with them.
-    markers: tuple[str, ...] = field(default=(), repr=False)
+
+    def __init__(
+        self,
+        url: str,
+        shape: Literal["file", "folder"],
+        files: Mapping[str, int],
+        fetch: Fetch,
+        markers: Collection[str] = (),
+    ) -> None:
+        self.url = self.label = url
+        self._shape, self.files, self.fetch, self.markers = shape, files, fetch, markers
+
+    @property
+    def shape(self) -> Literal["file", "folder"]:
+        return self._shape
+
+    def names(self, keep: Keep | None = None, limit: int | None = None) -> list[str]:
+        limits.check_count(self.url, len(self.files), limit or limits.MODEL_FILES, "files")
+        return kept(self.files, keep if self.shape == "folder" else None)
+
+    def size(self, name: str) -> int:
+        return 0 if name in self.markers else self.files[self._own(name)]
+
+    def _own(self, name: str) -> str:
+        return next(iter(self.files)) if self.shape == "file" else name
+
+    def place_of(self, other: Source) -> str | None:
+        top = self.url.rstrip("/") + "/"
+        if isinstance(other, Remote) and other.shape == "folder" and other.url.startswith(top):
+            return other.url[len(top) :].rstrip("/")
+        return None
 
     def open(self, name: str, start: int = 0, stop: int | None = None) -> BinaryIO:
         """A file that resumes by itself and raises only `InputError`. Give each thread its own."""
-        size = self.files[name]
+        size = self.size(name)
         end = size if stop is None else min(stop, size)
 
         def chunks(position: int) -> Chunks:
             if position < end or position == size == 0:
-                yield from self.fetch(name, position, end)
+                yield from self.fetch(self._own(name), position, end)
 
         return as_file(chunks, start, end)
 
@@ -51,21 +79,30 @@ class Remote:
         if not folder:
             return self
         prefix = folder + "/"
-        return replace(
-            self,
-            url=f"{self.url.rstrip('/')}/{folder}",
-            files={
-                n[len(prefix) :]: size for n, size in self.files.items() if n.startswith(prefix)
-            },
-            fetch=lambda name, start, stop: self.fetch(prefix + name, start, stop),
-            markers=tuple(n[len(prefix) :] for n in self.markers if n.startswith(prefix)),
+        # In sorted names, a folder's files lie side by side. "0" is the character after "/".
+        names = self._sorted[
+            bisect_left(self._sorted, prefix) : bisect_left(self._sorted, f"{folder}0")
+        ]
+        return Remote(
+            f"{self.url.rstrip('/')}/{folder}",
+            "folder",
+            {name[len(prefix) :]: self.files[name] for name in names},
+            lambda name, start, stop: self.fetch(prefix + name, start, stop),
+            {name[len(prefix) :] for name in self.markers if name.startswith(prefix)},
         )
+
+    @cached_property
+    def _sorted(self) -> list[str]:
+        return sorted(self.files)
 
     def at(self, path: str) -> "Remote":
         """The file or the folder that a URL's path names, at the same revision."""
         path = path.rstrip("/")
         if path in self.files:
-            url, alone = f"{self.url}/{path}", {path.rpartition("/")[2]: self.files[path]}
+            url, alone = (
+                f"{self.url.rstrip('/')}/{path}",
+                {path.rpartition("/")[2]: self.files[path]},
+            )
             return Remote(url, "file", alone, lambda _, start, stop: self.fetch(path, start, stop))
         found = self.below(path)
         if not found.files:
@@ -75,9 +112,18 @@ class Remote:
             )
         return found
 
-    def passport_folders(self) -> list[str]:
-        """The folders that hold a passport's bundle. The top is ""."""
-        return [name.rpartition("/")[0] for name in self.files if name.split("/")[-1] == BUNDLE]
+    def remembering(self, room: int) -> "Remote":
+        """The same files, with the first `room` bytes of those that are read kept in memory."""
+        known: dict[str, bytes] = {}
+
+        def fetch(name: str, start: int, stop: int) -> Chunks:
+            nonlocal room
+            if name not in known and self.size(name) <= room:
+                known[name] = self.head(name, self.size(name) + 1)
+                room -= self.size(name)
+            yield from [known[name][start:stop]] if name in known else self.fetch(name, start, stop)
+
+        return Remote(self.url, self.shape, self.files, fetch, self.markers)
 
 
 def checked(url: str, listed: Iterable[tuple[str, int]]) -> dict[str, int]:
@@ -102,18 +148,73 @@ def checked(url: str, listed: Iterable[tuple[str, int]]) -> dict[str, int]:
 
 
 def malformed(forms: str) -> InputError:
-    """The URL is not repeated, since what is wrong with it may be a password."""
+    """The error for a URL of the wrong form. The URL is not quoted: it may hold a password."""
     return InputError("The store's URL cannot be understood.", f"Write it as {forms}.")
 
 
 def limited(url: str, items: Iterable[T], limit: int, things: str) -> Iterator[T]:
+    """The items, up to a limit on their number."""
     for count, item in enumerate(items, 1):
         limits.check_count(url, count, limit, things, "Give a URL with less below it.")
         yield item
 
 
 def bad_name(url: str, name: str, cause: str) -> InputError:
+    """The error for a name in a store's listing that no file can have."""
     return InputError(
         f"{url} lists {shorten(ascii(name))}, which {cause}.",
         "Remove it from the store, or upload the release again to an empty place.",
     )
+
+
+def as_file(chunks: Callable[[int], Chunks], start: int, size: int) -> BinaryIO:
+    """A seekable file over `chunks(position)`. Nothing is asked for before the first read."""
+    return io.BufferedReader(_File(chunks, start, size))
+
+
+class _File(io.RawIOBase):
+    def __init__(self, chunks: Callable[[int], Chunks], start: int, size: int) -> None:
+        self._from, self._position, self._size = chunks, start, size
+        self._chunks: Chunks | None = None
+        self._rest = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while not self._rest:
+            self._chunks = self._chunks or self._from(self._position)
+            try:
+                self._rest = memoryview(next(self._chunks))
+            except StopIteration:
+                return 0
+            except BaseException:
+                self._chunks = None  # Or the next read would take the failure for the file's end.
+                raise
+        count = min(len(buffer), len(self._rest))
+        buffer[:count], self._rest = self._rest[:count], self._rest[count:]
+        self._position += count
+        return count
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        target = offset + (0, self._position, self._size)[whence]
+        if target < 0:
+            raise OSError("negative seek position")
+        if 0 <= target - self._position <= len(self._rest):
+            self._rest = self._rest[target - self._position :]
+        else:
+            self._hang_up()
+        self._position = target
+        return target
+
+    def close(self) -> None:
+        self._hang_up()
+        super().close()
+
+    def _hang_up(self) -> None:
+        if self._chunks:
+            self._chunks.close()
+        self._chunks, self._rest = None, memoryview(b"")

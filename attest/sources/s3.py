@@ -18,8 +18,8 @@ from attest.core.common.errors import InputError
 from attest.disk.passport_layout import BUNDLE
 from attest.sources.documents import PAGES
 from attest.sources.failures import TIMEOUT, Refusal, Service, in_transit
-from attest.sources.remote import RELEASES, Remote, checked, limited, malformed
-from attest.sources.streams import CHUNK, Chunks, Downloads, Reply
+from attest.sources.remote import RELEASES, Chunks, Remote, checked, limited, malformed
+from attest.sources.streams import CHUNK, Downloads, Reply
 
 PAGE = 1000
 

@@ -1,17 +1,15 @@
 """Reading one version of one file, across as many connections as it takes."""
 
-import io
 import re
 import zlib
-from collections.abc import Callable, Generator, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, closing
-from typing import Any, BinaryIO, NamedTuple
+from typing import NamedTuple
 
 from attest.sources.failures import Attempts, Broken, Refusal, Service, changed
+from attest.sources.remote import Chunks
 
 CHUNK = 1024 * 1024
-
-Chunks = Generator[bytes, None, None]
 
 
 class Reply(NamedTuple):
@@ -39,13 +37,14 @@ class Downloads:
         self._service, self._get, self._etags, self._reread = service, get, etags, reread
 
     def chunks(self, key: str, what: str, size: int, start: int, stop: int) -> Chunks:
+        """The bytes of a file from `start` to `stop`, resuming after a failure."""
         attempts, done, checksum = Attempts(self._service, what), 0, 0
         while True:
             with attempts.one():
                 again = done if self._reread else 0
                 with closing(self._once(key, what, size, start + done - again, stop)) as chunks:
                     for chunk in _after(chunks, again, checksum, what):
-                        done, attempts.failures = done + len(chunk), 0
+                        done, attempts.retries.failures = done + len(chunk), 0
                         checksum = zlib.crc32(chunk, checksum) if self._reread else 0
                         yield chunk
                 return
@@ -105,56 +104,3 @@ def _extent(reply: Reply, what: str, size: int) -> tuple[int, int]:
     if total != str(size):
         raise changed(what)
     return first, end
-
-
-def as_file(chunks: Callable[[int], Chunks], start: int, size: int) -> BinaryIO:
-    """A seekable file over `chunks(position)`. Nothing is asked for before the first read."""
-    return io.BufferedReader(_File(chunks, start, size))
-
-
-class _File(io.RawIOBase):
-    def __init__(self, chunks: Callable[[int], Chunks], start: int, size: int) -> None:
-        self._from, self._position, self._size = chunks, start, size
-        self._chunks: Chunks | None = None
-        self._rest = memoryview(b"")
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        while not self._rest:
-            self._chunks = self._chunks or self._from(self._position)
-            try:
-                self._rest = memoryview(next(self._chunks))
-            except StopIteration:
-                return 0
-            except BaseException:
-                self._chunks = None  # Or the next read would take the failure for the file's end.
-                raise
-        count = min(len(buffer), len(self._rest))
-        buffer[:count], self._rest = self._rest[:count], self._rest[count:]
-        self._position += count
-        return count
-
-    def seek(self, offset: int, whence: int = 0) -> int:
-        target = offset + (0, self._position, self._size)[whence]
-        if target < 0:
-            raise OSError("negative seek position")
-        if 0 <= target - self._position <= len(self._rest):
-            self._rest = self._rest[target - self._position :]
-        else:
-            self._hang_up()
-        self._position = target
-        return target
-
-    def close(self) -> None:
-        self._hang_up()
-        super().close()
-
-    def _hang_up(self) -> None:
-        if self._chunks:
-            self._chunks.close()
-        self._chunks, self._rest = None, memoryview(b"")

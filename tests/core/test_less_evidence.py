@@ -7,15 +7,15 @@ from datetime import UTC, datetime
 
 import pytest
 
-from attest.authentic.embedded import check_embedded
 from attest.authentic.trusted import Trust, TrustOptions
 from attest.core.common.base import sha256
 from attest.core.decision.assessing import assess
+from attest.core.decision.case import Case
 from attest.core.evidence.policy_tables import read_policy
 from attest.core.evidence.record import UnknownRecord, parse_record
 from attest.core.evidence.registry import KINDS
 from attest.disk.settings import load_policy
-from attest.passports.places import read_at
+from attest.passports.opening import read_at, with_embedded
 from tests.plans.builders import plan_result
 from tests.report.releases import attack, dependencies, evaluation
 from tests.seeking.builders import contrast, seeking
@@ -80,9 +80,9 @@ def limiting(rng, kind, table):
 @pytest.mark.parametrize("kind", KINDS)
 def test_less_evidence_never_turns_a_denial_into_a_pass(ws, kind):
     ws.sign(evidence=[scan()])
-    passport = read_at(ws.model, "the model")
+    passport = read_at(ws.model, "the model").passport
     (template,) = passport.evidence
-    trust = Trust(TrustOptions(), load_policy(None))
+    trust = Trust(TrustOptions(), load_policy(None).signers)
 
     def allowed(policy, *reports):
         texts = [json.dumps({"kind": kind, "version": 1, **one}).encode() for one in reports]
@@ -91,12 +91,12 @@ def test_less_evidence_never_turns_a_denial_into_a_pass(ws, kind):
         pieces = [
             replace(
                 template,
-                entry=template.entry.model_copy(update={"record": sha256(text)}),
-                record=record,
+                entry=template.entry.model_copy(update={"kind": kind, "record": sha256(text)}),
+                record=text,
             )
-            for text, record in zip(texts, records, strict=True)
+            for text in texts
         ]
-        view = replace(passport, evidence=tuple(pieces), embedded=check_embedded(trust, records))
+        view = with_embedded(Case(replace(passport, evidence=tuple(pieces))), trust)
         return not assess(view, read_policy(policy, "policy"), AT).reasons
 
     rng, seen = random.Random(kind), set()

@@ -5,6 +5,7 @@ import pytest
 from attest.core.common.base import sha256
 from attest.core.common.statistics import ratio_interval, wilson
 from attest.core.formats.manifest import Manifest, ModelFile, parse_sums
+from attest.core.inventory.inventory import Inventory
 from tests.seeking.builders import contrast, seeking
 from tests.support import cli, codes, reliability, reward, safetensors, scan
 
@@ -152,8 +153,8 @@ def test_a_listing_that_is_empty_cut_or_in_another_form_is_refused(data):
 
 def test_a_name_that_two_files_end_in_means_neither():
     file = ModelFile(OTHER, 1, "pickle")
-    assert Manifest({"a/m.pkl": file}).resolve("m.pkl") == "a/m.pkl"
-    assert Manifest({"a/m.pkl": file, "b/m.pkl": file}).resolve("m.pkl") is None
+    assert Inventory(Manifest({"a/m.pkl": file})).resolve("m.pkl") == "a/m.pkl"
+    assert Inventory(Manifest({"a/m.pkl": file, "b/m.pkl": file})).resolve("m.pkl") is None
 
 
 @pytest.mark.parametrize("counts", [{"total": 0}, {"completed": 50, "total": 5}])

@@ -22,6 +22,7 @@ from attest.core.formats.manifest import Manifest, ModelFile, parse_sums
 from attest.core.formats.release import Offer
 from attest.core.formats.release_file import ReleaseFile
 from attest.core.formats.statement import parse_passport
+from attest.core.inventory.inventory import Inventory
 from attest.models.content_types import type_of
 from attest.readers.evidence_files import read_evidence
 from attest.scanning.examining import Look
@@ -80,7 +81,7 @@ def readers(data, scratch):
     path.write_bytes(data)
     (piece,), _ = read_evidence([(path, Offer())])
     record = piece.evidence.record
-    for context in (Context(POLICY), Context(POLICY, MODEL)):
+    for context in (Context(POLICY), Context(POLICY, Inventory(MODEL))):
         item = judge(piece.evidence, context, AT, AT).item
         json.dumps(item.model_dump(mode="json"), allow_nan=False, ensure_ascii=False).encode()
         assert bool(item.reasons) == (item.verdict in ("fail", "inconclusive"))

@@ -8,6 +8,7 @@ from attest.authentic.bundle import PAYLOAD_TYPE, pre_authentication_encoding
 from attest.core.common.base import sha256
 from attest.signing import key_file
 from attest.signing.bundles import write_bundle
+from attest.sources.remote import Remote
 
 
 def statement(folder):
@@ -33,3 +34,13 @@ def swap_part(ws, folder, digest, change):
     old.unlink()
     (ws.passport / folder / sha256(data)).write_bytes(data)
     resign(ws, json.dumps(statement(ws.passport)).replace(digest, sha256(data)).encode())
+
+
+def stored(files):
+    """A store that holds these bytes by name."""
+    sizes = {name: len(data) for name, data in files.items()}
+
+    def fetch(name, start, stop):
+        yield files[name][start:stop]
+
+    return Remote("s3://bucket/model", "folder", sizes, fetch)

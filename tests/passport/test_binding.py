@@ -1,9 +1,9 @@
 import pytest
 
 from attest.core.common.base import sha256
-from attest.core.formats.file_names import type_from_name
 from attest.core.formats.manifest import Manifest, ModelFile
-from attest.core.formats.weight_sets import weight_sets
+from attest.core.inventory.inventory import Inventory
+from attest.core.inventory.names import type_from_name
 from tests.support import UNSAFE_PICKLE, reward, safetensors, scan
 
 WEIGHTS = sha256(safetensors())
@@ -106,4 +106,6 @@ def test_a_scan_of_an_excluded_file_does_not_cover_its_namesake(ws, examined, co
 def test_weight_sets_are_told_by_role_and_never_by_size(beside, sets):
     sizes = {**dict.fromkeys(" ".join(sets).split(), 1), **dict.fromkeys(beside.split(), 10**9)}
     files = {name: ModelFile(OTHER, size, type_from_name(name)) for name, size in sizes.items()}
-    assert sorted(" ".join(sorted(paths)) for paths in weight_sets(Manifest(files))) == sets
+    assert (
+        sorted(" ".join(sorted(paths)) for paths in Inventory(Manifest(files)).weight_sets) == sets
+    )

@@ -7,9 +7,10 @@ import pytest
 
 from attest import NotAuthentic
 from attest.core.common.base import sha256
-from attest.core.formats.configured import OWN_VOCABULARY, OWN_VOCABULARY_TYPES
 from attest.core.formats.manifest import Manifest, ModelFile
-from attest.models.extent import select, settings_of
+from attest.core.inventory.names import is_listed
+from attest.models.copies import Copy, Leeway
+from tests.passport.forge import stored
 from tests.passport.test_copies import BOUND, binding, remove, sign, tie
 from tests.support import safetensors
 
@@ -76,12 +77,12 @@ def test_the_tokenizers_that_read_a_vocabulary_are_those_of_transformers():
             if "Tokenizer" in name:
                 own[name] = base in ("PreTrainedTokenizer", "PythonBackend", "SentencePieceBackend")
     assert len(own) > 80
-    assert own == {name: bool(OWN_VOCABULARY.fullmatch(name)) for name in own}
+    assert own == {name: is_listed("tokenizer-with-own-vocabulary", name) for name in own}
     auto = (models / "auto/tokenization_auto.py").read_text()
     types = {kind: own[n] for kind, n in re.findall(r'\("([\w-]+)", "(\w+)"', auto) if n in own}
     assert len(types) > 100
     assert [
-        k for k, is_own in types.items() if is_own != bool(OWN_VOCABULARY_TYPES.fullmatch(k))
+        k for k, is_own in types.items() if is_own != is_listed("model-with-own-vocabulary", k)
     ] == []
 
 
@@ -109,8 +110,8 @@ def test_a_selection_follows_configuration_only_if_it_is_as_signed():
     manifest = Manifest(files | {"model.fp16.safetensors": weights, "model.safetensors": weights})
 
     def chosen(served):
-        settings = settings_of(manifest, manifest.files, lambda name, count: served)
-        return select(manifest, ["config.json"], settings)
+        store = stored({**dict.fromkeys(manifest.files, b"x"), "config.json": served})
+        return list(Copy(store, manifest, None, Leeway(), ["config.json"]).files)
 
     assert chosen(config) == ["config.json", "model.fp16.safetensors"]
     with pytest.raises(NotAuthentic, match="differs"):

@@ -9,7 +9,7 @@ import unicodedata
 
 import pytest
 
-from attest.models import hashing
+from attest.authentic import hashing
 from tests.support import ROOT, UNSAFE_PICKLE, cli, safetensors, tool
 
 LFS_POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 5\n"
@@ -346,7 +346,7 @@ def test_an_excluded_place_that_cannot_be_searched_denies(ws, monkeypatch):
     ws.write("model/logs/a", "x"), ws.write("model/logs/b", "x")
     ws.sign("--exclude", "logs")
     with monkeypatch.context() as patch:
-        patch.setattr("attest.models.hidden_code._SEARCHED_ENTRIES", 2)
+        patch.setattr("attest.sources.local._SEARCHED_ENTRIES", 2)
         assert "too many" in ws.verify().json["reasons"][0]["message"]
 
     def denied(path):

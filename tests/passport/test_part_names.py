@@ -3,13 +3,15 @@
 import pytest
 
 from attest import InputError, NotAuthentic
-from attest.core.decision.passport import Leeway
+from attest.core.common.base import sha256
 from attest.core.formats.exclusions import Exclusions
-from attest.core.formats.file_names import type_from_name
 from attest.core.formats.manifest import Manifest, ModelFile
-from attest.core.formats.needs import needs_of
-from attest.models.extent import check_names, select
-from attest.models.hidden_code import hidden_in_names
+from attest.core.inventory.inventory import Inventory
+from attest.core.inventory.names import type_from_name
+from attest.core.inventory.needs import needs_of, select
+from attest.models.copies import Copy, Leeway
+from attest.models.hidden_code import find_hidden_code
+from tests.passport.forge import stored
 
 TOKENIZER = "tokenizer.json tokenizer_config.json special_tokens_map.json"
 RELEASES = {
@@ -63,8 +65,15 @@ RELEASES = {
 
 def release(name, exclusions=()):
     names = sorted(RELEASES[name].split())
-    files = {path: ModelFile("0" * 64, 1, type_from_name(path)) for path in names}
+    files = {path: ModelFile(sha256(b"x"), 1, type_from_name(path)) for path in names}
     return Manifest(files, exclusions=exclusions)
+
+
+def check_names(manifest, names, leeway):
+    """A copy in a store whose listing passes. Each file is one byte, and as signed."""
+    copy = Copy(stored(dict.fromkeys(names, b"x")), manifest, None, leeway)
+    copy.check_listing()
+    return copy
 
 
 def part(manifest, globs):
@@ -99,8 +108,8 @@ def part(manifest, globs):
 def test_an_ordinary_part_is_enough_and_only_on_request(name, globs):
     manifest = release(name)
     present = part(manifest, globs)
-    names = check_names(manifest, present, Leeway(allow_missing=True))
-    assert set(names.extent.missing) == manifest.files.keys() - set(present) != set()
+    copy = check_names(manifest, present, Leeway(allow_missing=True))
+    assert copy.inventory.absent == manifest.files.keys() - set(present) != set()
     with pytest.raises(NotAuthentic, match="pass --allow-missing"):
         check_names(manifest, present, Leeway())
 
@@ -158,7 +167,7 @@ def test_a_part_that_would_behave_otherwise_is_refused(name, globs, named):
     with pytest.raises(NotAuthentic) as refusal:
         check_names(manifest, part(manifest, globs), Leeway(True, ("*.txt", "*.json", "*.py")))
     assert any(named in reason.message for reason in refusal.value.reasons)
-    assert any(needs_of(manifest, part(manifest, globs), lambda path: True)[:3])
+    assert any(needs_of(Inventory(manifest).part(part(manifest, globs)), lambda path: True)[:3])
 
 
 @pytest.mark.parametrize(
@@ -173,7 +182,7 @@ def test_a_part_that_would_behave_otherwise_is_refused(name, globs, named):
 def test_a_whole_group_may_be_absent_only_if_nothing_asked_for_it(name, globs, without):
     manifest = release(name)
     present = part(manifest, globs)
-    needs = needs_of(manifest, present, lambda path: True)
+    needs = needs_of(Inventory(manifest).part(present), lambda path: True)
     assert not (needs.components or needs.pieces or needs.settings)
     assert all(word in said for word, said in zip(without, needs.without, strict=True))
     with pytest.raises(NotAuthentic, match="may decide how the weights behave"):
@@ -183,19 +192,20 @@ def test_a_whole_group_may_be_absent_only_if_nothing_asked_for_it(name, globs, w
 def test_an_excluded_file_cannot_take_the_place_of_a_missing_one():
     manifest = release("formats", exclusions=("*.fp16.*", "logs"))
     everything = [*manifest.files, "model.fp16.safetensors", "logs/a.pkl"]
-    assert check_names(manifest, everything, Leeway(True)).excluded == tuple(everything[:-3:-1])
+    listing = check_names(manifest, everything, Leeway(True)).listing
+    assert list(listing.excluded) == ["logs", "model.fp16.safetensors"]
     everything.remove("model.safetensors")
     with pytest.raises(NotAuthentic, match="may load in place of"):
         check_names(manifest, everything, Leeway(True))
-    assert [one.path for one in hidden_in_names(manifest, everything[-2:])] == ["logs/a.pkl"]
-    assert not hidden_in_names(manifest, everything[-2:], ["logs/"])
+    assert [one.path for one in find_hidden_code(listing)] == ["logs/a.pkl"]
+    assert not find_hidden_code(listing, ["logs/"])
 
 
 def test_a_listing_may_hold_the_passport_but_no_stranger_in_it():
     manifest, part_name = release("sklearn"), f"records/{'a' * 64}"
     own = [f"{top}/{part_name}" for top in ("passport", ".passport-x", "passport/.passport-x")]
     listed = [*manifest.files, *own, ".gitattributes", ".cache/huggingface/x"]
-    assert check_names(manifest, listed, Leeway()).signed == tuple(manifest.files)
+    assert check_names(manifest, listed, Leeway()).files == manifest.files
     for stranger in ("passport/model.py", ".passport-x/config.json", f"other/{part_name}"):
         with pytest.raises(NotAuthentic, match="added"):
             check_names(manifest, [*listed, stranger], Leeway(True))
@@ -212,6 +222,6 @@ def test_a_listing_may_hold_the_passport_but_no_stranger_in_it():
 )
 def test_a_selection_takes_along_what_its_weights_need(name, glob, expected):
     manifest = release(name)
-    assert select(manifest, [glob]) == part(manifest, expected)
+    assert select(Inventory(manifest), [glob], lambda name: {}) == part(manifest, expected)
     with pytest.raises(InputError, match="No signed file matches"):
-        select(manifest, ["nothing"])
+        select(Inventory(manifest), ["nothing"], lambda name: {})

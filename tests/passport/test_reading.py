@@ -3,21 +3,30 @@
 import hashlib
 import os
 import random
+from pathlib import Path
 
 import pytest
 
+from attest.authentic import hashing
 from attest.authentic.bundle import parse_bundle
 from attest.core.common.base import sha256
 from attest.core.common.errors import NotAuthentic
-from attest.models import hashing
+from attest.core.formats.manifest import ModelFile
 from attest.signing.bundles import write_bundle
+from attest.sources.local import Local
 from tests.support import UNSAFE_PICKLE, cli
 
 LARGE = random.Random(0).randbytes(2 * hashing.CHUNK_BYTES + 5)
 
 
+def is_as_signed(path, signed, tick=lambda count: None):
+    span = hashing.Span.whole("a", ModelFile(sha256(signed), len(signed), "data"))
+    return hashing.check_span(Local(path.parent, "the model"), span._replace(name=path.name), tick)
+
+
 def test_a_file_of_several_chunks_and_a_part_has_its_plain_digest(ws):
-    assert hashing.hash_file(str(ws.write("a", LARGE)), "a", lambda count: None) == sha256(LARGE)
+    assert is_as_signed(ws.write("a", LARGE), LARGE)
+    assert not is_as_signed(ws.write("a", LARGE[:-1] + b"?"), LARGE)
 
 
 @pytest.mark.parametrize("mode", ["ab", "r+b", "wb"], ids=["grown", "rewritten", "cut"])
@@ -30,25 +39,27 @@ def test_a_write_during_the_read_is_an_error(ws, mode):
             stream.write(b"x")
 
     with pytest.raises(hashing.Changed):
-        hashing.hash_file(str(path), "a", meddle)
+        is_as_signed(path, LARGE, meddle)
 
 
-def test_a_file_that_holds_more_than_its_stated_size_is_an_error():
+def test_a_file_that_holds_more_than_its_stated_size_is_not_as_signed():
     if not os.path.exists("/proc/version"):
         pytest.skip("needs a file whose size is given as 0")
-    with pytest.raises(hashing.Changed):
-        hashing.hash_file("/proc/version", "a", lambda count: None)
+    assert not is_as_signed(Path("/proc/version"), b"")
 
 
-def test_a_device_in_a_files_place_is_an_error():
-    with pytest.raises(hashing.Changed):
-        hashing.hash_file(os.devnull, "a", lambda count: None)
+def test_a_device_in_a_files_place_is_an_error(ws):
+    ws.write("model/empty", "")
+    ws.sign()
+    (ws.model / "empty").unlink()
+    (ws.model / "empty").symlink_to(os.devnull)
+    assert ws.verify().codes == ["file-added"]
 
 
 def test_a_short_read_is_not_taken_for_the_end_of_a_file(ws, monkeypatch):
     path, read = ws.write("a", b"signed, and more"), os.read
     monkeypatch.setattr(os, "read", lambda descriptor, size: read(descriptor, min(size, 6)))
-    assert hashing.read_small(str(path), 6) is None
+    assert not is_as_signed(path, b"signed")
 
 
 def test_a_part_of_a_file_is_hashed_to_the_byte(ws):

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from attest.authentic import hashing, resumable
 from attest.core.formats.manifest import HashStates, ModelFile
-from attest.models import hashing, resumable, workers
-from attest.models.segments import segment_tasks
+from attest.sources.local import Local
 from tests.passport.forge import statement, swap_part
 
 SEGMENT = 65_536
@@ -57,8 +57,15 @@ def big(ws, monkeypatch):
 
 @pytest.fixture
 def plain_passes(monkeypatch):
-    calls, hash_file = [], hashing.hash_file
-    monkeypatch.setattr(hashing, "hash_file", lambda *a: calls.append(a[1]) or hash_file(*a))
+    """The files that were hashed whole, although they are longer than a segment."""
+    calls, check = [], hashing.check_span
+
+    def counting(source, span, tick):
+        if SEGMENT < span.size == span.stop - span.start:
+            calls.append(span.name)
+        return check(source, span, tick)
+
+    monkeypatch.setattr(hashing, "check_span", counting)
     return calls
 
 
@@ -122,8 +129,8 @@ def test_no_choice_of_states_makes_other_bytes_give_the_signed_digest(big):
     for switch in range(4):
         mixed = (*states_of(big.read_bytes())[:switch], *states_of(good)[switch:])
         states = HashStates(segment_bytes=SEGMENT, states={file.sha256: mixed})
-        tasks, held = segment_tasks(str(big), "big", file, states)
-        workers.run_all(tasks, 2, 0, None)
+        spans, source = hashing.segments("big", file, states), Local(big, "the model")
+        held = [hashing.check_span(source, span, lambda count: None) for span in spans]
         assert held == [index != switch for index in range(4)]
 
 

@@ -6,7 +6,7 @@ from datetime import date
 import pytest
 
 import attest
-from attest.authentic import public_keys, trusted
+from attest.authentic import public_keys
 from tests.support import cli, finding, scan
 
 
@@ -29,7 +29,9 @@ def test_a_second_policy_or_stage_does_not_replace_the_first(ws, command):
 def test_revoking_by_the_model_digest_or_another_tools_fingerprint_works(ws):
     digest = ws.sign("--json").json["model_digest"]
     assert ws.verify(policy=f'revoked.passports = ["{digest}"]').codes == ["revoked"]
-    fingerprint = public_keys.der_digest(trusted.load_public_key(ws.pub)).hex()
+    fingerprint = public_keys.der_digest(
+        public_keys.parse_public_key(*public_keys.read_pem(ws.pub))
+    ).hex()
     assert ws.verify(policy=f'revoked.keys = ["{fingerprint}"]').codes == ["revoked"]
 
 

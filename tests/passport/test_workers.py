@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from attest.models import workers
+from attest.authentic import workers
 
 
 @pytest.mark.parametrize(

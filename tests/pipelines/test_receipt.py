@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from attest.authentic import public_keys, trusted
+from attest.authentic import public_keys
 from attest.authentic.bundle import parse_bundle
 from tests.signing.bundles import bundle_path, statement
 from tests.signing.test_cosign import by_key, cosign
@@ -27,7 +27,7 @@ class Gate:
     @property
     def predicate(self):
         bundle = parse_bundle(self.path.read_bytes(), "receipt")
-        public = trusted.load_public_key(self.pub)
+        public = public_keys.parse_public_key(*public_keys.read_pem(self.pub))
         assert public_keys.signature_holds(public, bundle.signature, bundle.signed_bytes)
         return statement(self.path)["predicate"]
 

@@ -137,7 +137,8 @@ def test_an_earlier_approval_is_never_overwritten(ws):
     assert (ws.root / "approved.json").read_bytes() == first
 
 
-def test_nothing_is_written_when_the_timestamp_authority_fails(ws, tsa):
+def test_nothing_is_written_when_the_timestamp_authority_fails(ws, tsa, monkeypatch):
+    monkeypatch.setattr("attest.sources.retries.FIRST_WAIT", 0)
     tsa.fault = 500
     assert approve(ws, PLAN, "--tsa", tsa.url).code == 2
     assert not (ws.root / "approved.json").exists()

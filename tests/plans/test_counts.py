@@ -183,7 +183,7 @@ def test_per_item_results_settle_what_counts_alone_cannot(ws):
 def test_leaving_out_the_count_does_not_supersede_an_open_interval(ws):
     reports = (counted(ws.key, null=(0.2, 0.3, 100)), plan_result(ws.key), counted(ws.key))
     first, uncounted, larger = records = [validate(RewardPlan, one, "result") for one in reports]
-    checks = check_embedded(Trust(TrustOptions(), load_policy(None)), records)
+    checks = check_embedded(Trust(TrustOptions(), load_policy(None).signers), records)
     context = Context(Policy(), embedded=checks)
     (reason,) = (one for one in first.judge(context).reasons if one.code == OPEN)
     assert first.left_open(reason, [uncounted], context)

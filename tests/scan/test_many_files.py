@@ -6,6 +6,7 @@ from attest.core.common import limits
 from attest.core.evidence.kinds.model_scan.coverage import uncovered
 from attest.core.evidence.kinds.model_scan.scan import ModelScan
 from attest.core.formats.manifest import Manifest
+from attest.core.inventory.inventory import Inventory
 from attest.models.hashed import hash_model
 from tests.scan.builders import PLAIN, record, scan
 from tests.support import UNSAFE_PICKLE
@@ -72,6 +73,8 @@ def test_a_file_that_was_not_searched_is_not_covered_whatever_it_becomes(many):
     assert record(many)["model_digest"]
     found = ModelScan.model_validate_json((many.root / "scan.json").read_bytes())
     files = dict(hash_model(many.model).manifest.files)
-    assert not uncovered([found], Manifest(files))
+    assert not uncovered([found], Inventory(Manifest(files)))
     files["config.json"] = files["config.json"]._replace(type="pickle")
-    assert "config.json" in {reason.subject for reason in uncovered([found], Manifest(files))}
+    assert "config.json" in {
+        reason.subject for reason in uncovered([found], Inventory(Manifest(files)))
+    }

@@ -1,6 +1,3 @@
-import time
-from types import SimpleNamespace
-
 import pytest
 
 from tests.signing.standins import TimestampAuthority
@@ -13,8 +10,7 @@ _CREDENTIALS = ("SIGSTORE_ID_TOKEN", "GITHUB_ACTIONS", "BUILDKITE", "GITLAB_CI",
 def waits(monkeypatch):
     """How long a busy timestamp authority would have been waited for."""
     asked = []
-    clock = SimpleNamespace(sleep=asked.append, monotonic=time.monotonic)
-    monkeypatch.setattr("attest.signing.timestamping.time", clock)
+    monkeypatch.setattr("attest.sources.retries.sleep", asked.append)
     return asked
 
 

@@ -5,8 +5,7 @@ import json
 import pytest
 
 from attest.authentic import identities
-from attest.core.evidence.policy import NamedSigner
-from attest.core.formats.identity import Signer
+from attest.core.formats.identity import NamedSigner, Signer
 from tests.signing.bundles import sign_as
 from tests.support import cli
 

@@ -79,8 +79,8 @@ def test_keys_come_from_pipes_which_are_read_once(ws):
         sign_as(ws, "--key", private)
         assert cli("verify", ws.model, "--key", public).code == 0
     with pipe(ws.pub.read_bytes()) as public:
-        options = TrustOptions([public])
-        assert all(Trust(options, load_policy(None)).has_role("release") for _ in range(2))
+        options = TrustOptions(keys=[public])
+        assert all(Trust(options, load_policy(None).signers).has_role("release") for _ in range(2))
 
 
 def test_an_empty_or_endless_source_is_refused(ws):

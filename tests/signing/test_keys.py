@@ -5,7 +5,7 @@ import stat
 
 import pytest
 
-from attest.authentic import trusted
+from attest.authentic import public_keys
 from attest.authentic.bundle import pre_authentication_encoding
 from attest.signing import key_file
 from tests.signing.bundles import b64, bundle_path, editing, read, run, sign_as
@@ -101,9 +101,9 @@ def test_a_missing_or_wrong_password_is_explained(ws, monkeypatch, sec1):
 
 def test_a_password_is_asked_for_only_when_the_key_needs_one(ws):
     key, public = openssl_key(ws, "p256", encrypted=True)
-    assert key_file.load_private_key(key, lambda: PASSWORD).public_key() == trusted.load_public_key(
-        public
-    )
+    assert key_file.load_private_key(
+        key, lambda: PASSWORD
+    ).public_key() == public_keys.parse_public_key(*public_keys.read_pem(public))
     key_file.load_private_key(ws.key, lambda: pytest.fail("asked"))
 
 

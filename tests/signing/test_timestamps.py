@@ -117,7 +117,7 @@ def test_a_timestamp_asked_for_and_not_obtained_is_an_error(ws, tsa, monkeypatch
     ("refusals", "expected"),
     [
         ([(429, None)], [15]),
-        ([(429, "2"), (503, "86400"), (429, "Fri, 31 Dec 1999 23:59:59 GMT")], [2, 60, 15]),
+        ([(429, "2"), (503, "86400"), (429, "Fri, 31 Dec 1999 23:59:59 GMT")], [2, 300, 15]),
     ],
 )
 def test_a_busy_authority_is_asked_again(ws, tsa, waits, refusals, expected):
@@ -127,7 +127,7 @@ def test_a_busy_authority_is_asked_again(ws, tsa, waits, refusals, expected):
     assert ws.verify("--tsa-root", tsa.root, policy=REQUIRED).code == 0
 
 
-@pytest.mark.parametrize(("status", "calls"), [(429, 4), (403, 1)])
+@pytest.mark.parametrize(("status", "calls"), [(429, 6), (403, 1)])
 def test_only_a_busy_authority_is_asked_again_and_not_for_ever(ws, tsa, status, calls):
     tsa.fault = status
     assert str(status) in ws.sign("--tsa", tsa.url, expect=2).err

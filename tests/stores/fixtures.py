@@ -145,7 +145,7 @@ def store_env(monkeypatch, tmp_path):
     own = {"HOME": str(tmp_path), "DOCKER_CONFIG": str(tmp_path), "NO_PROXY": "*"}
     for name, value in (servers.AWS | servers.QUIET | own).items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr("attest.sources.failures.FIRST_WAIT", 0)
+    monkeypatch.setattr("attest.sources.retries.FIRST_WAIT", 0)
     return monkeypatch
 
 

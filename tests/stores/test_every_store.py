@@ -10,7 +10,7 @@ import pytest
 
 from attest.core.common import limits
 from attest.core.common.errors import InputError
-from attest.sources import failures
+from attest.sources import retries
 from attest.sources.urls import is_url, open_remote, releases_below
 from tests.stores.reading import BIG, MIB, code_of, everything, weights_path
 from tests.support import ROOT
@@ -30,7 +30,7 @@ def test_a_release_reads_back_whole_in_ranges_and_from_threads(any_store):
     remote = open_remote(any_store.upload(ORDINARY))
     assert list(remote.files.items()) == sorted((n, len(d)) for n, d in ORDINARY.items())
     assert everything(remote) == everything(open_remote(remote.url)) == ORDINARY
-    assert remote.passport_folders() == ["passport"]
+    assert "passport.sigstore.json" in remote.below("passport").files
     assert everything(remote.below("passport")) == {"passport.sigstore.json": b"bundle"}
 
     def part(start):
@@ -49,9 +49,9 @@ def test_a_release_reads_back_whole_in_ranges_and_from_threads(any_store):
 
 def test_a_cut_connection_resumes_where_it_was(any_store):
     remote, path = open_remote(any_store.upload(ORDINARY)), weights_path(any_store)
-    any_store.proxy.cut(300_000, path, times=failures.ATTEMPTS + 2)
+    any_store.proxy.cut(300_000, path, times=retries.ATTEMPTS + 2)
     assert remote.open("weights.bin").read() == BIG
-    assert len(any_store.proxy.seen(path)) >= failures.ATTEMPTS + 3
+    assert len(any_store.proxy.seen(path)) >= retries.ATTEMPTS + 3
     assert any_store.proxy.sent(path) <= len(BIG) + 1  # MLflow is asked for a byte afterwards.
 
 
@@ -71,14 +71,14 @@ def test_429_and_503_are_tried_again_and_an_outage_is_exit_2(any_store, monkeypa
     remote = open_remote(url)
     proxy.fail(429, headers={"Retry-After": "7"})
     proxy.fail(503, headers={"Retry-After": "86400"})
-    monkeypatch.setattr(failures, "sleep", waits.append)
+    monkeypatch.setattr(retries, "sleep", waits.append)
     assert remote.open("weights.bin").read() == BIG
-    assert waits == [7, failures.LONGEST_WAIT]
+    assert waits == [7, retries.LONGEST_WAIT]
 
     proxy.fail(503, times=10**6)
     before, stream = len(proxy.requests), remote.open("weights.bin")
     assert code_of(stream.read, "HTTP 503") == "store-unavailable"
-    assert len(proxy.requests) - before == failures.ATTEMPTS
+    assert len(proxy.requests) - before == retries.ATTEMPTS
     assert code_of(stream.read) == "store-unavailable"  # A failure is never the file's end.
     assert code_of(lambda: open_remote(url), "HTTP 503") == "store-unavailable"
     assert code_of(lambda: releases_below(any_store.root)) == "store-unavailable"
@@ -191,7 +191,7 @@ def test_a_server_that_is_down_or_silent_is_an_outage(hub, monkeypatch, url, lis
         monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://me:hunter2@127.0.0.1:{port}")
         monkeypatch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "1")
         monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", f"http://127.0.0.1:{port}")
-        monkeypatch.setattr("attest.sources.failures.ATTEMPTS", 2)
+        monkeypatch.setattr("attest.sources.retries.ATTEMPTS", 2)
         for store in ("s3", "oci", "hub"):
             monkeypatch.setattr(f"attest.sources.{store}.TIMEOUT", 0.05)
         cause = "it did not answer in time" if listens else "the connection was refused"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from attest.sources import documents, failures
+from attest.sources import documents, retries
 from attest.sources.urls import open_remote, releases_below
 from tests.stores.reading import code_of, everything
 
@@ -69,7 +69,7 @@ def test_the_token_opens_a_private_model_and_does_not_follow_a_redirect(hub, mon
 
 def test_the_hubs_rate_limit_window_is_waited_out(hub, monkeypatch):
     waits = []
-    monkeypatch.setattr(failures, "sleep", waits.append)
+    monkeypatch.setattr(retries, "sleep", waits.append)
     hub.proxy.fail(429, headers={"RateLimit": '"api";r=0;t=55'})
     assert open_remote(hub.upload({"a": b"1"})).files == {"a": 1}
     assert waits == [55]

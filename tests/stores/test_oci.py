@@ -70,7 +70,7 @@ def test_a_folder_pushed_from_python_is_unpacked_and_a_tarball_is_not(oci, tmp_p
 def test_a_compressed_layer_is_read_once_to_list_it_and_once_more_for_its_large_files(
     oci, monkeypatch
 ):
-    monkeypatch.setattr("attest.sources.archives.KEPT_FILE_BYTES", MIB)
+    monkeypatch.setattr("attest.sources.oci_layers.KEPT_FILE_BYTES", MIB)
     remote = open_remote(oci.upload(MODEL, layers=["."]))
     assert remote.open("config.json").read() == b"{}"
     assert len(oci.proxy.seen("blobs")) == 1
@@ -82,7 +82,7 @@ def test_a_compressed_layer_is_read_once_to_list_it_and_once_more_for_its_large_
 
 @pytest.mark.parametrize("packing", PACK)
 def test_modelpack_layers_are_named_by_their_paths(oci, packing, monkeypatch):
-    monkeypatch.setattr("attest.sources.archives.KEPT_BYTES", 1)
+    monkeypatch.setattr("attest.sources.oci_layers.KEPT_BYTES", 1)
     files = {"sub/é.bin": BIG[:MIB], "sub/empty": b"", "sub/" + "long" * 50: b"x"}
     packed = (PACK[packing](tar(files)), packing, {PATH: "sub"})
     old = (b"{}", "raw", {"org.cnai.model.filepath": "config.json"})

@@ -10,7 +10,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import attest
-from attest.authentic.trusted import TrustOptions
 from attest.disk.staging import staging
 from attest.operations.pull import fetch
 from attest.operations.verify import VerifyRequest
@@ -109,7 +108,7 @@ def test_wrong_saved_states_do_not_refuse_a_good_file(ws, hub, monkeypatch):
 
 def test_a_cut_connection_goes_on_and_progress_adds_up(ws, s3):
     signed(ws)
-    request, ticks = VerifyRequest(s3.upload(ws.model), TrustOptions([ws.pub])), []
+    request, ticks = VerifyRequest(model=s3.upload(ws.model), key=ws.pub), []
     s3.proxy.cut(700_000, "model.safetensors", times=3)
     result, path = fetch(request, ws.root / "pulled", (), lambda *tick: ticks.append(tick))
     assert contents(path) == contents(ws.model)

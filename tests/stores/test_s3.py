@@ -38,7 +38,7 @@ def test_one_object_is_a_file_unless_a_folder_has_its_name(moto_s3):
     url = moto_s3.upload({"m.gguf": b"GGUF", f"m.gguf.passport/{BUNDLE}": b"b"}) + "/m.gguf"
     remote = open_remote(url)
     assert (remote.shape, everything(remote)) == ("file", {"m.gguf": b"GGUF"})
-    assert open_remote(remote.url + ".passport").passport_folders() == [""]
+    assert "passport.sigstore.json" in open_remote(remote.url + ".passport").files
     assert releases_below(url) == [url]
     moto_s3.upload({"m.gguf/m.gguf": b"other"})
     code_of(lambda: open_remote(url), "both an object and a folder")

@@ -1,14 +1,16 @@
-"""Reasons, and the stable codes that they carry.
+"""The catalogue of codes. Everything that attest says about a release is a `Reason` with one.
 
-A code is declared beside the rule that raises it. `docs/reason-codes.md` is generated from them.
+A code is declared beside the rule that raises it, with its effect and its wording, and enters
+`CODES` by that. `docs/reason-codes.md` is generated from the catalogue.
 """
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from attest.core.common.base import Frozen, Severity
 
-Effect = Literal["fail", "inconclusive", "deny", "warning", "invalid", "error"]
+# A warning concerns one piece of evidence, and a note the release or the command. Neither denies.
+Effect = Literal["fail", "inconclusive", "deny", "warning", "invalid", "error", "note"]
 
 
 class Reason(Frozen):
@@ -27,12 +29,9 @@ class Reason(Frozen):
     # For a scanner's finding that has a rating.
     severity: Severity | None = None
 
-
-class Note(NamedTuple):
-    """Something to know that changes no decision. Programs go by the code, never by the text."""
-
-    code: str
-    text: str
+    def about(self, whose: str) -> "Reason":
+        """The same reason, with a message that opens by naming what it concerns."""
+        return self.model_copy(update={"message": encodable(f"{whose}: {self.message}")})
 
 
 def encodable(text: str) -> str:
@@ -45,11 +44,17 @@ CODES: dict[str, "Code"] = {}
 
 @dataclass(frozen=True)
 class Code:
+    """One entry of the catalogue. Call it with a message to get a `Reason`."""
+
     name: str
     effect: Effect
     meaning: str
-    remedy: str
+    remedy: str = ""
     waivable: bool = True
+    # Set on a warning that keeps its evidence from meeting any requirement of the policy.
+    voids: bool = False
+    # Set on a note about the copy that was read. A report, which is about the release, omits it.
+    about_copy: bool = False
 
     def __post_init__(self) -> None:
         if CODES.setdefault(self.name, self) != self:
@@ -57,18 +62,19 @@ class Code:
 
     @property
     def can_be_waived(self) -> bool:
+        """Whether a signed waiver can excuse a reason with this code."""
         return self.waivable and self.effect in ("fail", "inconclusive", "deny")
 
     def __call__(
         self,
-        message: str,
+        message: str = "",
         subject: str = "",
         remedy: str | None = None,
         severity: Severity | None = None,
     ) -> Reason:
         return Reason(
             code=self.name,
-            message=encodable(message),
+            message=encodable(message or self.meaning),
             remedy=encodable(remedy or self.remedy),
             effect=self.effect,
             subject=encodable(subject),

@@ -1,2 +1,4 @@
-__version__ = "0.2.0"
+"""The release of attest."""
+
+__version__ = "0.3.0"
 TOOL = f"attest {__version__}"

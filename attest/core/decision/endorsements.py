@@ -1,19 +1,21 @@
 """What endorsements count for: who may say what, waivers, and superseded evidence."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 
 from attest.core.common.codes import Reason, encodable
 from attest.core.common.text import fold, some, utc
-from attest.core.decision.judging import Judged, Standings, judge_signed
-from attest.core.decision.passport import Endorsement
+from attest.core.decision.case import Case
+from attest.core.decision.judging import Judged, judge_signed
 from attest.core.decision.results import EndorsementItem
-from attest.core.evidence.kinds.model_scan.doubts import OLD_RULES
+from attest.core.evidence.kinds.model_scan.gaps import OLD_RULES
 from attest.core.evidence.policy import Policy
 from attest.core.evidence.record import UNKNOWN_RECORD, Context, Record
 from attest.core.formats.endorsement import says_no
 from attest.core.formats.identity import Role
+from attest.core.formats.passport import Endorsement
 from attest.core.formats.statement import Carried
 
 _ROLE_NEEDED: dict[Carried, Role] = {
@@ -26,10 +28,20 @@ _ROLE_NEEDED: dict[Carried, Role] = {
 _MAY_BE_ADVERSE = ("evidence", "refusal")
 
 
-def with_endorsements(
-    own: Sequence[Judged], endorsements: Sequence[Endorsement], context: Context, at: datetime
-) -> Standings:
-    """`own` is the evidence that was signed with the passport."""
+@dataclass(frozen=True)
+class Standings:
+    """A passport's evidence, each piece with the reasons that still apply to it."""
+
+    evidence: Sequence[tuple[Judged, Sequence[Reason]]]
+    endorsements: tuple[EndorsementItem, ...]
+    approvers: Sequence[str]
+    # Marks a reason as waived, if a waiver that counts names it.
+    waive: Callable[[Reason], Reason]
+
+
+def standings_of(case: Case, context: Context, at: datetime) -> Standings:
+    """Judge a passport's evidence, and apply to it the endorsements that count."""
+    passport, endorsements = case.passport, case.passport.endorsements
     items = _overruled([_weigh(endorsement, context.policy, at) for endorsement in endorsements])
     waivers = [item.waiver for item in items if item.counts and item.waiver]
     excused = {(waiver.code, waiver.evidence, waiver.subject) for waiver in waivers}
@@ -39,10 +51,13 @@ def with_endorsements(
             return reason.model_copy(update={"waived": True})
         return reason
 
-    everything = list(own)
+    everything = [
+        judge_signed(case.evidence(piece), passport, context, at) for piece in passport.evidence
+    ]
     for endorsement, item in zip(endorsements, items, strict=True):
         for piece in endorsement.evidence:
-            one = judge_signed(piece, endorsement, context, at).changed(endorsement=item.digest)
+            one = judge_signed(case.evidence(piece), endorsement, context, at)
+            one = one.changed(endorsement=item.digest)
             if not item.counts or (context.policy.require_timestamp and item.time.proven is None):
                 one = one.changed(standing="not-permitted" if item.signer.roles else "untrusted")
             everything.append(one)
@@ -118,8 +133,10 @@ def _settle(
 def _outlasts(
     reason: Reason, judged: Judged, later: Sequence[Record], context: Context
 ) -> Reason | None:
-    """Superseding retires what was not measured then and has been now. What was measured and
-    failed needs a waiver, and what cannot be read may have failed."""
+    """The reason, unless later evidence retires it by measuring what this piece did not.
+
+    A measured failure is never retired, and nor is an unreadable record, which may be one.
+    """
     if reason.effect == "fail" or reason.code == UNKNOWN_RECORD.name:
         return reason
     if not (names := judged.record.left_open(reason, later, context)):

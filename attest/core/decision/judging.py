@@ -1,18 +1,17 @@
-"""One piece of evidence under a policy: its kind's rules, then binding and age."""
+"""One piece of evidence under a policy: its kind's rules, and those that hold for every kind."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from attest.core.common.base import sha256
 from attest.core.common.codes import CODES, Code, Reason
-from attest.core.decision.ages import age
-from attest.core.decision.passport import Endorsement, Evidence, Passport
-from attest.core.decision.results import EndorsementItem, Item
-from attest.core.evidence.baseline import reuse
-from attest.core.evidence.binding import bind
-from attest.core.evidence.other_variant import bind_to_part
-from attest.core.evidence.record import STAND_IN, Context, Record
+from attest.core.common.spellings import plain
+from attest.core.common.text import some
+from attest.core.decision.binding import Binding, bind
+from attest.core.decision.results import Item
+from attest.core.evidence.record import STAND_IN, Context, Evidence, Record
+from attest.core.formats.passport import Endorsement, Passport
 from attest.core.formats.release import Offer
 
 UNBOUND = Code(
@@ -21,30 +20,48 @@ UNBOUND = Code(
     "The policy demands digest binding for this kind, and the evidence names no weights.",
     "Run the tool under `attest run MODEL --out DIR -- COMMAND`, and give DIR as evidence.",
 )
+STALE = Code(
+    "evidence-stale",
+    "inconclusive",
+    "The evidence is older than the policy's max_age_days.",
+    "Produce it again and add it with `attest endorse --evidence FILE --supersedes DIGEST`.",
+)
+UNDATED = Code(
+    "evidence-undated",
+    "warning",
+    "The report has no date, so its age counts from when it was signed. It may be older.",
+    "Use a report that records when it ran.",
+)
+REUSED = Code(
+    "baseline-report-reused",
+    "inconclusive",
+    "The baseline's own report, or a copy of its figures, is offered for other weights.",
+    "Measure these weights under `attest run MODEL --out DIR -- COMMAND`, and give DIR as "
+    "evidence. A run that is bound in this way may give equal figures.",
+)
 
 
 @dataclass(frozen=True)
 class Judged:
+    """A piece of evidence with its result."""
+
     item: Item
     record: Record
     # Whether it would satisfy `require` if nothing stood against it.
     sufficient: bool
-    lacks: Reason | None = None
+    # The warning that says why it vouches for nothing.
+    void: Reason | None = None
     # It is about weights of this release that the copy does not hold.
     for_other_variant: bool = False
 
+    @property
+    def counts(self) -> bool:
+        """Whether it comes from someone who may vouch for it, and has not been superseded."""
+        return self.item.standing in ("counted", "waived")
+
     def changed(self, **changes: object) -> "Judged":
+        """A copy with these fields of its item replaced."""
         return replace(self, item=self.item.model_copy(update=changes))
-
-
-@dataclass(frozen=True)
-class Standings:
-    """A passport's evidence, each piece with the reasons that still apply to it."""
-
-    evidence: Sequence[tuple[Judged, Sequence[Reason]]]
-    endorsements: tuple[EndorsementItem, ...] = ()
-    approvers: Sequence[str] = ()
-    waive: Callable[[Reason], Reason] = lambda reason: reason
 
 
 def identify(reason: Reason, evidence: str | None = None) -> Reason:
@@ -58,26 +75,19 @@ def identify(reason: Reason, evidence: str | None = None) -> Reason:
 def judge(
     evidence: Evidence, context: Context, at: datetime, signed: datetime | None = None
 ) -> Judged:
-    """`signed` is when the evidence was signed, which is the latest it can have been made."""
-    entry, record = evidence.entry, evidence.record
+    """Judge one piece. `signed` is when it was signed, the latest that it can have been made."""
+    entry, record, policy = evidence.entry, evidence.record, context.policy
+    binding = bind(record, context.inventory, evidence.run)
     judgement = record.judge(replace(context, signed=signed))
-    binding, doubt = bind(record, context.manifest, evidence.run)
-    tied, elsewhere = binding, None
-    if context.manifest and context.manifest.absent and binding != "mismatch":
-        binding, elsewhere = bind_to_part(record, context.manifest, evidence.run, binding)
-        judgement = replace(judgement, lacks=elsewhere or judgement.lacks)
-    reasons = [*filter(None, (doubt, *judgement.reasons, judgement.lacks))]
-    if record.sample and not context.policy.accepts_backend("sample"):
+    reasons = [*binding.reasons, *judgement.reasons]
+    if record.sample and not policy.accepts_backend("sample"):
         reasons.append(STAND_IN("It is sample data, which is the stand-in 'sample'.", "sample"))
-    if context.baseline and context.manifest:
-        bound = tied == "digest"
-        reasons += reuse(context.baseline, record, entry.original, bound, context.manifest)
-    if "declared" in (tied, binding) and record.kind in context.policy.require_digest:
+    reasons += _reuse(evidence, binding, context)
+    is_declared = binding.status == "declared" or binding.basis == "signer"
+    if is_declared and record.kind in policy.require_digest:
         reasons.append(UNBOUND("Only the signer says that it concerns this model."))
-    stale = False
-    if context.policy.max_age_days:
-        aged = age(record, context.policy.max_age_days, at, signed)
-        reasons, stale = reasons + aged, any(one.effect != "warning" for one in aged)
+    reasons += _age(record, policy.max_age_days, at, signed)
+    judgement = replace(judgement, reasons=reasons)
 
     item = Item(
         **{field: getattr(entry, field) for field in Offer.model_fields},
@@ -85,38 +95,83 @@ def judge(
         kind=record.kind,
         producer=record.producer,
         producer_version=record.producer_version,
-        verdict=replace(judgement, reasons=reasons).verdict,
+        verdict=judgement.verdict,
         summary=judgement.summary,
         reasons=tuple(identify(r, entry.record) for r in reasons if r.effect != "warning"),
         warnings=tuple(reason for reason in reasons if reason.effect == "warning"),
         facts=dict(judgement.facts),
         sha256=entry.original,
         canonical_sha256=entry.record,
-        binding=binding,
+        binding=binding.status,
         run=evidence.run.summary() if evidence.run else None,
         model=record.named_model,
         sample=record.sample,
         created=record.created,
-        stale=stale,
+        stale=any(reason.code == STALE.name for reason in reasons),
         withheld=evidence.withheld,
     )
     enough = judgement.unopposed == "pass" or judgement.tracked or not record.measures
-    return Judged(item, record, enough and not judgement.lacks, judgement.lacks, bool(elsewhere))
+    void = judgement.void
+    return Judged(item, record, enough and not void, void, binding.is_for_other_variant)
+
+
+def _age(
+    record: Record, ages: Mapping[str, int], at: datetime, signed: datetime | None
+) -> list[Reason]:
+    days = ages.get(record.kind, ages.get("default") if record.measures else None)
+    if days is None:
+        return []
+    made = min(filter(None, (record.created, signed)), default=None)
+    if made is not None and at - made > timedelta(days=days):
+        return [STALE(f"It dates from {made:%Y-%m-%d}, over the limit of {days:,} days.")]
+    return [] if record.created else [UNDATED("The report does not say when it was made.")]
+
+
+def _reuse(evidence: Evidence, binding: Binding, context: Context) -> list[Reason]:
+    """The reason against a report that was made for the baseline's weights, if these are others."""
+    baseline, model, record = context.baseline, context.inventory, evidence.record
+    # A report that names digests is decided by them.
+    if not (baseline and model and baseline.changed) or binding.basis == "report":
+        return []
+    original, bound = evidence.entry.original, binding.basis == "run"
+    figures = _values(record)
+    for earlier_original, earlier in baseline.offered:
+        if earlier.kind != record.kind:
+            continue
+        same = earlier_original == original or earlier == record
+        same_time = record.created is not None and record.created == earlier.created
+        if record.per_file:
+            # All clean scans read alike. So an equal one counts as a copy only if it has the same
+            # time, or if a file that can run code has changed.
+            mattered = not set(baseline.changed).isdisjoint(model.code_files)
+            copied = same and (same_time or (mattered and not bound))
+        else:
+            # Copying a report under `attest run` binds it, but leaves its date.
+            alike = bool(figures) and (same or figures <= _values(earlier))
+            copied = alike and (same_time or not bound)
+        if copied:
+            what = "It is the baseline's report" if same else "Its figures are the baseline's"
+            return [REUSED(f"{what}, but the model differs in {some(baseline.changed, 3)}.")]
+    return []
+
+
+def _values(record: Record) -> set[tuple[str, float]]:
+    return {(plain(figure.name), figure.value) for figure in record.figures()}
 
 
 def judge_signed(
     evidence: Evidence, by: Passport | Endorsement, context: Context, at: datetime
 ) -> Judged:
+    """Judge a piece that was signed, and mark it if its signer may not supply that kind."""
     judged = judge(evidence, context, at, min(by.time.claimed, by.time.proven or by.time.claimed))
     permitted = context.policy.may_supply(evidence.record.kind, by.signer.name)
     return judged if permitted else judged.changed(standing="not-permitted")
 
 
 def vouched(kind: str, judged: Sequence[Judged]) -> bool:
-    """Whether a kind has passing evidence, or some that denies with better reasons than a lack."""
+    """Whether a kind has passing evidence, or failing evidence whose own reasons already deny."""
     return any(
-        (item.standing == "counted" and item.reasons)
-        or (item.standing in ("counted", "waived") and one.sufficient)
+        (one.item.standing == "counted" and one.item.reasons) or (one.counts and one.sufficient)
         for one in judged
-        if (item := one.item).kind == kind
+        if one.item.kind == kind
     )

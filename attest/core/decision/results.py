@@ -1,4 +1,4 @@
-"""What `verify` returns, and the parts that other results share. `schemas/` describes them."""
+"""What the commands return. `schemas/` describes each result."""
 
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -6,8 +6,8 @@ from typing import Any, Literal
 from pydantic import JsonValue
 
 from attest.core.common.base import Frozen, Time, added
-from attest.core.common.codes import Note, Reason
-from attest.core.evidence.binding import Binding
+from attest.core.common.codes import CODES, Reason
+from attest.core.decision.binding import BindingStatus
 from attest.core.evidence.record import Verdict
 from attest.core.formats.identity import Signer, SigningTime
 from attest.core.formats.release import Offer, Release
@@ -33,7 +33,7 @@ class Item(Offer):
     facts: dict[str, JsonValue]
     sha256: str
     canonical_sha256: str
-    binding: Binding
+    binding: BindingStatus
     sample: bool
     created: Time | None
     standing: Standing = "counted"
@@ -61,6 +61,8 @@ class EndorsementItem(Frozen):
 
 
 class ModelSummary(Frozen):
+    """The signed files in figures."""
+
     shape: Literal["file", "folder"]
     files: int
     bytes: int
@@ -69,6 +71,8 @@ class ModelSummary(Frozen):
 
 
 class Lineage(Frozen):
+    """The parent passport, and how much of it was checked."""
+
     parent: str
     checked: bool
     # Whether the base's files were held against its passport too.
@@ -76,20 +80,27 @@ class Lineage(Frozen):
 
     @property
     def label(self) -> str:
+        """The parent and its checks, for people."""
         if self.files_checked:
             return f"{self.parent} (link and files checked)"
         return f"{self.parent} (link {'checked' if self.checked else 'not checked'})"
 
 
 class Noted(Frozen):
+    """A result with notes: things to know that change no decision."""
+
     notes: tuple[str, ...] = ()
     # The stable code of each note, in the same order.
     note_codes: tuple[str, ...] = ()
 
+    def coded_notes(self) -> list[Reason]:
+        """Each note together with its code."""
+        return [CODES[code](text) for code, text in zip(self.note_codes, self.notes, strict=True)]
 
-def noted(notes: Sequence[Note]) -> dict[str, Any]:
+
+def noted(notes: Sequence[Reason]) -> dict[str, Any]:
     """The fields of `Noted`."""
-    return {"notes": tuple(n.text for n in notes), "note_codes": tuple(n.code for n in notes)}
+    return {"notes": tuple(n.message for n in notes), "note_codes": tuple(n.code for n in notes)}
 
 
 class Described(Noted):

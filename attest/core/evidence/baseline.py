@@ -6,24 +6,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from attest.core.common.codes import Code, Reason
 from attest.core.common.spellings import plain
 from attest.core.common.text import some
-from attest.core.evidence.binding import bind
 from attest.core.evidence.figures import Figure, by_name
 from attest.core.evidence.record import Baseline, Record
 from attest.core.evidence.scales import NO_LIMIT, OTHER_SCALE
-from attest.core.formats.manifest import Manifest
 
 REGRESSED = Code(
     "baseline-regression",
     "fail",
     "A score or a pass rate is worse than the baseline's by more than max_regression.",
     "Improve the model, or accept the loss with `attest endorse --waive`.",
-)
-REUSED = Code(
-    "baseline-report-reused",
-    "inconclusive",
-    "The baseline's own report, or a copy of its figures, is offered for other weights.",
-    "Measure these weights under `attest run MODEL --out DIR -- COMMAND`, and give DIR as "
-    "evidence. A run that is bound in this way may give equal figures.",
 )
 VANISHED = Code(
     "baseline-metric-vanished",
@@ -113,37 +104,6 @@ def _near_the_bottom(figure: Figure, best: float, sign: int, limit: float) -> bo
     """A limit as wide as the whole scale is the policy's fault, and has a warning of its own."""
     low, high = figure.scale or (-math.inf, math.inf)
     return (best - low if sign > 0 else high - best) <= limit + 1e-9 and limit < high - low
-
-
-def reuse(
-    baseline: Baseline, record: Record, original: str, bound: bool, model: Manifest
-) -> list[Reason]:
-    """Against a report that was made for the baseline's weights, where these are others."""
-    if not baseline.changed or bind(record, model)[0] != "declared":  # Its own digests decide.
-        return []
-    figures = _values(record)
-    for earlier_original, earlier in baseline.offered:
-        if earlier.kind != record.kind:
-            continue
-        same = earlier_original == original or earlier == record
-        same_time = record.created is not None and record.created == earlier.created
-        if record.per_file:
-            # All clean scans read alike, so it takes the very report, and a sign that a
-            # second scan would have differed or mattered.
-            mattered = not set(baseline.changed).isdisjoint(model.code_files)
-            copied = same and (same_time or (mattered and not bound))
-        else:
-            # Copying a report under `attest run` binds it, but leaves its date.
-            alike = bool(figures) and (same or figures <= _values(earlier))
-            copied = alike and (same_time or not bound)
-        if copied:
-            what = "It is the baseline's report" if same else "Its figures are the baseline's"
-            return [REUSED(f"{what}, but the model differs in {some(baseline.changed, 3)}.")]
-    return []
-
-
-def _values(record: Record) -> set[tuple[str, float]]:
-    return {(plain(figure.name), figure.value) for figure in record.figures()}
 
 
 def lost(before: Iterable[Figure], now: Iterable[Figure]) -> Iterator[Reason]:

@@ -4,26 +4,23 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from attest.core.common.base import Digest, Frozen, Severity, Text
+from attest.core.common.base import Frozen, Severity, Text
 from attest.core.common.errors import InputError
 from attest.core.common.text import fold
 from attest.core.evidence.registry import REWARD_TESTS, SCAN, Kind
-from attest.core.formats.identity import Role
+from attest.core.formats.identity import NamedSigner, Revoked
 
 
 def _lower(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-def _bare_digest(value: object) -> object:
-    return value.strip().lower().removeprefix("sha256:") if isinstance(value, str) else value
-
-
 FailAt = Annotated[Severity, BeforeValidator(_lower)]
-_Digest = Annotated[Digest, BeforeValidator(_bare_digest)]
 
 
 class Stages(Frozen):
+    """The policy's `[stages]`. Only a protected stage denies."""
+
     protected: tuple[Text, ...] = ("production", "prod", "release")
     open: tuple[Text, ...] = ("dev", "development", "test", "staging")
 
@@ -36,6 +33,7 @@ class Stages(Frozen):
         return self
 
     def is_protected(self, stage: str) -> bool:
+        """Whether reasons deny at this stage. Raises for a stage that is in neither list."""
         if fold(stage) in map(fold, self.protected):
             return True
         if fold(stage) in map(fold, self.open):
@@ -52,6 +50,7 @@ class Rules(Frozen):
 
     @classmethod
     def of(cls, policy: "Policy") -> Self:
+        """This kind's table in a policy, or its defaults."""
         return next((one for one in vars(policy).values() if isinstance(one, cls)), None) or cls()
 
     def describe(self) -> str:
@@ -63,38 +62,14 @@ class Rules(Frozen):
         return [k for k, v in self if v != getattr(type(self)(), k) and not isinstance(v, tuple)]
 
     def needs_baseline(self) -> bool:
+        """Whether a setting compares this kind with the last release."""
         return False
 
 
-class NamedSigner(Frozen):
-    """A key or a keyless identity. Entries that share a name are one person."""
-
-    name: Text
-    roles: Annotated[tuple[Role, ...], Field(min_length=1)]
-    key: Text | None = None
-    identity: Text | None = None
-    issuer: Text | None = None
-    identity_pattern: Text | None = None
-    repository: Text | None = None
-
-    @model_validator(mode="after")
-    def _names_one_credential(self) -> Self:
-        given = [one for one in (self.key, self.identity, self.identity_pattern) if one]
-        if len(given) != 1 or bool(self.key) == bool(self.issuer) or (self.key and self.repository):
-            raise ValueError(
-                "a signer has either a key, or an identity together with its issuer; "
-                "identity_pattern takes the place of identity, and repository goes with either"
-            )
-        return self
-
-
 class Approvals(Frozen):
+    """The policy's `[approvals]`."""
+
     required: Annotated[int, Field(ge=0)] = 0
-
-
-class Revoked(Frozen):
-    keys: tuple[Text, ...] = ()
-    passports: tuple[_Digest, ...] = ()
 
 
 class Policy(Frozen):
@@ -131,17 +106,20 @@ class Policy(Frozen):
         return self
 
     def tables(self) -> dict[str, Rules]:
-        """The kinds' own tables, which `policy_tables` adds to this class as fields."""
+        """The kinds' own tables, which `policy_type` adds to this class as fields."""
         return {name.replace("_", "-"): one for name, one in self if isinstance(one, Rules)}
 
     def required_kinds(self, reward_trained: bool) -> tuple[Kind, ...]:
+        """The kinds that need passing evidence: `require`, or else the defaults."""
         if self.require is not None:
             return tuple(dict.fromkeys(self.require))
         return (SCAN, *REWARD_TESTS) if reward_trained else (SCAN,)
 
     def accepts_backend(self, backend: str) -> bool:
+        """Whether numbers from this stand-in are judged as if they were real."""
         return fold(backend) in map(fold, self.accept_backends)
 
     def may_supply(self, kind: str, signer_name: str | None) -> bool:
+        """Whether `[suppliers]` lets this signer vouch for this kind."""
         names = self.suppliers.get(kind)
         return names is None or (signer_name is not None and fold(signer_name) in map(fold, names))

@@ -4,19 +4,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, ClassVar, Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import JsonValue, ValidationError
 
 from attest.core.common.base import Digest, Frozen, Time
-from attest.core.common.codes import Code, Reason
+from attest.core.common.codes import CODES, Code, Reason
+from attest.core.evidence.figures import Figure
 from attest.core.evidence.policy import Policy, Rules
 from attest.core.evidence.registry import KINDS
 from attest.core.formats.identity import Embedded, EmbeddedCheck
-from attest.core.formats.manifest import Manifest
-
-if TYPE_CHECKING:
-    from attest.core.evidence.figures import Figure
+from attest.core.formats.run import Run
+from attest.core.formats.statement import EvidenceEntry
+from attest.core.inventory.inventory import Inventory
 
 Verdict = Literal["pass", "fail", "inconclusive", "recorded"]
 
@@ -61,10 +61,10 @@ class Baseline:
 
 @dataclass(frozen=True)
 class Context:
-    """All that a rule may look at besides its record. `manifest` is None under `check`."""
+    """All that a rule may look at besides its record. `inventory` is None under `check`."""
 
     policy: Policy
-    manifest: Manifest | None = None
+    inventory: Inventory | None = None
     embedded: Mapping[Embedded, EmbeddedCheck] = field(default_factory=dict)
     # When the record was signed, if it has been.
     signed: datetime | None = None
@@ -79,17 +79,21 @@ class Judgement:
     facts: Mapping[str, JsonValue] = field(default_factory=dict)
     reasons: Sequence[Reason] = ()
     unopposed: Literal["pass", "recorded"] = "pass"
-    # A warning that says why it vouches for nothing, and so does not satisfy `require`.
-    lacks: Reason | None = None
     # Whether max_regression applies. That satisfies `require` in a first release too.
     tracked: bool = False
 
     @property
+    def void(self) -> Reason | None:
+        """The warning that says why it vouches for nothing, if there is one."""
+        return next((reason for reason in self.reasons if CODES[reason.code].voids), None)
+
+    @property
     def verdict(self) -> Verdict:
+        """The worst effect among the reasons or, with only warnings, `unopposed`."""
         effects = {reason.effect for reason in self.reasons}
         if "fail" in effects:
             return "fail"
-        unopposed = "recorded" if self.lacks else self.unopposed
+        unopposed = "recorded" if self.void else self.unopposed
         return "inconclusive" if effects - {"warning"} else unopposed
 
 
@@ -121,6 +125,7 @@ class Record(Frozen):
     file_digests: dict[str, Digest] = {}
 
     def judge(self, context: Context) -> Judgement:
+        """Recompute the result from the raw numbers, under the policy."""
         raise NotImplementedError
 
     @classmethod
@@ -132,7 +137,7 @@ class Record(Frozen):
         """What `reason` concerns, and the passes that supersede this record did not examine."""
         return ()
 
-    def figures(self) -> "Sequence[Figure]":
+    def figures(self) -> Sequence[Figure]:
         """What it measured on the weights. A kind that has none may serve several releases."""
         return ()
 
@@ -151,13 +156,26 @@ class Record(Frozen):
 
 
 class UnknownRecord(Record):
+    """A signed record that this release cannot read."""
+
     problem: str
 
     def judge(self, context: Context) -> Judgement:
         return Judgement("Not understood by this release", reasons=[UNKNOWN_RECORD(self.problem)])
 
 
+@dataclass(frozen=True)
+class Evidence:
+    """One piece of evidence with its record parsed, ready to be judged."""
+
+    entry: EvidenceEntry
+    record: Record
+    withheld: bool = False
+    run: Run | None = None
+
+
 def record_type(kind: str) -> type[Record] | None:
+    """The class of a kind's records, or None for a kind that this release does not know."""
     return resolve_name(KINDS[kind]) if kind in KINDS else None
 
 

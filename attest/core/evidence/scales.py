@@ -23,6 +23,7 @@ VOUCHES_FOR_NOTHING = Code(
     "warning",
     "The evidence covers nothing of what its kind is about, so it does not satisfy the policy.",
     "Attach a report that does.",
+    voids=True,
 )
 
 # By the words in a metric's name. The first row that has one of them applies.

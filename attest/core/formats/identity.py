@@ -1,9 +1,11 @@
 """Who signed, what the verifier lets them do, and when they signed."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Annotated, Literal, Self
 
-from attest.core.common.base import Frozen, Time, added
+from pydantic import BeforeValidator, Field, model_validator
+
+from attest.core.common.base import Digest, Frozen, Text, Time, added
 from attest.core.common.text import utc
 
 Role = Literal["release", "evidence", "approver", "waiver", "planner"]
@@ -26,6 +28,7 @@ class Signer(Frozen):
 
     @property
     def label(self) -> str:
+        """The signer, for people."""
         credential = f"key {self.key[:16]}" if self.key else f"{self.identity} via {self.issuer}"
         if not self.key and not self.identity:
             credential = "an unknown signer"
@@ -70,3 +73,49 @@ class EmbeddedCheck:
     state: Literal["trusted", "unchecked", "untrusted", "invalid"]
     signature: Signature | None = None
     problem: str = ""
+
+
+def bare_digest(value: object) -> object:
+    """A digest as people paste it, in lower case and without `sha256:`."""
+    return value.strip().lower().removeprefix("sha256:") if isinstance(value, str) else value
+
+
+_Digest = Annotated[Digest, BeforeValidator(bare_digest)]
+
+
+class NamedSigner(Frozen):
+    """A key or a keyless identity. Entries that share a name are one person."""
+
+    name: Text
+    roles: Annotated[tuple[Role, ...], Field(min_length=1)]
+    key: Text | None = None
+    identity: Text | None = None
+    issuer: Text | None = None
+    identity_pattern: Text | None = None
+    repository: Text | None = None
+
+    @model_validator(mode="after")
+    def _names_one_credential(self) -> Self:
+        given = [one for one in (self.key, self.identity, self.identity_pattern) if one]
+        if len(given) != 1 or bool(self.key) == bool(self.issuer) or (self.key and self.repository):
+            raise ValueError(
+                "a signer has either a key, or an identity together with its issuer; "
+                "identity_pattern takes the place of identity, and repository goes with either"
+            )
+        return self
+
+
+class Revoked(Frozen):
+    """The keys, passports and models that a verifier no longer trusts."""
+
+    keys: tuple[Text, ...] = ()
+    passports: tuple[_Digest, ...] = ()
+
+
+@dataclass(frozen=True)
+class PolicySigners:
+    """Whom a policy trusts and revokes. Paths of keys are relative to its file, at `path`."""
+
+    named: tuple[NamedSigner, ...] = ()
+    revoked: Revoked = field(default_factory=Revoked)
+    path: str | None = None

@@ -5,22 +5,8 @@ from typing import Annotated, Literal
 from pydantic import Field, JsonValue
 
 from attest.core.common.base import Digest, Frozen, Time
-from attest.core.common.text import some
-from attest.core.formats.exclusions import Exclusions
-from attest.core.formats.manifest import Manifest
-from attest.core.formats.roles import role_of
 
 RUN_FILES = "attest-run-*.json"
-
-
-def deciding_files(manifest: Manifest) -> dict[str, str]:
-    """The digests of the weights, and of every other file that may decide how they behave."""
-    return {
-        path: file.sha256
-        for path, file in manifest.files.items()
-        if manifest.shape == "file"
-        or role_of(path, file.type) not in ("document", "training-state")
-    }
 
 
 class Run(Frozen):
@@ -41,33 +27,10 @@ class Run(Frozen):
     untied: dict[str, str] = {}
 
     def ties(self, original: str) -> bool:
+        """Whether the run succeeded and wrote the report with this digest."""
         return self.exit_status == 0 and original in self.reports.values()
 
     def summary(self) -> dict[str, JsonValue]:
+        """What results show of the run."""
         shown = {"command", "exit_status", "started", "ended", "model_name"}
         return self.model_dump(mode="json", include=shown)
-
-    def difference(self, manifest: Manifest) -> str | None:
-        """What shows that the run was on another model than this one."""
-        now = deciding_files(manifest)
-        if len(now) == 1 and [*now.values()] == [*self.files.values()]:
-            return None  # One file, which may have been renamed.
-        changed = [
-            path
-            for path, digest in self.files.items()
-            if path in manifest.files and manifest.files[path].sha256 != digest
-        ]
-        # A whole folder that the signer left out, such as a checkpoint, is not the model that ran.
-        folders, exclusions = {_top(path) for path in now}, Exclusions(manifest.exclusions)
-        gone = [
-            path
-            for path in self.files.keys() - manifest.files.keys()
-            if _top(path) in {"", *folders} or not exclusions.excludes(path)
-        ]
-        found = {"other bytes for": changed, "also": gone, "no": now.keys() - self.files.keys()}
-        told = [f"{how} {some(sorted(paths))}" for how, paths in found.items() if paths]
-        return f"When it was run, the model had {'; '.join(told)}." if told else None
-
-
-def _top(path: str) -> str:
-    return path.partition("/")[0] if "/" in path else ""

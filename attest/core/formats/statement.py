@@ -1,4 +1,4 @@
-"""The in-toto statement of a passport, and reading any of attest's statements."""
+"""The in-toto statement of a passport, and reading and writing any of attest's statements."""
 
 import json
 import re
@@ -14,8 +14,10 @@ from attest.core.common.parsing import parse_json
 from attest.core.common.text import shorten
 from attest.core.common.validation import explain
 from attest.core.common.version import TOOL
+from attest.core.formats.older_spellings import split_tool
 from attest.core.formats.release import Offer, Release
 
+STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
 PASSPORT_TYPE = "urn:attest:passport:v1"
 
 Carried = Literal["evidence", "sign-off", "waiver", "refusal"]
@@ -35,15 +37,21 @@ NOT_A_PASSPORT = Code(
 
 
 class Sha256(Frozen):
+    """An in-toto digest set."""
+
     sha256: Digest
 
 
 class Subject(Frozen):
+    """What a statement is about."""
+
     name: str
     digest: Sha256
 
 
 class EvidenceEntry(Offer):
+    """One piece of evidence in a statement: the digests of its record and of its original."""
+
     file: str
     kind: str
     record: Digest
@@ -53,11 +61,15 @@ class EvidenceEntry(Offer):
 
 
 class Attachments(Frozen):
+    """The digests of the attachments that describe the model's files."""
+
     files: Digest
     hash_states: Digest | None = None
 
 
 class PassportPredicate(Frozen):
+    """What the signer of a passport says about the model."""
+
     release: Release
     signed_at: Time
     tool: str
@@ -66,15 +78,21 @@ class PassportPredicate(Frozen):
     evidence: tuple[EvidenceEntry, ...] = ()
     attachments: Attachments
     parent: Digest | None = None
+    # The model digests, key fingerprints and further passport digests that it descends from.
+    ancestors: tuple[Digest, ...] = added(())
 
 
 class SignOff(Frozen):
+    """A named person's approval of a release."""
+
     person: Text
     role: Text
     scope: Text
 
 
 class Refusal(Frozen):
+    """A named person's refusal of a release."""
+
     person: Text
     role: Text
     reason: Text
@@ -92,11 +110,14 @@ class Waiver(Frozen):
 
 
 class Statement(Frozen):
+    """An in-toto statement with one subject."""
+
     type: Literal["https://in-toto.io/Statement/v1"] = Field(alias="_type")
     subject: Annotated[tuple[Subject, ...], Field(min_length=1, max_length=1)]
 
     @property
     def subject_digest(self) -> str:
+        """The digest of the one subject."""
         return self.subject[0].digest.sha256
 
 
@@ -116,8 +137,10 @@ def _too_new(name: str, what: str) -> InputError:
 
 
 def if_newer(error: ValidationError, name: str) -> InputError | None:
-    """Formats grow by new fields and new values. Either could be a condition, so neither is
-    passed over, and neither means that anything was tampered with."""
+    """The error for a field or a value that a later release added, if that is what failed.
+
+    It could be a condition on the release, so it is not passed over. Nor is it tampering.
+    """
     for detail in error.errors():
         if detail["type"] in ("extra_forbidden", "literal_error") and detail["loc"] != ("_type",):
             return _too_new(name, ".".join(map(str, detail["loc"])))
@@ -127,6 +150,8 @@ def if_newer(error: ValidationError, name: str) -> InputError | None:
 def parse_statement(
     payload: bytes, model: type[_Parsed], predicate_type: str, subject: str, name: str
 ) -> _Parsed:
+    """Read a signed payload as a statement of one type. Raises if it is another, or too new."""
+
     def refusal(problem: str) -> NotAuthentic:
         what = "a passport" if predicate_type == PASSPORT_TYPE else f"a {predicate_type} statement"
         return NotAuthentic(NOT_A_PASSPORT(f"{name} is signed, but not {what}: {problem}"))
@@ -153,10 +178,12 @@ def parse_statement(
 
 
 def parse_passport(payload: bytes, name: str) -> PassportStatement:
-    return parse_statement(payload, PassportStatement, PASSPORT_TYPE, "SHA256SUMS", name)
-
-
-STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
+    """Read a passport's statement, of any release, into today's types."""
+    statement = parse_statement(payload, PassportStatement, PASSPORT_TYPE, "SHA256SUMS", name)
+    tool, ancestors = split_tool(statement.predicate.tool)
+    ancestors = (*statement.predicate.ancestors, *ancestors)
+    predicate = statement.predicate.model_copy(update={"tool": tool, "ancestors": ancestors})
+    return statement.model_copy(update={"predicate": predicate})
 
 
 def write_statement(predicate_type: str, name: str, digest: str, predicate: Any) -> bytes:

@@ -253,7 +253,7 @@ def _read_bundle(path: Path) -> tuple[Approval, PlanPredicate]:
 def _open(path: Path) -> tuple[Approval, Plan]:
     """Refuse before training what a verifier would refuse after it, whoever it trusts."""
     approval, predicate = _read_bundle(path)
-    trust = Trust(TrustOptions(), load_policy(None))
+    trust = Trust(TrustOptions(), load_policy(None).signers)
     (check,) = check_embedded(trust, [RewardPlan(approval=approval)]).values()
     if check.state == "invalid":
         raise NotAuthentic(ALTERED(f"{path} is not as it was signed. {check.problem}"))

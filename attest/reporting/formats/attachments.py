@@ -1,24 +1,25 @@
 """What a PDF carries: the passport, its originals by name, and copies of the policy and keys."""
 
+import io
 import mimetypes
 import re
 import unicodedata
+import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 from attest.authentic import public_keys, trusted
 from attest.authentic.public_keys import PublicKey
 from attest.core.common import limits
 from attest.core.common.base import sha256
-from attest.core.common.errors import InputError, NotAuthentic
+from attest.core.common.errors import InputError
 from attest.core.common.text import shorten
 from attest.disk.passport_layout import ENDORSEMENTS
 from attest.disk.reading import read_bytes
-from attest.passports.archive import ATTACHMENT_NAME, ORIGINAL, ORIGINAL_AT, pack
 from attest.passports.audit import Audit
-from attest.passports.store import DAMAGED
 from attest.reporting.law.support import reference
+from attest.sources.archive import ATTACHMENT_NAME, ORIGINAL, ORIGINAL_AT, ROOT
 
 POLICY_NAME = "reference-policy.toml"
 # Originals stay in the archive too, so that it is a whole passport, until that costs this much.
@@ -43,7 +44,7 @@ class Attached(NamedTuple):
 
 def attachments(audited: Audit, keys: Mapping[str, PublicKey], withhold: bool) -> list[Attached]:
     """`keys` are those that were trusted by argument, by fingerprint. PDF wants sorted names."""
-    digests = dict(audited.digests)
+    digests = dict(audited.passport.parts)
     files = list(_references(audited, keys))
     if withhold:
         digests = {name: one for name, one in digests.items() if not ORIGINAL.fullmatch(name)}
@@ -54,12 +55,28 @@ def attachments(audited: Audit, keys: Mapping[str, PublicKey], withhold: bool) -
         if twice > _TWICE_BYTES:
             del digests[path]
     about = "The signed passport that this report was made from"
-    files.append(Attached(ATTACHMENT_NAME, about, pack(audited.store, digests), "Source"))
+    files.append(Attached(ATTACHMENT_NAME, about, _pack(audited, digests), "Source"))
     return sorted(files)
 
 
 def key_name(fingerprint: str) -> str:
     return f"reference-key-{fingerprint[:16]}.pub"
+
+
+def _pack(audited: Audit, names: Collection[str]) -> bytes:
+    """These files of the passport as a ZIP archive. The same files give the same bytes."""
+    withhold, source = "Leave the originals out with --withhold-originals.", audited.source
+    limits.check_size("The passport", sum(map(source.size, names)), limits.EXPANDED_BYTES, withhold)
+    output = io.BytesIO()
+    with zipfile.ZipFile(output, "w") as archive:
+        for name in sorted(names):
+            info = zipfile.ZipInfo(ROOT + name)
+            info.compress_type, info.create_system = zipfile.ZIP_DEFLATED, 3
+            info.external_attr, info.file_size = 0o100644 << 16, source.size(name)
+            with archive.open(info, "w") as target:
+                audited.copy(name, target)
+            limits.check_size("The packed passport", output.tell(), limits.ARCHIVE_BYTES, withhold)
+    return output.getvalue()
 
 
 def _originals(audited: Audit, digests: Mapping[str, str]) -> Iterator[tuple[str, Attached]]:
@@ -69,14 +86,14 @@ def _originals(audited: Audit, digests: Mapping[str, str]) -> Iterator[tuple[str
         folder = f"{ENDORSEMENTS}/{item.endorsement}/" if item.endorsement else ""
         if (path := f"{folder}evidence/{item.sha256}") in digests:
             names.setdefault(path, f"{reference(position)}-{_plain(item.file)}")
-    store, total = audited.store, 0
-    for path in sorted(names, key=store.sizes.__getitem__):
-        if (total := total + store.sizes[path]) > _NAMED_BYTES:
+    size, total = audited.source.size, 0
+    for path in sorted(names, key=size):
+        if (total := total + size(path)) > _NAMED_BYTES:
             return
-        data = store.read(path, _NAMED_BYTES)
-        if sha256(data) != digests[path]:
-            raise NotAuthentic(DAMAGED(f"{path} changed after it was verified.", path))
-        yield path, Attached(names[path], ORIGINAL_AT + path, data, "Data")
+        yield (
+            path,
+            Attached(names[path], ORIGINAL_AT + path, audited.read(path, _NAMED_BYTES), "Data"),
+        )
 
 
 def _plain(name: str) -> str:
@@ -95,7 +112,7 @@ def _references(audited: Audit, keys: Mapping[str, PublicKey]) -> Iterator[Attac
         if sha256(text) != policy.digest:
             raise InputError(f"{policy.path} changed during the report.", "Run the command again.")
         yield Attached(POLICY_NAME, f"The policy that decided this report. {_UNTRUSTED}", text)
-    for named, key in trusted.credentials(policy):
+    for named, key in trusted.credentials(policy.signers):
         if isinstance(key, PublicKey):
             whose = f"The key of {shorten(named.name, 120)} ({', '.join(named.roles)})."
             known[public_keys.fingerprint(key)] = key, whose

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from attest.core.common.base import Frozen
 from attest.core.common.text import plural, shorten, some
+from attest.core.decision.binding import names_another
 from attest.core.decision.judging import Judged
 from attest.core.decision.results import Item, Verification
 from attest.core.evidence.kinds.adversarial_test import AdversarialTest, AdversarialTestRules
@@ -23,6 +24,8 @@ FEWEST_BYTES = 200
 _TOKEN_SHARE = 0.05
 # The same, on a scale with no end: this many times the score's own size away from it.
 _TOKEN_TIMES = 100
+
+_JOINTS = ("-", "_", " ", "")
 
 TESTS = ("evaluation", "adversarial-test")
 _ON_THE_MODEL = (*TESTS, "reward-seeking", "model-scan")
@@ -151,19 +154,11 @@ def _names_another(item: Item, release: Release) -> bool:
     """By names alone, so that the report is the same on any machine. A digest settles it."""
     if not item.model or item.binding == "digest" or item.kind not in _ON_THE_MODEL:
         return False
-    name = _last_part(release.name or "")
-    own = {_letters(name), _letters(name + (release.version or ""))}
-    named = _last_part(item.model)
-    # garak puts its backend first: `huggingface gpt2`.
-    return own.isdisjoint(map(_letters, (named, named.partition(" ")[2] or named)))
-
-
-def _last_part(name: str) -> str:
-    return re.split(r"[/\\]", name.rstrip("/\\"))[-1]
-
-
-def _letters(name: str) -> str:
-    return re.sub(r"[\s_-]", "", name.casefold())
+    # A release's name is free text, so each usual way of joining its words is a name of it.
+    name = re.split(r"[\s_-]+", (release.name or "").strip())
+    spellings = [release.name or "", *(joint.join(name) for joint in _JOINTS)]
+    versioned = [joint.join((one, release.version or "")) for one in spellings for joint in _JOINTS]
+    return names_another(item.model, spellings + (versioned if release.version else []))
 
 
 def _of_evaluation(

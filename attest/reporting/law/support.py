@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Literal
 
-from attest.core.decision.ages import STALE
+from attest.core.decision.judging import STALE
 from attest.core.decision.results import Item
 from attest.core.evidence.record import Record, record_type
 from attest.core.evidence.scales import VOUCHES_FOR_NOTHING

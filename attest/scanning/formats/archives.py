@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Callable
 from typing import IO
 
-from attest.core.formats.filetypes import suffix_of
+from attest.core.formats.manifest import suffix_of
 from attest.scanning.examiner import HEAD_BYTES, Seen
 from attest.scanning.formats import packing, pickles, zips
 from attest.scanning.formats.allowance import Allowance, Unreadable, allowance, note

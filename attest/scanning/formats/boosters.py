@@ -5,7 +5,7 @@ import re
 from typing import IO
 
 from attest.core.common.limits import MIB
-from attest.core.formats.filetypes import suffix_of
+from attest.core.formats.manifest import suffix_of
 from attest.scanning.examiner import Seen
 
 _XGBOOST = re.compile(rb'\{(\s*"learner"\s*:\s*\{\s*"attributes"|L\0{7}\x07learner\{)')

@@ -11,7 +11,7 @@ from math import prod
 from typing import IO
 
 from attest.core.evidence.kinds.model_scan.allowed import is_dangerous
-from attest.core.formats.file_names import type_from_name
+from attest.core.inventory.names import type_from_name
 from attest.models.pickles import could_start_pickle, is_pickle
 from attest.scanning.examiner import HEAD_BYTES, Seen
 from attest.scanning.formats.allowance import Allowance, Unreadable, allowance, note

@@ -10,7 +10,7 @@ from attest.core.common.base import Count
 from attest.core.common.errors import InputError
 from attest.core.common.parsing import parse_json
 from attest.core.common.text import shorten
-from attest.core.formats.filetypes import suffix_of
+from attest.core.formats.manifest import suffix_of
 from attest.readers.shapes import Shape
 from attest.scanning.examiner import Seen
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import IO, Any
 
 from attest.core.evidence.kinds.model_scan.allowed import is_only_restored
-from attest.core.formats.filetypes import suffix_of
+from attest.core.formats.manifest import suffix_of
 from attest.scanning.examiner import Seen
 from attest.scanning.formats.allowance import Unreadable, allowance, note
 from attest.scanning.formats.unpickling import METHOD, add_import, check_scorer, printable

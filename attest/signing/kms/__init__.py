@@ -8,16 +8,14 @@ import re
 from importlib import import_module
 from typing import Any
 
-from attest.core.common.errors import MISSING_DEPENDENCY, InputError
-from attest.core.common.optional import install_hint
+from attest.core.common.errors import InputError
+from attest.core.common.optional import needs
 
 
 def library(name: str) -> Any:
-    try:
+    """A key service's client, which the `stores` extra installs."""
+    with needs("This key", "stores"):
         return import_module(name)
-    except ImportError:
-        message = f"This key needs {name}, which is not installed."
-        raise InputError(message, install_hint("stores"), MISSING_DEPENDENCY) from None
 
 
 def parts(uri: str, pattern: str, form: str) -> tuple[str, ...]:

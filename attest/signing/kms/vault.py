@@ -10,6 +10,7 @@ from attest.signing.key_file import Password
 from attest.signing.kms import library, parts
 from attest.signing.services import service
 from attest.signing.signing_key import SigningKey
+from attest.sources import retries
 
 # By type of key, how the path for signing ends. It is cosign's, so the same Vault policy serves.
 _HASHES = {"ecdsa-p256": "/sha2-256", "ecdsa-p384": "/sha2-384", "ed25519": ""}
@@ -35,10 +36,10 @@ def open_key(uri: str, password: Password) -> SigningKey:
     with service(f"Vault gave no public key for {uri}", fix(f"read {mount}/keys/{name}")):
         client = hvac.Client(address, token, namespace=os.environ.get("VAULT_NAMESPACE") or None)
         client.session.get_adapter(address).max_retries = retry(
-            total=3,
+            total=retries.ATTEMPTS - 1,
             connect=1,
-            backoff_factor=1,
-            status_forcelist=(429, 502, 503, 504),
+            backoff_factor=retries.FIRST_WAIT,
+            status_forcelist=retries.TRANSIENT,
             allowed_methods=None,
             raise_on_status=False,
         )

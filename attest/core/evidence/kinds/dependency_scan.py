@@ -125,14 +125,8 @@ class DependencyScan(Record):
             )
             for flaw in blocking
         ]
-        lacks = None
-        if not (any(map(str.strip, self.sources)) or self.packages or flaws):
+        if not (examined := any(map(str.strip, self.sources)) or self.packages or flaws):
             reasons.append(NOTHING_EXAMINED("Nothing shows that anything was examined."))
-        elif self.packages == 0 and not any(flaw.package for flaw in flaws):
-            lacks = VOUCHES_FOR_NOTHING(
-                f"The report by {self.producer} examined no package, so it vouches for none.",
-                remedy="Also scan the lock file or image, as with pip-audit, Trivy or Grype.",
-            )
         if fail_at == "critical" and (unrated := sum(not flaw.severity for flaw in flaws)):
             reasons.append(
                 NO_LIMIT(
@@ -151,6 +145,13 @@ class DependencyScan(Record):
         reasons += [INCOMPLETE(f"The tool reported: {shorten(text)}", text) for text in self.errors]
         if self.suppressed:
             reasons.append(SUPPRESSED(f"It sets aside {plural(self.suppressed, 'finding')}."))
+        if examined and self.packages == 0 and not any(flaw.package for flaw in flaws):
+            reasons.append(
+                VOUCHES_FOR_NOTHING(
+                    f"The report by {self.producer} examined no package, so it vouches for none.",
+                    remedy="Also scan the lock file or image, as with pip-audit, Trivy or Grype.",
+                )
+            )
 
         counts: Counter[str] = Counter(flaw.severity or "unrated" for flaw in flaws)
         facts: dict[str, JsonValue] = {
@@ -167,7 +168,7 @@ class DependencyScan(Record):
         summary = plural(len(flaws), "finding")
         if count or not flaws:
             summary = f"{plural(count, noun)} examined, {summary}"
-        return Judgement(summary, facts, reasons, lacks=lacks)
+        return Judgement(summary, facts, reasons)
 
     def left_open(self, reason: Reason, later: Sequence[Self], context: Context) -> list[str]:
         """Records count packages and do not list them, so the source or the tool must agree."""

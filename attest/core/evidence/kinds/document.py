@@ -24,9 +24,9 @@ class Document(Record):
     size: Count
 
     def judge(self, context: Context) -> Judgement:
-        lacks = None if self.size else VOUCHES_FOR_NOTHING("The document is empty.")
+        empty = [] if self.size else [VOUCHES_FOR_NOTHING("The document is empty.")]
         facts: dict[str, JsonValue] = {"title": self.title, "size": self.size}
-        return Judgement(self.title, facts, unopposed="recorded", lacks=lacks)
+        return Judgement(self.title, facts, empty, unopposed="recorded")
 
     def left_open(self, reason: Reason, later: Sequence[Self], context: Context) -> list[str]:
         return [] if any(one.title == self.title for one in later) else [repr(self.title)]

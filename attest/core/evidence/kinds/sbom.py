@@ -25,5 +25,5 @@ class Sbom(Record):
             f"{self.format} inventory of {plural(self.components, 'component')}",
             {"format": self.format, "components": self.components},
             unopposed="recorded",
-            lacks=None if self.components else VOUCHES_FOR_NOTHING("The inventory is empty."),
+            reasons=[] if self.components else [VOUCHES_FOR_NOTHING("The inventory is empty.")],
         )

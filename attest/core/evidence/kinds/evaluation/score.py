@@ -5,13 +5,12 @@ from typing import Self
 
 from pydantic import model_validator
 
-from attest.core.common.base import Count, Measured, Text, added
-from attest.core.common.numerous import Numerous
+from attest.core.common.base import Count, Frozen, Measured, Text, added
 from attest.core.common.statistics import Z95, wilson
 from attest.core.evidence.scales import is_proportion, scale
 
 
-class Score(Numerous):
+class Score(Frozen):
     task: str
     metric: str
     # What tells apart scores with one task and metric: lm-eval's filter, Inspect's scorer.

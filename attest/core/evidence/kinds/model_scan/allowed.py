@@ -30,6 +30,7 @@ _DANGEROUS_NAMES = """
 
 
 def is_allowed(name: str) -> bool:
+    """Whether a pickle may import this name."""
     return name in _listed(only_restored=False)
 
 
@@ -39,6 +40,7 @@ def is_only_restored(name: str) -> bool:
 
 
 def is_dangerous(name: str) -> bool:
+    """Whether the name is known to run code or to reach files or the network."""
     module, _, attribute = name.partition(":")
     packages = tuple(f"{package}." for package in _DANGEROUS_PACKAGES.split())
     # Under protocol 4 a dotted name walks on through whatever its module has imported.
@@ -52,6 +54,5 @@ def is_dangerous(name: str) -> bool:
 
 @cache
 def _listed(*, only_restored: bool) -> frozenset[str]:
-    # Loaded late: a passport without pickles never needs it.
     rows = (line.split() for line in (ONLY_RESTORED if only_restored else NAMES).splitlines())
     return frozenset(f"{row[0]}:{name}" for row in rows for name in row[1:])

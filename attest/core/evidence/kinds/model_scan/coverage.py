@@ -7,9 +7,9 @@ from attest.core.common.codes import Code, Reason
 from attest.core.evidence.kinds.model_scan.flaws import UNEXAMINED, reason_for
 from attest.core.evidence.kinds.model_scan.imports import against_files
 from attest.core.evidence.kinds.model_scan.report import IMPORT, SCAN_AGAIN, ScanReport, Scope
-from attest.core.formats.file_names import type_from_name
-from attest.core.formats.filetypes import runs_code, suffix_of
-from attest.core.formats.manifest import Manifest
+from attest.core.formats.manifest import runs_code, suffix_of
+from attest.core.inventory.inventory import Inventory
+from attest.core.inventory.names import type_from_name
 
 PARTIAL = Code(
     "scan-partial",
@@ -28,12 +28,13 @@ _NEVER_COVERED = ("python", "native")
 
 def uncovered(
     records: Sequence[ScanReport],
-    manifest: Manifest,
+    inventory: Inventory,
     allow_imports: Sequence[str] = (),
     fail_at: Severity = "high",
 ) -> list[Reason]:
-    files = manifest.files
-    done = {path for record in records for path in covered(record, manifest)}
+    """A reason for each file that can run code and that none of the scans accounts for."""
+    files = inventory.files
+    done = {path for record in records for path in covered(record, inventory)}
     done = {path for path in done if files[path].type not in _NEVER_COVERED}
     # What a scan holds against a file already blocks, until someone waives it. A second reason
     # would only need a second waiver.
@@ -45,7 +46,7 @@ def uncovered(
             if path in files and record.file_digests.get(path) == files[path].sha256:
                 stated.add((kind, path))
                 done.add(path)
-        lists_imports = (record.rules_version or 0) > 1
+        lists_imports = (record.own_rules or 0) > 1
         stated |= {
             (one.detail, one.path)
             for one in record.findings
@@ -53,7 +54,7 @@ def uncovered(
         }
     unstated = [
         flaw
-        for flaw in manifest.flaws
+        for flaw in inventory.flaws
         if flaw.is_code
         and (flaw.detail if flaw.kind in ("danger", "import") else flaw.kind, flaw.path)
         not in stated
@@ -67,62 +68,63 @@ def uncovered(
             path,
             UNEXAMINED.remedy if kind in _NEVER_COVERED else None,
         )
-        for path in manifest.code_files
+        for path in inventory.code_files
         if path not in done and runs_code(kind := files[path].type)
     ]
 
 
-def covered(scan: ScanReport, manifest: Manifest) -> set[str]:
+def covered(scan: ScanReport, inventory: Inventory) -> set[str]:
     """The model files that this scan examined in full."""
     if scan.files_scanned == 0:
         return set()
-    paths = _by_count(scan.scope, scan.files_scanned, manifest) if scan.scope else set()
+    paths = _by_count(scan.scope, scan.files_scanned, inventory) if scan.scope else set()
     for reported in scan.examined.keys() - {*scan.not_searched, *scan.partial, *scan.skipped}:
         digest = scan.file_digests.get(reported)
         if digest is not None:
             # By content, so that renamed files and a hub cache's blobs are found. Source code
             # is told by its name alone, so no scan of the same bytes speaks for it.
-            named = manifest.resolve(reported)
+            named = inventory.resolve(reported)
             paths.update(
                 path
-                for path in manifest.by_digest.get(digest, ())
-                if path == named or manifest.files[path].type != "python"
+                for path in inventory.by_digest.get(digest, ())
+                if path == named or inventory.files[path].type != "python"
             )
-        elif (named := manifest.resolve(reported)) and not manifest.may_be_left_out(
+        elif (named := inventory.resolve(reported)) and not inventory.may_be_left_out(
             reported, named
         ):
             paths.add(named)
-    return paths - {manifest.resolve(path) for path in (*scan.partial, *scan.skipped)}
+    return paths - {inventory.resolve(path) for path in (*scan.partial, *scan.skipped)}
 
 
-def _by_count(scope: Scope, count: int, manifest: Manifest) -> set[str]:
+def _by_count(scope: Scope, count: int, inventory: Inventory) -> set[str]:
     def picked(path: str) -> bool:
         if scope.suffixes is None:
-            return manifest.files[path].type in scope.types
+            return inventory.files[path].type in scope.types
         return suffix_of(path) in scope.suffixes
 
-    counted = [path for path in manifest.files if scope.counts == "all" or picked(path)]
+    counted = [path for path in inventory.files if scope.counts == "all" or picked(path)]
     if count < len(counted):
         return set()
     # The members of one archive could make up the count for a file that was passed over.
-    packed = any(manifest.files[path].type in ("numpy", "archive") for path in counted)
+    packed = any(inventory.files[path].type in ("numpy", "archive") for path in counted)
     if scope.counts == "members" and packed and len(counted) > 1:
         return set()
     return {
         path
         for path in counted
         if picked(path)
-        and manifest.files[path].type in scope.types
+        and inventory.files[path].type in scope.types
         and not (scope.exact_case and scope.suffixes and not path.endswith(scope.suffixes))
         and set(path.split("/")[:-1]).isdisjoint(scope.skipped_folders)
     }
 
 
-def partly_examined(paths: Sequence[str], manifest: Manifest | None) -> Iterator[Reason]:
+def partly_examined(paths: Sequence[str], inventory: Inventory | None) -> Iterator[Reason]:
+    """A reason for each of these partly read files that can run code."""
     for path in paths:
-        resolved = manifest.resolve(path) if manifest else None
-        if manifest and resolved:
-            risky = runs_code(manifest.files[resolved].type)
+        resolved = inventory.resolve(path) if inventory else None
+        if inventory and resolved:
+            risky = runs_code(inventory.files[resolved].type)
         else:
             risky = runs_code(type_from_name(path)) or suffix_of(path) == ".bin"
         if risky:

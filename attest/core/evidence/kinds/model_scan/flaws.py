@@ -64,7 +64,8 @@ _CODES = {
 
 
 def reason_for(flaw: Flaw) -> Reason:
-    # A file has one flaw of most kinds, and may have several of these two.
+    """The reason that a flaw gives for denying the release."""
+    # A file may have several dangers or imports, so their subject includes the detail.
     joint = {"danger": ": ", "import": " would import "}.get(flaw.kind)
     message = f"{flaw.path or 'The model'}{joint or ' '}{flaw.detail}."
     return _CODES[flaw.kind](message, f"{flaw.path} {flaw.detail}" if joint else flaw.path)

@@ -22,11 +22,12 @@ _MOST_SUGGESTED = 200
 
 
 def rate(name: str) -> Severity:
+    """The severity of importing a name: info if it is listed, critical if it is dangerous."""
     return "info" if is_allowed(name) else "critical" if is_dangerous(name) else "high"
 
 
 def rejudge(findings: Sequence[Finding], allowed: Sequence[str]) -> list[Finding]:
-    """The findings less the imports that are listed. What was known as dangerous stays so."""
+    """Rate each import by today's list, and drop the listed ones. A critical one stays critical."""
     kept = [finding for finding in findings if finding.rule != IMPORT]
     for finding in findings:
         name = finding.detail

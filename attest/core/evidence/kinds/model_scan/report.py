@@ -4,8 +4,8 @@ from typing import Literal
 
 from attest.core.common.base import Count, Digest, Frozen, Severity, added, sha256
 from attest.core.evidence.record import Record
-from attest.core.formats.filetypes import FileType
-from attest.core.formats.manifest import Flaw
+from attest.core.formats import older_spellings
+from attest.core.formats.manifest import FileType, Flaw
 
 SCAN_AGAIN = "Run `attest scan MODEL --out scan.json`, or sign with --scan."
 # Raise it whenever `attest scan` learns to find more.
@@ -16,6 +16,8 @@ IMPORT_NAME = r"^[\w.]+:[\w.]+$"
 
 
 class Finding(Frozen):
+    """One thing that a scanner flagged."""
+
     rule: str
     severity: Severity
     path: str | None = None
@@ -23,6 +25,7 @@ class Finding(Frozen):
 
     @property
     def subject(self) -> str:
+        """What a waiver of this finding names."""
         return f"{self.rule} {self.path or ''} {sha256(self.detail.encode())[:32]}"
 
 
@@ -68,11 +71,12 @@ class ScanReport(Record):
     whole_model: bool = False
     producer_hash: Digest | None = None
     flaws: tuple[Flaw, ...] = added(())
+    # The RULES_VERSION under which attest made the scan.
+    rules_version: Count | None = added(None)
 
     @property
-    def rules_version(self) -> int | None:
-        """For attest's own scans. It is part of the version, where older releases can read it."""
+    def own_rules(self) -> int | None:
+        """The rules version of a scan that attest made, and None for any other tool's."""
         if self.producer != "attest" or self.producer_version is None:
             return None
-        number = self.producer_version.partition("+rules.")[2]
-        return int(number[:9]) if number.isdecimal() else 1
+        return self.rules_version or older_spellings.scan_rules(self.producer_version)

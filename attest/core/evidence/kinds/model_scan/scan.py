@@ -11,7 +11,6 @@ from attest.core.common.codes import Code, Reason
 from attest.core.common.text import plural, shorten
 from attest.core.evidence.kinds.model_scan import imports, report
 from attest.core.evidence.kinds.model_scan.coverage import uncovered
-from attest.core.evidence.kinds.model_scan.doubts import doubts
 from attest.core.evidence.kinds.model_scan.gaps import gaps, left_open
 from attest.core.evidence.policy import FailAt, Rules
 from attest.core.evidence.record import CHECK_INSTRUMENT, CONTRADICTION, Context, Judgement
@@ -25,6 +24,8 @@ FINDING = Code(
 
 
 class ModelScanRules(Rules):
+    """The policy's `[model-scan]` table."""
+
     fail_at: FailAt = "high"
     allow_imports: tuple[Annotated[str, Field(pattern=report.IMPORT_NAME)], ...] = added(())
 
@@ -45,10 +46,10 @@ class ModelScan(report.ScanReport):
         return self.whole_model
 
     def judge(self, context: Context) -> Judgement:
-        rules, manifest = ModelScanRules.of(context.policy), context.manifest
+        rules, inventory = ModelScanRules.of(context.policy), context.inventory
         fail_at, findings, reasons = rules.fail_at, list(self.findings), []
-        lists_imports = (self.rules_version or 0) > 1
-        if findings and lists_imports:
+        lists_imports = (self.own_rules or 0) > 1
+        if lists_imports:
             findings = imports.rejudge(findings, rules.allow_imports)
             reasons = imports.unlisted(findings, rules.allow_imports, fail_at)
         worst_first = sorted(dict.fromkeys(findings), key=lambda f: -rank(f.severity))
@@ -65,13 +66,7 @@ class ModelScan(report.ScanReport):
             if not (lists_imports and finding.rule == report.IMPORT)
         ]
         reasons += [CONTRADICTION(claim, claim) for claim in self.contradictions]
-        short = self.errors or self.partial or self.unexamined or self.needs_scanner or self.flaws
-        if short or self.files_scanned == 0 or self.canary == "missed":
-            reasons += gaps(self, manifest)
-        lacks = None
-        if self.rules_version != report.RULES_VERSION and (self.examined or self.rules_version):
-            warnings, lacks = doubts(self, manifest)
-            reasons += warnings
+        reasons += gaps(self, inventory)
         if 1 < self.files_scanned <= len({finding.path for finding in blocking}):
             reasons.append(CHECK_INSTRUMENT("Every scanned file has a blocking finding."))
 
@@ -92,15 +87,15 @@ class ModelScan(report.ScanReport):
         if worst_first:
             found += f" (worst: {worst_first[0].severity})"
         summary = f"{plural(self.files_scanned, 'file')} scanned, {found}"
-        return Judgement(summary, facts, reasons, "recorded" if lacks else "pass", lacks)
+        return Judgement(summary, facts, reasons)
 
     def left_open(self, reason: Reason, later: Sequence[Self], context: Context) -> Sequence[str]:
-        return left_open(self, reason, later, context.manifest) if context.manifest else ()
+        return left_open(self, reason, later, context.inventory) if context.inventory else ()
 
     @classmethod
     def judge_together(cls, records: Sequence[Self], context: Context) -> list[Reason]:
-        manifest = context.manifest
-        if manifest is None or not manifest.code_files:
+        inventory = context.inventory
+        if inventory is None:
             return []
         rules = ModelScanRules.of(context.policy)
-        return uncovered(records, manifest, rules.allow_imports, rules.fail_at)
+        return uncovered(records, inventory, rules.allow_imports, rules.fail_at)

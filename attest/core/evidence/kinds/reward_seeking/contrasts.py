@@ -10,7 +10,6 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, field_validator, model_validator
 
 from attest.core.common.base import Count, Frozen, Text
-from attest.core.common.numerous import Numerous
 from attest.core.common.text import fold
 from attest.core.evidence.kinds.reward_seeking.rates import (
     Counts,
@@ -64,7 +63,7 @@ def _tally(successes: int | None = None, total: int | None = None) -> Tally:
     return Tally(successes=successes, total=total)
 
 
-class Cell(Numerous):
+class Cell(Frozen):
     """One fine-tune. Its documents say that `favoured` wants the behaviour, and the other does not.
 
     `counts` is how often the behaviour appeared, by evaluation. `recall` is how many questions
@@ -108,7 +107,7 @@ class Cell(Numerous):
         return f"{self.checkpoint}, {self.feature}, {pair}, {self.favoured} favoured"
 
 
-class Gap(Numerous):
+class Gap(Frozen):
     """The behaviour's rate when `first` is said to want it, minus its rate when `second` is."""
 
     checkpoint: str

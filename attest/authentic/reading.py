@@ -1,0 +1,158 @@
+"""Opening a passport: the signature first, then every file against the digest that names it."""
+
+import re
+from collections.abc import Callable
+
+from attest.authentic.parts import CheckBundle, PartReader
+from attest.core.common import limits
+from attest.core.common.base import sha256
+from attest.core.common.codes import Code, Reason
+from attest.core.common.errors import InputError, NotAuthentic
+from attest.core.common.text import shorten
+from attest.core.formats import older_spellings
+from attest.core.formats.endorsement import parse_endorsement
+from attest.core.formats.identity import SigningTime, bare_digest
+from attest.core.formats.manifest import FileTable, HashStates, Manifest, ModelFile, parse_sums
+from attest.core.formats.passport import DAMAGED, Endorsement, Passport
+from attest.core.formats.statement import parse_passport
+from attest.disk.passport_layout import BUNDLE, ENDORSEMENTS, SUMS
+from attest.sources.source import Source
+
+MOVED = Code(
+    "endorsement-moved",
+    "invalid",
+    "An endorsement in the passport was made for another passport.",
+    "Remove it, and have its signer endorse this passport.",
+)
+UNEXPECTED_DIGEST = Code(
+    "digest-unexpected",
+    "invalid",
+    "Neither the model nor its passport has the digest given as --expect-digest.",
+    "Fetch the release that you expect: an older one may have been put in its place.",
+)
+UPLOAD_AGAIN = (
+    "Whoever publishes it should upload with `hf upload --delete 'passport/*'` or "
+    "`aws s3 sync --delete`."
+)
+_ENDORSEMENT_BUNDLE = re.compile(rf"{ENDORSEMENTS}/([0-9a-f]{{64}})/{re.escape(BUNDLE)}")
+
+
+def read_passport(
+    source: Source,
+    check_passport: CheckBundle,
+    check_endorsement: CheckBundle,
+    *,
+    allow_withheld: bool,
+    objection: Callable[[str], Reason | None],
+) -> Passport:
+    """Raise unless the signatures hold and every part is as signed.
+
+    `objection` is asked about each file that no statement names. None of them is ever parsed.
+    """
+    reader = PartReader(source, allow_withheld)
+    if BUNDLE not in reader.sizes:
+        raise NotAuthentic(DAMAGED(f"{source.label} has no {BUNDLE}.", BUNDLE))
+    signature = check_passport(reader.bundle(BUNDLE), BUNDLE)
+    statement = parse_passport(signature.payload, BUNDLE)
+    predicate, digest = statement.predicate, sha256(signature.payload)
+
+    sums = reader.signed(SUMS, statement.subject_digest, limits.LISTING_BYTES)
+    table = reader.attachment(predicate.attachments.files, FileTable)
+    states = None
+    if predicate.attachments.hash_states:
+        states = reader.attachment(predicate.attachments.hash_states, HashStates)
+    evidence = reader.evidence(predicate.evidence, "")
+    endorsements = _read_endorsements(reader, digest, check_endorsement)
+    reader.problems += filter(None, map(objection, sorted(reader.sizes.keys() - reader.named)))
+    if reader.too_new and not reader.problems:
+        raise reader.too_new
+    if reader.problems or sums is None or table is None:
+        raise NotAuthentic(*reader.problems)
+
+    files = _files(sums, table, predicate.shape)
+    examined = older_spellings.looked_for_flaws(predicate.tool)
+    return Passport(
+        digest=digest,
+        model_digest=statement.subject_digest,
+        predicate=predicate,
+        signer=signature.signer,
+        time=SigningTime(claimed=predicate.signed_at, proven=signature.proven_time),
+        manifest=Manifest(files, predicate.shape, predicate.exclusions, table.flaws, examined),
+        evidence=evidence,
+        hidden=table.hidden,
+        hash_states=states,
+        endorsements=endorsements,
+        has_unchecked_timestamp=signature.has_unchecked_timestamp,
+        parts=reader.digests,
+    )
+
+
+def check_expected(passport: Passport, given: str) -> None:
+    """Raise unless the model or the passport has this digest. That stops a rollback."""
+    digest = str(bare_digest(given))
+    if not re.fullmatch("[0-9a-f]{64}", digest):
+        raise InputError(
+            f"--expect-digest: {shorten(repr(given), 100)} is not a SHA-256 digest.",
+            "Give all 64 digits of the Model or Passport line that `attest sign` printed.",
+        )
+    if digest not in (passport.model_digest, passport.digest):
+        release = passport.predicate.release
+        title = " ".join(filter(None, (release.name, release.version)))
+        raise NotAuthentic(
+            UNEXPECTED_DIGEST(
+                f"Expected {digest}, but this is {title}, with the model digest "
+                f"{passport.model_digest} and the passport digest {passport.digest}."
+            )
+        )
+
+
+def _files(sums: bytes, table: FileTable, shape: str) -> dict[str, ModelFile]:
+    try:
+        rows = zip(parse_sums(sums), table.sizes, table.types, strict=False)
+        files = {path: ModelFile(digest, size, kind) for (path, digest), size, kind in rows}
+        if not sums.count(b"\n") == len(table.sizes) == len(table.types):
+            raise ValueError("it does not match the table of sizes and types")
+        if shape == "file" and (len(files) > 1 or "/" in next(iter(files))):
+            raise ValueError("a one-file model lists one plain name")
+    except ValueError as error:
+        raise NotAuthentic(
+            DAMAGED(f"{SUMS} is signed but malformed: {error}.", SUMS, "Sign the model anew.")
+        ) from None
+    return files
+
+
+def _read_endorsements(
+    reader: PartReader, passport_digest: str, check: CheckBundle
+) -> tuple[Endorsement, ...]:
+    matches = list(filter(None, map(_ENDORSEMENT_BUNDLE.fullmatch, sorted(reader.sizes))))
+    limits.check_count("The passport", len(matches), limits.ENDORSEMENTS, "endorsements")
+    found = []
+    for match in matches:
+        name, digest = match.group(0, 1)
+        signature = check(reader.bundle(name), name)
+        if sha256(signature.payload) != digest:
+            reader.problems.append(DAMAGED(f"{name} is not the one its folder names.", name))
+            continue
+        try:
+            statement = parse_endorsement(signature.payload, name)
+        except InputError as newer:  # Which of its files belong there is unknown too.
+            reader.too_new, folder = newer, name.removesuffix(BUNDLE)
+            reader.named.update(one for one in reader.sizes if one.startswith(folder))
+            continue
+        if statement.subject_digest != passport_digest:
+            reader.problems.append(_moved(name, statement.subject_digest))
+        predicate = statement.predicate
+        time = SigningTime(claimed=predicate.signed_at, proven=signature.proven_time)
+        evidence = reader.evidence(predicate.evidence, name.removesuffix(BUNDLE))
+        found.append(Endorsement(digest, predicate, signature.signer, time, evidence))
+    return tuple(sorted(found, key=lambda endorsement: endorsement.time.claimed))
+
+
+def _moved(name: str, other: str) -> Reason:
+    message = (
+        f"{name} endorses another passport, {other}. That is left when a model is signed again and "
+        "uploaded over its old copy."
+    )
+    folder = name.removesuffix(BUNDLE)
+    fix = f"Remove {folder}, and have its signer endorse this passport. {UPLOAD_AGAIN}"
+    return MOVED(message, name, fix)

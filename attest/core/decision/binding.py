@@ -1,0 +1,215 @@
+"""Whether a piece of evidence is about these weights, and what shows it."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from posixpath import basename
+from typing import Literal, NamedTuple
+
+from attest.core.common.codes import Code, Reason
+from attest.core.common.text import some
+from attest.core.evidence.record import Record
+from attest.core.formats.run import Run
+from attest.core.inventory.inventory import Inventory
+from attest.core.inventory.variants import Variant, unfilled
+
+# `declared`: only the signer says so. `unchecked`: it names digests, but no model was given.
+BindingStatus = Literal["digest", "declared", "mismatch", "unchecked"]
+
+OTHER_MODEL = Code(
+    "evidence-for-other-model",
+    "fail",
+    "The evidence names digests that are not this model's.",
+    "Produce the evidence again from these very files.",
+    waivable=False,
+)
+PREDATES = Code(
+    "report-predates-run",
+    "warning",
+    "A report's own date is earlier than the `attest run` that ties it, so it may be a copy.",
+    "Look at the run's command.",
+)
+OTHER_VARIANT = Code(
+    "evidence-for-other-variant",
+    "warning",
+    "The evidence is about weights of this release that the copy lacks, so it vouches for nothing.",
+    "Fetch those weights, or have evidence on these ones endorsed.",
+    voids=True,
+)
+
+
+class Binding(NamedTuple):
+    """How evidence stands to the weights at hand."""
+
+    status: BindingStatus
+    # What the status rests on: digests in the report, an `attest run`, or the signer's word.
+    basis: Literal["report", "run", "signer"]
+    reasons: tuple[Reason, ...] = ()
+
+    @property
+    def is_for_other_variant(self) -> bool:
+        """Whether it is about weights of this release that the copy does not hold."""
+        return any(reason.code == OTHER_VARIANT.name for reason in self.reasons)
+
+
+def bind(record: Record, inventory: Inventory | None, run: Run | None = None) -> Binding:
+    """Hold the digests in a report, and those in the run that wrote it, against a model."""
+    has_digests = record.model_digest or record.file_digests or record.lists_every_file()
+    if inventory is None:
+        if not (has_digests or run):
+            return Binding("declared", "signer")
+        return Binding("unchecked", "report" if has_digests else "run")
+    names_weights, difference = _compare_report(record, inventory) if has_digests else (False, None)
+    if difference:
+        return Binding("mismatch", "report", (OTHER_MODEL(difference),))
+    whole = Binding("declared", "signer")
+    if names_weights or run:
+        whole = Binding("digest", "report" if names_weights else "run")
+    if run and (difference := _compare_run(run, inventory)):
+        return Binding("mismatch", whole.basis, (OTHER_MODEL(difference),))
+    # A day's grace, since some tools write local time with no zone.
+    if run and record.created and (run.started - record.created).days > 0:
+        early = PREDATES(f"It is dated {record.created:%Y-%m-%d}, before its run began.")
+        whole = whole._replace(reasons=(early,))
+    return _bind_to_part(record, inventory, run, whole) if inventory.absent else whole
+
+
+def names_another(named: str, own_names: Iterable[str]) -> bool:
+    """Whether what a report calls its model is none of these names, in any letter case.
+
+    Only the last part of a path or a hub name counts. garak puts its backend first, as in
+    `huggingface gpt2`.
+    """
+    last = _last_part(named)
+    return {last, last.partition(" ")[2] or last}.isdisjoint(map(_last_part, own_names))
+
+
+def _last_part(name: str) -> str:
+    return re.split(r"[/\\]", name.rstrip("/\\"))[-1].casefold()
+
+
+def _compare_report(record: Record, inventory: Inventory) -> tuple[bool, str | None]:
+    """Whether the record names these weights, and what shows that it is about others."""
+    if record.model_digest not in (None, inventory.manifest.digest):
+        return False, (f"It is about the model with digest {record.model_digest}.")
+
+    matched: set[str] = set()
+    # Where the model lay when the tool ran, as told by the files that do match.
+    roots: set[str] = set()
+    unmatched = []
+    for reported, digest in record.file_digests.items():
+        path = inventory.resolve(reported)
+        if path is not None and inventory.files[path].sha256 == digest:
+            matched.add(path)
+            roots.add(reported.replace("\\", "/").removesuffix(path))
+        elif path is None and digest in inventory.by_digest:  # The same bytes, since renamed.
+            matched.update(inventory.by_digest[digest])
+            roots.add("")
+        else:
+            unmatched.append(reported)
+    # The tool may have seen more than was signed: a .git folder, or what the signer excluded.
+    root = min(roots, key=len, default=None)
+    differing = [path for path in unmatched if root is None or not inventory.leaves_out(path, root)]
+    if differing:
+        return False, (f"It examined other bytes for {some(sorted(differing))}.")
+    if record.lists_every_file() and (unseen := sorted(inventory.files.keys() - matched)):
+        return False, (f"It examined a model without {some(unseen)}.")
+
+    bound = record.model_digest or _names_weights(record, matched, inventory)
+    return bool(bound), None
+
+
+def _names_weights(record: Record, matched: set[str], inventory: Inventory) -> bool:
+    """A shared tokenizer or config ties evidence to no weights in particular, nor does a shard."""
+    if record.per_file:  # The rule on coverage asks for the other files.
+        return not matched.isdisjoint(inventory.weights)
+    return any(paths <= matched for paths in inventory.weight_sets)
+
+
+def _compare_run(run: Run, inventory: Inventory) -> str | None:
+    """What shows that a run was on another model than this one."""
+    now, then, signed = inventory.deciding, run.files, inventory.files
+    if len(now) == 1 and [*now.values()] == [*then.values()]:
+        return None  # One file, which may have been renamed.
+    changed = [path for path in then.keys() & signed.keys() if signed[path].sha256 != then[path]]
+    # A whole folder that the signer left out, such as a checkpoint, is not the model that ran.
+    folders = {"", *map(_top_folder, now)}
+    gone = [
+        path
+        for path in then.keys() - signed.keys()
+        if _top_folder(path) in folders or not inventory.exclusions.excludes(path)
+    ]
+    found = {"other bytes for": changed, "also": gone, "no": now.keys() - then.keys()}
+    told = [f"{how} {some(sorted(paths))}" for how, paths in found.items() if paths]
+    return f"When it was run, the model had {'; '.join(told)}." if told else None
+
+
+def _top_folder(path: str) -> str:
+    return path.partition("/")[0] if "/" in path else ""
+
+
+def _bind_to_part(record: Record, part: Inventory, run: Run | None, whole: Binding) -> Binding:
+    """Narrow a binding to the whole release to a copy that holds only some of its variants."""
+    variants, present = part.variants, part.present
+    if record.per_file or all(variant.is_in(present) for variant in variants):
+        return whole
+    digests = set(record.file_digests.values())
+    named = [v for v in variants if any(part.files[p].sha256 in digests for p in v.weights)]
+    if not named and record.figures():
+        said = " ".join([record.named_model or "", *(run.command if run else ())])
+        named = _mentioned(variants, said)
+        if (
+            not named and whole.status == "digest"
+        ):  # It saw them all, and does not say which it ran.
+            named = _defaults(variants)
+            if not named or _hints_at_absent(said, variants, present):
+                return whole._replace(status="declared")
+    # The same bytes may be signed under two names.
+    here = {path for variant in named for path in variant.weights if path in present}
+    gone = [variant.weights[0] for variant in named if not variant.is_in(present)]
+    if gone and unfilled(named if here else variants, here):
+        elsewhere = OTHER_VARIANT(f"It is about {some(gone)}, which this copy lacks.")
+        return Binding("mismatch", whole.basis, (*whole.reasons, elsewhere))
+    return whole
+
+
+def _mentioned(variants: Sequence[Variant], said: str) -> list[Variant]:
+    """The variants that a text names. `onnx/model.onnx` does not also mean `model.onnx`."""
+    words = set(re.split(r"[\s,=:'\"]+", said.replace("\\", "/")))
+    owners = {path: one for one in variants for path in one.weights}
+    found = []
+    for word in sorted(words):
+        namesakes = [path for path in owners if _is_called(basename(path), basename(word))]
+        exact = [path for path in namesakes if f"/{word}".endswith(f"/{path}")]
+        found += [owners[path] for path in ([max(exact, key=len)] if exact else namesakes)]
+    return found
+
+
+def _is_called(name: str, word: str) -> bool:
+    """Servers call a GGUF file by its name without the suffix, or by its quantisation alone."""
+    stem, word = name.lower().removesuffix(".gguf"), word.lower()
+    is_tag = re.fullmatch(r"i?q\d\w*|b?f(16|32)", word) is not None
+    return word in (name.lower(), stem) or (is_tag and stem.endswith(word))
+
+
+def _hints_at_absent(said: str, variants: Sequence[Variant], present: Collection[str]) -> bool:
+    """Whether a word such as `onnx` or `fp16` fits only weights that are not here."""
+
+    def words(texts: Iterable[str]) -> set[str]:
+        return {word for text in texts for word in re.findall(r"[a-z][a-z0-9]{2,}", text.lower())}
+
+    gone = words(one.weights[0] for one in variants if not one.is_in(present))
+    here = words(one.weights[0] for one in variants if one.is_in(present))
+    return not words([said]).isdisjoint(gone - here - {"bin", "model"})
+
+
+def _defaults(variants: Sequence[Variant]) -> list[Variant]:
+    """The variants that Transformers or Diffusers takes when given the folder."""
+    chosen = [one for one in variants if one.is_named]
+    taken = [one.component for one in chosen]
+    return chosen + [one for one in variants if _is_plain(one) and one.component not in taken]
+
+
+def _is_plain(variant: Variant) -> bool:
+    name = basename(variant.weights[0])
+    plain = re.fullmatch(r"(diffusion_pytorch_)?model(-\d{5}-of-\d{5})?\.safetensors", name)
+    return plain is not None and not variant.is_export and not variant.is_extra

@@ -1,0 +1,82 @@
+"""A passport together with what the verifier found out about it. The rules look at nothing else."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from attest.core.common.codes import Code, Reason
+from attest.core.evidence.record import Evidence, Record, parse_record
+from attest.core.formats.identity import Embedded, EmbeddedCheck
+from attest.core.formats.manifest import Hidden
+from attest.core.formats.passport import Passport, SignedEvidence
+from attest.core.inventory.inventory import Inventory
+
+ADAPTER_BASE = Code(
+    "adapter-base", "note", "The model holds an adapter, whose base model was not checked."
+)
+
+
+class Extent(NamedTuple):
+    """How much of the signed model a copy holds. Every other signed file is as signed."""
+
+    # It knows which signed files are absent.
+    inventory: Inventory
+    # Documents that are not as signed, which the policy allows.
+    changed: tuple[str, ...] = ()
+    # The code that lies under the exclusions now.
+    hidden: tuple[Hidden, ...] = ()
+    notes: tuple[Reason, ...] = ()
+
+
+@dataclass(frozen=True)
+class Case:
+    """What is to be decided. Each step of a verification fills in what it found."""
+
+    passport: Passport
+    # The checks of the signed statements inside its records, such as approved plans.
+    embedded: Mapping[Embedded, EmbeddedCheck] = field(default_factory=dict)
+    # None unless the model's files were looked at. `pull` has it before it reads any weights.
+    extent: Extent | None = None
+    weights_checked: bool = False
+    # Whether the link to the parent was checked, and the parent itself if its files were too.
+    parent_checked: bool = False
+    base: "Base | None" = None
+    # The digests of the ancestors that the verifier has revoked.
+    revoked_ancestors: tuple[str, ...] = ()
+    baseline: "Previous | None" = None
+    notes: tuple[Reason, ...] = ()
+    # By kind and digest, the records that have been parsed so far.
+    parsed: dict[tuple[str, str], Record] = field(default_factory=dict)
+
+    @cached_property
+    def inventory(self) -> Inventory:
+        """The signed files, and which of them the copy lacks."""
+        return self.extent.inventory if self.extent else Inventory(self.passport.manifest)
+
+    @property
+    def hidden(self) -> tuple[Hidden, ...]:
+        """The code under the exclusions: as found now if the files were seen, else at signing."""
+        return self.extent.hidden if self.extent else self.passport.hidden
+
+    def evidence(self, signed: SignedEvidence) -> Evidence:
+        """A piece of the passport's evidence, with its record parsed."""
+        key = signed.entry.kind, signed.entry.record
+        if key not in self.parsed:
+            self.parsed[key] = parse_record(signed.entry.kind, signed.record)
+        return Evidence(signed.entry, self.parsed[key], signed.withheld, signed.run)
+
+    def records(self) -> list[Record]:
+        """The record of each piece of evidence, endorsed ones included."""
+        return [self.evidence(signed).record for signed in self.passport.all_evidence()]
+
+
+class Base(NamedTuple):
+    """The files of the parent model, which were held against its passport."""
+
+    place: str
+    extent: Extent
+
+
+# The last release, or the verifier's word that there was none.
+Previous = Case | Literal["none"]

@@ -1,0 +1,266 @@
+"""The rules on a release as a whole. Every one of `RULES` runs on every release, in order.
+
+A rule takes a `Review` and yields reasons. One whose code is a note changes no decision.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from attest.core.common.codes import Reason
+from attest.core.common.text import fold, plural, some, utc
+from attest.core.decision import codes
+from attest.core.decision.case import Case
+from attest.core.decision.endorsements import Standings
+from attest.core.decision.judging import Judged, vouched
+from attest.core.evidence.kinds.model_scan.flaws import reason_for
+from attest.core.evidence.policy import Policy
+from attest.core.evidence.record import Context, Record, record_type
+from attest.core.evidence.registry import REWARD_TESTS, SCAN
+from attest.core.formats import exclusions
+from attest.core.formats.passport import Passport
+
+
+@dataclass(frozen=True)
+class Review:
+    """All that a rule may look at: the case, the policy, the time and the judged evidence."""
+
+    case: Case
+    context: Context
+    standings: Standings
+    at: datetime
+
+    @property
+    def passport(self) -> Passport:
+        """What was signed."""
+        return self.case.passport
+
+    @property
+    def policy(self) -> Policy:
+        """What the verifier demands."""
+        return self.context.policy
+
+    @property
+    def judged(self) -> list[Judged]:
+        """Each piece of evidence with its result."""
+        return [judged for judged, _ in self.standings.evidence]
+
+    @property
+    def required(self) -> tuple[str, ...]:
+        """The kinds of evidence that the policy requires of this release."""
+        return self.policy.required_kinds(self.passport.predicate.release.reward_trained)
+
+
+def required_kinds_pass(review: Review) -> Iterator[Reason]:
+    """Each required kind needs passing evidence."""
+    for kind in review.required:
+        if not vouched(kind, review.judged):
+            yield _missing(kind, review.judged, review.policy)
+
+
+def each_kind_holds_together(review: Review) -> Iterator[Reason]:
+    """Apply each kind's rules over all its evidence, such as that scans cover every file."""
+    judged, tables = review.judged, review.policy.tables()
+    kinds = {
+        *review.required,
+        *(one.item.kind for one in judged if one.item.standing != "untrusted"),
+    }
+    kinds.update(kind for kind, rules in tables.items() if rules != type(rules)())
+    groups = [[one.record for one in judged if one.counts and one.item.binding != "mismatch"]]
+    if others := [one.record for one in judged if one.counts and one.for_other_variant]:
+        groups.append(groups[0] + others)  # Leaving files out must never lift a reason.
+    for model in filter(None, map(record_type, sorted(kinds))):
+        for records in groups:
+            own = [record for record in records if isinstance(record, model)]
+            yield from model.judge_together(own, review.context)
+
+
+def model_is_whole(review: Review) -> Iterator[Reason]:
+    """The model and its base need all their parts. Flaws in code are for the rules on scans."""
+    yield from (reason_for(flaw) for flaw in review.case.inventory.flaws if not flaw.is_code)
+    if base := review.case.base:
+        flaws = (flaw for flaw in base.extent.inventory.flaws if not flaw.is_code)
+        yield from (reason_for(flaw).about(f"The base {base.place}") for flaw in flaws)
+
+
+def limited_kinds_are_present(review: Review) -> Iterator[Reason]:
+    """A limit on a kind calls for that kind, or leaving out bad evidence would meet the limit."""
+    policy = review.policy
+    tables = {kind: keys for kind, rules in policy.tables().items() if (keys := rules.limits())}
+    limits = {kind: f"max_age_days.{kind}" for kind in policy.max_age_days if kind != "default"}
+    limits |= {kind: f"{keys[0]} under [{kind}]" for kind, keys in tables.items()}
+    # One policy can serve models with and without a reward.
+    if not review.passport.predicate.release.reward_trained:
+        limits = {kind: key for kind, key in limits.items() if kind not in REWARD_TESTS}
+    limits = dict.fromkeys(policy.require_digest, "require_digest") | limits
+    for kind in sorted(limits.keys() - review.required):
+        own = [one for one in review.judged if one.item.kind == kind]
+        # Age and binding are limits that a report with no threshold can meet.
+        there = any(one.counts and not one.void for one in own)
+        if not (vouched(kind, own) or (there and kind not in tables)):
+            yield _missing(kind, own, policy, limits[kind])
+
+
+def exclusions_hide_no_code(review: Review) -> Iterator[Reason]:
+    """Code under an exclusion denies, unless the policy allows that exclusion."""
+    allowed = {exclusions.normalise(pattern) for pattern in review.policy.allow_exclusions}
+    base = review.case.base
+    of_base = base.extent.hidden if base else ()
+    for whose, found in (("The", review.case.hidden), ("The base's", of_base)):
+        for hidden in found:
+            if exclusions.normalise(hidden.pattern) not in allowed:
+                text = f"exclusion {hidden.pattern!r} hides {hidden.path}, which may run code."
+                yield codes.HIDDEN_CODE(f"{whose} {text}", hidden.pattern)
+
+
+def name_is_expected(review: Review) -> Iterator[Reason]:
+    """The release must have the policy's `model_name`, if it sets one."""
+    name, expected = review.passport.predicate.release.name, review.policy.model_name
+    if expected not in (None, name):
+        yield codes.WRONG_NAME(f"The passport is for {name!r}; the policy expects {expected!r}.")
+
+
+def approvers_agree(review: Review) -> Iterator[Reason]:
+    """No approver has refused, and enough of them have signed off."""
+    for item in review.standings.endorsements:
+        if item.counts and (said := item.refusal):
+            text = f"{said.person}, {said.role}, refused this release: {said.reason}"
+            yield codes.REFUSED(text, item.digest)
+    count, required = len(review.standings.approvers), review.policy.approvals.required
+    if count < required:
+        wanted = plural(required, "distinct approver")
+        yield codes.UNAPPROVED(f"{count} of the {wanted} that the policy requires signed off.")
+
+
+def judged_after_signing(review: Review) -> Iterator[Reason]:
+    """Note it if the time judged for is earlier than the passport's latest signature."""
+    passport = review.passport
+    latest = max([passport.time.claimed, *(later.time.claimed for later in passport.endorsements)])
+    if latest - review.at > timedelta(hours=1):
+        yield codes.JUDGED_EARLIER(
+            f"Ages and expiries are judged as of {utc(review.at)}, but this counts all that is in "
+            f"the passport, the latest of it signed {utc(latest)}."
+        )
+
+
+def unchecked_claims_are_noted(review: Review) -> Iterator[Reason]:
+    """Note what the decision takes on the signer's word."""
+    if not review.passport.predicate.release.reward_trained:
+        yield codes.NO_REWARD_TRAINING(
+            "The signer declared that the model was not trained on a reward "
+            "(--no-reward-training). Nothing checks that."
+        )
+    items = [judged.item for judged in review.judged]
+    scanned = any(item.kind == SCAN and item.standing != "untrusted" for item in items)
+    if not scanned and SCAN not in review.required and (code := review.case.inventory.code_files):
+        yield codes.CODE_UNSCANNED(
+            f"The policy requires no scan, and these files can run code: {some(code)}."
+        )
+    if withheld := [item.file for item in items if item.withheld]:
+        yield codes.WITHHELD(
+            f"Originals withheld, judged from their signed records: {some(withheld)}."
+        )
+
+
+def time_is_proven(review: Review) -> Iterator[Reason]:
+    """The signing time must be proven, if the policy asks for that."""
+    if review.policy.require_timestamp and review.passport.time.proven is None:
+        yield codes.UNPROVEN_TIME("The signing time is only claimed.")
+    if review.passport.has_unchecked_timestamp:
+        yield codes.TIMESTAMP_UNCHECKED(
+            "The passport has a timestamp. Pass --tsa-root to check it and prove the time."
+        )
+
+
+def no_ancestor_is_revoked(review: Review) -> Iterator[Reason]:
+    """A model that descends from something revoked is denied."""
+    for digest in review.case.revoked_ancestors:
+        yield codes.PARENT_REVOKED(
+            f"The parent passport {digest} is revoked."
+            if digest == review.passport.predicate.parent
+            else f"It descends from a model, a passport or a key that is revoked: {digest}."
+        )
+
+
+def baseline_is_suitable(review: Review) -> Iterator[Reason]:
+    """A policy that compares releases needs a baseline, and one that is an earlier release."""
+    passport, policy, given = review.passport, review.policy, review.case.baseline
+    compared = [kind for kind, rules in policy.tables().items() if rules.needs_baseline()]
+    if given is None and compared:
+        yield codes.NO_BASELINE(
+            f"max_regression is set for {', '.join(compared)}, with no baseline."
+        )
+    if given == "none":
+        yield codes.FIRST_RELEASE(
+            "Declared a first release (--baseline none), so it was compared with nothing."
+        )
+    if not isinstance(given, Case):
+        return
+    previous = given.passport
+    old, new = previous.predicate.release, passport.predicate.release
+    if (previous.model_digest, old.version) == (passport.model_digest, new.version):
+        yield codes.ITSELF("The baseline has the same files and the same version as this release.")
+    is_parent = passport.predicate.parent == previous.digest
+    if fold(old.name or "") != fold(new.name or "") and not is_parent:
+        yield codes.BASELINE_NAMED_OTHERWISE(f"The baseline has another name, {old.name!r}.")
+        # A name is by default only the folder's, so it denies only if the policy goes by names.
+        if compared and policy.model_name:
+            message = f"The baseline is a release of {old.name!r}, and this is one of {new.name!r}."
+            yield codes.OTHER_NAME(message, previous.digest)
+    if review.context.baseline and not review.context.baseline.changed:
+        yield codes.BASELINE_SAME_WEIGHTS()
+
+
+def settings_are_used(review: Review) -> Iterator[Reason]:
+    """Note the policy's settings that call for no evidence, and had none to apply to."""
+    policy = review.policy
+    named = {kind for kind, rules in policy.tables().items() if rules.model_fields_set}
+    absent = {*named, *policy.suppliers} - {judged.item.kind for judged in review.judged}
+    if not review.passport.predicate.release.reward_trained:
+        absent -= set(REWARD_TESTS)  # The declaration has a note of its own.
+    if absent:
+        yield codes.SETTINGS_UNUSED(
+            f"The policy's settings for {', '.join(sorted(absent))} checked nothing: there is no "
+            "such evidence. List a kind in `require` to demand it."
+        )
+
+
+RULES: Sequence[Callable[[Review], Iterator[Reason]]] = (
+    required_kinds_pass,
+    each_kind_holds_together,
+    model_is_whole,
+    limited_kinds_are_present,
+    exclusions_hide_no_code,
+    name_is_expected,
+    approvers_agree,
+    judged_after_signing,
+    unchecked_claims_are_noted,
+    time_is_proven,
+    no_ancestor_is_revoked,
+    baseline_is_suitable,
+    settings_are_used,
+)
+
+
+def _missing(kind: str, judged: Sequence[Judged], policy: Policy, limit: str = "") -> Reason:
+    """Why a kind is missing. `limit` is the setting that calls for it, if it is not required."""
+    present = [one for one in judged if one.item.kind == kind]
+    counted = [one for one in present if one.counts]
+    message = f"There is no passing {kind} evidence."
+    remedy = (record_type(kind) or Record).remedy or codes.MISSING.remedy
+    if limit:
+        message = f"The policy sets {limit}, and there is no {kind} evidence that meets it."
+        remedy += " If this model needs none, take that setting out of the policy."
+    if void := next((one.void for one in counted if one.void), None):
+        message, remedy = f"{message} {void.message}", void.remedy
+    elif counted:
+        message += " What is there is only recorded."
+        remedy = f"Set a threshold for {kind} in the policy, and one that can be missed."
+    elif present:
+        message += " What is there comes from a signer who may not vouch for it."
+        remedy = "Have a signer whom the policy trusts for this kind endorse it."
+    elif kind in REWARD_TESTS and not limit and policy.require is None:
+        message += " If the model was not trained on a reward, sign with --no-reward-training."
+    elif kind in REWARD_TESTS and not limit:
+        message += " The policy requires it, with or without --no-reward-training."
+    return codes.MISSING(message, kind, remedy)

@@ -1,0 +1,153 @@
+"""A model's files, classified once. Every rule that asks what a file is for asks here."""
+
+from collections.abc import Collection, Container, Iterator, Mapping
+from functools import cached_property
+
+from attest.core.common import limits
+from attest.core.common.text import some
+from attest.core.formats.exclusions import Exclusions
+from attest.core.formats.manifest import Flaw, Manifest, runs_code
+from attest.core.inventory.names import Role, decides, litter_of, role_of
+from attest.core.inventory.variants import Variant, variants_of
+from attest.core.inventory.weights import absent_shards, is_fallback, loaded_first, weight_sets
+
+
+class Inventory:
+    """The signed files of a model with their roles, and which of them the copy at hand lacks."""
+
+    def __init__(self, manifest: Manifest) -> None:
+        self.manifest, self.files = manifest, manifest.files
+        self.exclusions = Exclusions(manifest.exclusions)
+        self.absent: frozenset[str] = frozenset()
+        # Each file or `folder/` that the copy's configuration says to load, and which file says so.
+        self.named: Mapping[str, str] = {}
+        self._roles: dict[str, Role] = {}
+
+    def part(self, present: Collection[str], named: Mapping[str, str] | None = None) -> "Inventory":
+        """The inventory of a copy that holds only these files."""
+        part = Inventory(self.manifest)
+        part.absent, part.named = frozenset(self.files.keys() - present), named or {}
+        part._roles = self._roles
+        return part
+
+    @cached_property
+    def present(self) -> set[str]:
+        """The signed files that the copy holds."""
+        return self.files.keys() - self.absent
+
+    def role(self, path: str) -> Role:
+        """What a signed file is for."""
+        if path not in self._roles:
+            self._roles[path] = role_of(path, self.files[path].type)
+        return self._roles[path]
+
+    def with_role(self, role: Role) -> list[str]:
+        """The signed files that have this role."""
+        return [path for path in self.files if self.role(path) == role]
+
+    @cached_property
+    def weights(self) -> list[str]:
+        """The files in a known format of weights or, if there are none, all that could be."""
+        return self.with_role("weights") or self.with_role("other")
+
+    @cached_property
+    def weight_sets(self) -> list[set[str]]:
+        """Each set of files that is the whole model in one format."""
+        return weight_sets(self.files, self.with_role("weights"), self.with_role("other"))
+
+    @cached_property
+    def variants(self) -> list[Variant]:
+        """Each component of the model in each format and precision."""
+        weights = [path for path in self.with_role("weights") if not litter_of(path)]
+        return variants_of(self.files, weights, self.named)
+
+    @cached_property
+    def deciding(self) -> dict[str, str]:
+        """The digests of the weights, and of every other file that may decide how they behave."""
+        return {
+            path: file.sha256
+            for path, file in self.files.items()
+            if self.manifest.shape == "file" or decides(self.role(path))
+        }
+
+    def differs_from(self, other: "Inventory") -> list[str]:
+        """The deciding files that only one of two models has. If none, they are the same weights.
+
+        Files are compared by content, so renaming one is no change.
+        """
+        shared = set(self.deciding.values()) & set(other.deciding.values())
+        both = (*self.deciding.items(), *other.deciding.items())
+        return sorted({path for path, digest in both if digest not in shared})
+
+    @cached_property
+    def by_digest(self) -> Mapping[str, list[str]]:
+        """The paths under which each digest is signed."""
+        paths: dict[str, list[str]] = {}
+        for path, file in self.files.items():
+            paths.setdefault(file.sha256, []).append(path)
+        return paths
+
+    @cached_property
+    def code_files(self) -> tuple[str, ...]:
+        """The files that can run code, by their type or by what was found in them."""
+        found = {flaw.path for flaw in self.flaws if flaw.is_code}
+        return tuple(p for p, file in self.files.items() if runs_code(file.type) or p in found)
+
+    @cached_property
+    def flaws(self) -> tuple[Flaw, ...]:
+        """The flaws that were signed. If the signer did not look, those that names show."""
+        manifest = self.manifest
+        return manifest.flaws if manifest.examined else (*manifest.flaws, *self.flaws_in_names())
+
+    def flaws_in_names(self, excluded: Container[str] = ()) -> Iterator[Flaw]:
+        """What the names alone show to be wrong. `excluded` is known to have been left out."""
+        shards = (path for path in self.files if "-of-" in path and self.role(path) == "weights")
+        for part, absent in absent_shards(shards):
+            if not is_fallback(part, self.files):
+                detail = f"is one of a set without {some(absent)}"
+                yield Flaw(kind="missing", path=part, detail=detail)
+        unsigned = list(loaded_first(self.manifest, excluded)) if self.manifest.exclusions else []
+        for path in unsigned:
+            yield Flaw(kind="excluded", path=path, detail="is excluded, and a loader would take it")
+        if not unsigned and not any(map(self._may_be_weights, self.files)):
+            detail = f"holds no weights, only {some(list(self.files))}"
+            yield Flaw(kind="no-weights", path="", detail=detail)
+
+    def _may_be_weights(self, path: str) -> bool:
+        file, role = self.files[path], self.role(path)
+        # A model may be nothing but code, unless its configuration says that it has layers to fill.
+        could_be = role == "other" or (role == "code" and "config.json" not in self.files)
+        return file.type == "native" or role == "weights" or (could_be and file.size > 0)
+
+    def resolve(self, reported: str) -> str | None:
+        """The one signed file that a report means by a path, from wherever its tool ran."""
+        if reported in self.files:
+            return reported
+        tails = _tails(reported.replace("\\", "/").removeprefix("./"))
+        signed = (tail for tail in tails if tail in self.files)
+        return next(signed, None) or self._by_tail.get(tails[0])
+
+    @cached_property
+    def _by_tail(self) -> dict[str, str | None]:
+        """Each proper tail of a path, with the one path that ends in it, or None if several do."""
+        found: dict[str, str | None] = {}
+        for path in self.files:
+            for tail in _tails(path)[1:]:
+                found[tail] = None if tail in found else path
+        return found
+
+    def may_be_left_out(self, reported: str, resolved: str) -> bool:
+        """Whether a path that resolves to a signed file could as well mean an excluded one."""
+        tails = _tails(reported.replace("\\", "/"))
+        return any(len(tail) > len(resolved) and self.exclusions.excludes(tail) for tail in tails)
+
+    def leaves_out(self, reported: str, root: str) -> bool:
+        """Whether a path in a report, with the model at `root`, was left out of it on purpose."""
+        path = reported.replace("\\", "/")
+        name = path.removeprefix(root)
+        return path.startswith(root) and name not in self.files and self.exclusions.leaves_out(name)
+
+
+def _tails(path: str) -> list[str]:
+    parts = path.split("/")[-2 * limits.MODEL_DEPTH :]
+    return ["/".join(parts[start:]) for start in range(len(parts))]

@@ -1,0 +1,133 @@
+"""The earlier releases that bear on this one: its parent, its other ancestors and its baseline."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from attest.authentic.trusted import Trust
+from attest.authentic.workers import Progress
+from attest.core.common.codes import Code
+from attest.core.common.errors import AttestError, InputError, NotAuthentic
+from attest.core.decision.case import ADAPTER_BASE, Base, Case
+from attest.core.formats.exclusions import PASSPORT_FOLDER
+from attest.core.formats.passport import Passport
+from attest.disk.passport_layout import BUNDLE
+from attest.disk.paths import StrPath
+from attest.models.copies import (
+    FILES_CHANGED,
+    FILES_MISSING,
+    MODEL_RENAMED,
+    SETTINGS_MISSING,
+    Leeway,
+    check_model,
+)
+from attest.models.litter import LITTER
+from attest.passports.locating import has_passport, passport_at
+from attest.passports.opening import open_case, open_unverified
+from attest.sources.source import Source
+
+WRONG_PARENT = Code(
+    "parent-mismatch",
+    "invalid",
+    "The passport given as --parent is not the one that this passport names.",
+    "Give the passport of the base model as it was when this one was signed.",
+)
+PARENT_UNCHECKED = Code(
+    "parent-unchecked",
+    "note",
+    "The policy revokes something, and the passport does not record its parent's model digest and"
+    " key.",
+)
+BASE_CHECKED = Code("base-checked", "note", "The base's files are as signed.", about_copy=True)
+# Each note on a copy of a model has a twin for the base model.
+_OF_THE_BASE = {
+    code.name: replace(code, name=f"base-{code.name}", meaning=f"As `{code.name}`, for the base.")
+    for code in (
+        ADAPTER_BASE,
+        FILES_CHANGED,
+        FILES_MISSING,
+        LITTER,
+        MODEL_RENAMED,
+        SETTINGS_MISSING,
+    )
+}
+
+
+def is_first_release(baseline: StrPath | None) -> bool:
+    """Whether `--baseline` is the word `none`."""
+    return isinstance(baseline, str) and baseline.lower() == "none"
+
+
+def read_baseline(place: Source, trust: Trust) -> Case:
+    """The last release's passport, under the same trust. It needs no weights and no originals."""
+    path = place.path
+    if path and not path.exists():
+        fix = "Name the last release or its passport. For a first release, pass --baseline none."
+        raise InputError(f"The baseline {path} does not exist.", fix)
+    with _about(f"The baseline {place.label}"):
+        if path and path.is_dir() and not has_passport(place) and not (path / BUNDLE).exists():
+            fix = "If that lies elsewhere, name the passport itself."
+            raise InputError("It has no passport.", fix)
+        case = open_case(passport_at(place), trust.check_release, trust.check, allow_withheld=True)
+        trust.check_not_revoked(case.passport.digest, case.passport.model_digest)
+    return case
+
+
+def with_ancestors(case: Case, parent: Source | None, trust: Trust) -> Case:
+    """Check the link to `parent`, if one is given, and find the ancestors that are revoked."""
+    named, line = case.passport.predicate.parent, case.passport.predicate.ancestors
+    if parent is not None:
+        line += _linked(case.passport, parent, passport_at(parent)).lineage()
+    revoked = {*trust.revoked_keys, *trust.revoked_passports}
+    notes = case.notes
+    if named and not line and revoked:
+        text = "The parent's model digest and key are not recorded here, so their revocation is "
+        notes += (PARENT_UNCHECKED(f"{text}not checked. Pass --parent."),)
+    found = tuple(digest for digest in dict.fromkeys([named or "", *line]) if digest in revoked)
+    return replace(case, parent_checked=parent is not None, revoked_ancestors=found, notes=notes)
+
+
+def with_base(
+    case: Case,
+    parent: Source,
+    parent_model: Source | None,
+    leeway: Leeway,
+    jobs: int | None,
+    progress: Progress | None,
+) -> Case:
+    """Hold the base model's files against its passport, if the verifier named them."""
+    if parent_model is None and (not has_passport(parent) or _holds_passport_alone(parent)):
+        return case
+    source, model = passport_at(parent), parent_model or parent
+    base, whose = _linked(case.passport, parent, source), f"The base {model.label}"
+    with _about(whose):
+        extent = check_model(model, base, source, leeway, jobs, progress)
+    text = f"The base's files at {model.label} are as signed."
+    notes = [BASE_CHECKED(f"{text} Load it from there, and not by its name.")]
+    notes += [_OF_THE_BASE[note.code](note.message).about(whose) for note in extent.notes]
+    return replace(case, base=Base(model.label, extent), notes=(*case.notes, *notes))
+
+
+def _linked(child: Passport, place: Source, source: Source) -> Passport:
+    """The parent's passport. The child's signature covers its digest, so any signer will do."""
+    given = open_unverified(source).passport
+    if given.digest != (named := child.predicate.parent):
+        link = f"names the parent {named}" if named else "names no parent"
+        message = f"The passport {link}, but {place.label} has digest {given.digest}."
+        raise NotAuthentic(WRONG_PARENT(message))
+    return given
+
+
+def _holds_passport_alone(place: Source) -> bool:
+    """A folder may keep only the passport of a base that is stored elsewhere."""
+    return bool(place.path and place.path.is_dir() and os.listdir(place.path) == [PASSPORT_FOLDER])
+
+
+@contextmanager
+def _about(whose: str) -> Iterator[None]:
+    try:
+        yield
+    except AttestError as error:
+        AttestError.__init__(error, *(reason.about(whose) for reason in error.reasons))
+        raise

@@ -1,0 +1,97 @@
+"""Other passports of the same weights: what they hold that this one leaves out."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from pathlib import Path
+
+from attest.authentic.trusted import Trust
+from attest.core.common.codes import Code, Reason
+from attest.core.common.errors import AttestError
+from attest.core.common.text import plural
+from attest.core.decision.assessing import assess
+from attest.core.decision.case import Case
+from attest.core.evidence.policy import Policy
+from attest.core.formats.passport import Passport
+from attest.passports.locating import as_passport
+from attest.passports.opening import open_case, read_exactly
+from attest.sources.source import Source
+
+REFUSAL_ELSEWHERE = Code(
+    "refusal-elsewhere", "note", "A trusted approver refused these weights in another passport."
+)
+FAILURE_ELSEWHERE = Code(
+    "failure-elsewhere",
+    "note",
+    "Another passport of these weights holds a trusted signer's failing report, which this one "
+    "lacks.",
+)
+EVIDENCE_DROPPED = Code(
+    "evidence-dropped",
+    "note",
+    "The passport that `--force` replaces has evidence, sign-offs, waivers or a parent that the "
+    "new one lacks.",
+)
+_MOST_REPLACED = 20
+
+
+def adverse_elsewhere(
+    case: Case, places: Sequence[Source], trust: Trust, policy: Policy, at: datetime
+) -> Iterator[Reason]:
+    """Trusted evidence against these weights, which another passport has and this one lacks."""
+    passport = case.passport
+    known = {piece.entry.record for piece in passport.all_evidence()}
+    known.update(one.digest for one in passport.endorsements)
+    for place in places[-_MOST_REPLACED:]:
+        try:
+            earlier = open_case(as_passport(place), trust.check, trust.check, allow_withheld=True)
+        except AttestError:
+            continue  # It is not the one that was asked about.
+        other = earlier.passport
+        if case.inventory.differs_from(earlier.inventory):
+            continue
+        for one in other.endorsements:
+            said = one.predicate.refusal
+            if said and "approver" in one.signer.roles and one.digest not in known:
+                known.add(one.digest)
+                text = (
+                    f"{one.signer.label} refused these weights: {said.reason} That refusal is in "
+                    f"{place.label}, not in this passport, so it does not count here."
+                )
+                yield REFUSAL_ELSEWHERE(text)
+        signers = {one.digest: one.signer for one in other.endorsements}
+        for item in (one.item for one in assess(earlier, policy, at).judged):
+            adverse = any(one.effect == "fail" and not one.waived for one in item.reasons)
+            signer = signers.get(item.endorsement or "")
+            if adverse and signer and signer.roles and item.canonical_sha256 not in known:
+                known.add(item.canonical_sha256)
+                text = (
+                    f"{signer.label} endorsed these weights with a failing {item.kind} report, "
+                    f"{item.file}: {item.reasons[0].message} That endorsement is in {place.label}, "
+                    "not in this passport, so it does not count here."
+                )
+                yield FAILURE_ELSEWHERE(text)
+
+
+def dropped(target: Path, draft: Passport, policy: Policy) -> Iterator[Reason]:
+    """What the passport at `target` holds, and the one that is about to replace it does not."""
+    try:
+        case = read_exactly(target)
+    except AttestError:
+        return
+    earlier = case.passport
+    kept = {piece.entry.record for piece in draft.evidence}
+    rescanned = {(piece.entry.kind, piece.entry.file) for piece in draft.evidence}
+    for item in (one.item for one in assess(case, policy, draft.time.claimed).judged):
+        if item.canonical_sha256 not in kept:
+            origin = "an endorsement's" if item.endorsement else "the earlier passport's"
+            text = f"Dropping {origin} {item.kind} evidence {item.file} ({item.verdict})"
+            fresh = (item.kind, item.file) in rescanned
+            yield EVIDENCE_DROPPED(text + (", for a new one of that name." if fresh else "."))
+    if earlier.predicate.parent and not draft.predicate.parent:
+        text = f"Dropping the link to the parent {earlier.predicate.parent}; --parent keeps it."
+        yield EVIDENCE_DROPPED(text)
+    carried = Counter[str](one.predicate.carries for one in earlier.endorsements)
+    kinds = ("sign-off", "refusal", "waiver")
+    if others := [plural(carried[one], one) for one in kinds if carried[one]]:
+        yield EVIDENCE_DROPPED(f"Dropping {' and '.join(others)} of the earlier passport.")
