@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from asn1crypto.core import UTF8String
-from cryptography import x509
+from cryptography import x509  # noqa: TID253 (this module is loaded on demand)
 from cryptography.hazmat.primitives.serialization import Encoding
 
 from attest.authentic.bundle import BAD_SIGNATURE, Bundle
