@@ -10,7 +10,7 @@ comma := ,
 TEST_ENV := $(VENV)/.installed-$(subst $(comma),+,$(EXTRAS))
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test coverage lint generate constraints bench fuzz
+.PHONY: demo test coverage lint verifier generate constraints bench fuzz
 
 demo: $(VENV)/.installed
 	scripts/install-system.sh report
@@ -31,6 +31,10 @@ lint: $(TEST_ENV)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+verifier: $(TEST_ENV)
+	scripts/install-system.sh report
+	scripts/check-verifier.sh $(BIN)
 
 generate: $(TEST_ENV)
 	$(BIN)/python scripts/generate.py
