@@ -1,3 +1,5 @@
+"""`python -m attest`."""
+
 from attest.cli.process import run
 
 run()

@@ -2,11 +2,14 @@
 
 import re
 import tomllib
+from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+import attest
+import attest.instruments
 from tests.support import ROOT, package, tool
 
 PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
@@ -29,7 +32,15 @@ BY_NAME = re.compile(r"attest[-_]passport\[|pipx? install\s+(-\S+\s+)*['\"]?atte
 
 def what_users_read():
     yield from (*ROOT.glob("*.md"), ROOT / "action.yml", ROOT / "Makefile")
-    for folder in ("attest", "benchmarks", "docs", "examples", "report_templates", "scripts"):
+    for folder in (
+        "attest",
+        "benchmarks",
+        "distributions",
+        "docs",
+        "examples",
+        "report_templates",
+        "scripts",
+    ):
         files = (path for path in (ROOT / folder).rglob("*") if path.is_file())
         yield from (path for path in files if path.suffix not in (".png", ".pyc"))
 
@@ -82,3 +93,13 @@ def test_no_test_skips_a_missing_package_by_itself():
     call = re.compile(r"\bimportorskip\(")
     found = [path for path in (ROOT / "tests").rglob("*.py") if call.search(path.read_text())]
     assert found == [], "use package() from tests/support.py"
+
+
+@pytest.mark.parametrize("module", [attest, attest.instruments], ids=lambda one: one.__name__)
+def test_type_checkers_see_the_public_names_where_they_are(module):
+    stub = Path(module.__file__).with_suffix(".pyi").read_text()
+    homes = {name: home for home, name in re.findall(r"from \.(\S+) import (\w+)", stub)}
+    homes.pop("__version__", None)
+    assert homes == module._PUBLIC
+    assert all(getattr(module, name) is not None for name in dir(module))
+    assert not hasattr(module, "no_such_name")

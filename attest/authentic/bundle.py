@@ -43,10 +43,12 @@ class Bundle:
 
     @property
     def signed_bytes(self) -> bytes:
+        """The bytes that the signature covers."""
         return pre_authentication_encoding(self.payload, self.payload_type)
 
 
 def pre_authentication_encoding(payload: bytes, payload_type: str = PAYLOAD_TYPE) -> bytes:
+    """DSSE's encoding of a payload and its type, which is what gets signed."""
     kind = payload_type.encode()
     return b"DSSEv1 %d %b %d %b" % (len(kind), kind, len(payload), payload)
 
@@ -113,6 +115,8 @@ class _Document(_Part):
 
 
 def parse_bundle(data: bytes, name: str) -> Bundle:
+    """Split a bundle into its parts. Raises if it is malformed, and checks no signature."""
+
     def malformed(why: str) -> NotAuthentic:
         return NotAuthentic(BAD_SIGNATURE(f"{name} is not a well-formed signature bundle: {why}"))
 

@@ -17,6 +17,7 @@ from attest.core.formats.statement import EvidenceEntry, if_newer
 from attest.disk.git import git_hint
 from attest.disk.passport_layout import BUNDLE, is_passport_file, is_side_folder
 from attest.disk.reading import digest_stream
+from attest.sources.local import Local
 from attest.sources.source import Source, Unhashable
 
 # Takes a bundle's bytes and its name. Raises unless the payload may be read.
@@ -39,7 +40,7 @@ def list_parts(passport: Source) -> dict[str, int]:
         if name.count("/") >= _DEEPEST:
             raise Unhashable(f"{name} is a folder that no passport has.", "Remove it.")
         # A writer may be filling or removing a side folder at this moment.
-        if "/" not in name and passport.path and is_side_folder(passport.path / name):
+        if "/" not in name and isinstance(passport, Local) and is_side_folder(passport.path / name):
             return False
         return not passport.is_system_folder(name)
 

@@ -23,10 +23,12 @@ PublicKey = ec.EllipticCurvePublicKey | ed25519.Ed25519PublicKey
 KeySource = StrPath | bytes | PublicKey
 
 _CURVE_HASHES = {"secp256r1": hashes.SHA256, "secp384r1": hashes.SHA384}
+_GIVEN = "The key that was given"
 MAKE_ONE = "Use a P-256, P-384 or Ed25519 key; `attest keygen --out NAME` makes one."
 
 
 def public_pem(key: PublicKey) -> bytes:
+    """The key as a `.pub` file holds it."""
     return key.public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo)
 
 
@@ -36,6 +38,7 @@ def fingerprint(key: PublicKey) -> str:
 
 
 def der_digest(key: PublicKey) -> bytes:
+    """The SHA-256 of the key's DER form, which other tools print as its fingerprint."""
     der = key.public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)
     return hashlib.sha256(der).digest()
 
@@ -46,6 +49,7 @@ def hints(key: PublicKey) -> tuple[str, str]:
 
 
 def curve_hash(key: ec.EllipticCurvePublicKey) -> hashes.HashAlgorithm:
+    """The hash that ECDSA uses on this key's curve."""
     return _CURVE_HASHES[key.curve.name]()
 
 
@@ -63,6 +67,7 @@ def signature_holds(key: PublicKey, signature: bytes, data: bytes, prehashed: bo
 
 
 def supported(key: object, name: str) -> PublicKey:
+    """The key, if it is P-256, P-384 or Ed25519. Raises for any other."""
     if isinstance(key, ed25519.Ed25519PublicKey):
         return key
     if isinstance(key, ec.EllipticCurvePublicKey) and key.curve.name in _CURVE_HASHES:
@@ -86,13 +91,14 @@ def read_pem(key: KeySource) -> tuple[str, str]:
         with os_errors("read", name), open(name, "rb") as stream:
             data = read_limited(stream, name, limits.KEY_BYTES)
     else:
-        data, name = key_bytes(key, scheme_of(key))
+        data, name = _key_bytes(key, scheme_of(key))
     if "-----\n" not in (text := pem_text(data, name)):
-        refuse_mangled(text, name)
+        _refuse_mangled(text, name)
     return text, name
 
 
 def pem_text(data: bytes, name: str) -> str:
+    """A key file as text, without the indentation that a secret store may add."""
     limits.check_size(name, len(data), limits.KEY_BYTES)
     try:
         return "\n".join(line.strip() for line in decode(data, name).splitlines())
@@ -102,18 +108,16 @@ def pem_text(data: bytes, name: str) -> str:
 
 
 def parse_public_key(text: str, name: str) -> PublicKey:
+    """The one public key in a PEM text."""
     pem = "\n".join(line.strip() for line in text.strip().splitlines())
     if "PRIVATE KEY-----" not in text and text.count("-----BEGIN") == 1:
         with suppress(ValueError, UnsupportedAlgorithm):
             return supported(load_pem_public_key(pem.encode()), name)
 
-    raise not_public(text, name, MAKE_ONE)
+    raise _not_public(text, name, MAKE_ONE)
 
 
-_GIVEN = "The key that was given"
-
-
-def key_bytes(key: object, scheme: str | None) -> tuple[bytes, str]:
+def _key_bytes(key: object, scheme: str | None) -> tuple[bytes, str]:
     """The key, and what to call it."""
     if not isinstance(key, str | bytes | os.PathLike):
         return _public_pem(key), _GIVEN
@@ -142,7 +146,7 @@ def _public_pem(key: object) -> bytes:
     return cast(PublicKeyTypes, key).public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo)
 
 
-def refuse_mangled(text: str, name: str) -> None:
+def _refuse_mangled(text: str, name: str) -> None:
     """Name what happened to a key on its way through a secret store or a shell, if that shows."""
     if not text.strip():
         raise InputError(f"{name} is empty.", "If it is a pipe, check the command that feeds it.")
@@ -159,7 +163,8 @@ def refuse_mangled(text: str, name: str) -> None:
         )
 
 
-def not_public(text: str, name: str, fix: str) -> InputError:
+def _not_public(text: str, name: str, fix: str) -> InputError:
+    """The error for a text that is no single public key."""
     if "PRIVATE KEY-----" in text:
         return InputError(
             f"{name} is a private key, and verifying needs the public one.",

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Sequence
 from typing import cast
 
-from attest.cli import terminal, views
+from attest.cli import terminal
 from attest.cli.terminal import Style, say
 from attest.core.common.codes import Reason, encodable
 from attest.core.common.errors import AttestError
@@ -23,6 +23,7 @@ _BINDINGS = {
     "mismatch": "digests of another model",
     "unchecked": "names digests, checked at signing",
 }
+_HEADLINES = {1: "DENIED", 3: "NOT AUTHENTIC"}
 _SHOWN_PER_CODE = 8
 
 
@@ -142,9 +143,6 @@ def show_notes(notes: Sequence[str]) -> None:
         say(f"  {note}")
 
 
-_HEADLINES = {1: "DENIED", 3: "NOT AUTHENTIC"}
-
-
 def show_failure(error: AttestError, as_json: bool, stage: str | None) -> None:
     if as_json:
         draft = getattr(error, "draft", None)
@@ -159,9 +157,9 @@ def show_failure(error: AttestError, as_json: bool, stage: str | None) -> None:
         )
     elif error.exit_code in _HEADLINES:
         # A refusal is the command's result, so it goes where results go.
-        terminal.say((_HEADLINES[error.exit_code], "bad"))
-        views.show_reasons(error.reasons)
+        say((_HEADLINES[error.exit_code], "bad"))
+        show_reasons(error.reasons)
     else:
         for reason in error.reasons:
-            terminal.say(("Error: ", "bad"), reason.message, error=True)
-            terminal.say(("Fix: ", "bold"), reason.remedy, error=True)
+            say(("Error: ", "bad"), reason.message, error=True)
+            say(("Fix: ", "bold"), reason.remedy, error=True)

@@ -4,6 +4,7 @@ import hashlib
 
 
 def is_lfs_pointer(head: bytes) -> bool:
+    """Whether a file begins as the stand-in that Git LFS leaves for one it has not fetched."""
     return head.startswith(b"version https://git-lfs.github.com/spec/") and b"oid sha256:" in head
 
 

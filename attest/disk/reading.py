@@ -14,6 +14,7 @@ READ_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY"
 
 
 def open_regular(path: StrPath) -> BinaryIO:
+    """Open a regular file. A folder, a pipe or a device is an error, and cannot block."""
     with os_errors("read", path):
         descriptor = os.open(path, READ_FLAGS)
         mode = os.fstat(descriptor).st_mode
@@ -26,6 +27,7 @@ def open_regular(path: StrPath) -> BinaryIO:
 
 
 def read_limited(stream: IO[bytes], name: str, limit: int) -> bytes:
+    """All of a stream that is no longer than `limit`."""
     chunks, size = [], 0
     while chunk := stream.read(limits.MIB):
         size += len(chunk)
@@ -35,12 +37,14 @@ def read_limited(stream: IO[bytes], name: str, limit: int) -> bytes:
 
 
 def read_bytes(path: StrPath, limit: int) -> bytes:
+    """All of a regular file that is no larger than `limit`."""
     with open_regular(path) as stream, os_errors("read", path):
         limits.check_size(os.fspath(path), os.fstat(stream.fileno()).st_size, limit)
         return read_limited(stream, os.fspath(path), limit)
 
 
 def digest_stream(stream: IO[bytes], copy_to: IO[bytes] | None = None) -> str:
+    """The SHA-256 of the rest of a stream, which is also written to `copy_to`."""
     digest = hashlib.sha256()
     while chunk := stream.read(limits.MIB):
         digest.update(chunk)

@@ -13,6 +13,7 @@ from attest.disk.paths import os_errors
 
 
 def is_taken(target: Path) -> bool:
+    """Whether something other than an empty folder lies at a path."""
     with os_errors("read", target):
         return target.exists() and (not target.is_dir() or any(target.iterdir()))
 

@@ -65,9 +65,8 @@ def check_model(
 ) -> Extent:
     """Hash a model, and raise `NotAuthentic` unless it is the signed one within `leeway`."""
     copy = Copy(model, passport.manifest, passport_source, leeway)
-    if (
-        model.url
-    ):  # A fault in the listing saves the download. On disk, all faults are told at once.
+    # A fault in a store's listing saves the download. On disk, all faults are told at once.
+    if model.url:
         copy.check_listing()
     extent = copy.conclude(confirm(model, copy.files, passport.hash_states, jobs, progress), model)
     return extent._replace(hidden=find_hidden_code(copy.listing, leeway.allow_exclusions))
@@ -114,11 +113,9 @@ class Copy:
     def check_listing(self) -> Extent:
         """Raise if names and sizes show a fault. Else return what holds if every byte is right."""
         wrong = sorted(name for name in self.resized() if not self._may_change(name))
-        problems = [
-            differences.changed(name, self._remedy(name)) for name in wrong
-        ] + self._problems
-        if problems:
-            raise NotAuthentic(*problems)
+        resized = [differences.changed(name, self._remedy(name)) for name in wrong]
+        if resized or self._problems:
+            raise NotAuthentic(*resized, *self._problems)
         return Extent(self.inventory, notes=tuple(self._notes))
 
     def conclude(self, confirmed: Container[str], hashed: Source) -> Extent:

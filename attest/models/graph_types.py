@@ -79,6 +79,7 @@ def tensorflow_form(head: bytes) -> tuple[str, bool] | None:
 
 
 def is_tensorflow_graph(name: str, head: bytes) -> bool:
+    """Whether a file with this name and beginning is a TensorFlow graph, binary or text."""
     named = name.rpartition("/")[2].lower() in ("saved_model.pb", "saved_model.pbtxt")
     return named or tensorflow_form(head) is not None
 
@@ -94,4 +95,5 @@ def starts_as_onnx(head: bytes) -> bool:
 
 
 def is_onnx(name: str, head: bytes) -> bool:
+    """Whether a file with this name and beginning is an ONNX model."""
     return name.lower().endswith(".onnx") or starts_as_onnx(head)

@@ -33,6 +33,7 @@ class _NotAPickle(Exception):
 
 
 def could_start_pickle(head: bytes) -> bool:
+    """A quick test that rules out most files before their opcodes are followed."""
     opcode = _OPCODES.get(head[0]) if head else None
     return opcode is not None and not opcode.stack_before
 

@@ -8,7 +8,7 @@ from typing import get_args
 
 from attest.core.common import limits
 from attest.core.common.codes import Code, encodable
-from attest.core.common.errors import AttestError, InputError
+from attest.core.common.errors import MISSING_DEPENDENCY, AttestError, InputError
 from attest.core.decision.results import Item, Verification, noted
 from attest.core.evidence.kinds.dependency_scan import DependencyScan
 from attest.core.evidence.kinds.sbom import Sbom
@@ -184,5 +184,7 @@ class _Inventories:
                 gap = "it says that its list is not known to be complete" * admits_gaps(source)
                 self._read[item.sha256] = read_inventory(source), gap
             except InputError as error:
-                return (), error.reasons[0].message
+                (reason, *_) = error.reasons
+                is_curable = reason.code == MISSING_DEPENDENCY.name
+                return (), f"{reason.message} {reason.remedy}" if is_curable else reason.message
         return self._read[item.sha256]

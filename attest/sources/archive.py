@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Literal
 
+from typing_extensions import override
+
 from attest.core.common import limits
 from attest.core.common.base import sha256
 from attest.core.common.errors import LIMIT_EXCEEDED, InputError, NotAuthentic
@@ -66,16 +68,20 @@ class Archive(Source):
         limits.check_size(f"What {label} expands to", total, limits.EXPANDED_BYTES)
 
     @property
+    @override
     def shape(self) -> Literal["folder"]:
         return "folder"
 
+    @override
     def names(self, keep: Keep | None = None, limit: int | None = None) -> list[str]:
         return kept(self._sizes, keep)
 
+    @override
     def size(self, name: str) -> int:
         return self._sizes[name]
 
     @contextmanager
+    @override
     def open(self, name: str, start: int = 0, stop: int | None = None) -> Iterator[IO[bytes]]:
         member = self._members.get(name)
         with (

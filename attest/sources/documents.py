@@ -39,6 +39,7 @@ def read(
 
 
 def pages(service: Service, get: Get, url: str, what: str, shape: TypeAdapter[T]) -> Iterator[T]:
+    """Each page of a listing, parsed."""
     page = partial(read, service, get, what=what)
     for _ in range(PAGES):
         body, query = page(url)
@@ -50,6 +51,7 @@ def pages(service: Service, get: Get, url: str, what: str, shape: TypeAdapter[T]
 
 
 def parse(body: bytes, what: str, shape: TypeAdapter[T]) -> T:
+    """An answer's body as the shape that this store should send."""
     try:
         return shape.validate_json(body)
     except ValidationError:

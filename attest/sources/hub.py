@@ -63,6 +63,7 @@ def _get(path: str, headers: dict[str, str]) -> Iterator[Reply]:
 
 
 def connect(url: str) -> Remote:
+    """The files of a repository, at the commit that its revision names now."""
     parts = _URL.fullmatch(url)
     if not parts:
         raise malformed("hf://ORG/NAME or hf://ORG/NAME@REVISION, naming a model")
@@ -86,6 +87,7 @@ def connect(url: str) -> Remote:
 
 
 def releases(url: str) -> list[str]:
+    """The repositories of an owner, or else the URL itself."""
     owner = _OWNER.fullmatch(url)
     if not owner:
         return [url]

@@ -9,6 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Literal
 
+from typing_extensions import override
+
 from attest.core.common import limits
 from attest.core.common.errors import InputError
 from attest.disk.paths import inside, os_error, os_errors
@@ -28,6 +30,7 @@ class Local(Source):
         self._prefix = os.path.join(path, "")
 
     @cached_property
+    @override
     def shape(self) -> Literal["file", "folder"]:
         with os_errors(f"read {self._what}", self.path):
             mode = self.path.stat().st_mode
@@ -40,6 +43,7 @@ class Local(Source):
         """Where one of its files lies."""
         return self.label if self.shape == "file" else self._prefix + name
 
+    @override
     def names(self, keep: Keep | None = None, limit: int | None = None) -> list[str]:
         if self.shape == "file":
             _check_name(self.path.name)
@@ -67,9 +71,11 @@ class Local(Source):
             pending += [(f"{name}/", (*above, identity)) for name in sorted(inner, reverse=True)]
         return sorted(found)
 
+    @override
     def size(self, name: str) -> int:
         return self._status(name).st_size
 
+    @override
     def stamp(self, name: str) -> int:
         status = self._status(name)
         return hash((status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
@@ -81,11 +87,13 @@ class Local(Source):
             raise os_error("read", self.path_of(name), error) from None
 
     @contextmanager
+    @override
     def open(self, name: str, start: int = 0, stop: int | None = None) -> Iterator[IO[bytes]]:
         with open_regular(self.path_of(name)) as stream, os_errors("read", self.path_of(name)):
             stream.seek(start)
             yield stream
 
+    @override
     def head(self, name: str, count: int) -> bytes:
         # A model may have very many small files, and a file object would double the cost of each.
         try:
@@ -100,6 +108,7 @@ class Local(Source):
         except OSError as error:
             raise os_error("read", self.path_of(name), error) from None
 
+    @override
     def search(self, name: str) -> Iterator[str]:
         pending, entered = [name], set()
         for _ in range(_SEARCHED_ENTRIES):
@@ -119,6 +128,7 @@ class Local(Source):
                     raise Unsearchable(f"{here} (unreadable)") from None
         raise Unsearchable(f"{name} (too many files to search)")
 
+    @override
     def is_system_folder(self, name: str) -> bool:
         path = self.path_of(name)
         if name == "lost+found":  # mkfs makes it, for root alone.
@@ -127,6 +137,7 @@ class Local(Source):
         folder, last = os.path.split(path)
         return last.startswith("..") and _is_kubernetes_data(folder, last)
 
+    @override
     def place_of(self, other: Source) -> str | None:
         # It may not exist yet, as a passport that is about to be written does not.
         if isinstance(other, Local) and not other.path.is_file():

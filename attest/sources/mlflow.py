@@ -107,6 +107,7 @@ def _registry(url: str) -> tuple[Any, str]:
 
 
 def connect(url: str) -> Remote:
+    """The files of a registered model, at the version that the URL names now."""
     name, version, alias, inside = _parse(url)
     if not (version or alias):
         raise malformed(_FORMS)
@@ -223,6 +224,7 @@ def _versions(client: Any, url: str, name: str) -> Iterator[int]:
 
 
 def releases(url: str) -> list[str]:
+    """The URL of each version that the URL covers."""
     name, version, alias, _ = _parse(url)
     if version or alias:
         return [url]

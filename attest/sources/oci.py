@@ -140,6 +140,7 @@ class _Repository:
 
 
 def connect(url: str) -> Remote:
+    """The files of an artifact or an image, at the digest that its tag names now."""
     repository = _Repository(url)
     path = f"/manifests/{repository.digest or repository.tag or 'latest'}"
     body, _ = documents.read(_REGISTRY, repository.get, path, url, _MANIFESTS)
@@ -211,6 +212,7 @@ def _describe(layer: _Layer, url: str) -> tuple[str, str | None, bool]:
 
 
 def releases(url: str) -> list[str]:
+    """The URL of each tag that the URL covers."""
     repository = _Repository(url)
     if repository.tag or repository.digest:
         return [url]

@@ -53,6 +53,7 @@ class Archives:
     def members(
         self, blob: Read, size: int, packing: str, what: str
     ) -> Iterator[tuple[str, int, Read]]:
+        """Each file in a layer, with its size and a way to read it."""
         layer, most = _Layer(blob, size, packing, what), limits.EXPANDED_BYTES + EXPANSION * size
         with layer.errors(), layer.open() as stream:
             archive = tarfile.TarFile(fileobj=stream, tarinfo=_Header, encoding="utf-8")

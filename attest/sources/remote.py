@@ -7,6 +7,8 @@ from collections.abc import Callable, Collection, Generator, Iterable, Iterator,
 from functools import cached_property
 from typing import Any, BinaryIO, Literal, TypeVar
 
+from typing_extensions import override
+
 from attest.core.common import limits
 from attest.core.common.errors import InputError
 from attest.core.common.text import shorten, some
@@ -44,25 +46,30 @@ class Remote(Source):
         self._shape, self.files, self.fetch, self.markers = shape, files, fetch, markers
 
     @property
+    @override
     def shape(self) -> Literal["file", "folder"]:
         return self._shape
 
+    @override
     def names(self, keep: Keep | None = None, limit: int | None = None) -> list[str]:
         limits.check_count(self.url, len(self.files), limit or limits.MODEL_FILES, "files")
         return kept(self.files, keep if self.shape == "folder" else None)
 
+    @override
     def size(self, name: str) -> int:
         return 0 if name in self.markers else self.files[self._own(name)]
 
     def _own(self, name: str) -> str:
         return next(iter(self.files)) if self.shape == "file" else name
 
+    @override
     def place_of(self, other: Source) -> str | None:
         top = self.url.rstrip("/") + "/"
         if isinstance(other, Remote) and other.shape == "folder" and other.url.startswith(top):
             return other.url[len(top) :].rstrip("/")
         return None
 
+    @override
     def open(self, name: str, start: int = 0, stop: int | None = None) -> BinaryIO:
         """A file that resumes by itself and raises only `InputError`. Give each thread its own."""
         size = self.size(name)
@@ -80,13 +87,11 @@ class Remote(Source):
             return self
         prefix = folder + "/"
         # In sorted names, a folder's files lie side by side. "0" is the character after "/".
-        names = self._sorted[
-            bisect_left(self._sorted, prefix) : bisect_left(self._sorted, f"{folder}0")
-        ]
+        first, end = (bisect_left(self._sorted, folder + after) for after in "/0")
         return Remote(
             f"{self.url.rstrip('/')}/{folder}",
             "folder",
-            {name[len(prefix) :]: self.files[name] for name in names},
+            {name[len(prefix) :]: self.files[name] for name in self._sorted[first:end]},
             lambda name, start, stop: self.fetch(prefix + name, start, stop),
             {name[len(prefix) :] for name in self.markers if name.startswith(prefix)},
         )
@@ -99,10 +104,8 @@ class Remote(Source):
         """The file or the folder that a URL's path names, at the same revision."""
         path = path.rstrip("/")
         if path in self.files:
-            url, alone = (
-                f"{self.url.rstrip('/')}/{path}",
-                {path.rpartition("/")[2]: self.files[path]},
-            )
+            url = f"{self.url.rstrip('/')}/{path}"
+            alone = {path.rpartition("/")[2]: self.files[path]}
             return Remote(url, "file", alone, lambda _, start, stop: self.fetch(path, start, stop))
         found = self.below(path)
         if not found.files:

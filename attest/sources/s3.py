@@ -130,6 +130,7 @@ def _markers(listed: list[tuple[str, int]]) -> set[str]:
 
 
 def connect(url: str, endpoint: str | None = None) -> Remote:
+    """The object or the prefix that the URL names, pinned by the ETags of its listing."""
     place = _Place(url, endpoint)
 
     def below() -> Iterator[tuple[str, int]]:
@@ -155,6 +156,7 @@ def connect(url: str, endpoint: str | None = None) -> Remote:
 
 
 def releases(url: str) -> list[str]:
+    """The URL of each passport folder below a prefix."""
     place = _Place(url)
     if place.lone_object():
         return [url]

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import AbstractContextManager
+from itertools import accumulate
 from pathlib import Path
 from typing import IO, Literal
 
@@ -85,11 +86,14 @@ def kept(names: Iterable[str], keep: Keep | None) -> list[str]:
     """Apply `keep` to a flat list of files as a walk would, asking once about each folder."""
     if keep is None:
         return sorted(names)
-    entered = {"": True}
+    entered: dict[str, bool] = {}
 
-    def enters(folder: str) -> bool:
-        if folder not in entered:
-            entered[folder] = enters(folder.rpartition("/")[0]) and keep(folder, True)
-        return entered[folder]
+    def takes(name: str) -> bool:
+        for folder in accumulate(name.split("/")[:-1], "{}/{}".format):
+            if folder not in entered:
+                entered[folder] = keep(folder, True)
+            if not entered[folder]:
+                return False
+        return keep(name, False)
 
-    return [name for name in sorted(names) if enters(name.rpartition("/")[0]) and keep(name, False)]
+    return list(filter(takes, sorted(names)))

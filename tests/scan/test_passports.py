@@ -1,9 +1,12 @@
 """Scan evidence in a passport, and the command's own arguments."""
 
+import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
+import attest
+from attest.core.evidence.kinds.model_scan.report import RULES_VERSION
 from tests.scan.builders import PLAIN, record, scan
 from tests.support import UNSAFE_PICKLE, cli, safetensors
 
@@ -83,3 +86,12 @@ def test_a_model_file_is_not_overwritten_with_its_own_scan(ws):
     path = ws.write("head.pkl", PLAIN)
     assert cli("scan", path, "--out", path).code == 2
     assert path.read_bytes() == PLAIN
+
+
+def test_a_scan_gives_its_rules_version_in_a_field(ws):
+    assert cli("scan", ws.model, "--out", ws.root / "scan.json").code == 0
+    record = json.loads((ws.root / "scan.json").read_text())
+    assert (record["producer_version"], record["rules_version"]) == (
+        attest.__version__,
+        RULES_VERSION,
+    )

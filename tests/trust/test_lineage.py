@@ -2,6 +2,8 @@ import shutil
 
 import pytest
 
+import attest
+from tests.passport.forge import statement
 from tests.support import cli, finding, reliability, reward, scan
 
 
@@ -144,3 +146,10 @@ def test_the_policy_in_force_is_printed_and_an_unread_one_is_warned_of(ws, monke
     assert "the built-in default" in unread.out and "policy.toml is here" in unread.err
     read = cli("verify", "model", "--key", ws.pub, "--policy", "policy.toml")
     assert "Policy    policy.toml" in read.out and not read.err
+
+
+def test_ancestors_are_a_field_and_the_tool_is_only_the_tool(ws, base):
+    ws.sign("--force", "--parent", base)
+    predicate = statement(ws.passport)["predicate"]
+    assert predicate["tool"] == f"attest {attest.__version__}"
+    assert cli("show", base, "--json").json["model_digest"] in predicate["ancestors"]

@@ -17,6 +17,8 @@ _UNMEASURED = frozenset(
 
 
 class Frozen(BaseModel):
+    """An immutable model that converts no type and takes no unknown field."""
+
     # Validators are built on first use, so a command pays only for the models it touches.
     model_config = ConfigDict(
         frozen=True,
@@ -72,4 +74,5 @@ def rank(severity: Severity | None) -> int:
 
 
 def sha256(data: bytes) -> str:
+    """The digest, in lower-case hex."""
     return hashlib.sha256(data).hexdigest()

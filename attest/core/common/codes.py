@@ -72,6 +72,7 @@ class Code:
         remedy: str | None = None,
         severity: Severity | None = None,
     ) -> Reason:
+        """A reason with this code. The message and the remedy default to the code's own."""
         return Reason(
             code=self.name,
             message=encodable(message or self.meaning),

@@ -33,6 +33,7 @@ EXPANDED_BYTES = 4 * 1024 * MIB
 
 
 def check_size(name: str, size: int, limit: int, fix: str = LIMIT_EXCEEDED.remedy) -> None:
+    """Raise if `name` has more bytes than its limit."""
     if size > limit:
         raise InputError(f"{name} is over the limit of {limit // MIB:,} MiB.", fix, LIMIT_EXCEEDED)
 
@@ -40,5 +41,6 @@ def check_size(name: str, size: int, limit: int, fix: str = LIMIT_EXCEEDED.remed
 def check_count(
     name: str, count: int, limit: int, things: str, fix: str = LIMIT_EXCEEDED.remedy
 ) -> None:
+    """Raise if `name` has more `things` than its limit."""
     if count > limit:
         raise InputError(f"{name} is over the limit of {limit:,} {things}.", fix, LIMIT_EXCEEDED)

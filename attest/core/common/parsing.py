@@ -11,6 +11,10 @@ from attest.core.common.errors import LIMIT_EXCEEDED, InputError
 from attest.core.common.text import shorten
 
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
+# All up to the next separator outside a string. It matches anywhere, so no search starts over.
+_VALUE = re.compile(r'(?:"(?:[^"\\]++|\\.)*+"?|[^",:\[{]++)*+.?', re.DOTALL)
+_HIGH_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89abAB]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class _DuplicateKey(Exception):
@@ -33,6 +37,7 @@ _BLANK = re.compile(r"[ \t\r\n]*")
 
 
 def too_deep(name: str) -> InputError:
+    """The error for a document that is nested beyond the limit."""
     return InputError(
         f"{name} is nested over the limit of {limits.NESTING} levels.",
         "Check that it is the file that its tool wrote.",
@@ -41,6 +46,7 @@ def too_deep(name: str) -> InputError:
 
 
 def check_nesting(value: object, name: str) -> None:
+    """Raise if parsed JSON or TOML is nested beyond the limit."""
     level = [value]
     for _ in range(limits.NESTING):
         level = [
@@ -100,6 +106,7 @@ def parse_json_documents(text: str, name: str) -> list[Any]:
 
 
 def parse_json(text: str, name: str) -> Any:
+    """Parse a text that holds exactly one JSON document."""
     documents = parse_json_documents(text, name)
     if len(documents) > 1:
         raise InputError(
@@ -107,12 +114,6 @@ def parse_json(text: str, name: str) -> Any:
             "Save each report in a file of its own.",
         )
     return documents[0]
-
-
-# All up to the next separator outside a string. It matches anywhere, so no search starts over.
-_VALUE = re.compile(r'(?:"(?:[^"\\]++|\\.)*+"?|[^",:\[{]++)*+.?', re.DOTALL)
-_HIGH_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89abAB]")
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def _check_memory(text: str, name: str) -> None:
@@ -141,6 +142,7 @@ def _mended(value: Any) -> Any:
 
 
 def parse_toml(text: str, name: str) -> dict[str, Any]:
+    """Parse TOML. An error names the usual slips, such as curly quotes."""
     # The parser's time and memory grow with the square of a dotted key's length.
     if any(line.count(".") > 10 * limits.NESTING for line in re.split(r"[\n=,]", text)):
         raise too_deep(name)

@@ -9,6 +9,11 @@ from typing import IO
 
 from attest.core.common.errors import InputError
 
+# Control characters, line separators, direction overrides, lone surrogates and non-characters.
+_UNSAFE = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]",
+)
+
 
 def as_text(stream: IO[bytes], head: bytes, errors: str = "strict") -> io.TextIOWrapper:
     """The one place where users' bytes become text. `head` is how the stream begins."""
@@ -28,6 +33,7 @@ def decode(data: bytes, name: str) -> str:
 
 
 def plural(count: int, noun: str) -> str:
+    """A count with its noun, as in "1 file" and "2 files"."""
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
@@ -38,10 +44,12 @@ def some(names: Sequence[str], most: int = 5, joint: str = ", ") -> str:
 
 
 def shorten(text: str, most: int = 300) -> str:
+    """The text, cut to `most` characters with an ellipsis."""
     return text if len(text) <= most else text[: most - 1] + "…"
 
 
 def utc(moment: datetime) -> str:
+    """A time as messages show it."""
     return moment.astimezone(UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
 
 
@@ -61,18 +69,13 @@ def fold(name: str) -> str:
     return " ".join(name.casefold().split())
 
 
-# Control characters, line separators, direction overrides, lone surrogates and non-characters.
-_UNSAFE = re.compile(
-    r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]",
-)
-
-
 def printable(text: str) -> str:
     """Spell out every character that could move a cursor or reorder a line."""
     return _UNSAFE.sub(lambda match: match.group().encode("unicode_escape").decode(), text)
 
 
 def byte_size(size: int) -> str:
+    """A size in the largest binary unit that fits."""
     for unit, scale in (("TiB", 2**40), ("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10)):
         if size >= scale:
             return f"{size / scale:.1f} {unit}"

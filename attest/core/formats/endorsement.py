@@ -31,6 +31,8 @@ def says_no(scope: str) -> bool:
 
 
 class EndorsementPredicate(Frozen):
+    """What an endorser says about a passport."""
+
     signed_at: Time
     tool: str
     # Keeps apart two people who endorse the same thing in the same second.
@@ -51,6 +53,7 @@ class EndorsementPredicate(Frozen):
 
     @property
     def carries(self) -> Carried:
+        """Which of the four things it holds."""
         if self.refusal:
             return "refusal"
         return "waiver" if self.waiver else "sign-off" if self.sign_off else "evidence"
@@ -64,4 +67,5 @@ class EndorsementStatement(Statement):
 
 
 def parse_endorsement(payload: bytes, name: str) -> EndorsementStatement:
+    """Read an endorsement's statement."""
     return parse_statement(payload, EndorsementStatement, ENDORSEMENT_TYPE, "passport", name)

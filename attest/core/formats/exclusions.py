@@ -13,6 +13,7 @@ _DEFAULT_FILES = (".git", ".gitattributes", "model.sig")
 
 
 def left_out_by_default(path: str, is_folder: bool) -> bool:
+    """Whether this very path belongs to git, the Hub's client, macOS or `model_signing`."""
     if is_folder:
         return path in _DEFAULT_FOLDERS
     return path in _DEFAULT_FILES or path == ".DS_Store" or path.endswith("/.DS_Store")
@@ -48,6 +49,7 @@ class Exclusions:
 
     @staticmethod
     def is_default(path: str) -> bool:
+        """Whether a file is left out by default, itself or through a folder."""
         return any(starmap(left_out_by_default, _steps(path)))
 
     def excludes(self, path: str) -> bool:

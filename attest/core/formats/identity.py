@@ -45,6 +45,7 @@ class SigningTime(Frozen):
 
     @property
     def label(self) -> str:
+        """The time for people, and whether it is proven."""
         return f"{utc(self.proven)} (proven)" if self.proven else f"{utc(self.claimed)} (claimed)"
 
 

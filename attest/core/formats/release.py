@@ -15,6 +15,8 @@ Threat = Literal["data-poisoning", "model-poisoning", "evasion", "confidentialit
 
 
 class AiAct(Frozen):
+    """What the signer declares about the release under the EU AI Act."""
+
     role: Literal["provider", "deployer", "importer", "distributor"] | None = None
     classification: tuple[Classification, ...] = ()
     reasons: str | None = None
@@ -29,6 +31,8 @@ class AiAct(Frozen):
 
 
 class DeclaredAccuracy(Frozen):
+    """A level of accuracy that the provider declares, under Article 15(3)."""
+
     task: Text
     metric: Text
     value: float
@@ -37,6 +41,8 @@ class DeclaredAccuracy(Frozen):
 
 
 class KnownGap(Frozen):
+    """A provision for which the signer knows that evidence is still to come."""
+
     provision: Text
     owner: str | None = None
     due: date | None = None

@@ -34,6 +34,8 @@ class _WrittenGap(KnownGap):
 
 
 class OfferedEvidence(Offer):
+    """An entry of `[[evidence]]`: a report, or a folder of them."""
+
     provisions: tuple[Provision, ...] = ()
     risks: tuple[Risk, ...] = added(())
     points: tuple[Point, ...] = added(())
@@ -41,6 +43,8 @@ class OfferedEvidence(Offer):
 
 
 class OfferedDocument(OfferedEvidence):
+    """An entry of `[[documents]]`: a file that is kept and not read."""
+
     title: Text | None = None
 
 
@@ -53,6 +57,7 @@ class ReleaseFile(Release):
     documents: tuple[OfferedDocument, ...] = ()
 
     def release(self) -> Release:
+        """The part that gets signed as the release description."""
         return Release(**{field: getattr(self, field) for field in Release.model_fields})
 
 
