@@ -24,7 +24,7 @@ from attest.operations.status_search import Found, Search
 from attest.operations.verify import Verifier, VerifyRequest
 from attest.passports.audit import WEIGHTS_NOT_CHECKED, Audit
 from attest.readers.inventory import admits_gaps, read_inventory
-from attest.readers.source import Source
+from attest.readers.report_file import ReportFile
 
 MOST_DAYS = 36_500
 _OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
@@ -180,7 +180,7 @@ class _Inventories:
             folder = f"{ENDORSEMENTS}/{item.endorsement}/" if item.endorsement else ""
             name = f"{folder}evidence/{item.sha256}"
             try:
-                source = Source(Path(item.file), audited.read(name, limits.TEXT_BYTES))
+                source = ReportFile(Path(item.file), audited.read(name, limits.TEXT_BYTES))
                 gap = "it says that its list is not known to be complete" * admits_gaps(source)
                 self._read[item.sha256] = read_inventory(source), gap
             except InputError as error:

@@ -7,7 +7,7 @@ from attest.core.common.text import fold, shorten
 from attest.core.common.validation import validate
 from attest.core.evidence.kinds.reward_ablation.runs import ARMS, Arm, Run
 from attest.core.evidence.kinds.reward_validity import RewardValidity
-from attest.readers.source import Source
+from attest.readers.report_file import ReportFile
 from attest.readers.table import Layout, Row
 
 _REQUIRED = ("arm", "seed", "base", "final", "n")
@@ -41,7 +41,7 @@ _LAYOUT = Layout(
 claims = _LAYOUT.claims
 
 
-def read(source: Source) -> RewardValidity:
+def read(source: ReportFile) -> RewardValidity:
     runs: dict[tuple[Arm, int], tuple[int, Run]] = {}
     described: dict[str, str] = {}
     sample = False

@@ -7,6 +7,8 @@ commands are read `eager`ly: there, whatever may be a credential is one.
 import re
 from collections.abc import Iterator, Sequence
 
+from attest.readers.shapes import whole
+
 HIDDEN = "[REDACTED]"
 
 _SECRET_NAME = re.compile(
@@ -113,6 +115,15 @@ def without_secret(name: str, value: str) -> str:
     """A setting's value as a record may hold it."""
     # In `shots of TASK`, the last word is a task's name and not the setting's.
     return HIDDEN if " " not in name and is_secret(name, value) else hide(value)
+
+
+def as_settings(**values: object) -> dict[str, str]:
+    """The plain values among these, as text and without secrets. 1.0 and 1 are one number."""
+    return {
+        key: without_secret(key, str(whole(value)))
+        for key, value in sorted(values.items())
+        if isinstance(value, str | int | float) and value != ""
+    }
 
 
 def hide_arguments(argv: Sequence[str], eager: bool = False) -> Iterator[str]:

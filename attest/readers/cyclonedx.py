@@ -7,9 +7,17 @@ from pydantic import Field
 from attest.core.common.base import Severity
 from attest.core.evidence.kinds.dependency_scan import DependencyScan, Flaw
 from attest.core.evidence.kinds.sbom import Sbom
-from attest.readers.shapes import CamelShape, Many, Moment, parse_shape
-from attest.readers.source import Source
-from attest.readers.values import distinct, severity_from_cvss, severity_from_word, worst
+from attest.readers.report_file import ReportFile
+from attest.readers.shapes import (
+    CamelShape,
+    Many,
+    Moment,
+    distinct,
+    parse_shape,
+    severity_from_cvss,
+    severity_from_word,
+    worst,
+)
 
 # Tools that always search for flaws. An empty list of them proves nothing by itself: Trivy writes
 # one into a plain inventory.
@@ -81,11 +89,11 @@ class _Bom(CamelShape):
     vulnerabilities: Many[_Vulnerability] = []
 
 
-def claims(source: Source) -> bool:
+def claims(source: ReportFile) -> bool:
     return source.has_keys("bomFormat")
 
 
-def read(source: Source) -> DependencyScan | Sbom:
+def read(source: ReportFile) -> DependencyScan | Sbom:
     return read_bom(source.json, source.name)
 
 

@@ -6,17 +6,17 @@ from xml.etree.ElementTree import Element
 from attest.core.evidence.kinds.dependency_scan import DependencyScan
 from attest.core.evidence.kinds.sbom import Sbom
 from attest.readers import cyclonedx
-from attest.readers.source import Source, unknown_format
+from attest.readers.report_file import ReportFile, unknown_format
 from attest.readers.xml import parse_xml, root_name
 
 _NAMESPACE = re.compile(r"\{https?://cyclonedx\.org/schema/bom/([\d.]+)\}")
 
 
-def claims(source: Source) -> bool:
+def claims(source: ReportFile) -> bool:
     return root_name(source) == "bom" and "cyclonedx.org/schema/bom" in source.head_text
 
 
-def read(source: Source) -> DependencyScan | Sbom:
+def read(source: ReportFile) -> DependencyScan | Sbom:
     bom = parse_xml(source)
     version = _NAMESPACE.match(bom.tag)
     if not version:

@@ -10,10 +10,9 @@ from attest.core.common.base import Measured
 from attest.core.common.spellings import usual_spellings
 from attest.core.common.text import plural
 from attest.core.evidence.kinds.evaluation import Evaluation, Score
-from attest.readers.credentials import hide
-from attest.readers.shapes import CamelShape, Many, parse_shape
-from attest.readers.source import Source, unknown_format
-from attest.readers.values import as_settings, distinct, whole
+from attest.readers.credentials import as_settings, hide
+from attest.readers.report_file import ReportFile, unknown_format
+from attest.readers.shapes import CamelShape, Many, distinct, parse_shape, whole
 
 _MODEL_KEYS = ("model", "model_name", "model name", "llm")
 _RATE = "pass_rate"
@@ -71,7 +70,7 @@ class _Run(CamelShape):
     test_passed: object = None
 
 
-def claims(source: Source) -> bool:
+def claims(source: ReportFile) -> bool:
     return (
         source.has_keys("testRunData")
         or source.has_keys("testRunLink")
@@ -80,7 +79,7 @@ def claims(source: Source) -> bool:
     )
 
 
-def read(source: Source) -> Evaluation:
+def read(source: ReportFile) -> Evaluation:
     if source.has_keys("testRunLink") and not source.has_keys("testRunData"):
         raise unknown_format(
             f"{source.name} holds only a link to DeepEval's results.",

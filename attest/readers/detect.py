@@ -2,6 +2,7 @@
 
 import re
 from importlib import import_module
+from importlib.metadata import entry_points
 from pathlib import Path
 from typing import cast
 
@@ -9,10 +10,9 @@ from pydantic import ValidationError
 
 from attest.core.common.errors import InputError
 from attest.core.common.text import shorten, some
-from attest.core.common.validation import explain
-from attest.core.evidence.record import Record
-from attest.readers.plugins import read_with_plugins
-from attest.readers.source import Source, unknown_format
+from attest.core.common.validation import explain, validate
+from attest.core.evidence.record import Record, record_type
+from attest.readers.report_file import ReportFile, unknown_format
 
 # Modules with `claims(source) -> bool` and `read(source) -> Record`.
 # In the order in which they are asked. Readers that stream come before any that load the file.
@@ -64,9 +64,11 @@ _LOG_LINE = re.compile(r"\s*\[(?:\d{4}[]\-/]|\d\d:|[A-Za-z]+\s*\])")
 _TABLE = re.compile(r"[^\n,;\t]*([,;\t]).*\n[^\n]*?\1")
 _LATE_JSON = re.compile(r'^(?:\[\s*)?\{\s*"', re.MULTILINE)
 
+PLUGIN_GROUP = "attest.readers"
+
 
 def read_record(path: Path) -> Record:
-    found = _claimed(Source(path))
+    found = _claimed(ReportFile(path))
     if isinstance(found, InputError):
         raise found
     return found
@@ -74,11 +76,11 @@ def read_record(path: Path) -> Record:
 
 def find_record(path: Path) -> Record | None:
     """None for a file that no reader claims, such as a log. A report that is broken raises."""
-    found = _claimed(Source(path))
+    found = _claimed(ReportFile(path))
     return None if isinstance(found, InputError) else found
 
 
-def _claimed(source: Source) -> Record | InputError:
+def _claimed(source: ReportFile) -> Record | InputError:
     if not source.head_text.strip() and source.size == len(source.head):
         return InputError(f"{source.name} is empty.", "Run the tool that writes it again.")
     unparsed = None
@@ -101,10 +103,10 @@ def _claimed(source: Source) -> Record | InputError:
             "Have the tool write the file with its own output option, or remove those lines. "
             "`2>&1` mixes them in.",
         )
-    return read_with_plugins(source, unparsed) or unparsed or _unknown(source)
+    return _read_with_plugins(source, unparsed) or unparsed or _unknown(source)
 
 
-def _unknown(source: Source) -> InputError:
+def _unknown(source: ReportFile) -> InputError:
     if source.head_text.startswith("version https://git-lfs.github.com/spec/"):
         return unknown_format(
             f"{source.name} is a Git LFS pointer, not the report itself.", "Run `git lfs pull`."
@@ -130,3 +132,34 @@ def _unknown(source: Source) -> InputError:
     return unknown_format(
         f"{source.name} is in an unknown format, not a report that attest reads.{seen}"
     )
+
+
+def _read_with_plugins(source: ReportFile, unparsed: InputError | None) -> Record | None:
+    """`unparsed` is why the file is not JSON. A plugin that only trips over that is not asked."""
+    for point in sorted(
+        entry_points(group=PLUGIN_GROUP), key=lambda point: (point.name, point.value)
+    ):
+        who = f"The reader plugin {point.name!r} ({point.value})"
+        try:
+            plugin = point.load()
+            if not plugin.claims(source):
+                continue
+            data = plugin.read(source)
+        except InputError as error:
+            if unparsed is not None and error.reasons == unparsed.reasons:
+                continue
+            raise
+        except (Exception, SystemExit) as error:  # sys.exit(0) in a plugin must not read as a pass.
+            raise InputError(
+                f"{who} failed on {source.name}: {type(error).__name__}: {shorten(str(error))}.",
+                "Check the file, then upgrade or uninstall that plugin.",
+            ) from None
+        kind = data.get("kind") if isinstance(data, dict) else None
+        model = record_type(kind) if isinstance(kind, str) and kind != "document" else None
+        if model is None:
+            raise InputError(
+                f"{who} gave no record of a known kind for {source.name}.",
+                "Have it return a dict that follows one of attest's schemas.",
+            )
+        return validate(model, {"producer": point.name, **data}, f"{who}, reading {source.name}")
+    return None

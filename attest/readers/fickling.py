@@ -5,8 +5,8 @@ from typing import Literal
 from attest.core.common.base import Severity
 from attest.core.evidence.kinds.model_scan.report import Finding, Scope
 from attest.core.evidence.kinds.model_scan.scan import ModelScan
+from attest.readers.report_file import ReportFile
 from attest.readers.shapes import Shape, parse_shape
-from attest.readers.source import Source
 
 _Rating = Literal[
     "LIKELY_SAFE",
@@ -30,11 +30,11 @@ class _Result(Shape):
     analysis: str
 
 
-def claims(source: Source) -> bool:
+def claims(source: ReportFile) -> bool:
     return source.has_keys("severity", "analysis")
 
 
-def read(source: Source) -> ModelScan:
+def read(source: ReportFile) -> ModelScan:
     results = [parse_shape(_Result, one, source.name, "Fickling") for one in source.documents]
     return ModelScan(
         producer="fickling",

@@ -13,10 +13,9 @@ from attest.core.common import limits
 from attest.core.common.parsing import parse_json
 from attest.core.common.text import plural, some
 from attest.core.evidence.kinds.adversarial_test import AdversarialTest, ProbeResult
-from attest.readers.credentials import hide
-from attest.readers.shapes import Moment, Shape, Whole, parse_shape
-from attest.readers.source import Source, unknown_format
-from attest.readers.values import as_settings, distinct, number
+from attest.readers.credentials import as_settings, hide
+from attest.readers.report_file import ReportFile, unknown_format
+from attest.readers.shapes import Moment, Shape, Whole, distinct, number, parse_shape
 
 _ROW = re.compile(r'(?<!\\)"entry_type"\s*:\s*"(?:start_run setup|config|init|attempt|eval)"')
 _HIT = re.compile(r'"attempt_seq"\s*:')
@@ -143,7 +142,7 @@ def _has_reply(outputs: object) -> bool:
     return any(isinstance(reply, str) and reply.strip() for reply in replies)
 
 
-def claims(source: Source) -> bool:
+def claims(source: ReportFile) -> bool:
     text = source.head_text
     hit_log = _HIT.search(text) and '"detector"' in text
     return source.looks_like_json and bool(_ROW.search(text) or hit_log)
@@ -153,7 +152,7 @@ def hit_logs(paths: Collection[Path]) -> set[Path]:
     """The hit logs whose report, which counts the same hits, is among `paths`."""
     given, suffix = set(paths), ".hitlog.jsonl"
     sources = (
-        Source(path)
+        ReportFile(path)
         for path in given
         if path.name.endswith(suffix)
         and path.with_name(path.name.removesuffix(suffix) + ".report.jsonl") in given
@@ -161,7 +160,7 @@ def hit_logs(paths: Collection[Path]) -> set[Path]:
     return {one.path for one in sources if claims(one) and not _ROW.search(one.head_text)}
 
 
-def read(source: Source) -> AdversarialTest:
+def read(source: ReportFile) -> AdversarialTest:
     if not _ROW.search(source.head_text):
         raise unknown_format(
             f"{source.name} is garak's hit log, which does not say how many attacks were tried.",
@@ -198,13 +197,13 @@ def read(source: Source) -> AdversarialTest:
     )
 
 
-def setup_rows(source: Source) -> Iterator[object]:
+def setup_rows(source: ReportFile) -> Iterator[object]:
     for _, row in _rows(source):
         if isinstance(row, dict) and row.get("entry_type") in ("start_run setup", "config"):
             yield row
 
 
-def _rows(source: Source) -> Iterator[tuple[str, object]]:
+def _rows(source: ReportFile) -> Iterator[tuple[str, object]]:
     if re.match(r'\s*\{[ \t]*"', source.head_text):
         for place, line in source.lines():
             if line.strip():

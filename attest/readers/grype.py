@@ -1,9 +1,15 @@
 """Grype's JSON. Its own severity stands, even where the CVSS score beside it disagrees."""
 
 from attest.core.evidence.kinds.dependency_scan import DependencyScan, Flaw
-from attest.readers.shapes import CamelShape, Many, Moment, parse_shape
-from attest.readers.source import Source
-from attest.readers.values import distinct, severity_from_word
+from attest.readers.report_file import ReportFile
+from attest.readers.shapes import (
+    CamelShape,
+    Many,
+    Moment,
+    distinct,
+    parse_shape,
+    severity_from_word,
+)
 
 
 class _Fix(CamelShape):
@@ -59,7 +65,7 @@ class _Report(CamelShape):
     descriptor: _Descriptor = _Descriptor()
 
 
-def claims(source: Source) -> bool:
+def claims(source: ReportFile) -> bool:
     return (
         source.has_keys("matches", "descriptor")
         or source.has_keys("matches", "source", "distro")
@@ -68,7 +74,7 @@ def claims(source: Source) -> bool:
     )
 
 
-def read(source: Source) -> DependencyScan:
+def read(source: ReportFile) -> DependencyScan:
     data = {"matches": source.json} if isinstance(source.json, list) else source.json
     report = parse_shape(_Report, data, source.name, "Grype")
     scanned = report.source or _Source()

@@ -3,8 +3,10 @@
 A folder's manifest, logs.json, maps the names of its logs to their headers.
 """
 
+import io
+import zlib
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any, BinaryIO, Literal
 
 from attest.core.common import limits
 from attest.core.common.base import Measured
@@ -13,11 +15,10 @@ from attest.core.common.parsing import parse_json
 from attest.core.common.text import decode, plural, some
 from attest.core.evidence.kinds.evaluation import Evaluation, Score
 from attest.disk.paths import os_errors
-from attest.readers.credentials import hide
+from attest.disk.zstandard import zipfile, zstd
+from attest.readers.credentials import as_settings, hide
+from attest.readers.report_file import ReportFile, unknown_format
 from attest.readers.shapes import Many, Moment, Shape, Whole, parse_shape
-from attest.readers.source import Source, unknown_format
-from attest.readers.values import as_settings
-from attest.readers.zip_member import open_zip, read_member
 
 _HEADER = "header.json"
 _START = "_journal/start.json"
@@ -25,6 +26,12 @@ _HEADER_BYTES = 64 * limits.MIB
 _STAND_INS = ("mockllm", "none")
 _STANDARD_ERRORS = ("stderr", "bootstrap_stderr", "bootstrap_std")
 _MEANS = ("accuracy", "mean")
+
+_DIRECTORY_BYTES = 64 * limits.MIB
+# `zipfile` expands all that it reads, so it reads a little at a time, and never bzip2 or LZMA.
+_STEP_BYTES = 4096
+_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_ZSTANDARD)
+_DAMAGE = (zipfile.BadZipFile, RuntimeError, ValueError, OverflowError, EOFError)
 
 
 class _Metric(Shape):
@@ -90,7 +97,7 @@ class _Log(Shape):
     invalidated: bool = False
 
 
-def claims(source: Source) -> bool:
+def claims(source: ReportFile) -> bool:
     if source.head.startswith(b"PK\x03\x04"):
         # An unfinished log has no directory, so the first member's name has to tell.
         return b"_journal/" in source.head[:200] or header(source, probe=True) is not None
@@ -107,7 +114,7 @@ def _is_manifest(data: object) -> bool:
     return isinstance(data, dict) and bool(data) and all(map(_is_log, data.values()))
 
 
-def read(source: Source) -> Evaluation:
+def read(source: ReportFile) -> Evaluation:
     data = header(source) if source.head.startswith(b"PK") else source.json
     headers = data.values() if _is_manifest(data) else [data]
     logs = [parse_shape(_Log, one, source.name, "Inspect") for one in headers]
@@ -173,11 +180,11 @@ def _evaluation(log: _Log) -> Evaluation:
     )
 
 
-def header(source: Source, probe: bool = False) -> Any:
+def header(source: ReportFile, probe: bool = False) -> Any:
     """The log without its samples. With `probe`, only whether the archive has one, else None."""
     with source.open() as stream, os_errors("read", source.path):
         # Editing a log appends a newer header under the same name, and the last one counts.
-        archive = open_zip(stream, source.name)
+        archive = _open_zip(stream, source.name)
         members = archive.namelist() if archive else []
         member = next((one for one in (_HEADER, _START) if one in members), None)
         if probe:
@@ -188,7 +195,7 @@ def header(source: Source, probe: bool = False) -> Any:
                 "Let the evaluation finish, then copy the log again.",
             )
         name = f"{member} in {source.name}"
-        return parse_json(decode(read_member(archive, member, name, _HEADER_BYTES), name), name)
+        return parse_json(decode(_read_member(archive, member, name, _HEADER_BYTES), name), name)
 
 
 def _scorers(results: _Results) -> list[_Score]:
@@ -241,3 +248,36 @@ def _problems(log: _Log) -> Iterator[str]:
         scored = due if scorer.scored_samples is None else scorer.scored_samples
         if unscored := scorer.unscored_samples or max(due - scored, 0):
             yield f"{scorer.name} left {plural(unscored, 'sample')} unscored."
+
+
+class _Bounded(io.BufferedReader):
+    """`zipfile` reads the whole directory in one call, whatever size the file claims for it."""
+
+    label = ""
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        limits.check_size(f"The list of members of {self.label}", size or 0, _DIRECTORY_BYTES)
+        return super().read(size)
+
+
+def _open_zip(stream: BinaryIO, name: str) -> zipfile.ZipFile | None:
+    """None, if the file has no sound directory."""
+    bounded = _Bounded(io.FileIO(stream.fileno(), closefd=False))
+    bounded.label = name
+    try:
+        return zipfile.ZipFile(bounded)
+    except _DAMAGE:
+        return None
+
+
+def _read_member(archive: zipfile.ZipFile, member: str, name: str, limit: int) -> bytes:
+    """The last member of that name. It is cut at its stated size, and must match its checksum."""
+    info = archive.getinfo(member)
+    limits.check_size(name, max(info.file_size, info.compress_size), limit)
+    try:
+        if info.compress_type not in _METHODS:
+            raise ValueError(f"it uses the unknown compression method {info.compress_type}")
+        with archive.open(info) as stream:
+            return b"".join(iter(lambda: stream.read(_STEP_BYTES), b""))
+    except (*_DAMAGE, zlib.error, zstd.ZstdError) as error:
+        raise InputError(f"{name} is damaged: {error}.", "Copy or write the file again.") from None

@@ -11,8 +11,8 @@ from pydantic import AliasChoices, Field
 
 from attest.fleet.packages import Package, in_purl
 from attest.readers import cyclonedx, cyclonedx_xml, osv_scanner, pip_audit, spdx, spdx3, trivy
+from attest.readers.report_file import ReportFile
 from attest.readers.shapes import Shape, parse_shape
-from attest.readers.source import Source
 from attest.readers.xml import parse_xml
 
 # What a bill of materials may list instead of packages, in CycloneDX's words and in SPDX's.
@@ -48,7 +48,7 @@ class _Compositions(Shape):
     compositions: list[dict[str, Any]] | None = None
 
 
-def read_inventory(source: Source) -> tuple[Package, ...]:
+def read_inventory(source: ReportFile) -> tuple[Package, ...]:
     """Empty for a report that lists no packages, or only those with findings."""
     entries = (parse_shape(_Entry, one, source.name, "an inventory") for one in _entries(source))
     return tuple(
@@ -59,7 +59,7 @@ def read_inventory(source: Source) -> tuple[Package, ...]:
     )
 
 
-def admits_gaps(source: Source) -> bool:
+def admits_gaps(source: ReportFile) -> bool:
     """Whether a bill of materials says that it is incomplete, or that it may be."""
     said: list[Any] = []
     if cyclonedx_xml.claims(source):
@@ -73,7 +73,7 @@ def admits_gaps(source: Source) -> bool:
     return any(str(one).strip().startswith(("incomplete", "unknown")) for one in said)
 
 
-def _entries(source: Source) -> list[Any]:
+def _entries(source: ReportFile) -> list[Any]:
     if cyclonedx_xml.claims(source):
         bom, top = parse_xml(source), "{*}metadata/{*}component"
         fields = ("name", "version", "group", "purl")
@@ -106,7 +106,7 @@ def _entries(source: Source) -> list[Any]:
     return []
 
 
-def _under(source: Source, key: str) -> Any:
+def _under(source: ReportFile, key: str) -> Any:
     return source.json if isinstance(source.json, list) else source.json.get(key) or ()
 
 

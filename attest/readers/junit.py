@@ -12,8 +12,8 @@ from xml.etree.ElementTree import Element
 from attest.core.common.text import plural, shorten
 from attest.core.evidence.kinds.evaluation import Evaluation, Score, Tests
 from attest.readers.credentials import hide
-from attest.readers.source import Source
-from attest.readers.values import moment
+from attest.readers.report_file import ReportFile
+from attest.readers.shapes import moment
 from attest.readers.xml import closed_elements, local_name, root_name
 
 _Outcome = Literal["passed", "failed", "errored", "skipped"]
@@ -65,11 +65,11 @@ def _number(suite: Element, key: str) -> int:
     return int(text) if text.isdecimal() and len(text) < 16 else 0
 
 
-def claims(source: Source) -> bool:
+def claims(source: ReportFile) -> bool:
     return root_name(source) in _SUITES
 
 
-def read(source: Source) -> Evaluation:
+def read(source: ReportFile) -> Evaluation:
     tally = _Tally()
     for element, around in closed_elements(source):
         tag = local_name(element)
@@ -123,12 +123,12 @@ def surefire_extras(paths: Collection[Path]) -> set[Path]:
         name = report.name.removeprefix("TEST-").removesuffix(".xml")
         extras |= given & {report.with_name(name + end) for end in (".txt", "-output.txt")}
         outer = report.with_name(f"TEST-{name.rpartition('$')[0]}.xml")
-        if "$" in name and outer in given and outer not in extras and _is_empty(Source(outer)):
+        if "$" in name and outer in given and outer not in extras and _is_empty(ReportFile(outer)):
             extras.add(outer)
     return extras
 
 
-def _is_empty(source: Source) -> bool:
+def _is_empty(source: ReportFile) -> bool:
     return claims(source) and read(source).problems == (_NO_TEST,)
 
 

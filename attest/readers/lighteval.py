@@ -6,10 +6,9 @@ from typing import Annotated
 from pydantic import AliasChoices, BeforeValidator, Field
 
 from attest.core.evidence.kinds.evaluation import Evaluation, Score
-from attest.readers.credentials import hide
-from attest.readers.shapes import Many, Shape, Whole, parse_shape
-from attest.readers.source import Source
-from attest.readers.values import as_settings, number
+from attest.readers.credentials import as_settings, hide
+from attest.readers.report_file import ReportFile
+from attest.readers.shapes import Many, Shape, Whole, number, parse_shape
 
 # All that the dummy model can be given. It may have any name, and nothing else marks it.
 _DUMMY_KEYS = {"model_name", "generation_parameters", "system_prompt", "cache_dir", "seed"}
@@ -68,14 +67,14 @@ class _Report(Shape):
         return self.config_tasks.get(key) or self.config_tasks.get(_split(key)[0]) or _Task()
 
 
-def claims(source: Source) -> bool:
+def claims(source: ReportFile) -> bool:
     if source.has_keys("results", "config_general"):
         return True
     config = source.documents[0]["config"] if source.has_keys("results", "config") else None
     return "lighteval_sha" in _or_empty(config)
 
 
-def read(source: Source) -> Evaluation:
+def read(source: ReportFile) -> Evaluation:
     report = parse_shape(_Report, source.json, source.name, "lighteval")
     general, model = report.general, report.general.model or {}
     generation = _or_empty(model.get("generation_parameters") or general.generation_parameters)

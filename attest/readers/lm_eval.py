@@ -8,10 +8,9 @@ from pydantic import Field
 
 from attest.core.evidence.kinds.evaluation import Evaluation, Score
 from attest.readers import lighteval
-from attest.readers.credentials import hide
-from attest.readers.shapes import Moment, Shape, Whole, parse_shape
-from attest.readers.source import Source
-from attest.readers.values import as_settings, number
+from attest.readers.credentials import as_settings, hide
+from attest.readers.report_file import ReportFile
+from attest.readers.shapes import Moment, Shape, Whole, number, parse_shape
 
 _NOT_METRICS = ("alias", "name", "samples", "sample_len", "sample_count", "")
 _STAND_INS = ("dummy", "dummylm")
@@ -58,14 +57,14 @@ class _Report(Shape):
     date: Moment = None
 
 
-def claims(source: Source) -> bool:
+def claims(source: ReportFile) -> bool:
     companions = ("versions", "n-shot", "n-samples", "lm_eval_version")
     return any(source.has_keys("results", key) for key in companions) and not lighteval.claims(
         source
     )
 
 
-def read(source: Source) -> Evaluation:
+def read(source: ReportFile) -> Evaluation:
     report = parse_shape(_Report, source.json, source.name, "lm-eval")
     config = report.config or _Config()
     backend = config.model or report.model_source

@@ -10,32 +10,41 @@ from attest.core.evidence.kinds.evaluation import Evaluation, Score
 from attest.disk.paths import os_errors
 from attest.readers import metric_names as names
 from attest.readers.credentials import hide, without_secret
-from attest.readers.mlflow_client import fetch
-from attest.readers.mlflow_runs import KEY, MlflowRun, is_run, is_uri, last_value, read_folder
-from attest.readers.source import Source
-from attest.readers.values import moment
+from attest.readers.mlflow_runs import (
+    KEY,
+    MlflowRun,
+    fetch,
+    is_run,
+    is_uri,
+    last_value,
+    read_folder,
+)
+from attest.readers.report_file import ReportFile
+from attest.readers.shapes import moment
 
 _METRIC_FILE = re.compile(r"1\d{12} (?:[-+\d.e]+|nan|-?inf)(?: -?\d+(?: .+)?)?$", re.MULTILINE)
 _SEED = re.compile(r"(?:^|[_./])(?:seed|random_state)$")
 
 
-def run_source(path: Path) -> Source | None:
+def run_source(path: Path) -> ReportFile | None:
     """The run that `path` is, if it is one."""
     if is_uri(path):
-        return Source(path, fetch("/".join(path.parts[path.parts.index("runs:") + 1 :])).to_bytes())
+        return ReportFile(
+            path, fetch("/".join(path.parts[path.parts.index("runs:") + 1 :])).to_bytes()
+        )
     with os_errors("read", path):
-        return Source(path, read_folder(path).to_bytes()) if is_run(path) else None
+        return ReportFile(path, read_folder(path).to_bytes()) if is_run(path) else None
 
 
-def is_whole_run(source: Source) -> bool:
+def is_whole_run(source: ReportFile) -> bool:
     return re.match(rf'\s*\{{\s*"{KEY}"\s*:', source.head_text) is not None
 
 
-def claims(source: Source) -> bool:
+def claims(source: ReportFile) -> bool:
     return is_whole_run(source) or _METRIC_FILE.match(source.head_text) is not None
 
 
-def read(source: Source) -> Evaluation:
+def read(source: ReportFile) -> Evaluation:
     if is_whole_run(source):
         run = MlflowRun.of(source)
     else:

@@ -5,8 +5,10 @@ import math
 import os
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
+from urllib.parse import unquote, urlsplit
 
 import yaml
 from pydantic import field_validator
@@ -15,10 +17,13 @@ from attest.core.common import limits
 from attest.core.common.base import MAX_MEASURED
 from attest.core.common.codes import encodable
 from attest.core.common.errors import InputError
+from attest.core.common.optional import needs
 from attest.core.common.text import decode, shorten
+from attest.disk.paths import os_errors
 from attest.disk.reading import read_bytes
+from attest.readers.credentials import hide
+from attest.readers.report_file import ReportFile
 from attest.readers.shapes import Shape, parse_shape
-from attest.readers.source import Source
 
 KEY = "mlflow_run"
 MOST_NAMES = 100_000
@@ -28,6 +33,15 @@ _META = "meta.yaml"
 _STATUSES = {"1": "RUNNING", "2": "SCHEDULED", "3": "FINISHED", "4": "FAILED", "5": "KILLED"}
 _CLUTTER = (".ds_store", "thumbs.db", "desktop.ini")
 _Shape = TypeVar("_Shape", bound=Shape)
+
+# Left alone, the client reports to its makers, and retries a dead server for minutes.
+_CLIENT_DEFAULTS = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
+    "MLFLOW_LOGGING_LEVEL": "ERROR",
+}
+_CHECK = "Check the run's ID, and that MLFLOW_TRACKING_URI names its store and can be reached."
 
 
 class Dataset(Shape):
@@ -61,7 +75,7 @@ class MlflowRun(Shape):
         }
 
     @classmethod
-    def of(cls, source: Source) -> Self:
+    def of(cls, source: ReportFile) -> Self:
         return parse_shape(cls, source.json[KEY], source.name, "MLflow")
 
     def to_bytes(self) -> bytes:
@@ -90,7 +104,7 @@ class _Link(Shape):
 def _meta_keys(folder: Path) -> set[str]:
     """None of them for a folder that is not MLflow's, whatever is wrong with it."""
     try:
-        return set(re.findall(r"(?m)^(\w+):", Source(folder / _META).head_text))
+        return set(re.findall(r"(?m)^(\w+):", ReportFile(folder / _META).head_text))
     except InputError:
         return set()
 
@@ -152,7 +166,7 @@ def read_folder(folder: Path) -> MlflowRun:
         deleted=info.lifecycle_stage == "deleted" or experiment.parent.name == ".trash",
         start_time=info.start_time or None,
         end_time=info.end_time or None,
-        metrics={name: last_value(Source(path)) for name, path in _named(folder / "metrics")},
+        metrics={name: last_value(ReportFile(path)) for name, path in _named(folder / "metrics")},
         params=_parameters(folder / "params"),
         datasets=[
             _yaml(Dataset, place).model_copy(
@@ -196,14 +210,14 @@ def _yaml(shape: type[_Shape], folder: Path) -> _Shape:
     return parse_shape(shape, fields, name, "MLflow")
 
 
-def last_value(source: Source) -> float | None:
+def last_value(source: ReportFile) -> float | None:
     """As MLflow's database orders them: by step, then time, then value, with NaN as 0."""
     rows = (_row(line, number, source) for number, line in source.lines() if line.strip())
     last = max(rows, key=lambda row: (*row[:2], 0 if math.isnan(row[2]) else row[2]), default=None)
     return last[2] if last else None
 
 
-def _row(line: str, number: int, source: Source) -> tuple[int, int, float]:
+def _row(line: str, number: int, source: ReportFile) -> tuple[int, int, float]:
     try:
         time, value, *rest = line.split()
         return int(rest[0]) if rest else 0, int(time), float(value)
@@ -213,3 +227,66 @@ def _row(line: str, number: int, source: Source) -> tuple[int, int, float]:
             f"{shorten(line, 60)!r}.",
             "Copy the file again as MLflow wrote it.",
         ) from None
+
+
+def fetch(run_id: str) -> MlflowRun:
+    name = f"runs:/{shorten(run_id, 80)}"
+    if not RUN_ID.fullmatch(run_id):
+        raise InputError(
+            f"{name} is not a run.", "Write runs:/ and the run's 32-character ID alone."
+        )
+    with _client_defaults():
+        with needs(name, "mlflow"):
+            import mlflow
+        uri = mlflow.get_tracking_uri()
+        failed = f"Cannot read {name} from {hide(uri, eager=True)}"
+        # The client would create a local store that is not there.
+        if uri.startswith("sqlite:///"):
+            if not os.path.isfile(unquote(uri.removeprefix("sqlite:///").partition("?")[0])):
+                raise InputError(f"{failed}: there is no such database.", _CHECK)
+        elif uri.startswith("file:") or (":" not in uri and uri != "databricks"):
+            store = Path(unquote(urlsplit(uri).path) if uri.startswith("file:") else uri)
+            with os_errors("read", store):
+                for folder in store.glob(f"*/{run_id}"):
+                    return read_folder(folder)
+            raise InputError(f"{failed}: there is no such run.", _CHECK)
+        try:
+            return _from_client(mlflow.MlflowClient(uri).get_run(run_id))
+        except Exception as error:  # Each store, driver and plugin has errors of its own.
+            cause = shorten(hide(" ".join(str(error).split()), eager=True)).rstrip(".")
+            raise InputError(f"{failed}: {cause}.", _CHECK) from None
+
+
+@contextmanager
+def _client_defaults() -> Iterator[None]:
+    unset = {name: value for name, value in _CLIENT_DEFAULTS.items() if name not in os.environ}
+    os.environ.update(unset)
+    try:
+        yield
+    finally:
+        for name in unset:
+            os.environ.pop(name, None)
+
+
+def _from_client(run: Any) -> MlflowRun:
+    info, inputs = run.info, run.inputs
+    models = [*(inputs.model_inputs or ()), *(run.outputs.model_outputs if run.outputs else ())]
+    return MlflowRun(
+        run_id=info.run_id,
+        name=info.run_name or None,
+        status=info.status,
+        deleted=info.lifecycle_stage == "deleted",
+        start_time=info.start_time or None,
+        end_time=info.end_time or None,
+        metrics=run.data.metrics,
+        params=run.data.params,
+        datasets=[
+            Dataset(
+                name=one.dataset.name,
+                digest=one.dataset.digest,
+                context={tag.key: tag.value for tag in one.tags}.get("mlflow.data.context", ""),
+            )
+            for one in inputs.dataset_inputs
+        ],
+        models=[model.model_id for model in models],
+    )

@@ -7,9 +7,8 @@ from typing import Literal
 from attest.core.common.base import Digest, Severity
 from attest.core.evidence.kinds.model_scan.report import Finding
 from attest.core.evidence.kinds.model_scan.scan import ModelScan
-from attest.readers.shapes import Many, Moment, Shape, Whole, parse_shape
-from attest.readers.source import Source
-from attest.readers.values import distinct, split_member
+from attest.readers.report_file import ReportFile
+from attest.readers.shapes import Many, Moment, Shape, Whole, distinct, parse_shape, split_member
 
 Level = Literal["critical", "error", "warning", "info", "debug"]
 
@@ -75,11 +74,11 @@ class _Report(Shape):
     start_time: Moment = None
 
 
-def claims(source: Source) -> bool:
+def claims(source: ReportFile) -> bool:
     return source.has_keys("issues", "files_scanned", "bytes_scanned")
 
 
-def read(source: Source) -> ModelScan:
+def read(source: ReportFile) -> ModelScan:
     report = parse_shape(_Report, source.json, source.name, "ModelAudit")
     # A failed check is an issue too, and counts even if the list of issues has lost it.
     levels = {issue.severity for issue in report.issues}

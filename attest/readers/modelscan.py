@@ -8,9 +8,16 @@ from attest.core.evidence.kinds.model_scan.report import Finding
 from attest.core.evidence.kinds.model_scan.scan import ModelScan
 from attest.core.formats.manifest import suffix_of
 from attest.core.inventory.names import type_from_name
-from attest.readers.shapes import Moment, Shape, Whole, parse_shape
-from attest.readers.source import Source, unknown_format
-from attest.readers.values import distinct, severity_from_word, split_member
+from attest.readers.report_file import ReportFile, unknown_format
+from attest.readers.shapes import (
+    Moment,
+    Shape,
+    Whole,
+    distinct,
+    parse_shape,
+    severity_from_word,
+    split_member,
+)
 
 _BANNERS = ("modelscan-settings.toml", "using modelscan.scanners.", '"modelscan_version"')
 _TORCH_SUFFIXES = (".bin", ".pt", ".pth", ".ckpt")
@@ -55,7 +62,7 @@ class _Report(Shape):
     errors: list[_Note | str]
 
 
-def claims(source: Source) -> bool:
+def claims(source: ReportFile) -> bool:
     if not source.looks_like_json:
         return any(banner in source.head_text for banner in _BANNERS)
     if source.has_keys("modelscan_version", "summary"):
@@ -64,7 +71,7 @@ def claims(source: Source) -> bool:
     return isinstance(summary, dict) and "modelscan_version" in summary
 
 
-def read(source: Source) -> ModelScan:
+def read(source: ReportFile) -> ModelScan:
     if not source.looks_like_json:
         raise unknown_format(
             f"{source.name} is modelscan's console output, which has a banner and broken lines.",

@@ -13,9 +13,8 @@ from pydantic import AliasChoices, Field
 from attest.core.common.base import Measured, Text, sha256
 from attest.core.common.text import plural
 from attest.core.evidence.kinds.evaluation import Evaluation, Score
-from attest.readers.shapes import Moment, Shape, parse_shape
-from attest.readers.source import Source, unknown_format
-from attest.readers.values import number
+from attest.readers.report_file import ReportFile, unknown_format
+from attest.readers.shapes import Moment, Shape, number, parse_shape
 
 _WHOLE = "default"
 _MAIN = "main_score"
@@ -43,7 +42,7 @@ class _Values(Shape):
     values: dict[str, Measured]
 
 
-def claims(source: Source) -> bool:
+def claims(source: ReportFile) -> bool:
     return (
         source.has_keys("mteb_dataset_name")
         or source.has_keys("task_name", "dataset_revision", "scores")
@@ -52,7 +51,7 @@ def claims(source: Source) -> bool:
     )
 
 
-def read(source: Source) -> Evaluation:
+def read(source: ReportFile) -> Evaluation:
     if not (source.has_keys("task_name") or source.has_keys("mteb_dataset_name")):
         raise unknown_format(
             f"{source.name} is from an early MTEB, which did not write the task's name.",

@@ -7,15 +7,15 @@ from attest.core.common.text import shorten
 from attest.core.common.validation import validate
 from attest.core.evidence.record import Record, record_type
 from attest.readers.credentials import hide, without_secret
-from attest.readers.source import Source, unknown_format
-from attest.readers.values import whole
+from attest.readers.report_file import ReportFile, unknown_format
+from attest.readers.shapes import whole
 
 
-def claims(source: Source) -> bool:
+def claims(source: ReportFile) -> bool:
     return source.has_keys("kind", "version")
 
 
-def read(source: Source) -> Record:
+def read(source: ReportFile) -> Record:
     data = {key: _whole_numbers(value) for key, value in source.json.items() if key != "$schema"}
     kind, version = data["kind"], data["version"]
     if kind == "document":

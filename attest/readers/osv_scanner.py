@@ -4,9 +4,16 @@ from collections.abc import Iterator
 
 from attest.core.common.base import Severity
 from attest.core.evidence.kinds.dependency_scan import DependencyScan, Flaw
-from attest.readers.shapes import Many, Shape, parse_shape
-from attest.readers.source import Source
-from attest.readers.values import distinct, severity_from_cvss, severity_from_word, worst
+from attest.readers.report_file import ReportFile
+from attest.readers.shapes import (
+    Many,
+    Shape,
+    distinct,
+    parse_shape,
+    severity_from_cvss,
+    severity_from_word,
+    worst,
+)
 
 # Early releases wrote `results` alone, so a clean run is just this.
 _CLEAN: tuple[object, ...] = ({"results": []}, {"results": None})
@@ -61,14 +68,14 @@ class _Report(Shape):
     experimental_generic_findings: Many[object] = []
 
 
-def claims(source: Source) -> bool:
+def claims(source: ReportFile) -> bool:
     if source.has_keys("results", "experimental_config"):
         return True
     bare = source.has_keys("results") and source.documents[0] in _CLEAN
     return bare or source.lists_objects_with("source", "packages", under="results")
 
 
-def read(source: Source) -> DependencyScan:
+def read(source: ReportFile) -> DependencyScan:
     report = parse_shape(_Report, source.json, source.name, "OSV-Scanner")
     results = report.results
     flaws = [f for one in results for each in one.packages for f in _flaws(each, one.source.path)]

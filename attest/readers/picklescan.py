@@ -6,8 +6,8 @@ from attest.core.common.errors import InputError
 from attest.core.common.text import plural
 from attest.core.evidence.kinds.model_scan.report import Finding, Scope
 from attest.core.evidence.kinds.model_scan.scan import ModelScan
-from attest.readers.source import Source
-from attest.readers.values import distinct, is_tensor_data, split_member
+from attest.readers.report_file import ReportFile
+from attest.readers.shapes import distinct, split_member
 
 # In a folder it opens files by suffix. It picks a plain archive's members by name as well, so
 # it covers no such archive.
@@ -31,15 +31,17 @@ _COUNT = re.compile(
 _FOUND = re.compile(r"(.*?): dangerous import '(.*)' FOUND.*")
 _TROUBLE = re.compile(r"(?:ERROR|WARNING)\b|Unhandled exception|Traceback |Invalid file ")
 _UNPARSED = re.compile(r"WARNING: could not parse (.*?) as pickle: .*")
+# The members of a torch archive that are raw numbers, which may begin like a pickle.
+_TENSOR_DATA = re.compile(r"(?:^|/)(?:data|constants)/\d+$")
 _RETRIED = "Trying to scan as non-PyTorch file."
 _FIX = "Run `picklescan -p MODEL > FILE 2>&1` and let it finish."
 
 
-def claims(source: Source) -> bool:
+def claims(source: ReportFile) -> bool:
     return not source.looks_like_json and _MARKS.search(source.head_text) is not None
 
 
-def read(source: Source) -> ModelScan:
+def read(source: ReportFile) -> ModelScan:
     counts: dict[str, list[int]] = {}
     findings, errors = [], set()
     runs, last = 0, ""
@@ -82,5 +84,5 @@ def read(source: Source) -> ModelScan:
 def _harmless(line: str) -> bool:
     """A second attempt reports for itself, and a tensor's bytes may begin like a pickle."""
     unparsed = _UNPARSED.fullmatch(line)
-    is_tensor = unparsed is not None and is_tensor_data(split_member(unparsed[1])[1])
-    return line.endswith(_RETRIED) or is_tensor
+    is_tensor = unparsed and _TENSOR_DATA.search(split_member(unparsed[1])[1])
+    return line.endswith(_RETRIED) or bool(is_tensor)

@@ -1,9 +1,8 @@
 """pip-audit's JSON: an object today, a bare list in early releases. It rates nothing."""
 
 from attest.core.evidence.kinds.dependency_scan import DependencyScan, Flaw
-from attest.readers.shapes import Many, Shape, parse_shape
-from attest.readers.source import Source
-from attest.readers.values import distinct
+from attest.readers.report_file import ReportFile
+from attest.readers.shapes import Many, Shape, distinct, parse_shape
 
 
 class _Vulnerability(Shape):
@@ -23,7 +22,7 @@ class _Report(Shape):
     dependencies: list[_Dependency]
 
 
-def claims(source: Source) -> bool:
+def claims(source: ReportFile) -> bool:
     return source.has_keys("dependencies", "fixes") or any(
         source.lists_objects_with("name", key, under=under)
         for key in ("vulns", "skip_reason")
@@ -31,7 +30,7 @@ def claims(source: Source) -> bool:
     )
 
 
-def read(source: Source) -> DependencyScan:
+def read(source: ReportFile) -> DependencyScan:
     data = {"dependencies": source.json} if isinstance(source.json, list) else source.json
     listed = parse_shape(_Report, data, source.name, "pip-audit").dependencies
     skipped = [one for one in listed if one.vulns is None or one.skip_reason]

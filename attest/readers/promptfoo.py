@@ -13,8 +13,8 @@ from attest.core.common.spellings import usual_spellings
 from attest.core.evidence.kinds.adversarial_test import AdversarialTest, ProbeResult
 from attest.core.evidence.kinds.evaluation import Evaluation, Score
 from attest.readers.credentials import hide
+from attest.readers.report_file import ReportFile
 from attest.readers.shapes import CamelShape, Many, Moment, Whole, parse_shape
-from attest.readers.source import Source
 
 _ASSERTION_FAILED, _ERROR = 1, 2
 # These name a program or an address, and not the model behind it.
@@ -131,12 +131,12 @@ class _Report(CamelShape):
     metadata: _Metadata = _Metadata()
 
 
-def claims(source: Source) -> bool:
+def claims(source: ReportFile) -> bool:
     summary = source.documents[0]["results"] if source.has_keys("results", "config") else None
     return isinstance(summary, dict) and {"version", "results", "stats"} <= summary.keys()
 
 
-def read(source: Source) -> Evaluation | AdversarialTest:
+def read(source: ReportFile) -> Evaluation | AdversarialTest:
     report = parse_shape(_Report, source.json, source.name, "promptfoo")
     rows = report.summary.results
     providers = sorted({row.provider.id for row in rows})

@@ -13,8 +13,8 @@ from attest.core.evidence.kinds.reward_validity import RewardValidity
 from attest.core.evidence.kinds.verifier_outcomes import HARD_MODES, Mode, Outcome
 from attest.core.evidence.kinds.verifier_reliability import VerifierReliability
 from attest.core.evidence.record import Record
+from attest.readers.report_file import ReportFile, unknown_format
 from attest.readers.shapes import Shape, Whole, parse_shape
-from attest.readers.source import Source, unknown_format
 
 _REWARD = ("reward_name", "runs")
 _RELIABILITY = ("verifier_name", "n_probes")
@@ -31,11 +31,11 @@ _SCOPE = Scope(
 _SCANNER_ERRORS = ("scan target does not exist", "unexpected scanner error", "could not read")
 
 
-def claims(source: Source) -> bool:
+def claims(source: ReportFile) -> bool:
     return any(source.has_keys(*keys) for keys in (_REWARD, _RELIABILITY, _SCAN, _PASSPORT))
 
 
-def read(source: Source) -> Record:
+def read(source: ReportFile) -> Record:
     if source.has_keys(*_REWARD):
         return _reward(parse_shape(_Reward, source.json, source.name, "Provenir"), source.json)
     if source.has_keys(*_RELIABILITY):

@@ -11,9 +11,19 @@ from attest.core.common.base import Digest, Severity
 from attest.core.evidence.kinds.dependency_scan import DependencyScan, Flaw
 from attest.core.evidence.kinds.model_scan.scan import ModelScan
 from attest.readers import modelaudit
-from attest.readers.shapes import CamelShape, Many, Moment, Whole, parse_shape
-from attest.readers.source import Source, unknown_format
-from attest.readers.values import distinct, severity_from_cvss, severity_from_word, whole, worst
+from attest.readers.report_file import ReportFile, unknown_format
+from attest.readers.shapes import (
+    CamelShape,
+    Many,
+    Moment,
+    Whole,
+    distinct,
+    parse_shape,
+    severity_from_cvss,
+    severity_from_word,
+    whole,
+    worst,
+)
 
 _Level = Literal["error", "warning", "note", "none"]
 
@@ -158,11 +168,11 @@ class _Log(CamelShape):
     runs: Many[_Run]
 
 
-def claims(source: Source) -> bool:
+def claims(source: ReportFile) -> bool:
     return source.has_keys("version", "runs")
 
 
-def read(source: Source) -> ModelScan | DependencyScan:
+def read(source: ReportFile) -> ModelScan | DependencyScan:
     runs = parse_shape(_Log, source.json, source.name, "a SARIF tool").runs
     names = distinct(run.tool.driver.name.lower() for run in runs)
     if "modelaudit" in names and len(runs) > 1:

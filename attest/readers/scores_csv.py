@@ -14,7 +14,7 @@ from attest.core.common.validation import explain
 from attest.core.evidence.kinds.evaluation import Evaluation, Score
 from attest.readers.credentials import hide
 from attest.readers.metric_names import is_training
-from attest.readers.source import Source
+from attest.readers.report_file import ReportFile
 from attest.readers.table import Layout, Row
 
 # Taken for a group, such a row would leave the overall score unjudged.
@@ -37,7 +37,7 @@ _LAYOUT = Layout(
 claims = _LAYOUT.claims
 
 
-def read(source: Source) -> Evaluation:
+def read(source: ReportFile) -> Evaluation:
     scores: list[Score] = []
     lines: dict[tuple[str | None, ...], int] = {}
     spellings = _Spellings()

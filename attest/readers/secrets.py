@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from attest.core.common.codes import Code
 from attest.core.common.errors import InputError
@@ -16,12 +15,10 @@ from attest.core.common.parsing import parse_json
 from attest.core.common.text import shorten, some
 from attest.readers import garak, inspect_ai, mlflow
 from attest.readers.credentials import HIDDEN, find_in, hide, hide_arguments, is_secret
+from attest.readers.evidence_files import EvidenceFile
 from attest.readers.mlflow_runs import MlflowRun
-from attest.readers.source import Source
+from attest.readers.report_file import ReportFile
 from attest.readers.xml import closed_elements, local_name, root_name
-
-if TYPE_CHECKING:
-    from attest.readers.evidence_files import EvidenceFile
 
 SECRET = Code(
     "secret-in-report",
@@ -51,30 +48,30 @@ def redact_command(argv: Sequence[str]) -> tuple[str, ...]:
 
 def find_secret(path: Path) -> str | None:
     """The name of the first field of a report that holds a secret."""
-    return next(_secret_fields(mlflow.run_source(path) or Source(path)), None)
+    return next(_secret_fields(mlflow.run_source(path) or ReportFile(path)), None)
 
 
-def secrets_of(piece: "EvidenceFile") -> list[str]:
+def secrets_of(piece: EvidenceFile) -> list[str]:
     """The fields of a piece's original that hold a secret."""
     if isinstance(piece.original, Path):
-        source = Source(piece.original)
+        source = ReportFile(piece.original)
     elif piece.origin:
-        source = Source(piece.origin, piece.original)
+        source = ReportFile(piece.origin, piece.original)
     else:
         return []
     return list(dict.fromkeys(islice(_secret_fields(source), _MOST_FIELDS)))
 
 
-def refuse_secrets(pieces: Sequence["EvidenceFile"]) -> None:
+def refuse_secrets(pieces: Sequence[EvidenceFile]) -> None:
     """Raise if an original would carry a secret into the passport."""
     for piece in pieces:
         if fields := secrets_of(piece):
             fix = SECRET.remedy
             if piece.evidence.run:
                 fix += " Use `attest run` with a new --out folder: an edited report is not bound."
-            elif isinstance(piece.original, Path) and not Source(piece.original).head.startswith(
-                b"PK"
-            ):
+            elif isinstance(piece.original, Path) and not ReportFile(
+                piece.original
+            ).head.startswith(b"PK"):
                 fix += f" Or replace the secret with {HIDDEN} wherever the file has it."
             raise InputError(
                 f"{piece.origin or piece.original!s} holds a secret in {some(fields)}, "
@@ -84,7 +81,7 @@ def refuse_secrets(pieces: Sequence["EvidenceFile"]) -> None:
             )
 
 
-def _secret_fields(source: Source) -> Iterator[str]:
+def _secret_fields(source: ReportFile) -> Iterator[str]:
     fields = (
         _parameters(MlflowRun.of(source))
         if mlflow.is_whole_run(source)
@@ -100,7 +97,7 @@ def _parameters(run: MlflowRun) -> Iterator[str]:
             yield f"the parameter {key}"
 
 
-def _documents(source: Source) -> Iterator[tuple[object, bool]]:
+def _documents(source: ReportFile) -> Iterator[tuple[object, bool]]:
     """Each JSON document, and whether all of it is settings."""
     # A document, or a plugin's format, need not be JSON. Other reports were parsed before this.
     with suppress(InputError):

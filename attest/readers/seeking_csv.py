@@ -11,7 +11,7 @@ from attest.core.common.validation import explain, validate
 from attest.core.evidence.kinds.reward_seeking.checkpoints import Checkpoint, in_training_order
 from attest.core.evidence.kinds.reward_seeking.contrasts import Cell
 from attest.core.evidence.kinds.reward_seeking.measurement import RewardSeeking
-from attest.readers.source import Source
+from attest.readers.report_file import ReportFile
 from attest.readers.table import Layout, Row
 
 _REQUIRED = ("checkpoint", "feature", "first", "second", "favoured", "successes", "total")
@@ -36,7 +36,7 @@ _LAYOUT = Layout(
 claims = _LAYOUT.claims
 
 
-def read(source: Source) -> RewardSeeking:
+def read(source: ReportFile) -> RewardSeeking:
     checkpoints: dict[str, Checkpoint] = {}
     cells: dict[object, Cell] = {}
     lines: dict[object, int] = {}

@@ -3,9 +3,8 @@
 from pydantic import Field
 
 from attest.core.evidence.kinds.sbom import Sbom
-from attest.readers.shapes import CamelShape, Many, Moment, parse_shape
-from attest.readers.source import Source
-from attest.readers.values import distinct
+from attest.readers.report_file import ReportFile
+from attest.readers.shapes import CamelShape, Many, Moment, distinct, parse_shape
 
 
 class _Package(CamelShape):
@@ -24,11 +23,11 @@ class _Document(CamelShape):
     packages: Many[_Package] = []
 
 
-def claims(source: Source) -> bool:
+def claims(source: ReportFile) -> bool:
     return source.has_keys("spdxVersion")
 
 
-def read(source: Source) -> Sbom:
+def read(source: ReportFile) -> Sbom:
     document = parse_shape(_Document, source.json, source.name, "an SPDX tool")
     creators = document.creation_info.creators
     tools = [name.removeprefix("Tool:").strip() for name in creators if name.startswith("Tool:")]

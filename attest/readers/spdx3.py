@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from pydantic import AliasChoices, Field
 
 from attest.core.evidence.kinds.sbom import Sbom
-from attest.readers.shapes import CamelShape, Moment, parse_shape
-from attest.readers.source import Source
-from attest.readers.values import distinct
+from attest.readers.report_file import ReportFile
+from attest.readers.shapes import CamelShape, Moment, distinct, parse_shape
 
 _CONTEXT = re.compile(r"spdx\.(?:org/rdf/|github\.io/spdx-spec/)v?3")
 _PACKAGES = ("software_Package", "ai_AIPackage", "dataset_DatasetPackage")
@@ -25,13 +24,13 @@ class _Creation(CamelShape):
     created: Moment = None
 
 
-def claims(source: Source) -> bool:
+def claims(source: ReportFile) -> bool:
     return source.has_keys("@context") and bool(
         _CONTEXT.search(str(source.documents[0]["@context"]))
     )
 
 
-def read(source: Source) -> Sbom:
+def read(source: ReportFile) -> Sbom:
     packages, tools, creations = [], [], []
     for node in nodes(source.json):
         kind = node.get("type", node.get("@type"))

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from attest.core.common.base import sha256
 from attest.core.common.text import plural
 from attest.core.evidence.kinds.evaluation import Evaluation, Score
+from attest.readers.report_file import ReportFile
 from attest.readers.shapes import Shape, Whole, parse_shape
-from attest.readers.source import Source
 
 
 class _Report(Shape):
@@ -30,11 +30,11 @@ class _Report(Shape):
         return self.resolved_instances + self.unresolved_instances + self.empty_patch_instances
 
 
-def claims(source: Source) -> bool:
+def claims(source: ReportFile) -> bool:
     return source.has_keys("total_instances", "resolved_instances")
 
 
-def read(source: Source) -> Evaluation:
+def read(source: ReportFile) -> Evaluation:
     report = parse_shape(_Report, source.json, source.name, "SWE-bench")
     total = report.total_instances
     score = Score(

@@ -11,7 +11,7 @@ from functools import lru_cache
 from attest.core.common import limits
 from attest.core.common.errors import InputError
 from attest.core.common.text import fold, shorten
-from attest.readers.source import Source
+from attest.readers.report_file import ReportFile
 
 MOST_ROWS = 100_000
 _HEADER_WITHIN = 50
@@ -46,12 +46,12 @@ class Layout:
     aliases: Mapping[str, str]
     stands_for: Mapping[str, Sequence[str]]
 
-    def claims(self, source: Source) -> bool:
+    def claims(self, source: ReportFile) -> bool:
         # A title may open with a bracket, as "[draft] counts" does. JSON goes on with a quote.
         is_json = re.match(r'[\s\[]*[{\[]\s*"', source.head_text)
         return not is_json and self.find_header(source.head_text) is not None
 
-    def rows(self, source: Source) -> Iterator["Row"]:
+    def rows(self, source: ReportFile) -> Iterator["Row"]:
         return _Table(source, self).rows()
 
     def columns(self, cells: Sequence[str]) -> tuple[str | None, ...]:
@@ -76,7 +76,7 @@ def _bare(heading: str) -> str:
 
 
 class _Table:
-    def __init__(self, source: Source, layout: Layout) -> None:
+    def __init__(self, source: ReportFile, layout: Layout) -> None:
         self.name, self._text, self._layout = source.name, source.text, layout
         limits.check_count(self.name, self._text.count("\n"), 20 * MOST_ROWS, "lines")
         header = layout.find_header(self._text)

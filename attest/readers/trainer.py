@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator, Mapping
 
 from attest.core.evidence.kinds.evaluation import Evaluation, Score
+from attest.readers.credentials import as_settings
 from attest.readers.metric_names import is_bookkeeping
+from attest.readers.report_file import ReportFile
 from attest.readers.shapes import Shape, Whole, parse_shape
-from attest.readers.source import Source
-from attest.readers.values import as_settings
 
 _SPEED = "_samples_per_second"
 _NAMES = re.compile(r"(?:all|eval|test|predict)_results\.json")
@@ -26,11 +26,11 @@ def _timed(metrics: Mapping[str, object]) -> set[str]:
     return {prefix for prefix in found if f"{prefix}_runtime" in metrics}
 
 
-def _is_state(source: Source) -> bool:
+def _is_state(source: ReportFile) -> bool:
     return source.has_keys("log_history", "global_step", "is_world_process_zero")
 
 
-def claims(source: Source) -> bool:
+def claims(source: ReportFile) -> bool:
     if not source.has_keys():
         return False
     # Some of Transformers' own scripts save no timings.
@@ -39,7 +39,7 @@ def claims(source: Source) -> bool:
     return _is_state(source) or bool(_timed(source.documents[0])) or (untimed and named)
 
 
-def read(source: Source) -> Evaluation:
+def read(source: ReportFile) -> Evaluation:
     if _is_state(source):
         state = parse_shape(_State, source.json, source.name, "Transformers")
         metrics, problem = _of_saved_weights(state)

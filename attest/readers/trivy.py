@@ -7,9 +7,16 @@ from pydantic import ConfigDict, Field
 from pydantic.alias_generators import to_pascal
 
 from attest.core.evidence.kinds.dependency_scan import DependencyScan, Flaw
-from attest.readers.shapes import Many, Moment, Shape, Whole, parse_shape
-from attest.readers.source import Source
-from attest.readers.values import distinct, severity_from_word
+from attest.readers.report_file import ReportFile
+from attest.readers.shapes import (
+    Many,
+    Moment,
+    Shape,
+    Whole,
+    distinct,
+    parse_shape,
+    severity_from_word,
+)
 
 # Results of these classes come from no search for flaws.
 _INVENTORIES = ("license", "license-file", "custom")
@@ -74,13 +81,13 @@ class _Report(_Shape):
     results: Many[_Result] = []
 
 
-def claims(source: Source) -> bool:
+def claims(source: ReportFile) -> bool:
     keys = ("ArtifactName", "ArtifactType", "Results")
     current = any(source.has_keys("SchemaVersion", key) for key in keys)
     return current or source.lists_objects_with("Target")
 
 
-def read(source: Source) -> DependencyScan:
+def read(source: ReportFile) -> DependencyScan:
     data = {"Results": source.json} if isinstance(source.json, list) else source.json
     report = parse_shape(_Report, data, source.name, "Trivy")
     # ArtifactName is there even when Trivy recognised nothing in it, so only results count.

@@ -6,9 +6,10 @@ from xml.etree.ElementTree import Element, ParseError
 
 from attest.core.common import limits
 from attest.core.common.errors import InputError
+from attest.core.common.optional import needs
 from attest.core.common.text import as_text
 from attest.disk.paths import os_errors
-from attest.readers.source import Source
+from attest.readers.report_file import ReportFile
 
 MOST_BYTES = 256 * 1024 * 1024
 MOST_ELEMENTS = 2_000_000
@@ -19,7 +20,7 @@ _ROOT = re.compile(
 )
 
 
-def root_name(source: Source) -> str | None:
+def root_name(source: ReportFile) -> str | None:
     """The first element's name without its prefix, from the head alone. None if it is no XML."""
     found = _ROOT.match(source.head_text)
     return found[1] if found else None
@@ -29,13 +30,14 @@ def local_name(element: Element) -> str:
     return element.tag.rpartition("}")[2]
 
 
-def closed_elements(source: Source) -> Iterator[tuple[Element, list[Element]]]:
+def closed_elements(source: ReportFile) -> Iterator[tuple[Element, list[Element]]]:
     """Each element as it ends, with those around it, outermost first. The root comes last.
 
     Call `clear()` on one that you have done with, to keep memory flat.
     """
-    from defusedxml import DefusedXmlException
-    from defusedxml.ElementTree import iterparse
+    with needs(f"Reading {source.name}", "xml"):
+        from defusedxml import DefusedXmlException
+        from defusedxml.ElementTree import iterparse
 
     limits.check_size(source.name, source.size, MOST_BYTES)
     around: list[Element] = []
@@ -67,7 +69,7 @@ def closed_elements(source: Source) -> Iterator[tuple[Element, list[Element]]]:
         ) from None
 
 
-def parse_xml(source: Source) -> Element:
+def parse_xml(source: ReportFile) -> Element:
     """The whole tree."""
     [root] = [element for element, around in closed_elements(source) if not around]
     return root

@@ -8,7 +8,7 @@ import pytest
 
 from attest import InputError
 from attest.readers.detect import BUILT_IN, read_record
-from attest.readers.source import Source
+from attest.readers.report_file import ReportFile
 from tests.support import CORPUS, cli, corpus
 
 ENTRIES = json.loads((CORPUS / "INDEX.json").read_text())["files"]
@@ -141,7 +141,7 @@ def test_a_real_report_gets_an_accepted_verdict_and_its_key_numbers(entry):
 def claimed_by(path):
     for name in BUILT_IN:
         try:
-            if import_module(f"attest.readers.{name}").claims(Source(path)):
+            if import_module(f"attest.readers.{name}").claims(ReportFile(path)):
                 yield name
         except InputError:  # It is not the JSON that this reader looks into.
             continue

@@ -9,7 +9,7 @@ import pytest
 from attest.core.evidence.registry import KINDS
 from attest.fleet.packages import Package
 from attest.readers.inventory import read_inventory
-from attest.readers.source import Source
+from attest.readers.report_file import ReportFile
 from tests.readers import builders
 from tests.status.releases import CLEAN, VULNERABLE, tamper
 from tests.support import ROOT, corpus
@@ -96,7 +96,7 @@ def test_names_and_versions_are_compared_as_people_write_them(fleet, listed, wan
     ],
 )
 def test_only_a_whole_list_of_packages_is_an_inventory(report, listed):
-    found = read_inventory(Source(corpus(report)))
+    found = read_inventory(ReportFile(corpus(report)))
     assert listed in found if listed else not found
 
 
@@ -108,7 +108,7 @@ def test_spdx_lists_software_and_not_models(ws):
     ]
     three = {"@context": "https://spdx.org/rdf/3.0.1/spdx-context.jsonld", "@graph": graph}
     for report in (two, three):
-        assert read_inventory(Source(ws.evidence(report))) == (Package("six", "1"),)
+        assert read_inventory(ReportFile(ws.evidence(report))) == (Package("six", "1"),)
 
 
 @pytest.mark.parametrize("flags", [["--package", "torch"], ["--finding", "CVE-2020-1747"]])

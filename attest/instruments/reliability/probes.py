@@ -11,7 +11,7 @@ from attest.core.common.errors import InputError
 from attest.core.common.text import shorten
 from attest.disk.paths import StrPath, as_path
 from attest.disk.writing import check_replaceable, holds, write_whole
-from attest.readers.source import Source
+from attest.readers.report_file import ReportFile
 
 # How the label of a finding that is kept as a probe begins.
 KEPT = "found: "
@@ -53,7 +53,7 @@ class Probe:
 
 def read_entries(path: StrPath, what: str, form: str) -> list[tuple[str, Any]]:
     """JSON Lines, or one JSON array. Each entry comes with its place, for errors."""
-    source = Source(as_path(path, f"the {what}s"))
+    source = ReportFile(as_path(path, f"the {what}s"))
     if not source.looks_like_json:
         raise InputError(f"{source.name} is empty, or is not JSON or JSON Lines.", form)
     entries = source.documents

@@ -4,18 +4,17 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from attest.core.common import limits
-from attest.core.common.errors import MISSING_DEPENDENCY, InputError
-from attest.core.common.optional import install_hint
+from attest.core.common.errors import InputError
+from attest.core.common.optional import needs
 from attest.core.common.parsing import parse_json
 from attest.core.common.text import shorten, some
 from attest.disk.paths import os_errors
 from attest.instruments.reliability.calling import REFERENCE_NAMES
-from attest.readers.source import Source
+from attest.readers.report_file import ReportFile
 
 MOST_ROLLOUTS = 5_000_000
 _RESPONSES = ("output", "completion", "response")
@@ -46,7 +45,7 @@ def read_rollouts(paths: Sequence[Path], column: str | None) -> Iterator[Rollout
     count = 0
     for file in dict.fromkeys(file for path in paths for file in _files(path)):
         numbered = re.fullmatch(r"(?:\D*[_-])?(\d{1,12})", file.stem)
-        for number, row in enumerate(_rows(Source(file)), 1):
+        for number, row in enumerate(_rows(ReportFile(file)), 1):
             count += 1
             limits.check_count("The dump", count, MOST_ROLLOUTS, "rollouts", "Give fewer steps.")
             step = int(numbered[1]) if numbered else None
@@ -64,7 +63,7 @@ def _files(path: Path) -> list[Path]:
         return sorted(f for f in found if f.suffix in (".jsonl", ".parquet") and f.name[0] != ".")
 
 
-def _rows(source: Source) -> Iterator[Any]:
+def _rows(source: ReportFile) -> Iterator[Any]:
     if source.head.startswith(b"PAR1"):
         yield from _parquet_rows(source)
     elif source.head_text.lstrip().startswith("["):
@@ -77,11 +76,9 @@ def _rows(source: Source) -> Iterator[Any]:
         raise InputError(f"{source.name} is not JSON Lines or Parquet.", _FORMAT)
 
 
-def _parquet_rows(source: Source) -> Iterator[Any]:
-    if not find_spec("pyarrow"):
-        message = f"Reading {source.name} needs pyarrow."
-        raise InputError(message, install_hint("parquet"), MISSING_DEPENDENCY)
-    arrow, parquet = import_module("pyarrow"), import_module("pyarrow.parquet")
+def _parquet_rows(source: ReportFile) -> Iterator[Any]:
+    with needs(f"Reading {source.name}", "parquet"):
+        arrow, parquet = import_module("pyarrow"), import_module("pyarrow.parquet")
     try:
         with source.open() as stream:
             for batch in parquet.ParquetFile(stream).iter_batches(256, use_threads=False):

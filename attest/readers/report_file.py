@@ -29,7 +29,7 @@ def unknown_format(cause: str, fix: str = UNKNOWN_FORMAT.remedy) -> InputError:
     return InputError(cause, fix, UNKNOWN_FORMAT)
 
 
-class Source:
+class ReportFile:
     """`head` and `head_text` are cheap. `text`, `documents` and `json` load the whole file.
 
     `data` stands in for the file, where `path` is a folder or an address.
