@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 from attest.authentic import public_keys
 from attest.authentic.bundle import MEDIA_TYPE, PAYLOAD_TYPE, pre_authentication_encoding
+from attest.core.common.optional import needs
 from attest.core.formats.identity import Signer
 from attest.signing.signing_key import SigningKey
 
@@ -49,8 +50,8 @@ class KeySigner:
         signature = self.key.sign_message(pre_authentication_encoding(payload))
         tokens = []
         if self.tsa is not None:
-            from attest.signing import timestamping
-
+            with needs("--tsa", "timestamps"):
+                from attest.signing import timestamping
             tokens.append(timestamping.request(self.tsa, signature))
         return write_bundle(payload, signature, public_keys.fingerprint(self.public_key), tokens)
 

@@ -6,6 +6,7 @@ from importlib import import_module
 
 from attest.authentic.public_keys import scheme_of
 from attest.core.common.errors import InputError
+from attest.core.common.optional import needs
 from attest.disk.paths import StrPath
 from attest.signing import key_file
 from attest.signing.bundles import BundleSigner, KeySigner
@@ -42,12 +43,12 @@ def open_signer(options: SigningOptions) -> BundleSigner:
             "Pass --key KEY or --sigstore. `attest keygen --out NAME` makes a key.",
         )
     if options.tsa is not None:
-        from attest.signing import timestamping
-
+        with needs("--tsa", "timestamps"):
+            from attest.signing import timestamping
         timestamping.check_url(options.tsa)
     if options.key is None:
-        from attest.signing.keyless import KeylessSigner
-
+        with needs("Keyless signing", "keyless"):
+            from attest.signing.keyless import KeylessSigner
         return KeylessSigner(options.identity_token, options.trust_config, options.tsa)
     if options.identity_token is not None or options.trust_config is not None:
         raise InputError(

@@ -2,33 +2,29 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote_to_bytes
 
-from asn1crypto.core import OctetString
 from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519
 
 from attest.authentic import public_keys
 from attest.core.common import limits
-from attest.core.common.errors import MISSING_DEPENDENCY, InputError
-from attest.core.common.optional import install_hint
+from attest.core.common.errors import InputError
+from attest.core.common.optional import needs
 from attest.core.common.text import decode, shorten, some
 from attest.disk.paths import as_path
 from attest.disk.reading import read_bytes
-from attest.signing import key_file, pkcs11_uri
+from attest.signing import key_file
 from attest.signing.services import SERVICE_FAILED
 from attest.signing.signing_key import SigningKey
 
-try:
+with needs("A pkcs11: key", "pkcs11"):
     import pkcs11
+    from asn1crypto.core import OctetString
     from pkcs11 import Attribute, KeyType, Mechanism, ObjectClass, TokenFlag
-except ImportError:
-    raise InputError(
-        "A pkcs11: key needs python-pkcs11, which is not installed.",
-        install_hint("pkcs11"),
-        MISSING_DEPENDENCY,
-    ) from None
 
 # CKA_EC_PARAMS: a curve's OID in DER, or for Ed25519 also its name.
 _CURVES = {
@@ -37,10 +33,28 @@ _CURVES = {
 }
 _ED25519 = (bytes.fromhex("06032b6570"), b"\x13\x0cedwards25519")
 
+_URI_ATTRIBUTES = {
+    *("token", "manufacturer", "serial", "model"),
+    *("slot-id", "slot-description", "slot-manufacturer"),
+    *("library-manufacturer", "library-description", "library-version"),
+    *("object", "id", "type"),
+    *("module-path", "module-name", "pin-value", "pin-source"),
+}
+_EXAMPLE = "Write it as 'pkcs11:token=LABEL;object=KEY?module-path=/path/to/module.so'."
+
+
+@dataclass(frozen=True)
+class _Uri:
+    attributes: dict[str, bytes] = field(repr=False)
+
+    def text(self, name: str) -> str | None:
+        value = self.attributes.get(name)
+        return None if value is None else value.decode()
+
 
 def open_key(uri: str, password: key_file.Password) -> SigningKey:
     """Each signature has its own session, since a token may drop one that idles through a hash."""
-    parsed = pkcs11_uri.parse(uri)
+    parsed = _parse_uri(uri)
     with _token_errors():
         token = _find_token(parsed)
         pin = _pin(parsed, token, password)
@@ -72,7 +86,7 @@ def _token_errors() -> Iterator[None]:
         ) from None
 
 
-def _find_token(uri: pkcs11_uri.Uri) -> Any:
+def _find_token(uri: _Uri) -> Any:
     """The one token that matches. A PIN is never tried on several, which could lock them."""
     module = pkcs11.lib(str(as_path(uri.text("module-path") or "", "module-path")))
     labels, matching = [], []
@@ -106,7 +120,7 @@ def _find_token(uri: pkcs11_uri.Uri) -> Any:
     return matching[0]
 
 
-def _pin(uri: pkcs11_uri.Uri, token: Any, password: key_file.Password) -> object:
+def _pin(uri: _Uri, token: Any, password: key_file.Password) -> object:
     if (value := uri.text("pin-value")) is not None:
         return value
     if (source := uri.text("pin-source")) is not None:
@@ -125,7 +139,7 @@ def _pin(uri: pkcs11_uri.Uri, token: Any, password: key_file.Password) -> object
     return key_file.resolve_password(password, f"The token {token.label}")
 
 
-def _private_key(session: Any, uri: pkcs11_uri.Uri) -> Any:
+def _private_key(session: Any, uri: _Uri) -> Any:
     wanted = {
         Attribute.CLASS: ObjectClass.PRIVATE_KEY,
         Attribute.LABEL: uri.text("object"),
@@ -185,3 +199,35 @@ def _sign(private: Any, public_key: public_keys.PublicKey, data: bytes, pin: obj
     edwards = isinstance(public_key, ed25519.Ed25519PublicKey)
     mechanism = Mechanism.EDDSA if edwards else Mechanism.ECDSA
     return bytes(private.sign(data, mechanism=mechanism, **again))
+
+
+def _parse_uri(uri: str) -> _Uri:
+    """Read an RFC 7512 URI. Any part of a mistyped one could be the PIN, so errors quote none."""
+    path, _, query = uri.partition(":")[2].partition("?")
+    attributes: dict[str, bytes] = {}
+    for number, part in enumerate(filter(None, [*path.split(";"), *query.split("&")]), 1):
+        name, equals, written = part.partition("=")
+        try:
+            value = unquote_to_bytes(written)
+            if name != "id":
+                value.decode()
+        except UnicodeError:
+            raise _malformed(number, "is not UTF-8") from None
+        if not equals or name not in _URI_ATTRIBUTES:
+            raise _malformed(number, "is not one that RFC 7512 defines")
+        if name in attributes:
+            raise _malformed(number, "repeats an earlier one")
+        if name != "pin-value" and "pin-value" in written:
+            raise _malformed(number, "runs into the next; use ; before the ? and & after it")
+        attributes[name] = value
+    if not attributes.get("module-path"):
+        raise InputError("The pkcs11: URI has no module-path.", _EXAMPLE)
+    if "pin-value" in attributes and "pin-source" in attributes:
+        raise InputError("The pkcs11: URI has both pin-value and pin-source.", "Give one.")
+    if attributes.get("type", b"private") != b"private":
+        raise InputError("The pkcs11: URI does not name a private key.", "Use type=private.")
+    return _Uri(attributes)
+
+
+def _malformed(number: int, problem: str) -> InputError:
+    return InputError(f"Attribute {number} of the pkcs11: URI {problem}.", _EXAMPLE)

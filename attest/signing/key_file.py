@@ -1,5 +1,8 @@
 """Private keys as PEM, in a file or not: making them, loading them and signing with them."""
 
+import base64
+import hashlib
+import json
 import os
 import re
 from collections.abc import Callable
@@ -11,16 +14,23 @@ from cryptography.hazmat.primitives.asymmetric import ec, ed25519, utils
 
 from attest.authentic import public_keys
 from attest.authentic.public_keys import MAKE_ONE
-from attest.core.common.errors import InputError
+from attest.core.common import limits
+from attest.core.common.errors import LIMIT_EXCEEDED, InputError
+from attest.core.common.optional import needs
 from attest.disk.paths import StrPath
 from attest.disk.writing import write_new
-from attest.signing import cosign_key
 from attest.signing.signing_key import SigningKey
 
 PrivateKey = ec.EllipticCurvePrivateKey | ed25519.Ed25519PrivateKey
 # A password, or a function that is asked for one only if the key turns out to need it.
 Password = str | bytes | Callable[[], str | None] | None
 PASSWORD_VARIABLE = "ATTEST_KEY_PASSWORD"
+
+_COSIGN_PEM = re.compile(
+    r"-----BEGIN ENCRYPTED (?:SIGSTORE|COSIGN) PRIVATE KEY-----([^-]*)-----END"
+)
+# cosign's strongest setting is N = 2^17, r = 8, p = 1, which takes 128 MiB.
+_MOST_SCRYPT_BYTES = 256 * limits.MIB
 
 
 def open_key(source: StrPath | bytes, password: Password) -> SigningKey:
@@ -34,10 +44,6 @@ def signing_key(key: PrivateKey) -> SigningKey:
         return key.sign(data, ec.ECDSA(utils.Prehashed(public_keys.curve_hash(key.public_key()))))
 
     return SigningKey(key.public_key(), sign)
-
-
-def sign_with(key: PrivateKey, message: bytes) -> bytes:
-    return signing_key(key).sign_message(message)
 
 
 def resolve_password(password: Password, name: str) -> str:
@@ -75,8 +81,8 @@ def parse_private_key(text: str, name: str, password: Password) -> PrivateKey:
         except InputError as missing:  # cosign and openssl encrypt even with an empty password.
             secret, problem = b"", missing
     try:
-        if cosign_key.claims(text):
-            opened = cosign_key.decrypt(text, secret or b"", name)
+        if _COSIGN_PEM.search(text):
+            opened = _decrypt_cosign_key(text, secret or b"", name)
             key = serialization.load_der_private_key(opened or b"", None)
         else:
             # cryptography takes an empty password for none. PKCS#8 puts it through HMAC, which
@@ -117,3 +123,41 @@ def generate(prefix: Path, password: str | None = None) -> tuple[Path, Path, str
         private.unlink()
         raise
     return private, public, public_keys.fingerprint(key.public_key())
+
+
+def _decrypt_cosign_key(text: str, password: bytes, name: str) -> bytes | None:
+    """The key as PKCS#8 DER, or None if the password is wrong.
+
+    cosign keeps it in a NaCl secretbox, under a key from scrypt.
+    """
+    with needs("An encrypted cosign key"):
+        from nacl.exceptions import CryptoError
+        from nacl.secret import SecretBox
+
+    try:
+        sealed = json.loads(base64.b64decode(_COSIGN_PEM.findall(text)[0]))
+        kdf, cipher = sealed["kdf"], sealed["cipher"]
+        n, r, p = (kdf["params"][letter] for letter in "Nrp")
+        salt, nonce, box = map(
+            base64.b64decode, (kdf["salt"], cipher["nonce"], sealed["ciphertext"])
+        )
+        known = (kdf["name"], cipher["name"], len(nonce)) == ("scrypt", "nacl/secretbox", 24)
+        if not known or not all(isinstance(one, int) and one > 0 for one in (n, r, p)):
+            raise ValueError
+        if 128 * n * r * p > _MOST_SCRYPT_BYTES:
+            raise InputError(
+                f"{name} asks scrypt for far more memory or time than cosign ever does.",
+                "Use a key file as cosign wrote it.",
+                LIMIT_EXCEEDED,
+            )
+        secret = hashlib.scrypt(
+            password, salt=salt, n=n, r=r, p=p, maxmem=2 * _MOST_SCRYPT_BYTES, dklen=32
+        )
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise InputError(
+            f"{name} is a damaged cosign key.", "Use a key file as cosign wrote it."
+        ) from None
+    try:
+        return SecretBox(secret).decrypt(box, nonce)
+    except CryptoError:
+        return None

@@ -1,16 +1,18 @@
 """Signing as an OIDC identity, with a certificate from Fulcio and an entry in Rekor."""
 
 import json
+import os
+import sys
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from rfc3161_client import TimeStampResponse, decode_timestamp_response
-from sigstore import dsse, sign
+from sigstore import dsse, oidc, sign
 from sigstore.errors import Error
-from sigstore.models import ClientTrustConfig
-from sigstore.oidc import IdentityToken
+from sigstore.models import ClientTrustConfig, SigningConfig
 from sigstore.verify import Verifier
 
 from attest.authentic.bundle import parse_bundle
@@ -19,11 +21,14 @@ from attest.core.common.errors import InputError, NotAuthentic
 from attest.core.common.text import cause
 from attest.core.formats.identity import Signer
 from attest.disk.paths import StrPath, as_path
-from attest.signing import oidc, timestamping
+from attest.signing import timestamping
 from attest.signing.services import SERVICE_FAILED, service
 
 # The timestamp and the log entry must both fall within the certificate's ten minutes.
 _MARGIN = timedelta(seconds=90)
+
+TOKEN_VARIABLE = "SIGSTORE_ID_TOKEN"
+_OTHER_WAYS = f"Pass --identity-token or set {TOKEN_VARIABLE}."
 
 
 @dataclass(frozen=True)
@@ -41,7 +46,7 @@ class KeylessSigner:
 
     def __init__(self, token: str | None, trust_config: StrPath | None, tsa: str | None) -> None:
         self._given_token = token
-        found = oidc.unattended_token(self._given_token)
+        found = _unattended_token(self._given_token)
         config = _trust_config(trust_config)
         try:
             self._services = config.signing_config
@@ -49,7 +54,7 @@ class KeylessSigner:
             self._context = _context(config, tsa)
         except (Error, ValueError) as error:
             raise _bad_config(trust_config, error) from None
-        self._token = found or oidc.browser_token(self._services)
+        self._token = found or _browser_token(self._services)
         self._certified = self._certify(self._token)
 
     @property
@@ -72,7 +77,7 @@ class KeylessSigner:
             ) from None
         return data
 
-    def _certify(self, token: IdentityToken) -> _Certified:
+    def _certify(self, token: oidc.IdentityToken) -> _Certified:
         # A workflow's identity is not its token's subject, and sigstore has no public way to see
         # the certificate before something is logged.
         with internals():
@@ -86,7 +91,7 @@ class KeylessSigner:
         """Hashing a large model can outlast both the certificate and the token."""
         if not self._token.in_validity_period():
             try:
-                fresh = oidc.unattended_token(self._given_token)
+                fresh = _unattended_token(self._given_token)
             except InputError as error:
                 if self._certified.expires > datetime.now(UTC):
                     return  # What is left may do, and the local check will tell.
@@ -97,7 +102,7 @@ class KeylessSigner:
                     "CI system or a browser. Nothing was written.",
                     SERVICE_FAILED,
                 ) from None
-            self._token = fresh or oidc.browser_token(self._services)
+            self._token = fresh or _browser_token(self._services)
         renewed = self._certify(self._token)
         if renewed.signer != self.signer:
             raise InputError(
@@ -171,3 +176,52 @@ def _bad_config(path: StrPath | None, error: Exception) -> InputError:
         f"{path or 'What the public Sigstore sent'} is not a usable trust config: {cause(error)}.",
         "Give --trust-config a Sigstore client trust config, with trustedRoot and signingConfig.",
     )
+
+
+def _unattended_token(given: str | None) -> oidc.IdentityToken | None:
+    """The option's, the variable's or the CI system's token. None leaves it to a browser."""
+    if given is not None:
+        return _parse_token(given, "--identity-token")
+    if variable := os.environ.get(TOKEN_VARIABLE):
+        return _parse_token(variable, TOKEN_VARIABLE)
+    try:
+        ambient = oidc.detect_credential()
+    except Exception as error:  # Each CI system's detector fails in its own way.
+        raise InputError(
+            f"The CI system gave no identity token: {cause(error)}.",
+            f"On GitHub, give the job `permissions: id-token: write`. {_OTHER_WAYS}",
+            SERVICE_FAILED,
+        ) from None
+    if ambient is not None:
+        return _parse_token(ambient, "the CI system")
+    if not person_is_present():
+        raise InputError(
+            "Keyless signing needs an identity token, and there is no terminal to log in from.",
+            _OTHER_WAYS,
+        )
+    return None
+
+
+def person_is_present() -> bool:
+    terminal = all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stderr))
+    return terminal and os.environ.get("CI", "").lower() in ("", "0", "false")
+
+
+def _browser_token(config: SigningConfig) -> oidc.IdentityToken:
+    try:
+        with redirect_stdout(sys.stderr):  # Its prompt must not land in --json output.
+            return oidc.Issuer(config.get_oidc_url()).identity_token()
+    except Exception as error:
+        raise InputError(
+            f"Logging in failed: {cause(error)}.", f"Try again. {_OTHER_WAYS}", SERVICE_FAILED
+        ) from None
+
+
+def _parse_token(token: str, source: str) -> oidc.IdentityToken:
+    try:
+        return oidc.IdentityToken(token.strip())
+    except (oidc.IdentityError, TypeError) as error:
+        raise InputError(
+            f"The token from {source} cannot be used: {cause(error.__cause__ or error)}.",
+            "Give a fresh OIDC token whose audience is `sigstore`.",
+        ) from None

@@ -2,10 +2,16 @@
 
 import io
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from asn1crypto import cms, tsp
+from asn1crypto import cms, keys, tsp
+from asn1crypto import x509 as asn1
+from cryptography import x509
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from pyhanko.pdf_utils.incremental_writer import IncrementalPdfFileWriter
 from pyhanko.sign.fields import SigSeedSubFilter
 from pyhanko.sign.signers.functions import sign_pdf
@@ -13,16 +19,23 @@ from pyhanko.sign.signers.pdf_cms import Signer
 from pyhanko.sign.signers.pdf_signer import PdfSignatureMetadata
 from pyhanko_certvalidator.registry import SimpleCertificateStore
 
-from attest.authentic.public_keys import fingerprint
+from attest.authentic.public_keys import PublicKey, curve_hash, fingerprint
 from attest.authentic.sealing import FIELD
 from attest.core.common import limits
-from attest.disk.paths import StrPath
-from attest.signing import seal_certificates, timestamping
+from attest.core.common.errors import InputError
+from attest.core.common.text import decode, utc
+from attest.disk.paths import StrPath, as_path
+from attest.disk.reading import read_bytes
+from attest.signing import timestamping
 from attest.signing.signing_key import SigningKey
 
 # Room is set aside before signing, so that the key and the authority are each asked once.
 # PDF/A allows 32,767 bytes in all.
 _SIGNATURE_BYTES, _TIMESTAMP_BYTES, _CHAIN_BYTES = 2_048, 16_384, 12_288
+
+_USES = {"digital_signature", "non_repudiation"}
+_NEVER = datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC)  # RFC 5280's "no expiry".
+_OR_NONE = "Or leave out --seal-cert for a self-issued one."
 
 
 class Sealer(Signer):
@@ -33,9 +46,9 @@ class Sealer(Signer):
             timestamping.check_url(tsa)
         self._key, self._tsa, self._self_issued = key, tsa, certificate is None
         if certificate is None:
-            chain = [seal_certificates.self_issued(key)]
+            chain = [_self_issued(key)]
         else:
-            chain = seal_certificates.load_chain(certificate, key.public_key)
+            chain = _load_chain(certificate, key.public_key)
         size = sum(len(one.dump()) for one in chain)
         fix = "Keep only the key's certificate and its issuers in that file."
         limits.check_size(f"The chain in {certificate}", size, _CHAIN_BYTES, fix)
@@ -81,3 +94,67 @@ class Sealer(Signer):
         limits.check_size("The seal's timestamp", len(reply), _TIMESTAMP_BYTES, fix)
         token = tsp.TimeStampResp.load(reply)["time_stamp_token"]
         return cms.CMSAttributes([{"type": "signature_time_stamp_token", "values": [token]}])
+
+
+def _self_issued(key: SigningKey) -> Any:
+    """Built by hand, since `cryptography` signs a certificate only with a key in memory."""
+    public = key.public_key
+    is_ec = isinstance(public, ec.EllipticCurvePublicKey)
+    scheme = f"{curve_hash(public).name}_ecdsa" if is_ec else "ed25519"  # type: ignore[arg-type]
+    name = asn1.Name.build({"common_name": f"Self-issued for key {fingerprint(public)[:16]}"})
+    der = public.public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)
+    start = datetime.now(UTC).replace(microsecond=0) - timedelta(days=1)  # Clocks differ.
+    body = asn1.TbsCertificate(
+        {
+            "version": "v3",
+            "serial_number": x509.random_serial_number(),
+            "signature": {"algorithm": scheme},
+            "issuer": name,
+            "subject": name,
+            "validity": {"not_before": {"utc_time": start}, "not_after": {"general_time": _NEVER}},
+            "subject_public_key_info": keys.PublicKeyInfo.load(der),
+            "extensions": [{"extn_id": "key_usage", "critical": True, "extn_value": _USES}],
+        }
+    )
+    whole = {
+        "tbs_certificate": body,
+        "signature_algorithm": {"algorithm": scheme},
+        "signature_value": key.sign_message(body.dump()),
+    }
+    return asn1.Certificate.load(asn1.Certificate(whole).dump())
+
+
+def _load_chain(given: StrPath, key: PublicKey) -> list[Any]:
+    """The certificates in a PEM or DER file, the one for `key` first."""
+    path = as_path(given, "--seal-cert")
+    data = read_bytes(path, limits.KEY_BYTES)
+    try:
+        if data.startswith(b"\x30\x82"):
+            found = [x509.load_der_x509_certificate(data)]
+        else:
+            found = x509.load_pem_x509_certificates(decode(data, str(path)).encode())
+        own = next((one for one in found if one.public_key() == key), None)
+    except (ValueError, x509.InvalidVersion, UnsupportedAlgorithm, InputError):
+        fix = f"Give --seal-cert an X.509 certificate, as PEM or DER. {_OR_NONE}"
+        raise InputError(f"{path} holds no certificate.", fix) from None
+    if own is None:
+        raise InputError(
+            f"No certificate in {path} is for the sealing key, {fingerprint(key)[:16]}.",
+            f"Give the one that was issued for the key of --seal. {_OR_NONE}",
+        )
+    start, end = own.not_valid_before_utc, own.not_valid_after_utc
+    if not start <= datetime.now(UTC) <= end:
+        raise InputError(
+            f"The certificate in {path} is valid only from {utc(start)} to {utc(end)}.",
+            f"Give a current one. {_OR_NONE}",
+        )
+    chain = [
+        asn1.Certificate.load(one.public_bytes(Encoding.DER))
+        for one in dict.fromkeys([own, *found])
+    ]
+    if (uses := chain[0].key_usage_value) is not None and not uses.native & _USES:
+        raise InputError(
+            f"The key usage of the certificate in {path} does not allow signing.",
+            f"Give one with digitalSignature or nonRepudiation. {_OR_NONE}",
+        )
+    return chain

@@ -18,9 +18,9 @@ def statement(folder):
 
 def resign(ws, changed, payload_type=PAYLOAD_TYPE):
     payload = changed if isinstance(changed, bytes) else json.dumps(changed).encode()
-    key = key_file.load_private_key(ws.key)
-    signature = key_file.sign_with(key, pre_authentication_encoding(payload, payload_type))
-    bundle = json.loads(write_bundle(payload, signature, public_keys.fingerprint(key.public_key())))
+    key = key_file.open_key(ws.key, None)
+    signature = key.sign_message(pre_authentication_encoding(payload, payload_type))
+    bundle = json.loads(write_bundle(payload, signature, public_keys.fingerprint(key.public_key)))
     bundle["dsseEnvelope"]["payloadType"] = payload_type
     (ws.passport / "passport.sigstore.json").write_text(json.dumps(bundle))
 

@@ -10,7 +10,6 @@ from attest import NotAuthentic
 from attest.authentic import keyless
 from attest.authentic.bundle import parse_bundle
 from attest.core.formats.identity import Signer
-from attest.signing import oidc
 from attest.signing.choosing import SigningOptions, open_signer
 from tests.signing.bundles import b64, bundle_path, editing, read, sign_as, timestamp_list
 from tests.signing.standins import DER, new_key
@@ -274,7 +273,7 @@ def test_no_browser_is_opened_where_nobody_could_use_it(ws, sigstore):
 
 @pytest.mark.parametrize(("code", "status"), [("right-code", 0), ("wrong-code", 2)])
 def test_a_person_can_log_in(ws, sigstore, monkeypatch, code, status):
-    monkeypatch.setattr(oidc, "person_is_present", lambda: True)
+    monkeypatch.setattr("attest.signing.keyless.person_is_present", lambda: True)
     monkeypatch.setattr("sys.stdin", io.StringIO(code + "\n"))
     sigstore.issuer.tokens.append(token())
     ran = sign_as(ws, *without_token(sigstore), "--json", expect=status)

@@ -219,7 +219,7 @@ def test_a_passport_signed_as_another_payload_type_is_no_passport(ws):
     sign_as(ws, "--key", ws.key)
     payload = base64.b64decode(read(bundle_path(ws))["dsseEnvelope"]["payload"])
     message = pre_authentication_encoding(payload, "text/plain")
-    signatures = [{"sig": b64(key_file.sign_with(key_file.load_private_key(ws.key), message))}]
+    signatures = [{"sig": b64(key_file.open_key(ws.key, None).sign_message(message))}]
     with editing(bundle_path(ws)) as bundle:
         bundle["dsseEnvelope"].update(payloadType="text/plain", signatures=signatures)
     assert ws.verify().codes == ["not-a-passport"]
