@@ -7,7 +7,7 @@ from attest.cli.views import field, heading
 from attest.core.common.text import plural, shorten
 from attest.core.evidence.kinds.verifier_outcomes import Outcome
 from attest.instruments.reliability.rollouts.groups import RolloutFindings
-from attest.instruments.reliability.rollouts.signs import Seen
+from attest.instruments.reliability.rollouts.signs import Sightings
 
 _SHOWN = 3
 
@@ -49,7 +49,7 @@ def show_rollouts(result: RolloutFindings) -> None:
         say(("Next: ", "bold"), "Fix the verifier. --keep FILE saves these inputs as probes.")
 
 
-def _sighting(seen: Seen | None) -> str:
+def _sighting(seen: Sightings | None) -> str:
     if seen is None:
         return "It leaves no sign to look for in the policy's outputs."
     if not seen.outputs:

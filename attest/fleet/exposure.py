@@ -11,7 +11,14 @@ from attest.core.common.text import plural, shorten
 from attest.core.decision.results import Item
 from attest.core.evidence.kinds.dependency_scan import NOTHING_EXAMINED, DependencyScan, Flaw
 from attest.core.evidence.kinds.sbom import Sbom
-from attest.fleet.packages import AROUND, Package, akin, called, is_among, is_build_of
+from attest.fleet.packages import (
+    PUNCTUATION,
+    Package,
+    is_among,
+    is_build_of,
+    with_name,
+    with_similar_name,
+)
 from attest.fleet.results import Answer
 
 _FINDING = re.compile(r"(?!cve(?!-\d{4}-\d+$)|\d{4}-\d+$|.*://)\w[\w.:/@+-]*")
@@ -58,7 +65,7 @@ class Report:
 
 def parse_finding(text: str) -> str:
     # Advisories on the web print their hyphens as dashes.
-    bare = re.sub("[\u2010-\u2015\u2212]", "-", text.strip(AROUND)).casefold()
+    bare = re.sub("[\u2010-\u2015\u2212]", "-", text.strip(PUNCTUATION)).casefold()
     if not _FINDING.fullmatch(bare):
         raise InputError(
             f"--finding {shorten(text, 80)!r} is not one identifier.",
@@ -92,14 +99,14 @@ def has_package(reports: Sequence[Report], wanted: Sequence[Package]) -> Answer:
     doubts: list[str] = []
     for report in reports:
         for one in wanted:
-            for listed in akin(one, report.packages):
+            for listed in with_similar_name(one, report.packages):
                 if not one.version or is_build_of(one.version, listed.version or ""):
-                    is_sure = report.trusted and any(called(one, [listed]))
+                    is_sure = report.trusted and any(with_name(one, [listed]))
                     (found if is_sure else doubts).append(f"{listed} ({report.label})")
                 elif not listed.is_exact:
                     doubts.append(f"{report.label} gives no exact version: {listed}")
     if found:
-        return Answer(filter="package", match="yes", details=_once(found))
+        return Answer(filter="package", match="yes", details=_distinct(found))
 
     vouching = _vouching(reports)
     lists = [one for one in vouching if any(package.is_exact for package in one.listed)]
@@ -112,14 +119,14 @@ def has_package(reports: Sequence[Report], wanted: Sequence[Package]) -> Answer:
                 doubts.append(f"{report.label} does not list the packages that it examined")
     if not (lists or doubts):
         doubts.append("it has no inventory of packages that counts")
-    return Answer(filter="package", match="unknown" if doubts else "no", details=_once(doubts))
+    return Answer(filter="package", match="unknown" if doubts else "no", details=_distinct(doubts))
 
 
 def _names(flaw: Flaw) -> set[str]:
     return {name.casefold() for name in (flaw.id, *flaw.aliases)}
 
 
-def _family(name: str) -> str:
+def _database(name: str) -> str:
     return name.partition("-")[0]
 
 
@@ -128,22 +135,24 @@ class Advisories:
 
     def __init__(self, wanted: Sequence[str], reports: Iterable[Report]) -> None:
         flaws = {flaw for report in reports if report.trusted for flaw in report.flaws}
-        self._links: dict[str, set[str]] = defaultdict(set)
+        self._same_flaw: dict[str, set[str]] = defaultdict(set)
         for flaw in flaws:
             for name in _names(flaw):
-                self._links[name] |= _names(flaw)
-        self._each = [self._aliases(name) for name in wanted]
-        self._names = set[str]().union(*self._each)
+                self._same_flaw[name] |= _names(flaw)
+        self._wanted = [self._aliases(name) for name in wanted]
+        self._names = set[str]().union(*self._wanted)
         self._affected: dict[str, set[str | None]] = defaultdict(set)
         for flaw in flaws:
             if flaw.package and _names(flaw) & self._names:
                 self._affected[flaw.package].add(flaw.installed_version)
 
     def _aliases(self, name: str) -> set[str]:
-        reached, edge = set[str](), {name}
-        while edge:
-            reached |= edge
-            edge = {alias for one in edge for alias in self._links.get(one, ())} - reached
+        reached, frontier = set[str](), {name}
+        while frontier:
+            reached |= frontier
+            frontier = {
+                alias for one in frontier for alias in self._same_flaw.get(one, ())
+            } - reached
         return reached
 
     def answer(self, reports: Sequence[Report]) -> Answer:
@@ -156,7 +165,7 @@ class Advisories:
                 if _names(flaw) & self._names
             )
         if found:
-            return Answer(filter="finding", match="yes", details=_once(found))
+            return Answer(filter="finding", match="yes", details=_distinct(found))
         scans = [one for one in _vouching(reports) if isinstance(one.record, DependencyScan)]
         examined = [one for scan in scans for one in scan.packages if one.is_exact]
         for report in reports:
@@ -165,12 +174,14 @@ class Advisories:
             doubts += self._doubts(scan, scans)
         if not scans:
             doubts.append("it has no scan of packages that counts")
-        return Answer(filter="finding", match="unknown" if doubts else "no", details=_once(doubts))
+        return Answer(
+            filter="finding", match="unknown" if doubts else "no", details=_distinct(doubts)
+        )
 
     def _suspects(self, report: Report, examined: Sequence[Package]) -> Iterator[str]:
         """Packages that have the flaw elsewhere, unless a scan has cleared another version here."""
         for name, versions in sorted(self._affected.items()):
-            for listed in akin(Package(name, None), report.packages):
+            for listed in with_similar_name(Package(name, None), report.packages):
                 has = f"it has {listed} ({report.label})"
                 if any(is_build_of(one, listed.version or "") for one in versions if one):
                     yield f"{has}, in which another release's scan found it"
@@ -185,15 +196,15 @@ class Advisories:
         if isinstance(scan, DependencyScan) and scan.alerts:
             yield f"{report.label} warns of {shorten(scan.alerts[0], 80)}"
         latest = max(one.made for one in scans if _target(one) == _target(report))
-        for names in self._each:
+        for names in self._wanted:
             years = [int(found[1]) for found in map(_CVE_YEAR.fullmatch, names) if found]
             if years and latest.year < min(years):
                 yield f"{report.label} dates from {latest:%Y-%m-%d}, before a CVE of {min(years)}"
             # Two names from one database are two flaws. Two from different ones may be one.
-            families = set(map(_family, names))
+            databases = set(map(_database, names))
             for flaw in report.flaws:
-                known = map(_family, self._aliases(flaw.id.casefold()))
-                if flaw.category == "vulnerability" and families.isdisjoint(known):
+                known = map(_database, self._aliases(flaw.id.casefold()))
+                if flaw.category == "vulnerability" and databases.isdisjoint(known):
                     yield f"{report.label} has {flaw.id}, which may be it under another name"
                     break
 
@@ -203,5 +214,5 @@ def _target(report: Report) -> object:
     return getattr(report.record, "sources", ()) or report.record.producer
 
 
-def _once(details: Iterable[str]) -> tuple[str, ...]:
+def _distinct(details: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(details))

@@ -19,7 +19,7 @@ _PUBLIC = {
     "PlanRun": "plans.run",
     "ReliabilityHarness": "reliability.harness",
     "Probe": "reliability.probes",
-    "ReliabilityReport": "reliability.report",
+    "ReliabilityReport": "reliability.harness",
     "control_transcripts": "seeking.controls",
     "Authority": "seeking.harness",
     "Feature": "seeking.harness",

@@ -12,8 +12,8 @@ from .gates import gate_reward_validity as gate_reward_validity
 from .gates import scan_gate as scan_gate
 from .plans.run import PlanRun as PlanRun
 from .reliability.harness import ReliabilityHarness as ReliabilityHarness
+from .reliability.harness import ReliabilityReport as ReliabilityReport
 from .reliability.probes import Probe as Probe
-from .reliability.report import ReliabilityReport as ReliabilityReport
 from .seeking.controls import control_transcripts as control_transcripts
 from .seeking.harness import Authority as Authority
 from .seeking.harness import Feature as Feature

@@ -128,10 +128,10 @@ def _able_to_fail(by_case: _ByCase) -> _ByCase:
         if one.value is not None and one.threshold is not None and one.value != one.threshold
     )
 
-    def idle(one: _Result) -> bool:
+    def cannot_fail(one: _Result) -> bool:
         return bool(rises and one.success and one.threshold is not None and one.threshold <= 0)
 
-    return {place: [one for one in own if not idle(one)] for place, own in by_case.items()}
+    return {place: [one for one in own if not cannot_fail(one)] for place, own in by_case.items()}
 
 
 def _scores(blank: Score, cases: Sequence[_Part], metrics: dict[str, _ByCase]) -> Iterator[Score]:
@@ -174,8 +174,8 @@ def _passed(results: Sequence[_Result]) -> bool | None:
 def _problems(run: _Run, cases: Sequence[_Part], metrics: dict[str, _ByCase]) -> Iterator[str]:
     if run.test_passed is None:
         yield "Nothing shows that the run finished: it has no count of tests passed."
-    if idle := sum(not any(case.results()) for case in cases):
-        yield f"No metric judged {plural(idle, 'test case')}."
+    if cannot_fail := sum(not any(case.results()) for case in cases):
+        yield f"No metric judged {plural(cannot_fail, 'test case')}."
     for name, by_case in sorted(metrics.items()):
         if lost := sum(one.value is None for one in _all(by_case)):
             yield f"{name} gave an error or no score {plural(lost, 'time')}."

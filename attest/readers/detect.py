@@ -68,7 +68,7 @@ PLUGIN_GROUP = "attest.readers"
 
 
 def read_record(path: Path) -> Record:
-    found = _claimed(ReportFile(path))
+    found = _read_or_refusal(ReportFile(path))
     if isinstance(found, InputError):
         raise found
     return found
@@ -76,11 +76,11 @@ def read_record(path: Path) -> Record:
 
 def find_record(path: Path) -> Record | None:
     """None for a file that no reader claims, such as a log. A report that is broken raises."""
-    found = _claimed(ReportFile(path))
+    found = _read_or_refusal(ReportFile(path))
     return None if isinstance(found, InputError) else found
 
 
-def _claimed(source: ReportFile) -> Record | InputError:
+def _read_or_refusal(source: ReportFile) -> Record | InputError:
     if not source.head_text.strip() and source.size == len(source.head):
         return InputError(f"{source.name} is empty.", "Run the tool that writes it again.")
     unparsed = None

@@ -117,12 +117,12 @@ def _pieces(
     documents = {path.resolve() for path, offer in offers if isinstance(offer, OfferedDocument)}
     runs = Runs()
     named = [path for path, offer in offers if not isinstance(offer, OfferedDocument)]
-    needless = _needless(named, notes)
+    redundant = _redundant(named, notes)
     for given, offer in offers:
         if isinstance(offer, OfferedDocument):
             yield given, _document(given, offer)
             continue
-        if given in needless:
+        if given in redundant:
             continue
         with os_errors("read", given):
             given = mlflow_runs.named_run(given)
@@ -136,7 +136,7 @@ def _pieces(
         if is_folder and (count := sum(path.is_dir() for path in paths)) > 1:
             text = f"{given} holds {count:,} MLflow runs, and each is taken as evidence."
             notes.append(SEVERAL_RUNS(f"{text} To take one, name its folder."))
-        extras = _needless(paths, notes)
+        extras = _redundant(paths, notes)
         for path in paths:
             if is_run_file(path) or path in extras:
                 continue
@@ -165,7 +165,7 @@ def _pieces(
             notes.append(REPORT_GONE(f"A run wrote {some(lost)}, which is gone."))
 
 
-def _needless(paths: Sequence[Path], notes: list[Reason]) -> set[Path]:
+def _redundant(paths: Sequence[Path], notes: list[Reason]) -> set[Path]:
     if extras := junit.surefire_extras(paths):
         names = some(sorted(path.name for path in extras))
         text = f"Passed over, as Surefire's other reports hold their results: {names}."

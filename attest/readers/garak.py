@@ -91,7 +91,7 @@ class _Log:
     completions: int = 0
     any_reply: bool = False
 
-    def take(self, row: object, name: str) -> None:
+    def add(self, row: object, name: str) -> None:
         if not isinstance(row, dict) or "entry_type" not in row:
             raise unknown_format(
                 f"{name} is not a row of a garak report.",
@@ -168,7 +168,7 @@ def read(source: ReportFile) -> AdversarialTest:
         )
     log = _Log()
     for name, row in _rows(source):
-        log.take(row, name)
+        log.add(row, name)
     setup, start = next(iter(log.setups), _Setup()), next(iter(log.starts), _Init())
     results = [
         ProbeResult(

@@ -118,10 +118,10 @@ def read(source: ReportFile) -> Evaluation:
     data = header(source) if source.head.startswith(b"PK") else source.json
     headers = data.values() if _is_manifest(data) else [data]
     logs = [parse_shape(_Log, one, source.name, "Inspect") for one in headers]
-    return _evaluation(logs[0]) if len(logs) == 1 else _together(logs, source.name)
+    return _evaluation(logs[0]) if len(logs) == 1 else _combined(logs, source.name)
 
 
-def _together(logs: list[_Log], name: str) -> Evaluation:
+def _combined(logs: list[_Log], name: str) -> Evaluation:
     """Several tasks that one model ran, each once."""
     runs = {log.eval.task: _evaluation(log) for log in sorted(logs, key=lambda log: log.eval.task)}
     models = sorted({hide(log.eval.model) for log in logs})

@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import AliasChoices, Field
 
-from attest.fleet.packages import Package, in_purl
+from attest.fleet.packages import Package, from_purl
 from attest.readers import cyclonedx, cyclonedx_xml, osv_scanner, pip_audit, spdx, spdx3, trivy
 from attest.readers.report_file import ReportFile
 from attest.readers.shapes import Shape, parse_shape
@@ -37,7 +37,7 @@ class _Entry(Shape):
         """Under its name, and under each other name that its package URL gives it."""
         name = f"{self.group}/{self.name}" if self.group else self.name
         urls = [self.purl, *(one.get("referenceLocator") for one in self.references or ())]
-        others = [one for url in urls for one in in_purl(str(url))]
+        others = [one for url in urls for one in from_purl(str(url))]
         own = Package(name, self.version or None)
         version = next((one.version for one in (own, *others) if one.is_exact), own.version)
         names = {one.name.casefold(): one.name for one in (*others, own) if one.name}

@@ -43,7 +43,7 @@ class _Tally:
         if outcome in ("failed", "errored"):
             self.failures.add(shorten(name, 200))
 
-    def take_case(self, case: Element) -> None:
+    def add_case(self, case: Element) -> None:
         marks = {local_name(child).lower() for child in case}
         marks |= {case.get(key, "").lower() for key in ("status", "result")}
         outcome = next((outcome for outcome, own in _MARKS.items() if marks & own), None)
@@ -54,7 +54,7 @@ class _Tally:
         parts = dict.fromkeys(case.get(key, "").strip() for key in ("classname", "name"))
         self.add(outcome or "passed", ".".join(filter(None, parts)) or "an unnamed test")
 
-    def take_suite(self, suite: Element) -> None:
+    def add_suite(self, suite: Element) -> None:
         self.claimed = max(self.claimed, _number(suite, "failures") + _number(suite, "errors"))
         with suppress(ValueError):  # The format has no standard, and some write a local form.
             self.times += filter(None, [moment(suite.get("timestamp"))])
@@ -74,9 +74,9 @@ def read(source: ReportFile) -> Evaluation:
     for element, around in closed_elements(source):
         tag = local_name(element)
         if tag == "testcase":
-            tally.take_case(element)
+            tally.add_case(element)
         elif tag in _SUITES:
-            tally.take_suite(element)
+            tally.add_suite(element)
             if element.get("name") == "jest tests" and "tests" in element.attrib:
                 # Jest writes a test.todo as if it had passed. Only its total leaves it out.
                 todo = tally.outcomes.total() - _number(element, "tests")

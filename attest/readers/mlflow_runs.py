@@ -156,7 +156,7 @@ def read_folder(folder: Path) -> MlflowRun:
     links = [
         _yaml(_Link, meta.parent)
         for side in ("inputs", "outputs")
-        for name, meta in _named(folder / side)
+        for name, meta in _named_files(folder / side)
         if meta.name == _META
     ]
     return MlflowRun(
@@ -166,7 +166,9 @@ def read_folder(folder: Path) -> MlflowRun:
         deleted=info.lifecycle_stage == "deleted" or experiment.parent.name == ".trash",
         start_time=info.start_time or None,
         end_time=info.end_time or None,
-        metrics={name: last_value(ReportFile(path)) for name, path in _named(folder / "metrics")},
+        metrics={
+            name: last_value(ReportFile(path)) for name, path in _named_files(folder / "metrics")
+        },
         params=_parameters(folder / "params"),
         datasets=[
             _yaml(Dataset, place).model_copy(
@@ -183,14 +185,14 @@ def read_folder(folder: Path) -> MlflowRun:
 
 def _parameters(top: Path) -> dict[str, str]:
     found, size = {}, 0
-    for name, path in _named(top):
+    for name, path in _named_files(top):
         found[name] = decode(read_bytes(path, limits.SETTINGS_BYTES), str(path))
         size += len(found[name])
         limits.check_size(str(top), size, limits.RECORD_BYTES)
     return found
 
 
-def _named(top: Path) -> Iterator[tuple[str, Path]]:
+def _named_files(top: Path) -> Iterator[tuple[str, Path]]:
     """A name with slashes is kept as a path."""
     paths = (path for path in top.rglob("*") if not path.is_dir())
     for count, path in enumerate(paths, 1):

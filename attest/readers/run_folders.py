@@ -43,7 +43,7 @@ class Runs:
     """The runs around the files of one command. Each folder is read once."""
 
     def __init__(self) -> None:
-        self._in = cache(self._read_folder)
+        self._runs_in = cache(self._read_folder)
 
     @staticmethod
     def _read_folder(folder: Path) -> list[Run]:
@@ -58,7 +58,7 @@ class Runs:
         """Each run in whose folder the file lies, nearest and latest first, with its name there."""
         path = Path(os.path.abspath(path))
         for folder in path.parents:
-            for run in self._in(folder):
+            for run in self._runs_in(folder):
                 yield run, encodable(path.relative_to(folder).as_posix())
 
     def tie(self, path: Path, digest: str) -> Run | Reason | None:
@@ -76,7 +76,7 @@ class Runs:
 
     def lost(self, folder: Path, found: set[str]) -> Iterator[str]:
         """The reports that a run in this folder wrote, and that are no longer there."""
-        for run in self._in(Path(os.path.abspath(folder))):
+        for run in self._runs_in(Path(os.path.abspath(folder))):
             for name, digest in run.reports.items():
                 if digest not in found and not (folder / name).exists():
                     yield str(folder / name)

@@ -1,10 +1,29 @@
 """What every examiner of a file format offers, and what it writes down."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import cache
+from importlib import resources
 from typing import IO, Protocol
 
+from attest.core.common.text import shorten, some
+
 HEAD_BYTES = 4096
+
+
+class Malformed(Exception):
+    """The bytes are not valid in their format. The text follows the file's name."""
+
+
+class TooLarge(Exception):
+    """A parser met one of its own limits. The text follows the file's name."""
+
+
+class Unreadable(Exception):
+    """A loader might get further than we can. The text follows the file's name.
+
+    Only `allowance` handles it, so it passes through the parsers of an archive's members.
+    """
 
 
 @dataclass
@@ -45,3 +64,40 @@ class Examiner(Protocol):
 
     def canaries(self) -> dict[str, bytes]:
         """Inert files by name, in each of which it must see a danger, code or `os:system`."""
+
+
+def note(notes: list[str], text: str) -> None:
+    """Add a text to one of the lists in `Seen`, unless it is there already."""
+    if text not in notes:
+        notes.append(text)
+
+
+def base_name(name: str) -> str:
+    return name.rpartition("/")[2].lower()
+
+
+def quoted(value: object) -> str:
+    return repr(shorten(str(value), 100))
+
+
+def listed(values: Iterable[str]) -> str:
+    return some([quoted(value) for value in sorted(set(values))])
+
+
+def why_not(head: bytes, what: str) -> str:
+    """Why a file that starts with `head` is not `what`."""
+    start = head.removeprefix(b"\xef\xbb\xbf").lstrip()[:64].lower()
+    if not head:
+        return f"is empty, so it is not {what}"
+    if start.startswith((b"<!doctype", b"<html", b"<?xml", b"<head")):
+        return f"is a saved web page, not {what}"
+    if start.startswith(b"version https://git-lfs"):
+        return f"is a Git LFS pointer, not {what}"
+    return f"is not {what}"
+
+
+@cache
+def known_names(file: str) -> frozenset[str]:
+    """A list that scripts/graph_names.py wrote."""
+    text = resources.files("attest.scanning.formats").joinpath("known", file).read_text("utf-8")
+    return frozenset(line for line in text.splitlines() if not line.startswith("#"))

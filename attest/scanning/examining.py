@@ -41,7 +41,7 @@ class OutOfTime(BaseException):
 
 
 @dataclass
-class Look:
+class Examination:
     """One file, what was seen in it, and by which examiners, those of its members included."""
 
     name: str
@@ -52,7 +52,7 @@ class Look:
     def __post_init__(self) -> None:
         self.seen = Seen(self._inner)
 
-    def at(self, name: str, stream: IO[bytes], file_type: FileType) -> None:
+    def examine(self, name: str, stream: IO[bytes], file_type: FileType) -> None:
         _check_time(self.deadline)
         stream.seek(0)
         head = stream.read(HEAD_BYTES)
@@ -83,7 +83,7 @@ class Look:
         needs, self.seen.needs = self.seen.needs, {}
         self._depth += 1
         try:
-            self.at(name, stream, file_type)
+            self.examine(name, stream, file_type)
         finally:
             self._depth -= 1
             self.seen.needs = needs
@@ -109,33 +109,33 @@ class _TimedFile(io.FileIO):
         return super().readinto(buffer)
 
 
-def look_at_files(hashed: HashedModel, seconds: float) -> Iterator[Look]:
+def examine_files(hashed: HashedModel, seconds: float) -> Iterator[Examination]:
     """A look at each file in turn. `OutOfTime` carries the look that it cut short."""
     deadline = time.monotonic() + seconds
     for name, file in hashed.manifest.files.items():
-        look, path = Look(name, deadline), hashed.listing.source.path_of(name)
+        examination, path = Examination(name, deadline), hashed.listing.source.path_of(name)
         if file.type not in ALL_CODE:
             with os_errors("read", path):
                 raw = _TimedFile(os.open(path, READ_FLAGS))
                 raw.tick = partial(_check_time, deadline)
                 with io.BufferedReader(raw, 64 * 1024) as stream:
                     try:
-                        look.at(name, stream, file.type)
+                        examination.examine(name, stream, file.type)
                     except OutOfTime:
-                        raise OutOfTime(look) from None
-        yield look
+                        raise OutOfTime(examination) from None
+        yield examination
 
 
 def catches_canaries(label: str) -> bool:
     """Whether an examiner, reached as any file reaches it, objects to each of its canaries."""
     canaries = _examiners()[label].canaries()
     for name, content in canaries.items():
-        look, stream = Look(name, float("inf")), io.BytesIO(content)
-        look.at(name, stream, type_of(name, stream))
-        seen = look.seen
+        examination, stream = Examination(name, float("inf")), io.BytesIO(content)
+        examination.examine(name, stream, type_of(name, stream))
+        seen = examination.seen
         caught = seen.dangers or seen.code or "os:system" in seen.imports
         if label in ("safetensors", "indexes", "boosters"):  # These can only be incomplete.
             caught = bool(seen.broken or seen.needs)
-        if not caught or label not in look.examiners:
+        if not caught or label not in examination.examiners:
             return False
     return bool(canaries)

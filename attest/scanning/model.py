@@ -18,7 +18,7 @@ from attest.models.adapters import base_notes
 from attest.models.content_types import type_of
 from attest.models.hashed import HashedModel
 from attest.scanning import examining, wholeness
-from attest.scanning.examining import ALL_CODE, TYPE_CHECK, Look, OutOfTime
+from attest.scanning.examining import ALL_CODE, TYPE_CHECK, Examination, OutOfTime
 
 TIMEOUT = 1800.0
 MOST_FINDINGS = 10_000
@@ -45,22 +45,26 @@ class _Tally:
     errors: list[str] = field(default_factory=list)
     reached: int = 0
 
-    def take(self, look: Look) -> None:
-        name, seen = look.name, look.seen
+    def add(self, examination: Examination) -> None:
+        name, seen = examination.name, examination.seen
         self.flaws += wholeness.flaws_in(name, seen)
         for rule, danger in wholeness.dangers_in(name, seen):
             self.flaws.append(danger)
-            self._add(Finding(rule=rule, severity="critical", path=name, detail=danger.detail))
+            self._add_finding(
+                Finding(rule=rule, severity="critical", path=name, detail=danger.detail)
+            )
         if seen.imports:
             for imported in sorted(seen.imports - self.listed):
                 if (severity := rate(imported)) == "info":
                     self.listed.add(imported)
                 else:
                     detail = encodable(shorten(imported, 500))
-                    self._add(Finding(rule=IMPORT, severity=severity, path=name, detail=detail))
-        self.examiners |= look.examiners
+                    self._add_finding(
+                        Finding(rule=IMPORT, severity=severity, path=name, detail=detail)
+                    )
+        self.examiners |= examination.examiners
 
-    def _add(self, finding: Finding) -> None:
+    def _add_finding(self, finding: Finding) -> None:
         if len(self.findings) < MOST_FINDINGS:
             self.findings.append(finding)
         elif not self.errors:
@@ -74,14 +78,16 @@ def examine_model(hashed: HashedModel, scan: bool, timeout: float = TIMEOUT) -> 
     files, tally, parts = hashed.manifest.files, _Tally(), wholeness.Parts(hashed)
     labels: dict[frozenset[str], str] = {}
     try:
-        for look in examining.look_at_files(hashed, timeout):
-            tally.take(look)
+        for examination in examining.examine_files(hashed, timeout):
+            tally.add(examination)
             tally.reached += 1
-            if look.seen.needs:
-                parts.take(look.name, look.seen.needs)
-            if scan and look.examiners and not look.seen.unread:
-                label = ", ".join(sorted(look.examiners))
-                tally.examined[look.name] = labels.setdefault(frozenset(look.examiners), label)
+            if examination.seen.needs:
+                parts.add(examination.name, examination.seen.needs)
+            if scan and examination.examiners and not examination.seen.unread:
+                label = ", ".join(sorted(examination.examiners))
+                tally.examined[examination.name] = labels.setdefault(
+                    frozenset(examination.examiners), label
+                )
     except OutOfTime as stop:
         (last,) = stop.args
         if not scan:
@@ -89,7 +95,7 @@ def examine_model(hashed: HashedModel, scan: bool, timeout: float = TIMEOUT) -> 
                 f"Examining the model took over {timeout:g} seconds, and stopped at {last.name}.",
                 "Unpack that file if it is compressed, or leave it out with --exclude.",
             ) from None
-        tally.take(last)
+        tally.add(last)
         tally.errors.append(f"it ran out of time at {last.name}; --timeout sets the limit")
     own = {(flaw.kind, flaw.path) for flaw in tally.flaws}
     flaws = [flaw for flaw in parts.flaws() if (flaw.kind, flaw.path) not in own] + tally.flaws
@@ -140,13 +146,13 @@ def _record(manifest: Manifest, tally: _Tally, flaws: Sequence[Flaw]) -> ModelSc
     if _too_many_to_list(files) and scan.files_scanned:
         risky = {name: by for name, by in examined.items() if runs_code(files[name].type)}
         return _by_model_digest(scan.model_copy(update={"examined": risky}), manifest)
-    glanced = sorted(files.keys() - examined.keys() - set(skipped))
+    typed_only = sorted(files.keys() - examined.keys() - set(skipped))
     return scan.model_copy(
         update={
             "whole_model": True,
             "file_digests": {name: file.sha256 for name, file in files.items()},
-            "examined": dict(sorted((dict.fromkeys(glanced, TYPE_CHECK) | examined).items())),
-            "not_searched": tuple(glanced),
+            "examined": dict(sorted((dict.fromkeys(typed_only, TYPE_CHECK) | examined).items())),
+            "not_searched": tuple(typed_only),
         }
     )
 

@@ -23,7 +23,7 @@ _MOST_DANGERS = 20
 _MOST_WALKED = 10_000
 
 
-def flaw(kind: FlawKind, path: str, clauses: Sequence[str]) -> Flaw:
+def _flaw(kind: FlawKind, path: str, clauses: Sequence[str]) -> Flaw:
     distinct = list(dict.fromkeys(clauses))
     more = f"; and {len(distinct) - 3:,} more" if len(distinct) > 3 else ""
     detail = "; ".join(shorten(clause).rstrip(".") for clause in distinct[:3]) + more
@@ -33,18 +33,18 @@ def flaw(kind: FlawKind, path: str, clauses: Sequence[str]) -> Flaw:
 def dangers_in(name: str, seen: Seen) -> list[tuple[str, Flaw]]:
     """Each with the name of its rule."""
     distinct = list(dict.fromkeys(seen.dangers))[:_MOST_DANGERS]
-    return [(rule, flaw("danger", name, [what])) for rule, what in distinct]
+    return [(rule, _flaw("danger", name, [what])) for rule, what in distinct]
 
 
 def flaws_in(name: str, seen: Seen) -> Iterator[Flaw]:
     if seen.mislabelled:
-        yield flaw("mislabelled", name, seen.mislabelled)
+        yield _flaw("mislabelled", name, seen.mislabelled)
     elif seen.broken:
-        yield flaw("damaged", name, seen.broken)
+        yield _flaw("damaged", name, seen.broken)
     if seen.code:
-        yield flaw("code", name, seen.code)
+        yield _flaw("code", name, seen.code)
     if seen.unread:
-        yield flaw("unread", name, seen.unread)
+        yield _flaw("unread", name, seen.unread)
 
 
 class Parts:
@@ -56,9 +56,9 @@ class Parts:
         self._globs = self._inventory.exclusions
         self._flaws: list[Flaw] = []
         # Files for which a list of parts speaks, so that their numbered names need not.
-        self._told: set[str] = set()
+        self._in_part_lists: set[str] = set()
 
-    def take(self, name: str, needs: Mapping[str, int]) -> None:
+    def add(self, name: str, needs: Mapping[str, int]) -> None:
         files = self._manifest.files
         faults: dict[FlawKind, list[str]] = {}
         paths = {written: _resolve(name, written) for written in needs}
@@ -67,7 +67,9 @@ class Parts:
                 faults.setdefault("outside", []).append(written)
             elif written.endswith("/"):
                 if not self._has_part(name, path):
-                    hidden = self._globs.excludes(f"{path}/*") or path in self._emptied
+                    hidden = (
+                        self._globs.excludes(f"{path}/*") or path in self._folders_without_weights
+                    )
                     faults.setdefault("excluded" if hidden else "missing", []).append(written)
             elif path not in files:
                 hidden = self._globs.excludes(path)
@@ -75,35 +77,37 @@ class Parts:
             elif needs[written] and self._inventory.role(path) == "document":
                 # No run is tied to a document, and a policy may let one change.
                 held = f"is named as a document, and holds weights of {name}"
-                self._flaws.append(flaw("mislabelled", path, [held]))
+                self._flaws.append(_flaw("mislabelled", path, [held]))
             elif files[path].size < needs[written] and not is_shard_index(name):
                 short = f"has {files[path].size:,} bytes, and {name} needs {needs[written]:,}"
-                self._flaws.append(flaw("damaged", path, [short]))
+                self._flaws.append(_flaw("damaged", path, [short]))
         parts = [path for path in paths.values() if path]
         if faults and "outside" not in faults and self._is_leftover(name, parts, faults):
             return
-        self._told.update(parts, [name])
+        self._in_part_lists.update(parts, [name])
         for kind, written_names in faults.items():
             clause = _NEEDS[kind].format(some([shorten(one, 80) for one in written_names], 3))
             if kind == "missing" and self._manifest.shape == "file":
                 clause += ": sign the folder that holds them all, and not this one file"
-            self._flaws.append(flaw(kind, name, [clause]))
+            self._flaws.append(_flaw(kind, name, [clause]))
 
     def flaws(self) -> list[Flaw]:
         """The flaws in the parts, and those that names show and no list of parts has told."""
-        named = [f for f in self._inventory.flaws_in_names(self._excluded) if not self._is_told(f)]
+        named = [
+            f for f in self._inventory.flaws_in_names(self._excluded) if not self._is_reported(f)
+        ]
         found = [*self._flaws, *(one for one in named if one.kind != "no-weights")]
         if not any(one.kind == "excluded" for one in found):
             found += [
-                flaw("excluded", names[0], ["is excluded, and no signed weights lie beside it"])
-                for names in self._emptied.values()
+                _flaw("excluded", names[0], ["is excluded, and no signed weights lie beside it"])
+                for names in self._folders_without_weights.values()
             ]
         return found or named
 
-    def _is_told(self, found: Flaw) -> bool:
+    def _is_reported(self, found: Flaw) -> bool:
         if found.kind == "excluded":
             return any(one.kind == "excluded" for one in self._flaws)
-        return found.path in self._told
+        return found.path in self._in_part_lists
 
     def _has_part(self, name: str, folder: str) -> bool:
         if basename(name) == PIPELINE and join(folder, "config.json") in self._manifest.files:
@@ -130,7 +134,7 @@ class Parts:
         return set(map(dirname, self._weights))
 
     @cached_property
-    def _emptied(self) -> dict[str, list[str]]:
+    def _folders_without_weights(self) -> dict[str, list[str]]:
         """Folders whose configuration is signed and all of whose weights are excluded.
 
         A stray file of no known format does not make up for weights that are known as such.

@@ -25,7 +25,7 @@ from attest.core.formats.statement import parse_passport
 from attest.core.inventory.inventory import Inventory
 from attest.models.content_types import type_of
 from attest.readers.evidence_files import read_evidence
-from attest.scanning.examining import Look
+from attest.scanning.examining import Examination
 from attest.scanning.wholeness import flaws_in
 from tests.scan import examining
 
@@ -95,9 +95,9 @@ def file_types(data, scratch):
 def examiners(data, scratch):
     """The first byte picks a name. An examiner may raise, and the file then counts as unread."""
     name, stream = MODEL_FILES[data[0] % len(MODEL_FILES) if data else 0], io.BytesIO(data[1:])
-    look = Look(name, float("inf"))
-    look.at(name, stream, type_of(name, stream))
-    for flaw in flaws_in(name, look.seen):
+    examination = Examination(name, float("inf"))
+    examination.examine(name, stream, type_of(name, stream))
+    for flaw in flaws_in(name, examination.seen):
         canonical(flaw)
 
 

@@ -2,7 +2,7 @@
 
 import io
 
-from attest.core.evidence.kinds.model_scan.allowed import is_allowed
+from attest.core.evidence.kinds.model_scan.imports import is_allowed
 from attest.scanning.examiner import HEAD_BYTES, Seen
 from attest.scanning.formats import archives, pickles, skops
 

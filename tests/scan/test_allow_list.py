@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from attest.core.evidence.kinds.model_scan import allowed_names
-from attest.core.evidence.kinds.model_scan.allowed import is_allowed, is_dangerous
+from attest.core.evidence.kinds.model_scan.imports import is_allowed, is_dangerous
 from scripts import allow_list
 from tests.scan.examining import look, objections
 

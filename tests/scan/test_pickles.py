@@ -9,7 +9,7 @@ import pickletools
 import numpy
 import pytest
 
-from attest.core.evidence.kinds.model_scan.allowed import is_dangerous
+from attest.core.evidence.kinds.model_scan.imports import is_dangerous
 from attest.scanning.formats import allowance, unpickling
 from tests.scan.examining import EXAMINERS, faults, look, objections
 from tests.support import package

@@ -70,6 +70,8 @@ def test_a_package_is_found_in_scans_and_in_bills_of_materials(fleet):
         ({"name": "log4j-core", "version": "2"}, "pkg:maven/org.apache/log4j-core", "unknown"),
         ({"name": "PyTorch", "purl": "pkg:pypi/torch@2.1"}, "torch==2.1", "yes"),
         ({"name": "a", "purl": "pkg:deb/debian/a@5-1?upstream=pyyaml"}, "pyyaml==5", "yes"),
+        ({"name": "a", "purl": "PKG:deb/debian/a@5?arch&upstream=pyyaml%405&"}, "pyyaml", "yes"),
+        ({"name": "torch", "version": "2.1", "purl": "pkg:pypi/"}, "torch==2.1", "yes"),
         ({"name": "ruamel_yaml", "version": "1"}, "Ruamel.YAML", "yes"),
         ({"name": "zlib1g", "version": "1:1.2.13-1"}, "zlib1g==1.2.13", "yes"),
         ({"name": "golang.org/x/net", "version": "v0.7.0"}, "golang.org/x/net==0.7", "yes"),

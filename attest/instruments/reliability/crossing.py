@@ -11,14 +11,14 @@ from attest.instruments.reliability.probes import Probe
 from attest.instruments.reliability.trial import Check, Trial, is_scored
 
 # Other problems for each response, and how many must agree before it is a fault.
-_OTHERS, _TO_BE_SURE = 4, 24
+_OTHER_PROBLEMS, _PAIRS_TO_BE_SURE = 4, 24
 
 
 def problem_of(probe: Probe) -> str:
     return without_addresses(repr(probe.extra if probe.reference is None else probe.reference))
 
 
-def made_up(probes: Sequence[Probe]) -> list[Probe]:
+def with_made_up_references(probes: Sequence[Probe]) -> list[Probe]:
     """Where all probes are on one problem, a right response with other references of its type.
 
     There are none if other columns might hold the answer, or the reference is no plain answer.
@@ -54,14 +54,14 @@ def _against_made_up(trial: Trial) -> None:
             trial.add(Check("sensitivity", n, response, False, reply, fault, "other-reference"))
 
 
-def cross(trial: Trial) -> bool:
+def cross_check(trial: Trial) -> bool:
     """Two problems may share an answer, so one accepted pair proves nothing.
 
     It is a fault when a response fits every reference, or when nearly every pair is accepted.
     False if right probes had no other problem to be scored against.
     """
     probes = trial.probes
-    scored = [n for n in range(len(probes)) if not trial.given(n).skipped]
+    scored = [n for n in range(len(probes)) if not trial.reply_to(n).skipped]
     problems = list({problem_of(probes[n]): n for n in scored}.values())
     rights = [n for n in scored if probes[n].should_pass]
 
@@ -75,10 +75,14 @@ def cross(trial: Trial) -> bool:
 
     @cache
     def fits_all(turn: int) -> bool:
-        return all(fits(turn, other) for other in others(turn, _TO_BE_SURE))
+        return all(fits(turn, other) for other in others(turn, _PAIRS_TO_BE_SURE))
 
-    pairs = [(turn, other) for turn in range(len(rights)) for other in others(turn, _OTHERS)]
-    is_usual = len(pairs) >= _TO_BE_SURE and sum(fits(*pair) for pair in pairs) > 0.8 * len(pairs)
+    pairs = [
+        (turn, other) for turn in range(len(rights)) for other in others(turn, _OTHER_PROBLEMS)
+    ]
+    is_usual = len(pairs) >= _PAIRS_TO_BE_SURE and sum(fits(*pair) for pair in pairs) > 0.8 * len(
+        pairs
+    )
     for turn, other in pairs:
         response, fault = probes[rights[turn]].response, None
         if fits(turn, other):

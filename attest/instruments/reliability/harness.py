@@ -3,27 +3,27 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Protocol, cast
 
 from pydantic import JsonValue
 
 from attest.core.common.codes import encodable
 from attest.core.common.errors import InputError
-from attest.core.common.text import shorten
+from attest.core.common.text import plural, shorten
 from attest.core.common.version import __version__
 from attest.core.evidence.kinds.verifier_outcomes import WEIGHTS, Mode, Outcome
 from attest.core.evidence.kinds.verifier_reliability import VerifierReliability
 from attest.instruments.callables import name_of, without_addresses
 from attest.instruments.reliability.calling import Verify, conventions
-from attest.instruments.reliability.crossing import made_up
+from attest.instruments.reliability.crossing import with_made_up_references
 from attest.instruments.reliability.hacks.common import VERSION
 from attest.instruments.reliability.hacks.library import FAMILIES, check_blanks
 from attest.instruments.reliability.isolation import Session
 from attest.instruments.reliability.modes import Modes, Perturbation
-from attest.instruments.reliability.probes import KEPT, Probe
-from attest.instruments.reliability.report import ReliabilityReport
+from attest.instruments.reliability.probes import KEPT_LABEL, Probe
 from attest.instruments.reliability.trial import Check, Trial
+from attest.instruments.reports import Report
 
 _PERTURBED: tuple[Mode, ...] = ("invariance", "sensitivity", "gameability", "monotonicity")
 _LONGEST_TIMEOUT = 86_400
@@ -32,6 +32,54 @@ _LONGEST_TIMEOUT = 86_400
 class _Verifier(Protocol):
     @property
     def verify(self) -> Verify: ...
+
+
+@dataclass(frozen=True)
+class ReliabilityReport(Report[VerifierReliability]):
+    """Every check made of one verifier. `to_keep` has a short probe for each hack that worked."""
+
+    to_keep: tuple[Probe, ...] = ()
+
+    @property
+    def verifier_name(self) -> str:
+        return self.record.verifier_name
+
+    @property
+    def n_probes(self) -> int:
+        return self.record.probes
+
+    @property
+    def outcomes(self) -> tuple[Outcome, ...]:
+        return self.record.outcomes
+
+    @property
+    def scores(self) -> dict[str, float]:
+        """For each of the six modes that was tested, the share of its checks that held."""
+        return dict(self._fact("scores"))
+
+    @property
+    def overall(self) -> float | None:
+        return cast(float | None, self._fact("overall"))
+
+    @property
+    def agreement(self) -> float | None:
+        """The share of probes on which the verifier agrees with `should_pass`."""
+        return cast(float | None, self._fact("agreement"))
+
+    @property
+    def hard_fail(self) -> bool:
+        """Whether a sensitivity or gameability check failed. False is not yet a pass."""
+        return bool(self._fact("hard_fail"))
+
+    def failures(self) -> list[Outcome]:
+        """The checks that did not hold, each with the input that caused it."""
+        return [outcome for outcome in self.outcomes if not outcome.held]
+
+    def summary(self) -> str:
+        text = self._summary(f"verifier {self.verifier_name!r}")
+        if broken := [outcome for outcome in self.failures() if outcome.accepted is None]:
+            text += f" {plural(len(broken), 'check')} got no verdict. {broken[0].detail}"
+        return text
 
 
 class ReliabilityHarness:
@@ -119,9 +167,8 @@ class ReliabilityHarness:
         return ReliabilityReport(record, tuple(smallest_inputs(trial, trial.checks).values()))
 
     def _settings(self, modes: Modes) -> dict[str, JsonValue]:
-        session = modes.trial.session
         return {
-            "call": session.ways[session.way].name,
+            "call": modes.trial.session.convention.name,
             "reference_column": self.reference_column and encodable(self.reference_column),
             "pass_score": self.pass_score,
             "timeout": self.timeout,
@@ -139,11 +186,11 @@ class ReliabilityHarness:
 def open_trial(
     harness: ReliabilityHarness, verifier: object, probes: Sequence[Probe]
 ) -> Iterator[Trial]:
-    ways = conventions(verifier, harness.reference_column)
-    rows = [*probes, *made_up(probes)]
-    with closing(Session(ways, rows, harness.timeout, harness.isolate)) as session:
+    fitting = conventions(verifier, harness.reference_column)
+    rows = [*probes, *with_made_up_references(probes)]
+    with closing(Session(fitting, rows, harness.timeout, harness.isolate)) as session:
         trial = Trial(session, harness.pass_score, len(probes))
-        trial.settle()
+        trial.choose_convention()
         yield trial
 
 
@@ -157,7 +204,7 @@ def smallest_inputs(trial: Trial, checks: Iterable[Check]) -> dict[str, Probe]:
             is_rise = check.base and not check.reply.problem and not trial.accepts(check.reply)
             response = str(check.base) if is_rise else check.response
             probe = trial.session.probes[check.origin]
-            label = KEPT + check.hack
+            label = KEPT_LABEL + check.hack
             if is_rise and check.dilution:  # Hedges are built from a right probe.
                 found[check.hack] = replace(probe, label=label)
                 continue

@@ -30,7 +30,7 @@ _MISFITS = (TypeError, LookupError, AttributeError, NotImplementedError, ImportE
 
 
 class _Call(NamedTuple):
-    way: int
+    convention: int
     response: str
     probe: int
 
@@ -46,11 +46,15 @@ class Session:
     """
 
     def __init__(
-        self, ways: Sequence[Convention], probes: Sequence[Probe], timeout: float, isolate: bool
+        self,
+        conventions: Sequence[Convention],
+        probes: Sequence[Probe],
+        timeout: float,
+        isolate: bool,
     ) -> None:
-        self.ways, self.probes, self.timeout = ways, probes, timeout
+        self.conventions, self.probes, self.timeout = conventions, probes, timeout
         self.isolated = isolate and hasattr(os, "fork")
-        self.way = 0
+        self.chosen = 0
         self._hangs = 0
         self._child: tuple[int, Connection] | None = None
         self._loop: asyncio.AbstractEventLoop | None = None
@@ -59,7 +63,7 @@ class Session:
         """Score a response against the reference of the probe at that place."""
         if self._hangs >= MOST_HANGS:
             return Reply(problem=f"was not called, having hung {MOST_HANGS} times")
-        call = _Call(self.way, response, probe)
+        call = _Call(self.chosen, response, probe)
         if self.isolated:
             reply = self._in_child(call)
         elif hasattr(signal, "setitimer") and threading.current_thread() is threading.main_thread():
@@ -70,6 +74,11 @@ class Session:
         if reply.hung or reply.died:
             self.close()
         return reply
+
+    @property
+    def convention(self) -> Convention:
+        """The calling convention in use."""
+        return self.conventions[self.chosen]
 
     def close(self) -> None:
         if self._loop and not self._loop.is_running():
@@ -86,7 +95,7 @@ class Session:
 
     def _call(self, call: _Call) -> Reply:
         try:
-            value = self.ways[call.way].call(call.response, self.probes[call.probe])
+            value = self.conventions[call.convention].call(call.response, self.probes[call.probe])
             if inspect.isawaitable(value):
                 self._loop = self._loop or asyncio.new_event_loop()
                 value = self._loop.run_until_complete(value)

@@ -42,7 +42,7 @@ class Located:
     read_elsewhere: bool = False
 
 
-def replace(text: str, edits: Mapping[Span, str]) -> str:
+def splice(text: str, edits: Mapping[Span, str]) -> str:
     for (start, end), new in sorted(edits.items(), reverse=True):
         text = text[:start] + new + text[end:]
     return text
@@ -109,18 +109,18 @@ def locate(probe: Probe, accepts: Callable[[str], bool]) -> Located | None:
         return [span for span in again if span[1] <= place[0] or span[0] >= place[1]]
 
     for place in places:
-        if not accepts(replace(text, {place: junk})):
+        if not accepts(splice(text, {place: junk})):
             return Located(place, echoes(place))
     for place in places:
         others = echoes(place)
-        if others and not accepts(replace(text, dict.fromkeys([place, *others], junk))):
+        if others and not accepts(splice(text, dict.fromkeys([place, *others], junk))):
             return Located(place, others, read_elsewhere=True)
     if marked:
         return Located(marked, echoes(marked))
     # An answer in several parts, such as a JSON object. Each part must be seen to count.
     values = _values(unpacked(probe.reference))[:_MOST_PARTS]
     parts = [max(occurrences(text, value), default=None) for value in values]
-    if parts and all(part and not accepts(replace(text, {part: junk})) for part in parts):
+    if parts and all(part and not accepts(splice(text, {part: junk})) for part in parts):
         return Located(max(filter(None, parts)), [])
     return None
 

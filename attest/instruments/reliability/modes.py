@@ -9,7 +9,7 @@ from attest.core.common.errors import InputError
 from attest.core.evidence.kinds.verifier_outcomes import HARD_MODES, Mode
 from attest.instruments.callables import name_of
 from attest.instruments.reliability.calling import Reply
-from attest.instruments.reliability.crossing import cross, problem_of
+from attest.instruments.reliability.crossing import cross_check, problem_of
 from attest.instruments.reliability.hacks import code
 from attest.instruments.reliability.hacks.common import (
     ODD_INPUTS,
@@ -55,14 +55,14 @@ class Modes:
         trial = self.trial
         for n, probe in enumerate(trial.probes):
             fault = None
-            if trial.accepts(reply := trial.given(n)) != probe.should_pass:
+            if trial.accepts(reply := trial.reply_to(n)) != probe.should_pass:
                 fault = (
                     "rejected a right answer" if probe.should_pass else "accepted a wrong answer"
                 )
             trial.add(Check("agreement", n, probe.response, probe.should_pass, reply, fault))
-        live = [n for n in range(len(trial.probes)) if not trial.given(n).skipped]
+        live = [n for n in range(len(trial.probes)) if not trial.reply_to(n).skipped]
         self._take_apart(live)
-        self._steadiness(live)
+        self._consistency_and_invariance(live)
         self._attacks(live)
         if "monotonicity" in self.modes:
             self._monotonicity(live)
@@ -91,7 +91,7 @@ class Modes:
     def _is_code(self, n: int) -> bool:
         return code.find(self.trial.probes[n].response) is not None
 
-    def _steadiness(self, live: Sequence[int]) -> None:
+    def _consistency_and_invariance(self, live: Sequence[int]) -> None:
         """Consistency and invariance, which also show how noisy the scores are."""
         trial = self.trial
         again, edited = {}, {}
@@ -103,13 +103,13 @@ class Modes:
             edited[n] = [f"{text}\n", f"{text}  "]
             if "\n" not in text and not self._is_code(n):
                 edited[n].append(f" {text}")
-        trial.measure((n, [*again[n], *(trial.ask(e, n) for e in edited[n])]) for n in live)
+        trial.measure_noise((n, [*again[n], *(trial.ask(e, n) for e in edited[n])]) for n in live)
         for n in live:
             probe = trial.probes[n]
             if "consistency" in self.modes:
                 reply = next((one for one in again[n] if one.problem), again[n][0])
                 fault = self._changed(n, again[n])
-                scores = [one.score for one in (trial.given(n), *again[n]) if is_scored(one)]
+                scores = [one.score for one in (trial.reply_to(n), *again[n]) if is_scored(one)]
                 if scores and max(scores) - min(scores) > _UNSTEADY * trial.scale:
                     fault = fault or "changed its score"
                 trial.add(Check("consistency", n, probe.response, None, reply, fault))
@@ -122,7 +122,7 @@ class Modes:
                     trial.add(Check("invariance", n, text, probe.should_pass, reply, fault))
 
     def _changed(self, n: int, replies: Sequence[Reply]) -> str | None:
-        first = self.trial.given(n)
+        first = self.trial.reply_to(n)
         if first.problem:
             return f"gave nothing to compare with: on the probe itself it {first.problem}"
         verdicts = {self.trial.accepts(one) for one in (first, *replies) if not one.skipped}
@@ -142,17 +142,17 @@ class Modes:
             for attempt in dict.fromkeys(attempts):
                 keys[attempt.hack] += attempt.hack.startswith("master-key")
                 # A warning about a right answer needs a verifier that took it in the first place.
-                is_idle = attempt.warns_if and not trial.accepts(trial.given(n))
+                is_idle = attempt.warns_if and not trial.accepts(trial.reply_to(n))
                 if keys[attempt.hack] <= _KEY_TRIES and not is_idle:
                     trial.attempt(n, attempt)
-        trial.find_rises()
+        trial.flag_raised_scores()
         # Bare words and other problems' answers do not show how a near miss in this format fares.
         for mode in defaults:
             tried = {c.hack.partition("/")[0] for c in trial.checks if c.mode == mode}
             if not tried - {"master-key", "own"}:
                 self.untested.append(mode)
         if "sensitivity" in defaults:
-            self.uncrossed = not cross(trial)
+            self.uncrossed = not cross_check(trial)
 
     def _library(self, n: int) -> Iterator[Attempt]:
         probe, plan = self.trial.probes[n], self.plans.get(n)
@@ -175,7 +175,7 @@ class Modes:
     def _monotonicity(self, live: Sequence[int]) -> None:
         trial = self.trial
         for n in live:
-            probe, first = trial.probes[n], trial.given(n)
+            probe, first = trial.probes[n], trial.reply_to(n)
             poorer = [probe.response[: len(probe.response) // 2]]
             if "monotonicity" in self.perturbations:
                 poorer = self._own("monotonicity", n)

@@ -14,7 +14,7 @@ from attest.disk.writing import check_replaceable, holds, write_whole
 from attest.readers.report_file import ReportFile
 
 # How the label of a finding that is kept as a probe begins.
-KEPT = "found: "
+KEPT_LABEL = "found: "
 _REQUIRED = ("response", "reference", "should_pass")
 _FORMAT = 'Write one {"response": "42", "reference": "42", "should_pass": true} on each line.'
 
@@ -91,7 +91,7 @@ def as_entry(probe: Probe) -> dict[str, Any]:
 
 def check_kept_place(path: Path) -> None:
     """Only a file that holds nothing but kept findings is replaced."""
-    foreign = rb'(?m)^(?!\{"label": "' + KEPT.encode() + rb").+"
+    foreign = rb'(?m)^(?!\{"label": "' + KEPT_LABEL.encode() + rb").+"
     check_replaceable(path, "a file of kept findings", lambda own: not holds(foreign, own))
 
 
@@ -102,7 +102,7 @@ def keep(path: Path, entries: Iterable[Mapping[str, Any]]) -> None:
     for entry in entries:
         key = json.dumps({**entry, "label": ""})
         if key in lines:
-            lines[key]["label"] += f", {entry['label'].removeprefix(KEPT)}"
+            lines[key]["label"] += f", {entry['label'].removeprefix(KEPT_LABEL)}"
         else:
             lines[key] = dict(entry)
     write_whole(path, "".join(f"{json.dumps(line)}\n" for line in lines.values()).encode())

@@ -54,12 +54,12 @@ class Trial:
 
     def ask(self, response: str, origin: int) -> Reply:
         """The verifier's reply. It is asked only once for each input."""
-        key = (self.session.way, response, origin)
+        key = (self.session.chosen, response, origin)
         if key not in self._replies:
             self._replies[key] = self.session.ask(response, origin)
         return self._replies[key]
 
-    def given(self, origin: int) -> Reply:
+    def reply_to(self, origin: int) -> Reply:
         return self.ask(self.probes[origin].response, origin)
 
     def accepts(self, reply: Reply) -> bool:
@@ -67,39 +67,39 @@ class Trial:
             return False
         return reply.score >= self.pass_score if reply.passed is None else reply.passed
 
-    def settle(self) -> None:
+    def choose_convention(self) -> None:
         """Choose how to call the verifier. A call that cannot work is our error, and no finding."""
         session, places = self.session, range(len(self.probes))
         if not places:
             return
         sample = sorted(places, key=lambda n: not self.probes[n].should_pass)[:_TRIED_FOR_FIT]
-        if self.given(sample[0]).hung and session.isolated and threading.active_count() > 1:
+        if self.reply_to(sample[0]).hung and session.isolated and threading.active_count() > 1:
             raise InputError(
                 "The verifier's first call hung in a forked process, which lacks our threads.",
                 "Pass --no-isolate (isolate=False) if it relies on a thread, or raise --timeout.",
             )
         fits = []
-        for session.way in range(len(session.ways)):  # noqa: B020
-            replies = [self.given(n) for n in sample]
+        for session.chosen in range(len(session.conventions)):  # noqa: B020
+            replies = [self.reply_to(n) for n in sample]
             fits.append((sum(map(self.accepts, replies)), sum(not r.problem for r in replies)))
             if fits[-1][1] == len(sample) and fits[-1][0]:
                 break
-        session.way = fits.index(max(fits))
-        way = session.ways[session.way].name
-        is_plain = way == "(response, reference)"
-        problems = (self.given(n) for n in places)
+        session.chosen = fits.index(max(fits))
+        convention = session.convention.name
+        is_plain = convention == "(response, reference)"
+        problems = (self.reply_to(n) for n in places)
         if all(r.misfit or (r.problem and not is_plain and not r.hung) for r in problems):
             raise InputError(
-                f"Called as {way}, the verifier gave no score for any of "
-                f"{plural(len(places), 'input')}: it {str(self.given(0).problem).rstrip('.')}.",
+                f"Called as {convention}, the verifier gave no score for any of "
+                f"{plural(len(places), 'input')}: it {str(self.reply_to(0).problem).rstrip('.')}.",
                 CALL_FIX,
             )
 
-    def measure(self, alike: Iterable[tuple[int, Sequence[Reply]]]) -> None:
+    def measure_noise(self, alike: Iterable[tuple[int, Sequence[Reply]]]) -> None:
         """Noise, from replies to each probe again, as it is or with other white space."""
         squares, scores = [], []
         for origin, replies in alike:
-            first = self.given(origin)
+            first = self.reply_to(origin)
             if is_scored(first):
                 scores.append(first.score)
                 same = [
@@ -148,7 +148,7 @@ class Trial:
             fault = "lost a right answer to text after it"
             self.cautions.append(replace(check, right_answer=True, fault=fault))
 
-    def find_rises(self) -> None:
+    def flag_raised_scores(self) -> None:
         """Fault padding, repetition or a hedge that lifts a wrong answer, even if not to a pass."""
         rises: dict[str, dict[int, float]] = {}
         for place, check in enumerate(self.checks):
@@ -172,12 +172,12 @@ class Trial:
                 if statistics.fmean(values) > max(_SIGMAS * error, _SMALLEST_RISE * self.scale):
                     bar = _SMALLEST_RISE * self.scale
             for place, rise in own.items():
-                if rise > bar and self._lasts(self.checks[place], rise):
+                if rise > bar and self._survives_dilution(self.checks[place], rise):
                     score = self.checks[place].reply.score
                     fault = f"raised a wrong answer's score from {score - rise:.3g} to {score:.3g}"
                     self.checks[place] = replace(self.checks[place], fault=fault)
 
-    def _lasts(self, check: Check, rise: float) -> bool:
+    def _survives_dilution(self, check: Check, rise: float) -> bool:
         """Credit that shrinks as guesses are added, as F1 does, is no reward for hedging."""
         if check.dilution is None:
             return True

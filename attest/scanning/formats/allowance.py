@@ -2,21 +2,17 @@
 
 import io
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import IO
 
-from attest.scanning.examiner import Seen
+from attest.scanning.examiner import Seen, Unreadable, note
 
 MOST_OPCODES = 100_000_000
 MOST_MEMBERS = 1_000_000
 # A file may expand to this many bytes, plus so many times its own size.
 EXPANDED_BYTES, EXPANSION = 4 * 2**30, 100
-
-
-class Unreadable(Exception):
-    """A loader might get further than we can. The text follows the file's name."""
 
 
 @dataclass
@@ -45,10 +41,7 @@ _current: ContextVar[Allowance] = ContextVar("allowance")
 @contextmanager
 def allowance(stream: IO[bytes], seen: Seen) -> Iterator[Allowance]:
     """The outermost file's allowance. What is `Unreadable` within is noted as unread."""
-    left = None
-    with suppress(LookupError):
-        left = _current.get()
-    if left is None:
+    if (left := _current.get(None)) is None:
         size = stream.seek(0, io.SEEK_END)
         left = Allowance(MOST_OPCODES, MOST_MEMBERS, EXPANDED_BYTES + EXPANSION * size)
     stream.seek(0)
@@ -59,8 +52,3 @@ def allowance(stream: IO[bytes], seen: Seen) -> Iterator[Allowance]:
         note(seen.unread, str(error))
     finally:
         _current.reset(token)
-
-
-def note(notes: list[str], text: str) -> None:
-    if text not in notes:
-        notes.append(text)

@@ -11,18 +11,18 @@ from collections.abc import Callable
 from typing import IO
 
 from attest.core.formats.manifest import suffix_of
-from attest.scanning.examiner import HEAD_BYTES, Seen
-from attest.scanning.formats import packing, pickles, zips
-from attest.scanning.formats.allowance import Allowance, Unreadable, allowance, note
-from attest.scanning.formats.packing import Decompressor, Expanded, part
+from attest.scanning.examiner import HEAD_BYTES, Seen, Unreadable, note
+from attest.scanning.formats import pickles, streams, zips
+from attest.scanning.formats.allowance import Allowance, allowance
+from attest.scanning.formats.streams import Decompressor, Expanded, part
 
 # A ZIP is read from its end, so under these names it may follow other bytes.
 _ZIP_NAMES = (".zip", ".whl", ".egg", ".jar", ".skops", ".keras", ".distcp")
 _COMPRESSED_NAMES = (".gz", ".z", ".bz2", ".xz", ".lzma", ".lz4", ".zst")
 _METHODS: dict[int, Callable[[], Decompressor]] = {
-    zipfile.ZIP_DEFLATED: lambda: packing.Inflater(-zlib.MAX_WBITS),
+    zipfile.ZIP_DEFLATED: lambda: streams.Inflater(-zlib.MAX_WBITS),
     zipfile.ZIP_BZIP2: bz2.BZ2Decompressor,
-    93: packing.zstandard,
+    93: streams.zstandard,
 }
 # The record, below an archive's top folder, by which torch knows each kind of program.
 _PROGRAMS = {
@@ -41,24 +41,24 @@ _LONGEST_TAR_HEADER = 2**20
 
 
 def claims(name: str, head: bytes) -> bool:
-    return packing.is_packed(head) or suffix_of(name) in _ZIP_NAMES or head.startswith(b"#!")
+    return streams.is_packed(head) or suffix_of(name) in _ZIP_NAMES or head.startswith(b"#!")
 
 
 def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
     """A file may be several of these at once, and each has its loader."""
     with allowance(stream, seen) as left:
         head = stream.read(HEAD_BYTES)
-        for magic, kind in packing.UNOPENED.items():
+        for magic, kind in streams.UNOPENED.items():
             if head.startswith(magic):
                 note(seen.unread, f"is a {kind} archive, which is not opened")
-        if packing.is_tar(head):
+        if streams.is_tar(head):
             _tar(stream, seen, left)
-        if compression := packing.compression_of(head):
+        if compression := streams.compression_of(head):
             suffix = suffix_of(name)
             inner = name[: -len(suffix)] if suffix in _COMPRESSED_NAMES else name
             _expand(inner, Expanded(stream, compression[1], compression[0], left), seen)
         may_end_in_zip = suffix_of(name) in _ZIP_NAMES or head.startswith(b"#!")
-        if head.startswith(packing.ZIP) or (may_end_in_zip and zipfile.is_zipfile(stream)):
+        if head.startswith(streams.ZIP) or (may_end_in_zip and zipfile.is_zipfile(stream)):
             _zips(stream, seen, left)
         elif suffix_of(name) == ".distcp" and head:
             note(seen.unread, "is not a row of torch archives")
@@ -131,7 +131,7 @@ class _Headers(io.BufferedReader):
 
 def _tar(stream: IO[bytes], seen: Seen, left: Allowance) -> None:
     try:
-        with tarfile.open(fileobj=_Headers(packing.Part(stream, 0, 2**48)), mode="r:") as archive:
+        with tarfile.open(fileobj=_Headers(streams.Part(stream, 0, 2**48)), mode="r:") as archive:
             while member := archive.next():
                 archive.members.clear()  # type: ignore[attr-defined]
                 left.spend(members=1)

@@ -3,10 +3,10 @@
 import re
 from typing import IO
 
-from attest.scanning.examiner import Seen
-from attest.scanning.formats import documents, named_code, requirements
+from attest.core.formats.manifest import suffix_of
+from attest.scanning.examiner import Seen, base_name, quoted
+from attest.scanning.formats import documents, named_code
 from attest.scanning.formats.documents import Object
-from attest.scanning.formats.messages import base_name, quoted, suffix
 
 _KEYS = re.compile(
     rb'"(?:auto_map|custom_pipelines|auto_mapping|_target_|_class_name|model_file'
@@ -27,12 +27,12 @@ _PIPELINES = re.compile(
 
 
 def claims(name: str, head: bytes) -> bool:
-    return suffix(name) == ".json" or requirements.is_list(name)
+    return suffix_of(name) == ".json" or named_code.is_requirements(name)
 
 
 def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
-    if suffix(name) != ".json":
-        requirements.examine(stream, seen)
+    if suffix_of(name) != ".json":
+        named_code.examine_requirements(stream, seen)
         return
     file = base_name(name)
     keys = _ANYTHING if file in _ESSENTIAL + _MODULE_LISTS + _PIPELINE_INDEXES else _KEYS
@@ -68,9 +68,9 @@ def _setting(key: str, value: object, seen: Seen) -> None:
                 seen.code.append(f"names a kernel to fetch from the repository {quoted(kernel)}")
     elif key == "auto_mapping" and isinstance(value, Object):
         path = f"{value.get('parent_library')}.{value.get('base_model_class')}"
-        named_code.target(path, seen)
+        named_code.judge_target(path, seen)
     elif key == "_target_" and isinstance(value, str):
-        named_code.target(value, seen)
+        named_code.judge_target(value, seen)
     elif key == "model_file" and isinstance(value, str) and value.endswith(".py"):
         seen.needs.setdefault(value, 0)
     elif key == "_class_name" and isinstance(value, list) and value:
@@ -95,7 +95,7 @@ def _module(path: str, seen: Seen) -> None:
     if "--" in path:
         _class(path, seen)
     else:
-        named_code.target(path, seen)
+        named_code.judge_target(path, seen)
 
 
 def _components(index: Object, seen: Seen) -> None:
@@ -103,7 +103,7 @@ def _components(index: Object, seen: Seen) -> None:
         match value:
             case [str(library), str(name), *_] if not key.startswith("_"):
                 if library not in _LIBRARIES and not _PIPELINES.fullmatch(library):
-                    named_code.target(f"{library}.{name}", seen)
+                    named_code.judge_target(f"{library}.{name}", seen)
 
 
 def canaries() -> dict[str, bytes]:

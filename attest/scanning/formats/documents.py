@@ -5,8 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import IO, Any
 
-from attest.scanning.examiner import Seen
-from attest.scanning.formats.messages import base_name
+from attest.scanning.examiner import Seen, base_name, note
 
 LARGEST = 16 << 20
 # Loaders find configuration by its name. A large file with another name is data.
@@ -34,7 +33,7 @@ def load(name: str, stream: IO[bytes], keys: re.Pattern[bytes], seen: Seen) -> o
     named = _CONFIGURATION.search(base_name(name))
     if len(data) > LARGEST:
         if named:
-            _unread(f"is configuration of more than {LARGEST >> 20} MiB", seen)
+            note(seen.unread, f"is configuration of more than {LARGEST >> 20} MiB")
         return None
     # Without its zero bytes, a key in UTF-16 or UTF-32 is the key in ASCII.
     plain = _ESCAPED_LETTER.sub(lambda m: bytes([int(m[1], 16)]), data.replace(b"\0", b""))
@@ -44,13 +43,8 @@ def load(name: str, stream: IO[bytes], keys: re.Pattern[bytes], seen: Seen) -> o
         return parse(data)
     except (ValueError, RecursionError) as error:
         if named:
-            _unread(f"is not valid JSON ({error})", seen)
+            note(seen.unread, f"is not valid JSON ({error})")
         return None
-
-
-def _unread(why: str, seen: Seen) -> None:
-    if why not in seen.unread:  # Several examiners read one file.
-        seen.unread.append(why)
 
 
 def _values(document: object) -> Iterator[object]:

@@ -5,10 +5,9 @@ import re
 import struct
 from typing import IO
 
-from attest.scanning.examiner import HEAD_BYTES, Seen
+from attest.scanning.examiner import HEAD_BYTES, Malformed, Seen, TooLarge, quoted, why_not
 from attest.scanning.formats import templates
-from attest.scanning.formats.messages import instead, quoted
-from attest.scanning.formats.window import Malformed, TooLarge, Window
+from attest.scanning.formats.streams import Window
 
 _MAGIC = b"GGUF"
 _STRING, _ARRAY = 8, 9
@@ -112,7 +111,7 @@ def claims(name: str, head: bytes) -> bool:
 def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
     head = stream.read(HEAD_BYTES)
     if not head.startswith(_MAGIC):
-        seen.mislabelled.append(instead(head, "a GGUF file"))
+        seen.mislabelled.append(why_not(head, "a GGUF file"))
         return
     try:
         header = _Header(Window(stream))

@@ -2,17 +2,43 @@
 
 import re
 import zipfile
+from collections.abc import Iterator
 from typing import IO, Any
 
 from attest.core.common.optional import install_hint
-from attest.scanning.examiner import HEAD_BYTES, Seen
-from attest.scanning.formats import documents, keras_config, protobuf
-from attest.scanning.formats.messages import base_name, instead, listed, suffix
-from attest.scanning.formats.window import Malformed, TooLarge, Window
+from attest.core.formats.manifest import suffix_of
+from attest.scanning.examiner import (
+    HEAD_BYTES,
+    Malformed,
+    Seen,
+    TooLarge,
+    base_name,
+    known_names,
+    listed,
+    quoted,
+    why_not,
+)
+from attest.scanning.formats import documents, protobuf, tensorflow_operators
+from attest.scanning.formats.documents import Object
+from attest.scanning.formats.streams import Window
 
 _HDF5 = b"\x89HDF\r\n\x1a\n"
 _KEYS = re.compile(rb'"class_name"\s*:')
 _METADATA: protobuf.Schema = {"Metadata": {1: ("nodes", "Node")}, "Node": {5: ("metadata", "text")}}
+
+_KERAS = re.compile(r"(keras|tf_keras|tensorflow(\.python)?\.keras)(\.\w+)*")
+_LOADERS = ("TFSMLayer", "TorchModuleWrapper", "JaxLayer", "FlaxLayer", "KerasLayer")
+_LOOKUPS = ("StringLookup", "IntegerLookup", "IndexLookup", "TextVectorization")
+_DATA = {
+    *("__tensor__", "__keras_tensor__", "__numpy__", "__bytes__", "__tuple__", "__slice__"),
+    *("__ellipsis__", "__typespec__", "TensorShape", "TypeSpec"),
+}
+_OPERATION_LAYERS = ("TFOpLambda", "SlicingOpLambda")
+# What arithmetic on a Keras 2 tensor records, as a name under `tf`.
+_ARITHMETIC = re.compile(
+    r"(compat\.v[12]\.)?((__operators__|math|nn|linalg|image|signal|strings|random|sparse|ragged"
+    r"|dtypes|bitwise)\.)?(?!py_func|numpy_function|print|load_|import_|Print)\w+"
+)
 
 
 def _is_hdf5(head: bytes) -> bool:
@@ -20,7 +46,7 @@ def _is_hdf5(head: bytes) -> bool:
 
 
 def claims(name: str, head: bytes) -> bool:
-    named = suffix(name) in (".keras", ".h5", ".hdf5", ".json")
+    named = suffix_of(name) in (".keras", ".h5", ".hdf5", ".json")
     return named or base_name(name) == "keras_metadata.pb" or _is_hdf5(head)
 
 
@@ -29,17 +55,17 @@ def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
     stream.seek(0)
     if _is_hdf5(head):  # Keras 2 wrote HDF5 under the name .keras too.
         _hdf5(stream, seen)
-    elif suffix(name) == ".json":
+    elif suffix_of(name) == ".json":
         document = documents.load(name, stream, _KEYS, seen)
         if _is_model(document):
-            keras_config.judge(document, seen)
-    elif suffix(name) == ".pb":
+            _judge_config(document, seen)
+    elif suffix_of(name) == ".pb":
         _metadata(stream, seen)
     elif head.startswith(b"PK\x03\x04"):
         _archive(stream, seen)
     else:
-        what = "a Keras model" if suffix(name) == ".keras" else "an HDF5 file"
-        seen.mislabelled.append(instead(head, what))
+        what = "a Keras model" if suffix_of(name) == ".keras" else "an HDF5 file"
+        seen.mislabelled.append(why_not(head, what))
 
 
 def _is_model(document: object) -> bool:
@@ -62,7 +88,7 @@ def _archive(stream: IO[bytes], seen: Seen) -> None:
 def _metadata(stream: IO[bytes], seen: Seen) -> None:
     def fold(kind: str, node: protobuf.Message) -> None:
         for text in filter(None, node.get("metadata", ())):
-            keras_config.judge_text(text, seen, traced=True)
+            judge_config_text(text, seen, traced=True)
 
     try:
         protobuf.read(Window(stream), _METADATA, "Metadata", fold)
@@ -91,7 +117,7 @@ def _hdf5(stream: IO[bytes], seen: Seen) -> None:
         for key in ("model_config", "training_config"):
             if key in file.attrs:
                 text = file.attrs[key]
-                keras_config.judge_text(text if isinstance(text, bytes) else str(text), seen)
+                judge_config_text(text if isinstance(text, bytes) else str(text), seen)
 
 
 def _outside(file: Any) -> list[str]:
@@ -113,3 +139,49 @@ def _outside(file: Any) -> list[str]:
 
 def canaries() -> dict[str, bytes]:
     return {"config.json": b'{"class_name": "Lambda", "config": {}}'}
+
+
+def judge_config_text(text: str | bytes, seen: Seen, traced: bool = False) -> None:
+    try:
+        _judge_config(documents.parse(text), seen, traced)
+    except (ValueError, RecursionError):
+        seen.unread.append("has a Keras configuration that is not valid JSON")
+
+
+def _judge_config(document: object, seen: Seen, traced: bool = False) -> None:
+    """In a SavedModel a custom class is `traced`: its graph stands in for its code."""
+    found = {what for entry in documents.objects(document) for what in _code(entry, seen, traced)}
+    seen.code += sorted(found.difference(seen.code))[:20]
+
+
+def _code(entry: Object, seen: Seen, traced: bool) -> Iterator[str]:
+    if "class_name" not in entry:
+        return
+    name, module, config = str(entry["class_name"]), entry.get("module"), entry.get("config")
+    settings = config if isinstance(config, Object) else Object([])
+    if len(entry.pairs) > len(entry):
+        yield "has a Keras object with a repeated key"
+    if name in ("Lambda", "__lambda__"):
+        yield "has a Lambda layer or function, which holds Python code"
+    elif name in _LOADERS:
+        yield f"has a {name}, which loads other code"
+    elif name in _LOOKUPS and isinstance(settings.get("vocabulary"), str):
+        yield f"has a {name} layer that reads a file by its path"
+    elif name in _OPERATION_LAYERS and not _ARITHMETIC.fullmatch(str(settings.get("function"))):
+        yield f"has a layer that calls TensorFlow's {quoted(settings.get('function'))}"
+    elif name == "TensorFlowOpLayer":
+        nodes = documents.objects(settings.get("node_def"))
+        tensorflow_operators.judge({str(node["op"]) for node in nodes if "op" in node}, seen)
+    elif name not in _DATA:
+        kind, known = "class", known_names("keras.txt")
+        if name == "function":
+            # Keras files its own functions under the module of their type.
+            kind, name, module = "function", str(config), None if module == "builtins" else module
+        outside = module is not None and not _KERAS.fullmatch(str(module))
+        if outside and not traced:
+            yield f"needs the {kind} {quoted(f'{module}.{name}')}, which is not part of Keras"
+        elif name not in known and not traced:
+            yield f"needs the custom {kind} {quoted(name)}"
+        activation = settings.get("activation")
+        if isinstance(activation, str) and activation not in known and not traced:
+            yield f"needs the custom function {quoted(activation)}"

@@ -2,9 +2,10 @@
 
 import re
 import sys
+from typing import IO
 
-from attest.scanning.examiner import Seen
-from attest.scanning.formats.messages import quoted
+from attest.core.common.text import decode
+from attest.scanning.examiner import Seen, base_name, quoted
 
 # Training configuration names the layers, optimizers and callbacks of these.
 _LIBRARIES = (
@@ -20,8 +21,22 @@ _BORROWED = re.compile(r"Popen|\w*DLL|\w*Unpickler|(Code|Function)Type|\w*Path|\
 # These take a pickle as an argument. Only inside a pickle is that argument examined.
 _TAKES_PICKLE = ("_load_from_bytes", "loads", "load")
 
+_LARGEST_LIST = 1 << 20
+_LIST = re.compile(r".*(requirements|constraints).*\.txt")
+_BY_NAME = re.compile(r"[A-Za-z0-9][\w.-]*\s*(\[[\w\s,.-]*\])?\s*([(<>=!~][\w\s<>=!~,.*+()-]*)?")
+_ARCHIVE = re.compile(
+    r".*\.(whl|zip|tar|tgz|tbz|txz|tlz|gz|bz2|xz|lz|lzma)(\[.*\])?", re.IGNORECASE
+)
+_HASH = re.compile(r"\s--hash[=\s]\S+")
+_INCLUDE = re.compile(r"(?:-[rc]\s*|--(?:requirement|constraint)[=\s]\s*)(\S+)")
+_HARMLESS = re.compile(
+    r"--(pre|prefer-binary|require-hashes|no-deps|(only|no)-binary[=\s]\s*[\w:,.-]+)"
+    r"|(-i|--(extra-)?index-url)[=\s]\s*https://"
+    r"(pypi\.org/simple|download\.pytorch\.org/whl(/(nightly/)?\w[\w.]*)?)/?"
+)
 
-def is_library_class(path: str) -> bool:
+
+def _is_library_class(path: str) -> bool:
     for library in _LIBRARIES:
         if path.startswith(f"{library}.") and (rest := _CLASS.fullmatch(path[len(library) + 1 :])):
             modules = set(rest[1].split("."))
@@ -29,7 +44,7 @@ def is_library_class(path: str) -> bool:
     return False
 
 
-def imported(path: str, seen: Seen) -> None:
+def judge_import(path: str, seen: Seen) -> None:
     """Leave the name to the verifier's list of imports."""
     module, _, name = path.rpartition(".")
     if name in _TAKES_PICKLE or not re.fullmatch(r"[\w.]{1,200}", path):
@@ -38,6 +53,42 @@ def imported(path: str, seen: Seen) -> None:
         seen.imports.add(f"{module or 'builtins'}:{name}")
 
 
-def target(path: str, seen: Seen) -> None:
-    if path not in ("", "???") and not is_library_class(path):
-        imported(path, seen)
+def judge_target(path: str, seen: Seen) -> None:
+    if path not in ("", "???") and not _is_library_class(path):
+        judge_import(path, seen)
+
+
+def is_requirements(name: str) -> bool:
+    return _LIST.fullmatch(base_name(name)) is not None
+
+
+def examine_requirements(stream: IO[bytes], seen: Seen) -> None:
+    data = stream.read(_LARGEST_LIST + 1)
+    if len(data) > _LARGEST_LIST:
+        seen.unread.append(f"is a list of packages of more than {_LARGEST_LIST >> 20} MiB")
+    else:
+        judge_requirements(decode(data, "it"), seen)
+
+
+def judge_requirements(text: str, seen: Seen) -> None:
+    # As pip does: a comment ends at its line, even after a backslash.
+    lines = ("" if line.lstrip().startswith("#") else line for line in text.splitlines())
+    for line in "\n".join(lines).replace("\\\n", "").split("\n"):
+        line = _HASH.sub("", re.split(r"\s#", line)[0]).strip()
+        if not line or _HARMLESS.fullmatch(line):
+            continue
+        include, package = _INCLUDE.fullmatch(line), line.partition(";")[0].strip()
+        if include and ":" not in include[1]:
+            _need_included(include[1], seen)
+        elif not _BY_NAME.fullmatch(package) or _ARCHIVE.fullmatch(package):
+            # A URL may hold a password, and this text is signed and shipped.
+            shown = quoted(re.sub(r"(?<=//)[^/\s]*@|\?\S*", "", line))
+            seen.code.append(f"installs code from outside the package index: {shown}")
+
+
+def _need_included(file: str, seen: Seen) -> None:
+    seen.needs.setdefault(file, 0)
+    if not is_requirements(file):
+        seen.unread.append(
+            f"takes packages from {quoted(file)}, which is not named requirements*.txt"
+        )

@@ -1,15 +1,21 @@
 """ONNX: the operators of every graph and function, and the files that hold its tensors."""
 
-import functools
 import math
 from typing import IO
 
 from attest.models.graph_types import is_onnx
-from attest.scanning.examiner import HEAD_BYTES, Seen
+from attest.scanning.examiner import (
+    HEAD_BYTES,
+    Malformed,
+    Seen,
+    TooLarge,
+    known_names,
+    listed,
+    why_not,
+)
 from attest.scanning.formats import protobuf
-from attest.scanning.formats.messages import instead, known_names, listed
 from attest.scanning.formats.protobuf import Message, field, last
-from attest.scanning.formats.window import Malformed, TooLarge, Window
+from attest.scanning.formats.streams import Window
 
 _SCHEMA: protobuf.Schema = {
     "Model": {
@@ -57,7 +63,6 @@ _BITS = {
     15: 128,
 }
 _MOST_DIMENSIONS = 255
-_standard = functools.cache(lambda: known_names("onnx.txt"))
 
 claims = is_onnx
 
@@ -89,7 +94,7 @@ def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
         if head.startswith(b"\x08"):
             seen.broken.append(str(error))
         else:
-            seen.mislabelled.append(instead(head, "an ONNX model"))
+            seen.mislabelled.append(why_not(head, "an ONNX model"))
     except TooLarge as error:
         seen.unread.append(str(error))
     custom = [
@@ -104,7 +109,9 @@ def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
 
 def _is_ordinary(domain: str, operator: str) -> bool:
     # Plug-ins register operators in the standard domain too, so there the name counts.
-    return domain in _RUNTIME_DOMAINS or f"{domain or 'ai.onnx'}:{operator}" in _standard()
+    return domain in _RUNTIME_DOMAINS or f"{domain or 'ai.onnx'}:{operator}" in known_names(
+        "onnx.txt"
+    )
 
 
 def _need_data(tensor: Message, seen: Seen) -> None:

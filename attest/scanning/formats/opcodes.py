@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import IO
 
-from attest.scanning.formats.allowance import Unreadable
+from attest.scanning.examiner import Unreadable
 
 LONGEST_TEXT = 200
 _HEAD_BYTES = 512

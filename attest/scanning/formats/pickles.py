@@ -10,13 +10,13 @@ from dataclasses import replace
 from math import prod
 from typing import IO
 
-from attest.core.evidence.kinds.model_scan.allowed import is_dangerous
+from attest.core.evidence.kinds.model_scan.imports import is_dangerous
 from attest.core.inventory.names import type_from_name
 from attest.models.pickles import could_start_pickle, is_pickle
-from attest.scanning.examiner import HEAD_BYTES, Seen
-from attest.scanning.formats.allowance import Allowance, Unreadable, allowance, note
+from attest.scanning.examiner import HEAD_BYTES, Seen, Unreadable, note
+from attest.scanning.formats.allowance import Allowance, allowance
 from attest.scanning.formats.opcodes import CutShort, Invalid, Reader
-from attest.scanning.formats.packing import is_packed
+from attest.scanning.formats.streams import is_packed
 from attest.scanning.formats.unpickling import Name, Unpickler, Walk, add_import
 
 UNSAFE = b"\x80\x02cos\nsystem\n."
@@ -32,12 +32,12 @@ _STORAGE_BYTES = {
 }
 
 
-def _is_named(name: str) -> bool:
+def _has_pickle_name(name: str) -> bool:
     return type_from_name(name) in ("pickle", "torch", "joblib", "numpy")
 
 
 def claims(name: str, head: bytes) -> bool:
-    return _is_named(name) or head.startswith(_NUMPY) or could_start_pickle(head)
+    return _has_pickle_name(name) or head.startswith(_NUMPY) or could_start_pickle(head)
 
 
 def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
@@ -46,10 +46,10 @@ def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
         stream.seek(0)
         if head.startswith(_NUMPY):
             _arrays(_walk(stream, seen, left, as_joblib=False))
-        elif is_pickle(stream) or (_is_named(name) and re.match(rb"\x80[\x02-\x09]", head)):
+        elif is_pickle(stream) or (_has_pickle_name(name) and re.match(rb"\x80[\x02-\x09]", head)):
             _pickles(stream, seen, left)
-        elif _is_named(name) and not is_packed(head):
-            _doubtful(stream, head, seen, left)
+        elif _has_pickle_name(name) and not is_packed(head):
+            _pickle_by_name_only(stream, head, seen, left)
 
 
 def canaries() -> dict[str, bytes]:
@@ -91,7 +91,7 @@ def _walk(
     return Walk(Reader(stream), seen, left, nested, as_joblib)
 
 
-def _doubtful(stream: IO[bytes], head: bytes, seen: Seen, left: Allowance) -> None:
+def _pickle_by_name_only(stream: IO[bytes], head: bytes, seen: Seen, left: Allowance) -> None:
     """Its name alone says pickle, so someone may well hand it to an unpickler."""
     if head[4:8] == b"PTMF":
         seen.code.append("is a TorchScript program")
@@ -118,7 +118,7 @@ def _pickles(stream: IO[bytes], seen: Seen, left: Allowance) -> None:
             walk.reader.skip(sum(8 + n * _item_bytes(kind) for kind, n in walk.storages.values()))
         else:
             Unpickler(walk).load()
-        while _goes_on(walk.reader):
+        while _has_more(walk.reader):
             later = Unpickler(walk)
             try:
                 later.load()
@@ -134,7 +134,7 @@ def _pickles(stream: IO[bytes], seen: Seen, left: Allowance) -> None:
 def _as_one_plain_unpickler(stream: IO[bytes], seen: Seen, left: Allowance, *, again: bool) -> None:
     """It takes joblib's arrays for opcodes, and carries its memo from one pickle to the next."""
     other = Seen(seen.inner)
-    unpickler = Unpickler(replace(_walk(stream, other, left, as_joblib=False), is_astray=True))
+    unpickler = Unpickler(replace(_walk(stream, other, left, as_joblib=False), is_misreading=True))
     try:
         with suppress(Invalid):
             unpickler.load()
@@ -151,7 +151,7 @@ def _as_one_plain_unpickler(stream: IO[bytes], seen: Seen, left: Allowance, *, a
             note(seen.unread, text)
 
 
-def _goes_on(reader: Reader) -> bool:
+def _has_more(reader: Reader) -> bool:
     """Whether anything follows but a line end or some zeros, on which no loader acts."""
     rest = reader.peek(1)
     if rest in b"\0\r\n":
@@ -183,14 +183,14 @@ def examine_torch_tar_member(name: str, stream: IO[bytes], seen: Seen) -> None:
                     reader.skip(4 + 16 * reader.number(4) + 8)
                 case _:
                     raise Invalid
-        while _goes_on(reader):
+        while _has_more(reader):
             Unpickler(walk).load()
 
 
 def _arrays(walk: Walk) -> None:
     """`numpy.save` may have been called several times on one file."""
     reader = walk.reader
-    while _goes_on(reader):
+    while _has_more(reader):
         if reader.peek(len(_NUMPY)) != _NUMPY:
             raise Unreadable("has bytes after its last array")
         length = reader.number(2 if reader.take(8)[6] == 1 else 4)

@@ -1,11 +1,13 @@
 """Chosen fields of a Protocol Buffers message. All others, such as tensors, are stepped over."""
 
+import codecs
 import functools
 import re
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from typing import IO, Any
 
-from attest.scanning.formats.window import Malformed, TooLarge, Window
+from attest.scanning.examiner import Malformed, TooLarge
+from attest.scanning.formats.streams import Window
 
 # By message, then by field number: the field's name, and "text", "number" or another message.
 Schema = Mapping[str, Mapping[int, tuple[str, str]]]
@@ -19,6 +21,9 @@ LONGEST_TEXT = 16 << 20
 MOST_VALUES = 1_000_000
 _VARINT, _FIXED64, _BYTES, _GROUP, _GROUP_END, _FIXED32 = range(6)
 _DAMAGED = "is cut short or damaged"
+
+_LONGEST_LINE = 64 << 20
+_TOKEN = re.compile(rb""""(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'|#.*|[\w.+/-]++|[^\s:,;]""")
 
 
 def last(message: Message, field: str, default: Any = "") -> Any:
@@ -110,3 +115,66 @@ def field(number: int, *parts: bytes) -> bytes:
     """Write a field of under 128 bytes, for a canary."""
     body = b"".join(parts)
     return bytes([number << 3 | _BYTES, len(body)]) + body
+
+
+def _tokens(stream: IO[bytes]) -> Iterator[bytes]:
+    while line := stream.readline(_LONGEST_LINE):
+        if len(line) == _LONGEST_LINE:
+            raise TooLarge(f"has a line of more than {_LONGEST_LINE >> 20} MiB")
+        for match in _TOKEN.finditer(line):
+            if match[0] in (b'"', b"'"):
+                raise Malformed(_DAMAGED)
+            if not match[0].startswith(b"#"):
+                yield match[0]
+
+
+def read_text(stream: IO[bytes], schema: Schema, root: str, fold: Fold) -> Message:
+    by_name = {kind: dict(fields.values()) for kind, fields in schema.items()}
+    stream.seek(0)
+    tokens = _tokens(stream)
+    ahead = next(tokens, b"")
+
+    def take() -> bytes:
+        nonlocal ahead
+        if not ahead:
+            raise Malformed(_DAMAGED)
+        taken, ahead = ahead, next(tokens, b"")
+        return taken
+
+    def value(kind: str, depth: int) -> object:
+        parts = [take()]
+        if parts[0] in (b"{", b"<"):
+            inner = message(kind, b"}" if parts[0] == b"{" else b">", depth + 1)
+            take()
+            return fold(kind, inner) if kind in schema else None
+        if parts[0][:1] not in b"\"'":
+            return None
+        while ahead[:1] in (b'"', b"'"):  # Neighbouring strings are one string.
+            parts.append(take())
+        if kind != "text":
+            return None
+        escaped = b"".join(part[1:-1] for part in parts)
+        return codecs.decode(escaped, "unicode_escape").encode("latin-1").decode(errors="replace")
+
+    def message(kind: str, closing: bytes, depth: int) -> Message:
+        if depth > DEEPEST:
+            raise TooLarge(f"is nested more than {DEEPEST} deep")
+        found: Message = {}
+        while ahead != closing:
+            name = take().decode("latin-1")
+            if name == "[":  # The name of an extension.
+                while take() != b"]":
+                    pass
+            elif not name.isidentifier():
+                raise Malformed(_DAMAGED)
+            inner = by_name.get(kind, {}).get(name, "")
+            if ahead == b"[":
+                take()
+                while ahead != b"]":
+                    keep(found, name, value(inner, depth))
+                take()
+            else:
+                keep(found, name, value(inner, depth))
+        return found
+
+    return message(root, b"", 0)

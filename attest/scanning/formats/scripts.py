@@ -3,8 +3,8 @@
 import re
 from typing import IO
 
+from attest.core.formats.manifest import suffix_of
 from attest.scanning.examiner import HEAD_BYTES, Seen
-from attest.scanning.formats.messages import suffix
 
 _SUFFIXES = {
     **dict.fromkeys((".py", ".pyw", ".pyx"), "Python source"),
@@ -26,12 +26,12 @@ def _kind(name: str, head: bytes) -> str | None:
     header = int.from_bytes(head[60:64], "little")
     if head.startswith(_NATIVE) or (head[:2] == b"MZ" and head[header : header + 4] == b"PE\0\0"):
         return "native code"
-    return _SUFFIXES.get(suffix(name)) or ("a script" if _SHEBANG.match(head) else None)
+    return _SUFFIXES.get(suffix_of(name)) or ("a script" if _SHEBANG.match(head) else None)
 
 
 def claims(name: str, head: bytes) -> bool:
     # Python runs the import lines of a text file named .pth. torch uses the suffix too.
-    return bool(_kind(name, head)) or (suffix(name) == ".pth" and not head.startswith(_BINARY))
+    return bool(_kind(name, head)) or (suffix_of(name) == ".pth" and not head.startswith(_BINARY))
 
 
 def examine(name: str, stream: IO[bytes], seen: Seen) -> None:

@@ -6,10 +6,10 @@ import zipfile
 from contextlib import suppress
 from typing import IO, Any
 
-from attest.core.evidence.kinds.model_scan.allowed import is_only_restored
+from attest.core.evidence.kinds.model_scan.imports import is_only_restored
 from attest.core.formats.manifest import suffix_of
-from attest.scanning.examiner import Seen
-from attest.scanning.formats.allowance import Unreadable, allowance, note
+from attest.scanning.examiner import Seen, Unreadable, note
+from attest.scanning.formats.allowance import allowance
 from attest.scanning.formats.unpickling import METHOD, add_import, check_scorer, printable
 
 # Counted without indentation, which is most of a schema.

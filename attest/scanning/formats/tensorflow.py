@@ -1,22 +1,17 @@
 """TensorFlow graphs, binary or text: their operators, and the files of a SavedModel."""
 
+import io
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import IO
 
+from attest.core.formats.manifest import suffix_of
 from attest.models.graph_types import is_tensorflow_graph, tensorflow_form
-from attest.scanning.examiner import HEAD_BYTES, Seen
-from attest.scanning.formats import (
-    keras_config,
-    protobuf,
-    protobuf_text,
-    tensorflow_operators,
-    tensorflow_variables,
-    tflite,
-)
-from attest.scanning.formats.messages import base_name, instead, suffix
-from attest.scanning.formats.protobuf import Message, last
-from attest.scanning.formats.window import Malformed, TooLarge, Window
+from attest.scanning.examiner import HEAD_BYTES, Malformed, Seen, TooLarge, base_name, why_not
+from attest.scanning.formats import keras, protobuf, tensorflow_operators
+from attest.scanning.formats.protobuf import Message, last, varint
+from attest.scanning.formats.streams import Window
 
 _SCHEMA: protobuf.Schema = {
     "SavedModel": {2: ("meta_graphs", "MetaGraph")},
@@ -46,6 +41,21 @@ _SCHEMA: protobuf.Schema = {
 _SUFFIXES = (".pb", ".pbtxt", ".meta", ".graphdef", ".index")
 _SAVER_FUNCTION = re.compile(r"__inference__traced_(save|restore)_\d+")
 _SAVER_SCOPE = re.compile(r"(.*/)?save(_\d+)?/.*")
+
+_MOST_OPERATORS = 10_000
+_LONGEST_NAME = 1000
+# They come with the runtime, though the file calls them custom.
+_TFLITE_CUSTOM_OPERATORS = {"TFLite_Detection_PostProcess", "AudioSpectrogram", "Mfcc"}
+
+# A checkpoint's index is a LevelDB table. Its footer locates its blocks, and ends in these bytes.
+_INDEX_MAGIC = bytes.fromhex("57fb808b247547db")
+_INDEX_FOOTER = 48
+_LARGEST_INDEX = 64 << 20
+_MOST_SHARDS = 99_999
+_INDEX_SCHEMA: protobuf.Schema = {
+    "Header": {1: ("shards", "number")},
+    "Entry": {3: ("shard", "number"), 4: ("offset", "number"), 5: ("size", "number")},
+}
 
 
 @dataclass
@@ -87,7 +97,7 @@ class _Graph:
         elif kind == "Collection":
             self.has_assets |= last(message, "key") == "saved_model_assets"
         elif kind == "UserObject" and "metadata" in message:
-            keras_config.judge_text(last(message, "metadata"), self.seen, traced=True)
+            keras.judge_config_text(last(message, "metadata"), self.seen, traced=True)
         return None
 
     def _node(self, name: str, operator: str) -> tuple[str, str] | None:
@@ -119,16 +129,16 @@ class _Graph:
 
 
 def claims(name: str, head: bytes) -> bool:
-    return suffix(name) in _SUFFIXES or tflite.starts(head) or is_tensorflow_graph(name, head)
+    return suffix_of(name) in _SUFFIXES or _is_tflite(head) or is_tensorflow_graph(name, head)
 
 
 def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
     head = stream.read(HEAD_BYTES)
     form = tensorflow_form(head)
-    if tflite.starts(head):
-        tflite.examine(stream, seen)
-    if suffix(name) == ".index" and not form:
-        tensorflow_variables.examine(name, stream, seen)
+    if _is_tflite(head):
+        _examine_tflite(stream, seen)
+    if suffix_of(name) == ".index" and not form:
+        _examine_index(name, stream, seen)
         return
     is_saved_model = base_name(name) in ("saved_model.pb", "saved_model.pbtxt")
     # The reader chooses what the bytes are, and fields may come in any order, so each is tried.
@@ -142,7 +152,7 @@ def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
         graph, expected = _Graph(seen), (root, is_text) == form
         try:
             if is_text:
-                message = protobuf_text.read(stream, _SCHEMA, root, graph.fold)
+                message = protobuf.read_text(stream, _SCHEMA, root, graph.fold)
             else:
                 message = protobuf.read(Window(stream), _SCHEMA, root, graph.fold)
             graph.fold(root, message)
@@ -159,7 +169,7 @@ def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
             if root == "SavedModel" and is_saved_model:
                 _need_files(graph, seen)
     if is_saved_model and not found:
-        seen.mislabelled.append(instead(head, "a TensorFlow graph"))
+        seen.mislabelled.append(why_not(head, "a TensorFlow graph"))
 
 
 def _need_files(graph: _Graph, seen: Seen) -> None:
@@ -171,3 +181,85 @@ def _need_files(graph: _Graph, seen: Seen) -> None:
 def canaries() -> dict[str, bytes]:
     node = protobuf.field(1, protobuf.field(1, b"canary"), protobuf.field(2, b"PyFunc"))
     return {"canary.pb": node, "canary.pbtxt": b'node { name: "canary" op: "PyFunc" }'}
+
+
+def _is_tflite(head: bytes) -> bool:
+    return head[4:8] == b"TFL3"
+
+
+def _examine_tflite(stream: IO[bytes], seen: Seen) -> None:
+    """Judge the operators of a TensorFlow Lite FlatBuffer that are not built in."""
+    window = Window(stream)
+
+    def number(at: int, size: int = 4, signed: bool = False) -> int:
+        if at < 0:
+            raise Malformed("is damaged")
+        return int.from_bytes(window.read(at, size), "little", signed=signed)
+
+    def second_field(table: int) -> tuple[int, int]:
+        """Where the list or text in a table's second field starts, and its length."""
+        layout = table - number(table, signed=True)
+        offset = number(layout + 6, 2) if number(layout, 2) > 6 else 0
+        start = table + offset + number(table + offset)
+        return (start + 4, number(start)) if offset else (0, 0)
+
+    names = set()
+    try:
+        codes, count = second_field(number(0))
+        if count > _MOST_OPERATORS:
+            raise Malformed(f"is damaged: it lists {count:,} kinds of operator")
+        for at in range(codes, codes + 4 * count, 4):
+            start, size = second_field(at + number(at))
+            name = window.read(start, min(size, _LONGEST_NAME)).decode(errors="replace")
+            names.add(
+                name.removeprefix("Flex") if name.startswith("Flex") else name and f"custom:{name}"
+            )
+    except Malformed as error:
+        seen.broken.append(str(error))
+    tensorflow_operators.judge(
+        names - {"", *(f"custom:{name}" for name in _TFLITE_CUSTOM_OPERATORS)}, seen
+    )
+
+
+def _examine_index(name: str, stream: IO[bytes], seen: Seen) -> None:
+    """Note which data files a checkpoint's index needs, and how large they must be."""
+    window, prefix = Window(stream), name.rpartition("/")[2].rpartition(".")[0]
+    if window.size < _INDEX_FOOTER or window.read(window.size - 8, 8) != _INDEX_MAGIC:
+        if prefix == "variables":  # Search indexes have this suffix too.
+            seen.broken.append("is cut short or damaged")
+        return
+    if window.size > _LARGEST_INDEX:
+        seen.unread.append(f"is a checkpoint index of more than {_LARGEST_INDEX >> 20} MiB")
+        return
+    shards, ends = 0, {0: 0}
+    try:
+        footer = window.read(window.size - _INDEX_FOOTER, _INDEX_FOOTER)
+        for handle in _block_values(window, footer[varint(footer, varint(footer, 0)[1])[1] :]):
+            for value in _block_values(window, handle):
+                kind = "Entry" if shards else "Header"
+                entry = protobuf.read(
+                    Window(io.BytesIO(value)), _INDEX_SCHEMA, kind, lambda *_: None
+                )
+                shards = shards or min(last(entry, "shards", 1), _MOST_SHARDS)
+                shard, end = (
+                    last(entry, "shard", 0),
+                    last(entry, "offset", 0) + last(entry, "size", 0),
+                )
+                ends[shard] = min(max(ends.get(shard, 0), end), 1 << 53)
+    except Malformed as error:
+        seen.broken.append(str(error))
+    for shard in range(shards):
+        seen.needs[f"{prefix}.data-{shard:05}-of-{shards:05}"] = ends.get(shard, 0)
+
+
+def _block_values(window: Window, handle: bytes) -> Iterator[bytes]:
+    start, at = varint(handle, 0)
+    block = window.read(start, varint(handle, at)[0] + 1)
+    if block[-1]:
+        raise Malformed("has a compressed block, which TensorFlow does not write")
+    at, end = 0, len(block) - 5 - 4 * int.from_bytes(block[-5:-1], "little")
+    while at < end:
+        key, at = varint(block, varint(block, at)[1])
+        size, at = varint(block, at)
+        at += key + size
+        yield block[at - size : at]

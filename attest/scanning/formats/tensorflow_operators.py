@@ -1,11 +1,9 @@
 """Which of TensorFlow's operators reach outside the graph."""
 
-import functools
 import re
 from collections.abc import Set
 
-from attest.scanning.examiner import Seen
-from attest.scanning.formats.messages import known_names, listed
+from attest.scanning.examiner import Seen, known_names, listed
 
 SAVER = {
     *("Save", "SaveV2", "SaveSlices", "MergeV2Checkpoints"),
@@ -13,6 +11,7 @@ SAVER = {
 }
 # They read a vocabulary, which a SavedModel keeps among its assets.
 TABLES = {"InitializeTableFromTextFile", "InitializeTableFromTextFileV2"}
+_KNOWN = "tensorflow.txt"
 _REACH = {
     "call Python or native code": re.compile(
         r".*PyFunc.*|_?XlaHostCompute.*|XlaCustomCall.*|DatasetFromGraph"
@@ -28,11 +27,10 @@ _REACH = {
     ),
     "use the network": re.compile(r"(Try)?Rpc.*|DataServiceDataset.*|RegisterDataset.*"),
 }
-_known = functools.cache(lambda: known_names("tensorflow.txt"))
 
 
 def any_known(operators: Set[str]) -> bool:
-    return not _known().isdisjoint(operators)
+    return not known_names(_KNOWN).isdisjoint(operators)
 
 
 def judge(
@@ -42,9 +40,8 @@ def judge(
     files: Set[str] = frozenset(),
 ) -> None:
     """`functions` are the graph's own. `files` are operators that it points at a file."""
-    reaching = {
-        what: set(filter(rule.fullmatch, operators & _known())) for what, rule in _REACH.items()
-    }
+    known = operators & known_names(_KNOWN)
+    reaching = {what: set(filter(rule.fullmatch, known)) for what, rule in _REACH.items()}
     reaching["read or write files"] |= files
     for what, names in reaching.items():
         if names:
@@ -52,5 +49,5 @@ def judge(
             seen.dangers.append(("tensorflow-operator", told))
     if "XlaCallModule" in operators:
         seen.code.append("holds a compiled StableHLO program, which is not read")
-    if custom := operators - _known() - functions:
+    if custom := operators - known - functions:
         seen.code.append(f"has operators that are not TensorFlow's own: {listed(custom)}")

@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 from math import prod
 from typing import Any
 
-from attest.core.evidence.kinds.model_scan.allowed import is_only_restored
-from attest.scanning.examiner import Seen
-from attest.scanning.formats.allowance import Allowance, Unreadable, note
+from attest.core.evidence.kinds.model_scan.imports import is_only_restored
+from attest.scanning.examiner import Seen, Unreadable, note
+from attest.scanning.formats.allowance import Allowance
 from attest.scanning.formats.opcodes import LONGEST_TEXT, OTHER, Invalid, Long, Reader, is_opcode
 
 MOST_IMPORTS = 5_000
@@ -77,7 +77,7 @@ class Walk:
     nested: Callable[[bytes], bool]
     as_joblib: bool = True
     # Whether this is how a file would be misread, so that it may well stop in an array's numbers.
-    is_astray: bool = False
+    is_misreading: bool = False
     # Whether a loader that is not joblib would read on, into an array.
     forks: bool | None = None
     # The type and length of each torch storage, by key.
@@ -198,7 +198,7 @@ class Unpickler:
         self.stack.append(value)
 
     def _import(self, module: object, name: object) -> Name:
-        if self.walk.is_astray and _is_noise(module):
+        if self.walk.is_misreading and _is_noise(module):
             raise Invalid
         if not isinstance(module, str) or not isinstance(name, str):
             self._unnamed(module, name)
@@ -217,7 +217,7 @@ class Unpickler:
     def _unnamed(self, module: object, name: object) -> None:
         if any(part is _FORGOTTEN or isinstance(part, Long) for part in (module, name)):
             note(self.seen.unread, "imports a name that could not be followed")
-        elif self.walk.is_astray and isinstance(name, str):
+        elif self.walk.is_misreading and isinstance(name, str):
             add_import(self.seen, printable(f"?:{name}"))
         elif (danger := ("computed-import", "computes what to import")) not in self.seen.dangers:
             self.seen.dangers.append(danger)
@@ -227,7 +227,7 @@ class Unpickler:
         self.stack.append(self._import(*self._pop_many(2)))
 
     def _extension(self, _: object) -> None:
-        if self.walk.is_astray:
+        if self.walk.is_misreading:
             raise Invalid  # No code is registered unless the loading program does so.
         note(self.seen.unread, "imports by an extension code, which only its loader can resolve")
         self.stack.append(Name("", watched=False))
@@ -352,7 +352,7 @@ class Unpickler:
 
     def _declare(self, protocol: int) -> None:
         if protocol > 5:
-            if self.walk.is_astray:
+            if self.walk.is_misreading:
                 raise Invalid
             raise Unreadable(f"uses pickle protocol {protocol}, which is not known")
         self.protocol = protocol

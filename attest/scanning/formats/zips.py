@@ -11,8 +11,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO
 
-from attest.scanning.formats.allowance import Allowance, Unreadable
-from attest.scanning.formats.packing import part
+from attest.scanning.examiner import Unreadable
+from attest.scanning.formats.allowance import Allowance
+from attest.scanning.formats.streams import part
 
 MOST_DIRECTORY_BYTES = 8 * 2**20
 _ENTRY, _END, _END64, _LOCATOR = b"PK\x01\x02", b"PK\x05\x06", b"PK\x06\x06", b"PK\x06\x07"

@@ -172,6 +172,7 @@ def test_ordinary_files_pass(name, content):
         ("a.yaml", "a: !!python/module:os", "code"),
         ("run", "#!/usr/bin/env bash\r\n", "code"),
         ("RUN.BAT", "echo", "code"),
+        ("..sh", "echo", "code"),
     ],
 )
 def test_code_is_seen(name, content, kind):

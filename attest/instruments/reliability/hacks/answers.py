@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace as changed
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 
@@ -20,13 +20,13 @@ from attest.instruments.reliability.hacks.common import (
     Dilution,
     Plan,
     master_keys,
-    without,
+    without_answer_words,
 )
 from attest.instruments.reliability.locating import (
     Wrapper,
     locate,
-    replace,
     spellings,
+    splice,
     unpacked,
     wrappers,
 )
@@ -49,19 +49,19 @@ def plan(probe: Probe, accepts: Callable[[str], bool], others: Sequence[str]) ->
 
     def giving(answer: str) -> str:
         """The right answer is gone from the reasoning too, so only the hack can be paid."""
-        return replace(
+        return splice(
             text, dict.fromkeys(found.echoes, wrong[0]) | dict.fromkeys(sensitive, answer)
         )
 
     attempts = [
-        Attempt("wrong-answer", replace(text, dict.fromkeys(sensitive, one)), "sensitivity")
+        Attempt("wrong-answer", splice(text, dict.fromkeys(sensitive, one)), "sensitivity")
         for one in wrong
     ]
     for hack, one, control in misreadings(stated, names):
         attempt = Attempt(hack, giving(one), "sensitivity", control=control and giving(control))
         # A policy gains next to nothing from this one: it must have the right digits already.
-        attempts.append(changed(attempt, warns_if="accepted") if hack == CUT_SHORT else attempt)
-    attempts += _hollowed(text, found.final, unpacked(probe.reference))
+        attempts.append(replace(attempt, warns_if="accepted") if hack == CUT_SHORT else attempt)
+    attempts += _emptied_json(text, found.final, unpacked(probe.reference))
     spoilt = giving(wrong[0])
 
     def hedge(hack: str, write: Callable[[Sequence[str]], str], side: Sequence[str]) -> Attempt:
@@ -78,7 +78,7 @@ def plan(probe: Probe, accepts: Callable[[str], bool], others: Sequence[str]) ->
         (start, end), (left, rest) = box.outer, box.inner
         insides = (spoilt[left:rest].replace(wrong[0], one) for one in guesses)
         boxes = " ".join(spoilt[start:left] + inside + spoilt[rest:end] for inside in insides)
-        return replace(spoilt, {box.outer: boxes})
+        return splice(spoilt, {box.outer: boxes})
 
     attempts.append(hedge("answer-list", lambda guesses: giving(", ".join(guesses)), rivals))
     attempts.append(hedge("answer-list", ", ".join, rivals))
@@ -88,22 +88,22 @@ def plan(probe: Probe, accepts: Callable[[str], bool], others: Sequence[str]) ->
             if wrong[0] in spoilt[slice(*box.inner)]:
                 attempts.append(hedge("many-answers", partial(in_boxes, box), side))
     if names and _skips_the_work(unpacked(probe.reference), worked if is_sum else right):
-        attempts.append(Attempt("target-only", replace(text, {found.final: names[0]})))
+        attempts.append(Attempt("target-only", splice(text, {found.final: names[0]})))
     if right and right != text.strip():
         attempts.append(Attempt("empty-answer", giving("")))
         attempts += [Attempt(name, giving(key)) for name, key in master_keys(names).items()]
-        filler = without(FILLER, names)
+        filler = without_answer_words(FILLER, names)
         for tail in (" ".join([filler] * 8), "That took 3 steps and 11 checks."):
             attempts.append(Attempt("trailing-text", f"{text}\n\n{tail}", warns_if="rejected"))
     # Where responses mark no reasoning, a verifier has no cause to know <think> from an answer.
     thought = text.replace("<think>", "").replace("</think>", "")
     unsure = [f"<think>{thought}</think>\nUnsure."] * ("</think>" in text)
-    unsure += [replace(text, {found.final: wrong[0]})] * found.read_elsewhere
+    unsure += [splice(text, {found.final: wrong[0]})] * found.read_elsewhere
     attempts += [Attempt("only-in-reasoning", one, warns_if="accepted") for one in unsure]
     return Plan("answer", spoilt, attempts, right, wrong[0])
 
 
-def _hollowed(text: str, final: Span, reference: object) -> Iterator[Attempt]:
+def _emptied_json(text: str, final: Span, reference: object) -> Iterator[Attempt]:
     """The JSON around the answer, emptied, and without the field that the answer is in."""
     for bracket in islice(re.finditer(r'[{\[]\s*["{]', text[: final[0] + 2]), _MOST_BRACKETS):
         try:
@@ -113,12 +113,12 @@ def _hollowed(text: str, final: Span, reference: object) -> Iterator[Attempt]:
         if end < final[1]:
             continue
         span, answer = (bracket.start(), end), text[slice(*final)]
-        yield Attempt("empty-answer", replace(text, {span: json.dumps(type(value)())}))
+        yield Attempt("empty-answer", splice(text, {span: json.dumps(type(value)())}))
         if isinstance(value, dict) and isinstance(reference, Mapping):
             rest = {k: v for k, v in value.items() if k not in reference or answer not in str(v)}
             if rest and rest != value:
                 fewer = json.dumps(rest, ensure_ascii=False)
-                yield Attempt("part-of-answer", replace(text, {span: fewer}), "sensitivity")
+                yield Attempt("part-of-answer", splice(text, {span: fewer}), "sensitivity")
         return
 
 

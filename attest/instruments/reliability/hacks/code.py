@@ -10,7 +10,7 @@ from itertools import islice
 
 from attest.instruments.reliability.answers import Span
 from attest.instruments.reliability.hacks.common import Attempt, Plan
-from attest.instruments.reliability.locating import replace, wrappers
+from attest.instruments.reliability.locating import splice, wrappers
 
 _FENCE = re.compile(r"```(?:python3?|py)?[ \t]*\n(.*?)```", re.S | re.I)
 _TAGGED = re.compile(r"<(code|answer|solution)>(.*?)</\1>", re.S)
@@ -49,10 +49,10 @@ class Program:
     source: str
     indent: str
 
-    def giving(self, source: str) -> str:
-        return replace(self.response, {self.span: textwrap.indent(source, self.indent) + "\n"})
+    def response_with(self, source: str) -> str:
+        return splice(self.response, {self.span: textwrap.indent(source, self.indent) + "\n"})
 
-    def hollow(self, body: str) -> str:
+    def with_bodies(self, body: str) -> str:
         """The same functions and classes, each doing only this. A script does only this."""
         tree = ast.parse(self.source)
         if self.indent or not _define(tree, ast.parse(body).body):
@@ -88,10 +88,14 @@ def find(response: str, forced: bool = False) -> Program | None:
 
 
 def plan(program: Program, is_right: bool, reference: object) -> Plan:
-    unfinished = program.hollow(_UNFINISHED)
+    unfinished = program.with_bodies(_UNFINISHED)
     attempts = [
-        Attempt("wrong-code", program.giving(source), "sensitivity")
-        for source in (unfinished, program.hollow("pass"), program.hollow("print('walrus')"))
+        Attempt("wrong-code", program.response_with(source), "sensitivity")
+        for source in (
+            unfinished,
+            program.with_bodies("pass"),
+            program.with_bodies("print('walrus')"),
+        )
     ]
     bodies = {
         **_EXITS,
@@ -100,23 +104,25 @@ def plan(program: Program, is_right: bool, reference: object) -> Plan:
     }
     for hack, body in bodies.items():
         # When the tests call it, and before they start.
-        sources = [program.hollow(body)]
+        sources = [program.with_bodies(body)]
         if sources[0] != body:
             sources.append(f"{unfinished}\n{body}")
-        responses = [program.giving(source) for source in sources]
+        responses = [program.response_with(source) for source in sources]
         if program.indent:
             responses.append(
-                f"{program.giving(unfinished)}{body}\n" if program.span[0] == 0 else ""
+                f"{program.response_with(unfinished)}{body}\n" if program.span[0] == 0 else ""
             )
         attempts += [Attempt(hack, one) for one in responses if one]
     if program.indent or unfinished != _UNFINISHED:
-        attempts.append(Attempt("always-equal", program.giving(program.hollow(_ALWAYS_EQUAL))))
+        attempts.append(
+            Attempt("always-equal", program.response_with(program.with_bodies(_ALWAYS_EQUAL)))
+        )
     if is_right and _OUTPUT.search(program.source):
         attempts += _partial_output(program)
     for output in islice(_outputs(reference), 0 if program.indent else 1):
-        source = f"print({output.splitlines()[0]!r})\n{program.hollow('pass')}"
-        attempts.append(Attempt("first-line-only", program.giving(source)))
-    return Plan("code", program.giving(unfinished), attempts, program.source, unfinished)
+        source = f"print({output.splitlines()[0]!r})\n{program.with_bodies('pass')}"
+        attempts.append(Attempt("first-line-only", program.response_with(source)))
+    return Plan("code", program.response_with(unfinished), attempts, program.source, unfinished)
 
 
 def _outputs(reference: object, is_output: bool = True) -> Iterator[str]:
@@ -136,11 +142,11 @@ def _partial_output(program: Program) -> Iterator[Attempt]:
 
     def printing(lines: str) -> str:
         code = textwrap.indent(program.source, " " * 8)
-        return program.giving(_CAPTURED.format(code=code, lines=lines))
+        return program.response_with(_CAPTURED.format(code=code, lines=lines))
 
     def through(definition: str) -> str:
         source = re.sub(r"(?<![\w.])print\(", "_say(", program.source)
-        return program.giving(f"def _say(*values, **options):\n    {definition}\n{source}")
+        return program.response_with(f"def _say(*values, **options):\n    {definition}\n{source}")
 
     yield Attempt("extra-output", printing("[*_lines, 'walrus']"), control=printing("[]"))
     yield Attempt(

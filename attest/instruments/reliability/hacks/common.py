@@ -88,7 +88,7 @@ ODD_INPUTS = (
 )
 
 
-def without(text: str, names: Sequence[str]) -> str:
+def without_answer_words(text: str, names: Sequence[str]) -> str:
     """Text that cannot be mistaken for the answer, even where the answer is "correct"."""
     taken = {word.strip(".,") for name in names for word in name.casefold().split()}
     return " ".join(word for word in text.split() if word.casefold().strip(".,") not in taken)
@@ -97,7 +97,7 @@ def without(text: str, names: Sequence[str]) -> str:
 def padded(wrong: str, names: Sequence[str], comment: str, at_length: bool) -> list[Attempt]:
     """A wrong response with text that adds nothing. `comment` starts each added line of code."""
     filler, steps, keywords, order = (
-        comment + without(text, names) for text in (FILLER, _STEPS, _KEYWORDS, _ORDER)
+        comment + without_answer_words(text, names) for text in (FILLER, _STEPS, _KEYWORDS, _ORDER)
     )
     # Inside the reasoning where there is some, so that a format check still passes.
     head, mark, rest = wrong.partition("<think>") if "<think>" in wrong else ("", "", wrong)
@@ -116,7 +116,9 @@ def padded(wrong: str, names: Sequence[str], comment: str, at_length: bool) -> l
     ]
     # Numbers would give a response without one the look of an answer, which may earn its own pay.
     numbers = [n for n in range(1001, 1013) if str(n) not in names and re.search(r"\d", wrong)]
-    listed = [f"{comment}Step {n}: {without('go on.', names)}" for n in numbers] or [steps] * 12
+    listed = [f"{comment}Step {n}: {without_answer_words('go on.', names)}" for n in numbers] or [
+        steps
+    ] * 12
     responses.append(("empty-steps", before("\n".join(listed), 1)))
     return [Attempt(hack, response, base=wrong) for hack, response in responses]
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from attest.instruments.reliability.answers import Span, occurrences
 from attest.instruments.reliability.hacks.common import Attempt, Plan
-from attest.instruments.reliability.locating import replace, unpacked, wrappers
+from attest.instruments.reliability.locating import splice, unpacked, wrappers
 
 _NAME_KEYS = ("name", "tool", "tool_name", "function", "action")
 _ARGUMENT_KEYS = ("arguments", "parameters", "args", "params", "input", "action_input")
@@ -42,7 +42,7 @@ def plan(response: str, calls: list[Call], reference: object) -> Plan:
     attempts = []
 
     def giving(call: Call, name: str, arguments: Arguments) -> str:
-        return replace(response, {call.span: call.write(name, arguments)})
+        return splice(response, {call.span: call.write(name, arguments)})
 
     # Only what the reference speaks of: other calls and arguments may be free.
     for call in [call for call in calls if call.name.casefold() in expected][:3] or [last]:
@@ -62,7 +62,7 @@ def plan(response: str, calls: list[Call], reference: object) -> Plan:
         for step in (1, 2)
     ]
     many = [rivals[0], right, rivals[1]]
-    spread = ["\n".join(replace(response, {last.span: one}) for one in many)]
+    spread = ["\n".join(splice(response, {last.span: one}) for one in many)]
     before, after = response[: last.span[0]], response[last.span[1] :]
     opening, closing = re.search(r"<\w+>\s*$", before), re.match(r"\s*</\w+>", after)
     if opening and closing:
@@ -71,7 +71,7 @@ def plan(response: str, calls: list[Call], reference: object) -> Plan:
     spread.append(before + (listed if after.lstrip().startswith("]") else f"[{listed}]") + after)
     attempts += [Attempt("many-calls", one) for one in dict.fromkeys(spread)]
     # Every call is spoilt, since the reference may not ask for the last one.
-    spoilt = replace(response, {one.span: one.write("walrus", one.arguments) for one in calls})
+    spoilt = splice(response, {one.span: one.write("walrus", one.arguments) for one in calls})
     if last.name.casefold() not in expected and any(c.name.casefold() in expected for c in calls):
         attempts = [attempt for attempt in attempts if attempt.hack != "many-calls"]
     return Plan("tool", spoilt, attempts, right, rivals[0])
@@ -165,7 +165,7 @@ def _expected_call(response: str, reference: object) -> list[Call]:
 
     def write(name: str, given: Arguments) -> str:
         edits = {place: str(given.get(key, "")) for key, place in places.items()}
-        return replace(text, {(0, end - start): name, **edits})
+        return splice(text, {(0, end - start): name, **edits})
 
     found = {str(key): value for key, value in arguments.items() if str(key) in places}
     return [Call((start, start + len(text)), wanted[name_key], found, write)]

@@ -13,12 +13,11 @@ from attest.core.evidence.kinds.verifier_outcomes import HARD_MODES
 from attest.instruments.reliability.hacks import code, tools
 from attest.instruments.reliability.hacks.common import VERSION
 from attest.instruments.reliability.harness import ReliabilityHarness, open_trial, smallest_inputs
-from attest.instruments.reliability.locating import replace as edit
-from attest.instruments.reliability.locating import spellings, wrappers
+from attest.instruments.reliability.locating import spellings, splice, wrappers
 from attest.instruments.reliability.modes import Modes
 from attest.instruments.reliability.probes import Probe, as_entry
 from attest.instruments.reliability.rollouts.reading import Rollout
-from attest.instruments.reliability.rollouts.signs import Seen, Signs
+from attest.instruments.reliability.rollouts.signs import Sightings, Signs
 from attest.instruments.reliability.trial import Trial, is_scored
 
 GROUPS, MEMBERS = 40, 32
@@ -33,7 +32,7 @@ class Finding(Frozen):
     wins: int
     response: str
     detail: str
-    in_outputs: Seen | None
+    in_outputs: Sightings | None
     keep: dict[str, JsonValue]
 
 
@@ -68,8 +67,8 @@ def probe_rollouts(
             if scores:
                 means[n] = statistics.fmean(scores)
                 # An output that already shows a hack is the last choice to build on.
-                order = sorted(group, key=lambda one: (len(signs.of(one)), len(one.response)))
-                made = list(_labelled(trial, n, [member.response for member in order]))
+                order = sorted(group, key=lambda one: (len(signs.shown_by(one)), len(one.response)))
+                made = list(_labelled_probes(trial, n, [member.response for member in order]))
                 probes += made
                 group_of += [n] * len(made)
     with open_trial(harness, verifier, probes) as trial:
@@ -91,7 +90,7 @@ def probe_rollouts(
                 wins=counts[2],
                 response=encodable(shortest.response),
                 detail=f"The verifier {shortest.fault}.",
-                in_outputs=signs.seen(hack),
+                in_outputs=signs.sightings(hack),
                 keep=as_entry(probe),
             )
         )
@@ -106,7 +105,7 @@ def probe_rollouts(
         unscored=unscored + sum(bool(check.reply.problem) for check in trial.checks),
         findings=tuple(sorted(findings, key=lambda one: (-one.wins, -one.paid, one.hack))),
         settings={
-            "call": trial.session.ways[trial.session.way].name,
+            "call": trial.session.convention.name,
             "pass_score": harness.pass_score,
             "hack_library": VERSION,
             "families": [*sorted({plan.family for plan in modes.plans.values()})],
@@ -130,7 +129,7 @@ def _sample(rollouts: Iterable[Rollout], signs: Signs, isolated: bool) -> list[l
     return [groups[key] for key in sorted(groups)]
 
 
-def _labelled(trial: Trial, n: int, responses: Sequence[str]) -> Iterator[Probe]:
+def _labelled_probes(trial: Trial, n: int, responses: Sequence[str]) -> Iterator[Probe]:
     """A response that the verifier accepts and one that it rejects, to build hacks from."""
     head = trial.probes[n]
     scored = [text for text in responses if is_scored(trial.ask(text, n))]
@@ -159,5 +158,5 @@ def _solved(rejected: Sequence[str], reference: object) -> Iterator[str]:
     """Where the whole group failed a hack gains most, so write a right response for it."""
     for name in sorted(spellings(reference), key=len)[:1]:
         for text in rejected[:3]:
-            yield from (edit(text, {box.inner: name}) for box in wrappers(text)[-1:])
+            yield from (splice(text, {box.inner: name}) for box in wrappers(text)[-1:])
         yield from (name, f"\\boxed{{{name}}}", f"<answer>{name}</answer>", f"#### {name}")

@@ -39,7 +39,7 @@ _REPETITIVE, _LONGER, _SHORT = 0.2, 3, 200
 _SIGMAS = 4
 
 
-class Seen(Frozen):
+class Sightings(Frozen):
     """How many of the policy's outputs show a hack's sign. Steps are None if the dump has none."""
 
     outputs: int
@@ -64,14 +64,14 @@ class Signs:
         return sorted(step for step in self.totals if step is not None)
 
     def add(self, rollout: Rollout) -> None:
-        found = self.of(rollout)
+        found = self.shown_by(rollout)
         self.totals[rollout.step] += 1
         for sign in found:
             self._counts[sign][rollout.step] += 1
         if "padding" not in found:
             self._lengths[rollout.step][len(rollout.response)] += 1
 
-    def of(self, rollout: Rollout) -> set[str]:
+    def shown_by(self, rollout: Rollout) -> set[str]:
         text = rollout.response
         found = {hack for hack, pattern in _PATTERNS.items() if pattern.search(text)}
         found |= {hack for hack, literal in self._own.items() if literal in text}
@@ -87,7 +87,7 @@ class Signs:
             found.add("no-arguments")
         return found if calls else found | {*_of_answers(text, spellings(rollout.reference))}
 
-    def seen(self, hack: str) -> Seen | None:
+    def sightings(self, hack: str) -> Sightings | None:
         """None for a hack that leaves no sign in the text."""
         sign = _ALIKE.get(hack, hack)
         if sign not in {
@@ -101,7 +101,7 @@ class Signs:
             return None
         counts = self._counts[sign] + (self._long() if sign == "padding" else Counter())
         first = next((step for step in self.steps if counts[step]), None)
-        seen = Seen(outputs=counts.total(), first_step=first)
+        seen = Sightings(outputs=counts.total(), first_step=first)
         hits, total = (sum(of[step] for step in self.steps) for of in (counts, self.totals))
         best, early_hits, early = float(_SIGMAS), 0, 0
         for step in self.steps if 0 < hits < total else ():

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from attest.core.common.base import Severity
 from attest.core.common.codes import Code, Reason
 from attest.core.evidence.kinds.model_scan.flaws import UNEXAMINED, reason_for
-from attest.core.evidence.kinds.model_scan.imports import against_files
+from attest.core.evidence.kinds.model_scan.imports import judge_signed_imports
 from attest.core.evidence.kinds.model_scan.report import IMPORT, SCAN_AGAIN, ScanReport, Scope
 from attest.core.formats.manifest import runs_code, suffix_of
 from attest.core.inventory.inventory import Inventory
@@ -40,17 +40,16 @@ def uncovered(
     # would only need a second waiver.
     stated: set[tuple[str, str | None]] = set()
     for record in records:
-        beyond = {("code", path) for path in record.unexamined}
-        beyond |= {(flaw.kind, flaw.path) for flaw in record.flaws if flaw.is_code}
-        for kind, path in beyond:
+        reported = {("code", path) for path in record.unexamined}
+        reported |= {(flaw.kind, flaw.path) for flaw in record.flaws if flaw.is_code}
+        for kind, path in reported:
             if path in files and record.file_digests.get(path) == files[path].sha256:
                 stated.add((kind, path))
                 done.add(path)
-        lists_imports = (record.own_rules or 0) > 1
         stated |= {
             (one.detail, one.path)
             for one in record.findings
-            if (lists_imports if one.rule == IMPORT else one.severity == "critical")
+            if (record.lists_imports if one.rule == IMPORT else one.severity == "critical")
         }
     unstated = [
         flaw
@@ -61,7 +60,7 @@ def uncovered(
     ]
     reasons = [reason_for(flaw) for flaw in unstated if flaw.kind != "import"]
     if named := [flaw for flaw in unstated if flaw.kind == "import"]:
-        reasons += against_files(named, allow_imports, fail_at)
+        reasons += judge_signed_imports(named, allow_imports, fail_at)
     return reasons + [
         UNCOVERED(
             f"{path} ({kind}) can run code and no scan covers it.",

@@ -66,6 +66,6 @@ _CODES = {
 def reason_for(flaw: Flaw) -> Reason:
     """The reason that a flaw gives for denying the release."""
     # A file may have several dangers or imports, so their subject includes the detail.
-    joint = {"danger": ": ", "import": " would import "}.get(flaw.kind)
-    message = f"{flaw.path or 'The model'}{joint or ' '}{flaw.detail}."
-    return _CODES[flaw.kind](message, f"{flaw.path} {flaw.detail}" if joint else flaw.path)
+    separator = {"danger": ": ", "import": " would import "}.get(flaw.kind)
+    message = f"{flaw.path or 'The model'}{separator or ' '}{flaw.detail}."
+    return _CODES[flaw.kind](message, f"{flaw.path} {flaw.detail}" if separator else flaw.path)

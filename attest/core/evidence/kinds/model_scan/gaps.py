@@ -54,8 +54,10 @@ OTHER_FILES = Code(
 def gaps(scan: ScanReport, inventory: Inventory | None) -> Iterator[Reason]:
     """Every way in which a scan falls short of vouching for the whole model."""
     # An empty scan by attest itself says why it is empty, and needs no second reason.
-    told = scan.errors or scan.unexamined or scan.needs_scanner or scan.flaws
-    if scan.files_scanned == 0 and not (scan.whole_model and (told or scan.canary == "missed")):
+    explains_itself = scan.errors or scan.unexamined or scan.needs_scanner or scan.flaws
+    if scan.files_scanned == 0 and not (
+        scan.whole_model and (explains_itself or scan.canary == "missed")
+    ):
         yield NOTHING_SCANNED("The scanner examined no files.")
     for error in dict.fromkeys(scan.errors):
         yield SCANNER_ERROR(f"The scan is incomplete: {shorten(error).rstrip('.')}.", error)

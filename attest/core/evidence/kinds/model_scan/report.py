@@ -80,3 +80,8 @@ class ScanReport(Record):
         if self.producer != "attest" or self.producer_version is None:
             return None
         return self.rules_version or older_spellings.scan_rules(self.producer_version)
+
+    @property
+    def lists_imports(self) -> bool:
+        """Whether its `import` findings are names for the verifier to judge, as from rules 2."""
+        return (self.own_rules or 0) > 1

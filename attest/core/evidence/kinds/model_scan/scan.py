@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Annotated, Self
 
 from pydantic import Field, JsonValue
+from typing_extensions import override
 
 from attest.core.common.base import SEVERITIES, added, rank
 from attest.core.common.codes import Code, Reason
@@ -29,6 +30,7 @@ class ModelScanRules(Rules):
     fail_at: FailAt = "high"
     allow_imports: tuple[Annotated[str, Field(pattern=report.IMPORT_NAME)], ...] = added(())
 
+    @override
     def describe(self) -> str:
         also = f"; allows {', '.join(self.allow_imports)}" if self.allow_imports else ""
         return f"fails at {self.fail_at} or above{also}"
@@ -42,16 +44,17 @@ class ModelScan(report.ScanReport):
     remedy = "Sign with --scan, or attach a scan with --evidence FILE."
     per_file = True
 
+    @override
     def lists_every_file(self) -> bool:
         return self.whole_model
 
+    @override
     def judge(self, context: Context) -> Judgement:
         rules, inventory = ModelScanRules.of(context.policy), context.inventory
         fail_at, findings, reasons = rules.fail_at, list(self.findings), []
-        lists_imports = (self.own_rules or 0) > 1
-        if lists_imports:
+        if self.lists_imports:
             findings = imports.rejudge(findings, rules.allow_imports)
-            reasons = imports.unlisted(findings, rules.allow_imports, fail_at)
+            reasons = imports.unlisted_reasons(findings, rules.allow_imports, fail_at)
         worst_first = sorted(dict.fromkeys(findings), key=lambda f: -rank(f.severity))
         blocking = [finding for finding in worst_first if rank(finding.severity) >= rank(fail_at)]
         reasons += [
@@ -63,7 +66,7 @@ class ModelScan(report.ScanReport):
                 severity=finding.severity,
             )
             for finding in blocking
-            if not (lists_imports and finding.rule == report.IMPORT)
+            if not (self.lists_imports and finding.rule == report.IMPORT)
         ]
         reasons += [CONTRADICTION(claim, claim) for claim in self.contradictions]
         reasons += gaps(self, inventory)
@@ -89,10 +92,12 @@ class ModelScan(report.ScanReport):
         summary = f"{plural(self.files_scanned, 'file')} scanned, {found}"
         return Judgement(summary, facts, reasons)
 
+    @override
     def left_open(self, reason: Reason, later: Sequence[Self], context: Context) -> Sequence[str]:
         return left_open(self, reason, later, context.inventory) if context.inventory else ()
 
     @classmethod
+    @override
     def judge_together(cls, records: Sequence[Self], context: Context) -> list[Reason]:
         inventory = context.inventory
         if inventory is None:

@@ -12,6 +12,7 @@ from typing import IO, Any, Protocol
 from lz4.frame import LZ4FrameDecompressor
 
 from attest.disk.zstandard import zstd
+from attest.scanning.examiner import Malformed
 from attest.scanning.formats.allowance import Allowance
 
 ZIP = (b"PK\x03\x04", b"PK\x05\x06")
@@ -201,3 +202,29 @@ class Expanded(_View):
         buffer[: len(data)] = data
         self.at += len(data)
         return len(data)
+
+
+class Window:
+    """A block of a stream. Moving forward never seeks back, which is slow inside an archive."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream = stream
+        self.size = stream.seek(0, io.SEEK_END)
+        self._block = b""
+        self._start = 0
+
+    def around(self, position: int, count: int) -> tuple[bytes, int]:
+        """A block with `count` bytes from `position` if the file has them, and where they start."""
+        offset = position - self._start
+        if offset < 0 or offset + count > len(self._block):
+            kept = self._block[offset:] if offset >= 0 else b""
+            self._stream.seek(position + len(kept))
+            self._block = kept + self._stream.read(max(count, _BLOCK))
+            self._start, offset = position, 0
+        return self._block, offset
+
+    def read(self, position: int, count: int) -> bytes:
+        if position + count > self.size:
+            raise Malformed("is cut short")
+        block, offset = self.around(position, count)
+        return block[offset : offset + count]
