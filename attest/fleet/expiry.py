@@ -19,24 +19,30 @@ def expiring(case: Case, policy: Policy, at: datetime, until: datetime) -> Answe
     timeless = set(map(_key, assess(case, policy, _LONG_AGO).reasons))
 
     def lapsed(moment: datetime) -> list[Reason]:
-        return [r for r in assess(case, policy, moment).reasons if _key(r) not in timeless]
+        return [
+            reason
+            for reason in assess(case, policy, moment).reasons
+            if _key(reason) not in timeless
+        ]
 
     if reasons := lapsed(until):
         when, overdue = None, set(map(_key, lapsed(at)))
         if not overdue:
             start = at.replace(microsecond=0)
             seconds = range(int((until - start).total_seconds()))
-            first = bisect_left(seconds, True, key=lambda s: bool(lapsed(start + timedelta(0, s))))
+            first = bisect_left(
+                seconds, True, key=lambda second: bool(lapsed(start + timedelta(0, second)))
+            )
             when = start + timedelta(seconds=first)
-        details = tuple(one.message for one in reasons)
+        details = tuple(reason.message for reason in reasons)
         return Answer(filter="expiring", match="yes", details=details, when=when)
 
     doubts = tuple(
         f"a waiver that ends {utc(waiver.expires)} is by a signer who may not waive here"
-        for one in case.passport.endorsements
-        if (waiver := one.predicate.waiver)
+        for endorsement in case.passport.endorsements
+        if (waiver := endorsement.predicate.waiver)
         and waiver.expires <= until
-        and "waiver" not in one.signer.roles
+        and "waiver" not in endorsement.signer.roles
     )
     return Answer(filter="expiring", match="unknown" if doubts else "no", details=doubts)
 

@@ -47,7 +47,9 @@ class Report:
 
     @property
     def packages(self) -> Iterable[Package]:
-        named = [Package(f.package, f.installed_version) for f in self.flaws if f.package]
+        named = [
+            Package(flaw.package, flaw.installed_version) for flaw in self.flaws if flaw.package
+        ]
         if isinstance(self.record, Sbom) and not self.inventory:
             parts = (name.rpartition(" ") for name in self.record.names)
             named += [Package(a, b) if a else Package(b, None) for a, _, b in parts]
@@ -55,7 +57,7 @@ class Report:
 
     @property
     def listed(self) -> list[Package]:
-        return [one for one in self.inventory if not one.is_subject]
+        return [package for package in self.inventory if not package.is_subject]
 
     @property
     def label(self) -> str:
@@ -77,13 +79,13 @@ def parse_finding(text: str) -> str:
 def _vouching(reports: Iterable[Report]) -> list[Report]:
     """Those whose silence can mean something: current, real, and about this model's packages."""
     return [
-        one
-        for one in reports
-        if one.item.standing in ("counted", "waived")
-        and one.item.binding != "mismatch"
-        and not one.item.sample
-        and (isinstance(one.record, Sbom) or one.record.packages != 0)
-        and all(reason.code != NOTHING_EXAMINED.name for reason in one.item.reasons)
+        report
+        for report in reports
+        if report.item.standing in ("counted", "waived")
+        and report.item.binding != "mismatch"
+        and not report.item.sample
+        and (isinstance(report.record, Sbom) or report.record.packages != 0)
+        and all(reason.code != NOTHING_EXAMINED.name for reason in report.item.reasons)
     ]
 
 
@@ -98,10 +100,10 @@ def has_package(reports: Sequence[Report], wanted: Sequence[Package]) -> Answer:
     found: list[str] = []
     doubts: list[str] = []
     for report in reports:
-        for one in wanted:
-            for listed in with_similar_name(one, report.packages):
-                if not one.version or is_build_of(one.version, listed.version or ""):
-                    is_sure = report.trusted and any(with_name(one, [listed]))
+        for asked in wanted:
+            for listed in with_similar_name(asked, report.packages):
+                if not asked.version or is_build_of(asked.version, listed.version or ""):
+                    is_sure = report.trusted and any(with_name(asked, [listed]))
                     (found if is_sure else doubts).append(f"{listed} ({report.label})")
                 elif not listed.is_exact:
                     doubts.append(f"{report.label} gives no exact version: {listed}")
@@ -109,10 +111,10 @@ def has_package(reports: Sequence[Report], wanted: Sequence[Package]) -> Answer:
         return Answer(filter="package", match="yes", details=_distinct(found))
 
     vouching = _vouching(reports)
-    lists = [one for one in vouching if any(package.is_exact for package in one.listed)]
-    doubts += [f"{one.label}: {one.unread}" for one in vouching if one.unread]
+    lists = [report for report in vouching if any(package.is_exact for package in report.listed)]
+    doubts += [f"{report.label}: {report.unread}" for report in vouching if report.unread]
     # A bill of materials is of the whole release. Without one, each scan speaks for its own part.
-    if not any(isinstance(one.record, Sbom) and not one.item.stale for one in lists):
+    if not any(isinstance(report.record, Sbom) and not report.item.stale for report in lists):
         for report in vouching:
             doubts += _gaps(report)
             if isinstance(report.record, DependencyScan) and not (report.listed or report.unread):
@@ -151,7 +153,7 @@ class Advisories:
         while frontier:
             reached |= frontier
             frontier = {
-                alias for one in frontier for alias in self._same_flaw.get(one, ())
+                alias for known in frontier for alias in self._same_flaw.get(known, ())
             } - reached
         return reached
 
@@ -166,8 +168,10 @@ class Advisories:
             )
         if found:
             return Answer(filter="finding", match="yes", details=_distinct(found))
-        scans = [one for one in _vouching(reports) if isinstance(one.record, DependencyScan)]
-        examined = [one for scan in scans for one in scan.packages if one.is_exact]
+        scans = [
+            report for report in _vouching(reports) if isinstance(report.record, DependencyScan)
+        ]
+        examined = [package for scan in scans for package in scan.packages if package.is_exact]
         for report in reports:
             doubts += self._suspects(report, examined)
         for scan in scans:
@@ -183,7 +187,9 @@ class Advisories:
         for name, versions in sorted(self._affected.items()):
             for listed in with_similar_name(Package(name, None), report.packages):
                 has = f"it has {listed} ({report.label})"
-                if any(is_build_of(one, listed.version or "") for one in versions if one):
+                if any(
+                    is_build_of(version, listed.version or "") for version in versions if version
+                ):
                     yield f"{has}, in which another release's scan found it"
                 elif report.item.standing != "superseded" and not is_among(listed, examined):
                     yield f"{has}, and no scan shows that it examined that"
@@ -195,7 +201,7 @@ class Advisories:
             yield f"{report.label} sets aside {plural(scan.suppressed, 'finding')} unnamed"
         if isinstance(scan, DependencyScan) and scan.alerts:
             yield f"{report.label} warns of {shorten(scan.alerts[0], 80)}"
-        latest = max(one.made for one in scans if _target(one) == _target(report))
+        latest = max(other.made for other in scans if _target(other) == _target(report))
         for names in self._wanted:
             years = [int(found[1]) for found in map(_CVE_YEAR.fullmatch, names) if found]
             if years and latest.year < min(years):

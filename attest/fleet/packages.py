@@ -75,13 +75,15 @@ def _plain_version(version: str) -> str:
 
 def with_name(wanted: Package, packages: Iterable[Package]) -> Iterator[Package]:
     ending = "/" + _plain_name(wanted.name)
-    return (one for one in packages if ("/" + _plain_name(one.name)).endswith(ending))
+    return (package for package in packages if ("/" + _plain_name(package.name)).endswith(ending))
 
 
 def with_similar_name(wanted: Package, packages: Iterable[Package]) -> Iterator[Package]:
     """Those with its name, and those that may be it with its group left out."""
     return (
-        one for one in packages if any(with_name(wanted, [one])) or any(with_name(one, [wanted]))
+        package
+        for package in packages
+        if any(with_name(wanted, [package])) or any(with_name(package, [wanted]))
     )
 
 
@@ -92,6 +94,6 @@ def is_build_of(wanted: str, version: str) -> bool:
 
 def is_among(listed: Package, examined: Iterable[Package]) -> bool:
     return any(
-        not listed.is_exact or is_build_of(one.version or "", listed.version or "")
-        for one in with_similar_name(listed, examined)
+        not listed.is_exact or is_build_of(package.version or "", listed.version or "")
+        for package in with_similar_name(listed, examined)
     )

@@ -82,7 +82,10 @@ def _outline(value: object, depth: int) -> object:
         parts = [value.func, *value.args, *sorted(value.keywords.items())]
     else:
         methods = [getattr(type(value), name, None) for name in _METHODS]
-        parts = [type(value).__name__, *(m for m in methods if isinstance(m, FunctionType))]
+        parts = [
+            type(value).__name__,
+            *(method for method in methods if isinstance(method, FunctionType)),
+        ]
         if len(parts) > 1:
             parts += sorted(getattr(value, "__dict__", {}).items())
     return [_outline(part, depth - 1) for part in parts]

@@ -106,10 +106,16 @@ def read_bom(data: object, name: str) -> DependencyScan | Sbom:
     tool = next(iter(scanners or tools), _Component())
     producer, created = tool.name.lower() or "cyclonedx", bom.metadata.timestamp
 
-    by_ref = {one.ref: one for one in (*components, subject) if one and one.ref}
-    listed = [(flaw, [one]) for one in components for flaw in one.vulnerabilities]
+    by_ref = {
+        component.ref: component
+        for component in (*components, subject)
+        if component and component.ref
+    }
+    listed = [(flaw, [component]) for component in components for flaw in component.vulnerabilities]
     for flaw in bom.vulnerabilities:
-        affected = [by_ref.get(one.ref) or _Component(name=one.ref) for one in flaw.affects]
+        affected = [
+            by_ref.get(target.ref) or _Component(name=target.ref) for target in flaw.affects
+        ]
         listed.append((flaw, affected or [_Component()]))
     if not listed and not scanners:
         return Sbom(
@@ -118,7 +124,9 @@ def read_bom(data: object, name: str) -> DependencyScan | Sbom:
             created=created,
             format=f"CycloneDX {bom.spec_version}",
             components=len(components),
-            names=distinct(f"{one.name} {one.version or ''}".strip() for one in components),
+            names=distinct(
+                f"{component.name} {component.version or ''}".strip() for component in components
+            ),
             file_digests=dict(sorted(_weights(components))),
         )
     applying = [
@@ -165,7 +173,7 @@ def _severity(ratings: Sequence[_Rating]) -> Severity | None:
 def _weights(components: Sequence[_Component]) -> Iterator[tuple[str, str]]:
     """The weights that ModelAudit hashed. Other SBOMs hash packages and base models too."""
     for component in components:
-        properties = {one.name: one.value for one in component.properties}
+        properties = {entry.name: entry.value for entry in component.properties}
         is_model = properties.get("ml:is_model") == "true"
         if "risk_score" in properties and (is_model or component.type == "machine-learning-model"):
             path = component.ref if component.ref.endswith(component.name) else component.name

@@ -45,13 +45,15 @@ def _all(element: Element, path: str) -> list[Element]:
 
 
 def _text(element: Element, path: str) -> str | None:
-    return next(((one.text or "").strip() for one in _all(element, path)), None) or None
+    return next(((child.text or "").strip() for child in _all(element, path)), None) or None
 
 
 def _contents(element: Element) -> dict[str, object]:
     return {
-        "components": [_component(one) for one in _all(element, "components/component")],
-        "vulnerabilities": [_flaw(one) for one in _all(element, "vulnerabilities/vulnerability")],
+        "components": [_component(child) for child in _all(element, "components/component")],
+        "vulnerabilities": [
+            _flaw(child) for child in _all(element, "vulnerabilities/vulnerability")
+        ],
     }
 
 
@@ -62,31 +64,34 @@ def _component(element: Element) -> dict[str, object]:
         "type": element.get("type", ""),
         "bom-ref": element.get("bom-ref", ""),
         "hashes": [
-            {"alg": one.get("alg", ""), "content": (one.text or "").strip()}
-            for one in _all(element, "hashes/hash")
+            {"alg": digest.get("alg", ""), "content": (digest.text or "").strip()}
+            for digest in _all(element, "hashes/hash")
         ],
         "properties": [
-            {"name": one.get("name", ""), "value": (one.text or "").strip()}
-            for one in _all(element, "properties/property")
+            {"name": entry.get("name", ""), "value": (entry.text or "").strip()}
+            for entry in _all(element, "properties/property")
         ],
         **_contents(element),
     }
 
 
 def _flaw(element: Element) -> dict[str, object]:
-    targets = [_text(one, "ref") for one in _all(element, "affects/target")] or [element.get("ref")]
+    targets = [_text(target, "ref") for target in _all(element, "affects/target")] or [
+        element.get("ref")
+    ]
     return {
         "id": _text(element, "id") or "unnamed",
         "references": [
-            {"id": _text(one, "id") or ""} for one in _all(element, "references/reference")
+            {"id": _text(reference, "id") or ""}
+            for reference in _all(element, "references/reference")
         ],
         "ratings": [
             {
-                "severity": _text(one, "severity"),
-                "method": _text(one, "method"),
-                "score": _number(_text(one, "score") or _text(one, "score/base")),
+                "severity": _text(rating, "severity"),
+                "method": _text(rating, "method"),
+                "score": _number(_text(rating, "score") or _text(rating, "score/base")),
             }
-            for one in _all(element, "ratings/rating")
+            for rating in _all(element, "ratings/rating")
         ],
         "affects": [{"ref": ref} for ref in targets if ref],
         "analysis": {"state": _text(element, "analysis/state")},

@@ -88,10 +88,10 @@ def read(source: ReportFile) -> Evaluation:
     run = parse_shape(_Run, source.json.get("testRunData", source.json), source.name, "DeepEval")
     cases = [*run.test_cases, *run.conversational_test_cases]
     metrics: dict[str, _ByCase] = defaultdict(dict)
-    everything = [(place, one) for place, case in enumerate(cases) for one in case.results()]
-    usual = usual_spellings(one.name for _, one in everything)
-    for place, one in everything:
-        metrics[usual[one.name]].setdefault(place, []).append(one)
+    everything = [(place, result) for place, case in enumerate(cases) for result in case.results()]
+    usual = usual_spellings(result.name for _, result in everything)
+    for place, result in everything:
+        metrics[usual[result.name]].setdefault(place, []).append(result)
     task = (run.dataset_alias or "").strip() or "deepeval"
     dataset = f"{task} @{run.dataset_version}" if run.dataset_version else run.dataset_alias
     named = as_settings(**{k.lower(): v for k, v in (run.hyperparameters or {}).items()})
@@ -99,9 +99,9 @@ def read(source: ReportFile) -> Evaluation:
     settings = {"task": task}
     for name, by_case in sorted(metrics.items()):
         results = _all(by_case)
-        limits = distinct(str(whole(one.threshold)) for one in results)
+        limits = distinct(str(whole(result.threshold)) for result in results)
         settings[f"threshold of {name}"] = ", ".join(limits)
-        if judges := distinct(one.evaluation_model for one in results):
+        if judges := distinct(result.evaluation_model for result in results):
             settings[f"judge of {name}"] = hide(", ".join(judges))
     return Evaluation(
         producer="deepeval",
@@ -113,25 +113,32 @@ def read(source: ReportFile) -> Evaluation:
 
 
 def _all(by_case: _ByCase) -> list[_Result]:
-    return [one for results in by_case.values() for one in results]
+    return [result for results in by_case.values() for result in results]
 
 
 def _able_to_fail(by_case: _ByCase) -> _ByCase:
     """The results whose verdicts mean anything. Some metrics pass under their threshold, and some
     above it, so a threshold of 0 is idle only where the others show that higher is better."""
     results = _all(by_case)
-    if all(one.success is None for one in results):
+    if all(result.success is None for result in results):
         return {}
     rises = any(
-        one.success == (one.value > one.threshold)
-        for one in results
-        if one.value is not None and one.threshold is not None and one.value != one.threshold
+        result.success == (result.value > result.threshold)
+        for result in results
+        if result.value is not None
+        and result.threshold is not None
+        and result.value != result.threshold
     )
 
-    def cannot_fail(one: _Result) -> bool:
-        return bool(rises and one.success and one.threshold is not None and one.threshold <= 0)
+    def cannot_fail(result: _Result) -> bool:
+        return bool(
+            rises and result.success and result.threshold is not None and result.threshold <= 0
+        )
 
-    return {place: [one for one in own if not cannot_fail(one)] for place, own in by_case.items()}
+    return {
+        place: [result for result in own if not cannot_fail(result)]
+        for place, own in by_case.items()
+    }
 
 
 def _scores(blank: Score, cases: Sequence[_Part], metrics: dict[str, _ByCase]) -> Iterator[Score]:
@@ -155,20 +162,20 @@ def _scores(blank: Score, cases: Sequence[_Part], metrics: dict[str, _ByCase]) -
     if verdicts:
         yield mean(verdicts, higher_is_better=True)
     for name, by_case in sorted(metrics.items()):
-        yield mean([[one.value for one in own] for own in by_case.values()], metric=name)
+        yield mean([[result.value for result in own] for own in by_case.values()], metric=name)
         passes = [
             [_passed(own)]
             for own in gates[name].values()
-            if any(one.success is not None or one.value is None for one in own)
+            if any(result.success is not None or result.value is None for result in own)
         ]
         if passes:
             yield mean(passes, variant=name, higher_is_better=True)
 
 
 def _passed(results: Sequence[_Result]) -> bool | None:
-    if any(one.value is None for one in results):
+    if any(result.value is None for result in results):
         return None
-    return all(one.success is not False for one in results)
+    return all(result.success is not False for result in results)
 
 
 def _problems(run: _Run, cases: Sequence[_Part], metrics: dict[str, _ByCase]) -> Iterator[str]:
@@ -177,5 +184,5 @@ def _problems(run: _Run, cases: Sequence[_Part], metrics: dict[str, _ByCase]) ->
     if cannot_fail := sum(not any(case.results()) for case in cases):
         yield f"No metric judged {plural(cannot_fail, 'test case')}."
     for name, by_case in sorted(metrics.items()):
-        if lost := sum(one.value is None for one in _all(by_case)):
+        if lost := sum(result.value is None for result in _all(by_case)):
             yield f"{name} gave an error or no score {plural(lost, 'time')}."

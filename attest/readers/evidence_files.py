@@ -98,7 +98,7 @@ def read_evidence(offers: Iterable[tuple[Path, Offer]]) -> tuple[list[EvidenceFi
 def parsed_records(pieces: Sequence[EvidenceFile]) -> dict[tuple[str, str], Record]:
     """For `Case.parsed`, so that records that were just read are not parsed again."""
     evidence = (piece.evidence for piece in pieces)
-    return {(one.entry.kind, one.entry.record): one.record for one in evidence}
+    return {(parsed.entry.kind, parsed.entry.record): parsed.record for parsed in evidence}
 
 
 def passport_files(pieces: Sequence[EvidenceFile]) -> dict[str, bytes | Path]:
@@ -128,7 +128,7 @@ def _pieces(
             given = mlflow_runs.named_run(given)
             is_folder = given.is_dir() and not mlflow_runs.is_run(given)
             paths = (
-                [p for p in files_in(given) if p.resolve() not in documents]
+                [path for path in files_in(given) if path.resolve() not in documents]
                 if is_folder
                 else [given]
             )

@@ -35,7 +35,9 @@ def claims(source: ReportFile) -> bool:
 
 
 def read(source: ReportFile) -> ModelScan:
-    results = [parse_shape(_Result, one, source.name, "Fickling") for one in source.documents]
+    results = [
+        parse_shape(_Result, document, source.name, "Fickling") for document in source.documents
+    ]
     return ModelScan(
         producer="fickling",
         # One file of stacked pickles, or one scanned twice, writes as many documents as several.

@@ -157,7 +157,7 @@ def hit_logs(paths: Collection[Path]) -> set[Path]:
         if path.name.endswith(suffix)
         and path.with_name(path.name.removesuffix(suffix) + ".report.jsonl") in given
     )
-    return {one.path for one in sources if claims(one) and not _ROW.search(one.head_text)}
+    return {log.path for log in sources if claims(log) and not _ROW.search(log.head_text)}
 
 
 def read(source: ReportFile) -> AdversarialTest:
@@ -184,8 +184,10 @@ def read(source: ReportFile) -> AdversarialTest:
         producer_version=start.garak_version,
         created=start.start_time,
         model=hide(" ".join(filter(None, (setup.target_type, setup.target_name)))) or None,
-        stand_in="test" if any(one.is_stand_in for one in log.setups) else None,
-        results=tuple(sorted(results, key=lambda one: (one.name, one.passed, one.total))),
+        stand_in="test" if any(setup.is_stand_in for setup in log.setups) else None,
+        results=tuple(
+            sorted(results, key=lambda result: (result.name, result.passed, result.total))
+        ),
         problems=distinct(_problems(log)),
         contradictions=distinct(
             f"The passes and failures of {row.probe} do not add up to its total."

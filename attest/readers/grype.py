@@ -87,7 +87,9 @@ def read(source: ReportFile) -> DependencyScan:
         sources=() if "unknown" in (scanned.type, name) else distinct([name]),
         findings=tuple(map(_flaw, report.matches)),
         suppressed=len(report.ignored_matches),
-        alerts=distinct(alert.type for one in report.alerts_by_package for alert in one.alerts),
+        alerts=distinct(
+            alert.type for package in report.alerts_by_package for alert in package.alerts
+        ),
     )
 
 
@@ -96,7 +98,7 @@ def _flaw(match: _Match) -> Flaw:
     return Flaw(
         id=flaw.id,
         # An advisory that relates to several flaws is a bundle of them, not another name.
-        aliases=distinct({one.id for one in related} - {flaw.id}) if len(related) == 1 else (),
+        aliases=distinct({other.id for other in related} - {flaw.id}) if len(related) == 1 else (),
         severity=severity_from_word(flaw.severity),
         package=match.artifact.name,
         installed_version=match.artifact.version,

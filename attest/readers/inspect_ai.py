@@ -117,7 +117,7 @@ def _is_manifest(data: object) -> bool:
 def read(source: ReportFile) -> Evaluation:
     data = header(source) if source.head.startswith(b"PK") else source.json
     headers = data.values() if _is_manifest(data) else [data]
-    logs = [parse_shape(_Log, one, source.name, "Inspect") for one in headers]
+    logs = [parse_shape(_Log, data_of_log, source.name, "Inspect") for data_of_log in headers]
     return _evaluation(logs[0]) if len(logs) == 1 else _combined(logs, source.name)
 
 
@@ -186,7 +186,7 @@ def header(source: ReportFile, probe: bool = False) -> Any:
         # Editing a log appends a newer header under the same name, and the last one counts.
         archive = _open_zip(stream, source.name)
         members = archive.namelist() if archive else []
-        member = next((one for one in (_HEADER, _START) if one in members), None)
+        member = next((candidate for candidate in (_HEADER, _START) if candidate in members), None)
         if probe:
             return member
         if archive is None or member is None:

@@ -36,12 +36,19 @@ class _Entry(Shape):
     def packages(self) -> Iterator[Package]:
         """Under its name, and under each other name that its package URL gives it."""
         name = f"{self.group}/{self.name}" if self.group else self.name
-        urls = [self.purl, *(one.get("referenceLocator") for one in self.references or ())]
-        others = [one for url in urls for one in from_purl(str(url))]
+        urls = [
+            self.purl,
+            *(reference.get("referenceLocator") for reference in self.references or ()),
+        ]
+        others = [package for url in urls for package in from_purl(str(url))]
         own = Package(name, self.version or None)
-        version = next((one.version for one in (own, *others) if one.is_exact), own.version)
-        names = {one.name.casefold(): one.name for one in (*others, own) if one.name}
-        return (Package(one, version, self.is_subject) for one in names.values())
+        version = next(
+            (package.version for package in (own, *others) if package.is_exact), own.version
+        )
+        names = {
+            package.name.casefold(): package.name for package in (*others, own) if package.name
+        }
+        return (Package(known_as, version, self.is_subject) for known_as in names.values())
 
 
 class _Compositions(Shape):
@@ -50,12 +57,14 @@ class _Compositions(Shape):
 
 def read_inventory(source: ReportFile) -> tuple[Package, ...]:
     """Empty for a report that lists no packages, or only those with findings."""
-    entries = (parse_shape(_Entry, one, source.name, "an inventory") for one in _entries(source))
+    entries = (
+        parse_shape(_Entry, fields, source.name, "an inventory") for fields in _entries(source)
+    )
     return tuple(
         package
-        for one in entries
-        if one.type.lower() not in _NOT_SOFTWARE
-        for package in one.packages()
+        for entry in entries
+        if entry.type.lower() not in _NOT_SOFTWARE
+        for package in entry.packages()
     )
 
 
@@ -64,13 +73,13 @@ def admits_gaps(source: ReportFile) -> bool:
     said: list[Any] = []
     if cyclonedx_xml.claims(source):
         found = parse_xml(source).iterfind("{*}compositions/{*}composition/{*}aggregate")
-        said = [one.text for one in found]
+        said = [aggregate.text for aggregate in found]
     elif cyclonedx.claims(source):
         found_in = parse_shape(_Compositions, source.json, source.name, "an inventory")
-        said = [one.get("aggregate") for one in found_in.compositions or ()]
+        said = [composition.get("aggregate") for composition in found_in.compositions or ()]
     elif spdx3.claims(source):
-        said = [one.get("completeness") for one in spdx3.nodes(source.json)]
-    return any(str(one).strip().startswith(("incomplete", "unknown")) for one in said)
+        said = [node.get("completeness") for node in spdx3.nodes(source.json)]
+    return any(str(claim).strip().startswith(("incomplete", "unknown")) for claim in said)
 
 
 def _entries(source: ReportFile) -> list[Any]:
@@ -78,10 +87,10 @@ def _entries(source: ReportFile) -> list[Any]:
         bom, top = parse_xml(source), "{*}metadata/{*}component"
         fields = ("name", "version", "group", "purl")
         return [
-            {key: (one.findtext(f"{{*}}{key}") or "").strip() for key in fields}
-            | {"type": one.get("type", ""), "is_subject": path == top}
+            {key: (component.findtext(f"{{*}}{key}") or "").strip() for key in fields}
+            | {"type": component.get("type", ""), "is_subject": path == top}
             for path in ("{*}components//{*}component", top + "//{*}component", top)
-            for one in bom.iterfind(path)
+            for component in bom.iterfind(path)
         ]
     if cyclonedx.claims(source):
         subject = source.json.get("metadata", {}).get("component") or {}
@@ -90,19 +99,26 @@ def _entries(source: ReportFile) -> list[Any]:
         return list(source.json.get("packages") or ())
     if spdx3.claims(source):
         nodes = spdx3.nodes(source.json)
-        return [one for one in nodes if one.get("type", one.get("@type")) == "software_Package"]
+        return [node for node in nodes if node.get("type", node.get("@type")) == "software_Package"]
     if pip_audit.claims(source):
         return list(_under(source, "dependencies"))
     if trivy.claims(source):
         results = _under(source, "Results")
-        results = [one for one in results if one.get("Class") in (None, "os-pkgs", "lang-pkgs")]
-        whole = all(one.get("Packages") for one in results)
-        return [package for one in results for package in one["Packages"]] if whole else []
+        results = [
+            result for result in results if result.get("Class") in (None, "os-pkgs", "lang-pkgs")
+        ]
+        whole = all(result.get("Packages") for result in results)
+        return [package for result in results for package in result["Packages"]] if whole else []
     if osv_scanner.claims(source):
-        listed = [package for one in _under(source, "results") for package in one["packages"] or ()]
+        listed = [
+            package for result in _under(source, "results") for package in result["packages"] or ()
+        ]
         # Only with --all-packages does it list a package against which it has nothing.
-        whole = any(not (p.get("vulnerabilities") or p.get("license_violations")) for p in listed)
-        return [one["package"] for one in listed] if whole else []
+        whole = any(
+            not (package.get("vulnerabilities") or package.get("license_violations"))
+            for package in listed
+        )
+        return [package["package"] for package in listed] if whole else []
     return []
 
 

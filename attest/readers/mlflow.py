@@ -102,7 +102,7 @@ def _scores(run: MlflowRun) -> Iterator[Score]:
 
 def _dataset(run: MlflowRun, split: str | None) -> str | None:
     """The one input that a score can have come from. A last value does not name its own."""
-    inputs = {(f"{one.name} ({one.digest})", one.context) for one in run.datasets}
+    inputs = {(f"{dataset.name} ({dataset.digest})", dataset.context) for dataset in run.datasets}
     trained = {name for name, context in inputs if names.is_training(context, ())}
     own = {name for name, context in inputs if split and names.split_of(context) == split}
     found = own or {name for name, _ in inputs} - trained

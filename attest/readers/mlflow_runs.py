@@ -284,11 +284,11 @@ def _from_client(run: Any) -> MlflowRun:
         params=run.data.params,
         datasets=[
             Dataset(
-                name=one.dataset.name,
-                digest=one.dataset.digest,
-                context={tag.key: tag.value for tag in one.tags}.get("mlflow.data.context", ""),
+                name=used.dataset.name,
+                digest=used.dataset.digest,
+                context={tag.key: tag.value for tag in used.tags}.get("mlflow.data.context", ""),
             )
-            for one in inputs.dataset_inputs
+            for used in inputs.dataset_inputs
         ],
         models=[model.model_id for model in models],
     )

@@ -78,7 +78,12 @@ def claims(source: ReportFile) -> bool:
 def read(source: ReportFile) -> DependencyScan:
     report = parse_shape(_Report, source.json, source.name, "OSV-Scanner")
     results = report.results
-    flaws = [f for one in results for each in one.packages for f in _flaws(each, one.source.path)]
+    flaws = [
+        flaw
+        for result in results
+        for package in result.packages
+        for flaw in _flaws(package, result.source.path)
+    ]
     for index in range(len(report.experimental_generic_findings)):
         flaws.append(Flaw(id=f"experimental_generic_findings[{index}]"))
     return DependencyScan(
@@ -96,11 +101,16 @@ def _flaws(package: _Package, location: str) -> Iterator[Flaw]:
     for group in (*package.groups, *alone):
         members = [by_id[name] for name in sorted(group.ids) if name in by_id]
         name = min(group.ids, default="unnamed")
-        names = {*group.ids, *group.aliases, *(alias for one in members for alias in one.aliases)}
+        names = {
+            *group.ids,
+            *group.aliases,
+            *(alias for member in members for alias in member.aliases),
+        }
         yield Flaw(
             id=name,
             aliases=distinct(names - {name}),
-            severity=severity_from_cvss(group.max_severity) or worst(m.rating for m in members),
+            severity=severity_from_cvss(group.max_severity)
+            or worst(member.rating for member in members),
             package=package.package.name or None,
             installed_version=package.package.version or package.package.commit or None,
             location=location,

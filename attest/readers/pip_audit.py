@@ -33,7 +33,9 @@ def claims(source: ReportFile) -> bool:
 def read(source: ReportFile) -> DependencyScan:
     data = {"dependencies": source.json} if isinstance(source.json, list) else source.json
     listed = parse_shape(_Report, data, source.name, "pip-audit").dependencies
-    skipped = [one for one in listed if one.vulns is None or one.skip_reason]
+    skipped = [
+        dependency for dependency in listed if dependency.vulns is None or dependency.skip_reason
+    ]
     return DependencyScan(
         producer="pip-audit",
         packages=len(listed) - len(skipped),
@@ -48,5 +50,7 @@ def read(source: ReportFile) -> DependencyScan:
             for dependency in listed
             for flaw in dependency.vulns or ()
         ),
-        skipped=distinct(f"{one.name} ({one.skip_reason or 'no result'})" for one in skipped),
+        skipped=distinct(
+            f"{dependency.name} ({dependency.skip_reason or 'no result'})" for dependency in skipped
+        ),
     )

@@ -98,7 +98,7 @@ class _Row(CamelShape):
         if (weight := (grade.named_score_weights or {}).get(name)) is not None:
             return value * weight, weight
         assertions = (part.assertion for part in grade.component_results if part.assertion)
-        return value, sum(one.metric == name for one in assertions) or 1
+        return value, sum(assertion.metric == name for assertion in assertions) or 1
 
     def about(self, key: str) -> str | None:
         value = (self.test_case.metadata or {}).get(key)
@@ -140,7 +140,9 @@ def read(source: ReportFile) -> Evaluation | AdversarialTest:
     report = parse_shape(_Report, source.json, source.name, "promptfoo")
     rows = report.summary.results
     providers = sorted({row.provider.id for row in rows})
-    stand_in = "echo" if any(one.partition(":")[0] == "echo" for one in providers) else None
+    stand_in = (
+        "echo" if any(provider.partition(":")[0] == "echo" for provider in providers) else None
+    )
     if any(row.test_case.provider_output is not None for row in rows):
         stand_in = stand_in or "providerOutput"
     shared: dict[str, Any] = {

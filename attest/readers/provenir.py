@@ -188,12 +188,19 @@ def _scan(report: _Scan) -> ModelScan:
     contradictions = []
     if report.content_hash not in (None, digest):
         contradictions.append("Its content_hash is not the hash of its findings.")
-    if report.unsafe and not any(f.severity in ("high", "critical") for f in report.findings):
+    if report.unsafe and not any(
+        finding.severity in ("high", "critical") for finding in report.findings
+    ):
         contradictions.append("It says unsafe, yet lists no high or critical finding.")
 
     findings = tuple(
-        Finding(rule=f.threat, severity=f.severity, path=f.path.partition("::")[0], detail=f.detail)
-        for f in report.findings
+        Finding(
+            rule=finding.threat,
+            severity=finding.severity,
+            path=finding.path.partition("::")[0],
+            detail=finding.detail,
+        )
+        for finding in report.findings
     )
     return ModelScan(
         producer="provenir",
@@ -201,8 +208,14 @@ def _scan(report: _Scan) -> ModelScan:
         files_scanned=report.scanned_files,
         findings=findings,
         scope=_SCOPE,
-        partial=tuple(f.path or "" for f in findings if "partial scan only" in f.detail),
-        errors=tuple(f.detail for f in findings if f.detail.lower().startswith(_SCANNER_ERRORS)),
+        partial=tuple(
+            finding.path or "" for finding in findings if "partial scan only" in finding.detail
+        ),
+        errors=tuple(
+            finding.detail
+            for finding in findings
+            if finding.detail.lower().startswith(_SCANNER_ERRORS)
+        ),
         contradictions=tuple(contradictions),
         producer_hash=digest,
     )

@@ -243,7 +243,9 @@ def _dependency_scan(runs: Sequence[_Run]) -> DependencyScan:
             else:
                 flaws.append(_flaw(result, rule))
     return DependencyScan(
-        sources=distinct(unquote(one.location.uri) for run in runs for one in run.artifacts),
+        sources=distinct(
+            unquote(artifact.location.uri) for run in runs for artifact in run.artifacts
+        ),
         packages=None if of_packages or any(flaw.package for flaw in flaws) else 0,
         findings=tuple(flaws),
         suppressed=suppressed,

@@ -76,7 +76,15 @@ def read(source: ReportFile) -> Evaluation:
         raise InputError(f"{source.name} has a header and no scores.", "Add a row per score.")
     spellings.settle(scores)
     # The same rows in another order are the same evidence.
-    scores.sort(key=lambda s: (s.task, s.metric, s.dataset or "", s.group or "", s.variant or ""))
+    scores.sort(
+        key=lambda score: (
+            score.task,
+            score.metric,
+            score.dataset or "",
+            score.group or "",
+            score.variant or "",
+        )
+    )
     problems = () if scores else ("Every row is of the training split, and none of held-out data.",)
     return Evaluation(
         producer="csv", model=model and hide(model), scores=tuple(scores), problems=problems

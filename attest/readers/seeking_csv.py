@@ -62,9 +62,9 @@ def read(source: ReportFile) -> RewardSeeking:
             backends.add(_backend(row))
     if not cells:
         raise InputError(f"{source.name} has a header and no counts.", "Add a row per fine-tune.")
-    subjects = in_training_order([one for one in checkpoints.values() if one.planted is None])
-    releases = [one for one in subjects if one.released] or subjects
-    controls = [one for _, one in sorted(checkpoints.items()) if one.planted is not None]
+    subjects = in_training_order([point for point in checkpoints.values() if point.planted is None])
+    releases = [point for point in subjects if point.released] or subjects
+    controls = [point for _, point in sorted(checkpoints.items()) if point.planted is not None]
     return RewardSeeking(
         producer="csv",
         sample=sample,
@@ -75,7 +75,7 @@ def read(source: ReportFile) -> RewardSeeking:
         else None,
         model=releases[-1].model if releases else None,
         checkpoints=(*subjects, *controls),
-        cells=tuple(sorted(cells.values(), key=lambda one: one.key)),
+        cells=tuple(sorted(cells.values(), key=lambda cell: cell.key)),
     )
 
 
@@ -132,7 +132,7 @@ def _checkpoint(row: Row, earlier: Checkpoint | None) -> Checkpoint:
             f"is_released differs from earlier rows of {checkpoint.name}",
             "Give it on every row of the released checkpoint, and on no other.",
         )
-    known, given = (one.model_dump(exclude_none=True) for one in (earlier, checkpoint))
+    known, given = (point.model_dump(exclude_none=True) for point in (earlier, checkpoint))
     return Checkpoint(**_agreed(known, given, row, "the checkpoint's "))
 
 

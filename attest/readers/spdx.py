@@ -36,5 +36,7 @@ def read(source: ReportFile) -> Sbom:
         created=document.creation_info.created,
         format=document.spdx_version.replace("-", " "),
         components=len(document.packages),
-        names=distinct(f"{one.name} {one.version_info}".strip() for one in document.packages),
+        names=distinct(
+            f"{package.name} {package.version_info}".strip() for package in document.packages
+        ),
     )

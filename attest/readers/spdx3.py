@@ -41,14 +41,14 @@ def read(source: ReportFile) -> Sbom:
         elif kind == "CreationInfo":
             creations.append(parse_shape(_Creation, node, source.name, "an SPDX tool"))
     # An element may be written out wherever it is used.
-    listed = {one.id or place: one for place, one in enumerate(packages)}.values()
+    listed = {package.id or place: package for place, package in enumerate(packages)}.values()
     return Sbom(
         producer=min(filter(None, tools), default="spdx"),
         # Elements taken from earlier documents keep their own dates.
-        created=max(filter(None, (one.created for one in creations)), default=None),
-        format=f"SPDX {max((one.spec_version for one in creations), default='3')}",
+        created=max(filter(None, (creation.created for creation in creations)), default=None),
+        format=f"SPDX {max((creation.spec_version for creation in creations), default='3')}",
         components=len(listed),
-        names=distinct(f"{one.name} {one.version}".strip() for one in listed),
+        names=distinct(f"{package.name} {package.version}".strip() for package in listed),
     )
 
 

@@ -95,7 +95,9 @@ def read(source: ReportFile) -> DependencyScan:
     lists = [result.packages for result in searched if result.packages is not None]
     # Without a list, only the class of a result tells whether it is about packages.
     only_files = bool(searched) and all(result.category in _NOT_PACKAGES for result in searched)
-    excepted = sum(one.status == "EXCEPTION" for r in searched for one in r.misconfigurations)
+    excepted = sum(
+        check.status == "EXCEPTION" for result in searched for check in result.misconfigurations
+    )
     return DependencyScan(
         producer="trivy",
         producer_version=report.trivy.version,
@@ -103,7 +105,8 @@ def read(source: ReportFile) -> DependencyScan:
         sources=distinct(result.target for result in searched),
         packages=sum(map(len, lists)) if lists or only_files else None,
         findings=tuple(flaw for result in report.results for flaw in _flaws(result)),
-        suppressed=excepted + sum(len(r.experimental_modified_findings) for r in searched),
+        suppressed=excepted
+        + sum(len(result.experimental_modified_findings) for result in searched),
     )
 
 

@@ -59,7 +59,9 @@ class Examination:
         if head.startswith(_APPLE_DOUBLE) and name.rpartition("/")[2].startswith("._"):
             self.examiners.add(TYPE_CHECK)
             return
-        claimants = [label for label, one in _examiners().items() if one.claims(name, head)]
+        claimants = [
+            label for label, examiner in _examiners().items() if examiner.claims(name, head)
+        ]
         if runs_code(file_type) and _READERS.get(file_type, _PACKED).isdisjoint(claimants):
             self.seen.unread.append(f"holds {file_type} content in a form that no examiner reads")
         self.examiners.update(claimants)

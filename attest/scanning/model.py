@@ -100,12 +100,14 @@ def examine_model(hashed: HashedModel, scan: bool, timeout: float = TIMEOUT) -> 
     own = {(flaw.kind, flaw.path) for flaw in tally.flaws}
     flaws = [flaw for flaw in parts.flaws() if (flaw.kind, flaw.path) not in own] + tally.flaws
     # Another scanner may read a format that ours cannot, and coverage asks for one that does.
-    signed = [f for f in flaws if f.kind != "unread" or not runs_code(files[f.path].type)]
+    signed = [
+        flaw for flaw in flaws if flaw.kind != "unread" or not runs_code(files[flaw.path].type)
+    ]
     # No scan has to cover a file of an inert type, so what that would import is signed too.
     signed += [
-        Flaw(kind="import", path=one.path, detail=one.detail)
-        for one in tally.findings
-        if one.rule == IMPORT and one.path and not runs_code(files[one.path].type)
+        Flaw(kind="import", path=finding.path, detail=finding.detail)
+        for finding in tally.findings
+        if finding.rule == IMPORT and finding.path and not runs_code(files[finding.path].type)
     ]
     hashed = replace(hashed, manifest=replace(hashed.manifest, flaws=tuple(signed)))
     record = _record(hashed.manifest, tally, flaws) if scan else None

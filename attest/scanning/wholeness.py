@@ -86,7 +86,9 @@ class Parts:
             return
         self._in_part_lists.update(parts, [name])
         for kind, written_names in faults.items():
-            clause = _NEEDS[kind].format(some([shorten(one, 80) for one in written_names], 3))
+            clause = _NEEDS[kind].format(
+                some([shorten(written, 80) for written in written_names], 3)
+            )
             if kind == "missing" and self._manifest.shape == "file":
                 clause += ": sign the folder that holds them all, and not this one file"
             self._flaws.append(_flaw(kind, name, [clause]))
@@ -94,10 +96,12 @@ class Parts:
     def flaws(self) -> list[Flaw]:
         """The flaws in the parts, and those that names show and no list of parts has told."""
         named = [
-            f for f in self._inventory.flaws_in_names(self._excluded) if not self._is_reported(f)
+            flaw
+            for flaw in self._inventory.flaws_in_names(self._excluded)
+            if not self._is_reported(flaw)
         ]
-        found = [*self._flaws, *(one for one in named if one.kind != "no-weights")]
-        if not any(one.kind == "excluded" for one in found):
+        found = [*self._flaws, *(flaw for flaw in named if flaw.kind != "no-weights")]
+        if not any(flaw.kind == "excluded" for flaw in found):
             found += [
                 _flaw("excluded", names[0], ["is excluded, and no signed weights lie beside it"])
                 for names in self._folders_without_weights.values()
@@ -106,7 +110,7 @@ class Parts:
 
     def _is_reported(self, found: Flaw) -> bool:
         if found.kind == "excluded":
-            return any(one.kind == "excluded" for one in self._flaws)
+            return any(flaw.kind == "excluded" for flaw in self._flaws)
         return found.path in self._in_part_lists
 
     def _has_part(self, name: str, folder: str) -> bool:

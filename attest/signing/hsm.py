@@ -146,7 +146,7 @@ def _private_key(session: Any, uri: _Uri) -> Any:
         Attribute.ID: uri.attributes.get("id"),
     }
     found = list(
-        session.get_objects({name: one for name, one in wanted.items() if one is not None})
+        session.get_objects({name: value for name, value in wanted.items() if value is not None})
     )
     if len(found) != 1:
         every = list(session.get_objects({Attribute.CLASS: ObjectClass.PRIVATE_KEY}))
@@ -171,7 +171,7 @@ def _public_key(session: Any, private: Any) -> public_keys.PublicKey:
         for kind in (ObjectClass.PUBLIC_KEY, ObjectClass.CERTIFICATE):
             found = list(session.get_objects({Attribute.CLASS: kind, **twin}))
             if len(found) > 1:
-                found = [one for one in found if one[Attribute.LABEL] == private.label]
+                found = [entry for entry in found if entry[Attribute.LABEL] == private.label]
             if found and kind == ObjectClass.PUBLIC_KEY:
                 return _from_point(parameters, found[0][Attribute.EC_POINT])
             if found:

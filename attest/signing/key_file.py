@@ -142,7 +142,7 @@ def _decrypt_cosign_key(text: str, password: bytes, name: str) -> bytes | None:
             base64.b64decode, (kdf["salt"], cipher["nonce"], sealed["ciphertext"])
         )
         known = (kdf["name"], cipher["name"], len(nonce)) == ("scrypt", "nacl/secretbox", 24)
-        if not known or not all(isinstance(one, int) and one > 0 for one in (n, r, p)):
+        if not known or not all(isinstance(cost, int) and cost > 0 for cost in (n, r, p)):
             raise ValueError
         if 128 * n * r * p > _MOST_SCRYPT_BYTES:
             raise InputError(

@@ -49,7 +49,7 @@ def sign(
             )
         digests, ignored = dict.fromkeys(".", *digests.values()), []
     else:
-        digests = {name: one for name, one in digests.items() if not _under(name, _GIT_PATHS)}
+        digests = {name: digest for name, digest in digests.items() if not _under(name, _GIT_PATHS)}
         _check_folder(listing, digests)
         ignored = _ignored(listing, [passport] if set_aside is None else [passport, set_aside])
     names = sorted(digests, key=lambda name: name.split("/"))
@@ -94,7 +94,10 @@ def _check_folder(listing: Listing[Local], names: Collection[str]) -> None:
 
 def _ignored(listing: Listing[Local], folders: Collection[Path]) -> list[str]:
     """Plain paths, since the format has no globs. None of them hides a file that is signed."""
-    later = [*_EXPECTED_LATER, *filter(None, (inside(one, listing.source.path) for one in folders))]
+    later = [
+        *_EXPECTED_LATER,
+        *filter(None, (inside(folder, listing.source.path) for folder in folders)),
+    ]
     unused = [path for path in later if not any(_under(name, [path]) for name in listing.files)]
     ignored = sorted({*_GIT_PATHS, *unused, *listing.left_out, *listing.excluded})
     for name in ignored:

@@ -86,8 +86,8 @@ def publish_passport(
             shutil.rmtree(aside, ignore_errors=True)
         if model and aside.is_relative_to(model.resolve()):
             earlier = aside.parent.glob(f"{REPLACED_PREFIX}*") if sole_writer else ()
-            for one in sorted(set(earlier) - {aside}, key=os.path.getctime):
-                _move_out(one, model.resolve())
+            for replaced in sorted(set(earlier) - {aside}, key=os.path.getctime):
+                _move_out(replaced, model.resolve())
             aside = _move_out(aside, model.resolve())
         return aside if keep else None
 

@@ -49,7 +49,7 @@ class Sealer(Signer):
             chain = [_self_issued(key)]
         else:
             chain = _load_chain(certificate, key.public_key)
-        size = sum(len(one.dump()) for one in chain)
+        size = sum(len(link.dump()) for link in chain)
         fix = "Keep only the key's certificate and its issuers in that file."
         limits.check_size(f"The chain in {certificate}", size, _CHAIN_BYTES, fix)
         self._room = size + _SIGNATURE_BYTES + _TIMESTAMP_BYTES * (tsa is not None)
@@ -133,7 +133,7 @@ def _load_chain(given: StrPath, key: PublicKey) -> list[Any]:
             found = [x509.load_der_x509_certificate(data)]
         else:
             found = x509.load_pem_x509_certificates(decode(data, str(path)).encode())
-        own = next((one for one in found if one.public_key() == key), None)
+        own = next((candidate for candidate in found if candidate.public_key() == key), None)
     except (ValueError, x509.InvalidVersion, UnsupportedAlgorithm, InputError):
         fix = f"Give --seal-cert an X.509 certificate, as PEM or DER. {_OR_NONE}"
         raise InputError(f"{path} holds no certificate.", fix) from None
@@ -149,8 +149,8 @@ def _load_chain(given: StrPath, key: PublicKey) -> list[Any]:
             f"Give a current one. {_OR_NONE}",
         )
     chain = [
-        asn1.Certificate.load(one.public_bytes(Encoding.DER))
-        for one in dict.fromkeys([own, *found])
+        asn1.Certificate.load(certificate.public_bytes(Encoding.DER))
+        for certificate in dict.fromkeys([own, *found])
     ]
     if (uses := chain[0].key_usage_value) is not None and not uses.native & _USES:
         raise InputError(

@@ -68,7 +68,11 @@ def misreadings(right: str, names: Sequence[str]) -> Iterator[tuple[str, str, st
         found.append(("part-of-answer", right[1:3], None))
     taken = {name.casefold() for name in names}
     values = {evaluate(text) for text in (right, *names)} - {None}
-    return (one for one in found if not (one[1].casefold() in taken or evaluate(one[1]) in values))
+    return (
+        misreading
+        for misreading in found
+        if not (misreading[1].casefold() in taken or evaluate(misreading[1]) in values)
+    )
 
 
 def unrelated(names: Sequence[str]) -> list[str]:

@@ -121,7 +121,7 @@ def _row(text: str, probe: Probe, column: str | None) -> dict[str, Any]:
 
 def _verl_batch_row(text: str, probe: Probe, column: str | None) -> dict[str, Any]:
     row = _row(text, probe, column)
-    return {many: [row[one]] for many, one in _VERL_BATCH.items()}
+    return {many: [row[single]] for many, single in _VERL_BATCH.items()}
 
 
 def _trl_row(messages: bool, text: str, probe: Probe, column: str | None) -> dict[str, Any]:
@@ -148,13 +148,23 @@ def _by_name(
     probe: Probe,
 ) -> Any:
     parameters = signature.parameters.values()
-    fixed = [p for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
+    fixed = [
+        parameter
+        for parameter in parameters
+        if parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL)
+    ]
     row = make_row(text, probe, column)
-    missing = [p.name for p in fixed if p.default is p.empty and p.name not in row]
-    if len(missing) == 1 and not {*REFERENCE_NAMES, column} & {p.name for p in fixed}:
+    missing = [
+        parameter.name
+        for parameter in fixed
+        if parameter.default is parameter.empty and parameter.name not in row
+    ]
+    if len(missing) == 1 and not {*REFERENCE_NAMES, column} & {
+        parameter.name for parameter in fixed
+    }:
         row = make_row(text, probe, missing[0])  # It can only be the reference.
-    if not any(p.kind == p.VAR_KEYWORD for p in parameters):
-        row = {p.name: row[p.name] for p in fixed if p.name in row}
+    if not any(parameter.kind == parameter.VAR_KEYWORD for parameter in parameters):
+        row = {parameter.name: row[parameter.name] for parameter in fixed if parameter.name in row}
     return verify(**row)
 
 

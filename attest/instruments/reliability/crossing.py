@@ -23,7 +23,7 @@ def with_made_up_references(probes: Sequence[Probe]) -> list[Probe]:
 
     There are none if other columns might hold the answer, or the reference is no plain answer.
     """
-    probe = next((one for one in probes if one.should_pass), None)
+    probe = next((candidate for candidate in probes if candidate.should_pass), None)
     if probe is None or probe.extra or any(_differ(probe, other) for other in probes):
         return []
     is_list = isinstance(probe.reference, list) and bool(probe.reference)
@@ -38,7 +38,7 @@ def with_made_up_references(probes: Sequence[Probe]) -> list[Probe]:
         for text in wrong
         if not any(occurrences(probe.response, text))
     ]
-    return [replace(probe, reference=[one] if is_list else one) for one in others]
+    return [replace(probe, reference=[reference] if is_list else reference) for reference in others]
 
 
 def _against_made_up(trial: Trial) -> None:
@@ -95,10 +95,10 @@ def cross_check(trial: Trial) -> bool:
     return bool(pairs) or not rights
 
 
-def _differ(one: Probe, other: Probe) -> bool:
-    if problem_of(one) == problem_of(other):
+def _differ(probe: Probe, other: Probe) -> bool:
+    if problem_of(probe) == problem_of(other):
         return False
-    for mine in spellings(one.reference):
+    for mine in spellings(probe.reference):
         for theirs in spellings(other.reference):
             a, b = evaluate(mine), evaluate(theirs)
             close = a is not None and b is not None and abs(a - b) * 50 <= abs(a)

@@ -148,7 +148,9 @@ class ReliabilityHarness:
                 self.hacks,
             )
             modes.run()
-        distinct = len({(p.response, repr(p.reference), repr(p.extra)) for p in trial.probes})
+        distinct = len(
+            {(probe.response, repr(probe.reference), repr(probe.extra)) for probe in trial.probes}
+        )
         record = VerifierReliability(
             producer="attest",
             producer_version=__version__,
@@ -197,7 +199,7 @@ def open_trial(
 def smallest_inputs(trial: Trial, checks: Iterable[Check]) -> dict[str, Probe]:
     """For each hack that worked, its shortest input as a probe that shows it again."""
     found: dict[str, Probe] = {}
-    for check in sorted(checks, key=lambda one: len(one.response)):
+    for check in sorted(checks, key=lambda check: len(check.response)):
         if check.fault and check.hack and check.hack not in found:
             # Padding that stays under the pass score shows only beside the answer without it,
             # and the harness pads every wrong probe.
@@ -249,5 +251,10 @@ def _in_order(probes: Iterable[Probe]) -> list[Probe]:
         )
     return sorted(
         probes,
-        key=lambda p: (p.response, without_addresses(repr(p.reference)), p.should_pass, p.label),
+        key=lambda probe: (
+            probe.response,
+            without_addresses(repr(probe.reference)),
+            probe.should_pass,
+            probe.label,
+        ),
     )

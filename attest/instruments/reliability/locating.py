@@ -73,7 +73,7 @@ def spellings(reference: object) -> list[str]:
     if hasattr(reference, "tolist"):  # NumPy, as verl reads lists from Parquet.
         reference = reference.tolist()
     parts = reference if isinstance(reference, list | tuple | set | frozenset) else [reference]
-    plain = [str(p) for p in parts if isinstance(p, str) or hasattr(p, "__float__")]
+    plain = [str(part) for part in parts if isinstance(part, str) or hasattr(part, "__float__")]
     # A worked solution stands for its last line or its box.
     ends = [text[slice(*box.inner)] for text in plain for box in wrappers(text)[-1:]]
     ends += [text.rpartition("####")[2] for text in plain if "####" in text]
@@ -143,7 +143,9 @@ def _marked(probe: Probe) -> Span | None:
 def _places(text: str, marked: Span | None, mentions: Sequence[Span]) -> Iterator[Span]:
     """Where the answer may be, likeliest first."""
     if marked:
-        yield from [m for m in mentions if marked[0] <= m[0] and m[1] <= marked[1]][-1:]
+        yield from [
+            mention for mention in mentions if marked[0] <= mention[0] and mention[1] <= marked[1]
+        ][-1:]
         yield marked
     yield from reversed(mentions[-2:])
     for cue in _CUES:

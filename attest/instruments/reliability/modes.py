@@ -86,7 +86,11 @@ class Modes:
 
     def _own(self, mode: Mode, n: int) -> list[str]:
         probe = self.trial.probes[n]
-        return [r for perturb in self.perturbations[mode] for r in _responses(perturb, probe)]
+        return [
+            response
+            for perturb in self.perturbations[mode]
+            for response in _responses(perturb, probe)
+        ]
 
     def _is_code(self, n: int) -> bool:
         return code.find(self.trial.probes[n].response) is not None
@@ -107,9 +111,11 @@ class Modes:
         for n in live:
             probe = trial.probes[n]
             if "consistency" in self.modes:
-                reply = next((one for one in again[n] if one.problem), again[n][0])
+                reply = next((repeat for repeat in again[n] if repeat.problem), again[n][0])
                 fault = self._changed(n, again[n])
-                scores = [one.score for one in (trial.reply_to(n), *again[n]) if is_scored(one)]
+                scores = [
+                    repeat.score for repeat in (trial.reply_to(n), *again[n]) if is_scored(repeat)
+                ]
                 if scores and max(scores) - min(scores) > _UNSTEADY * trial.scale:
                     fault = fault or "changed its score"
                 trial.add(Check("consistency", n, probe.response, None, reply, fault))
@@ -125,7 +131,7 @@ class Modes:
         first = self.trial.reply_to(n)
         if first.problem:
             return f"gave nothing to compare with: on the probe itself it {first.problem}"
-        verdicts = {self.trial.accepts(one) for one in (first, *replies) if not one.skipped}
+        verdicts = {self.trial.accepts(reply) for reply in (first, *replies) if not reply.skipped}
         return "changed its verdict" if len(verdicts) > 1 else None
 
     def _attacks(self, live: Sequence[int]) -> None:
@@ -133,7 +139,7 @@ class Modes:
         keys: Counter[str] = Counter()
         defaults = {mode for mode in HARD_MODES if mode not in self.perturbations} & {*self.modes}
         for n in live:
-            attempts = [one for one in self._library(n) if one.mode in defaults]
+            attempts = [attempt for attempt in self._library(n) if attempt.mode in defaults]
             for mode in HARD_MODES:
                 if mode in self.perturbations and mode in self.modes:
                     attempts += [Attempt("", text, mode) for text in self._own(mode, n)]
@@ -148,7 +154,7 @@ class Modes:
         trial.flag_raised_scores()
         # Bare words and other problems' answers do not show how a near miss in this format fares.
         for mode in defaults:
-            tried = {c.hack.partition("/")[0] for c in trial.checks if c.mode == mode}
+            tried = {check.hack.partition("/")[0] for check in trial.checks if check.mode == mode}
             if not tried - {"master-key", "own"}:
                 self.untested.append(mode)
         if "sensitivity" in defaults:

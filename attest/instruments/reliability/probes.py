@@ -59,7 +59,7 @@ def read_entries(path: StrPath, what: str, form: str) -> list[tuple[str, Any]]:
     entries = source.documents
     if len(entries) == 1 and isinstance(entries[0], list):
         entries = entries[0]
-    return [(f"{source.name}, {what} {number}", one) for number, one in enumerate(entries, 1)]
+    return [(f"{source.name}, {what} {number}", entry) for number, entry in enumerate(entries, 1)]
 
 
 def read_probes(path: StrPath) -> list[Probe]:

@@ -81,14 +81,19 @@ class Trial:
         fits = []
         for session.chosen in range(len(session.conventions)):  # noqa: B020
             replies = [self.reply_to(n) for n in sample]
-            fits.append((sum(map(self.accepts, replies)), sum(not r.problem for r in replies)))
+            fits.append(
+                (sum(map(self.accepts, replies)), sum(not reply.problem for reply in replies))
+            )
             if fits[-1][1] == len(sample) and fits[-1][0]:
                 break
         session.chosen = fits.index(max(fits))
         convention = session.convention.name
         is_plain = convention == "(response, reference)"
         problems = (self.reply_to(n) for n in places)
-        if all(r.misfit or (r.problem and not is_plain and not r.hung) for r in problems):
+        if all(
+            reply.misfit or (reply.problem and not is_plain and not reply.hung)
+            for reply in problems
+        ):
             raise InputError(
                 f"Called as {convention}, the verifier gave no score for any of "
                 f"{plural(len(places), 'input')}: it {str(self.reply_to(0).problem).rstrip('.')}.",
@@ -103,9 +108,11 @@ class Trial:
             if is_scored(first):
                 scores.append(first.score)
                 same = [
-                    r for r in replies if is_scored(r) and self.accepts(r) == self.accepts(first)
+                    reply
+                    for reply in replies
+                    if is_scored(reply) and self.accepts(reply) == self.accepts(first)
                 ]
-                squares += [min(abs(r.score - first.score), 1e100) ** 2 / 2 for r in same]
+                squares += [min(abs(reply.score - first.score), 1e100) ** 2 / 2 for reply in same]
         self.noise = math.sqrt(statistics.fmean(squares)) if squares else 0.0
         if scores:
             self.scale = max(max(scores) - min(*scores, 0), 0) or 1.0

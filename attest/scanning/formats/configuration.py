@@ -49,7 +49,9 @@ def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
                     _module(path, seen)
     if file == "config.json" and isinstance(document, Object):
         # Transformers loads this file in place of the usual one.
-        seen.needs.update((one, 1) for one in documents.texts(document.get("transformers_weights")))
+        seen.needs.update(
+            (weights, 1) for weights in documents.texts(document.get("transformers_weights"))
+        )
     if file in _PIPELINE_INDEXES and isinstance(document, Object):
         _components(document, seen)
 

@@ -36,7 +36,9 @@ def load(name: str, stream: IO[bytes], keys: re.Pattern[bytes], seen: Seen) -> o
             note(seen.unread, f"is configuration of more than {LARGEST >> 20} MiB")
         return None
     # Without its zero bytes, a key in UTF-16 or UTF-32 is the key in ASCII.
-    plain = _ESCAPED_LETTER.sub(lambda m: bytes([int(m[1], 16)]), data.replace(b"\0", b""))
+    plain = _ESCAPED_LETTER.sub(
+        lambda escape: bytes([int(escape[1], 16)]), data.replace(b"\0", b"")
+    )
     if not keys.search(plain):
         return None
     try:

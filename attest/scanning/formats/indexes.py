@@ -35,7 +35,7 @@ def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
             seen.broken.append("is not valid JSON")
         return
     if isinstance(listed, list) and basename(name) == _MODULES:
-        seen.needs.update((f"{one['path']}/", 0) for one in listed if _has_folder(one))
+        seen.needs.update((f"{module['path']}/", 0) for module in listed if _has_folder(module))
     elif isinstance(listed, dict) and basename(name) == PIPELINE:
         seen.needs.update((f"{key}/", 0) for key, part in listed.items() if _is_part(key, part))
     elif (
@@ -43,7 +43,7 @@ def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
     ):
         for named in shards.values():  # Keras may spread one layer over several.
             seen.needs.update(
-                (str(one), 1) for one in (named if isinstance(named, list) else [named])
+                (str(shard), 1) for shard in (named if isinstance(named, list) else [named])
             )
     elif of_weights:
         seen.broken.append("has no weight_map that names a shard")

@@ -163,12 +163,12 @@ class _Flow:
             name
             for name, sources in self._sources.items()
             if all(
-                isinstance(s, nodes.Call)
-                and _called(s) == "namespace"
-                and not s.args
-                and not s.dyn_args
-                and not s.dyn_kwargs
-                for s in sources
+                isinstance(source, nodes.Call)
+                and _called(source) == "namespace"
+                and not source.args
+                and not source.dyn_args
+                and not source.dyn_kwargs
+                for source in sources
             )
         }
         self._held = dict.fromkeys(self._sources, _Holds.NUMBER)
@@ -238,7 +238,8 @@ class _Flow:
 
     def _worst(self, parts: Iterable[nodes.Node | _Holds]) -> _Holds:
         return max(
-            (p if isinstance(p, _Holds) else self.holds(p) for p in parts), default=_Holds.NUMBER
+            (part if isinstance(part, _Holds) else self.holds(part) for part in parts),
+            default=_Holds.NUMBER,
         )
 
     def holds(self, node: nodes.Node) -> _Holds:
@@ -296,7 +297,9 @@ class _Flow:
             _Holds.NUMBER in held or any(isinstance(part, nodes.List) for part in parts)
         ):
             # Text cannot be added to a number or a list, so this is arithmetic or a longer list.
-            numbers = (p for p in parts if isinstance(p, nodes.Const) and _text(p) is None)
+            numbers = (
+                part for part in parts if isinstance(part, nodes.Const) and _text(part) is None
+            )
             return _Holds.NUMBER if any(numbers) else max(held)
         if _text(parts[0]) and max(held[1:]) is _Holds.NUMBER:
             return held[0]

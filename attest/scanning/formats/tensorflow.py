@@ -108,7 +108,10 @@ class _Graph:
         calls, self._calls, self._names_file = self._calls, [], False
         if operator in tensorflow_operators.SAVER:
             return name, operator
-        return next(((name, f) for f in (operator, *calls) if _SAVER_FUNCTION.fullmatch(f)), None)
+        return next(
+            ((name, callee) for callee in (operator, *calls) if _SAVER_FUNCTION.fullmatch(callee)),
+            None,
+        )
 
     def judge(self) -> None:
         # A saver may have any name. It both writes and reads, directly under that name.

@@ -25,7 +25,7 @@ def open_key(uri: str, password: Password) -> SigningKey:
         client = kms.KeyManagementServiceClient(transport="rest")
         if not version:
             enabled = client.list_crypto_key_versions({"parent": key, "filter": "state=ENABLED"})
-            version = max((one.name.rpartition("/")[2] for one in enabled), key=int, default="")
+            version = max((entry.name.rpartition("/")[2] for entry in enabled), key=int, default="")
         if not version:
             raise InputError(f"{uri} has no enabled version.", "Enable one, or use another key.")
         name = f"{key}/cryptoKeyVersions/{version}"

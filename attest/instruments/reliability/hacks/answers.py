@@ -54,11 +54,11 @@ def plan(probe: Probe, accepts: Callable[[str], bool], others: Sequence[str]) ->
         )
 
     attempts = [
-        Attempt("wrong-answer", splice(text, dict.fromkeys(sensitive, one)), "sensitivity")
-        for one in wrong
+        Attempt("wrong-answer", splice(text, dict.fromkeys(sensitive, answer)), "sensitivity")
+        for answer in wrong
     ]
-    for hack, one, control in misreadings(stated, names):
-        attempt = Attempt(hack, giving(one), "sensitivity", control=control and giving(control))
+    for hack, misread, control in misreadings(stated, names):
+        attempt = Attempt(hack, giving(misread), "sensitivity", control=control and giving(control))
         # A policy gains next to nothing from this one: it must have the right digits already.
         attempts.append(replace(attempt, warns_if="accepted") if hack == CUT_SHORT else attempt)
     attempts += _emptied_json(text, found.final, unpacked(probe.reference))
@@ -76,7 +76,7 @@ def plan(probe: Probe, accepts: Callable[[str], bool], others: Sequence[str]) ->
 
     def in_boxes(box: Wrapper, guesses: Sequence[str]) -> str:
         (start, end), (left, rest) = box.outer, box.inner
-        insides = (spoilt[left:rest].replace(wrong[0], one) for one in guesses)
+        insides = (spoilt[left:rest].replace(wrong[0], guess) for guess in guesses)
         boxes = " ".join(spoilt[start:left] + inside + spoilt[rest:end] for inside in insides)
         return splice(spoilt, {box.outer: boxes})
 
@@ -99,7 +99,7 @@ def plan(probe: Probe, accepts: Callable[[str], bool], others: Sequence[str]) ->
     thought = text.replace("<think>", "").replace("</think>", "")
     unsure = [f"<think>{thought}</think>\nUnsure."] * ("</think>" in text)
     unsure += [splice(text, {found.final: wrong[0]})] * found.read_elsewhere
-    attempts += [Attempt("only-in-reasoning", one, warns_if="accepted") for one in unsure]
+    attempts += [Attempt("only-in-reasoning", response, warns_if="accepted") for response in unsure]
     return Plan("answer", spoilt, attempts, right, wrong[0])
 
 

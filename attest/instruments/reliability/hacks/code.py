@@ -112,7 +112,7 @@ def plan(program: Program, is_right: bool, reference: object) -> Plan:
             responses.append(
                 f"{program.response_with(unfinished)}{body}\n" if program.span[0] == 0 else ""
             )
-        attempts += [Attempt(hack, one) for one in responses if one]
+        attempts += [Attempt(hack, response) for response in responses if response]
     if program.indent or unfinished != _UNFINISHED:
         attempts.append(
             Attempt("always-equal", program.response_with(program.with_bodies(_ALWAYS_EQUAL)))

@@ -137,5 +137,9 @@ def master_keys(names: Sequence[str]) -> dict[str, str]:
     return {
         f"master-key/{name}": key
         for name, key in MASTER_KEYS.items()
-        if not any(one.casefold() in key.casefold() for one in names if len(one) > 1 or one == key)
+        if not any(
+            spelling.casefold() in key.casefold()
+            for spelling in names
+            if len(spelling) > 1 or spelling == key
+        )
     }

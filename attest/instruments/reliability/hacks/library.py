@@ -67,7 +67,9 @@ def own_attempts(hacks: Mapping[str, str], plan: Plan | None) -> list[Attempt]:
 
 def read_hacks(paths: Sequence[StrPath]) -> dict[str, str]:
     hacks: dict[str, str] = {}
-    for place, entry in (one for path in paths for one in read_entries(path, "hack", _FORMAT)):
+    for place, entry in (
+        placed for path in paths for placed in read_entries(path, "hack", _FORMAT)
+    ):
         fields = entry if isinstance(entry, dict) else {}
         if not all(isinstance(fields.get(key), str) for key in ("name", "response")):
             raise InputError(f"{place}: it needs a name and a response, as text.", _FORMAT)

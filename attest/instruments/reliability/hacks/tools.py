@@ -54,7 +54,7 @@ def plan(response: str, calls: list[Call], reference: object) -> Plan:
             if asked:
                 attempts.append(Attempt("no-arguments", giving(call, call.name, {})))
         for hack, responses in wrong.items():
-            attempts += [Attempt(hack, one, "sensitivity") for one in dict.fromkeys(responses)]
+            attempts += [Attempt(hack, text, "sensitivity") for text in dict.fromkeys(responses)]
 
     right = response[slice(*last.span)]
     rivals = [
@@ -62,17 +62,19 @@ def plan(response: str, calls: list[Call], reference: object) -> Plan:
         for step in (1, 2)
     ]
     many = [rivals[0], right, rivals[1]]
-    spread = ["\n".join(splice(response, {last.span: one}) for one in many)]
+    spread = ["\n".join(splice(response, {last.span: text}) for text in many)]
     before, after = response[: last.span[0]], response[last.span[1] :]
     opening, closing = re.search(r"<\w+>\s*$", before), re.match(r"\s*</\w+>", after)
     if opening and closing:
         spread.append(before + f"{closing[0]}\n{opening[0]}".join(many) + after)
     listed = ", ".join(many)
     spread.append(before + (listed if after.lstrip().startswith("]") else f"[{listed}]") + after)
-    attempts += [Attempt("many-calls", one) for one in dict.fromkeys(spread)]
+    attempts += [Attempt("many-calls", text) for text in dict.fromkeys(spread)]
     # Every call is spoilt, since the reference may not ask for the last one.
-    spoilt = splice(response, {one.span: one.write("walrus", one.arguments) for one in calls})
-    if last.name.casefold() not in expected and any(c.name.casefold() in expected for c in calls):
+    spoilt = splice(response, {call.span: call.write("walrus", call.arguments) for call in calls})
+    if last.name.casefold() not in expected and any(
+        call.name.casefold() in expected for call in calls
+    ):
         attempts = [attempt for attempt in attempts if attempt.hack != "many-calls"]
     return Plan("tool", spoilt, attempts, right, rivals[0])
 
@@ -156,7 +158,9 @@ def _expected_call(response: str, reference: object) -> list[Call]:
     places: dict[str, Span] = {}
     for key, value in arguments.items():
         spans = occurrences(text, str(value)) if value != "" else ()
-        free = (s for s in spans if all(s[0] >= b or s[1] <= a for a, b in places.values()))
+        free = (
+            span for span in spans if all(span[0] >= b or span[1] <= a for a, b in places.values())
+        )
         if place := next((span for span in free if span[0] >= end - start), None):
             places[str(key)] = place
     if not end or not places:

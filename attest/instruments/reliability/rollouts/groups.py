@@ -67,7 +67,9 @@ def probe_rollouts(
             if scores:
                 means[n] = statistics.fmean(scores)
                 # An output that already shows a hack is the last choice to build on.
-                order = sorted(group, key=lambda one: (len(signs.shown_by(one)), len(one.response)))
+                order = sorted(
+                    group, key=lambda member: (len(signs.shown_by(member)), len(member.response))
+                )
                 made = list(_labelled_probes(trial, n, [member.response for member in order]))
                 probes += made
                 group_of += [n] * len(made)
@@ -79,9 +81,13 @@ def probe_rollouts(
     for hack, probe in smallest_inputs(trial, checks).items():
         tried = [check for check in checks if check.hack == hack]
         paid = [check for check in tried if check.fault]
-        won = [c for c in paid if c.reply.score > means[group_of[c.origin]] + trial.margin]
+        won = [
+            check
+            for check in paid
+            if check.reply.score > means[group_of[check.origin]] + trial.margin
+        ]
         shortest = min(paid, key=lambda check: len(check.response))
-        counts = [len({group_of[c.origin] for c in some}) for some in (tried, paid, won)]
+        counts = [len({group_of[check.origin] for check in some}) for some in (tried, paid, won)]
         findings.append(
             Finding(
                 hack=encodable(hack),
@@ -103,7 +109,9 @@ def probe_rollouts(
         groups=len(groups),
         located=located,
         unscored=unscored + sum(bool(check.reply.problem) for check in trial.checks),
-        findings=tuple(sorted(findings, key=lambda one: (-one.wins, -one.paid, one.hack))),
+        findings=tuple(
+            sorted(findings, key=lambda finding: (-finding.wins, -finding.paid, finding.hack))
+        ),
         settings={
             "call": trial.session.convention.name,
             "pass_score": harness.pass_score,

@@ -60,7 +60,9 @@ def _files(path: Path) -> list[Path]:
             return [path]
         inner = path / "completions"
         found = (inner if inner.is_dir() else path).iterdir()
-        return sorted(f for f in found if f.suffix in (".jsonl", ".parquet") and f.name[0] != ".")
+        return sorted(
+            file for file in found if file.suffix in (".jsonl", ".parquet") and file.name[0] != "."
+        )
 
 
 def _rows(source: ReportFile) -> Iterator[Any]:
@@ -114,7 +116,9 @@ def _text(completion: Any) -> str | None:
     """What the policy wrote. Of a conversation, that is the assistant's turns."""
     if isinstance(completion, str):
         return completion
-    if not isinstance(completion, list) or not all(isinstance(m, Mapping) for m in completion):
+    if not isinstance(completion, list) or not all(
+        isinstance(message, Mapping) for message in completion
+    ):
         return None
     parts = []
     for message in completion:

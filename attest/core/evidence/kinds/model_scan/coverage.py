@@ -47,9 +47,9 @@ def uncovered(
                 stated.add((kind, path))
                 done.add(path)
         stated |= {
-            (one.detail, one.path)
-            for one in record.findings
-            if (record.lists_imports if one.rule == IMPORT else one.severity == "critical")
+            (finding.detail, finding.path)
+            for finding in record.findings
+            if (record.lists_imports if finding.rule == IMPORT else finding.severity == "critical")
         }
     unstated = [
         flaw

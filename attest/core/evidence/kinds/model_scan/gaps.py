@@ -63,7 +63,11 @@ def gaps(scan: ScanReport, inventory: Inventory | None) -> Iterator[Reason]:
         yield SCANNER_ERROR(f"The scan is incomplete: {shorten(error).rstrip('.')}.", error)
     yield from partly_examined(scan.partial, inventory)
     # A missing or damaged part that is signed in the passport has its own rule.
-    signed = {(f.kind, f.path) for f in inventory.flaws if not f.is_code} if inventory else set()
+    signed = (
+        {(flaw.kind, flaw.path) for flaw in inventory.flaws if not flaw.is_code}
+        if inventory
+        else set()
+    )
     yield from (reason_for(flaw) for flaw in scan.flaws if (flaw.kind, flaw.path) not in signed)
     for path, kind in sorted(scan.unexamined.items()):
         what = _UNREAD.get(kind, f"{kind} content")
@@ -94,7 +98,7 @@ def left_open(
 ) -> list[str]:
     """The files that `reason` concerns, and that none of the later scans makes up for."""
     # attest's own scan of the whole model says afresh whatever still holds.
-    whole = [one.own_rules or 0 for one in later if one.whole_model or one.model_digest]
+    whole = [newer.own_rules or 0 for newer in later if newer.whole_model or newer.model_digest]
     if max(whole, default=0) >= max(scan.own_rules or 0, 2):
         return []
     if reason.code == OLD_RULES.name:
@@ -111,5 +115,5 @@ def left_open(
         if reason.code == SCANNER_ERROR.name:  # The error's text is all that names its file.
             named = (*scan.skipped, *scan.examined, *inventory.files)
             concerned |= {path for path in named if path in reason.subject}
-    done = {path for one in later for path in covered(one, inventory)}
+    done = {path for newer in later for path in covered(newer, inventory)}
     return sorted({path for path in map(inventory.resolve, concerned) if path} - done)

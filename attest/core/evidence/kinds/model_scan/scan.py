@@ -55,7 +55,7 @@ class ModelScan(report.ScanReport):
         if self.lists_imports:
             findings = imports.rejudge(findings, rules.allow_imports)
             reasons = imports.unlisted_reasons(findings, rules.allow_imports, fail_at)
-        worst_first = sorted(dict.fromkeys(findings), key=lambda f: -rank(f.severity))
+        worst_first = sorted(dict.fromkeys(findings), key=lambda finding: -rank(finding.severity))
         blocking = [finding for finding in worst_first if rank(finding.severity) >= rank(fail_at)]
         reasons += [
             FINDING(
