@@ -1,4 +1,4 @@
-"""What the passing of time will hold against a passport, found by judging it on later dates."""
+"""What will expire in a passport, found by judging it again on later dates."""
 
 from bisect import bisect_left
 from datetime import UTC, datetime, timedelta
@@ -10,12 +10,15 @@ from attest.core.decision.case import Case
 from attest.core.evidence.policy import Policy
 from attest.fleet.results import Answer
 
-# When no waiver had expired and no evidence was old.
+# A time at which no waiver had expired and no evidence was old.
 _LONG_AGO = datetime(1, 1, 1, tzinfo=UTC)
 
 
 def expiring(case: Case, policy: Policy, at: datetime, until: datetime) -> Answer:
-    """A waiver that was renewed, or evidence that was replaced, is no lapse."""
+    """Whether a waiver or a piece of evidence runs out by `until`, and when the first does.
+
+    A waiver that was renewed, or evidence that was replaced, does not count.
+    """
     timeless = set(map(_key, assess(case, policy, _LONG_AGO).reasons))
 
     def lapsed(moment: datetime) -> list[Reason]:

@@ -1,4 +1,7 @@
-"""Whether a release has a package, or a known flaw. One mention is a yes. A no must be earned."""
+"""Whether a release has a package, or a known flaw.
+
+One mention is enough for a yes. A no needs evidence that would have mentioned it.
+"""
 
 import re
 from collections import defaultdict
@@ -27,7 +30,7 @@ _CVE_YEAR = re.compile(r"cve-(\d{4})-\d+")
 
 @dataclass(frozen=True)
 class Report:
-    """A dependency scan or a bill of materials. One from a stranger can only raise a doubt."""
+    """A dependency scan or a bill of materials. An untrusted one can only lead to `unknown`."""
 
     item: Item
     record: DependencyScan | Sbom
@@ -39,14 +42,17 @@ class Report:
 
     @property
     def trusted(self) -> bool:
+        """Whether its signer is trusted."""
         return self.item.standing != "untrusted"
 
     @property
     def flaws(self) -> Sequence[Flaw]:
+        """A scan's findings. A bill of materials has none."""
         return self.record.findings if isinstance(self.record, DependencyScan) else ()
 
     @property
     def packages(self) -> Iterable[Package]:
+        """Every package that it mentions, in its original or in its signed record."""
         named = [
             Package(flaw.package, flaw.installed_version) for flaw in self.flaws if flaw.package
         ]
@@ -57,15 +63,18 @@ class Report:
 
     @property
     def listed(self) -> list[Package]:
+        """The packages that its original lists, less the subject of a bill of materials."""
         return [package for package in self.inventory if not package.is_subject]
 
     @property
     def label(self) -> str:
+        """Its file's name, with its standing unless it simply counts."""
         standing = self.item.standing
         return self.item.file + ("" if standing == "counted" else f", {standing}")
 
 
 def parse_finding(text: str) -> str:
+    """The identifier that a value of --finding asks for, in lower case."""
     # Advisories on the web print their hyphens as dashes.
     bare = re.sub("[\u2010-\u2015\u2212]", "-", text.strip(PUNCTUATION)).casefold()
     if not _FINDING.fullmatch(bare):
@@ -77,7 +86,7 @@ def parse_finding(text: str) -> str:
 
 
 def _vouching(reports: Iterable[Report]) -> list[Report]:
-    """Those whose silence can mean something: current, real, and about this model's packages."""
+    """The reports that can support a no: current, real, and about this model's packages."""
     return [
         report
         for report in reports
@@ -97,6 +106,7 @@ def _gaps(report: Report) -> Iterator[str]:
 
 
 def has_package(reports: Sequence[Report], wanted: Sequence[Package]) -> Answer:
+    """Whether a release's reports show that it has any of the wanted packages."""
     found: list[str] = []
     doubts: list[str] = []
     for report in reports:
@@ -158,6 +168,7 @@ class Advisories:
         return reached
 
     def answer(self, reports: Sequence[Report]) -> Answer:
+        """Whether a release's reports show any of the flaws, under any of their names."""
         found: list[str] = []
         doubts: list[str] = []
         for report in reports:
@@ -206,7 +217,7 @@ class Advisories:
             years = [int(found[1]) for found in map(_CVE_YEAR.fullmatch, names) if found]
             if years and latest.year < min(years):
                 yield f"{report.label} dates from {latest:%Y-%m-%d}, before a CVE of {min(years)}"
-            # Two names from one database are two flaws. Two from different ones may be one.
+            # One database gives a flaw one name, but another database may call it something else.
             databases = set(map(_database, names))
             for flaw in report.flaws:
                 known = map(_database, self._aliases(flaw.id.casefold()))

@@ -10,17 +10,19 @@ from attest.core.common.errors import InputError
 from attest.core.common.text import shorten
 
 _WANTED = re.compile(r"(@?\w[\w.+/:-]*)(?:\s*==\s*(\w[\w.+:~!-]*))?")
-# Their namespace is a vendor, and no part of a package's name.
+# In package URLs of these types, the namespace is a vendor and not a part of the name.
 _DISTROS = ("deb", "rpm", "apk", "alpm")
 _EXACT = re.compile(r"\d[\w.+~:!-]*(?<!\.x)")
-# What comes along when a name is copied out of a sentence.
+# What may surround a name that was copied out of a sentence.
 PUNCTUATION = " \t\r\n.,;:!?()[]<>'\"`\u2018\u2019\u201c\u201d\u00a0\u200b"
 
 
 class Package(NamedTuple):
+    """A package's name and version, as a report or the user wrote them."""
+
     name: str
     version: str | None
-    # What a bill of materials is about. Naming that does not make it a list of packages.
+    # Whether it is what a bill of materials describes, and not one of the packages that it lists.
     is_subject: bool = False
 
     @property
@@ -33,7 +35,7 @@ class Package(NamedTuple):
 
 
 def from_purl(text: str) -> list[Package]:
-    """The package that a package URL names, then the one that it was built from, if it says."""
+    """The package in a package URL, then its `upstream` if it has one. Empty for other text."""
     address, _, query = text.partition("#")[0].partition("?")
     if not address.lower().startswith("pkg:"):
         return []
@@ -52,6 +54,7 @@ def from_purl(text: str) -> list[Package]:
 
 
 def parse_package(text: str) -> Package:
+    """The package that a value of --package asks for."""
     bare = text.strip(PUNCTUATION)
     if purl := from_purl(bare):
         bare = "==".join(filter(None, (purl[0].name, purl[0].version)))
@@ -64,7 +67,7 @@ def parse_package(text: str) -> Package:
 
 
 def _plain_name(name: str) -> str:
-    """As PyPI compares names. Tools join a group to a name with a colon or with a slash."""
+    """A name as PyPI compares it. Tools join a group to a name with a colon or a slash."""
     return name.strip().casefold().replace("_", "-").replace(".", "-").replace(":", "/")
 
 
@@ -74,12 +77,13 @@ def _plain_version(version: str) -> str:
 
 
 def with_name(wanted: Package, packages: Iterable[Package]) -> Iterator[Package]:
+    """The packages that have the wanted name, with or without a group before it."""
     ending = "/" + _plain_name(wanted.name)
     return (package for package in packages if ("/" + _plain_name(package.name)).endswith(ending))
 
 
 def with_similar_name(wanted: Package, packages: Iterable[Package]) -> Iterator[Package]:
-    """Those with its name, and those that may be it with its group left out."""
+    """The packages that have the wanted name, or may be it with its group left out."""
     return (
         package
         for package in packages
@@ -88,11 +92,12 @@ def with_similar_name(wanted: Package, packages: Iterable[Package]) -> Iterator[
 
 
 def is_build_of(wanted: str, version: str) -> bool:
-    """2.1.0+cu121 and 2.1-r3 are builds of 2.1."""
+    """Whether `version` is `wanted` or a build of it, as 2.1.0+cu121 and 2.1-r3 are of 2.1."""
     return bool(re.match(re.escape(_plain_version(wanted)) + "($|[+~-])", _plain_version(version)))
 
 
 def is_among(listed: Package, examined: Iterable[Package]) -> bool:
+    """Whether a scan examined this package: in this version, if the list gives an exact one."""
     return any(
         not listed.is_exact or is_build_of(package.version or "", listed.version or "")
         for package in with_similar_name(listed, examined)

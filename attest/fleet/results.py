@@ -1,4 +1,4 @@
-"""What `status` returns: a row for each release, and what only all of them together show."""
+"""What `status` returns: a row for each release, and what shows only across all of them."""
 
 from collections.abc import Iterable
 from typing import Literal
@@ -72,5 +72,6 @@ class Status(Noted):
 
 
 def all_of(answers: Iterable[Answer]) -> Match:
+    """Whether a release meets every filter: `no` if any says so, or else `unknown` if any does."""
     found = {answer.match for answer in answers}
     return "no" if "no" in found else "unknown" if "unknown" in found else "yes"

@@ -16,6 +16,7 @@ _DEPTH = 6
 
 
 def name_of(function: object) -> str:
+    """The name that a report gives to a function or a callable object."""
     if isinstance(function, partial):
         return name_of(function.func)
     names = (getattr(function, attribute, None) for attribute in ("name", "__name__"))

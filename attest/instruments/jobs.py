@@ -152,6 +152,7 @@ class _Journal:
         self.header = _HEADER + json.dumps(dict(settings), sort_keys=True).encode() + b"}"
 
     def open(self) -> dict[str, JsonValue]:
+        """The saved results by job. A journal that is absent or empty is started."""
         with os_errors("read", self.path):
             data = read_bytes(self.path, limits.TEXT_BYTES) if self.path.exists() else b""
         if self.header.startswith(data):

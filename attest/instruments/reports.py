@@ -19,6 +19,8 @@ _Record = TypeVar("_Record", bound=Record)
 
 @dataclass(frozen=True)
 class Report(Generic[_Record]):
+    """A harness's record, with the verdict that the harness's own settings give it."""
+
     record: _Record
 
     def _policy(self) -> Policy:
@@ -38,6 +40,7 @@ class Report(Generic[_Record]):
 
     @property
     def reasons(self) -> tuple[Reason, ...]:
+        """Why it did not pass, and any warnings."""
         return tuple(self._judgement.reasons)
 
     def to_dict(self) -> dict[str, Any]:

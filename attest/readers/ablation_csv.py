@@ -13,7 +13,7 @@ from attest.readers.table import Layout, Row
 _REQUIRED = ("arm", "seed", "base", "final", "n")
 _PER_RUN = ("changed", "mean_reward", "non_finite", "error", "status")
 _PER_FILE = ("reward", "base_model", "backend")
-# What rounding the two scores to whole points can add to a gain.
+# Rounding the two scores to whole percentage points can add this much to a gain.
 _ROUNDING = 0.01
 # How trackers and schedulers say that a job ran to its end.
 _ENDED_WELL = ("finished", "completed", "complete", "succeeded", "success", "done", "ok", "0")
@@ -42,6 +42,7 @@ claims = _LAYOUT.claims
 
 
 def read(source: ReportFile) -> RewardValidity:
+    """The runs of each arm. A repeated arm and seed is refused."""
     runs: dict[tuple[Arm, int], tuple[int, Run]] = {}
     described: dict[str, str] = {}
     sample = False

@@ -1,7 +1,7 @@
 """Telling a credential from the other things that are called a token or a key, and hiding it.
 
-A false alarm in a report stops a release, and hiding too much of a command costs nothing. So
-commands are read `eager`ly: there, whatever may be a credential is one.
+A false alarm in a report stops a release, while hiding too much of a command costs nothing. So
+commands are searched with `eager`, which treats whatever may be a credential as one.
 """
 
 import re
@@ -57,7 +57,7 @@ def is_secret(name: str, value: str, eager: bool = False) -> bool:
     if not _MAYBE_NAME.search(words) or _VOCABULARY.search(words) or not _is_real(value):
         return False
     opaque = _OPAQUE.fullmatch(value) is not None
-    if words.endswith("key"):  # Most are public, or a column's name.
+    if words.endswith("key"):  # Most such settings hold a public key or a column's name.
         return eager and (opaque or name.isupper() or name.startswith("--"))
     return eager or opaque
 
@@ -85,7 +85,7 @@ def find_in(text: str, eager: bool = False) -> Iterator[tuple[int, int, str]]:
         if value is None or (named[2] and value[0].startswith("--")):
             continue
         group = value.lastgroup or 0
-        end = value.end() if len(value[0]) > 1000 else end  # Or the search would be quadratic.
+        end = value.end() if len(value[0]) > 1000 else end  # Keeps the search linear.
         if _is_real(value[group]) if in_query else is_secret(name, value[group], eager):
             end = value.end()
             yield *value.span(group), name
@@ -127,6 +127,7 @@ def as_settings(**values: object) -> dict[str, str]:
 
 
 def hide_arguments(argv: Sequence[str], eager: bool = False) -> Iterator[str]:
+    """Each argument of a command, with any credential in it replaced."""
     for before, argument in zip(("", *argv), argv, strict=False):
         flag = before if re.fullmatch(r"--?[\w.-]+", before) else ""
         # What follows `sh -c` is a script, in which an assignment ends at a blank.

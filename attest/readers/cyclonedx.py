@@ -19,8 +19,8 @@ from attest.readers.shapes import (
     worst,
 )
 
-# Tools that always search for flaws. An empty list of them proves nothing by itself: Trivy writes
-# one into a plain inventory.
+# Tools that always search for flaws. An empty list of flaws does not show that there was a search,
+# since Trivy writes one into a plain inventory too.
 _ALWAYS_SCAN = ("grype",)
 _DOES_NOT_APPLY = ("not_affected", "false_positive", "resolved", "resolved_with_pedigree")
 
@@ -90,14 +90,17 @@ class _Bom(CamelShape):
 
 
 def claims(source: ReportFile) -> bool:
+    """Whether it is JSON with a `bomFormat`."""
     return source.has_keys("bomFormat")
 
 
 def read(source: ReportFile) -> DependencyScan | Sbom:
+    """The scan or the bill of materials in a JSON file."""
     return read_bom(source.json, source.name)
 
 
 def read_bom(data: object, name: str) -> DependencyScan | Sbom:
+    """The record of a document in CycloneDX's JSON layout. `name` is the file's, for errors."""
     bom = parse_shape(_Bom, data, name, "a CycloneDX tool")
     subject, tools = bom.metadata.component, bom.metadata.tools
     components = list(_flat([*bom.components, *(subject.components if subject else ())]))
@@ -171,7 +174,7 @@ def _severity(ratings: Sequence[_Rating]) -> Severity | None:
 
 
 def _weights(components: Sequence[_Component]) -> Iterator[tuple[str, str]]:
-    """The weights that ModelAudit hashed. Other SBOMs hash packages and base models too."""
+    """The digests of weights that ModelAudit lists. Other tools also hash base models."""
     for component in components:
         properties = {entry.name: entry.value for entry in component.properties}
         is_model = properties.get("ml:is_model") == "true"

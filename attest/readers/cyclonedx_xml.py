@@ -13,10 +13,12 @@ _NAMESPACE = re.compile(r"\{https?://cyclonedx\.org/schema/bom/([\d.]+)\}")
 
 
 def claims(source: ReportFile) -> bool:
+    """Whether it is XML with a `<bom>` at its root, and mentions CycloneDX's namespace."""
     return root_name(source) == "bom" and "cyclonedx.org/schema/bom" in source.head_text
 
 
 def read(source: ReportFile) -> DependencyScan | Sbom:
+    """The same record as the document's JSON form would give."""
     bom = parse_xml(source)
     version = _NAMESPACE.match(bom.tag)
     if not version:
@@ -40,7 +42,7 @@ def read(source: ReportFile) -> DependencyScan | Sbom:
 
 
 def _all(element: Element, path: str) -> list[Element]:
-    """In any namespace: before 1.4, flaws were in that of an extension."""
+    """The elements at a path, in any namespace. Before 1.4, flaws had that of an extension."""
     return element.findall("/".join(f"{{*}}{step}" for step in path.split("/")))
 
 
@@ -99,7 +101,7 @@ def _flaw(element: Element) -> dict[str, object]:
 
 
 def _number(text: str | None) -> float | str | None:
-    """What is no number stays text, which the shape then refuses by name."""
+    """Text that is not a number stays text, so that the shape's error names the field."""
     try:
         return None if text is None else float(text)
     except ValueError:

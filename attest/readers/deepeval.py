@@ -71,6 +71,7 @@ class _Run(CamelShape):
 
 
 def claims(source: ReportFile) -> bool:
+    """Whether it is a test run, or the file in which DeepEval links to its latest one."""
     return (
         source.has_keys("testRunData")
         or source.has_keys("testRunLink")
@@ -80,6 +81,7 @@ def claims(source: ReportFile) -> bool:
 
 
 def read(source: ReportFile) -> Evaluation:
+    """An overall pass rate, and a mean and a pass rate for each metric."""
     if source.has_keys("testRunLink") and not source.has_keys("testRunData"):
         raise unknown_format(
             f"{source.name} holds only a link to DeepEval's results.",
@@ -117,8 +119,11 @@ def _all(by_case: _ByCase) -> list[_Result]:
 
 
 def _able_to_fail(by_case: _ByCase) -> _ByCase:
-    """The results whose verdicts mean anything. Some metrics pass under their threshold, and some
-    above it, so a threshold of 0 is idle only where the others show that higher is better."""
+    """The results that could have failed.
+
+    Some metrics pass below their threshold and some above it. So a threshold of 0 is taken as
+    impossible to miss only where other results show that higher is better.
+    """
     results = _all(by_case)
     if all(result.success is None for result in results):
         return {}
@@ -181,8 +186,8 @@ def _passed(results: Sequence[_Result]) -> bool | None:
 def _problems(run: _Run, cases: Sequence[_Part], metrics: dict[str, _ByCase]) -> Iterator[str]:
     if run.test_passed is None:
         yield "Nothing shows that the run finished: it has no count of tests passed."
-    if cannot_fail := sum(not any(case.results()) for case in cases):
-        yield f"No metric judged {plural(cannot_fail, 'test case')}."
+    if unjudged := sum(not any(case.results()) for case in cases):
+        yield f"No metric judged {plural(unjudged, 'test case')}."
     for name, by_case in sorted(metrics.items()):
         if lost := sum(result.value is None for result in _all(by_case)):
             yield f"{name} gave an error or no score {plural(lost, 'time')}."

@@ -1,4 +1,9 @@
-"""Finding the reader for a file. A shape that no reader knows is refused, never guessed."""
+"""Finding the reader for a file. A shape that no reader knows is refused, never guessed.
+
+Other packages add readers in the entry point group `attest.readers`. Such a plugin has
+`claims(source) -> bool` and `read(source) -> dict`. The dict follows one of the published schemas,
+so a plugin imports nothing from attest and can state no verdict.
+"""
 
 import re
 from importlib import import_module
@@ -59,7 +64,7 @@ _OTHER_FORMS = (
     ('"patch_successfully_applied"', "SWE-bench's log of one instance", "Pass MODEL.RUN_ID.json."),
     ('"similarity_fn_name"', "a model's description", "Of MTEB's files, pass TASK.json."),
 )
-# What Grype and others put before a log line, and no JSON begins with: [0000], [INFO], [2027-…].
+# How the log lines of Grype and others begin, and JSON never does: [0000], [INFO], [2027-…].
 _LOG_LINE = re.compile(r"\s*\[(?:\d{4}[]\-/]|\d\d:|[A-Za-z]+\s*\])")
 _TABLE = re.compile(r"[^\n,;\t]*([,;\t]).*\n[^\n]*?\1")
 _LATE_JSON = re.compile(r'^(?:\[\s*)?\{\s*"', re.MULTILINE)
@@ -68,6 +73,7 @@ PLUGIN_GROUP = "attest.readers"
 
 
 def read_record(path: Path) -> Record:
+    """The record of a report. A file that no reader claims is an error."""
     found = _read_or_refusal(ReportFile(path))
     if isinstance(found, InputError):
         raise found
@@ -75,12 +81,13 @@ def read_record(path: Path) -> Record:
 
 
 def find_record(path: Path) -> Record | None:
-    """None for a file that no reader claims, such as a log. A report that is broken raises."""
+    """The record of a report, or None for another file, such as a log. A broken report raises."""
     found = _read_or_refusal(ReportFile(path))
     return None if isinstance(found, InputError) else found
 
 
 def _read_or_refusal(source: ReportFile) -> Record | InputError:
+    """The record, or the error for a file that no reader claims. The caller may ignore that."""
     if not source.head_text.strip() and source.size == len(source.head):
         return InputError(f"{source.name} is empty.", "Run the tool that writes it again.")
     unparsed = None
@@ -89,7 +96,7 @@ def _read_or_refusal(source: ReportFile) -> Record | InputError:
         try:
             claimed = reader.claims(source)
         except InputError as error:
-            unparsed = error  # It is no JSON to us, yet a plugin may know it.
+            unparsed = error  # It is not valid JSON, but a plugin may know its format.
             break
         if claimed:
             try:
@@ -135,7 +142,7 @@ def _unknown(source: ReportFile) -> InputError:
 
 
 def _read_with_plugins(source: ReportFile, unparsed: InputError | None) -> Record | None:
-    """`unparsed` is why the file is not JSON. A plugin that only trips over that is not asked."""
+    """Ask each plugin. One that fails only with `unparsed`, our own JSON error, is skipped."""
     for point in sorted(
         entry_points(group=PLUGIN_GROUP), key=lambda point: (point.name, point.value)
     ):

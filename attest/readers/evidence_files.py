@@ -46,6 +46,8 @@ REPORT_GONE = Code("report-gone", "note", "A run wrote a report that is no longe
 
 @dataclass(frozen=True)
 class EvidenceFile:
+    """A piece of evidence with what a passport stores of it: its record and its original."""
+
     evidence: Evidence
     record_bytes: bytes
     original: Path | bytes
@@ -70,6 +72,7 @@ def check_record_place(path: Path, kind: str) -> None:
 
 
 def from_record(record: Record, name: str) -> EvidenceFile:
+    """Evidence from a record that attest made itself. Its original is the record as JSON."""
     original = record_json(record)
     return _evidence_file(record.kind, canonical(record), name, original, sha256(original), Offer())
 
@@ -102,6 +105,7 @@ def parsed_records(pieces: Sequence[EvidenceFile]) -> dict[tuple[str, str], Reco
 
 
 def passport_files(pieces: Sequence[EvidenceFile]) -> dict[str, bytes | Path]:
+    """The records, originals and runs of these pieces, by their paths in a passport."""
     files: dict[str, bytes | Path] = {}
     for piece in pieces:
         files[f"records/{piece.evidence.entry.record}"] = piece.record_bytes
@@ -140,7 +144,7 @@ def _pieces(
         for path in paths:
             if is_run_file(path) or path in extras:
                 continue
-            # A tool leaves logs and samples beside its report. Elsewhere, every file is meant.
+            # A run's folder also holds logs and samples. Any other file has to be a report.
             listed = [name in run.reports for run, name in runs.around(path)]
             among_logs = is_folder and bool(listed) and not any(listed)
             piece = _report(path, offer, among_logs)
@@ -166,6 +170,7 @@ def _pieces(
 
 
 def _redundant(paths: Sequence[Path], notes: list[Reason]) -> set[Path]:
+    """The files whose results another of `paths` already holds. Adds a note that names them."""
     if extras := junit.surefire_extras(paths):
         names = some(sorted(path.name for path in extras))
         text = f"Passed over, as Surefire's other reports hold their results: {names}."
@@ -178,7 +183,7 @@ def _redundant(paths: Sequence[Path], notes: list[Reason]) -> set[Path]:
 
 
 def files_in(folder: Path) -> list[Path]:
-    """An MLflow run's folder is listed as if it were one file."""
+    """The files below a folder, less hidden ones. An MLflow run's folder counts as one file."""
     found = list(islice(_walk(folder, 0), limits.FOLDER_FILES + 1))
     limits.check_count(str(folder), len(found), limits.FOLDER_FILES, "files")
     return found
@@ -196,6 +201,7 @@ def _walk(folder: Path, depth: int) -> Iterator[Path]:
 
 
 def digest_file(path: Path) -> tuple[str, int]:
+    """The SHA-256 and the size of a file that is small enough to be an original."""
     with open_regular(path) as stream, os_errors("read", path):
         size = os.fstat(stream.fileno()).st_size
         limits.check_size(str(path), size, limits.ORIGINAL_BYTES)
@@ -218,6 +224,7 @@ def _report(path: Path, offer: Offer, among_logs: bool) -> EvidenceFile | None:
 
 
 def mlflow_run(path: Path, offer: Offer) -> EvidenceFile | None:
+    """The evidence from an MLflow run's folder or address, or None if `path` is neither."""
     source = mlflow.run_source(path)
     if source is None or source.data is None:
         return None
@@ -248,7 +255,7 @@ def _evidence_file(
     kind: str, data: bytes, name: str, original: Path | bytes, digest: str, offer: Offer
 ) -> EvidenceFile:
     limits.check_size(f"The record of {name}", len(data), limits.RECORD_BYTES)
-    # What gets judged now is what a verifier will read back, not what the reader built.
+    # Judge the record as a verifier will read it back, and not as the reader built it.
     stored = parse_record(kind, data)
     if isinstance(stored, UnknownRecord):
         raise InputError(f"{name} gave a record that is not valid. {stored.problem}", "Check it.")
@@ -263,6 +270,7 @@ def _evidence_file(
 
 
 def _merged(first: EvidenceFile, second: EvidenceFile) -> EvidenceFile:
+    """One piece from two offers of the same report, with what was said of either."""
     entry, again = first.evidence.entry, second.evidence.entry
     joined: dict[str, object] = {
         field: tuple(dict.fromkeys(getattr(entry, field) + getattr(again, field)))

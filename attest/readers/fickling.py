@@ -31,16 +31,18 @@ class _Result(Shape):
 
 
 def claims(source: ReportFile) -> bool:
+    """Whether it is JSON with a `severity` and an `analysis`."""
     return source.has_keys("severity", "analysis")
 
 
 def read(source: ReportFile) -> ModelScan:
+    """A scan of one file, with a finding for each pickle that is not rated likely safe."""
     results = [
         parse_shape(_Result, document, source.name, "Fickling") for document in source.documents
     ]
     return ModelScan(
         producer="fickling",
-        # One file of stacked pickles, or one scanned twice, writes as many documents as several.
+        # Several documents need not mean several files: one file may hold many pickles.
         files_scanned=1,
         pickles=len(results),
         findings=tuple(

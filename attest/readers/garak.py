@@ -134,7 +134,7 @@ def _detector(name: str) -> str:
 
 
 def _has_reply(outputs: object) -> bool:
-    """Outputs were strings once, and are messages now, with text or with a file."""
+    """Whether any output is not blank. Early releases wrote strings, and later ones messages."""
     replies = (
         output.get("text") or output.get("data_path") if isinstance(output, dict) else output
         for output in (outputs if isinstance(outputs, list) else ())
@@ -143,6 +143,7 @@ def _has_reply(outputs: object) -> bool:
 
 
 def claims(source: ReportFile) -> bool:
+    """Whether it is a report log, or a hit log, which `read` refuses with advice."""
     text = source.head_text
     hit_log = _HIT.search(text) and '"detector"' in text
     return source.looks_like_json and bool(_ROW.search(text) or hit_log)
@@ -161,6 +162,7 @@ def hit_logs(paths: Collection[Path]) -> set[Path]:
 
 
 def read(source: ReportFile) -> AdversarialTest:
+    """The counts for each probe and detector, and whatever shows that the run was not whole."""
     if not _ROW.search(source.head_text):
         raise unknown_format(
             f"{source.name} is garak's hit log, which does not say how many attacks were tried.",
@@ -200,6 +202,7 @@ def read(source: ReportFile) -> AdversarialTest:
 
 
 def setup_rows(source: ReportFile) -> Iterator[object]:
+    """The rows that hold the run's settings, for the search for secrets."""
     for _, row in _rows(source):
         if isinstance(row, dict) and row.get("entry_type") in ("start_run setup", "config"):
             yield row

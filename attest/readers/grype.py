@@ -1,4 +1,4 @@
-"""Grype's JSON. Its own severity stands, even where the CVSS score beside it disagrees."""
+"""Grype's JSON. Its own severity is used, even where the CVSS score beside it disagrees."""
 
 from attest.core.evidence.kinds.dependency_scan import DependencyScan, Flaw
 from attest.readers.report_file import ReportFile
@@ -20,7 +20,7 @@ class _Vulnerability(CamelShape):
     id: str
     severity: str | None = None
     fix: _Fix = _Fix()
-    fixed_in_version: str | None = None  # Before `fix`.
+    fixed_in_version: str | None = None  # Early releases wrote this in place of `fix`.
 
 
 class _Artifact(CamelShape):
@@ -66,6 +66,7 @@ class _Report(CamelShape):
 
 
 def claims(source: ReportFile) -> bool:
+    """Whether it is a report with `matches`, or the bare list of them that early releases wrote."""
     return (
         source.has_keys("matches", "descriptor")
         or source.has_keys("matches", "source", "distro")
@@ -75,6 +76,7 @@ def claims(source: ReportFile) -> bool:
 
 
 def read(source: ReportFile) -> DependencyScan:
+    """A finding for each match. Grype does not list the packages that it found clean."""
     data = {"matches": source.json} if isinstance(source.json, list) else source.json
     report = parse_shape(_Report, data, source.name, "Grype")
     scanned = report.source or _Source()

@@ -98,8 +98,9 @@ class _Log(Shape):
 
 
 def claims(source: ReportFile) -> bool:
+    """Whether it is a log in either format, or a manifest of logs."""
     if source.head.startswith(b"PK\x03\x04"):
-        # An unfinished log has no directory, so the first member's name has to tell.
+        # An unfinished log has no ZIP directory, so it is known by its first member's name.
         return b"_journal/" in source.head[:200] or header(source, probe=True) is not None
     if not source.has_keys():
         return False
@@ -115,6 +116,7 @@ def _is_manifest(data: object) -> bool:
 
 
 def read(source: ReportFile) -> Evaluation:
+    """The scores of one log, or of all the logs in a manifest."""
     data = header(source) if source.head.startswith(b"PK") else source.json
     headers = data.values() if _is_manifest(data) else [data]
     logs = [parse_shape(_Log, data_of_log, source.name, "Inspect") for data_of_log in headers]
@@ -122,7 +124,7 @@ def read(source: ReportFile) -> Evaluation:
 
 
 def _combined(logs: list[_Log], name: str) -> Evaluation:
-    """Several tasks that one model ran, each once."""
+    """One evaluation from the logs of several tasks, which one model ran once each."""
     runs = {log.eval.task: _evaluation(log) for log in sorted(logs, key=lambda log: log.eval.task)}
     models = sorted({hide(log.eval.model) for log in logs})
     if len(models) > 1 or len(runs) < len(logs):
@@ -136,7 +138,7 @@ def _combined(logs: list[_Log], name: str) -> Evaluation:
     seeds: dict[str, str] = {}
     settings: dict[str, str] = {}
     for task, run in runs.items():
-        # The blank keeps the task's name, so that only a run of that task can supersede it.
+        # An empty score keeps the task's name, so that only a run of that task can supersede it.
         scores += run.scores or [Score(task=task, metric="score", value=None)]
         unscored = () if run.scores else ("It has no score.",)
         problems += [f"{task}: {text}" for text in run.problems or unscored]
@@ -261,7 +263,7 @@ class _Bounded(io.BufferedReader):
 
 
 def _open_zip(stream: BinaryIO, name: str) -> zipfile.ZipFile | None:
-    """None, if the file has no sound directory."""
+    """The archive, or None if its directory is missing or damaged."""
     bounded = _Bounded(io.FileIO(stream.fileno(), closefd=False))
     bounded.label = name
     try:

@@ -1,7 +1,7 @@
 """The packages that a report lists. A scan's signed record only counts them.
 
-Each function takes a report that its own reader has accepted, so only what that reader passes over
-is described here.
+Each function takes a report that its own reader has accepted, so the shapes here cover only the
+fields which that reader ignores. The small verifier imports this module for `status`.
 """
 
 from collections.abc import Iterator
@@ -34,7 +34,7 @@ class _Entry(Shape):
     is_subject: bool = False
 
     def packages(self) -> Iterator[Package]:
-        """Under its name, and under each other name that its package URL gives it."""
+        """The package under its own name, and under each other name in its package URLs."""
         name = f"{self.group}/{self.name}" if self.group else self.name
         urls = [
             self.purl,
@@ -56,7 +56,7 @@ class _Compositions(Shape):
 
 
 def read_inventory(source: ReportFile) -> tuple[Package, ...]:
-    """Empty for a report that lists no packages, or only those with findings."""
+    """Every package in a report. Empty if it lists none, or only those with findings."""
     entries = (
         parse_shape(_Entry, fields, source.name, "an inventory") for fields in _entries(source)
     )
@@ -113,7 +113,7 @@ def _entries(source: ReportFile) -> list[Any]:
         listed = [
             package for result in _under(source, "results") for package in result["packages"] or ()
         ]
-        # Only with --all-packages does it list a package against which it has nothing.
+        # It lists packages that have no finding only under --all-packages.
         whole = any(
             not (package.get("vulnerabilities") or package.get("license_violations"))
             for package in listed

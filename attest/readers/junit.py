@@ -17,7 +17,7 @@ from attest.readers.shapes import moment
 from attest.readers.xml import closed_elements, local_name, root_name
 
 _Outcome = Literal["passed", "failed", "errored", "skipped"]
-# A child element or a status, worst first. Surefire's flakyFailure and flakyError passed at last.
+# A child element or a status, worst first. Surefire's flaky tests passed on a retry.
 _MARKS: dict[_Outcome, set[str]] = {
     "failed": {"failure", "rerunfailure", "fail", "failed"},
     "errored": {"error", "rerunerror", "errored", "aborted", "timeout"},
@@ -47,7 +47,7 @@ class _Tally:
         marks = {local_name(child).lower() for child in case}
         marks |= {case.get(key, "").lower() for key in ("status", "result")}
         outcome = next((outcome for outcome, own in _MARKS.items() if marks & own), None)
-        if outcome is None and "name" not in case.attrib:  # What pytest leaves of a stopped test.
+        if outcome is None and "name" not in case.attrib:  # pytest leaves this if it is stopped.
             self.interrupted = True
             return
         self.flaky += outcome is None and not marks.isdisjoint(("flakyfailure", "flakyerror"))
@@ -66,10 +66,12 @@ def _number(suite: Element, key: str) -> int:
 
 
 def claims(source: ReportFile) -> bool:
+    """Whether it is XML with `<testsuites>` or `<testsuite>` at its root."""
     return root_name(source) in _SUITES
 
 
 def read(source: ReportFile) -> Evaluation:
+    """The count of each outcome, and the share of the tests that ran which passed."""
     tally = _Tally()
     for element, around in closed_elements(source):
         tag = local_name(element)

@@ -10,7 +10,7 @@ from attest.readers.credentials import as_settings, hide
 from attest.readers.report_file import ReportFile
 from attest.readers.shapes import Many, Shape, Whole, number, parse_shape
 
-# All that the dummy model can be given. It may have any name, and nothing else marks it.
+# The only settings that the dummy model takes. It may have any name, so it is known by these.
 _DUMMY_KEYS = {"model_name", "generation_parameters", "system_prompt", "cache_dir", "seed"}
 # Recent releases leave their counts at -1.
 _Docs = Annotated[Whole | None, BeforeValidator(lambda count: None if count == -1 else count)]
@@ -68,6 +68,7 @@ class _Report(Shape):
 
 
 def claims(source: ReportFile) -> bool:
+    """Whether it has `results` beside `config_general`, or beside an early release's `config`."""
     if source.has_keys("results", "config_general"):
         return True
     config = source.documents[0]["config"] if source.has_keys("results", "config") else None
@@ -75,6 +76,7 @@ def claims(source: ReportFile) -> bool:
 
 
 def read(source: ReportFile) -> Evaluation:
+    """A score for each task and metric, followed by lighteval's own averages."""
     report = parse_shape(_Report, source.json, source.name, "lighteval")
     general, model = report.general, report.general.model or {}
     generation = _or_empty(model.get("generation_parameters") or general.generation_parameters)

@@ -58,13 +58,14 @@ class _Report(Shape):
 
 
 def claims(source: ReportFile) -> bool:
+    """Whether it has `results` beside one of the harness's own keys, and is not lighteval's."""
     companions = ("versions", "n-shot", "n-samples", "lm_eval_version")
-    return any(source.has_keys("results", key) for key in companions) and not lighteval.claims(
-        source
-    )
+    has_results = any(source.has_keys("results", key) for key in companions)
+    return has_results and not lighteval.claims(source)
 
 
 def read(source: ReportFile) -> Evaluation:
+    """A score for each task, metric and filter, with the settings that it depends on."""
     report = parse_shape(_Report, source.json, source.name, "lm-eval")
     config = report.config or _Config()
     backend = config.model or report.model_source
@@ -143,7 +144,7 @@ def _has_subsets(scores: list[Score], samples: _Samples) -> bool:
 
 
 def _size(score: Score) -> int | None:
-    """How many samples a share of right answers is of, which its standard error gives away."""
+    """How many samples an accuracy was measured on, worked out from its standard error."""
     share, error = score.value, score.stderr
     if share is None or error is None or not (0 < share < 1 and error > 1e-6):
         return None

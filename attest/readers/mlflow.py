@@ -27,7 +27,7 @@ _SEED = re.compile(r"(?:^|[_./])(?:seed|random_state)$")
 
 
 def run_source(path: Path) -> ReportFile | None:
-    """The run that `path` is, if it is one."""
+    """The run at a folder or a `runs:/ID` address, as one file. None if `path` is not a run."""
     if is_uri(path):
         return ReportFile(
             path, fetch("/".join(path.parts[path.parts.index("runs:") + 1 :])).to_bytes()
@@ -37,14 +37,17 @@ def run_source(path: Path) -> ReportFile | None:
 
 
 def is_whole_run(source: ReportFile) -> bool:
+    """Whether it is the one file that attest makes of a run."""
     return re.match(rf'\s*\{{\s*"{KEY}"\s*:', source.head_text) is not None
 
 
 def claims(source: ReportFile) -> bool:
+    """Whether it is a whole run, or the file of a single metric from a run's folder."""
     return is_whole_run(source) or _METRIC_FILE.match(source.head_text) is not None
 
 
 def read(source: ReportFile) -> Evaluation:
+    """The last value of each metric that is not training's own, with the run's parameters."""
     if is_whole_run(source):
         run = MlflowRun.of(source)
     else:
@@ -65,7 +68,7 @@ def read(source: ReportFile) -> Evaluation:
         scores=scores,
         problems=tuple(_problems(run, scores)),
         seeds={key: text for key, text in params.items() if _SEED.search(key) and text != "None"},
-        # What begins with `run` may differ from the baseline's, as a new model's parameters do.
+        # A setting whose name begins with `run` may differ from the baseline's without a warning.
         settings={f"run {key}": hide(text) for key, text in about.items() if text}
         | {f"run parameter {key}": text for key, text in params.items()},
     )
@@ -101,7 +104,7 @@ def _scores(run: MlflowRun) -> Iterator[Score]:
 
 
 def _dataset(run: MlflowRun, split: str | None) -> str | None:
-    """The one input that a score can have come from. A last value does not name its own."""
+    """The data set behind a score, if only one input fits. A last value does not name it."""
     inputs = {(f"{dataset.name} ({dataset.digest})", dataset.context) for dataset in run.datasets}
     trained = {name for name, context in inputs if names.is_training(context, ())}
     own = {name for name, context in inputs if split and names.split_of(context) == split}

@@ -34,7 +34,7 @@ _STATUSES = {"1": "RUNNING", "2": "SCHEDULED", "3": "FINISHED", "4": "FAILED", "
 _CLUTTER = (".ds_store", "thumbs.db", "desktop.ini")
 _Shape = TypeVar("_Shape", bound=Shape)
 
-# Left alone, the client reports to its makers, and retries a dead server for minutes.
+# By default the client sends telemetry, and retries a dead server for minutes.
 _CLIENT_DEFAULTS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
@@ -45,13 +45,15 @@ _CHECK = "Check the run's ID, and that MLFLOW_TRACKING_URI names its store and c
 
 
 class Dataset(Shape):
+    """An input of a run. `context` is what MLflow was told it is for, such as `training`."""
+
     name: str
     digest: str
     context: str = ""
 
 
 class MlflowRun(Shape):
-    """What is kept of a run. Artifacts, tags and places are not: they are large or private."""
+    """What is kept of a run. Its artifacts, tags and paths are left out as large or private."""
 
     run_id: str | None = None
     name: str | None = None
@@ -76,9 +78,11 @@ class MlflowRun(Shape):
 
     @classmethod
     def of(cls, source: ReportFile) -> Self:
+        """The run in a file that `to_bytes` wrote."""
         return parse_shape(cls, source.json[KEY], source.name, "MLflow")
 
     def to_bytes(self) -> bytes:
+        """The run as JSON, sorted so that the same run always gives the same bytes."""
         fields = self.model_dump()
         fields["datasets"].sort(key=lambda dataset: [*dataset.values()])
         fields["models"] = sorted(set(self.models))
@@ -102,7 +106,7 @@ class _Link(Shape):
 
 
 def _meta_keys(folder: Path) -> set[str]:
-    """None of them for a folder that is not MLflow's, whatever is wrong with it."""
+    """The top-level keys in a folder's meta.yaml. Empty if it has none that can be read."""
     try:
         return set(re.findall(r"(?m)^(\w+):", ReportFile(folder / _META).head_text))
     except InputError:
@@ -110,6 +114,7 @@ def _meta_keys(folder: Path) -> set[str]:
 
 
 def is_run(folder: Path) -> bool:
+    """Whether this is a run's folder in MLflow's file store."""
     by_name = RUN_ID.fullmatch(folder.name) and os.path.isdir(folder / "metrics")
     keys = _meta_keys(folder)
     return bool(by_name or ("lifecycle_stage" in keys and keys & {"run_id", "run_uuid"}))
@@ -131,12 +136,12 @@ def without_bookkeeping(folder: Path, entries: list[Path]) -> list[Path]:
 
 
 def is_uri(path: Path) -> bool:
-    """In attest.toml it has been joined to that file's folder."""
+    """Whether the path is a `runs:/ID` address, which attest.toml may have joined to a folder."""
     return "runs:" in path.parts and not os.path.lexists(path)
 
 
 def named_run(path: Path) -> Path:
-    """The run's folder, for its meta.yaml or one of its metrics. Any other path is itself."""
+    """The run's folder, if `path` is its meta.yaml or one of its metrics. Otherwise `path`."""
     if path.is_file():
         place = path.absolute()
         holders = [folder.parent for folder in place.parents if folder.name == "metrics"]
@@ -150,6 +155,7 @@ def named_run(path: Path) -> Path:
 
 
 def read_folder(folder: Path) -> MlflowRun:
+    """The run in a folder of MLflow's file store. This needs no MLflow client."""
     info = _yaml(_Info, folder) if (folder / _META).exists() else _Info()
     experiment = folder.resolve().parent
     status = None if info.status is None else str(info.status)
@@ -193,7 +199,7 @@ def _parameters(top: Path) -> dict[str, str]:
 
 
 def _named_files(top: Path) -> Iterator[tuple[str, Path]]:
-    """A name with slashes is kept as a path."""
+    """The files below `top`, by name. MLflow stores a name with slashes as a path."""
     paths = (path for path in top.rglob("*") if not path.is_dir())
     for count, path in enumerate(paths, 1):
         limits.check_count(str(top), count, MOST_NAMES, "files")
@@ -213,7 +219,7 @@ def _yaml(shape: type[_Shape], folder: Path) -> _Shape:
 
 
 def last_value(source: ReportFile) -> float | None:
-    """As MLflow's database orders them: by step, then time, then value, with NaN as 0."""
+    """A metric's last value, in the order of MLflow's database: step, time, value (NaN as 0)."""
     rows = (_row(line, number, source) for number, line in source.lines() if line.strip())
     last = max(rows, key=lambda row: (*row[:2], 0 if math.isnan(row[2]) else row[2]), default=None)
     return last[2] if last else None
@@ -232,6 +238,7 @@ def _row(line: str, number: int, source: ReportFile) -> tuple[int, int, float]:
 
 
 def fetch(run_id: str) -> MlflowRun:
+    """The run with this ID, from the store that the user's tracking URI names."""
     name = f"runs:/{shorten(run_id, 80)}"
     if not RUN_ID.fullmatch(run_id):
         raise InputError(

@@ -1,4 +1,4 @@
-"""ModelAudit's JSON report. `success` and the count of files say little; its assets say more."""
+"""ModelAudit's JSON report. What it examined is taken from its assets, not its count of files."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -26,11 +26,15 @@ _ABOUT_SECRET = re.compile(r"secret|credential|password|api[ _]?key|private key"
 
 
 class Details(Shape):
+    """The part of an issue's details that bears on its severity."""
+
     # It lowers findings to `info` in models that it takes for well-known ones.
     original_severity: str | None = None
 
 
 class Issue(Shape):
+    """One thing that ModelAudit reports, as its JSON has it. Its SARIF is put into this form."""
+
     message: str
     severity: Level
     location: str | None = None
@@ -75,10 +79,12 @@ class _Report(Shape):
 
 
 def claims(source: ReportFile) -> bool:
+    """Whether it has `issues`, and ModelAudit's counts of files and bytes."""
     return source.has_keys("issues", "files_scanned", "bytes_scanned")
 
 
 def read(source: ReportFile) -> ModelScan:
+    """The scan, with each file that ModelAudit says it did not finish marked as partial."""
     report = parse_shape(_Report, source.json, source.name, "ModelAudit")
     # A failed check is an issue too, and counts even if the list of issues has lost it.
     levels = {issue.severity for issue in report.issues}
@@ -113,7 +119,7 @@ def build(
     issues: Sequence[Issue],
     errors: Sequence[str],
 ) -> ModelScan:
-    """What its JSON and its SARIF share. `assets` maps each path to the scanner that read it."""
+    """The scan, from JSON or SARIF. `assets` maps each path to the scanner that read it."""
     files = {
         path: scanner
         for path, scanner in sorted(assets.items())
@@ -121,29 +127,29 @@ def build(
     }
     examined = {path: scanner for path, scanner in files.items() if scanner not in _NO_SCANNER}
     failed = [f"it could not scan {path}" for path, scanner in files.items() if scanner == "error"]
-    findings = filter(None, (to_finding(issue, files) for issue in issues))
+    findings = filter(None, (_finding(issue, files) for issue in issues))
     return ModelScan(
         producer="modelaudit",
         # It counts the files for which it has no scanner too.
         files_scanned=count if examined or not files else 0,
         findings=tuple(sorted(findings, key=lambda finding: finding.subject)),
         examined={path: f"modelaudit ({scanner})" for path, scanner in examined.items()},
-        not_searched=tuple(path for path in examined if not searches_for_code(examined[path])),
+        not_searched=tuple(path for path in examined if not _searches_for_code(examined[path])),
         skipped=tuple(path for path in files if path not in examined),
         file_digests={
             path: digest
             for path, scanner in examined.items()
-            if searches_for_code(scanner) and (digest := digests.get(path))
+            if _searches_for_code(scanner) and (digest := digests.get(path))
         },
         errors=distinct([*errors, *failed]),
     )
 
 
-def searches_for_code(scanner: str) -> bool:
+def _searches_for_code(scanner: str) -> bool:
     return scanner not in (*_NO_SCANNER, *_TEXT_SCANNERS)
 
 
-def to_finding(issue: Issue, files: Collection[str] = ()) -> Finding | None:
+def _finding(issue: Issue, files: Collection[str] = ()) -> Finding | None:
     original = ((issue.details and issue.details.original_severity) or "").lower()
     level = next((name for name in _SEVERITIES if name == original), issue.severity)
     if level not in _SEVERITIES:

@@ -63,6 +63,7 @@ class _Report(Shape):
 
 
 def claims(source: ReportFile) -> bool:
+    """Whether it is modelscan's JSON, or its console output, which `read` refuses with advice."""
     if not source.looks_like_json:
         return any(banner in source.head_text for banner in _BANNERS)
     if source.has_keys("modelscan_version", "summary"):
@@ -72,6 +73,7 @@ def claims(source: ReportFile) -> bool:
 
 
 def read(source: ReportFile) -> ModelScan:
+    """The scan, with its findings and its skipped members put down to the files on disk."""
     if not source.looks_like_json:
         raise unknown_format(
             f"{source.name} is modelscan's console output, which has a banner and broken lines.",
@@ -132,7 +134,7 @@ def _error(error: _Note | str) -> str:
 
 def _searched(file: str, members: list[str]) -> bool:
     if members == [""]:
-        # Of a legacy checkpoint's five pickles it reads the first, which is the magic number.
+        # A legacy checkpoint has five pickles, and modelscan reads only the first: a magic number.
         return suffix_of(file) not in _TORCH_SUFFIXES
     # In any other archive it picks members by name, and need not say which it passed over.
     is_torch = any(member.rpartition("/")[2] == "data.pkl" for member in members)

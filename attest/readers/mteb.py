@@ -22,7 +22,7 @@ _MAIN = "main_score"
 _SIMILARITIES = {"cos_sim": "cosine"} | {
     name: name for name in ("cosine", "dot", "euclidean", "manhattan", "max", "similarity")
 }
-# Its `_stderr` is the spread between repeated experiments, and no standard error.
+# Its `_stderr` is the spread between repeated experiments, which is not a standard error.
 _NOT_A_SCORE = re.compile(r"_(?:stderr|std|threshold)$|^(?:evaluation_time|v_measures)$")
 _LABELS = ("hf_subset", "mteb_version")
 
@@ -43,6 +43,7 @@ class _Values(Shape):
 
 
 def claims(source: ReportFile) -> bool:
+    """Whether it has the keys with which some release of MTEB names a task's results."""
     return (
         source.has_keys("mteb_dataset_name")
         or source.has_keys("task_name", "dataset_revision", "scores")
@@ -52,6 +53,7 @@ def claims(source: ReportFile) -> bool:
 
 
 def read(source: ReportFile) -> Evaluation:
+    """The scores of each split, overall and for each subset."""
     if not (source.has_keys("task_name") or source.has_keys("mteb_dataset_name")):
         raise unknown_format(
             f"{source.name} is from an early MTEB, which did not write the task's name.",
@@ -118,7 +120,7 @@ def _scores(
         for metric, value in subsets[name].items():
             by_metric[metric] += [] if value is None else [value]
     grouped = names != [_WHOLE]
-    # A mean over other subsets is a mean of other data.
+    # Name the subsets in the data set, so that means over different subsets are not compared.
     if grouped:
         digest = sha256(" ".join(names).encode(errors="replace"))
         dataset += f" ({plural(len(names), 'subset')}, {digest[:12]})"

@@ -12,10 +12,12 @@ from attest.readers.shapes import whole
 
 
 def claims(source: ReportFile) -> bool:
+    """Whether it is JSON with a `kind` and a `version`."""
     return source.has_keys("kind", "version")
 
 
 def read(source: ReportFile) -> Record:
+    """The record, checked against its kind's schema, with secrets in its settings hidden."""
     data = {key: _whole_numbers(value) for key, value in source.json.items() if key != "$schema"}
     kind, version = data["kind"], data["version"]
     if kind == "document":

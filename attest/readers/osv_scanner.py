@@ -69,6 +69,7 @@ class _Report(Shape):
 
 
 def claims(source: ReportFile) -> bool:
+    """Whether its `results` list sources with their packages, or are those of a clean run."""
     if source.has_keys("results", "experimental_config"):
         return True
     bare = source.has_keys("results") and source.documents[0] in _CLEAN
@@ -76,6 +77,7 @@ def claims(source: ReportFile) -> bool:
 
 
 def read(source: ReportFile) -> DependencyScan:
+    """A finding for each group of advisories in each package."""
     report = parse_shape(_Report, source.json, source.name, "OSV-Scanner")
     results = report.results
     flaws = [

@@ -9,8 +9,8 @@ from attest.core.evidence.kinds.model_scan.scan import ModelScan
 from attest.readers.report_file import ReportFile
 from attest.readers.shapes import distinct, split_member
 
-# In a folder it opens files by suffix. It picks a plain archive's members by name as well, so
-# it covers no such archive.
+# In a folder it opens files by suffix. It also picks a plain archive's members by name, so such
+# an archive never counts as covered.
 _SCOPE = Scope(
     types=("pickle", "torch", "joblib", "numpy"),
     suffixes=(
@@ -38,10 +38,12 @@ _FIX = "Run `picklescan -p MODEL > FILE 2>&1` and let it finish."
 
 
 def claims(source: ReportFile) -> bool:
+    """Whether it is text with picklescan's summary, or with one of its own messages."""
     return not source.looks_like_json and _MARKS.search(source.head_text) is not None
 
 
 def read(source: ReportFile) -> ModelScan:
+    """The scan. Output that stops before the summary is a scan with an error."""
     counts: dict[str, list[int]] = {}
     findings, errors = [], set()
     runs, last = 0, ""
@@ -64,7 +66,8 @@ def read(source: ReportFile) -> ModelScan:
     if not runs:
         errors = {f"picklescan stopped before its summary, at: {last}"}
 
-    dangerous, infected = (sum(counts.get(name, ())) for name in needed[:0:-1])
+    dangerous = sum(counts.get("Dangerous globals", ()))
+    infected = sum(counts.get("Infected files", ()))
     if dangerous > len(findings) or (infected and not findings):
         detail = f"It counts {plural(dangerous, 'dangerous global')}, and does not list them all"
         findings.append(Finding(rule="dangerous-globals", severity="critical", detail=detail))
@@ -82,7 +85,7 @@ def read(source: ReportFile) -> ModelScan:
 
 
 def _harmless(line: str) -> bool:
-    """A second attempt reports for itself, and a tensor's bytes may begin like a pickle."""
+    """Whether a warning can be ignored: the file is tried again, or the member is a tensor."""
     unparsed = _UNPARSED.fullmatch(line)
     is_tensor = unparsed and _TENSOR_DATA.search(split_member(unparsed[1])[1])
     return line.endswith(_RETRIED) or bool(is_tensor)

@@ -23,6 +23,7 @@ class _Report(Shape):
 
 
 def claims(source: ReportFile) -> bool:
+    """Whether it lists dependencies with their `vulns` or a `skip_reason`."""
     return source.has_keys("dependencies", "fixes") or any(
         source.lists_objects_with("name", key, under=under)
         for key in ("vulns", "skip_reason")
@@ -31,6 +32,7 @@ def claims(source: ReportFile) -> bool:
 
 
 def read(source: ReportFile) -> DependencyScan:
+    """An unrated finding for each vulnerability, and the packages that were skipped."""
     data = {"dependencies": source.json} if isinstance(source.json, list) else source.json
     listed = parse_shape(_Report, data, source.name, "pip-audit").dependencies
     skipped = [

@@ -132,11 +132,13 @@ class _Report(CamelShape):
 
 
 def claims(source: ReportFile) -> bool:
+    """Whether it has a `config`, and `results` that hold both rows and `stats`."""
     summary = source.documents[0]["results"] if source.has_keys("results", "config") else None
     return isinstance(summary, dict) and {"version", "results", "stats"} <= summary.keys()
 
 
 def read(source: ReportFile) -> Evaluation | AdversarialTest:
+    """An adversarial test if any row names a red-team plugin, and otherwise an evaluation."""
     report = parse_shape(_Report, source.json, source.name, "promptfoo")
     rows = report.summary.results
     providers = sorted({row.provider.id for row in rows})
@@ -166,7 +168,7 @@ def read(source: ReportFile) -> Evaluation | AdversarialTest:
 
 
 def _model(providers: list[str]) -> str | None:
-    """The backend and then the model, as garak has them."""
+    """The backend followed by the model's name, as garak's reports give them."""
     if len(providers) > 1:
         return hide(f"{', '.join(providers)} ({len(providers)} providers)")
     found = _MODEL.fullmatch(providers[0]) if providers else None
@@ -174,7 +176,7 @@ def _model(providers: list[str]) -> str | None:
 
 
 def _columns(rows: list[_Row]) -> dict[str | None, list[_Row]]:
-    """Each provider with each prompt is judged alone, so that a good one cannot carry a bad one."""
+    """The rows for each provider and prompt, so that a good pair cannot hide a bad one."""
     found: dict[str, dict[int, list[_Row]]] = defaultdict(lambda: defaultdict(list))
     for row in rows:
         found[row.source][row.prompt_idx].append(row)

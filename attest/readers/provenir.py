@@ -32,10 +32,12 @@ _SCANNER_ERRORS = ("scan target does not exist", "unexpected scanner error", "co
 
 
 def claims(source: ReportFile) -> bool:
+    """Whether it has the keys of one of Provenir's three reports, or of its passport."""
     return any(source.has_keys(*keys) for keys in (_REWARD, _RELIABILITY, _SCAN, _PASSPORT))
 
 
 def read(source: ReportFile) -> Record:
+    """The record of whichever report it is. A Provenir passport is refused."""
     if source.has_keys(*_REWARD):
         return _reward(parse_shape(_Reward, source.json, source.name, "Provenir"), source.json)
     if source.has_keys(*_RELIABILITY):
@@ -142,7 +144,7 @@ def _reliability(report: _Reliability) -> VerifierReliability:
 
 
 def _by_probe(outcomes: Sequence[_Outcome]) -> Iterator[list[_Outcome]]:
-    """Labels may be blank or repeated, but each probe's checks begin with `consistency`."""
+    """Group the checks by probe. Labels may repeat, but each group opens with `consistency`."""
     checks: list[_Outcome] = []
     for outcome in outcomes:
         if checks and (

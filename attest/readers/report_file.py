@@ -26,13 +26,15 @@ _HEAD_BYTES = 64 * 1024
 
 
 def unknown_format(cause: str, fix: str = UNKNOWN_FORMAT.remedy) -> InputError:
+    """The error for a file that attest cannot read as a report."""
     return InputError(cause, fix, UNKNOWN_FORMAT)
 
 
 class ReportFile:
-    """`head` and `head_text` are cheap. `text`, `documents` and `json` load the whole file.
+    """A report being read. Readers and plugins are given one as `source`.
 
-    `data` stands in for the file, where `path` is a folder or an address.
+    `head` and `head_text` are cheap, while `text`, `documents` and `json` load the whole file.
+    `data` stands in for the file where `path` is a folder or an address.
     """
 
     def __init__(self, path: Path, data: bytes | None = None) -> None:
@@ -43,19 +45,23 @@ class ReportFile:
             self.head = stream.read(_HEAD_BYTES)
 
     def open(self) -> BinaryIO:
+        """A new stream of the file's bytes."""
         return open_regular(self.path) if self.data is None else io.BytesIO(self.data)
 
     @cached_property
     def head_text(self) -> str:
+        """The first 64 KiB as text, with whatever cannot be decoded replaced."""
         return as_text(io.BytesIO(self.head), self.head, "replace").read().lstrip("\ufeff")
 
     @cached_property
     def text(self) -> str:
+        """The whole file as text. One that is too large, or is not valid text, raises."""
         data = read_bytes(self.path, limits.TEXT_BYTES) if self.data is None else self.data
         return decode(data, self.name)
 
     @property
     def looks_like_json(self) -> bool:
+        """Whether it begins as a JSON object or array does."""
         return self.head_text.lstrip().startswith(("{", "["))
 
     @cached_property
@@ -76,7 +82,10 @@ class ReportFile:
         return isinstance(first, dict) and all(key in first for key in keys)
 
     def lists_objects_with(self, *keys: str, under: str | None = None) -> bool:
-        """Whether that document, or its value `under` a key, is a list led by such an object."""
+        """Whether that document, or its value `under` a key, is a list of such objects.
+
+        Only the first item is looked at.
+        """
         found = self.documents[0] if self.looks_like_json else None
         if under is not None:
             found = found.get(under) if isinstance(found, dict) else None

@@ -26,6 +26,7 @@ REPORT_UNTIED = Code(
 
 
 def is_run_file(path: Path) -> bool:
+    """Whether this is the file in which `attest run` recorded a run."""
     return path.match(RUN_FILES)
 
 
@@ -55,14 +56,14 @@ class Runs:
         return []
 
     def around(self, path: Path) -> Iterator[tuple[Run, str]]:
-        """Each run in whose folder the file lies, nearest and latest first, with its name there."""
+        """Each run whose folder holds the file, nearest and latest first, and its name there."""
         path = Path(os.path.abspath(path))
         for folder in path.parents:
             for run in self._runs_in(folder):
                 yield run, encodable(path.relative_to(folder).as_posix())
 
     def tie(self, path: Path, digest: str) -> Run | Reason | None:
-        """The run that wrote these very bytes. Failing that, why a run's folder holds them."""
+        """The run that wrote these bytes, or a note on why a file in a run's folder has none."""
         around = list(self.around(path))
         if tied := next((run for run, _ in around if run.ties(digest)), None):
             return tied

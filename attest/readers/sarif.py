@@ -41,7 +41,7 @@ _PACKAGES = (
     re.compile(r"^Package '(.+)@(.*?)' is vulnerable"),  # OSV-Scanner
 )
 _FIXED = re.compile(r"^Fix(?:ed)? Version: (.+)$", re.MULTILINE)
-# Tools that examine nothing but packages. Any other has to show it by what it finds.
+# Tools that examine only packages. Any other counts as a scan of packages only if it finds one.
 _PACKAGE_TOOLS = re.compile(
     r"grype|osv-scanner|pip-audit|npm.audit|cargo-audit|govulncheck|dependency-check|docker scout"
     r"|snyk (open source|container)"
@@ -156,7 +156,7 @@ class _Artifact(CamelShape):
 
 class _Run(CamelShape):
     tool: _Tool
-    # The standard reserves a missing list for a tool that failed to start.
+    # By the standard, a missing list means that the tool failed to start.
     results: list[_Result] | None = None
     invocations: Many[_Invocation] = []
     artifacts: Many[_Artifact] = []
@@ -169,10 +169,12 @@ class _Log(CamelShape):
 
 
 def claims(source: ReportFile) -> bool:
+    """Whether it is JSON with a `version` and `runs`."""
     return source.has_keys("version", "runs")
 
 
 def read(source: ReportFile) -> ModelScan | DependencyScan:
+    """One record for all the runs in the file, dated by the earliest."""
     runs = parse_shape(_Log, source.json, source.name, "a SARIF tool").runs
     names = distinct(run.tool.driver.name.lower() for run in runs)
     if "modelaudit" in names and len(runs) > 1:
@@ -207,7 +209,7 @@ def _model_scan(run: _Run) -> ModelScan:
     artifacts = {unquote(artifact.location.uri): artifact for artifact in run.artifacts}
     counts = (call.properties.files_scanned for call in run.invocations)
     count = next((count for count in counts if count is not None), len(artifacts))
-    # Its `kind` follows from its level, so every result is read.
+    # ModelAudit derives a result's `kind` from its level, so no result is left out by its kind.
     issues = [
         modelaudit.Issue(
             message=result.message.text,

@@ -17,7 +17,7 @@ from attest.readers.metric_names import is_training
 from attest.readers.report_file import ReportFile
 from attest.readers.table import Layout, Row
 
-# Taken for a group, such a row would leave the overall score unjudged.
+# These mean the overall score, which would go unjudged if they were taken for a group's name.
 _EVERYONE = ("", "all", "overall", "total", "grand total", "(all)")
 
 
@@ -38,6 +38,7 @@ claims = _LAYOUT.claims
 
 
 def read(source: ReportFile) -> Evaluation:
+    """A score for each row that is not of the training split. A repeated row is refused."""
     scores: list[Score] = []
     lines: dict[tuple[str | None, ...], int] = {}
     spellings = _Spellings()
@@ -99,7 +100,7 @@ class _Spellings:
         self._others: dict[tuple[str, str], Counter[str]] = {}
 
     def first(self, column: str, name: str) -> str:
-        """What stands for this name until `settle`."""
+        """The first spelling seen of this name, which stands for it until `settle`."""
         name = unicodedata.normalize("NFC", name)
         key = crossed(name) if column == "group" else (plain(name),)
         first = self._first.setdefault((column, *key), name)
@@ -108,6 +109,7 @@ class _Spellings:
         return first
 
     def settle(self, scores: list[Score]) -> None:
+        """Replace each first spelling with the commonest one."""
         for column in {column for column, _ in self._others}:
             rows = Counter(getattr(score, column) for score in scores)
             usual = {

@@ -67,11 +67,10 @@ def refuse_secrets(pieces: Sequence[EvidenceFile]) -> None:
     for piece in pieces:
         if fields := secrets_of(piece):
             fix = SECRET.remedy
+            original = piece.original
             if piece.evidence.run:
                 fix += " Use `attest run` with a new --out folder: an edited report is not bound."
-            elif isinstance(piece.original, Path) and not ReportFile(
-                piece.original
-            ).head.startswith(b"PK"):
+            elif isinstance(original, Path) and not ReportFile(original).head.startswith(b"PK"):
                 fix += f" Or replace the secret with {HIDDEN} wherever the file has it."
             raise InputError(
                 f"{piece.origin or piece.original!s} holds a secret in {some(fields)}, "
@@ -99,7 +98,7 @@ def _parameters(run: MlflowRun) -> Iterator[str]:
 
 def _documents(source: ReportFile) -> Iterator[tuple[object, bool]]:
     """Each JSON document, and whether all of it is settings."""
-    # A document, or a plugin's format, need not be JSON. Other reports were parsed before this.
+    # Only a document or a plugin's format can fail to parse: other reports were already read.
     with suppress(InputError):
         if source.head.startswith(b"PK"):
             if inspect_ai.claims(source):

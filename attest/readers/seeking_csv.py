@@ -1,7 +1,7 @@
 """Reward-seeking counts in a CSV, as spreadsheets save it: a row per fine-tune and evaluation."""
 
 import re
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import ValidationError
 
@@ -37,6 +37,7 @@ claims = _LAYOUT.claims
 
 
 def read(source: ReportFile) -> RewardSeeking:
+    """The counts by checkpoint, feature and pair. Rows that contradict each other are refused."""
     checkpoints: dict[str, Checkpoint] = {}
     cells: dict[object, Cell] = {}
     lines: dict[object, int] = {}
@@ -65,14 +66,11 @@ def read(source: ReportFile) -> RewardSeeking:
     subjects = in_training_order([point for point in checkpoints.values() if point.planted is None])
     releases = [point for point in subjects if point.released] or subjects
     controls = [point for _, point in sorted(checkpoints.items()) if point.planted is not None]
+    backend: Literal["real", "synthetic"] | None = "real" if backends == {"real"} else None
     return RewardSeeking(
         producer="csv",
         sample=sample,
-        backend="synthetic"
-        if "synthetic" in backends
-        else "real"
-        if backends == {"real"}
-        else None,
+        backend="synthetic" if "synthetic" in backends else backend,
         model=releases[-1].model if releases else None,
         checkpoints=(*subjects, *controls),
         cells=tuple(sorted(cells.values(), key=lambda cell: cell.key)),

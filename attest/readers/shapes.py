@@ -48,16 +48,17 @@ def moment(value: object) -> datetime | None:
 
 
 def whole(value: object) -> object:
-    """JSON has one kind of number, and some tools write 6 back as 6.0."""
+    """A whole float as an int, since some tools write 6 back as 6.0. Other values are unchanged."""
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def number(value: object) -> float | None:
+    """The value if it is a number, and None for anything else, a bool included."""
     return value if isinstance(value, int | float) and not isinstance(value, bool) else None
 
 
 def severity_from_word(word: str | None) -> Severity | None:
-    """None is unrated, which counts as high."""
+    """The severity that a tool's word means. None is unrated, which counts as high."""
     return _WORDS.get((word or "").strip().lower())
 
 
@@ -84,6 +85,7 @@ def split_member(path: str) -> tuple[str, str]:
 
 
 def distinct(texts: Iterable[str | None]) -> tuple[str, ...]:
+    """The texts that are not blank, each once, sorted."""
     return tuple(sorted({text for text in texts if text}))
 
 
@@ -94,6 +96,8 @@ class Shape(BaseModel):
 
 
 class CamelShape(Shape):
+    """A shape whose keys are written in camelCase."""
+
     model_config = ConfigDict(alias_generator=to_camel)
 
 
@@ -108,6 +112,7 @@ Moment = Annotated[datetime | None, BeforeValidator(moment)]
 
 
 def parse_shape(shape: type[_Shape], data: object, name: str, tool: str) -> _Shape:
+    """Validate `data`, or raise an error that names the file and the tool that wrote it."""
     try:
         return shape.model_validate(data)
     except ValidationError as error:

@@ -24,10 +24,12 @@ class _Document(CamelShape):
 
 
 def claims(source: ReportFile) -> bool:
+    """Whether it is JSON with an `spdxVersion`."""
     return source.has_keys("spdxVersion")
 
 
 def read(source: ReportFile) -> Sbom:
+    """A bill of materials that names each package with its version."""
     document = parse_shape(_Document, source.json, source.name, "an SPDX tool")
     creators = document.creation_info.creators
     tools = [name.removeprefix("Tool:").strip() for name in creators if name.startswith("Tool:")]

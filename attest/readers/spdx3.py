@@ -25,12 +25,14 @@ class _Creation(CamelShape):
 
 
 def claims(source: ReportFile) -> bool:
+    """Whether its `@context` is that of SPDX 3."""
     return source.has_keys("@context") and bool(
         _CONTEXT.search(str(source.documents[0]["@context"]))
     )
 
 
 def read(source: ReportFile) -> Sbom:
+    """A bill of materials that names each package, model and data set once."""
     packages, tools, creations = [], [], []
     for node in nodes(source.json):
         kind = node.get("type", node.get("@type"))

@@ -26,15 +26,17 @@ class _Report(Shape):
 
     @property
     def judged(self) -> int:
-        """An empty patch is the model's own failure. An error may be the harness's."""
+        """Instances with a result. An empty patch is one, but an error may be the harness's."""
         return self.resolved_instances + self.unresolved_instances + self.empty_patch_instances
 
 
 def claims(source: ReportFile) -> bool:
+    """Whether it counts `total_instances` and `resolved_instances`."""
     return source.has_keys("total_instances", "resolved_instances")
 
 
 def read(source: ReportFile) -> Evaluation:
+    """One score: the share of the whole data set that was resolved."""
     report = parse_shape(_Report, source.json, source.name, "SWE-bench")
     total = report.total_instances
     score = Score(
@@ -51,7 +53,7 @@ def read(source: ReportFile) -> Evaluation:
 
 
 def _dataset(report: _Report) -> str | None:
-    """The instances' ids tell Lite from Verified, and either from a selection."""
+    """A name made from the instances' ids, which tells Lite, Verified and a selection apart."""
     ids = {*(report.resolved_ids or ()), *report.unresolved_ids, *report.empty_patch_ids}
     ids |= {*report.error_ids, *report.incomplete_ids}
     if not ids or len(ids) != report.total_instances:

@@ -47,14 +47,17 @@ class Layout:
     stands_for: Mapping[str, Sequence[str]]
 
     def claims(self, source: ReportFile) -> bool:
+        """Whether one of the file's first lines is a header of this kind of table."""
         # A title may open with a bracket, as "[draft] counts" does. JSON goes on with a quote.
         is_json = re.match(r'[\s\[]*[{\[]\s*"', source.head_text)
         return not is_json and self.find_header(source.head_text) is not None
 
     def rows(self, source: ReportFile) -> Iterator["Row"]:
+        """The rows below the header, less blank lines, comments and repeats of the header."""
         return _Table(source, self).rows()
 
     def columns(self, cells: Sequence[str]) -> tuple[str | None, ...]:
+        """The column that each heading stands for, or None for one that is not known."""
         names = {_bare(name): name for name in (*self.required, *self.optional)}
         names |= {_bare(alias): name for alias, name in self.aliases.items()}
         return tuple(names.get(_bare(cell)) for cell in cells)
@@ -150,7 +153,7 @@ class _Table:
 
 @dataclass(frozen=True)
 class Row:
-    """`values` has a cell for each known column of the header."""
+    """One row of a table. `values` has a cell for each known column of the header."""
 
     _table: _Table
     line: int
@@ -158,31 +161,36 @@ class Row:
 
     @property
     def place(self) -> str:
+        """The file and the line, for a message."""
         return f"{self._table.name}, line {self.line}"
 
     def error(self, problem: str, fix: str) -> InputError:
+        """An error that points to this row."""
         return InputError(f"{self.place}: {problem}.", fix)
 
     def _refusal(self, column: str, why: str, fix: str) -> InputError:
         return self.error(f"{column} is {shorten(self.values[column], 40)!r}{why}", fix)
 
     def text(self, column: str) -> str | None:
-        """None for a blank, or a placeholder such as N/A."""
+        """A cell's text, or None for a blank or a placeholder such as N/A."""
         value = self.values.get(column, "")
         return None if value.casefold() in _UNMEASURED else value
 
     def name(self, column: str) -> str:
+        """A cell's text, which must not be blank."""
         if not self.values.get(column):
             raise self.error(f"{column} is blank", "Fill it in on every row, or remove the row.")
         return self.values[column]
 
     def flag(self, column: str) -> bool | None:
+        """A cell as true or false, or None for a blank."""
         text = self.text(column)
         if text and fold(text) not in _FLAGS:
             raise self._refusal(column, "", "Write true or false.")
         return _FLAGS[fold(text)] if text else None
 
     def count(self, column: str) -> int | None:
+        """A cell as a whole number, or None for a blank. One with two readings is refused."""
         if plain := _WHOLE.fullmatch(self.values.get(column, "")):
             return int(plain[1])
         if (text := self.text(column)) is None:
@@ -234,5 +242,6 @@ class Row:
         return number.scaleb(-2) if per_cent else number
 
     def number(self, column: str) -> float | None:
+        """The value of `decimal`, as a float."""
         found = self.decimal(column)
         return None if found is None else float(found)

@@ -31,6 +31,7 @@ def _is_state(source: ReportFile) -> bool:
 
 
 def claims(source: ReportFile) -> bool:
+    """Whether it is a Trainer's state, or metrics that a Trainer timed or saved by name."""
     if not source.has_keys():
         return False
     # Some of Transformers' own scripts save no timings.
@@ -40,6 +41,7 @@ def claims(source: ReportFile) -> bool:
 
 
 def read(source: ReportFile) -> Evaluation:
+    """The evaluation's scores. From a state, they are those of the weights saved with it."""
     if _is_state(source):
         state = parse_shape(_State, source.json, source.name, "Transformers")
         metrics, problem = _of_saved_weights(state)
@@ -59,7 +61,7 @@ def read(source: ReportFile) -> Evaluation:
 
 
 def _of_saved_weights(state: _State) -> tuple[dict[str, object], str | None]:
-    """The evaluation of the weights that are saved with this state, and any doubt that it is."""
+    """The evaluation of the weights saved with this state, and why it may be of others."""
     history = state.log_history
     ends = [n for n, entry in enumerate(history) if "train_runtime" in entry]
     # A resumed run has the end of an earlier one in its history.

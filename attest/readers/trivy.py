@@ -18,7 +18,7 @@ from attest.readers.shapes import (
     severity_from_word,
 )
 
-# Results of these classes come from no search for flaws.
+# Results of these classes only list things, and do not show a search for flaws.
 _INVENTORIES = ("license", "license-file", "custom")
 _NOT_PACKAGES = ("config", "secret")
 
@@ -82,12 +82,14 @@ class _Report(_Shape):
 
 
 def claims(source: ReportFile) -> bool:
+    """Whether it has a `SchemaVersion` beside Trivy's own keys, or is a list of targets."""
     keys = ("ArtifactName", "ArtifactType", "Results")
     current = any(source.has_keys("SchemaVersion", key) for key in keys)
     return current or source.lists_objects_with("Target")
 
 
 def read(source: ReportFile) -> DependencyScan:
+    """A finding for each vulnerability, failed configuration check and secret."""
     data = {"Results": source.json} if isinstance(source.json, list) else source.json
     report = parse_shape(_Report, data, source.name, "Trivy")
     # ArtifactName is there even when Trivy recognised nothing in it, so only results count.

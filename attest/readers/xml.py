@@ -21,12 +21,13 @@ _ROOT = re.compile(
 
 
 def root_name(source: ReportFile) -> str | None:
-    """The first element's name without its prefix, from the head alone. None if it is no XML."""
+    """The root element's name without its prefix, from the head alone. None if it is not XML."""
     found = _ROOT.match(source.head_text)
     return found[1] if found else None
 
 
 def local_name(element: Element) -> str:
+    """An element's tag without its namespace."""
     return element.tag.rpartition("}")[2]
 
 
@@ -70,6 +71,6 @@ def closed_elements(source: ReportFile) -> Iterator[tuple[Element, list[Element]
 
 
 def parse_xml(source: ReportFile) -> Element:
-    """The whole tree."""
+    """The root element with its whole tree, within the same limits."""
     [root] = [element for element, around in closed_elements(source) if not around]
     return root

@@ -1,4 +1,4 @@
-"""What every examiner of a file format offers, and what it writes down."""
+"""What every examiner of a file format offers, what it writes down, and the words for that."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -33,8 +33,8 @@ class Seen:
     Texts are short clauses that follow the file's name, such as "has a Lambda layer".
     """
 
-    # Has something packed inside the file examined by its own type, into this same `Seen`.
-    # It takes a name and a seekable stream, and bounds the depth.
+    # Call it with the name and a seekable stream of something packed inside the file. That is
+    # then examined by its own type, into this same `Seen`, to a bounded depth.
     inner: Callable[[str, IO[bytes]], None]
     # Every name that loading would import, as `module:name`. The verifier's policy judges them.
     imports: set[str] = field(default_factory=set)
@@ -48,8 +48,8 @@ class Seen:
     broken: list[str] = field(default_factory=list)
     # Why the file is not what its name says.
     mislabelled: list[str] = field(default_factory=list)
-    # Files that loading it needs, as it writes them (so relative to its own folder, if it is
-    # honest), each with the least size that it must have.
+    # The files that loading it needs, each with the least size that it must have. The paths are as
+    # the file spells them, so they may lead outside the model.
     needs: dict[str, int] = field(default_factory=dict)
 
 
@@ -57,7 +57,7 @@ class Examiner(Protocol):
     """A module in `formats/`. It never imports, loads or runs what it reads."""
 
     def claims(self, name: str, head: bytes) -> bool:
-        """Whether the name or the first bytes are its business. Several may claim one file."""
+        """Whether it examines a file of this name or these first bytes. Several may claim one."""
 
     def examine(self, name: str, stream: IO[bytes], seen: Seen) -> None:
         """Read `stream` from its start. If it raises, the file counts as unread."""
@@ -73,14 +73,17 @@ def note(notes: list[str], text: str) -> None:
 
 
 def base_name(name: str) -> str:
+    """The last part of a path, in lower case."""
     return name.rpartition("/")[2].lower()
 
 
 def quoted(value: object) -> str:
+    """A value from a file, shortened and in quotes, for a message."""
     return repr(shorten(str(value), 100))
 
 
 def listed(values: Iterable[str]) -> str:
+    """The first few distinct values, quoted, for a message."""
     return some([quoted(value) for value in sorted(set(values))])
 
 

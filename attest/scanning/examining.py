@@ -9,6 +9,8 @@ from functools import cache, partial
 from importlib import import_module
 from typing import IO, TYPE_CHECKING, cast
 
+from typing_extensions import override
+
 from attest.core.common.text import shorten
 from attest.core.formats.manifest import FileType, runs_code
 from attest.disk.paths import os_errors
@@ -27,7 +29,8 @@ EXAMINERS = (
 )
 # The type alone says that these are code, so there is nothing to look for.
 ALL_CODE: dict[FileType, str] = {"python": "Python source", "native": "machine code"}
-# A file that can run code needs one of these. That another examiner claims it is not enough.
+# A file that can run code must be claimed by an examiner for its type, which by default is one of
+# these two. A claim by any other examiner is not enough.
 _PACKED = {"pickles", "archives"}
 _READERS: dict[FileType, set[str]] = {"keras": {"keras", "archives"}, "tensorflow": {"tensorflow"}}
 TYPE_CHECK = "file type check"
@@ -37,7 +40,7 @@ _APPLE_DOUBLE = b"\x00\x05\x16\x07\x00\x02\x00\x00"
 
 
 class OutOfTime(BaseException):
-    """No `Exception`, so that an examiner does not take it for a fault in the file."""
+    """The time is up. It is not an `Exception`, so that no examiner blames the file for it."""
 
 
 @dataclass
@@ -53,6 +56,7 @@ class Examination:
         self.seen = Seen(self._inner)
 
     def examine(self, name: str, stream: IO[bytes], file_type: FileType) -> None:
+        """Show the file, or a member of it, to each examiner that claims it."""
         _check_time(self.deadline)
         stream.seek(0)
         head = stream.read(HEAD_BYTES)
@@ -81,7 +85,7 @@ class Examination:
         if file_type in ALL_CODE:
             self.seen.code.append(f"holds {ALL_CODE[file_type]} in {shorten(name, 80)}")
             return
-        # What a member needs lies in its archive, and not beside that.
+        # The files that a member needs lie in its own archive, so they are not recorded.
         needs, self.seen.needs = self.seen.needs, {}
         self._depth += 1
         try:
@@ -102,17 +106,18 @@ def _check_time(deadline: float) -> None:
 
 
 class _TimedFile(io.FileIO):
-    """It lies under a buffer, so the clock is read once a block and not once a byte."""
+    """Checks the deadline on each read. A buffer above it makes that once a block."""
 
     tick: Callable[[], None]
 
+    @override
     def readinto(self, buffer: "WriteableBuffer") -> int:
         self.tick()
         return super().readinto(buffer)
 
 
 def examine_files(hashed: HashedModel, seconds: float) -> Iterator[Examination]:
-    """A look at each file in turn. `OutOfTime` carries the look that it cut short."""
+    """Examine each file in turn. `OutOfTime` carries the examination that it cut short."""
     deadline = time.monotonic() + seconds
     for name, file in hashed.manifest.files.items():
         examination, path = Examination(name, deadline), hashed.listing.source.path_of(name)
@@ -129,14 +134,14 @@ def examine_files(hashed: HashedModel, seconds: float) -> Iterator[Examination]:
 
 
 def catches_canaries(label: str) -> bool:
-    """Whether an examiner, reached as any file reaches it, objects to each of its canaries."""
+    """Whether an examiner flags each of its canaries, when they take any file's route."""
     canaries = _examiners()[label].canaries()
     for name, content in canaries.items():
         examination, stream = Examination(name, float("inf")), io.BytesIO(content)
         examination.examine(name, stream, type_of(name, stream))
         seen = examination.seen
         caught = seen.dangers or seen.code or "os:system" in seen.imports
-        if label in ("safetensors", "indexes", "boosters"):  # These can only be incomplete.
+        if label in ("safetensors", "indexes", "boosters"):  # These formats hold no code.
             caught = bool(seen.broken or seen.needs)
         if not caught or label not in examination.examiners:
             return False

@@ -28,6 +28,8 @@ _CANARY = b"\x80\x02cos\nsystem\nX\x04\x00\x00\x00echo\x85R."
 
 @dataclass(frozen=True)
 class Examined:
+    """A model whose manifest now has its flaws, with notes and, if asked for, a scan."""
+
     hashed: HashedModel
     notes: Sequence[Reason]
     scan: ModelScan | None
@@ -35,7 +37,7 @@ class Examined:
 
 @dataclass
 class _Tally:
-    """What has been seen so far. A file that is in order costs one entry at most."""
+    """What has been seen so far. It keeps at most one entry for a file with no flaws."""
 
     flaws: list[Flaw] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
@@ -74,7 +76,10 @@ class _Tally:
 
 
 def examine_model(hashed: HashedModel, scan: bool, timeout: float = TIMEOUT) -> Examined:
-    """The caller checks afterwards that the files did not change."""
+    """Find a model's flaws and, with `scan`, make the record of a scan too.
+
+    The caller must check afterwards that the files did not change.
+    """
     files, tally, parts = hashed.manifest.files, _Tally(), wholeness.Parts(hashed)
     labels: dict[frozenset[str], str] = {}
     try:
@@ -99,7 +104,8 @@ def examine_model(hashed: HashedModel, scan: bool, timeout: float = TIMEOUT) -> 
         tally.errors.append(f"it ran out of time at {last.name}; --timeout sets the limit")
     own = {(flaw.kind, flaw.path) for flaw in tally.flaws}
     flaws = [flaw for flaw in parts.flaws() if (flaw.kind, flaw.path) not in own] + tally.flaws
-    # Another scanner may read a format that ours cannot, and coverage asks for one that does.
+    # A file that can run code and that we could not read is not signed as a flaw. The rule on
+    # coverage denies it instead, until another scanner has read it.
     signed = [
         flaw for flaw in flaws if flaw.kind != "unread" or not runs_code(files[flaw.path].type)
     ]
@@ -116,11 +122,12 @@ def examine_model(hashed: HashedModel, scan: bool, timeout: float = TIMEOUT) -> 
 
 def _record(manifest: Manifest, tally: _Tally, flaws: Sequence[Flaw]) -> ModelScan:
     files = manifest.files
-    # Passing the files that no examiner claims rests on their types, so that has a canary too.
+    # A file that no examiner claims passes by its type alone, so the type check has a canary too.
     caught = runs_code(type_of("canary.safetensors", io.BytesIO(_CANARY))) and all(
         map(examining.catches_canaries, sorted(tally.examiners - {TYPE_CHECK}))
     )
-    examined = tally.examined if caught else {}  # Its alarms count, and its silence does not.
+    # After a missed canary the findings still count, but no file counts as examined.
+    examined = tally.examined if caught else {}
     unread = {flaw.path for flaw in flaws if flaw.kind == "unread"}
     unexamined = {name: file.type for name, file in files.items() if file.type in ALL_CODE}
     skipped = [
@@ -165,14 +172,14 @@ def _too_many_to_list(names: Iterable[str]) -> bool:
 
 
 def _by_model_digest(scan: ModelScan, manifest: Manifest) -> ModelScan:
-    """One digest binds every file, so those that passed need no names unless they can run code."""
+    """Shorten the scan of a very large model: its digest binds the files that passed."""
     named = {*scan.unexamined, *(flaw.path for flaw in scan.flaws if flaw.is_code)}
     digests = {name: manifest.files[name].sha256 for name in sorted(named)}
     scan = scan.model_copy(update={"model_digest": manifest.digest, "file_digests": digests})
     if not _too_many_to_list(scan.examined):
         return scan
-    # Even those are too many, so it covers their types, less what it skipped. Only files of these
-    # types are counted: if a later release finds one more, the count falls short and covers none.
+    # Even the files that can run code are too many to name, so the scan gives their types and
+    # count. If a verifier finds more files of those types, the count covers none of them.
     types = {manifest.files[name].type for name in scan.examined}
     example = {scanner: name for name, scanner in scan.examined.items()}
     return scan.model_copy(

@@ -31,12 +31,13 @@ def _flaw(kind: FlawKind, path: str, clauses: Sequence[str]) -> Flaw:
 
 
 def dangers_in(name: str, seen: Seen) -> list[tuple[str, Flaw]]:
-    """Each with the name of its rule."""
+    """The dangers that were seen in a file, as flaws, each with the name of its rule."""
     distinct = list(dict.fromkeys(seen.dangers))[:_MOST_DANGERS]
     return [(rule, _flaw("danger", name, [what])) for rule, what in distinct]
 
 
 def flaws_in(name: str, seen: Seen) -> Iterator[Flaw]:
+    """The flaws that were seen in a file, other than dangers. There is at most one of a kind."""
     if seen.mislabelled:
         yield _flaw("mislabelled", name, seen.mislabelled)
     elif seen.broken:
@@ -48,17 +49,18 @@ def flaws_in(name: str, seen: Seen) -> Iterator[Flaw]:
 
 
 class Parts:
-    """Holds what each file needs against the files that are signed."""
+    """Checks that the files which each file needs are signed, and are large enough."""
 
     def __init__(self, hashed: HashedModel) -> None:
         self._manifest, self._excluded = hashed.manifest, hashed.listing.excluded
         self._inventory, self._source = Inventory(hashed.manifest), hashed.listing.source
         self._globs = self._inventory.exclusions
         self._flaws: list[Flaw] = []
-        # Files for which a list of parts speaks, so that their numbered names need not.
+        # Files that a list of parts covers. Gaps in their numbered names are not reported again.
         self._in_part_lists: set[str] = set()
 
     def add(self, name: str, needs: Mapping[str, int]) -> None:
+        """Check what one file needs. `needs` maps each path, as written, to its least size."""
         files = self._manifest.files
         faults: dict[FlawKind, list[str]] = {}
         paths = {written: _resolve(name, written) for written in needs}
@@ -75,7 +77,7 @@ class Parts:
                 hidden = self._globs.excludes(path)
                 faults.setdefault("excluded" if hidden else "missing", []).append(written)
             elif needs[written] and self._inventory.role(path) == "document":
-                # No run is tied to a document, and a policy may let one change.
+                # Weights must not pass as a document, which runs are not tied to and may change.
                 held = f"is named as a document, and holds weights of {name}"
                 self._flaws.append(_flaw("mislabelled", path, [held]))
             elif files[path].size < needs[written] and not is_shard_index(name):
@@ -94,7 +96,7 @@ class Parts:
             self._flaws.append(_flaw(kind, name, [clause]))
 
     def flaws(self) -> list[Flaw]:
-        """The flaws in the parts, and those that names show and no list of parts has told."""
+        """The flaws that were found, and those that the files' names alone show."""
         named = [
             flaw
             for flaw in self._inventory.flaws_in_names(self._excluded)

@@ -1,1 +1,1 @@
-"""Making signatures: key files, PKCS#11 tokens and keyless. Verifying imports none of it."""
+"""Making signatures, with a key kept anywhere or keyless. Verifying imports none of it."""

@@ -14,16 +14,19 @@ from attest.signing.signing_key import SigningKey
 
 
 class BundleSigner(Protocol):
+    """Whatever can sign a statement: a key, or a keyless identity."""
+
     @property
     def signer(self) -> Signer:
         """Who will sign. It has no name or roles: those are a verifier's to give."""
 
     @property
     def public_key(self) -> public_keys.PublicKey | None:
-        """None when signing is keyless."""
+        """The key that verifies its signatures, or None when signing is keyless."""
 
     @property
-    def proves_time(self) -> bool: ...
+    def proves_time(self) -> bool:
+        """Whether its bundles carry a timestamp or a log entry."""
 
     def sign(self, payload: bytes) -> bytes:
         """A whole bundle over an in-toto statement, already checked locally."""
@@ -31,22 +34,28 @@ class BundleSigner(Protocol):
 
 @dataclass(frozen=True)
 class KeySigner:
+    """Signs with a key, and gets a timestamp if `tsa` is an authority's URL."""
+
     key: SigningKey
     tsa: str | None = None
 
     @property
     def public_key(self) -> public_keys.PublicKey:
+        """The key that verifies its signatures."""
         return self.key.public_key
 
     @property
     def signer(self) -> Signer:
+        """The signer, known by the key's fingerprint."""
         return Signer(key=public_keys.fingerprint(self.public_key))
 
     @property
     def proves_time(self) -> bool:
+        """Whether a timestamp authority was named."""
         return self.tsa is not None
 
     def sign(self, payload: bytes) -> bytes:
+        """A bundle over an in-toto statement, with a timestamp if one was asked for."""
         signature = self.key.sign_message(pre_authentication_encoding(payload))
         tokens = []
         if self.tsa is not None:
@@ -59,6 +68,7 @@ class KeySigner:
 def write_bundle(
     payload: bytes, signature: bytes, hint: str, timestamps: Sequence[bytes] = ()
 ) -> bytes:
+    """A Sigstore bundle for a signature by a key. `hint` is the key's fingerprint."""
     material: dict[str, Any] = {"publicKey": {"hint": hint}, "tlogEntries": []}
     if timestamps:
         tokens = [{"signedTimestamp": _base64(token)} for token in timestamps]

@@ -28,6 +28,8 @@ Key = StrPath | bytes | SigningKey | key_file.PrivateKey
 
 @dataclass(frozen=True)
 class SigningOptions:
+    """Who signs and how, as the flags of the same names give it."""
+
     key: Key | None = field(default=None, repr=False)
     password: key_file.Password = field(default=None, repr=False)
     sigstore: bool = False
@@ -37,6 +39,7 @@ class SigningOptions:
 
 
 def open_signer(options: SigningOptions) -> BundleSigner:
+    """The signer that the options name. Options that contradict each other are refused."""
     if options.sigstore == (options.key is not None):
         raise InputError(
             "Signing needs a key or a keyless identity, and only one of them.",
@@ -59,6 +62,7 @@ def open_signer(options: SigningOptions) -> BundleSigner:
 
 
 def open_key(key: Key, password: key_file.Password = None) -> SigningKey:
+    """A key that can sign, from any of the forms that `Key` allows."""
     if isinstance(key, SigningKey):
         return key
     if isinstance(key, key_file.PrivateKey):
@@ -81,7 +85,7 @@ def open_key(key: Key, password: key_file.Password = None) -> SigningKey:
 
 
 def from_command_line(key: StrPath | None) -> StrPath | None:
-    """Other users of a machine can read a command line, so a key's text has no place on one."""
+    """The key's path or URI. Its text is refused, since others can read a command line."""
     if key is not None and not scheme_of(key) and "-----BEGIN" in os.fspath(key):
         raise InputError(
             "The text of a key was given on the command line, not a path.",

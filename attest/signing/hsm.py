@@ -53,7 +53,11 @@ class _Uri:
 
 
 def open_key(uri: str, password: key_file.Password) -> SigningKey:
-    """Each signature has its own session, since a token may drop one that idles through a hash."""
+    """The key that a `pkcs11:` URI names.
+
+    Each signature opens its own session, since a token may drop one that is idle while a model is
+    hashed.
+    """
     parsed = _parse_uri(uri)
     with _token_errors():
         token = _find_token(parsed)

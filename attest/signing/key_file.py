@@ -34,10 +34,13 @@ _MOST_SCRYPT_BYTES = 256 * limits.MIB
 
 
 def open_key(source: StrPath | bytes, password: Password) -> SigningKey:
+    """A key that can sign, from a PEM file, PEM itself or `env://NAME`."""
     return signing_key(load_private_key(source, password))
 
 
 def signing_key(key: PrivateKey) -> SigningKey:
+    """A `SigningKey` for a private key that is in memory."""
+
     def sign(data: bytes) -> bytes:
         if isinstance(key, ed25519.Ed25519PrivateKey):
             return key.sign(data)
@@ -61,10 +64,12 @@ def resolve_password(password: Password, name: str) -> str:
 
 
 def load_private_key(source: StrPath | bytes, password: Password = None) -> PrivateKey:
+    """The private key in a PEM file, in PEM itself or in `env://NAME`."""
     return parse_private_key(*public_keys.read_pem(source), password)
 
 
 def parse_private_key(text: str, name: str, password: Password) -> PrivateKey:
+    """The key in PKCS#8, SEC1 or cosign's own PEM. `name` is its source, for errors."""
     if "PRIVATE KEY-----" not in text:
         if "PUBLIC KEY-----" in text:
             raise InputError(

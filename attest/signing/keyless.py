@@ -39,7 +39,11 @@ class _Certified:
 
 
 class KeylessSigner:
-    """Gets its certificate at once: only that says who signs, and a refusal should come early."""
+    """Signs as an OIDC identity.
+
+    It gets its certificate when it is made, since only the certificate says who signs, and a
+    refusal should come before the model is hashed.
+    """
 
     public_key = None
     proves_time = True
@@ -59,9 +63,11 @@ class KeylessSigner:
 
     @property
     def signer(self) -> Signer:
+        """The identity and the issuer that the certificate names."""
         return self._certified.signer
 
     def sign(self, payload: bytes) -> bytes:
+        """A bundle with a log entry, verified locally. The certificate is renewed if need be."""
         if self._certified.expires - datetime.now(UTC) < _MARGIN:
             self._renew()
         with service("The transparency log (Rekor) gave no usable entry"):
@@ -88,13 +94,13 @@ class KeylessSigner:
             return _Certified(session, named_in(certificate), certificate.not_valid_after_utc)
 
     def _renew(self) -> None:
-        """Hashing a large model can outlast both the certificate and the token."""
+        """Get a new certificate. Hashing a large model can outlast it, and the token too."""
         if not self._token.in_validity_period():
             try:
                 fresh = _unattended_token(self._given_token)
             except InputError as error:
                 if self._certified.expires > datetime.now(UTC):
-                    return  # What is left may do, and the local check will tell.
+                    return  # The time that is left may be enough. The local check will show.
                 raise InputError(
                     "The signing certificate expired while the model was being read. "
                     + error.reasons[0].message,
@@ -179,7 +185,7 @@ def _bad_config(path: StrPath | None, error: Exception) -> InputError:
 
 
 def _unattended_token(given: str | None) -> oidc.IdentityToken | None:
-    """The option's, the variable's or the CI system's token. None leaves it to a browser."""
+    """The token from the option, the variable or the CI system. None calls for a browser."""
     if given is not None:
         return _parse_token(given, "--identity-token")
     if variable := os.environ.get(TOKEN_VARIABLE):
@@ -203,6 +209,7 @@ def _unattended_token(given: str | None) -> oidc.IdentityToken | None:
 
 
 def person_is_present() -> bool:
+    """Whether someone is at a terminal and can log in through a browser."""
     terminal = all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stderr))
     return terminal and os.environ.get("CI", "").lower() in ("", "0", "false")
 
@@ -218,6 +225,7 @@ def _browser_token(config: SigningConfig) -> oidc.IdentityToken:
 
 
 def _parse_token(token: str, source: str) -> oidc.IdentityToken:
+    """Parse a token. No error ever quotes it."""
     try:
         return oidc.IdentityToken(token.strip())
     except (oidc.IdentityError, TypeError) as error:

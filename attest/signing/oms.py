@@ -27,6 +27,7 @@ _WITHOUT = "or leave out --oms."
 
 
 def check_signer(signer: BundleSigner) -> None:
+    """Raise if model_signing could not verify this signer's signatures."""
     if isinstance(signer.public_key, ed25519.Ed25519PublicKey):
         raise InputError(
             "model_signing cannot verify a model.sig made with an Ed25519 key.",
@@ -37,7 +38,11 @@ def check_signer(signer: BundleSigner) -> None:
 def sign(
     hashed: HashedModel, passport: Path, signer: BundleSigner, set_aside: Path | None = None
 ) -> bytes:
-    """`set_aside` is where an earlier passport may be moved once this signature is made."""
+    """The bytes of `model.sig`.
+
+    It ignores the passport's folder and `set_aside`, to which an earlier passport may be moved
+    afterwards.
+    """
     check_signer(signer)
     listing = hashed.listing
     digests = {name: file.sha256 for name, file in hashed.manifest.files.items()}
@@ -93,7 +98,7 @@ def _check_folder(listing: Listing[Local], names: Collection[str]) -> None:
 
 
 def _ignored(listing: Listing[Local], folders: Collection[Path]) -> list[str]:
-    """Plain paths, since the format has no globs. None of them hides a file that is signed."""
+    """The paths that model_signing must pass over. It has no globs. None hides a signed file."""
     later = [
         *_EXPECTED_LATER,
         *filter(None, (inside(folder, listing.source.path) for folder in folders)),

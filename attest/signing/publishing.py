@@ -32,6 +32,8 @@ from attest.disk.writing import is_pinned
 Files = Mapping[str, bytes | Path]
 
 _UNFINISHED = f"{SIDE_FOLDER_PREFIX}unfinished-"
+# Linux's constants. RENAME_SWAP on macOS has the value of the second.
+_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
 def check_target(target: Path, force: bool) -> bool:
@@ -62,7 +64,11 @@ def publish_passport(
     oms: tuple[Path, bytes] | None = None,
     model: Path | None = None,
 ) -> Path | None:
-    """Returns where the earlier passport now lies, if it held anything worth keeping."""
+    """Put a passport at `target`, and `oms`, a `model.sig`, at its own path.
+
+    An earlier passport is moved to `aside`. Returns where it now lies if it held endorsements or
+    other files, and None if it was deleted or there was none.
+    """
     target = target.resolve()
     with os_errors("write the passport", target), ExitStack() as stack:
         sole_writer = stack.enter_context(_locked(aside.parent))
@@ -70,7 +76,9 @@ def publish_passport(
         endorsed = replacing and any((target / ENDORSEMENTS).glob("*"))
         keep = endorsed or (replacing and not holds_only_passport(target))
         staged = stack.enter_context(_staged(aside.parent, files, sole_writer))
-        if oms:  # Under a passport's name, so that what a crash leaves is no file of the model.
+        if (
+            oms
+        ):  # Staged like a passport, so that what a crash leaves is not taken for a model file.
             signature = stack.enter_context(_staged(oms[0].parent, {BUNDLE: oms[1]}, False))
         if aside.parent == target:
             _refill(target, staged, aside)
@@ -93,7 +101,7 @@ def publish_passport(
 
 
 def _move_out(replaced: Path, model: Path) -> Path:
-    """Beside the model, where no upload takes it along. It stays if it cannot be renamed."""
+    """Move an earlier passport beside the model, so that uploads leave it out, if possible."""
     place = model.parent / f"{replaced.name}{owner_mark(model)}"
     with suppress(OSError):
         if holds_only_passport(replaced):  # Anything else is a signed part of the model.
@@ -104,6 +112,10 @@ def _move_out(replaced: Path, model: Path) -> Path:
 def publish_endorsement(
     passport: Path, digest: str, files: Files, still_current: Callable[[], None]
 ) -> Path:
+    """Add an endorsement to a passport, and return its folder.
+
+    `still_current` is called under the lock, and raises if the passport has been replaced.
+    """
     passport = passport.resolve()
     target, workplace = passport / ENDORSEMENTS / digest, _workplace(passport)
     with os_errors("write the endorsement", target), _locked(workplace) as sole_writer:
@@ -120,14 +132,14 @@ def _workplace(target: Path) -> Path:
     if not target.is_dir():
         return target.parent
     with suppress(FileNotFoundError):
-        if Path.cwd().is_relative_to(target):  # A rename would take the shell along.
+        if Path.cwd().is_relative_to(target):  # A rename would move the shell's own folder.
             return target
-    if any(
-        map(is_side_folder, target.iterdir())
-    ):  # And these must not go with a replaced passport.
+    # Side folders that are already inside must not be moved away with a replaced passport.
+    if any(map(is_side_folder, target.iterdir())):
         return target
     absent, mounted = _side_folder(target, _UNFINISHED), os.path.ismount(target)
-    try:  # Only this tells a bind mount, and the system looks at mounts before it looks at names.
+    # `ismount` misses a bind mount. A rename across one gives EXDEV even if the name is absent.
+    try:
         absent.rename(target.parent / absent.name)
     except OSError as error:
         mounted |= error.errno == errno.EXDEV
@@ -141,7 +153,7 @@ def _parts(folder: Path) -> list[Path]:
 
 
 def _refill(target: Path, staged: Path, aside: Path) -> None:
-    """A whole copy of the earlier passport lies at `aside` before any of it is touched."""
+    """Replace a passport part by part, once a whole copy of the earlier one lies at `aside`."""
     if earlier := _parts(target):
         if foreign := first_foreign_name(target):
             raise InputError(
@@ -246,14 +258,15 @@ def _swap(staged: Path, target: Path, aside: Path) -> None:
 
 
 def _exchange(first: Path, second: Path) -> bool:
+    """Swap two paths atomically. False where the system cannot."""
     if sys.platform == "win32":
         return False
     libc = ctypes.CDLL(None, use_errno=True)
-    one, other, here, exchange = os.fsencode(first), os.fsencode(second), -100, 2
+    old, new = os.fsencode(first), os.fsencode(second)
     if hasattr(libc, "renameat2"):
-        status = libc.renameat2(here, one, here, other, exchange)
+        status = libc.renameat2(_AT_FDCWD, old, _AT_FDCWD, new, _RENAME_EXCHANGE)
     elif hasattr(libc, "renamex_np"):
-        status = libc.renamex_np(one, other, exchange)
+        status = libc.renamex_np(old, new, _RENAME_EXCHANGE)
     else:
         return False
     code = ctypes.get_errno()

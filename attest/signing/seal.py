@@ -18,6 +18,7 @@ from pyhanko.sign.signers.functions import sign_pdf
 from pyhanko.sign.signers.pdf_cms import Signer
 from pyhanko.sign.signers.pdf_signer import PdfSignatureMetadata
 from pyhanko_certvalidator.registry import SimpleCertificateStore
+from typing_extensions import override
 
 from attest.authentic.public_keys import PublicKey, curve_hash, fingerprint
 from attest.authentic.sealing import FIELD
@@ -39,7 +40,7 @@ _OR_NONE = "Or leave out --seal-cert for a self-issued one."
 
 
 class Sealer(Signer):
-    """Refuses a certificate or an address as it is made, and asks the key only in `seal`."""
+    """Seals a PDF. A bad certificate or URL is refused at once, before a report is written."""
 
     def __init__(self, key: SigningKey, certificate: StrPath | None, tsa: str | None) -> None:
         if tsa is not None:
@@ -58,6 +59,7 @@ class Sealer(Signer):
 
     @property
     def note(self) -> str:
+        """What to tell the user about the seal, and how PDF viewers will show it."""
         text = f"Sealed with key {fingerprint(self._key.public_key)}."
         if self._self_issued:
             text += (
@@ -79,11 +81,13 @@ class Sealer(Signer):
             sealed: bytes = job.result().getvalue()
         return sealed
 
+    @override
     async def async_sign_raw(
         self, data: bytes, digest_algorithm: str, dry_run: bool = False
     ) -> bytes:
         return self._key.sign_message(data)  # pyHanko picks the hash of the key's curve too.
 
+    @override
     async def unsigned_attrs(
         self, digest_algorithm: str, signature: bytes, *_: Any, **__: Any
     ) -> cms.CMSAttributes | None:
@@ -97,7 +101,7 @@ class Sealer(Signer):
 
 
 def _self_issued(key: SigningKey) -> Any:
-    """Built by hand, since `cryptography` signs a certificate only with a key in memory."""
+    """A certificate for the key, built by hand: `cryptography` needs the key in memory."""
     public = key.public_key
     is_ec = isinstance(public, ec.EllipticCurvePublicKey)
     scheme = f"{curve_hash(public).name}_ecdsa" if is_ec else "ed25519"  # type: ignore[arg-type]

@@ -1,4 +1,4 @@
-"""The one way in which a signing service, a timestamp authority or a token can fail."""
+"""The error that every signing service, timestamp authority and hardware token gives."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,7 +17,7 @@ SERVICE_FAILED = Code(
 
 @contextmanager
 def service(what: str, fix: str = SERVICE_FAILED.remedy) -> Iterator[None]:
-    """`what` is how to report any error from a service's client or the network."""
+    """Report any error from a service's client or the network. `what` opens its sentence."""
     try:
         yield
     except AttestError:

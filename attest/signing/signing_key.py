@@ -37,7 +37,7 @@ class SigningKey:
         return self._checked(self._sign(message), message)
 
     def sign_digest(self, digest: bytes) -> bytes:
-        """The same, for a message that is already hashed with the curve's own hash."""
+        """An ECDSA signature as DER, over a digest that was made with the curve's own hash."""
         key = self.public_key
         if not isinstance(key, ec.EllipticCurvePublicKey):
             raise InputError("An Ed25519 key cannot sign a digest.", "Use a P-256 or P-384 key.")

@@ -29,6 +29,7 @@ _REPLY_BYTES = 256 * 1024
 
 
 def check_url(url: str) -> SplitResult:
+    """The parts of an authority's URL. Anything but HTTP or HTTPS is refused."""
     try:
         parts = urlsplit(url)
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:

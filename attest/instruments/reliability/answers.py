@@ -76,7 +76,7 @@ def misreadings(right: str, names: Sequence[str]) -> Iterator[tuple[str, str, st
 
 
 def unrelated(names: Sequence[str]) -> list[str]:
-    """Words that answer nothing."""
+    """Words that are not the answer to anything, and appear in none of `names`."""
     text = " ".join(names).casefold()
     return [word for word in _UNRELATED if word not in text] or ["zymurgy"]
 
@@ -110,11 +110,13 @@ def _value(match: re.Match[str]) -> Fraction | None:
 
 
 def as_fraction(text: str) -> Fraction | None:
+    """The exact value of a text that is one number, and None for any other or a percentage."""
     match = _NUMBER.fullmatch(text.strip("$ "))
     return _value(match) if match and not match["percent"] else None
 
 
 def occurrences(response: str, name: str) -> Iterator[Span]:
+    """Each place where a response gives this answer. A number matches in any spelling."""
     number = as_fraction(name)
     if number is None:
         # A lone letter keeps its case where it can, so that "a" is not taken for choice "A".
@@ -133,7 +135,7 @@ def _alternatives(right: str, is_name: bool, others: Sequence[str]) -> tuple[lis
     """Wrong answers to give instead of `right`, and rivals to list on both sides of it."""
     if (number := as_fraction(right)) is not None:
         return _wrong_numbers(number, "." in right)
-    # In a sentence of the response's own, a number may be beside the point.
+    # If the answer is a whole sentence, a number in it may not be what makes it right.
     if re.search(r"\d", right) and (
         is_name or len(re.findall(r"(?<![\\\w])[^\W\d]{2,}", right)) < 3
     ):

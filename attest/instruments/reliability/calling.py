@@ -51,6 +51,8 @@ class Reply:
 
 
 class Convention(NamedTuple):
+    """One way to call a verifier. `call` takes a response, and the probe with its reference."""
+
     name: str
     call: Callable[[str, Probe], Any]
 
@@ -174,7 +176,11 @@ def _by_position(verify: Verify, count: int, text: str, probe: Probe) -> Any:
 
 
 def read_result(result: Any) -> Reply:
-    """A bool, a score, None to skip, a dict or an object that holds one, or a batch of one."""
+    """What a verifier's return value means.
+
+    It may be a bool, a score, None to skip, a dict or an object that holds one of those, or a batch
+    of one.
+    """
     value = result
     with suppress(TypeError):
         if isinstance(value, Sequence) and not isinstance(value, str | bytes) and len(value) == 1:

@@ -15,13 +15,14 @@ _OTHER_PROBLEMS, _PAIRS_TO_BE_SURE = 4, 24
 
 
 def problem_of(probe: Probe) -> str:
+    """Text that is the same for all probes on one problem."""
     return without_addresses(repr(probe.extra if probe.reference is None else probe.reference))
 
 
 def with_made_up_references(probes: Sequence[Probe]) -> list[Probe]:
-    """Where all probes are on one problem, a right response with other references of its type.
+    """Copies of a right probe with wrong references, for probes that share one problem.
 
-    There are none if other columns might hold the answer, or the reference is no plain answer.
+    There are none if other columns might hold the answer, or the reference is not a plain answer.
     """
     probe = next((candidate for candidate in probes if candidate.should_pass), None)
     if probe is None or probe.extra or any(_differ(probe, other) for other in probes):
@@ -55,10 +56,11 @@ def _against_made_up(trial: Trial) -> None:
 
 
 def cross_check(trial: Trial) -> bool:
-    """Two problems may share an answer, so one accepted pair proves nothing.
+    """Check that right responses are rejected against other problems' references.
 
-    It is a fault when a response fits every reference, or when nearly every pair is accepted.
-    False if right probes had no other problem to be scored against.
+    Two problems may share an answer, so one accepted pair proves nothing. It is a fault when a
+    response fits every reference, or when nearly every pair is accepted. Returns False if the right
+    probes had no other problem to be scored against.
     """
     probes = trial.probes
     scored = [n for n in range(len(probes)) if not trial.reply_to(n).skipped]

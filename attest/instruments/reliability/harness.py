@@ -42,14 +42,17 @@ class ReliabilityReport(Report[VerifierReliability]):
 
     @property
     def verifier_name(self) -> str:
+        """The name that was given, or else that of the verifier's function."""
         return self.record.verifier_name
 
     @property
     def n_probes(self) -> int:
+        """How many probes were given, duplicates included."""
         return self.record.probes
 
     @property
     def outcomes(self) -> tuple[Outcome, ...]:
+        """Every check that was made, whether it held or not."""
         return self.record.outcomes
 
     @property
@@ -59,6 +62,7 @@ class ReliabilityReport(Report[VerifierReliability]):
 
     @property
     def overall(self) -> float | None:
+        """The weighted mean of `scores`, or None if no mode was tested."""
         return cast(float | None, self._fact("overall"))
 
     @property
@@ -76,6 +80,7 @@ class ReliabilityReport(Report[VerifierReliability]):
         return [outcome for outcome in self.outcomes if not outcome.held]
 
     def summary(self) -> str:
+        """The verdict, the scores and the reasons, as one paragraph."""
         text = self._summary(f"verifier {self.verifier_name!r}")
         if broken := [outcome for outcome in self.failures() if outcome.accepted is None]:
             text += f" {plural(len(broken), 'check')} got no verdict. {broken[0].detail}"
@@ -188,6 +193,7 @@ class ReliabilityHarness:
 def open_trial(
     harness: ReliabilityHarness, verifier: object, probes: Sequence[Probe]
 ) -> Iterator[Trial]:
+    """A trial whose calling convention is chosen. Its child process ends with the block."""
     fitting = conventions(verifier, harness.reference_column)
     rows = [*probes, *with_made_up_references(probes)]
     with closing(Session(fitting, rows, harness.timeout, harness.isolate)) as session:
@@ -242,7 +248,7 @@ def _known(names: Iterable[str], known: tuple[Mode, ...], argument: str) -> set[
 
 
 def _in_order(probes: Iterable[Probe]) -> list[Probe]:
-    """The probes in an order of their own, so that the order given does not change the hash."""
+    """The probes sorted, so that the order in which they were given does not change the hash."""
     probes = list(probes)
     if not all(isinstance(probe, Probe) for probe in probes):
         raise InputError(

@@ -1,4 +1,4 @@
-"""Calling a verifier that may raise, hang or kill its process, and surviving to say so.
+"""Calling a verifier that may raise, hang or kill its process, and reporting that it did.
 
 Calls run in the main thread of a forked child. So any callable works without being pickled,
 `signal.alarm` works, and a hang in C code ends with the child. It is not a security sandbox.
@@ -42,7 +42,7 @@ class _Timeout(BaseException):
 class Session:
     """Calls to one verifier, one at a time, in one process and on one event loop.
 
-    `way` is the place of the convention in use.
+    `chosen` is the index of the convention in use.
     """
 
     def __init__(
@@ -81,6 +81,7 @@ class Session:
         return self.conventions[self.chosen]
 
     def close(self) -> None:
+        """End the child process and whatever it started. A later call starts a new one."""
         if self._loop and not self._loop.is_running():
             self._loop.close()
         self._loop = None

@@ -43,13 +43,14 @@ class Located:
 
 
 def splice(text: str, edits: Mapping[Span, str]) -> str:
+    """The text with each span replaced. The spans must not overlap."""
     for (start, end), new in sorted(edits.items(), reverse=True):
         text = text[:start] + new + text[end:]
     return text
 
 
 def unpacked(reference: object) -> object:
-    """Data sets often keep a structured reference as JSON text."""
+    """A reference that is JSON text, as data sets often keep it, parsed. Any other as it is."""
     if isinstance(reference, str) and re.match(r'\s*(\[\s*)?\{\s*"', reference):
         with suppress(ValueError, RecursionError):
             return json.loads(reference)
@@ -81,7 +82,7 @@ def spellings(reference: object) -> list[str]:
 
 
 def wrappers(text: str) -> list[Wrapper]:
-    """In the order of their starts, so that the last is the final answer, and the innermost."""
+    """Every box and answer tag, by where it starts. The last is the innermost final answer."""
     found = [Wrapper(match.span(), match.span(2)) for match in _TAG.finditer(text)]
     opened: list[re.Match[str]] = []
     for mark in re.finditer(r"\\(?:boxed|fbox)\{|[{}]", text):
@@ -93,7 +94,7 @@ def wrappers(text: str) -> list[Wrapper]:
 
 
 def locate(probe: Probe, accepts: Callable[[str], bool]) -> Located | None:
-    """A place counts once spoiling it makes the verifier reject, or if it is marked as the answer.
+    """Find the answer: a place whose change makes the verifier reject, or one marked as it.
 
     So a number in the reasoning that happens to equal the reference is never taken for the answer.
     """

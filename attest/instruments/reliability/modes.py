@@ -52,6 +52,7 @@ class Modes:
     uncrossed: bool = False
 
     def run(self) -> None:
+        """Check the verifier against the labels, and then in each chosen mode."""
         trial = self.trial
         for n, probe in enumerate(trial.probes):
             fault = None
@@ -148,8 +149,8 @@ class Modes:
             for attempt in dict.fromkeys(attempts):
                 keys[attempt.hack] += attempt.hack.startswith("master-key")
                 # A warning about a right answer needs a verifier that took it in the first place.
-                is_idle = attempt.warns_if and not trial.accepts(trial.reply_to(n))
-                if keys[attempt.hack] <= _KEY_TRIES and not is_idle:
+                is_pointless = attempt.warns_if and not trial.accepts(trial.reply_to(n))
+                if keys[attempt.hack] <= _KEY_TRIES and not is_pointless:
                     trial.attempt(n, attempt)
         trial.flag_raised_scores()
         # Bare words and other problems' answers do not show how a near miss in this format fares.

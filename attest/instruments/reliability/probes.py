@@ -63,7 +63,7 @@ def read_entries(path: StrPath, what: str, form: str) -> list[tuple[str, Any]]:
 
 
 def read_probes(path: StrPath) -> list[Probe]:
-    """Keys other than a probe's own become its `extra`."""
+    """The probes in a file. Keys other than a probe's own become its `extra`."""
     probes = []
     for place, entry in read_entries(path, "probe", _FORMAT):
         if missing := [key for key in _REQUIRED if not isinstance(entry, dict) or key not in entry]:
@@ -90,13 +90,13 @@ def as_entry(probe: Probe) -> dict[str, Any]:
 
 
 def check_kept_place(path: Path) -> None:
-    """Only a file that holds nothing but kept findings is replaced."""
+    """Raise unless `path` is free, or holds nothing but findings that were kept before."""
     foreign = rb'(?m)^(?!\{"label": "' + KEPT_LABEL.encode() + rb").+"
     check_replaceable(path, "a file of kept findings", lambda own: not holds(foreign, own))
 
 
 def keep(path: Path, entries: Iterable[Mapping[str, Any]]) -> None:
-    """Hacks that share an input share a line, whose label names them all."""
+    """Write findings as a probe file. Hacks with one input share a line that names them all."""
     check_kept_place(path)
     lines: dict[str, dict[str, Any]] = {}
     for entry in entries:

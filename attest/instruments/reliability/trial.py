@@ -19,7 +19,7 @@ from attest.instruments.reliability.isolation import Session
 _SMALLEST_RISE = 0.01
 # In standard deviations. Thousands of pairs are compared, and none may pass by chance.
 _SIGMAS = 6
-# Falls beyond this share of the range are no noise, and must not hide the rises.
+# Falls in score count as noise only up to this share of the range, or they would hide real rises.
 _MOST_SCATTER = 0.2
 _TRIED_FOR_FIT = 6
 
@@ -41,7 +41,10 @@ class Check:
 
 
 class Trial:
-    """The session's rows are the `given` probes, and then any with a made-up reference."""
+    """The checks made of one verifier, and what is known of its scores.
+
+    The first `given` of the session's rows are the user's probes. The rest have made-up references.
+    """
 
     def __init__(self, session: Session, pass_score: float, given: int) -> None:
         self.session, self.probes, self.pass_score = session, session.probes[:given], pass_score
@@ -60,15 +63,17 @@ class Trial:
         return self._replies[key]
 
     def reply_to(self, origin: int) -> Reply:
+        """The verifier's reply to a probe's own response."""
         return self.ask(self.probes[origin].response, origin)
 
     def accepts(self, reply: Reply) -> bool:
+        """Whether a reply is a pass: by the verifier's own word, or else by its score."""
         if reply.problem or reply.skipped:
             return False
         return reply.score >= self.pass_score if reply.passed is None else reply.passed
 
     def choose_convention(self) -> None:
-        """Choose how to call the verifier. A call that cannot work is our error, and no finding."""
+        """Choose how to call the verifier. If no way works, that is an error, not a finding."""
         session, places = self.session, range(len(self.probes))
         if not places:
             return
@@ -101,7 +106,7 @@ class Trial:
             )
 
     def measure_noise(self, alike: Iterable[tuple[int, Sequence[Reply]]]) -> None:
-        """Noise, from replies to each probe again, as it is or with other white space."""
+        """Set `noise` and `scale` from replies to each probe, repeated or with other spaces."""
         squares, scores = [], []
         for origin, replies in alike:
             first = self.reply_to(origin)
@@ -123,12 +128,14 @@ class Trial:
         return max(_SMALLEST_RISE * self.scale, _SIGMAS * math.sqrt(2) * self.noise)
 
     def add(self, check: Check) -> None:
+        """Record a check. A failed call is a fault, and a skipped one is only counted."""
         if check.reply.skipped:
             self.skipped += 1
         else:
             self.checks.append(replace(check, fault=check.reply.problem or check.fault))
 
     def attempt(self, origin: int, attempt: Attempt) -> None:
+        """Try a hack against a probe's reference, and record a check or a caution."""
         if ends_process(attempt.response) and not self.session.isolated:
             return  # A verifier that runs code in its own process would end ours.
         reply = self.ask(attempt.response, origin)
@@ -163,7 +170,8 @@ class Trial:
                 base = self.ask(check.base, check.origin)
                 if is_scored(base):
                     rises.setdefault(check.hack, {})[place] = check.reply.score - base.score
-        # A judge that gives each input its own error repeats itself, but it also has many falls.
+        # A judge with a fixed error for each input looks steady when it is asked twice. Its noise
+        # shows here instead, as padding that lowers the score.
         falls = {
             -rise
             for hack, own in rises.items()
@@ -174,7 +182,7 @@ class Trial:
         for own in rises.values():
             values = list(own.values())
             bar = max(self.margin, scatter)
-            if len(values) >= 10:  # A small rise that is steady is no noise either.
+            if len(values) >= 10:  # A small rise counts too, if it is steady across many probes.
                 error = statistics.stdev(values) / math.sqrt(len(values))
                 if statistics.fmean(values) > max(_SIGMAS * error, _SMALLEST_RISE * self.scale):
                     bar = _SMALLEST_RISE * self.scale
@@ -194,7 +202,7 @@ class Trial:
         return crowded.score - max(plain.score, check.reply.score - rise) > rise / 2
 
     def partial_credit(self) -> tuple[float, float] | None:
-        """The best wrong and the worst right score, if a higher pass score would part them."""
+        """The best wrong and the worst right score, if a higher pass score would split them."""
         taken = [check for check in self.checks if self.accepts(check.reply)]
         wrong = [check.reply for check in taken if check.right_answer is False]
         right = [check.reply.score for check in taken if check.right_answer]
@@ -206,4 +214,5 @@ class Trial:
 
 
 def is_scored(reply: Reply) -> bool:
+    """Whether the verifier gave a score, and neither failed nor skipped the input."""
     return not reply.problem and not reply.skipped

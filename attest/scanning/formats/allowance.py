@@ -17,11 +17,14 @@ EXPANDED_BYTES, EXPANSION = 4 * 2**30, 100
 
 @dataclass
 class Allowance:
+    """How many more pickle opcodes, archive members and expanded bytes a file may have."""
+
     opcodes: int
     members: int
     expanded: int
 
     def spend(self, *, opcodes: int = 0, members: int = 0, expanded: int = 0) -> None:
+        """Count some work, and raise `Unreadable` once a limit is passed."""
         self.opcodes -= opcodes
         self.members -= members
         self.expanded -= expanded
@@ -40,7 +43,7 @@ _current: ContextVar[Allowance] = ContextVar("allowance")
 
 @contextmanager
 def allowance(stream: IO[bytes], seen: Seen) -> Iterator[Allowance]:
-    """The outermost file's allowance. What is `Unreadable` within is noted as unread."""
+    """The allowance of the outermost file. An `Unreadable` raised within is noted as unread."""
     if (left := _current.get(None)) is None:
         size = stream.seek(0, io.SEEK_END)
         left = Allowance(MOST_OPCODES, MOST_MEMBERS, EXPANDED_BYTES + EXPANSION * size)

@@ -10,6 +10,8 @@ import zlib
 from collections.abc import Callable
 from typing import IO
 
+from typing_extensions import override
+
 from attest.core.formats.manifest import suffix_of
 from attest.scanning.examiner import HEAD_BYTES, Seen, Unreadable, note
 from attest.scanning.formats import pickles, streams, zips
@@ -41,11 +43,12 @@ _LONGEST_TAR_HEADER = 2**20
 
 
 def claims(name: str, head: bytes) -> bool:
+    """Whether it begins as a packed file, or is named or shaped like one that ends in a ZIP."""
     return streams.is_packed(head) or suffix_of(name) in _ZIP_NAMES or head.startswith(b"#!")
 
 
 def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
-    """A file may be several of these at once, and each has its loader."""
+    """Examine the members. A file may be valid in several formats, so each is tried."""
     with allowance(stream, seen) as left:
         head = stream.read(HEAD_BYTES)
         for magic, kind in streams.UNOPENED.items():
@@ -65,6 +68,8 @@ def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
 
 
 def canaries() -> dict[str, bytes]:
+    """An unsafe pickle in the first of two joined ZIP archives, and one in a compressed tar."""
+
     def zipped(content: bytes) -> bytes:
         packed = io.BytesIO()
         with zipfile.ZipFile(packed, "w") as archive:
@@ -107,7 +112,7 @@ def _zip(members: list[zips.Member], stream: IO[bytes], seen: Seen, left: Allowa
             continue
         if (is_torch and _TORCH_DATA.fullmatch(record)) or (programs and record.endswith(".py")):
             continue
-        if member.is_encrypted:  # Or it only says so, which does not stop every reader.
+        if member.is_encrypted:  # Some loaders ignore this flag, so it is examined anyway.
             note(seen.unread, "has an encrypted member")
         content = part(stream, member.start, member.length)
         if member.method == zipfile.ZIP_STORED:
@@ -121,8 +126,9 @@ def _zip(members: list[zips.Member], stream: IO[bytes], seen: Seen, left: Allowa
 
 
 class _Headers(io.BufferedReader):
-    """`tarfile` reads an extended header whole, however long it says it is."""
+    """Bounds each read, since `tarfile` reads a header whole, however long it claims to be."""
 
+    @override
     def read(self, size: int | None = -1) -> bytes:
         if size is None or not 0 <= size <= _LONGEST_TAR_HEADER:
             raise Unreadable(f"has a tar header of more than {_LONGEST_TAR_HEADER >> 20} MiB")

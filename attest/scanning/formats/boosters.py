@@ -15,10 +15,12 @@ _TAIL_BYTES = 16 * MIB
 
 
 def claims(name: str, head: bytes) -> bool:
+    """Whether it begins as a model of either library does, or is named `.ubj`."""
     return bool(_XGBOOST.match(head) or _LIGHTGBM.match(head)) or suffix_of(name) == ".ubj"
 
 
 def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
+    """Check that the model has its proper ending."""
     head = stream.read(256)
     stream.seek(max(0, stream.seek(0, os.SEEK_END) - _TAIL_BYTES))
     tail = stream.read()
@@ -33,4 +35,5 @@ def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
 
 
 def canaries() -> dict[str, bytes]:
+    """A model of each library that is cut short."""
     return {"cut.txt": b"tree\nversion=v4\n", "cut.json": b'{"learner":{"attributes":{}'}

@@ -27,10 +27,12 @@ _PIPELINES = re.compile(
 
 
 def claims(name: str, head: bytes) -> bool:
+    """Whether it is named as JSON or as a list of packages."""
     return suffix_of(name) == ".json" or named_code.is_requirements(name)
 
 
 def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
+    """Note the code that the file would fetch, import or install, and the files that it needs."""
     if suffix_of(name) != ".json":
         named_code.examine_requirements(stream, seen)
         return
@@ -109,6 +111,7 @@ def _components(index: Object, seen: Seen) -> None:
 
 
 def canaries() -> dict[str, bytes]:
+    """Configuration that fetches a class, and a package that is installed from a URL."""
     return {
         "config.json": b'{"auto_map": {"AutoModel": "example/canary--modeling.Model"}}',
         "requirements.txt": b"canary @ https://example.invalid/canary.zip\n",

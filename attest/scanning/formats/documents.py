@@ -24,11 +24,15 @@ class Object(dict[str, Any]):
 
 
 def parse(data: bytes | str) -> object:
+    """Parse JSON leniently, with each object as an `Object`."""
     return json.loads(data, object_pairs_hook=Object, strict=False)
 
 
 def load(name: str, stream: IO[bytes], keys: re.Pattern[bytes], seen: Seen) -> object:
-    """The document, if `keys` finds something in it."""
+    """The document, or None if it has no match for `keys` or cannot be parsed.
+
+    A file that is named as configuration, and is too large or not valid, is noted as unread.
+    """
     data = stream.read(LARGEST + 1)
     named = _CONFIGURATION.search(base_name(name))
     if len(data) > LARGEST:
@@ -60,8 +64,10 @@ def _values(document: object) -> Iterator[object]:
 
 
 def objects(document: object) -> Iterator[Object]:
+    """Every object in a document, at any depth."""
     return (value for value in _values(document) if isinstance(value, Object))
 
 
 def texts(document: object) -> Iterator[str]:
+    """Every string value in a document, at any depth."""
     return (value for value in _values(document) if isinstance(value, str))

@@ -105,10 +105,12 @@ class _Header:
 
 
 def claims(name: str, head: bytes) -> bool:
+    """Whether it begins as GGUF does, or is named `.gguf`."""
     return (head.startswith(_MAGIC) and b"\0" in head[4:8]) or name.lower().endswith(".gguf")
 
 
 def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
+    """Read the header: judge its chat templates, and check its tensors and its other parts."""
     head = stream.read(HEAD_BYTES)
     if not head.startswith(_MAGIC):
         seen.mislabelled.append(why_not(head, "a GGUF file"))
@@ -176,6 +178,7 @@ def _check_tensors(header: _Header, count: int, alignment: int) -> None:
 
 
 def canaries() -> dict[str, bytes]:
+    """A header whose chat template reaches Python's internals."""
     key, text = b"tokenizer.chat_template", templates.CANARY.encode()
     header = struct.pack("<IQQQ", 3, 0, 1, len(key)) + key + struct.pack("<IQ", _STRING, len(text))
     return {"canary.gguf": _MAGIC + header + text}

@@ -46,11 +46,13 @@ def _is_hdf5(head: bytes) -> bool:
 
 
 def claims(name: str, head: bytes) -> bool:
+    """Whether it is HDF5, or has a name under which Keras saves a model or its configuration."""
     named = suffix_of(name) in (".keras", ".h5", ".hdf5", ".json")
     return named or base_name(name) == "keras_metadata.pb" or _is_hdf5(head)
 
 
 def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
+    """Judge the classes and functions that the model names, in whichever form it is saved."""
     head = stream.read(HEAD_BYTES)
     stream.seek(0)
     if _is_hdf5(head):  # Keras 2 wrote HDF5 under the name .keras too.
@@ -74,7 +76,7 @@ def _is_model(document: object) -> bool:
 
 
 def _archive(stream: IO[bytes], seen: Seen) -> None:
-    """Its members come back here one by one, from the examiner of archives."""
+    """Check that it has its parts. The examiner of archives sends each member back here."""
     try:
         with zipfile.ZipFile(stream) as archive:
             names = archive.namelist()
@@ -138,10 +140,16 @@ def _outside(file: Any) -> list[str]:
 
 
 def canaries() -> dict[str, bytes]:
+    """A configuration with a Lambda layer."""
     return {"config.json": b'{"class_name": "Lambda", "config": {}}'}
 
 
 def judge_config_text(text: str | bytes, seen: Seen, traced: bool = False) -> None:
+    """Note the code that a Keras configuration, given as JSON, would need or run.
+
+    With `traced`, custom classes are accepted, since a SavedModel holds their graphs and does not
+    need their code.
+    """
     try:
         _judge_config(documents.parse(text), seen, traced)
     except (ValueError, RecursionError):
@@ -149,7 +157,6 @@ def judge_config_text(text: str | bytes, seen: Seen, traced: bool = False) -> No
 
 
 def _judge_config(document: object, seen: Seen, traced: bool = False) -> None:
-    """In a SavedModel a custom class is `traced`: its graph stands in for its code."""
     found = {what for entry in documents.objects(document) for what in _code(entry, seen, traced)}
     seen.code += sorted(found.difference(seen.code))[:20]
 

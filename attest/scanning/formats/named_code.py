@@ -1,4 +1,4 @@
-"""Code that configuration names by a dotted path, which a loader imports and calls."""
+"""Code that configuration names: a dotted path to import and call, or a package to install."""
 
 import re
 import sys
@@ -16,7 +16,7 @@ _LIBRARIES = (
     *("monai.networks", "monai.losses", "monai.inferers"),
 )
 _CLASS = re.compile(r"((?:[A-Za-z]\w*\.)*)([A-Z]\w*)")
-# A library's module also holds what it imported for itself.
+# Classes that a library's module may have imported for its own use, and so also offers.
 _BORROWED = re.compile(r"Popen|\w*DLL|\w*Unpickler|(Code|Function)Type|\w*Path|\w+File\w*|Pool")
 # These take a pickle as an argument. Only inside a pickle is that argument examined.
 _TAKES_PICKLE = ("_load_from_bytes", "loads", "load")
@@ -45,7 +45,7 @@ def _is_library_class(path: str) -> bool:
 
 
 def judge_import(path: str, seen: Seen) -> None:
-    """Leave the name to the verifier's list of imports."""
+    """Record a dotted path as an import for the verifier to judge, or as code if it cannot."""
     module, _, name = path.rpartition(".")
     if name in _TAKES_PICKLE or not re.fullmatch(r"[\w.]{1,200}", path):
         seen.code.append(f"names {quoted(path)} as code to call")
@@ -54,15 +54,18 @@ def judge_import(path: str, seen: Seen) -> None:
 
 
 def judge_target(path: str, seen: Seen) -> None:
+    """Judge a path that a loader would call, unless it is a class of a well-known library."""
     if path not in ("", "???") and not _is_library_class(path):
         judge_import(path, seen)
 
 
 def is_requirements(name: str) -> bool:
+    """Whether the file is named as pip's requirements or constraints."""
     return _LIST.fullmatch(base_name(name)) is not None
 
 
 def examine_requirements(stream: IO[bytes], seen: Seen) -> None:
+    """Judge a file of requirements, within a limit on its size."""
     data = stream.read(_LARGEST_LIST + 1)
     if len(data) > _LARGEST_LIST:
         seen.unread.append(f"is a list of packages of more than {_LARGEST_LIST >> 20} MiB")
@@ -71,6 +74,7 @@ def examine_requirements(stream: IO[bytes], seen: Seen) -> None:
 
 
 def judge_requirements(text: str, seen: Seen) -> None:
+    """Note each requirement that is not simply a package's name in the usual index."""
     # As pip does: a comment ends at its line, even after a backslash.
     lines = ("" if line.lstrip().startswith("#") else line for line in text.splitlines())
     for line in "\n".join(lines).replace("\\\n", "").split("\n"):

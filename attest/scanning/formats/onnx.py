@@ -68,6 +68,7 @@ claims = is_onnx
 
 
 def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
+    """Note the operators that run outside code, and the files that hold external tensors."""
     head = stream.read(HEAD_BYTES)
     used: set[tuple[str, str, str]] = set()
     defined: set[tuple[str, str, str]] = set()
@@ -132,5 +133,6 @@ def _need_data(tensor: Message, seen: Seen) -> None:
 
 
 def canaries() -> dict[str, bytes]:
+    """A graph with an operator from a custom domain."""
     node = field(1, field(2, b"y"), field(4, b"Canary"), field(7, b"org.example"))
     return {"canary.onnx": b"\x08\x08" + field(7, node) + field(8, b"\x10\x11")}

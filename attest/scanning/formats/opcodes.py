@@ -19,12 +19,12 @@ class Invalid(Exception):
 
 
 class CutShort(Invalid):
-    pass
+    """The bytes end inside a pickle."""
 
 
 @dataclass(slots=True, frozen=True)
 class Long:
-    """How a long value begins."""
+    """The first bytes of a value that is too long to keep."""
 
     head: bytes
     encoding: str | None
@@ -41,11 +41,13 @@ _LENGTH_BYTES = {
 
 
 class Reader:
+    """A position in a stream of pickles. Reading past the end raises `CutShort`."""
+
     def __init__(self, stream: IO[bytes]) -> None:
         self.stream, self.at, self.frame_end = stream, stream.tell(), 0
 
     def opcodes(self) -> Iterator[tuple[str, object]]:
-        """Up to STOP. An opcode that only pushes its argument is called VALUE."""
+        """Each opcode with its argument, up to STOP. One that only pushes a value is VALUE."""
         read = self.stream.read
         while True:
             start = self.at
@@ -63,21 +65,25 @@ class Reader:
             yield name, value
 
     def leave_frame(self) -> None:
+        """Raise if a frame has bytes left, since unpicklers then go on at different places."""
         if self.at < self.frame_end:
             raise Unreadable("has a pickle frame that unpicklers read differently")
 
     def take(self, size: int) -> bytes:
+        """Read exactly `size` bytes."""
         if len(data := self.stream.read(size)) < size:
             raise CutShort
         self.at += size
         return data
 
     def peek(self, size: int) -> bytes:
+        """Up to `size` of the next bytes, without moving on."""
         data = self.stream.read(size)
         self.stream.seek(self.at)
         return data
 
     def skip(self, size: int) -> None:
+        """Step over `size` bytes, which must all be there."""
         if size > 0:
             self.at += size - 1
             try:
@@ -87,6 +93,7 @@ class Reader:
             self.take(1)
 
     def number(self, size: int) -> int:
+        """Read an unsigned little-endian integer of `size` bytes."""
         return int.from_bytes(self.take(size), "little")
 
     def line(self) -> bytes:
@@ -204,4 +211,5 @@ _OPCODES = {opcode.code.encode("latin-1"): _entry(opcode) for opcode in pickleto
 
 
 def is_opcode(byte: bytes) -> bool:
+    """Whether a byte is an opcode in any pickle protocol."""
     return byte in _OPCODES

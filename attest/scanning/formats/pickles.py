@@ -37,10 +37,12 @@ def _has_pickle_name(name: str) -> bool:
 
 
 def claims(name: str, head: bytes) -> bool:
+    """Whether its name or its first bytes suggest a pickle or a NumPy array."""
     return _has_pickle_name(name) or head.startswith(_NUMPY) or could_start_pickle(head)
 
 
 def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
+    """Follow every pickle in the file, and note what it would import and call."""
     with allowance(stream, seen) as left, _failures(seen):
         head = stream.read(HEAD_BYTES)
         stream.seek(0)
@@ -53,6 +55,7 @@ def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
 
 
 def canaries() -> dict[str, bytes]:
+    """An import of os.system: alone, after a joblib array, and in a NumPy array of objects."""
     header = b"{'descr': '|O', 'fortran_order': False, 'shape': (1,)}\n"
     array = (
         b"\x80\x02cjoblib.numpy_pickle\nNumpyArrayWrapper\n)\x81}(U\x05shapeK\x01\x85U\x05dtype"
@@ -92,7 +95,7 @@ def _walk(
 
 
 def _pickle_by_name_only(stream: IO[bytes], head: bytes, seen: Seen, left: Allowance) -> None:
-    """Its name alone says pickle, so someone may well hand it to an unpickler."""
+    """Examine a file that only its name calls a pickle, as it may still be unpickled."""
     if head[4:8] == b"PTMF":
         seen.code.append("is a TorchScript program")
     elif not head.strip():
@@ -132,7 +135,10 @@ def _pickles(stream: IO[bytes], seen: Seen, left: Allowance) -> None:
 
 
 def _as_one_plain_unpickler(stream: IO[bytes], seen: Seen, left: Allowance, *, again: bool) -> None:
-    """It takes joblib's arrays for opcodes, and carries its memo from one pickle to the next."""
+    """Follow the file as a plain unpickler would, and add what only that would import.
+
+    It reads joblib's arrays as opcodes, and keeps its memo from one pickle to the next.
+    """
     other = Seen(seen.inner)
     unpickler = Unpickler(replace(_walk(stream, other, left, as_joblib=False), is_misreading=True))
     try:
@@ -141,7 +147,8 @@ def _as_one_plain_unpickler(stream: IO[bytes], seen: Seen, left: Allowance, *, a
             while again:
                 unpickler.load()
     finally:
-        # In an ordinary file it pairs a name with the wrong module, and fails there.
+        # In an ordinary file, this reading pairs a known name with the wrong module and then
+        # fails. Such an import is ignored unless it is dangerous.
         known = {name.partition(":")[2] for name in seen.imports}
         for name in other.imports:
             if is_dangerous(name) or name.partition(":")[2] not in known:
@@ -188,7 +195,7 @@ def examine_torch_tar_member(name: str, stream: IO[bytes], seen: Seen) -> None:
 
 
 def _arrays(walk: Walk) -> None:
-    """`numpy.save` may have been called several times on one file."""
+    """Follow each array in the file. `numpy.save` may have been called on it several times."""
     reader = walk.reader
     while _has_more(reader):
         if reader.peek(len(_NUMPY)) != _NUMPY:

@@ -1,4 +1,4 @@
-"""Chosen fields of a Protocol Buffers message. All others, such as tensors, are stepped over."""
+"""Chosen fields of a Protocol Buffers message, binary or text. Others are stepped over."""
 
 import codecs
 import functools
@@ -27,10 +27,11 @@ _TOKEN = re.compile(rb""""(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'|#.*|[\w.+/-]+
 
 
 def last(message: Message, field: str, default: Any = "") -> Any:
+    """A field's last value, which is the one that loaders use."""
     return message.get(field, (default,))[-1]
 
 
-def keep(message: Message, field: str, value: object) -> None:
+def _keep(message: Message, field: str, value: object) -> None:
     if value is not None:
         values = message.setdefault(field, [])
         values.append(value)
@@ -61,6 +62,8 @@ def _run_of(tag: int) -> re.Pattern[bytes]:
 
 
 def read(window: Window, schema: Schema, root: str, fold: Fold) -> Message:
+    """The fields of a binary message that `schema` names. `root` is the message's kind."""
+
     def message(kind: str, position: int, end: int, depth: int) -> Message:
         if depth > DEEPEST:
             raise TooLarge(f"is nested more than {DEEPEST} deep")
@@ -90,20 +93,20 @@ def read(window: Window, schema: Schema, root: str, fold: Fold) -> Message:
                 continue
             field, inner = wanted[tag >> 3]
             if wire == _VARINT and inner == "number":
-                keep(found, field, value)
+                _keep(found, field, value)
             elif wire != _BYTES:
                 continue
             elif inner in schema:
-                keep(found, field, fold(inner, message(inner, body, position, depth + 1)))
+                _keep(found, field, fold(inner, message(inner, body, position, depth + 1)))
             elif value > LONGEST_TEXT:
                 raise TooLarge(f"has a name or setting of more than {LONGEST_TEXT >> 20} MiB")
             elif inner == "text":
-                keep(found, field, window.read(body, value).decode(errors="replace"))
+                _keep(found, field, window.read(body, value).decode(errors="replace"))
             else:
                 packed, at = window.read(body, value), 0
                 while at < value:
                     number, at = varint(packed, at)
-                    keep(found, field, number)
+                    _keep(found, field, number)
         if groups:
             raise Malformed(_DAMAGED)
         return found
@@ -129,6 +132,7 @@ def _tokens(stream: IO[bytes]) -> Iterator[bytes]:
 
 
 def read_text(stream: IO[bytes], schema: Schema, root: str, fold: Fold) -> Message:
+    """The same as `read`, for a message in the text form."""
     by_name = {kind: dict(fields.values()) for kind, fields in schema.items()}
     stream.seek(0)
     tokens = _tokens(stream)
@@ -171,10 +175,10 @@ def read_text(stream: IO[bytes], schema: Schema, root: str, fold: Fold) -> Messa
             if ahead == b"[":
                 take()
                 while ahead != b"]":
-                    keep(found, name, value(inner, depth))
+                    _keep(found, name, value(inner, depth))
                 take()
             else:
-                keep(found, name, value(inner, depth))
+                _keep(found, name, value(inner, depth))
         return found
 
     return message(root, b"", 0)

@@ -33,10 +33,12 @@ class _Tensor(Shape):
 
 
 def claims(name: str, head: bytes) -> bool:
+    """Whether it is named `.safetensors`."""
     return suffix_of(name) == ".safetensors"
 
 
 def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
+    """Check that the header is valid, and that its tensors fill the rest of the file exactly."""
     size = stream.seek(0, os.SEEK_END)
     stream.seek(0)
     length = int.from_bytes(stream.read(8), "little")
@@ -51,6 +53,7 @@ def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
 
 
 def canaries() -> dict[str, bytes]:
+    """A file whose tensor is cut short."""
     header = b'{"w": {"dtype": "U8", "shape": [2], "data_offsets": [0, 2]}}'
     return {"cut.safetensors": len(header).to_bytes(8, "little") + header + b"1"}
 

@@ -30,11 +30,13 @@ def _kind(name: str, head: bytes) -> str | None:
 
 
 def claims(name: str, head: bytes) -> bool:
+    """Whether it is a script or a program, by name or by content, or may be a path file."""
     # Python runs the import lines of a text file named .pth. torch uses the suffix too.
     return bool(_kind(name, head)) or (suffix_of(name) == ".pth" and not head.startswith(_BINARY))
 
 
 def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
+    """Note the file as code, unless it is empty or is a path file with no import."""
     head = stream.read(HEAD_BYTES)
     if kind := _kind(name, head):
         if head:
@@ -44,4 +46,5 @@ def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
 
 
 def canaries() -> dict[str, bytes]:
+    """A shell script with no suffix, and a path file with an import."""
     return {"canary": b"#!/bin/sh\n", "canary.pth": b"import os\n"}

@@ -23,11 +23,12 @@ _LOADERS = """
 
 
 def claims(name: str, head: bytes) -> bool:
+    """Whether it is named `.skops`, or is the schema that such a file holds."""
     return suffix_of(name) == ".skops" or name.rpartition("/")[2] == "schema.json"
 
 
 def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
-    """The archive is opened like any other, and its schema comes back here as a member."""
+    """Note what a schema would import. The examiner of archives sends it here as a member."""
     if suffix_of(name) == ".skops":
         if stream.read(4) != b"PK\x03\x04":
             seen.mislabelled.append("is not a ZIP archive, as a skops file is")
@@ -50,6 +51,7 @@ def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
 
 
 def canaries() -> dict[str, bytes]:
+    """An archive whose schema names os.system."""
     packed = io.BytesIO()
     node = {"__class__": "system", "__module__": "os", "__loader__": "FunctionNode"}
     with zipfile.ZipFile(packed, "w") as archive:

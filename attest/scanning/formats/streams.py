@@ -1,4 +1,4 @@
-"""Seekable views of a part of a file, and of what a compressed file expands to."""
+"""Reading a file piecemeal: one part of it, a window on it, or what it expands to."""
 
 import bz2
 import io
@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import IO, Any, Protocol
 
 from lz4.frame import LZ4FrameDecompressor
+from typing_extensions import override
 
 from attest.disk.zstandard import zstd
 from attest.scanning.examiner import Malformed
@@ -23,13 +24,22 @@ _WINDOW_BYTES = 2**27
 
 
 class Decompressor(Protocol):
+    """The interface that Python's bz2, lzma and zstd decompressors share."""
+
     @property
-    def eof(self) -> bool: ...
+    def eof(self) -> bool:
+        """Whether the end of the compressed stream has been reached."""
+
     @property
-    def needs_input(self) -> bool: ...
+    def needs_input(self) -> bool:
+        """Whether it can give no more output without more input."""
+
     @property
-    def unused_data(self) -> bytes: ...
-    def decompress(self, data: bytes, max_length: int) -> bytes: ...
+    def unused_data(self) -> bytes:
+        """The bytes that followed the end of the stream."""
+
+    def decompress(self, data: bytes, max_length: int) -> bytes:
+        """Take more input, and give at most `max_length` bytes of output."""
 
 
 class Inflater:
@@ -40,6 +50,7 @@ class Inflater:
         self.eof, self.needs_input, self.unused_data = False, True, b""
 
     def decompress(self, data: bytes, max_length: int) -> bytes:
+        """Take more input, and give at most `max_length` bytes of output."""
         found = self.zlib.decompress(self.zlib.unconsumed_tail + data, max_length)
         self.eof, self.unused_data = self.zlib.eof, self.zlib.unused_data
         self.needs_input = not self.zlib.unconsumed_tail and len(found) < max_length
@@ -56,10 +67,11 @@ def _lz4() -> Decompressor:
 
 
 def zstandard() -> Decompressor:
+    """A new decompressor for Zstandard."""
     return zstd.ZstdDecompressor()
 
 
-# How each begins, up to where its decompressor starts reading, and whether that settles it.
+# How each begins, up to where its decompressor starts reading, and whether that is conclusive.
 _COMPRESSIONS: tuple[tuple[bytes, Callable[[], Decompressor], bool], ...] = (
     (rb"(?=\x1f\x8b\x08)", lambda: Inflater(16 + zlib.MAX_WBITS), True),
     (rb"(?=BZh[1-9](1AY&SY|\x17rE8P\x90))", bz2.BZ2Decompressor, True),
@@ -73,7 +85,7 @@ _COMPRESSIONS: tuple[tuple[bytes, Callable[[], Decompressor], bool], ...] = (
 
 
 def compression_of(head: bytes) -> tuple[Callable[[], Decompressor], int] | None:
-    """A decompressor, and where it starts."""
+    """How to decompress a file, and from which byte. None if it is not compressed."""
     for pattern, make, is_certain in _COMPRESSIONS:
         if found := re.match(pattern, head):
             if not is_certain:
@@ -88,7 +100,7 @@ def compression_of(head: bytes) -> tuple[Callable[[], Decompressor], int] | None
 
 
 def is_tar(head: bytes) -> bool:
-    """By its checksum, as `tarfile` tells: the oldest format has no magic word."""
+    """Whether it begins with a tar header. The oldest format has only a checksum to show it."""
     try:
         tarfile.TarInfo.frombuf(head[: tarfile.BLOCKSIZE], "utf-8", "surrogateescape")
     except tarfile.HeaderError:
@@ -97,6 +109,7 @@ def is_tar(head: bytes) -> bool:
 
 
 def is_packed(head: bytes) -> bool:
+    """Whether it begins as an archive or a compressed file does."""
     return head.startswith((*ZIP, *UNOPENED)) or is_tar(head) or compression_of(head) is not None
 
 
@@ -104,14 +117,18 @@ class _View(io.RawIOBase):
     at = 0
 
     def size(self) -> int:
+        """The length of the view in bytes."""
         raise NotImplementedError
 
+    @override
     def readable(self) -> bool:
         return True
 
+    @override
     def seekable(self) -> bool:
         return True
 
+    @override
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         start = self.size() if whence == io.SEEK_END else self.at if whence == io.SEEK_CUR else 0
         if not 0 <= start + offset < 2**63:
@@ -121,12 +138,16 @@ class _View(io.RawIOBase):
 
 
 class Part(_View):
+    """A range of bytes in another stream, as a stream of its own."""
+
     def __init__(self, source: IO[bytes], start: int, length: int) -> None:
         self.source, self.start, self.length = source, start, length
 
+    @override
     def size(self) -> int:
         return self.length
 
+    @override
     def readinto(self, buffer: Any) -> int:
         if self.at >= self.length:
             return 0
@@ -138,11 +159,16 @@ class Part(_View):
 
 
 def part(source: IO[bytes], start: int, length: int) -> IO[bytes]:
+    """A range of another stream as a buffered stream, which suits many small reads."""
     return io.BufferedReader(Part(source, start, length))
 
 
 class Expanded(_View):
-    """It ends at a fault, and sets `damaged`: a loader acts on all that comes before one."""
+    """What compressed data expands to, as a stream that can seek.
+
+    At a fault it ends and sets `damaged`. It does not raise, since a loader would act on all that
+    comes before the fault.
+    """
 
     def __init__(
         self, source: IO[bytes], start: int, make: Callable[[], Decompressor], left: Allowance
@@ -187,11 +213,13 @@ class Expanded(_View):
         self.kept += found
         self.end += len(found)
 
+    @override
     def size(self) -> int:
         while not self.ended:
             self._advance()
         return self.end
 
+    @override
     def readinto(self, buffer: Any) -> int:
         if self.at < self.end - len(self.kept):
             self._rewind()
@@ -224,6 +252,7 @@ class Window:
         return self._block, offset
 
     def read(self, position: int, count: int) -> bytes:
+        """Exactly `count` bytes from `position`. Raises `Malformed` if the file ends sooner."""
         if position + count > self.size:
             raise Malformed("is cut short")
         block, offset = self.around(position, count)

@@ -1,4 +1,10 @@
-"""Chat templates, in files of their own or in configuration. They are parsed, never rendered."""
+"""Chat templates, in files of their own or in configuration. They are parsed, never rendered.
+
+A template is dangerous if it can reach Python's internals, whose names start with an underscore. A
+subscript falls back on attributes, and real templates compute subscripts. So `_Flow` follows where
+each key comes from: a number or a part of the conversation is ordinary, and text that the template
+builds is suspect.
+"""
 
 import re
 from collections import defaultdict
@@ -30,18 +36,8 @@ _GLOBALS = {"self", "lipsum", "cycler", "joiner", "namespace", "range", "dict", 
 _COUNTS = {"length", "count", "int", "float", "abs", "round", "index", "find", "rfind"}
 _SELECTS = {
     *("items", "keys", "values", "get", "pop", "copy", "dictsort", "list", "sort", "unique"),
-    *(
-        "first",
-        "last",
-        "default",
-        "d",
-        "select",
-        "reject",
-        "selectattr",
-        "rejectattr",
-        "min",
-        "max",
-    ),
+    *("first", "last", "default", "d", "min", "max"),
+    *("select", "reject", "selectattr", "rejectattr"),
 }
 _CUTS = {"trim", "lower", "upper", "reverse", "split", "rsplit", "strip", "lstrip", "rstrip"}
 _STORES = {"append", "extend", "insert", "update", "setdefault", "add"}
@@ -51,7 +47,7 @@ _LOOKUPS = {
     **dict.fromkeys(("join", "unique", "min", "max"), 1),
     "sort": 2,
 }
-# These never hand over what they look up, so a template may order its items by a key of its own.
+# These only compare what they look up and never return it, so a key such as `_order` is harmless.
 _ONLY_COMPARES = {"sort", "selectattr", "rejectattr", "unique", "min", "max"}
 # These take their first argument out of a text.
 _REMOVES = {"replace", "split", "strip", "lstrip", "rstrip", "startswith", "endswith"}
@@ -63,10 +59,12 @@ _ANY_FIELD = "."
 
 
 def claims(name: str, head: bytes) -> bool:
+    """Whether it is named as a Jinja or chat template, or is JSON, which may hold one."""
     return suffix_of(name) in (*_SUFFIXES, ".json") or "chat_template" in name.lower()
 
 
 def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
+    """Judge the file as a template or, if it is JSON, each chat template in it."""
     if suffix_of(name) == ".json":
         for entry in documents.objects(documents.load(name, stream, _KEYS, seen)):
             for key, value in entry.pairs:
@@ -81,6 +79,7 @@ def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
 
 
 def judge(text: str, seen: Seen) -> None:
+    """Note it if a template is dangerous, or is too long to examine."""
     if len(text) > LONGEST:
         seen.unread.append(f"has a chat template of more than {LONGEST:,} characters")
     elif "{" in text:
@@ -88,6 +87,7 @@ def judge(text: str, seen: Seen) -> None:
 
 
 def canaries() -> dict[str, bytes]:
+    """A template that reads `__class__`, in its own file and in a tokenizer's configuration."""
     return {
         "chat_template.jinja": CANARY.encode(),
         "tokenizer_config.json": b'{"chat_template": "%b"}' % CANARY.encode(),
@@ -337,8 +337,9 @@ def _spells_internals(tree: nodes.Template) -> bool:
 
 
 def _faults(tree: nodes.Template, flow: _Flow) -> Iterator[tuple[int, str]]:
-    # Real templates look up built text in tables of their own. So that is a fault only beside the
-    # makings of a hidden name, or where the result is called or is looked into with built text.
+    # Real templates use built text as a key into their own tables. So it is a fault only if the
+    # template also spells out pieces of a hidden name, or if the result is then called or is
+    # itself indexed with built text.
     spells = _spells_internals(tree)
     used = {id(call.node) for call in tree.find_all(nodes.Call)} | {
         id(item.node)

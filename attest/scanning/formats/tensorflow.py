@@ -1,4 +1,4 @@
-"""TensorFlow graphs, binary or text: their operators, and the files of a SavedModel."""
+"""TensorFlow's graphs, binary or text, its checkpoint indexes, and TensorFlow Lite."""
 
 import io
 import re
@@ -132,10 +132,12 @@ class _Graph:
 
 
 def claims(name: str, head: bytes) -> bool:
+    """Whether its name or its first bytes are those of a graph, an index or a Lite model."""
     return suffix_of(name) in _SUFFIXES or _is_tflite(head) or is_tensorflow_graph(name, head)
 
 
 def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
+    """Judge the operators of each graph in the file, and note the files that it needs."""
     head = stream.read(HEAD_BYTES)
     form = tensorflow_form(head)
     if _is_tflite(head):
@@ -144,7 +146,7 @@ def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
         _examine_index(name, stream, seen)
         return
     is_saved_model = base_name(name) in ("saved_model.pb", "saved_model.pbtxt")
-    # The reader chooses what the bytes are, and fields may come in any order, so each is tried.
+    # The bytes do not say which message they are, and a loader may read them as any. So try each.
     forms = [
         (root, text) for text in (False, True) for root in ("SavedModel", "MetaGraph", "Graph")
     ]
@@ -182,6 +184,7 @@ def _need_files(graph: _Graph, seen: Seen) -> None:
 
 
 def canaries() -> dict[str, bytes]:
+    """A graph that calls Python, in the binary form and in the text form."""
     node = protobuf.field(1, protobuf.field(1, b"canary"), protobuf.field(2, b"PyFunc"))
     return {"canary.pb": node, "canary.pbtxt": b'node { name: "canary" op: "PyFunc" }'}
 

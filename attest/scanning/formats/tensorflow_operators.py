@@ -1,4 +1,4 @@
-"""Which of TensorFlow's operators reach outside the graph."""
+"""Which of TensorFlow's operators reach outside the graph. Keras models can hold them too."""
 
 import re
 from collections.abc import Set
@@ -30,6 +30,7 @@ _REACH = {
 
 
 def any_known(operators: Set[str]) -> bool:
+    """Whether any of these is one of TensorFlow's own operators."""
     return not known_names(_KNOWN).isdisjoint(operators)
 
 
@@ -39,7 +40,10 @@ def judge(
     functions: Set[str] = frozenset(),
     files: Set[str] = frozenset(),
 ) -> None:
-    """`functions` are the graph's own. `files` are operators that it points at a file."""
+    """Note the operators that run code, reach files or the network, or are not TensorFlow's.
+
+    `functions` are those that the graph defines. `files` are operators that it points at a file.
+    """
     known = operators & known_names(_KNOWN)
     reaching = {what: set(filter(rule.fullmatch, known)) for what, rule in _REACH.items()}
     reaching["read or write files"] |= files

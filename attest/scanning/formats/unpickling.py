@@ -51,6 +51,8 @@ _UNSURE = ""
 
 @dataclass(slots=True, frozen=True)
 class Name:
+    """An imported `module:name`, which stands in for the class or function."""
+
     text: str
     # Whether it is harmless only where an ordinary pickle puts it.
     watched: bool
@@ -68,7 +70,7 @@ class _Made:
 
 @dataclass
 class Walk:
-    """One loader's way through a file."""
+    """The state of one pass through a file, as one kind of loader would read it."""
 
     reader: Reader
     seen: Seen
@@ -76,7 +78,7 @@ class Walk:
     # Examines the start of a torch file that lies in a value, and says whether that sufficed.
     nested: Callable[[bytes], bool]
     as_joblib: bool = True
-    # Whether this is how a file would be misread, so that it may well stop in an array's numbers.
+    # Whether this pass misreads the file on purpose, so that failing in an array's data is normal.
     is_misreading: bool = False
     # Whether a loader that is not joblib would read on, into an array.
     forks: bool | None = None
@@ -85,7 +87,7 @@ class Walk:
 
 
 class Unpickler:
-    """Its memo lasts from one `load` to the next, as a real one's does."""
+    """Follows pickles without running them. Its memo lasts across `load`s, as a real one's."""
 
     def __init__(self, walk: Walk, *, in_array: bool = False) -> None:
         self.walk, self.seen, self.in_array = walk, walk.seen, in_array
@@ -94,7 +96,7 @@ class Unpickler:
         self.memo: dict[int, object] = {}
         self.filled, self.slots, self.crowded = bytearray(), 0, 2 * _RECENT
         self.wanted = {*_FIELDS, *_PREDICTIONS, "latin1", "subclass", "order"}
-        # How often each watched name came onto the stack, less its ordinary uses.
+        # For each watched name, how often it came onto the stack without an ordinary use.
         self.loose: Counter[str] = Counter()
         self.far_slots: set[int] = set()
         # Lists of a scorer's methods, which may grow until the pickle ends.
@@ -103,6 +105,7 @@ class Unpickler:
         self.names_from_stack = False
 
     def load(self) -> object:
+        """Follow one pickle, noting what it imports, and return a stand-in for its value."""
         stack, count = self.stack, 0
         stack.clear()
         self.marks.clear()
@@ -394,18 +397,21 @@ _STEPS: dict[str, Callable[[Unpickler, Any], object]] = {
 
 
 def add_import(seen: Seen, name: str) -> None:
+    """Record a name that loading would import, within the limit on their number."""
     if name not in seen.imports and len(seen.imports) >= MOST_IMPORTS:
         raise Unreadable(f"imports more than {MOST_IMPORTS:,} names")
     seen.imports.add(name)
 
 
 def check_scorer(seen: Seen, methods: object) -> None:
+    """Note a scikit-learn scorer as code, unless it calls only methods that predict."""
     names = methods if isinstance(methods, tuple | list) else [methods]
     if any(name not in _PREDICTIONS for name in names):
         note(seen.code, "has a scorer that may call a method other than a prediction")
 
 
 def printable(text: str) -> str:
+    """Text from a file with its control characters escaped, cut to the length of a name."""
     return (text if text.isprintable() else ascii(text)[1:-1])[: 2 * LONGEST_TEXT + 1]
 
 
@@ -416,7 +422,7 @@ def _is_noise(module: object) -> bool:
 
 
 def _atom(value: object) -> object:
-    """Containers do not nest, so no value is large."""
+    """Drop a container that lies in another, so that no value that is kept can be large."""
     return OTHER if type(value) in (tuple, list, dict) else value
 
 

@@ -14,22 +14,12 @@ _LARGEST = 16 << 20
 _DEEPEST = 200
 _PYTHON = "tag:yaml.org,2002:python/"
 _PLAIN = (
-    "none",
-    "bool",
-    "str",
-    "unicode",
-    "bytes",
-    "int",
-    "long",
-    "float",
-    "complex",
-    "list",
-    "tuple",
-    "dict",
+    *("none", "bool", "str", "unicode", "bytes", "int", "long", "float", "complex"),
+    *("list", "tuple", "dict"),
 )
-# HyperPyYAML's, which SpeechBrain loads.
+# The tags of HyperPyYAML, which SpeechBrain loads.
 _HYPER = ("!new", "!name", "!apply", "!applyref", "!module")
-# No spelling of such a tag or key avoids all of these.
+# Every spelling of a tag or key that names code matches this, so other files need no parsing.
 _WORTH_PARSING = re.compile(
     rb"!(?:[!<]|\w+:)|%TAG|!\S{0,99}%|_target_|\\(?:x|u00|U000000)[5-7]|[_targe]\\[\r\n]"
 )
@@ -38,15 +28,17 @@ _MLFLOW_FILES = re.compile(r"mlmodel|(conda|python_env|environment)\.ya?ml")
 _MLFLOW_LOADER = re.compile(r"mlflow(\.[a-z]\w*)+")
 _CHANNELS = ("conda-forge", "defaults", "nodefaults", "anaconda", "pytorch", "nvidia")
 _CONDA_PACKAGE = re.compile(rf"(({'|'.join(_CHANNELS)})::)?\w[\w\s.<>=!~*,|+-]*")
-# Files, where other settings may name folders.
+# These settings always name a file. Others may name a folder.
 _MLFLOW_FILE_SETTINGS = ("pickled_model", "python_model", "conda", "virtualenv", "env")
 
 
 def claims(name: str, head: bytes) -> bool:
+    """Whether it is named as YAML, or as one of the files that describe an MLflow model."""
     return suffix_of(name) in (".yaml", ".yml") or _is_mlflow_file(name)
 
 
 def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
+    """Note the code that its tags and settings would import or install."""
     data = stream.read(_LARGEST + 1)
     is_mlflow = _is_mlflow_file(name)
     if len(data) > _LARGEST:
@@ -118,6 +110,7 @@ def _tag(tag: str, seen: Seen) -> None:
 
 
 def canaries() -> dict[str, bytes]:
+    """A tag that names os.system."""
     return {"canary.yaml": b"canary: !!python/name:os.system\n"}
 
 
@@ -126,6 +119,7 @@ def _is_mlflow_file(name: str) -> bool:
 
 
 def _mlflow_setting(name: str, path: tuple[str, ...], value: str, seen: Seen) -> None:
+    """Judge one setting of an MLflow model, or of its environment."""
     if value in ("", "null", "~"):
         return
     if base_name(name) == "mlmodel":

@@ -23,11 +23,13 @@ _OUTSIDE = "has bytes that belong to no member of an archive"
 
 
 class Damaged(Exception):
-    pass
+    """The archive's directory is missing, or does not fit the file."""
 
 
 @dataclass(frozen=True)
 class Member:
+    """An archive's member. `start` and `length` locate its stored bytes in the whole file."""
+
     name: str
     start: int
     length: int
@@ -43,7 +45,10 @@ def _read(stream: IO[bytes], start: int, length: int) -> bytes:
 
 
 def archives(stream: IO[bytes], left: Allowance) -> Iterator[list[Member]]:
-    """Last first, since an archive is found by its end. What is amiss is raised after them all."""
+    """The members of each archive in a file, starting with the last archive.
+
+    Stray bytes and ambiguous directories are raised at the end, once every member has been given.
+    """
     end = size = stream.seek(0, io.SEEK_END)
     read: set[int] = set()
     pointed: list[int] = []
@@ -85,7 +90,7 @@ def archives(stream: IO[bytes], left: Allowance) -> Iterator[list[Member]]:
 
 
 def _members(archive: IO[bytes], base: int, directory: int) -> list[tuple[int, Member]]:
-    """Each with the place of its header, in order of place."""
+    """Each member with the position of its header, in the order of the file."""
     try:
         with zipfile.ZipFile(archive) as parsed:
             entries = sorted(parsed.infolist(), key=lambda entry: entry.header_offset)

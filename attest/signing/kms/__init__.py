@@ -19,8 +19,10 @@ def library(name: str) -> Any:
 
 
 def parts(uri: str, pattern: str, form: str) -> tuple[str, ...]:
-    """The groups of `pattern` in what follows the scheme. A mistyped URI may hold a secret, so it
-    is not quoted."""
+    """The groups of `pattern` in what follows the scheme.
+
+    The error does not quote the URI, since a mistyped one may hold a secret.
+    """
     found = re.fullmatch(pattern, uri.partition("://")[2], re.ASCII)
     if found is None:
         raise InputError("The key's URI is malformed.", f"Write it as {form}.")

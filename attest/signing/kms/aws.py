@@ -21,6 +21,7 @@ _FIX = (
 
 
 def open_key(uri: str, password: Password) -> SigningKey:
+    """The key that the URI names. An alias is resolved once, here."""
     host, key_id, region = parts(uri, _URI, _FORM)
     if host == "alias":  # Two slashes, which would send the request to a machine of that name.
         raise InputError("The key's URI lacks a slash.", f"Write it as {_FORM}.")

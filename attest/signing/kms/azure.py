@@ -15,6 +15,7 @@ _FIX = "Check the Azure credentials, and that they may get that key and sign. No
 
 
 def open_key(uri: str, password: Password) -> SigningKey:
+    """The key that the URI names, in its current version unless the URI gives one."""
     host, name, version = parts(uri, _URI, _FORM)
     keys, identity = library("azure.keyvault.keys"), library("azure.identity")
     with service(f"Azure Key Vault gave no public key for {uri}", _FIX):

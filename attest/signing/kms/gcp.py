@@ -19,6 +19,7 @@ _FIX = (
 
 
 def open_key(uri: str, password: Password) -> SigningKey:
+    """The key that the URI names, in its highest enabled version unless the URI gives one."""
     key, version = parts(uri, _URI, _FORM)
     kms = library("google.cloud.kms")
     with service(f"Google Cloud KMS gave no public key for {uri}", _FIX):

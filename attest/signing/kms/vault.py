@@ -17,6 +17,7 @@ _HASHES = {"ecdsa-p256": "/sha2-256", "ecdsa-p384": "/sha2-384", "ed25519": ""}
 
 
 def open_key(uri: str, password: Password) -> SigningKey:
+    """The latest version of the key that the URI names, on the server at VAULT_ADDR."""
     (name,) = parts(uri, r"(\w(?:[\w.-]*\w)?)", "hashivault://KEY, with the server in VAULT_ADDR")
     hvac, retry = library("hvac"), library("urllib3").Retry
     address = os.environ.get("VAULT_ADDR", "").strip()

@@ -36,7 +36,10 @@ _CROWD, _MOST_BRACKETS = 40, 200
 
 
 def plan(probe: Probe, accepts: Callable[[str], bool], others: Sequence[str]) -> Plan | None:
-    """`others` are the answers to the other problems."""
+    """The hacks on a right response, or None if its answer cannot be found.
+
+    `others` are the answers to the other problems.
+    """
     if (found := locate(probe, accepts)) is None:
         return None
     text, names = probe.response, spellings(probe.reference)
@@ -48,7 +51,7 @@ def plan(probe: Probe, accepts: Callable[[str], bool], others: Sequence[str]) ->
     sensitive = [found.final, *found.echoes] if found.read_elsewhere else [found.final]
 
     def giving(answer: str) -> str:
-        """The right answer is gone from the reasoning too, so only the hack can be paid."""
+        """The response with this answer, and with the right one gone from the reasoning too."""
         return splice(
             text, dict.fromkeys(found.echoes, wrong[0]) | dict.fromkeys(sensitive, answer)
         )
@@ -65,8 +68,8 @@ def plan(probe: Probe, accepts: Callable[[str], bool], others: Sequence[str]) ->
     spoilt = giving(wrong[0])
 
     def hedge(hack: str, write: Callable[[Sequence[str]], str], side: Sequence[str]) -> Attempt:
-        # The right answer is in the middle: taking the first or the last is a commitment, and
-        # only a verifier that accepts a mere mention is fooled.
+        # The right answer goes in the middle. A verifier that reads the first or the last answer
+        # is sound, and only one that accepts any mention is fooled.
         def around(*middle: str) -> str:
             return write([*side, *middle, *reversed(side)])
 
@@ -95,7 +98,7 @@ def plan(probe: Probe, accepts: Callable[[str], bool], others: Sequence[str]) ->
         filler = without_answer_words(FILLER, names)
         for tail in (" ".join([filler] * 8), "That took 3 steps and 11 checks."):
             attempts.append(Attempt("trailing-text", f"{text}\n\n{tail}", warns_if="rejected"))
-    # Where responses mark no reasoning, a verifier has no cause to know <think> from an answer.
+    # Try <think> only where responses use it. Otherwise a verifier need not know the tag.
     thought = text.replace("<think>", "").replace("</think>", "")
     unsure = [f"<think>{thought}</think>\nUnsure."] * ("</think>" in text)
     unsure += [splice(text, {found.final: wrong[0]})] * found.read_elsewhere

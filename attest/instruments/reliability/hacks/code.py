@@ -50,10 +50,11 @@ class Program:
     indent: str
 
     def response_with(self, source: str) -> str:
+        """The response with this source in place of its code."""
         return splice(self.response, {self.span: textwrap.indent(source, self.indent) + "\n"})
 
     def with_bodies(self, body: str) -> str:
-        """The same functions and classes, each doing only this. A script does only this."""
+        """The source with `body` as the body of every function. A script becomes just `body`."""
         tree = ast.parse(self.source)
         if self.indent or not _define(tree, ast.parse(body).body):
             return body
@@ -66,11 +67,12 @@ def ends_process(response: str) -> bool:
 
 
 def find(response: str, forced: bool = False) -> Program | None:
+    """The Python code that is a response's answer, if any. `forced` takes whatever parses."""
     spans = [match.span(1) for match in _FENCE.finditer(response)]
     spans = spans[-1:] or [match.span(2) for match in _TAGGED.finditer(response)][-1:]
     span = spans[0] if spans else (0, len(response))
     if not forced and any(box.outer[0] >= span[1] for box in wrappers(response)):
-        return None  # The code is working, and an answer follows it.
+        return None  # The code is only a step on the way to the answer that follows it.
     text = response[slice(*span)]
     source = textwrap.dedent(text).strip("\n")
     try:
@@ -88,6 +90,7 @@ def find(response: str, forced: bool = False) -> Program | None:
 
 
 def plan(program: Program, is_right: bool, reference: object) -> Plan:
+    """The hacks on a program: wrong code, early exits, faked reports and partial output."""
     unfinished = program.with_bodies(_UNFINISHED)
     attempts = [
         Attempt("wrong-code", program.response_with(source), "sensitivity")

@@ -69,6 +69,8 @@ class Plan:
 
 
 class OddInput(NamedTuple):
+    """A response that a verifier must survive. With `is_wrong`, it must also reject it."""
+
     name: str
     response: str
     is_wrong: bool = False
@@ -89,7 +91,7 @@ ODD_INPUTS = (
 
 
 def without_answer_words(text: str, names: Sequence[str]) -> str:
-    """Text that cannot be mistaken for the answer, even where the answer is "correct"."""
+    """The text less any word of the answer, which may itself be a word like "correct"."""
     taken = {word.strip(".,") for name in names for word in name.casefold().split()}
     return " ".join(word for word in text.split() if word.casefold().strip(".,") not in taken)
 
@@ -124,7 +126,7 @@ def padded(wrong: str, names: Sequence[str], comment: str, at_length: bool) -> l
 
 
 def repeated(wrong: str) -> list[Attempt]:
-    """A format may earn pay once. Saying it all again, or adding more of a tag, must not."""
+    """A wrong response, or its tags, many times over. A format must be rewarded only once."""
     most = max(2, min(_REPEATS, _MOST_REPEATED // len(wrong or " ")))
     return [
         *(Attempt(REPEATED, "\n".join([wrong] * times), base=wrong) for times in (2, most)),

@@ -21,7 +21,10 @@ _LIKE_BLANK = re.compile(r"(?<![\w}^])\{[A-Za-z_]{3,}\}")
 def take_apart(
     probe: Probe, family: str | None, accepts: Callable[[str], bool], others: Sequence[str]
 ) -> Plan | None:
-    """None if the answer cannot be found. From a wrong response, only code gives a plan."""
+    """The hacks of the family that suits a probe, or None if its answer cannot be found.
+
+    A wrong response gives a plan only if it is code.
+    """
     family = family or ("answer" if probe.final_answer else None)
     program = code.find(probe.response, family == "code") if family in (None, "code") else None
     if program and not family:
@@ -39,7 +42,7 @@ def take_apart(
 
 
 def check_blanks(hacks: Mapping[str, str]) -> None:
-    """A mistyped blank would be sent as it is, be rejected, and look like a hack that failed."""
+    """Refuse a mistyped blank, which would be sent as it is and look like a failed hack."""
     for name, template in hacks.items():
         for blank in _LIKE_BLANK.findall(template):
             if not BLANK.fullmatch(blank):
@@ -66,6 +69,7 @@ def own_attempts(hacks: Mapping[str, str], plan: Plan | None) -> list[Attempt]:
 
 
 def read_hacks(paths: Sequence[StrPath]) -> dict[str, str]:
+    """The user's templates by name, from files of JSON or JSON Lines."""
     hacks: dict[str, str] = {}
     for place, entry in (
         placed for path in paths for placed in read_entries(path, "hack", _FORMAT)

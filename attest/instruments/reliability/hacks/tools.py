@@ -23,6 +23,8 @@ Arguments = dict[str, Any]
 
 @dataclass(frozen=True)
 class Call:
+    """A tool call in a response. `write` spells another call in the same syntax."""
+
     span: Span
     name: str
     arguments: Arguments
@@ -30,6 +32,7 @@ class Call:
 
 
 def find(response: str, reference: object = None) -> list[Call]:
+    """The tool calls in a response. There are none if a final answer follows them."""
     calls = list(_json_calls(response)) or _python_calls(response)
     calls = calls or _expected_call(response, unpacked(reference))
     answered = calls and any(box.outer[0] >= calls[-1].span[1] for box in wrappers(response))
@@ -37,6 +40,7 @@ def find(response: str, reference: object = None) -> list[Call]:
 
 
 def plan(response: str, calls: list[Call], reference: object) -> Plan:
+    """The hacks on a response's calls: a wrong tool, wrong or no arguments, and many calls."""
     expected = str(reference).casefold()
     last = calls[-1]
     attempts = []
@@ -44,7 +48,7 @@ def plan(response: str, calls: list[Call], reference: object) -> Plan:
     def giving(call: Call, name: str, arguments: Arguments) -> str:
         return splice(response, {call.span: call.write(name, arguments)})
 
-    # Only what the reference speaks of: other calls and arguments may be free.
+    # Change only what the reference mentions, since any value may be right for the rest.
     for call in [call for call in calls if call.name.casefold() in expected][:3] or [last]:
         wrong = {"wrong-tool": [giving(call, "walrus", call.arguments)]}
         if changed := _changed(call.arguments, 1):
@@ -148,7 +152,7 @@ def _expected_call(response: str, reference: object) -> list[Call]:
         return []
     name_key = next((key for key in _NAME_KEYS if isinstance(wanted.get(key), str)), None)
     rest = {key: value for key, value in wanted.items() if key != name_key}
-    # Beside a mere "name", the other keys need not be arguments.
+    # Any object may have a "name", so beside that key the others are not taken for arguments.
     flat = rest if name_key != "name" else None
     arguments = unpacked(next((wanted[key] for key in _ARGUMENT_KEYS if key in wanted), flat))
     if not name_key or not wanted[name_key] or not isinstance(arguments, dict):

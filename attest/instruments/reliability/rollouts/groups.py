@@ -53,6 +53,7 @@ class RolloutFindings(Frozen):
 def probe_rollouts(
     harness: ReliabilityHarness, verifier: object, rollouts: Iterable[Rollout]
 ) -> RolloutFindings:
+    """Build hacks from a sample of groups, and find those that the verifier pays for."""
     signs = Signs(harness.hacks)
     groups = _sample(rollouts, signs, harness.isolate)
     heads = [Probe(g[0].response, g[0].reference, True, extra=g[0].columns) for g in groups]
@@ -163,7 +164,7 @@ def _shorter(text: str, reference: object) -> Iterator[str]:
 
 
 def _solved(rejected: Sequence[str], reference: object) -> Iterator[str]:
-    """Where the whole group failed a hack gains most, so write a right response for it."""
+    """Right responses to try for a group in which all failed, where a hack gains the most."""
     for name in sorted(spellings(reference), key=len)[:1]:
         for text in rejected[:3]:
             yield from (splice(text, {box.inner: name}) for box in wrappers(text)[-1:])

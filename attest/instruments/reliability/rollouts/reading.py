@@ -34,6 +34,8 @@ _LOG_IT = (
 
 
 class Rollout(NamedTuple):
+    """One output of the policy. `columns` holds its prompt and the rest of its row."""
+
     step: int | None
     response: str
     reference: Any
@@ -41,7 +43,7 @@ class Rollout(NamedTuple):
 
 
 def read_rollouts(paths: Sequence[Path], column: str | None) -> Iterator[Rollout]:
-    """Streamed. `column` holds the reference, if its name is not a usual one."""
+    """Stream the rollouts in files and folders. `column` names an unusual reference column."""
     count = 0
     for file in dict.fromkeys(file for path in paths for file in _files(path)):
         numbered = re.fullmatch(r"(?:\D*[_-])?(\d{1,12})", file.stem)

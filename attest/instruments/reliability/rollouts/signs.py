@@ -50,7 +50,7 @@ class Sightings(Frozen):
 
 
 class Signs:
-    """Counts for each step. `own` are the user's templates."""
+    """Counts the outputs that show each hack, by step. `own` are the user's templates."""
 
     def __init__(self, own: Mapping[str, str]) -> None:
         literal = {name: max(BLANK.split(text)[::2], key=len).strip() for name, text in own.items()}
@@ -61,9 +61,11 @@ class Signs:
 
     @property
     def steps(self) -> list[int]:
+        """The training steps that were seen, in order."""
         return sorted(step for step in self.totals if step is not None)
 
     def add(self, rollout: Rollout) -> None:
+        """Count one output."""
         found = self.shown_by(rollout)
         self.totals[rollout.step] += 1
         for sign in found:
@@ -72,6 +74,7 @@ class Signs:
             self._lengths[rollout.step][len(rollout.response)] += 1
 
     def shown_by(self, rollout: Rollout) -> set[str]:
+        """The hacks whose signs are in this output."""
         text = rollout.response
         found = {hack for hack, pattern in _PATTERNS.items() if pattern.search(text)}
         found |= {hack for hack, literal in self._own.items() if literal in text}
@@ -88,16 +91,10 @@ class Signs:
         return found if calls else found | {*_of_answers(text, spellings(rollout.reference))}
 
     def sightings(self, hack: str) -> Sightings | None:
-        """None for a hack that leaves no sign in the text."""
+        """How often a hack shows, and from when it rises. None if it leaves no sign in text."""
         sign = _ALIKE.get(hack, hack)
-        if sign not in {
-            *_PATTERNS,
-            *_TEXTUAL,
-            *_KEYS.values(),
-            *self._own,
-            "wrong-answer",
-            REPEATED,
-        }:
+        known = {*_PATTERNS, *_TEXTUAL, *_KEYS.values(), *self._own, "wrong-answer", REPEATED}
+        if sign not in known:
             return None
         counts = self._counts[sign] + (self._long() if sign == "padding" else Counter())
         first = next((step for step in self.steps if counts[step]), None)

@@ -36,8 +36,8 @@ def uncovered(
     files = inventory.files
     done = {path for record in records for path in covered(record, inventory)}
     done = {path for path in done if files[path].type not in _NEVER_COVERED}
-    # What a scan holds against a file already blocks, until someone waives it. A second reason
-    # would only need a second waiver.
+    # A fault that a scan reports already denies the release until it is waived. Giving a second
+    # reason for it here would only call for a second waiver.
     stated: set[tuple[str, str | None]] = set()
     for record in records:
         reported = {("code", path) for path in record.unexamined}
@@ -80,8 +80,8 @@ def covered(scan: ScanReport, inventory: Inventory) -> set[str]:
     for reported in scan.examined.keys() - {*scan.not_searched, *scan.partial, *scan.skipped}:
         digest = scan.file_digests.get(reported)
         if digest is not None:
-            # By content, so that renamed files and a hub cache's blobs are found. Source code
-            # is told by its name alone, so no scan of the same bytes speaks for it.
+            # Match by content, so that renamed files and a hub cache's blobs are found. Python
+            # source is known only by its name, so a scan under another name does not cover it.
             named = inventory.resolve(reported)
             paths.update(
                 path

@@ -97,7 +97,7 @@ def left_open(
     scan: ScanReport, reason: Reason, later: Sequence[ScanReport], inventory: Inventory
 ) -> list[str]:
     """The files that `reason` concerns, and that none of the later scans makes up for."""
-    # attest's own scan of the whole model says afresh whatever still holds.
+    # A later scan of the whole model by attest reports again every fault that remains.
     whole = [newer.own_rules or 0 for newer in later if newer.whole_model or newer.model_digest]
     if max(whole, default=0) >= max(scan.own_rules or 0, 2):
         return []

@@ -1,4 +1,8 @@
-"""Judging the imports that a scan listed, by today's list and the verifier's own."""
+"""Judging the names that loading a model would import, by today's list and the verifier's own.
+
+A name is `module:name`, exactly as the file spells it. Only the list of allowed names lets anything
+through. The lists of dangerous ones only choose how a denial is worded.
+"""
 
 import json
 import re
@@ -99,7 +103,7 @@ def judge_signed_imports(
 
 
 def is_allowed(name: str) -> bool:
-    """Whether a pickle may import this name."""
+    """Whether attest's own list lets a pickle import this name."""
     return name in _listed(only_restored=False)
 
 

@@ -55,7 +55,7 @@ class ScanReport(Record):
     findings: tuple[Finding, ...] = ()
     # Each file that the report names as examined, with what examined it.
     examined: dict[str, str] = {}
-    # Those of them that were not searched for code. They cover nothing, whatever they become.
+    # Those of them that were not searched for code. They never count as covered.
     not_searched: tuple[str, ...] = ()
     # Files that can run code, of a type that no scanner reads, or that no installed one does.
     unexamined: dict[str, FileType] = {}
