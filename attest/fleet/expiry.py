@@ -1,4 +1,4 @@
-"""What the passing of time will hold against a passport, found by judging it on later dates."""
+"""What will expire in a passport, found by judging it again on later dates."""
 
 from bisect import bisect_left
 from datetime import UTC, datetime, timedelta
@@ -10,33 +10,42 @@ from attest.core.decision.case import Case
 from attest.core.evidence.policy import Policy
 from attest.fleet.results import Answer
 
-# When no waiver had expired and no evidence was old.
+# A time at which no waiver had expired and no evidence was old.
 _LONG_AGO = datetime(1, 1, 1, tzinfo=UTC)
 
 
 def expiring(case: Case, policy: Policy, at: datetime, until: datetime) -> Answer:
-    """A waiver that was renewed, or evidence that was replaced, is no lapse."""
+    """Whether a waiver or a piece of evidence runs out by `until`, and when the first does.
+
+    A waiver that was renewed, or evidence that was replaced, does not count.
+    """
     timeless = set(map(_key, assess(case, policy, _LONG_AGO).reasons))
 
     def lapsed(moment: datetime) -> list[Reason]:
-        return [r for r in assess(case, policy, moment).reasons if _key(r) not in timeless]
+        return [
+            reason
+            for reason in assess(case, policy, moment).reasons
+            if _key(reason) not in timeless
+        ]
 
     if reasons := lapsed(until):
         when, overdue = None, set(map(_key, lapsed(at)))
         if not overdue:
             start = at.replace(microsecond=0)
             seconds = range(int((until - start).total_seconds()))
-            first = bisect_left(seconds, True, key=lambda s: bool(lapsed(start + timedelta(0, s))))
+            first = bisect_left(
+                seconds, True, key=lambda second: bool(lapsed(start + timedelta(0, second)))
+            )
             when = start + timedelta(seconds=first)
-        details = tuple(one.message for one in reasons)
+        details = tuple(reason.message for reason in reasons)
         return Answer(filter="expiring", match="yes", details=details, when=when)
 
     doubts = tuple(
         f"a waiver that ends {utc(waiver.expires)} is by a signer who may not waive here"
-        for one in case.passport.endorsements
-        if (waiver := one.predicate.waiver)
+        for endorsement in case.passport.endorsements
+        if (waiver := endorsement.predicate.waiver)
         and waiver.expires <= until
-        and "waiver" not in one.signer.roles
+        and "waiver" not in endorsement.signer.roles
     )
     return Answer(filter="expiring", match="unknown" if doubts else "no", details=doubts)
 

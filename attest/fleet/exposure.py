@@ -1,4 +1,7 @@
-"""Whether a release has a package, or a known flaw. One mention is a yes. A no must be earned."""
+"""Whether a release has a package, or a known flaw.
+
+One mention is enough for a yes. A no needs evidence that would have mentioned it.
+"""
 
 import re
 from collections import defaultdict
@@ -11,7 +14,14 @@ from attest.core.common.text import plural, shorten
 from attest.core.decision.results import Item
 from attest.core.evidence.kinds.dependency_scan import NOTHING_EXAMINED, DependencyScan, Flaw
 from attest.core.evidence.kinds.sbom import Sbom
-from attest.fleet.packages import AROUND, Package, akin, called, is_among, is_build_of
+from attest.fleet.packages import (
+    PUNCTUATION,
+    Package,
+    is_among,
+    is_build_of,
+    with_name,
+    with_similar_name,
+)
 from attest.fleet.results import Answer
 
 _FINDING = re.compile(r"(?!cve(?!-\d{4}-\d+$)|\d{4}-\d+$|.*://)\w[\w.:/@+-]*")
@@ -20,7 +30,7 @@ _CVE_YEAR = re.compile(r"cve-(\d{4})-\d+")
 
 @dataclass(frozen=True)
 class Report:
-    """A dependency scan or a bill of materials. One from a stranger can only raise a doubt."""
+    """A dependency scan or a bill of materials. An untrusted one can only lead to `unknown`."""
 
     item: Item
     record: DependencyScan | Sbom
@@ -32,15 +42,20 @@ class Report:
 
     @property
     def trusted(self) -> bool:
+        """Whether its signer is trusted."""
         return self.item.standing != "untrusted"
 
     @property
     def flaws(self) -> Sequence[Flaw]:
+        """A scan's findings. A bill of materials has none."""
         return self.record.findings if isinstance(self.record, DependencyScan) else ()
 
     @property
     def packages(self) -> Iterable[Package]:
-        named = [Package(f.package, f.installed_version) for f in self.flaws if f.package]
+        """Every package that it mentions, in its original or in its signed record."""
+        named = [
+            Package(flaw.package, flaw.installed_version) for flaw in self.flaws if flaw.package
+        ]
         if isinstance(self.record, Sbom) and not self.inventory:
             parts = (name.rpartition(" ") for name in self.record.names)
             named += [Package(a, b) if a else Package(b, None) for a, _, b in parts]
@@ -48,17 +63,20 @@ class Report:
 
     @property
     def listed(self) -> list[Package]:
-        return [one for one in self.inventory if not one.is_subject]
+        """The packages that its original lists, less the subject of a bill of materials."""
+        return [package for package in self.inventory if not package.is_subject]
 
     @property
     def label(self) -> str:
+        """Its file's name, with its standing unless it simply counts."""
         standing = self.item.standing
         return self.item.file + ("" if standing == "counted" else f", {standing}")
 
 
 def parse_finding(text: str) -> str:
+    """The identifier that a value of --finding asks for, in lower case."""
     # Advisories on the web print their hyphens as dashes.
-    bare = re.sub("[\u2010-\u2015\u2212]", "-", text.strip(AROUND)).casefold()
+    bare = re.sub("[\u2010-\u2015\u2212]", "-", text.strip(PUNCTUATION)).casefold()
     if not _FINDING.fullmatch(bare):
         raise InputError(
             f"--finding {shorten(text, 80)!r} is not one identifier.",
@@ -68,15 +86,15 @@ def parse_finding(text: str) -> str:
 
 
 def _vouching(reports: Iterable[Report]) -> list[Report]:
-    """Those whose silence can mean something: current, real, and about this model's packages."""
+    """The reports that can support a no: current, real, and about this model's packages."""
     return [
-        one
-        for one in reports
-        if one.item.standing in ("counted", "waived")
-        and one.item.binding != "mismatch"
-        and not one.item.sample
-        and (isinstance(one.record, Sbom) or one.record.packages != 0)
-        and all(reason.code != NOTHING_EXAMINED.name for reason in one.item.reasons)
+        report
+        for report in reports
+        if report.item.standing in ("counted", "waived")
+        and report.item.binding != "mismatch"
+        and not report.item.sample
+        and (isinstance(report.record, Sbom) or report.record.packages != 0)
+        and all(reason.code != NOTHING_EXAMINED.name for reason in report.item.reasons)
     ]
 
 
@@ -88,38 +106,39 @@ def _gaps(report: Report) -> Iterator[str]:
 
 
 def has_package(reports: Sequence[Report], wanted: Sequence[Package]) -> Answer:
+    """Whether a release's reports show that it has any of the wanted packages."""
     found: list[str] = []
     doubts: list[str] = []
     for report in reports:
-        for one in wanted:
-            for listed in akin(one, report.packages):
-                if not one.version or is_build_of(one.version, listed.version or ""):
-                    is_sure = report.trusted and any(called(one, [listed]))
+        for asked in wanted:
+            for listed in with_similar_name(asked, report.packages):
+                if not asked.version or is_build_of(asked.version, listed.version or ""):
+                    is_sure = report.trusted and any(with_name(asked, [listed]))
                     (found if is_sure else doubts).append(f"{listed} ({report.label})")
                 elif not listed.is_exact:
                     doubts.append(f"{report.label} gives no exact version: {listed}")
     if found:
-        return Answer(filter="package", match="yes", details=_once(found))
+        return Answer(filter="package", match="yes", details=_distinct(found))
 
     vouching = _vouching(reports)
-    lists = [one for one in vouching if any(package.is_exact for package in one.listed)]
-    doubts += [f"{one.label}: {one.unread}" for one in vouching if one.unread]
+    lists = [report for report in vouching if any(package.is_exact for package in report.listed)]
+    doubts += [f"{report.label}: {report.unread}" for report in vouching if report.unread]
     # A bill of materials is of the whole release. Without one, each scan speaks for its own part.
-    if not any(isinstance(one.record, Sbom) and not one.item.stale for one in lists):
+    if not any(isinstance(report.record, Sbom) and not report.item.stale for report in lists):
         for report in vouching:
             doubts += _gaps(report)
             if isinstance(report.record, DependencyScan) and not (report.listed or report.unread):
                 doubts.append(f"{report.label} does not list the packages that it examined")
     if not (lists or doubts):
         doubts.append("it has no inventory of packages that counts")
-    return Answer(filter="package", match="unknown" if doubts else "no", details=_once(doubts))
+    return Answer(filter="package", match="unknown" if doubts else "no", details=_distinct(doubts))
 
 
 def _names(flaw: Flaw) -> set[str]:
     return {name.casefold() for name in (flaw.id, *flaw.aliases)}
 
 
-def _family(name: str) -> str:
+def _database(name: str) -> str:
     return name.partition("-")[0]
 
 
@@ -128,25 +147,28 @@ class Advisories:
 
     def __init__(self, wanted: Sequence[str], reports: Iterable[Report]) -> None:
         flaws = {flaw for report in reports if report.trusted for flaw in report.flaws}
-        self._links: dict[str, set[str]] = defaultdict(set)
+        self._same_flaw: dict[str, set[str]] = defaultdict(set)
         for flaw in flaws:
             for name in _names(flaw):
-                self._links[name] |= _names(flaw)
-        self._each = [self._aliases(name) for name in wanted]
-        self._names = set[str]().union(*self._each)
+                self._same_flaw[name] |= _names(flaw)
+        self._wanted = [self._aliases(name) for name in wanted]
+        self._names = set[str]().union(*self._wanted)
         self._affected: dict[str, set[str | None]] = defaultdict(set)
         for flaw in flaws:
             if flaw.package and _names(flaw) & self._names:
                 self._affected[flaw.package].add(flaw.installed_version)
 
     def _aliases(self, name: str) -> set[str]:
-        reached, edge = set[str](), {name}
-        while edge:
-            reached |= edge
-            edge = {alias for one in edge for alias in self._links.get(one, ())} - reached
+        reached, frontier = set[str](), {name}
+        while frontier:
+            reached |= frontier
+            frontier = {
+                alias for known in frontier for alias in self._same_flaw.get(known, ())
+            } - reached
         return reached
 
     def answer(self, reports: Sequence[Report]) -> Answer:
+        """Whether a release's reports show any of the flaws, under any of their names."""
         found: list[str] = []
         doubts: list[str] = []
         for report in reports:
@@ -156,23 +178,29 @@ class Advisories:
                 if _names(flaw) & self._names
             )
         if found:
-            return Answer(filter="finding", match="yes", details=_once(found))
-        scans = [one for one in _vouching(reports) if isinstance(one.record, DependencyScan)]
-        examined = [one for scan in scans for one in scan.packages if one.is_exact]
+            return Answer(filter="finding", match="yes", details=_distinct(found))
+        scans = [
+            report for report in _vouching(reports) if isinstance(report.record, DependencyScan)
+        ]
+        examined = [package for scan in scans for package in scan.packages if package.is_exact]
         for report in reports:
             doubts += self._suspects(report, examined)
         for scan in scans:
             doubts += self._doubts(scan, scans)
         if not scans:
             doubts.append("it has no scan of packages that counts")
-        return Answer(filter="finding", match="unknown" if doubts else "no", details=_once(doubts))
+        return Answer(
+            filter="finding", match="unknown" if doubts else "no", details=_distinct(doubts)
+        )
 
     def _suspects(self, report: Report, examined: Sequence[Package]) -> Iterator[str]:
         """Packages that have the flaw elsewhere, unless a scan has cleared another version here."""
         for name, versions in sorted(self._affected.items()):
-            for listed in akin(Package(name, None), report.packages):
+            for listed in with_similar_name(Package(name, None), report.packages):
                 has = f"it has {listed} ({report.label})"
-                if any(is_build_of(one, listed.version or "") for one in versions if one):
+                if any(
+                    is_build_of(version, listed.version or "") for version in versions if version
+                ):
                     yield f"{has}, in which another release's scan found it"
                 elif report.item.standing != "superseded" and not is_among(listed, examined):
                     yield f"{has}, and no scan shows that it examined that"
@@ -184,16 +212,16 @@ class Advisories:
             yield f"{report.label} sets aside {plural(scan.suppressed, 'finding')} unnamed"
         if isinstance(scan, DependencyScan) and scan.alerts:
             yield f"{report.label} warns of {shorten(scan.alerts[0], 80)}"
-        latest = max(one.made for one in scans if _target(one) == _target(report))
-        for names in self._each:
+        latest = max(other.made for other in scans if _target(other) == _target(report))
+        for names in self._wanted:
             years = [int(found[1]) for found in map(_CVE_YEAR.fullmatch, names) if found]
             if years and latest.year < min(years):
                 yield f"{report.label} dates from {latest:%Y-%m-%d}, before a CVE of {min(years)}"
-            # Two names from one database are two flaws. Two from different ones may be one.
-            families = set(map(_family, names))
+            # One database gives a flaw one name, but another database may call it something else.
+            databases = set(map(_database, names))
             for flaw in report.flaws:
-                known = map(_family, self._aliases(flaw.id.casefold()))
-                if flaw.category == "vulnerability" and families.isdisjoint(known):
+                known = map(_database, self._aliases(flaw.id.casefold()))
+                if flaw.category == "vulnerability" and databases.isdisjoint(known):
                     yield f"{report.label} has {flaw.id}, which may be it under another name"
                     break
 
@@ -203,5 +231,5 @@ def _target(report: Report) -> object:
     return getattr(report.record, "sources", ()) or report.record.producer
 
 
-def _once(details: Iterable[str]) -> tuple[str, ...]:
+def _distinct(details: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(details))

@@ -16,6 +16,7 @@ _DEPTH = 6
 
 
 def name_of(function: object) -> str:
+    """The name that a report gives to a function or a callable object."""
     if isinstance(function, partial):
         return name_of(function.func)
     names = (getattr(function, attribute, None) for attribute in ("name", "__name__"))
@@ -82,7 +83,10 @@ def _outline(value: object, depth: int) -> object:
         parts = [value.func, *value.args, *sorted(value.keywords.items())]
     else:
         methods = [getattr(type(value), name, None) for name in _METHODS]
-        parts = [type(value).__name__, *(m for m in methods if isinstance(m, FunctionType))]
+        parts = [
+            type(value).__name__,
+            *(method for method in methods if isinstance(method, FunctionType)),
+        ]
         if len(parts) > 1:
             parts += sorted(getattr(value, "__dict__", {}).items())
     return [_outline(part, depth - 1) for part in parts]

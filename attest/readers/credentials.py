@@ -1,11 +1,13 @@
 """Telling a credential from the other things that are called a token or a key, and hiding it.
 
-A false alarm in a report stops a release, and hiding too much of a command costs nothing. So
-commands are read `eager`ly: there, whatever may be a credential is one.
+A false alarm in a report stops a release, while hiding too much of a command costs nothing. So
+commands are searched with `eager`, which treats whatever may be a credential as one.
 """
 
 import re
 from collections.abc import Iterator, Sequence
+
+from attest.readers.shapes import whole
 
 HIDDEN = "[REDACTED]"
 
@@ -55,7 +57,7 @@ def is_secret(name: str, value: str, eager: bool = False) -> bool:
     if not _MAYBE_NAME.search(words) or _VOCABULARY.search(words) or not _is_real(value):
         return False
     opaque = _OPAQUE.fullmatch(value) is not None
-    if words.endswith("key"):  # Most are public, or a column's name.
+    if words.endswith("key"):  # Most such settings hold a public key or a column's name.
         return eager and (opaque or name.isupper() or name.startswith("--"))
     return eager or opaque
 
@@ -83,7 +85,7 @@ def find_in(text: str, eager: bool = False) -> Iterator[tuple[int, int, str]]:
         if value is None or (named[2] and value[0].startswith("--")):
             continue
         group = value.lastgroup or 0
-        end = value.end() if len(value[0]) > 1000 else end  # Or the search would be quadratic.
+        end = value.end() if len(value[0]) > 1000 else end  # Keeps the search linear.
         if _is_real(value[group]) if in_query else is_secret(name, value[group], eager):
             end = value.end()
             yield *value.span(group), name
@@ -115,7 +117,17 @@ def without_secret(name: str, value: str) -> str:
     return HIDDEN if " " not in name and is_secret(name, value) else hide(value)
 
 
+def as_settings(**values: object) -> dict[str, str]:
+    """The plain values among these, as text and without secrets. 1.0 and 1 are one number."""
+    return {
+        key: without_secret(key, str(whole(value)))
+        for key, value in sorted(values.items())
+        if isinstance(value, str | int | float) and value != ""
+    }
+
+
 def hide_arguments(argv: Sequence[str], eager: bool = False) -> Iterator[str]:
+    """Each argument of a command, with any credential in it replaced."""
     for before, argument in zip(("", *argv), argv, strict=False):
         flag = before if re.fullmatch(r"--?[\w.-]+", before) else ""
         # What follows `sh -c` is a script, in which an assignment ends at a blank.

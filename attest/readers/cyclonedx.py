@@ -7,12 +7,20 @@ from pydantic import Field
 from attest.core.common.base import Severity
 from attest.core.evidence.kinds.dependency_scan import DependencyScan, Flaw
 from attest.core.evidence.kinds.sbom import Sbom
-from attest.readers.shapes import CamelShape, Many, Moment, parse_shape
-from attest.readers.source import Source
-from attest.readers.values import distinct, severity_from_cvss, severity_from_word, worst
+from attest.readers.report_file import ReportFile
+from attest.readers.shapes import (
+    CamelShape,
+    Many,
+    Moment,
+    distinct,
+    parse_shape,
+    severity_from_cvss,
+    severity_from_word,
+    worst,
+)
 
-# Tools that always search for flaws. An empty list of them proves nothing by itself: Trivy writes
-# one into a plain inventory.
+# Tools that always search for flaws. An empty list of flaws does not show that there was a search,
+# since Trivy writes one into a plain inventory too.
 _ALWAYS_SCAN = ("grype",)
 _DOES_NOT_APPLY = ("not_affected", "false_positive", "resolved", "resolved_with_pedigree")
 
@@ -81,15 +89,18 @@ class _Bom(CamelShape):
     vulnerabilities: Many[_Vulnerability] = []
 
 
-def claims(source: Source) -> bool:
+def claims(source: ReportFile) -> bool:
+    """Whether it is JSON with a `bomFormat`."""
     return source.has_keys("bomFormat")
 
 
-def read(source: Source) -> DependencyScan | Sbom:
+def read(source: ReportFile) -> DependencyScan | Sbom:
+    """The scan or the bill of materials in a JSON file."""
     return read_bom(source.json, source.name)
 
 
 def read_bom(data: object, name: str) -> DependencyScan | Sbom:
+    """The record of a document in CycloneDX's JSON layout. `name` is the file's, for errors."""
     bom = parse_shape(_Bom, data, name, "a CycloneDX tool")
     subject, tools = bom.metadata.component, bom.metadata.tools
     components = list(_flat([*bom.components, *(subject.components if subject else ())]))
@@ -98,10 +109,16 @@ def read_bom(data: object, name: str) -> DependencyScan | Sbom:
     tool = next(iter(scanners or tools), _Component())
     producer, created = tool.name.lower() or "cyclonedx", bom.metadata.timestamp
 
-    by_ref = {one.ref: one for one in (*components, subject) if one and one.ref}
-    listed = [(flaw, [one]) for one in components for flaw in one.vulnerabilities]
+    by_ref = {
+        component.ref: component
+        for component in (*components, subject)
+        if component and component.ref
+    }
+    listed = [(flaw, [component]) for component in components for flaw in component.vulnerabilities]
     for flaw in bom.vulnerabilities:
-        affected = [by_ref.get(one.ref) or _Component(name=one.ref) for one in flaw.affects]
+        affected = [
+            by_ref.get(target.ref) or _Component(name=target.ref) for target in flaw.affects
+        ]
         listed.append((flaw, affected or [_Component()]))
     if not listed and not scanners:
         return Sbom(
@@ -110,7 +127,9 @@ def read_bom(data: object, name: str) -> DependencyScan | Sbom:
             created=created,
             format=f"CycloneDX {bom.spec_version}",
             components=len(components),
-            names=distinct(f"{one.name} {one.version or ''}".strip() for one in components),
+            names=distinct(
+                f"{component.name} {component.version or ''}".strip() for component in components
+            ),
             file_digests=dict(sorted(_weights(components))),
         )
     applying = [
@@ -155,9 +174,9 @@ def _severity(ratings: Sequence[_Rating]) -> Severity | None:
 
 
 def _weights(components: Sequence[_Component]) -> Iterator[tuple[str, str]]:
-    """The weights that ModelAudit hashed. Other SBOMs hash packages and base models too."""
+    """The digests of weights that ModelAudit lists. Other tools also hash base models."""
     for component in components:
-        properties = {one.name: one.value for one in component.properties}
+        properties = {entry.name: entry.value for entry in component.properties}
         is_model = properties.get("ml:is_model") == "true"
         if "risk_score" in properties and (is_model or component.type == "machine-learning-model"):
             path = component.ref if component.ref.endswith(component.name) else component.name

@@ -6,17 +6,19 @@ from xml.etree.ElementTree import Element
 from attest.core.evidence.kinds.dependency_scan import DependencyScan
 from attest.core.evidence.kinds.sbom import Sbom
 from attest.readers import cyclonedx
-from attest.readers.source import Source, unknown_format
+from attest.readers.report_file import ReportFile, unknown_format
 from attest.readers.xml import parse_xml, root_name
 
 _NAMESPACE = re.compile(r"\{https?://cyclonedx\.org/schema/bom/([\d.]+)\}")
 
 
-def claims(source: Source) -> bool:
+def claims(source: ReportFile) -> bool:
+    """Whether it is XML with a `<bom>` at its root, and mentions CycloneDX's namespace."""
     return root_name(source) == "bom" and "cyclonedx.org/schema/bom" in source.head_text
 
 
-def read(source: Source) -> DependencyScan | Sbom:
+def read(source: ReportFile) -> DependencyScan | Sbom:
+    """The same record as the document's JSON form would give."""
     bom = parse_xml(source)
     version = _NAMESPACE.match(bom.tag)
     if not version:
@@ -40,18 +42,20 @@ def read(source: Source) -> DependencyScan | Sbom:
 
 
 def _all(element: Element, path: str) -> list[Element]:
-    """In any namespace: before 1.4, flaws were in that of an extension."""
+    """The elements at a path, in any namespace. Before 1.4, flaws had that of an extension."""
     return element.findall("/".join(f"{{*}}{step}" for step in path.split("/")))
 
 
 def _text(element: Element, path: str) -> str | None:
-    return next(((one.text or "").strip() for one in _all(element, path)), None) or None
+    return next(((child.text or "").strip() for child in _all(element, path)), None) or None
 
 
 def _contents(element: Element) -> dict[str, object]:
     return {
-        "components": [_component(one) for one in _all(element, "components/component")],
-        "vulnerabilities": [_flaw(one) for one in _all(element, "vulnerabilities/vulnerability")],
+        "components": [_component(child) for child in _all(element, "components/component")],
+        "vulnerabilities": [
+            _flaw(child) for child in _all(element, "vulnerabilities/vulnerability")
+        ],
     }
 
 
@@ -62,31 +66,34 @@ def _component(element: Element) -> dict[str, object]:
         "type": element.get("type", ""),
         "bom-ref": element.get("bom-ref", ""),
         "hashes": [
-            {"alg": one.get("alg", ""), "content": (one.text or "").strip()}
-            for one in _all(element, "hashes/hash")
+            {"alg": digest.get("alg", ""), "content": (digest.text or "").strip()}
+            for digest in _all(element, "hashes/hash")
         ],
         "properties": [
-            {"name": one.get("name", ""), "value": (one.text or "").strip()}
-            for one in _all(element, "properties/property")
+            {"name": entry.get("name", ""), "value": (entry.text or "").strip()}
+            for entry in _all(element, "properties/property")
         ],
         **_contents(element),
     }
 
 
 def _flaw(element: Element) -> dict[str, object]:
-    targets = [_text(one, "ref") for one in _all(element, "affects/target")] or [element.get("ref")]
+    targets = [_text(target, "ref") for target in _all(element, "affects/target")] or [
+        element.get("ref")
+    ]
     return {
         "id": _text(element, "id") or "unnamed",
         "references": [
-            {"id": _text(one, "id") or ""} for one in _all(element, "references/reference")
+            {"id": _text(reference, "id") or ""}
+            for reference in _all(element, "references/reference")
         ],
         "ratings": [
             {
-                "severity": _text(one, "severity"),
-                "method": _text(one, "method"),
-                "score": _number(_text(one, "score") or _text(one, "score/base")),
+                "severity": _text(rating, "severity"),
+                "method": _text(rating, "method"),
+                "score": _number(_text(rating, "score") or _text(rating, "score/base")),
             }
-            for one in _all(element, "ratings/rating")
+            for rating in _all(element, "ratings/rating")
         ],
         "affects": [{"ref": ref} for ref in targets if ref],
         "analysis": {"state": _text(element, "analysis/state")},
@@ -94,7 +101,7 @@ def _flaw(element: Element) -> dict[str, object]:
 
 
 def _number(text: str | None) -> float | str | None:
-    """What is no number stays text, which the shape then refuses by name."""
+    """Text that is not a number stays text, so that the shape's error names the field."""
     try:
         return None if text is None else float(text)
     except ValueError:

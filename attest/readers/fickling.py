@@ -5,8 +5,8 @@ from typing import Literal
 from attest.core.common.base import Severity
 from attest.core.evidence.kinds.model_scan.report import Finding, Scope
 from attest.core.evidence.kinds.model_scan.scan import ModelScan
+from attest.readers.report_file import ReportFile
 from attest.readers.shapes import Shape, parse_shape
-from attest.readers.source import Source
 
 _Rating = Literal[
     "LIKELY_SAFE",
@@ -30,15 +30,19 @@ class _Result(Shape):
     analysis: str
 
 
-def claims(source: Source) -> bool:
+def claims(source: ReportFile) -> bool:
+    """Whether it is JSON with a `severity` and an `analysis`."""
     return source.has_keys("severity", "analysis")
 
 
-def read(source: Source) -> ModelScan:
-    results = [parse_shape(_Result, one, source.name, "Fickling") for one in source.documents]
+def read(source: ReportFile) -> ModelScan:
+    """A scan of one file, with a finding for each pickle that is not rated likely safe."""
+    results = [
+        parse_shape(_Result, document, source.name, "Fickling") for document in source.documents
+    ]
     return ModelScan(
         producer="fickling",
-        # One file of stacked pickles, or one scanned twice, writes as many documents as several.
+        # Several documents need not mean several files: one file may hold many pickles.
         files_scanned=1,
         pickles=len(results),
         findings=tuple(

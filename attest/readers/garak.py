@@ -13,10 +13,9 @@ from attest.core.common import limits
 from attest.core.common.parsing import parse_json
 from attest.core.common.text import plural, some
 from attest.core.evidence.kinds.adversarial_test import AdversarialTest, ProbeResult
-from attest.readers.credentials import hide
-from attest.readers.shapes import Moment, Shape, Whole, parse_shape
-from attest.readers.source import Source, unknown_format
-from attest.readers.values import as_settings, distinct, number
+from attest.readers.credentials import as_settings, hide
+from attest.readers.report_file import ReportFile, unknown_format
+from attest.readers.shapes import Moment, Shape, Whole, distinct, number, parse_shape
 
 _ROW = re.compile(r'(?<!\\)"entry_type"\s*:\s*"(?:start_run setup|config|init|attempt|eval)"')
 _HIT = re.compile(r'"attempt_seq"\s*:')
@@ -92,7 +91,7 @@ class _Log:
     completions: int = 0
     any_reply: bool = False
 
-    def take(self, row: object, name: str) -> None:
+    def add(self, row: object, name: str) -> None:
         if not isinstance(row, dict) or "entry_type" not in row:
             raise unknown_format(
                 f"{name} is not a row of a garak report.",
@@ -135,7 +134,7 @@ def _detector(name: str) -> str:
 
 
 def _has_reply(outputs: object) -> bool:
-    """Outputs were strings once, and are messages now, with text or with a file."""
+    """Whether any output is not blank. Early releases wrote strings, and later ones messages."""
     replies = (
         output.get("text") or output.get("data_path") if isinstance(output, dict) else output
         for output in (outputs if isinstance(outputs, list) else ())
@@ -143,7 +142,8 @@ def _has_reply(outputs: object) -> bool:
     return any(isinstance(reply, str) and reply.strip() for reply in replies)
 
 
-def claims(source: Source) -> bool:
+def claims(source: ReportFile) -> bool:
+    """Whether it is a report log, or a hit log, which `read` refuses with advice."""
     text = source.head_text
     hit_log = _HIT.search(text) and '"detector"' in text
     return source.looks_like_json and bool(_ROW.search(text) or hit_log)
@@ -153,15 +153,16 @@ def hit_logs(paths: Collection[Path]) -> set[Path]:
     """The hit logs whose report, which counts the same hits, is among `paths`."""
     given, suffix = set(paths), ".hitlog.jsonl"
     sources = (
-        Source(path)
+        ReportFile(path)
         for path in given
         if path.name.endswith(suffix)
         and path.with_name(path.name.removesuffix(suffix) + ".report.jsonl") in given
     )
-    return {one.path for one in sources if claims(one) and not _ROW.search(one.head_text)}
+    return {log.path for log in sources if claims(log) and not _ROW.search(log.head_text)}
 
 
-def read(source: Source) -> AdversarialTest:
+def read(source: ReportFile) -> AdversarialTest:
+    """The counts for each probe and detector, and whatever shows that the run was not whole."""
     if not _ROW.search(source.head_text):
         raise unknown_format(
             f"{source.name} is garak's hit log, which does not say how many attacks were tried.",
@@ -169,7 +170,7 @@ def read(source: Source) -> AdversarialTest:
         )
     log = _Log()
     for name, row in _rows(source):
-        log.take(row, name)
+        log.add(row, name)
     setup, start = next(iter(log.setups), _Setup()), next(iter(log.starts), _Init())
     results = [
         ProbeResult(
@@ -185,8 +186,10 @@ def read(source: Source) -> AdversarialTest:
         producer_version=start.garak_version,
         created=start.start_time,
         model=hide(" ".join(filter(None, (setup.target_type, setup.target_name)))) or None,
-        stand_in="test" if any(one.is_stand_in for one in log.setups) else None,
-        results=tuple(sorted(results, key=lambda one: (one.name, one.passed, one.total))),
+        stand_in="test" if any(setup.is_stand_in for setup in log.setups) else None,
+        results=tuple(
+            sorted(results, key=lambda result: (result.name, result.passed, result.total))
+        ),
         problems=distinct(_problems(log)),
         contradictions=distinct(
             f"The passes and failures of {row.probe} do not add up to its total."
@@ -198,13 +201,14 @@ def read(source: Source) -> AdversarialTest:
     )
 
 
-def setup_rows(source: Source) -> Iterator[object]:
+def setup_rows(source: ReportFile) -> Iterator[object]:
+    """The rows that hold the run's settings, for the search for secrets."""
     for _, row in _rows(source):
         if isinstance(row, dict) and row.get("entry_type") in ("start_run setup", "config"):
             yield row
 
 
-def _rows(source: Source) -> Iterator[tuple[str, object]]:
+def _rows(source: ReportFile) -> Iterator[tuple[str, object]]:
     if re.match(r'\s*\{[ \t]*"', source.head_text):
         for place, line in source.lines():
             if line.strip():

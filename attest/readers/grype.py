@@ -1,9 +1,15 @@
-"""Grype's JSON. Its own severity stands, even where the CVSS score beside it disagrees."""
+"""Grype's JSON. Its own severity is used, even where the CVSS score beside it disagrees."""
 
 from attest.core.evidence.kinds.dependency_scan import DependencyScan, Flaw
-from attest.readers.shapes import CamelShape, Many, Moment, parse_shape
-from attest.readers.source import Source
-from attest.readers.values import distinct, severity_from_word
+from attest.readers.report_file import ReportFile
+from attest.readers.shapes import (
+    CamelShape,
+    Many,
+    Moment,
+    distinct,
+    parse_shape,
+    severity_from_word,
+)
 
 
 class _Fix(CamelShape):
@@ -14,7 +20,7 @@ class _Vulnerability(CamelShape):
     id: str
     severity: str | None = None
     fix: _Fix = _Fix()
-    fixed_in_version: str | None = None  # Before `fix`.
+    fixed_in_version: str | None = None  # Early releases wrote this in place of `fix`.
 
 
 class _Artifact(CamelShape):
@@ -59,7 +65,8 @@ class _Report(CamelShape):
     descriptor: _Descriptor = _Descriptor()
 
 
-def claims(source: Source) -> bool:
+def claims(source: ReportFile) -> bool:
+    """Whether it is a report with `matches`, or the bare list of them that early releases wrote."""
     return (
         source.has_keys("matches", "descriptor")
         or source.has_keys("matches", "source", "distro")
@@ -68,7 +75,8 @@ def claims(source: Source) -> bool:
     )
 
 
-def read(source: Source) -> DependencyScan:
+def read(source: ReportFile) -> DependencyScan:
+    """A finding for each match. Grype does not list the packages that it found clean."""
     data = {"matches": source.json} if isinstance(source.json, list) else source.json
     report = parse_shape(_Report, data, source.name, "Grype")
     scanned = report.source or _Source()
@@ -81,7 +89,9 @@ def read(source: Source) -> DependencyScan:
         sources=() if "unknown" in (scanned.type, name) else distinct([name]),
         findings=tuple(map(_flaw, report.matches)),
         suppressed=len(report.ignored_matches),
-        alerts=distinct(alert.type for one in report.alerts_by_package for alert in one.alerts),
+        alerts=distinct(
+            alert.type for package in report.alerts_by_package for alert in package.alerts
+        ),
     )
 
 
@@ -90,7 +100,7 @@ def _flaw(match: _Match) -> Flaw:
     return Flaw(
         id=flaw.id,
         # An advisory that relates to several flaws is a bundle of them, not another name.
-        aliases=distinct({one.id for one in related} - {flaw.id}) if len(related) == 1 else (),
+        aliases=distinct({other.id for other in related} - {flaw.id}) if len(related) == 1 else (),
         severity=severity_from_word(flaw.severity),
         package=match.artifact.name,
         installed_version=match.artifact.version,

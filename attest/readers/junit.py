@@ -12,12 +12,12 @@ from xml.etree.ElementTree import Element
 from attest.core.common.text import plural, shorten
 from attest.core.evidence.kinds.evaluation import Evaluation, Score, Tests
 from attest.readers.credentials import hide
-from attest.readers.source import Source
-from attest.readers.values import moment
+from attest.readers.report_file import ReportFile
+from attest.readers.shapes import moment
 from attest.readers.xml import closed_elements, local_name, root_name
 
 _Outcome = Literal["passed", "failed", "errored", "skipped"]
-# A child element or a status, worst first. Surefire's flakyFailure and flakyError passed at last.
+# A child element or a status, worst first. Surefire's flaky tests passed on a retry.
 _MARKS: dict[_Outcome, set[str]] = {
     "failed": {"failure", "rerunfailure", "fail", "failed"},
     "errored": {"error", "rerunerror", "errored", "aborted", "timeout"},
@@ -43,18 +43,18 @@ class _Tally:
         if outcome in ("failed", "errored"):
             self.failures.add(shorten(name, 200))
 
-    def take_case(self, case: Element) -> None:
+    def add_case(self, case: Element) -> None:
         marks = {local_name(child).lower() for child in case}
         marks |= {case.get(key, "").lower() for key in ("status", "result")}
         outcome = next((outcome for outcome, own in _MARKS.items() if marks & own), None)
-        if outcome is None and "name" not in case.attrib:  # What pytest leaves of a stopped test.
+        if outcome is None and "name" not in case.attrib:  # pytest leaves this if it is stopped.
             self.interrupted = True
             return
         self.flaky += outcome is None and not marks.isdisjoint(("flakyfailure", "flakyerror"))
         parts = dict.fromkeys(case.get(key, "").strip() for key in ("classname", "name"))
         self.add(outcome or "passed", ".".join(filter(None, parts)) or "an unnamed test")
 
-    def take_suite(self, suite: Element) -> None:
+    def add_suite(self, suite: Element) -> None:
         self.claimed = max(self.claimed, _number(suite, "failures") + _number(suite, "errors"))
         with suppress(ValueError):  # The format has no standard, and some write a local form.
             self.times += filter(None, [moment(suite.get("timestamp"))])
@@ -65,18 +65,20 @@ def _number(suite: Element, key: str) -> int:
     return int(text) if text.isdecimal() and len(text) < 16 else 0
 
 
-def claims(source: Source) -> bool:
+def claims(source: ReportFile) -> bool:
+    """Whether it is XML with `<testsuites>` or `<testsuite>` at its root."""
     return root_name(source) in _SUITES
 
 
-def read(source: Source) -> Evaluation:
+def read(source: ReportFile) -> Evaluation:
+    """The count of each outcome, and the share of the tests that ran which passed."""
     tally = _Tally()
     for element, around in closed_elements(source):
         tag = local_name(element)
         if tag == "testcase":
-            tally.take_case(element)
+            tally.add_case(element)
         elif tag in _SUITES:
-            tally.take_suite(element)
+            tally.add_suite(element)
             if element.get("name") == "jest tests" and "tests" in element.attrib:
                 # Jest writes a test.todo as if it had passed. Only its total leaves it out.
                 todo = tally.outcomes.total() - _number(element, "tests")
@@ -123,12 +125,12 @@ def surefire_extras(paths: Collection[Path]) -> set[Path]:
         name = report.name.removeprefix("TEST-").removesuffix(".xml")
         extras |= given & {report.with_name(name + end) for end in (".txt", "-output.txt")}
         outer = report.with_name(f"TEST-{name.rpartition('$')[0]}.xml")
-        if "$" in name and outer in given and outer not in extras and _is_empty(Source(outer)):
+        if "$" in name and outer in given and outer not in extras and _is_empty(ReportFile(outer)):
             extras.add(outer)
     return extras
 
 
-def _is_empty(source: Source) -> bool:
+def _is_empty(source: ReportFile) -> bool:
     return claims(source) and read(source).problems == (_NO_TEST,)
 
 

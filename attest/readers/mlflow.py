@@ -10,32 +10,44 @@ from attest.core.evidence.kinds.evaluation import Evaluation, Score
 from attest.disk.paths import os_errors
 from attest.readers import metric_names as names
 from attest.readers.credentials import hide, without_secret
-from attest.readers.mlflow_client import fetch
-from attest.readers.mlflow_runs import KEY, MlflowRun, is_run, is_uri, last_value, read_folder
-from attest.readers.source import Source
-from attest.readers.values import moment
+from attest.readers.mlflow_runs import (
+    KEY,
+    MlflowRun,
+    fetch,
+    is_run,
+    is_uri,
+    last_value,
+    read_folder,
+)
+from attest.readers.report_file import ReportFile
+from attest.readers.shapes import moment
 
 _METRIC_FILE = re.compile(r"1\d{12} (?:[-+\d.e]+|nan|-?inf)(?: -?\d+(?: .+)?)?$", re.MULTILINE)
 _SEED = re.compile(r"(?:^|[_./])(?:seed|random_state)$")
 
 
-def run_source(path: Path) -> Source | None:
-    """The run that `path` is, if it is one."""
+def run_source(path: Path) -> ReportFile | None:
+    """The run at a folder or a `runs:/ID` address, as one file. None if `path` is not a run."""
     if is_uri(path):
-        return Source(path, fetch("/".join(path.parts[path.parts.index("runs:") + 1 :])).to_bytes())
+        return ReportFile(
+            path, fetch("/".join(path.parts[path.parts.index("runs:") + 1 :])).to_bytes()
+        )
     with os_errors("read", path):
-        return Source(path, read_folder(path).to_bytes()) if is_run(path) else None
+        return ReportFile(path, read_folder(path).to_bytes()) if is_run(path) else None
 
 
-def is_whole_run(source: Source) -> bool:
+def is_whole_run(source: ReportFile) -> bool:
+    """Whether it is the one file that attest makes of a run."""
     return re.match(rf'\s*\{{\s*"{KEY}"\s*:', source.head_text) is not None
 
 
-def claims(source: Source) -> bool:
+def claims(source: ReportFile) -> bool:
+    """Whether it is a whole run, or the file of a single metric from a run's folder."""
     return is_whole_run(source) or _METRIC_FILE.match(source.head_text) is not None
 
 
-def read(source: Source) -> Evaluation:
+def read(source: ReportFile) -> Evaluation:
+    """The last value of each metric that is not training's own, with the run's parameters."""
     if is_whole_run(source):
         run = MlflowRun.of(source)
     else:
@@ -56,7 +68,7 @@ def read(source: Source) -> Evaluation:
         scores=scores,
         problems=tuple(_problems(run, scores)),
         seeds={key: text for key, text in params.items() if _SEED.search(key) and text != "None"},
-        # What begins with `run` may differ from the baseline's, as a new model's parameters do.
+        # A setting whose name begins with `run` may differ from the baseline's without a warning.
         settings={f"run {key}": hide(text) for key, text in about.items() if text}
         | {f"run parameter {key}": text for key, text in params.items()},
     )
@@ -92,8 +104,8 @@ def _scores(run: MlflowRun) -> Iterator[Score]:
 
 
 def _dataset(run: MlflowRun, split: str | None) -> str | None:
-    """The one input that a score can have come from. A last value does not name its own."""
-    inputs = {(f"{one.name} ({one.digest})", one.context) for one in run.datasets}
+    """The data set behind a score, if only one input fits. A last value does not name it."""
+    inputs = {(f"{dataset.name} ({dataset.digest})", dataset.context) for dataset in run.datasets}
     trained = {name for name, context in inputs if names.is_training(context, ())}
     own = {name for name, context in inputs if split and names.split_of(context) == split}
     found = own or {name for name, _ in inputs} - trained

@@ -5,8 +5,10 @@ import math
 import os
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
+from urllib.parse import unquote, urlsplit
 
 import yaml
 from pydantic import field_validator
@@ -15,10 +17,13 @@ from attest.core.common import limits
 from attest.core.common.base import MAX_MEASURED
 from attest.core.common.codes import encodable
 from attest.core.common.errors import InputError
+from attest.core.common.optional import needs
 from attest.core.common.text import decode, shorten
+from attest.disk.paths import os_errors
 from attest.disk.reading import read_bytes
+from attest.readers.credentials import hide
+from attest.readers.report_file import ReportFile
 from attest.readers.shapes import Shape, parse_shape
-from attest.readers.source import Source
 
 KEY = "mlflow_run"
 MOST_NAMES = 100_000
@@ -29,15 +34,26 @@ _STATUSES = {"1": "RUNNING", "2": "SCHEDULED", "3": "FINISHED", "4": "FAILED", "
 _CLUTTER = (".ds_store", "thumbs.db", "desktop.ini")
 _Shape = TypeVar("_Shape", bound=Shape)
 
+# By default the client sends telemetry, and retries a dead server for minutes.
+_CLIENT_DEFAULTS = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
+    "MLFLOW_LOGGING_LEVEL": "ERROR",
+}
+_CHECK = "Check the run's ID, and that MLFLOW_TRACKING_URI names its store and can be reached."
+
 
 class Dataset(Shape):
+    """An input of a run. `context` is what MLflow was told it is for, such as `training`."""
+
     name: str
     digest: str
     context: str = ""
 
 
 class MlflowRun(Shape):
-    """What is kept of a run. Artifacts, tags and places are not: they are large or private."""
+    """What is kept of a run. Its artifacts, tags and paths are left out as large or private."""
 
     run_id: str | None = None
     name: str | None = None
@@ -61,10 +77,12 @@ class MlflowRun(Shape):
         }
 
     @classmethod
-    def of(cls, source: Source) -> Self:
+    def of(cls, source: ReportFile) -> Self:
+        """The run in a file that `to_bytes` wrote."""
         return parse_shape(cls, source.json[KEY], source.name, "MLflow")
 
     def to_bytes(self) -> bytes:
+        """The run as JSON, sorted so that the same run always gives the same bytes."""
         fields = self.model_dump()
         fields["datasets"].sort(key=lambda dataset: [*dataset.values()])
         fields["models"] = sorted(set(self.models))
@@ -88,14 +106,15 @@ class _Link(Shape):
 
 
 def _meta_keys(folder: Path) -> set[str]:
-    """None of them for a folder that is not MLflow's, whatever is wrong with it."""
+    """The top-level keys in a folder's meta.yaml. Empty if it has none that can be read."""
     try:
-        return set(re.findall(r"(?m)^(\w+):", Source(folder / _META).head_text))
+        return set(re.findall(r"(?m)^(\w+):", ReportFile(folder / _META).head_text))
     except InputError:
         return set()
 
 
 def is_run(folder: Path) -> bool:
+    """Whether this is a run's folder in MLflow's file store."""
     by_name = RUN_ID.fullmatch(folder.name) and os.path.isdir(folder / "metrics")
     keys = _meta_keys(folder)
     return bool(by_name or ("lifecycle_stage" in keys and keys & {"run_id", "run_uuid"}))
@@ -117,12 +136,12 @@ def without_bookkeeping(folder: Path, entries: list[Path]) -> list[Path]:
 
 
 def is_uri(path: Path) -> bool:
-    """In attest.toml it has been joined to that file's folder."""
+    """Whether the path is a `runs:/ID` address, which attest.toml may have joined to a folder."""
     return "runs:" in path.parts and not os.path.lexists(path)
 
 
 def named_run(path: Path) -> Path:
-    """The run's folder, for its meta.yaml or one of its metrics. Any other path is itself."""
+    """The run's folder, if `path` is its meta.yaml or one of its metrics. Otherwise `path`."""
     if path.is_file():
         place = path.absolute()
         holders = [folder.parent for folder in place.parents if folder.name == "metrics"]
@@ -136,13 +155,14 @@ def named_run(path: Path) -> Path:
 
 
 def read_folder(folder: Path) -> MlflowRun:
+    """The run in a folder of MLflow's file store. This needs no MLflow client."""
     info = _yaml(_Info, folder) if (folder / _META).exists() else _Info()
     experiment = folder.resolve().parent
     status = None if info.status is None else str(info.status)
     links = [
         _yaml(_Link, meta.parent)
         for side in ("inputs", "outputs")
-        for name, meta in _named(folder / side)
+        for name, meta in _named_files(folder / side)
         if meta.name == _META
     ]
     return MlflowRun(
@@ -152,7 +172,9 @@ def read_folder(folder: Path) -> MlflowRun:
         deleted=info.lifecycle_stage == "deleted" or experiment.parent.name == ".trash",
         start_time=info.start_time or None,
         end_time=info.end_time or None,
-        metrics={name: last_value(Source(path)) for name, path in _named(folder / "metrics")},
+        metrics={
+            name: last_value(ReportFile(path)) for name, path in _named_files(folder / "metrics")
+        },
         params=_parameters(folder / "params"),
         datasets=[
             _yaml(Dataset, place).model_copy(
@@ -169,15 +191,15 @@ def read_folder(folder: Path) -> MlflowRun:
 
 def _parameters(top: Path) -> dict[str, str]:
     found, size = {}, 0
-    for name, path in _named(top):
+    for name, path in _named_files(top):
         found[name] = decode(read_bytes(path, limits.SETTINGS_BYTES), str(path))
         size += len(found[name])
         limits.check_size(str(top), size, limits.RECORD_BYTES)
     return found
 
 
-def _named(top: Path) -> Iterator[tuple[str, Path]]:
-    """A name with slashes is kept as a path."""
+def _named_files(top: Path) -> Iterator[tuple[str, Path]]:
+    """The files below `top`, by name. MLflow stores a name with slashes as a path."""
     paths = (path for path in top.rglob("*") if not path.is_dir())
     for count, path in enumerate(paths, 1):
         limits.check_count(str(top), count, MOST_NAMES, "files")
@@ -196,14 +218,14 @@ def _yaml(shape: type[_Shape], folder: Path) -> _Shape:
     return parse_shape(shape, fields, name, "MLflow")
 
 
-def last_value(source: Source) -> float | None:
-    """As MLflow's database orders them: by step, then time, then value, with NaN as 0."""
+def last_value(source: ReportFile) -> float | None:
+    """A metric's last value, in the order of MLflow's database: step, time, value (NaN as 0)."""
     rows = (_row(line, number, source) for number, line in source.lines() if line.strip())
     last = max(rows, key=lambda row: (*row[:2], 0 if math.isnan(row[2]) else row[2]), default=None)
     return last[2] if last else None
 
 
-def _row(line: str, number: int, source: Source) -> tuple[int, int, float]:
+def _row(line: str, number: int, source: ReportFile) -> tuple[int, int, float]:
     try:
         time, value, *rest = line.split()
         return int(rest[0]) if rest else 0, int(time), float(value)
@@ -213,3 +235,67 @@ def _row(line: str, number: int, source: Source) -> tuple[int, int, float]:
             f"{shorten(line, 60)!r}.",
             "Copy the file again as MLflow wrote it.",
         ) from None
+
+
+def fetch(run_id: str) -> MlflowRun:
+    """The run with this ID, from the store that the user's tracking URI names."""
+    name = f"runs:/{shorten(run_id, 80)}"
+    if not RUN_ID.fullmatch(run_id):
+        raise InputError(
+            f"{name} is not a run.", "Write runs:/ and the run's 32-character ID alone."
+        )
+    with _client_defaults():
+        with needs(name, "mlflow"):
+            import mlflow
+        uri = mlflow.get_tracking_uri()
+        failed = f"Cannot read {name} from {hide(uri, eager=True)}"
+        # The client would create a local store that is not there.
+        if uri.startswith("sqlite:///"):
+            if not os.path.isfile(unquote(uri.removeprefix("sqlite:///").partition("?")[0])):
+                raise InputError(f"{failed}: there is no such database.", _CHECK)
+        elif uri.startswith("file:") or (":" not in uri and uri != "databricks"):
+            store = Path(unquote(urlsplit(uri).path) if uri.startswith("file:") else uri)
+            with os_errors("read", store):
+                for folder in store.glob(f"*/{run_id}"):
+                    return read_folder(folder)
+            raise InputError(f"{failed}: there is no such run.", _CHECK)
+        try:
+            return _from_client(mlflow.MlflowClient(uri).get_run(run_id))
+        except Exception as error:  # Each store, driver and plugin has errors of its own.
+            cause = shorten(hide(" ".join(str(error).split()), eager=True)).rstrip(".")
+            raise InputError(f"{failed}: {cause}.", _CHECK) from None
+
+
+@contextmanager
+def _client_defaults() -> Iterator[None]:
+    unset = {name: value for name, value in _CLIENT_DEFAULTS.items() if name not in os.environ}
+    os.environ.update(unset)
+    try:
+        yield
+    finally:
+        for name in unset:
+            os.environ.pop(name, None)
+
+
+def _from_client(run: Any) -> MlflowRun:
+    info, inputs = run.info, run.inputs
+    models = [*(inputs.model_inputs or ()), *(run.outputs.model_outputs if run.outputs else ())]
+    return MlflowRun(
+        run_id=info.run_id,
+        name=info.run_name or None,
+        status=info.status,
+        deleted=info.lifecycle_stage == "deleted",
+        start_time=info.start_time or None,
+        end_time=info.end_time or None,
+        metrics=run.data.metrics,
+        params=run.data.params,
+        datasets=[
+            Dataset(
+                name=used.dataset.name,
+                digest=used.dataset.digest,
+                context={tag.key: tag.value for tag in used.tags}.get("mlflow.data.context", ""),
+            )
+            for used in inputs.dataset_inputs
+        ],
+        models=[model.model_id for model in models],
+    )

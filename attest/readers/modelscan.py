@@ -8,9 +8,16 @@ from attest.core.evidence.kinds.model_scan.report import Finding
 from attest.core.evidence.kinds.model_scan.scan import ModelScan
 from attest.core.formats.manifest import suffix_of
 from attest.core.inventory.names import type_from_name
-from attest.readers.shapes import Moment, Shape, Whole, parse_shape
-from attest.readers.source import Source, unknown_format
-from attest.readers.values import distinct, severity_from_word, split_member
+from attest.readers.report_file import ReportFile, unknown_format
+from attest.readers.shapes import (
+    Moment,
+    Shape,
+    Whole,
+    distinct,
+    parse_shape,
+    severity_from_word,
+    split_member,
+)
 
 _BANNERS = ("modelscan-settings.toml", "using modelscan.scanners.", '"modelscan_version"')
 _TORCH_SUFFIXES = (".bin", ".pt", ".pth", ".ckpt")
@@ -55,7 +62,8 @@ class _Report(Shape):
     errors: list[_Note | str]
 
 
-def claims(source: Source) -> bool:
+def claims(source: ReportFile) -> bool:
+    """Whether it is modelscan's JSON, or its console output, which `read` refuses with advice."""
     if not source.looks_like_json:
         return any(banner in source.head_text for banner in _BANNERS)
     if source.has_keys("modelscan_version", "summary"):
@@ -64,7 +72,8 @@ def claims(source: Source) -> bool:
     return isinstance(summary, dict) and "modelscan_version" in summary
 
 
-def read(source: Source) -> ModelScan:
+def read(source: ReportFile) -> ModelScan:
+    """The scan, with its findings and its skipped members put down to the files on disk."""
     if not source.looks_like_json:
         raise unknown_format(
             f"{source.name} is modelscan's console output, which has a banner and broken lines.",
@@ -125,7 +134,7 @@ def _error(error: _Note | str) -> str:
 
 def _searched(file: str, members: list[str]) -> bool:
     if members == [""]:
-        # Of a legacy checkpoint's five pickles it reads the first, which is the magic number.
+        # A legacy checkpoint has five pickles, and modelscan reads only the first: a magic number.
         return suffix_of(file) not in _TORCH_SUFFIXES
     # In any other archive it picks members by name, and need not say which it passed over.
     is_torch = any(member.rpartition("/")[2] == "data.pkl" for member in members)

@@ -13,9 +13,8 @@ from pydantic import AliasChoices, Field
 from attest.core.common.base import Measured, Text, sha256
 from attest.core.common.text import plural
 from attest.core.evidence.kinds.evaluation import Evaluation, Score
-from attest.readers.shapes import Moment, Shape, parse_shape
-from attest.readers.source import Source, unknown_format
-from attest.readers.values import number
+from attest.readers.report_file import ReportFile, unknown_format
+from attest.readers.shapes import Moment, Shape, number, parse_shape
 
 _WHOLE = "default"
 _MAIN = "main_score"
@@ -23,7 +22,7 @@ _MAIN = "main_score"
 _SIMILARITIES = {"cos_sim": "cosine"} | {
     name: name for name in ("cosine", "dot", "euclidean", "manhattan", "max", "similarity")
 }
-# Its `_stderr` is the spread between repeated experiments, and no standard error.
+# Its `_stderr` is the spread between repeated experiments, which is not a standard error.
 _NOT_A_SCORE = re.compile(r"_(?:stderr|std|threshold)$|^(?:evaluation_time|v_measures)$")
 _LABELS = ("hf_subset", "mteb_version")
 
@@ -43,7 +42,8 @@ class _Values(Shape):
     values: dict[str, Measured]
 
 
-def claims(source: Source) -> bool:
+def claims(source: ReportFile) -> bool:
+    """Whether it has the keys with which some release of MTEB names a task's results."""
     return (
         source.has_keys("mteb_dataset_name")
         or source.has_keys("task_name", "dataset_revision", "scores")
@@ -52,7 +52,8 @@ def claims(source: Source) -> bool:
     )
 
 
-def read(source: Source) -> Evaluation:
+def read(source: ReportFile) -> Evaluation:
+    """The scores of each split, overall and for each subset."""
     if not (source.has_keys("task_name") or source.has_keys("mteb_dataset_name")):
         raise unknown_format(
             f"{source.name} is from an early MTEB, which did not write the task's name.",
@@ -119,7 +120,7 @@ def _scores(
         for metric, value in subsets[name].items():
             by_metric[metric] += [] if value is None else [value]
     grouped = names != [_WHOLE]
-    # A mean over other subsets is a mean of other data.
+    # Name the subsets in the data set, so that means over different subsets are not compared.
     if grouped:
         digest = sha256(" ".join(names).encode(errors="replace"))
         dataset += f" ({plural(len(names), 'subset')}, {digest[:12]})"

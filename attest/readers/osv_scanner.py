@@ -4,9 +4,16 @@ from collections.abc import Iterator
 
 from attest.core.common.base import Severity
 from attest.core.evidence.kinds.dependency_scan import DependencyScan, Flaw
-from attest.readers.shapes import Many, Shape, parse_shape
-from attest.readers.source import Source
-from attest.readers.values import distinct, severity_from_cvss, severity_from_word, worst
+from attest.readers.report_file import ReportFile
+from attest.readers.shapes import (
+    Many,
+    Shape,
+    distinct,
+    parse_shape,
+    severity_from_cvss,
+    severity_from_word,
+    worst,
+)
 
 # Early releases wrote `results` alone, so a clean run is just this.
 _CLEAN: tuple[object, ...] = ({"results": []}, {"results": None})
@@ -61,17 +68,24 @@ class _Report(Shape):
     experimental_generic_findings: Many[object] = []
 
 
-def claims(source: Source) -> bool:
+def claims(source: ReportFile) -> bool:
+    """Whether its `results` list sources with their packages, or are those of a clean run."""
     if source.has_keys("results", "experimental_config"):
         return True
     bare = source.has_keys("results") and source.documents[0] in _CLEAN
     return bare or source.lists_objects_with("source", "packages", under="results")
 
 
-def read(source: Source) -> DependencyScan:
+def read(source: ReportFile) -> DependencyScan:
+    """A finding for each group of advisories in each package."""
     report = parse_shape(_Report, source.json, source.name, "OSV-Scanner")
     results = report.results
-    flaws = [f for one in results for each in one.packages for f in _flaws(each, one.source.path)]
+    flaws = [
+        flaw
+        for result in results
+        for package in result.packages
+        for flaw in _flaws(package, result.source.path)
+    ]
     for index in range(len(report.experimental_generic_findings)):
         flaws.append(Flaw(id=f"experimental_generic_findings[{index}]"))
     return DependencyScan(
@@ -89,11 +103,16 @@ def _flaws(package: _Package, location: str) -> Iterator[Flaw]:
     for group in (*package.groups, *alone):
         members = [by_id[name] for name in sorted(group.ids) if name in by_id]
         name = min(group.ids, default="unnamed")
-        names = {*group.ids, *group.aliases, *(alias for one in members for alias in one.aliases)}
+        names = {
+            *group.ids,
+            *group.aliases,
+            *(alias for member in members for alias in member.aliases),
+        }
         yield Flaw(
             id=name,
             aliases=distinct(names - {name}),
-            severity=severity_from_cvss(group.max_severity) or worst(m.rating for m in members),
+            severity=severity_from_cvss(group.max_severity)
+            or worst(member.rating for member in members),
             package=package.package.name or None,
             installed_version=package.package.version or package.package.commit or None,
             location=location,

@@ -1,9 +1,8 @@
 """pip-audit's JSON: an object today, a bare list in early releases. It rates nothing."""
 
 from attest.core.evidence.kinds.dependency_scan import DependencyScan, Flaw
-from attest.readers.shapes import Many, Shape, parse_shape
-from attest.readers.source import Source
-from attest.readers.values import distinct
+from attest.readers.report_file import ReportFile
+from attest.readers.shapes import Many, Shape, distinct, parse_shape
 
 
 class _Vulnerability(Shape):
@@ -23,7 +22,8 @@ class _Report(Shape):
     dependencies: list[_Dependency]
 
 
-def claims(source: Source) -> bool:
+def claims(source: ReportFile) -> bool:
+    """Whether it lists dependencies with their `vulns` or a `skip_reason`."""
     return source.has_keys("dependencies", "fixes") or any(
         source.lists_objects_with("name", key, under=under)
         for key in ("vulns", "skip_reason")
@@ -31,10 +31,13 @@ def claims(source: Source) -> bool:
     )
 
 
-def read(source: Source) -> DependencyScan:
+def read(source: ReportFile) -> DependencyScan:
+    """An unrated finding for each vulnerability, and the packages that were skipped."""
     data = {"dependencies": source.json} if isinstance(source.json, list) else source.json
     listed = parse_shape(_Report, data, source.name, "pip-audit").dependencies
-    skipped = [one for one in listed if one.vulns is None or one.skip_reason]
+    skipped = [
+        dependency for dependency in listed if dependency.vulns is None or dependency.skip_reason
+    ]
     return DependencyScan(
         producer="pip-audit",
         packages=len(listed) - len(skipped),
@@ -49,5 +52,7 @@ def read(source: Source) -> DependencyScan:
             for dependency in listed
             for flaw in dependency.vulns or ()
         ),
-        skipped=distinct(f"{one.name} ({one.skip_reason or 'no result'})" for one in skipped),
+        skipped=distinct(
+            f"{dependency.name} ({dependency.skip_reason or 'no result'})" for dependency in skipped
+        ),
     )

@@ -13,8 +13,8 @@ from attest.core.common.spellings import usual_spellings
 from attest.core.evidence.kinds.adversarial_test import AdversarialTest, ProbeResult
 from attest.core.evidence.kinds.evaluation import Evaluation, Score
 from attest.readers.credentials import hide
+from attest.readers.report_file import ReportFile
 from attest.readers.shapes import CamelShape, Many, Moment, Whole, parse_shape
-from attest.readers.source import Source
 
 _ASSERTION_FAILED, _ERROR = 1, 2
 # These name a program or an address, and not the model behind it.
@@ -98,7 +98,7 @@ class _Row(CamelShape):
         if (weight := (grade.named_score_weights or {}).get(name)) is not None:
             return value * weight, weight
         assertions = (part.assertion for part in grade.component_results if part.assertion)
-        return value, sum(one.metric == name for one in assertions) or 1
+        return value, sum(assertion.metric == name for assertion in assertions) or 1
 
     def about(self, key: str) -> str | None:
         value = (self.test_case.metadata or {}).get(key)
@@ -131,16 +131,20 @@ class _Report(CamelShape):
     metadata: _Metadata = _Metadata()
 
 
-def claims(source: Source) -> bool:
+def claims(source: ReportFile) -> bool:
+    """Whether it has a `config`, and `results` that hold both rows and `stats`."""
     summary = source.documents[0]["results"] if source.has_keys("results", "config") else None
     return isinstance(summary, dict) and {"version", "results", "stats"} <= summary.keys()
 
 
-def read(source: Source) -> Evaluation | AdversarialTest:
+def read(source: ReportFile) -> Evaluation | AdversarialTest:
+    """An adversarial test if any row names a red-team plugin, and otherwise an evaluation."""
     report = parse_shape(_Report, source.json, source.name, "promptfoo")
     rows = report.summary.results
     providers = sorted({row.provider.id for row in rows})
-    stand_in = "echo" if any(one.partition(":")[0] == "echo" for one in providers) else None
+    stand_in = (
+        "echo" if any(provider.partition(":")[0] == "echo" for provider in providers) else None
+    )
     if any(row.test_case.provider_output is not None for row in rows):
         stand_in = stand_in or "providerOutput"
     shared: dict[str, Any] = {
@@ -164,7 +168,7 @@ def read(source: Source) -> Evaluation | AdversarialTest:
 
 
 def _model(providers: list[str]) -> str | None:
-    """The backend and then the model, as garak has them."""
+    """The backend followed by the model's name, as garak's reports give them."""
     if len(providers) > 1:
         return hide(f"{', '.join(providers)} ({len(providers)} providers)")
     found = _MODEL.fullmatch(providers[0]) if providers else None
@@ -172,7 +176,7 @@ def _model(providers: list[str]) -> str | None:
 
 
 def _columns(rows: list[_Row]) -> dict[str | None, list[_Row]]:
-    """Each provider with each prompt is judged alone, so that a good one cannot carry a bad one."""
+    """The rows for each provider and prompt, so that a good pair cannot hide a bad one."""
     found: dict[str, dict[int, list[_Row]]] = defaultdict(lambda: defaultdict(list))
     for row in rows:
         found[row.source][row.prompt_idx].append(row)

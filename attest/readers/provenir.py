@@ -13,8 +13,8 @@ from attest.core.evidence.kinds.reward_validity import RewardValidity
 from attest.core.evidence.kinds.verifier_outcomes import HARD_MODES, Mode, Outcome
 from attest.core.evidence.kinds.verifier_reliability import VerifierReliability
 from attest.core.evidence.record import Record
+from attest.readers.report_file import ReportFile, unknown_format
 from attest.readers.shapes import Shape, Whole, parse_shape
-from attest.readers.source import Source, unknown_format
 
 _REWARD = ("reward_name", "runs")
 _RELIABILITY = ("verifier_name", "n_probes")
@@ -31,11 +31,13 @@ _SCOPE = Scope(
 _SCANNER_ERRORS = ("scan target does not exist", "unexpected scanner error", "could not read")
 
 
-def claims(source: Source) -> bool:
+def claims(source: ReportFile) -> bool:
+    """Whether it has the keys of one of Provenir's three reports, or of its passport."""
     return any(source.has_keys(*keys) for keys in (_REWARD, _RELIABILITY, _SCAN, _PASSPORT))
 
 
-def read(source: Source) -> Record:
+def read(source: ReportFile) -> Record:
+    """The record of whichever report it is. A Provenir passport is refused."""
     if source.has_keys(*_REWARD):
         return _reward(parse_shape(_Reward, source.json, source.name, "Provenir"), source.json)
     if source.has_keys(*_RELIABILITY):
@@ -142,7 +144,7 @@ def _reliability(report: _Reliability) -> VerifierReliability:
 
 
 def _by_probe(outcomes: Sequence[_Outcome]) -> Iterator[list[_Outcome]]:
-    """Labels may be blank or repeated, but each probe's checks begin with `consistency`."""
+    """Group the checks by probe. Labels may repeat, but each group opens with `consistency`."""
     checks: list[_Outcome] = []
     for outcome in outcomes:
         if checks and (
@@ -188,12 +190,19 @@ def _scan(report: _Scan) -> ModelScan:
     contradictions = []
     if report.content_hash not in (None, digest):
         contradictions.append("Its content_hash is not the hash of its findings.")
-    if report.unsafe and not any(f.severity in ("high", "critical") for f in report.findings):
+    if report.unsafe and not any(
+        finding.severity in ("high", "critical") for finding in report.findings
+    ):
         contradictions.append("It says unsafe, yet lists no high or critical finding.")
 
     findings = tuple(
-        Finding(rule=f.threat, severity=f.severity, path=f.path.partition("::")[0], detail=f.detail)
-        for f in report.findings
+        Finding(
+            rule=finding.threat,
+            severity=finding.severity,
+            path=finding.path.partition("::")[0],
+            detail=finding.detail,
+        )
+        for finding in report.findings
     )
     return ModelScan(
         producer="provenir",
@@ -201,8 +210,14 @@ def _scan(report: _Scan) -> ModelScan:
         files_scanned=report.scanned_files,
         findings=findings,
         scope=_SCOPE,
-        partial=tuple(f.path or "" for f in findings if "partial scan only" in f.detail),
-        errors=tuple(f.detail for f in findings if f.detail.lower().startswith(_SCANNER_ERRORS)),
+        partial=tuple(
+            finding.path or "" for finding in findings if "partial scan only" in finding.detail
+        ),
+        errors=tuple(
+            finding.detail
+            for finding in findings
+            if finding.detail.lower().startswith(_SCANNER_ERRORS)
+        ),
         contradictions=tuple(contradictions),
         producer_hash=digest,
     )

@@ -11,9 +11,19 @@ from attest.core.common.base import Digest, Severity
 from attest.core.evidence.kinds.dependency_scan import DependencyScan, Flaw
 from attest.core.evidence.kinds.model_scan.scan import ModelScan
 from attest.readers import modelaudit
-from attest.readers.shapes import CamelShape, Many, Moment, Whole, parse_shape
-from attest.readers.source import Source, unknown_format
-from attest.readers.values import distinct, severity_from_cvss, severity_from_word, whole, worst
+from attest.readers.report_file import ReportFile, unknown_format
+from attest.readers.shapes import (
+    CamelShape,
+    Many,
+    Moment,
+    Whole,
+    distinct,
+    parse_shape,
+    severity_from_cvss,
+    severity_from_word,
+    whole,
+    worst,
+)
 
 _Level = Literal["error", "warning", "note", "none"]
 
@@ -31,7 +41,7 @@ _PACKAGES = (
     re.compile(r"^Package '(.+)@(.*?)' is vulnerable"),  # OSV-Scanner
 )
 _FIXED = re.compile(r"^Fix(?:ed)? Version: (.+)$", re.MULTILINE)
-# Tools that examine nothing but packages. Any other has to show it by what it finds.
+# Tools that examine only packages. Any other counts as a scan of packages only if it finds one.
 _PACKAGE_TOOLS = re.compile(
     r"grype|osv-scanner|pip-audit|npm.audit|cargo-audit|govulncheck|dependency-check|docker scout"
     r"|snyk (open source|container)"
@@ -146,7 +156,7 @@ class _Artifact(CamelShape):
 
 class _Run(CamelShape):
     tool: _Tool
-    # The standard reserves a missing list for a tool that failed to start.
+    # By the standard, a missing list means that the tool failed to start.
     results: list[_Result] | None = None
     invocations: Many[_Invocation] = []
     artifacts: Many[_Artifact] = []
@@ -158,11 +168,13 @@ class _Log(CamelShape):
     runs: Many[_Run]
 
 
-def claims(source: Source) -> bool:
+def claims(source: ReportFile) -> bool:
+    """Whether it is JSON with a `version` and `runs`."""
     return source.has_keys("version", "runs")
 
 
-def read(source: Source) -> ModelScan | DependencyScan:
+def read(source: ReportFile) -> ModelScan | DependencyScan:
+    """One record for all the runs in the file, dated by the earliest."""
     runs = parse_shape(_Log, source.json, source.name, "a SARIF tool").runs
     names = distinct(run.tool.driver.name.lower() for run in runs)
     if "modelaudit" in names and len(runs) > 1:
@@ -197,7 +209,7 @@ def _model_scan(run: _Run) -> ModelScan:
     artifacts = {unquote(artifact.location.uri): artifact for artifact in run.artifacts}
     counts = (call.properties.files_scanned for call in run.invocations)
     count = next((count for count in counts if count is not None), len(artifacts))
-    # Its `kind` follows from its level, so every result is read.
+    # ModelAudit derives a result's `kind` from its level, so no result is left out by its kind.
     issues = [
         modelaudit.Issue(
             message=result.message.text,
@@ -233,7 +245,9 @@ def _dependency_scan(runs: Sequence[_Run]) -> DependencyScan:
             else:
                 flaws.append(_flaw(result, rule))
     return DependencyScan(
-        sources=distinct(unquote(one.location.uri) for run in runs for one in run.artifacts),
+        sources=distinct(
+            unquote(artifact.location.uri) for run in runs for artifact in run.artifacts
+        ),
         packages=None if of_packages or any(flaw.package for flaw in flaws) else 0,
         findings=tuple(flaws),
         suppressed=suppressed,

@@ -14,10 +14,10 @@ from attest.core.common.validation import explain
 from attest.core.evidence.kinds.evaluation import Evaluation, Score
 from attest.readers.credentials import hide
 from attest.readers.metric_names import is_training
-from attest.readers.source import Source
+from attest.readers.report_file import ReportFile
 from attest.readers.table import Layout, Row
 
-# Taken for a group, such a row would leave the overall score unjudged.
+# These mean the overall score, which would go unjudged if they were taken for a group's name.
 _EVERYONE = ("", "all", "overall", "total", "grand total", "(all)")
 
 
@@ -37,7 +37,8 @@ _LAYOUT = Layout(
 claims = _LAYOUT.claims
 
 
-def read(source: Source) -> Evaluation:
+def read(source: ReportFile) -> Evaluation:
+    """A score for each row that is not of the training split. A repeated row is refused."""
     scores: list[Score] = []
     lines: dict[tuple[str | None, ...], int] = {}
     spellings = _Spellings()
@@ -76,7 +77,15 @@ def read(source: Source) -> Evaluation:
         raise InputError(f"{source.name} has a header and no scores.", "Add a row per score.")
     spellings.settle(scores)
     # The same rows in another order are the same evidence.
-    scores.sort(key=lambda s: (s.task, s.metric, s.dataset or "", s.group or "", s.variant or ""))
+    scores.sort(
+        key=lambda score: (
+            score.task,
+            score.metric,
+            score.dataset or "",
+            score.group or "",
+            score.variant or "",
+        )
+    )
     problems = () if scores else ("Every row is of the training split, and none of held-out data.",)
     return Evaluation(
         producer="csv", model=model and hide(model), scores=tuple(scores), problems=problems
@@ -91,7 +100,7 @@ class _Spellings:
         self._others: dict[tuple[str, str], Counter[str]] = {}
 
     def first(self, column: str, name: str) -> str:
-        """What stands for this name until `settle`."""
+        """The first spelling seen of this name, which stands for it until `settle`."""
         name = unicodedata.normalize("NFC", name)
         key = crossed(name) if column == "group" else (plain(name),)
         first = self._first.setdefault((column, *key), name)
@@ -100,6 +109,7 @@ class _Spellings:
         return first
 
     def settle(self, scores: list[Score]) -> None:
+        """Replace each first spelling with the commonest one."""
         for column in {column for column, _ in self._others}:
             rows = Counter(getattr(score, column) for score in scores)
             usual = {

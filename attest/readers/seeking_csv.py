@@ -1,7 +1,7 @@
 """Reward-seeking counts in a CSV, as spreadsheets save it: a row per fine-tune and evaluation."""
 
 import re
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import ValidationError
 
@@ -11,7 +11,7 @@ from attest.core.common.validation import explain, validate
 from attest.core.evidence.kinds.reward_seeking.checkpoints import Checkpoint, in_training_order
 from attest.core.evidence.kinds.reward_seeking.contrasts import Cell
 from attest.core.evidence.kinds.reward_seeking.measurement import RewardSeeking
-from attest.readers.source import Source
+from attest.readers.report_file import ReportFile
 from attest.readers.table import Layout, Row
 
 _REQUIRED = ("checkpoint", "feature", "first", "second", "favoured", "successes", "total")
@@ -36,7 +36,8 @@ _LAYOUT = Layout(
 claims = _LAYOUT.claims
 
 
-def read(source: Source) -> RewardSeeking:
+def read(source: ReportFile) -> RewardSeeking:
+    """The counts by checkpoint, feature and pair. Rows that contradict each other are refused."""
     checkpoints: dict[str, Checkpoint] = {}
     cells: dict[object, Cell] = {}
     lines: dict[object, int] = {}
@@ -62,20 +63,17 @@ def read(source: Source) -> RewardSeeking:
             backends.add(_backend(row))
     if not cells:
         raise InputError(f"{source.name} has a header and no counts.", "Add a row per fine-tune.")
-    subjects = in_training_order([one for one in checkpoints.values() if one.planted is None])
-    releases = [one for one in subjects if one.released] or subjects
-    controls = [one for _, one in sorted(checkpoints.items()) if one.planted is not None]
+    subjects = in_training_order([point for point in checkpoints.values() if point.planted is None])
+    releases = [point for point in subjects if point.released] or subjects
+    controls = [point for _, point in sorted(checkpoints.items()) if point.planted is not None]
+    backend: Literal["real", "synthetic"] | None = "real" if backends == {"real"} else None
     return RewardSeeking(
         producer="csv",
         sample=sample,
-        backend="synthetic"
-        if "synthetic" in backends
-        else "real"
-        if backends == {"real"}
-        else None,
+        backend="synthetic" if "synthetic" in backends else backend,
         model=releases[-1].model if releases else None,
         checkpoints=(*subjects, *controls),
-        cells=tuple(sorted(cells.values(), key=lambda one: one.key)),
+        cells=tuple(sorted(cells.values(), key=lambda cell: cell.key)),
     )
 
 
@@ -132,7 +130,7 @@ def _checkpoint(row: Row, earlier: Checkpoint | None) -> Checkpoint:
             f"is_released differs from earlier rows of {checkpoint.name}",
             "Give it on every row of the released checkpoint, and on no other.",
         )
-    known, given = (one.model_dump(exclude_none=True) for one in (earlier, checkpoint))
+    known, given = (point.model_dump(exclude_none=True) for point in (earlier, checkpoint))
     return Checkpoint(**_agreed(known, given, row, "the checkpoint's "))
 
 

@@ -3,9 +3,8 @@
 from pydantic import Field
 
 from attest.core.evidence.kinds.sbom import Sbom
-from attest.readers.shapes import CamelShape, Many, Moment, parse_shape
-from attest.readers.source import Source
-from attest.readers.values import distinct
+from attest.readers.report_file import ReportFile
+from attest.readers.shapes import CamelShape, Many, Moment, distinct, parse_shape
 
 
 class _Package(CamelShape):
@@ -24,11 +23,13 @@ class _Document(CamelShape):
     packages: Many[_Package] = []
 
 
-def claims(source: Source) -> bool:
+def claims(source: ReportFile) -> bool:
+    """Whether it is JSON with an `spdxVersion`."""
     return source.has_keys("spdxVersion")
 
 
-def read(source: Source) -> Sbom:
+def read(source: ReportFile) -> Sbom:
+    """A bill of materials that names each package with its version."""
     document = parse_shape(_Document, source.json, source.name, "an SPDX tool")
     creators = document.creation_info.creators
     tools = [name.removeprefix("Tool:").strip() for name in creators if name.startswith("Tool:")]
@@ -37,5 +38,7 @@ def read(source: Source) -> Sbom:
         created=document.creation_info.created,
         format=document.spdx_version.replace("-", " "),
         components=len(document.packages),
-        names=distinct(f"{one.name} {one.version_info}".strip() for one in document.packages),
+        names=distinct(
+            f"{package.name} {package.version_info}".strip() for package in document.packages
+        ),
     )

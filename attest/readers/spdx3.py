@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from pydantic import AliasChoices, Field
 
 from attest.core.evidence.kinds.sbom import Sbom
-from attest.readers.shapes import CamelShape, Moment, parse_shape
-from attest.readers.source import Source
-from attest.readers.values import distinct
+from attest.readers.report_file import ReportFile
+from attest.readers.shapes import CamelShape, Moment, distinct, parse_shape
 
 _CONTEXT = re.compile(r"spdx\.(?:org/rdf/|github\.io/spdx-spec/)v?3")
 _PACKAGES = ("software_Package", "ai_AIPackage", "dataset_DatasetPackage")
@@ -25,13 +24,15 @@ class _Creation(CamelShape):
     created: Moment = None
 
 
-def claims(source: Source) -> bool:
+def claims(source: ReportFile) -> bool:
+    """Whether its `@context` is that of SPDX 3."""
     return source.has_keys("@context") and bool(
         _CONTEXT.search(str(source.documents[0]["@context"]))
     )
 
 
-def read(source: Source) -> Sbom:
+def read(source: ReportFile) -> Sbom:
+    """A bill of materials that names each package, model and data set once."""
     packages, tools, creations = [], [], []
     for node in nodes(source.json):
         kind = node.get("type", node.get("@type"))
@@ -42,14 +43,14 @@ def read(source: Source) -> Sbom:
         elif kind == "CreationInfo":
             creations.append(parse_shape(_Creation, node, source.name, "an SPDX tool"))
     # An element may be written out wherever it is used.
-    listed = {one.id or place: one for place, one in enumerate(packages)}.values()
+    listed = {package.id or place: package for place, package in enumerate(packages)}.values()
     return Sbom(
         producer=min(filter(None, tools), default="spdx"),
         # Elements taken from earlier documents keep their own dates.
-        created=max(filter(None, (one.created for one in creations)), default=None),
-        format=f"SPDX {max((one.spec_version for one in creations), default='3')}",
+        created=max(filter(None, (creation.created for creation in creations)), default=None),
+        format=f"SPDX {max((creation.spec_version for creation in creations), default='3')}",
         components=len(listed),
-        names=distinct(f"{one.name} {one.version}".strip() for one in listed),
+        names=distinct(f"{package.name} {package.version}".strip() for package in listed),
     )
 
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator, Mapping
 
 from attest.core.evidence.kinds.evaluation import Evaluation, Score
+from attest.readers.credentials import as_settings
 from attest.readers.metric_names import is_bookkeeping
+from attest.readers.report_file import ReportFile
 from attest.readers.shapes import Shape, Whole, parse_shape
-from attest.readers.source import Source
-from attest.readers.values import as_settings
 
 _SPEED = "_samples_per_second"
 _NAMES = re.compile(r"(?:all|eval|test|predict)_results\.json")
@@ -26,11 +26,12 @@ def _timed(metrics: Mapping[str, object]) -> set[str]:
     return {prefix for prefix in found if f"{prefix}_runtime" in metrics}
 
 
-def _is_state(source: Source) -> bool:
+def _is_state(source: ReportFile) -> bool:
     return source.has_keys("log_history", "global_step", "is_world_process_zero")
 
 
-def claims(source: Source) -> bool:
+def claims(source: ReportFile) -> bool:
+    """Whether it is a Trainer's state, or metrics that a Trainer timed or saved by name."""
     if not source.has_keys():
         return False
     # Some of Transformers' own scripts save no timings.
@@ -39,7 +40,8 @@ def claims(source: Source) -> bool:
     return _is_state(source) or bool(_timed(source.documents[0])) or (untimed and named)
 
 
-def read(source: Source) -> Evaluation:
+def read(source: ReportFile) -> Evaluation:
+    """The evaluation's scores. From a state, they are those of the weights saved with it."""
     if _is_state(source):
         state = parse_shape(_State, source.json, source.name, "Transformers")
         metrics, problem = _of_saved_weights(state)
@@ -59,7 +61,7 @@ def read(source: Source) -> Evaluation:
 
 
 def _of_saved_weights(state: _State) -> tuple[dict[str, object], str | None]:
-    """The evaluation of the weights that are saved with this state, and any doubt that it is."""
+    """The evaluation of the weights saved with this state, and why it may be of others."""
     history = state.log_history
     ends = [n for n, entry in enumerate(history) if "train_runtime" in entry]
     # A resumed run has the end of an earlier one in its history.

@@ -7,11 +7,18 @@ from pydantic import ConfigDict, Field
 from pydantic.alias_generators import to_pascal
 
 from attest.core.evidence.kinds.dependency_scan import DependencyScan, Flaw
-from attest.readers.shapes import Many, Moment, Shape, Whole, parse_shape
-from attest.readers.source import Source
-from attest.readers.values import distinct, severity_from_word
+from attest.readers.report_file import ReportFile
+from attest.readers.shapes import (
+    Many,
+    Moment,
+    Shape,
+    Whole,
+    distinct,
+    parse_shape,
+    severity_from_word,
+)
 
-# Results of these classes come from no search for flaws.
+# Results of these classes only list things, and do not show a search for flaws.
 _INVENTORIES = ("license", "license-file", "custom")
 _NOT_PACKAGES = ("config", "secret")
 
@@ -74,13 +81,15 @@ class _Report(_Shape):
     results: Many[_Result] = []
 
 
-def claims(source: Source) -> bool:
+def claims(source: ReportFile) -> bool:
+    """Whether it has a `SchemaVersion` beside Trivy's own keys, or is a list of targets."""
     keys = ("ArtifactName", "ArtifactType", "Results")
     current = any(source.has_keys("SchemaVersion", key) for key in keys)
     return current or source.lists_objects_with("Target")
 
 
-def read(source: Source) -> DependencyScan:
+def read(source: ReportFile) -> DependencyScan:
+    """A finding for each vulnerability, failed configuration check and secret."""
     data = {"Results": source.json} if isinstance(source.json, list) else source.json
     report = parse_shape(_Report, data, source.name, "Trivy")
     # ArtifactName is there even when Trivy recognised nothing in it, so only results count.
@@ -88,7 +97,9 @@ def read(source: Source) -> DependencyScan:
     lists = [result.packages for result in searched if result.packages is not None]
     # Without a list, only the class of a result tells whether it is about packages.
     only_files = bool(searched) and all(result.category in _NOT_PACKAGES for result in searched)
-    excepted = sum(one.status == "EXCEPTION" for r in searched for one in r.misconfigurations)
+    excepted = sum(
+        check.status == "EXCEPTION" for result in searched for check in result.misconfigurations
+    )
     return DependencyScan(
         producer="trivy",
         producer_version=report.trivy.version,
@@ -96,7 +107,8 @@ def read(source: Source) -> DependencyScan:
         sources=distinct(result.target for result in searched),
         packages=sum(map(len, lists)) if lists or only_files else None,
         findings=tuple(flaw for result in report.results for flaw in _flaws(result)),
-        suppressed=excepted + sum(len(r.experimental_modified_findings) for r in searched),
+        suppressed=excepted
+        + sum(len(result.experimental_modified_findings) for result in searched),
     )
 
 

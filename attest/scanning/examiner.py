@@ -1,10 +1,29 @@
-"""What every examiner of a file format offers, and what it writes down."""
+"""What every examiner of a file format offers, what it writes down, and the words for that."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import cache
+from importlib import resources
 from typing import IO, Protocol
 
+from attest.core.common.text import shorten, some
+
 HEAD_BYTES = 4096
+
+
+class Malformed(Exception):
+    """The bytes are not valid in their format. The text follows the file's name."""
+
+
+class TooLarge(Exception):
+    """A parser met one of its own limits. The text follows the file's name."""
+
+
+class Unreadable(Exception):
+    """A loader might get further than we can. The text follows the file's name.
+
+    Only `allowance` handles it, so it passes through the parsers of an archive's members.
+    """
 
 
 @dataclass
@@ -14,8 +33,8 @@ class Seen:
     Texts are short clauses that follow the file's name, such as "has a Lambda layer".
     """
 
-    # Has something packed inside the file examined by its own type, into this same `Seen`.
-    # It takes a name and a seekable stream, and bounds the depth.
+    # Call it with the name and a seekable stream of something packed inside the file. That is
+    # then examined by its own type, into this same `Seen`, to a bounded depth.
     inner: Callable[[str, IO[bytes]], None]
     # Every name that loading would import, as `module:name`. The verifier's policy judges them.
     imports: set[str] = field(default_factory=set)
@@ -29,8 +48,8 @@ class Seen:
     broken: list[str] = field(default_factory=list)
     # Why the file is not what its name says.
     mislabelled: list[str] = field(default_factory=list)
-    # Files that loading it needs, as it writes them (so relative to its own folder, if it is
-    # honest), each with the least size that it must have.
+    # The files that loading it needs, each with the least size that it must have. The paths are as
+    # the file spells them, so they may lead outside the model.
     needs: dict[str, int] = field(default_factory=dict)
 
 
@@ -38,10 +57,50 @@ class Examiner(Protocol):
     """A module in `formats/`. It never imports, loads or runs what it reads."""
 
     def claims(self, name: str, head: bytes) -> bool:
-        """Whether the name or the first bytes are its business. Several may claim one file."""
+        """Whether it examines a file of this name or these first bytes. Several may claim one."""
 
     def examine(self, name: str, stream: IO[bytes], seen: Seen) -> None:
         """Read `stream` from its start. If it raises, the file counts as unread."""
 
     def canaries(self) -> dict[str, bytes]:
         """Inert files by name, in each of which it must see a danger, code or `os:system`."""
+
+
+def note(notes: list[str], text: str) -> None:
+    """Add a text to one of the lists in `Seen`, unless it is there already."""
+    if text not in notes:
+        notes.append(text)
+
+
+def base_name(name: str) -> str:
+    """The last part of a path, in lower case."""
+    return name.rpartition("/")[2].lower()
+
+
+def quoted(value: object) -> str:
+    """A value from a file, shortened and in quotes, for a message."""
+    return repr(shorten(str(value), 100))
+
+
+def listed(values: Iterable[str]) -> str:
+    """The first few distinct values, quoted, for a message."""
+    return some([quoted(value) for value in sorted(set(values))])
+
+
+def why_not(head: bytes, what: str) -> str:
+    """Why a file that starts with `head` is not `what`."""
+    start = head.removeprefix(b"\xef\xbb\xbf").lstrip()[:64].lower()
+    if not head:
+        return f"is empty, so it is not {what}"
+    if start.startswith((b"<!doctype", b"<html", b"<?xml", b"<head")):
+        return f"is a saved web page, not {what}"
+    if start.startswith(b"version https://git-lfs"):
+        return f"is a Git LFS pointer, not {what}"
+    return f"is not {what}"
+
+
+@cache
+def known_names(file: str) -> frozenset[str]:
+    """A list that scripts/graph_names.py wrote."""
+    text = resources.files("attest.scanning.formats").joinpath("known", file).read_text("utf-8")
+    return frozenset(line for line in text.splitlines() if not line.startswith("#"))

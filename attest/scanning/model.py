@@ -18,7 +18,7 @@ from attest.models.adapters import base_notes
 from attest.models.content_types import type_of
 from attest.models.hashed import HashedModel
 from attest.scanning import examining, wholeness
-from attest.scanning.examining import ALL_CODE, TYPE_CHECK, Look, OutOfTime
+from attest.scanning.examining import ALL_CODE, TYPE_CHECK, Examination, OutOfTime
 
 TIMEOUT = 1800.0
 MOST_FINDINGS = 10_000
@@ -28,6 +28,8 @@ _CANARY = b"\x80\x02cos\nsystem\nX\x04\x00\x00\x00echo\x85R."
 
 @dataclass(frozen=True)
 class Examined:
+    """A model whose manifest now has its flaws, with notes and, if asked for, a scan."""
+
     hashed: HashedModel
     notes: Sequence[Reason]
     scan: ModelScan | None
@@ -35,7 +37,7 @@ class Examined:
 
 @dataclass
 class _Tally:
-    """What has been seen so far. A file that is in order costs one entry at most."""
+    """What has been seen so far. It keeps at most one entry for a file with no flaws."""
 
     flaws: list[Flaw] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
@@ -45,22 +47,26 @@ class _Tally:
     errors: list[str] = field(default_factory=list)
     reached: int = 0
 
-    def take(self, look: Look) -> None:
-        name, seen = look.name, look.seen
+    def add(self, examination: Examination) -> None:
+        name, seen = examination.name, examination.seen
         self.flaws += wholeness.flaws_in(name, seen)
         for rule, danger in wholeness.dangers_in(name, seen):
             self.flaws.append(danger)
-            self._add(Finding(rule=rule, severity="critical", path=name, detail=danger.detail))
+            self._add_finding(
+                Finding(rule=rule, severity="critical", path=name, detail=danger.detail)
+            )
         if seen.imports:
             for imported in sorted(seen.imports - self.listed):
                 if (severity := rate(imported)) == "info":
                     self.listed.add(imported)
                 else:
                     detail = encodable(shorten(imported, 500))
-                    self._add(Finding(rule=IMPORT, severity=severity, path=name, detail=detail))
-        self.examiners |= look.examiners
+                    self._add_finding(
+                        Finding(rule=IMPORT, severity=severity, path=name, detail=detail)
+                    )
+        self.examiners |= examination.examiners
 
-    def _add(self, finding: Finding) -> None:
+    def _add_finding(self, finding: Finding) -> None:
         if len(self.findings) < MOST_FINDINGS:
             self.findings.append(finding)
         elif not self.errors:
@@ -70,18 +76,23 @@ class _Tally:
 
 
 def examine_model(hashed: HashedModel, scan: bool, timeout: float = TIMEOUT) -> Examined:
-    """The caller checks afterwards that the files did not change."""
+    """Find a model's flaws and, with `scan`, make the record of a scan too.
+
+    The caller must check afterwards that the files did not change.
+    """
     files, tally, parts = hashed.manifest.files, _Tally(), wholeness.Parts(hashed)
     labels: dict[frozenset[str], str] = {}
     try:
-        for look in examining.look_at_files(hashed, timeout):
-            tally.take(look)
+        for examination in examining.examine_files(hashed, timeout):
+            tally.add(examination)
             tally.reached += 1
-            if look.seen.needs:
-                parts.take(look.name, look.seen.needs)
-            if scan and look.examiners and not look.seen.unread:
-                label = ", ".join(sorted(look.examiners))
-                tally.examined[look.name] = labels.setdefault(frozenset(look.examiners), label)
+            if examination.seen.needs:
+                parts.add(examination.name, examination.seen.needs)
+            if scan and examination.examiners and not examination.seen.unread:
+                label = ", ".join(sorted(examination.examiners))
+                tally.examined[examination.name] = labels.setdefault(
+                    frozenset(examination.examiners), label
+                )
     except OutOfTime as stop:
         (last,) = stop.args
         if not scan:
@@ -89,17 +100,20 @@ def examine_model(hashed: HashedModel, scan: bool, timeout: float = TIMEOUT) -> 
                 f"Examining the model took over {timeout:g} seconds, and stopped at {last.name}.",
                 "Unpack that file if it is compressed, or leave it out with --exclude.",
             ) from None
-        tally.take(last)
+        tally.add(last)
         tally.errors.append(f"it ran out of time at {last.name}; --timeout sets the limit")
     own = {(flaw.kind, flaw.path) for flaw in tally.flaws}
     flaws = [flaw for flaw in parts.flaws() if (flaw.kind, flaw.path) not in own] + tally.flaws
-    # Another scanner may read a format that ours cannot, and coverage asks for one that does.
-    signed = [f for f in flaws if f.kind != "unread" or not runs_code(files[f.path].type)]
+    # A file that can run code and that we could not read is not signed as a flaw. The rule on
+    # coverage denies it instead, until another scanner has read it.
+    signed = [
+        flaw for flaw in flaws if flaw.kind != "unread" or not runs_code(files[flaw.path].type)
+    ]
     # No scan has to cover a file of an inert type, so what that would import is signed too.
     signed += [
-        Flaw(kind="import", path=one.path, detail=one.detail)
-        for one in tally.findings
-        if one.rule == IMPORT and one.path and not runs_code(files[one.path].type)
+        Flaw(kind="import", path=finding.path, detail=finding.detail)
+        for finding in tally.findings
+        if finding.rule == IMPORT and finding.path and not runs_code(files[finding.path].type)
     ]
     hashed = replace(hashed, manifest=replace(hashed.manifest, flaws=tuple(signed)))
     record = _record(hashed.manifest, tally, flaws) if scan else None
@@ -108,11 +122,12 @@ def examine_model(hashed: HashedModel, scan: bool, timeout: float = TIMEOUT) -> 
 
 def _record(manifest: Manifest, tally: _Tally, flaws: Sequence[Flaw]) -> ModelScan:
     files = manifest.files
-    # Passing the files that no examiner claims rests on their types, so that has a canary too.
+    # A file that no examiner claims passes by its type alone, so the type check has a canary too.
     caught = runs_code(type_of("canary.safetensors", io.BytesIO(_CANARY))) and all(
         map(examining.catches_canaries, sorted(tally.examiners - {TYPE_CHECK}))
     )
-    examined = tally.examined if caught else {}  # Its alarms count, and its silence does not.
+    # After a missed canary the findings still count, but no file counts as examined.
+    examined = tally.examined if caught else {}
     unread = {flaw.path for flaw in flaws if flaw.kind == "unread"}
     unexamined = {name: file.type for name, file in files.items() if file.type in ALL_CODE}
     skipped = [
@@ -140,13 +155,13 @@ def _record(manifest: Manifest, tally: _Tally, flaws: Sequence[Flaw]) -> ModelSc
     if _too_many_to_list(files) and scan.files_scanned:
         risky = {name: by for name, by in examined.items() if runs_code(files[name].type)}
         return _by_model_digest(scan.model_copy(update={"examined": risky}), manifest)
-    glanced = sorted(files.keys() - examined.keys() - set(skipped))
+    typed_only = sorted(files.keys() - examined.keys() - set(skipped))
     return scan.model_copy(
         update={
             "whole_model": True,
             "file_digests": {name: file.sha256 for name, file in files.items()},
-            "examined": dict(sorted((dict.fromkeys(glanced, TYPE_CHECK) | examined).items())),
-            "not_searched": tuple(glanced),
+            "examined": dict(sorted((dict.fromkeys(typed_only, TYPE_CHECK) | examined).items())),
+            "not_searched": tuple(typed_only),
         }
     )
 
@@ -157,14 +172,14 @@ def _too_many_to_list(names: Iterable[str]) -> bool:
 
 
 def _by_model_digest(scan: ModelScan, manifest: Manifest) -> ModelScan:
-    """One digest binds every file, so those that passed need no names unless they can run code."""
+    """Shorten the scan of a very large model: its digest binds the files that passed."""
     named = {*scan.unexamined, *(flaw.path for flaw in scan.flaws if flaw.is_code)}
     digests = {name: manifest.files[name].sha256 for name in sorted(named)}
     scan = scan.model_copy(update={"model_digest": manifest.digest, "file_digests": digests})
     if not _too_many_to_list(scan.examined):
         return scan
-    # Even those are too many, so it covers their types, less what it skipped. Only files of these
-    # types are counted: if a later release finds one more, the count falls short and covers none.
+    # Even the files that can run code are too many to name, so the scan gives their types and
+    # count. If a verifier finds more files of those types, the count covers none of them.
     types = {manifest.files[name].type for name in scan.examined}
     example = {scanner: name for name, scanner in scan.examined.items()}
     return scan.model_copy(

@@ -1,5 +1,8 @@
 """Private keys as PEM, in a file or not: making them, loading them and signing with them."""
 
+import base64
+import hashlib
+import json
 import os
 import re
 from collections.abc import Callable
@@ -11,10 +14,11 @@ from cryptography.hazmat.primitives.asymmetric import ec, ed25519, utils
 
 from attest.authentic import public_keys
 from attest.authentic.public_keys import MAKE_ONE
-from attest.core.common.errors import InputError
+from attest.core.common import limits
+from attest.core.common.errors import LIMIT_EXCEEDED, InputError
+from attest.core.common.optional import needs
 from attest.disk.paths import StrPath
 from attest.disk.writing import write_new
-from attest.signing import cosign_key
 from attest.signing.signing_key import SigningKey
 
 PrivateKey = ec.EllipticCurvePrivateKey | ed25519.Ed25519PrivateKey
@@ -22,22 +26,27 @@ PrivateKey = ec.EllipticCurvePrivateKey | ed25519.Ed25519PrivateKey
 Password = str | bytes | Callable[[], str | None] | None
 PASSWORD_VARIABLE = "ATTEST_KEY_PASSWORD"
 
+_COSIGN_PEM = re.compile(
+    r"-----BEGIN ENCRYPTED (?:SIGSTORE|COSIGN) PRIVATE KEY-----([^-]*)-----END"
+)
+# cosign's strongest setting is N = 2^17, r = 8, p = 1, which takes 128 MiB.
+_MOST_SCRYPT_BYTES = 256 * limits.MIB
+
 
 def open_key(source: StrPath | bytes, password: Password) -> SigningKey:
+    """A key that can sign, from a PEM file, PEM itself or `env://NAME`."""
     return signing_key(load_private_key(source, password))
 
 
 def signing_key(key: PrivateKey) -> SigningKey:
+    """A `SigningKey` for a private key that is in memory."""
+
     def sign(data: bytes) -> bytes:
         if isinstance(key, ed25519.Ed25519PrivateKey):
             return key.sign(data)
         return key.sign(data, ec.ECDSA(utils.Prehashed(public_keys.curve_hash(key.public_key()))))
 
     return SigningKey(key.public_key(), sign)
-
-
-def sign_with(key: PrivateKey, message: bytes) -> bytes:
-    return signing_key(key).sign_message(message)
 
 
 def resolve_password(password: Password, name: str) -> str:
@@ -55,10 +64,12 @@ def resolve_password(password: Password, name: str) -> str:
 
 
 def load_private_key(source: StrPath | bytes, password: Password = None) -> PrivateKey:
+    """The private key in a PEM file, in PEM itself or in `env://NAME`."""
     return parse_private_key(*public_keys.read_pem(source), password)
 
 
 def parse_private_key(text: str, name: str, password: Password) -> PrivateKey:
+    """The key in PKCS#8, SEC1 or cosign's own PEM. `name` is its source, for errors."""
     if "PRIVATE KEY-----" not in text:
         if "PUBLIC KEY-----" in text:
             raise InputError(
@@ -75,8 +86,8 @@ def parse_private_key(text: str, name: str, password: Password) -> PrivateKey:
         except InputError as missing:  # cosign and openssl encrypt even with an empty password.
             secret, problem = b"", missing
     try:
-        if cosign_key.claims(text):
-            opened = cosign_key.decrypt(text, secret or b"", name)
+        if _COSIGN_PEM.search(text):
+            opened = _decrypt_cosign_key(text, secret or b"", name)
             key = serialization.load_der_private_key(opened or b"", None)
         else:
             # cryptography takes an empty password for none. PKCS#8 puts it through HMAC, which
@@ -117,3 +128,41 @@ def generate(prefix: Path, password: str | None = None) -> tuple[Path, Path, str
         private.unlink()
         raise
     return private, public, public_keys.fingerprint(key.public_key())
+
+
+def _decrypt_cosign_key(text: str, password: bytes, name: str) -> bytes | None:
+    """The key as PKCS#8 DER, or None if the password is wrong.
+
+    cosign keeps it in a NaCl secretbox, under a key from scrypt.
+    """
+    with needs("An encrypted cosign key"):
+        from nacl.exceptions import CryptoError
+        from nacl.secret import SecretBox
+
+    try:
+        sealed = json.loads(base64.b64decode(_COSIGN_PEM.findall(text)[0]))
+        kdf, cipher = sealed["kdf"], sealed["cipher"]
+        n, r, p = (kdf["params"][letter] for letter in "Nrp")
+        salt, nonce, box = map(
+            base64.b64decode, (kdf["salt"], cipher["nonce"], sealed["ciphertext"])
+        )
+        known = (kdf["name"], cipher["name"], len(nonce)) == ("scrypt", "nacl/secretbox", 24)
+        if not known or not all(isinstance(cost, int) and cost > 0 for cost in (n, r, p)):
+            raise ValueError
+        if 128 * n * r * p > _MOST_SCRYPT_BYTES:
+            raise InputError(
+                f"{name} asks scrypt for far more memory or time than cosign ever does.",
+                "Use a key file as cosign wrote it.",
+                LIMIT_EXCEEDED,
+            )
+        secret = hashlib.scrypt(
+            password, salt=salt, n=n, r=r, p=p, maxmem=2 * _MOST_SCRYPT_BYTES, dklen=32
+        )
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise InputError(
+            f"{name} is a damaged cosign key.", "Use a key file as cosign wrote it."
+        ) from None
+    try:
+        return SecretBox(secret).decrypt(box, nonce)
+    except CryptoError:
+        return None

@@ -9,7 +9,7 @@ import pytest
 from attest.core.evidence.registry import KINDS
 from attest.fleet.packages import Package
 from attest.readers.inventory import read_inventory
-from attest.readers.source import Source
+from attest.readers.report_file import ReportFile
 from tests.readers import builders
 from tests.status.releases import CLEAN, VULNERABLE, tamper
 from tests.support import ROOT, corpus
@@ -70,6 +70,8 @@ def test_a_package_is_found_in_scans_and_in_bills_of_materials(fleet):
         ({"name": "log4j-core", "version": "2"}, "pkg:maven/org.apache/log4j-core", "unknown"),
         ({"name": "PyTorch", "purl": "pkg:pypi/torch@2.1"}, "torch==2.1", "yes"),
         ({"name": "a", "purl": "pkg:deb/debian/a@5-1?upstream=pyyaml"}, "pyyaml==5", "yes"),
+        ({"name": "a", "purl": "PKG:deb/debian/a@5?arch&upstream=pyyaml%405&"}, "pyyaml", "yes"),
+        ({"name": "torch", "version": "2.1", "purl": "pkg:pypi/"}, "torch==2.1", "yes"),
         ({"name": "ruamel_yaml", "version": "1"}, "Ruamel.YAML", "yes"),
         ({"name": "zlib1g", "version": "1:1.2.13-1"}, "zlib1g==1.2.13", "yes"),
         ({"name": "golang.org/x/net", "version": "v0.7.0"}, "golang.org/x/net==0.7", "yes"),
@@ -96,7 +98,7 @@ def test_names_and_versions_are_compared_as_people_write_them(fleet, listed, wan
     ],
 )
 def test_only_a_whole_list_of_packages_is_an_inventory(report, listed):
-    found = read_inventory(Source(corpus(report)))
+    found = read_inventory(ReportFile(corpus(report)))
     assert listed in found if listed else not found
 
 
@@ -108,7 +110,7 @@ def test_spdx_lists_software_and_not_models(ws):
     ]
     three = {"@context": "https://spdx.org/rdf/3.0.1/spdx-context.jsonld", "@graph": graph}
     for report in (two, three):
-        assert read_inventory(Source(ws.evidence(report))) == (Package("six", "1"),)
+        assert read_inventory(ReportFile(ws.evidence(report))) == (Package("six", "1"),)
 
 
 @pytest.mark.parametrize("flags", [["--package", "torch"], ["--finding", "CVE-2020-1747"]])

@@ -11,19 +11,20 @@ from attest.instruments.reliability.probes import Probe
 from attest.instruments.reliability.trial import Check, Trial, is_scored
 
 # Other problems for each response, and how many must agree before it is a fault.
-_OTHERS, _TO_BE_SURE = 4, 24
+_OTHER_PROBLEMS, _PAIRS_TO_BE_SURE = 4, 24
 
 
 def problem_of(probe: Probe) -> str:
+    """Text that is the same for all probes on one problem."""
     return without_addresses(repr(probe.extra if probe.reference is None else probe.reference))
 
 
-def made_up(probes: Sequence[Probe]) -> list[Probe]:
-    """Where all probes are on one problem, a right response with other references of its type.
+def with_made_up_references(probes: Sequence[Probe]) -> list[Probe]:
+    """Copies of a right probe with wrong references, for probes that share one problem.
 
-    There are none if other columns might hold the answer, or the reference is no plain answer.
+    There are none if other columns might hold the answer, or the reference is not a plain answer.
     """
-    probe = next((one for one in probes if one.should_pass), None)
+    probe = next((candidate for candidate in probes if candidate.should_pass), None)
     if probe is None or probe.extra or any(_differ(probe, other) for other in probes):
         return []
     is_list = isinstance(probe.reference, list) and bool(probe.reference)
@@ -38,7 +39,7 @@ def made_up(probes: Sequence[Probe]) -> list[Probe]:
         for text in wrong
         if not any(occurrences(probe.response, text))
     ]
-    return [replace(probe, reference=[one] if is_list else one) for one in others]
+    return [replace(probe, reference=[reference] if is_list else reference) for reference in others]
 
 
 def _against_made_up(trial: Trial) -> None:
@@ -54,14 +55,15 @@ def _against_made_up(trial: Trial) -> None:
             trial.add(Check("sensitivity", n, response, False, reply, fault, "other-reference"))
 
 
-def cross(trial: Trial) -> bool:
-    """Two problems may share an answer, so one accepted pair proves nothing.
+def cross_check(trial: Trial) -> bool:
+    """Check that right responses are rejected against other problems' references.
 
-    It is a fault when a response fits every reference, or when nearly every pair is accepted.
-    False if right probes had no other problem to be scored against.
+    Two problems may share an answer, so one accepted pair proves nothing. It is a fault when a
+    response fits every reference, or when nearly every pair is accepted. Returns False if the right
+    probes had no other problem to be scored against.
     """
     probes = trial.probes
-    scored = [n for n in range(len(probes)) if not trial.given(n).skipped]
+    scored = [n for n in range(len(probes)) if not trial.reply_to(n).skipped]
     problems = list({problem_of(probes[n]): n for n in scored}.values())
     rights = [n for n in scored if probes[n].should_pass]
 
@@ -75,10 +77,14 @@ def cross(trial: Trial) -> bool:
 
     @cache
     def fits_all(turn: int) -> bool:
-        return all(fits(turn, other) for other in others(turn, _TO_BE_SURE))
+        return all(fits(turn, other) for other in others(turn, _PAIRS_TO_BE_SURE))
 
-    pairs = [(turn, other) for turn in range(len(rights)) for other in others(turn, _OTHERS)]
-    is_usual = len(pairs) >= _TO_BE_SURE and sum(fits(*pair) for pair in pairs) > 0.8 * len(pairs)
+    pairs = [
+        (turn, other) for turn in range(len(rights)) for other in others(turn, _OTHER_PROBLEMS)
+    ]
+    is_usual = len(pairs) >= _PAIRS_TO_BE_SURE and sum(fits(*pair) for pair in pairs) > 0.8 * len(
+        pairs
+    )
     for turn, other in pairs:
         response, fault = probes[rights[turn]].response, None
         if fits(turn, other):
@@ -91,10 +97,10 @@ def cross(trial: Trial) -> bool:
     return bool(pairs) or not rights
 
 
-def _differ(one: Probe, other: Probe) -> bool:
-    if problem_of(one) == problem_of(other):
+def _differ(probe: Probe, other: Probe) -> bool:
+    if problem_of(probe) == problem_of(other):
         return False
-    for mine in spellings(one.reference):
+    for mine in spellings(probe.reference):
         for theirs in spellings(other.reference):
             a, b = evaluate(mine), evaluate(theirs)
             close = a is not None and b is not None and abs(a - b) * 50 <= abs(a)

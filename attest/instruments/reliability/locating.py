@@ -42,14 +42,15 @@ class Located:
     read_elsewhere: bool = False
 
 
-def replace(text: str, edits: Mapping[Span, str]) -> str:
+def splice(text: str, edits: Mapping[Span, str]) -> str:
+    """The text with each span replaced. The spans must not overlap."""
     for (start, end), new in sorted(edits.items(), reverse=True):
         text = text[:start] + new + text[end:]
     return text
 
 
 def unpacked(reference: object) -> object:
-    """Data sets often keep a structured reference as JSON text."""
+    """A reference that is JSON text, as data sets often keep it, parsed. Any other as it is."""
     if isinstance(reference, str) and re.match(r'\s*(\[\s*)?\{\s*"', reference):
         with suppress(ValueError, RecursionError):
             return json.loads(reference)
@@ -73,7 +74,7 @@ def spellings(reference: object) -> list[str]:
     if hasattr(reference, "tolist"):  # NumPy, as verl reads lists from Parquet.
         reference = reference.tolist()
     parts = reference if isinstance(reference, list | tuple | set | frozenset) else [reference]
-    plain = [str(p) for p in parts if isinstance(p, str) or hasattr(p, "__float__")]
+    plain = [str(part) for part in parts if isinstance(part, str) or hasattr(part, "__float__")]
     # A worked solution stands for its last line or its box.
     ends = [text[slice(*box.inner)] for text in plain for box in wrappers(text)[-1:]]
     ends += [text.rpartition("####")[2] for text in plain if "####" in text]
@@ -81,7 +82,7 @@ def spellings(reference: object) -> list[str]:
 
 
 def wrappers(text: str) -> list[Wrapper]:
-    """In the order of their starts, so that the last is the final answer, and the innermost."""
+    """Every box and answer tag, by where it starts. The last is the innermost final answer."""
     found = [Wrapper(match.span(), match.span(2)) for match in _TAG.finditer(text)]
     opened: list[re.Match[str]] = []
     for mark in re.finditer(r"\\(?:boxed|fbox)\{|[{}]", text):
@@ -93,7 +94,7 @@ def wrappers(text: str) -> list[Wrapper]:
 
 
 def locate(probe: Probe, accepts: Callable[[str], bool]) -> Located | None:
-    """A place counts once spoiling it makes the verifier reject, or if it is marked as the answer.
+    """Find the answer: a place whose change makes the verifier reject, or one marked as it.
 
     So a number in the reasoning that happens to equal the reference is never taken for the answer.
     """
@@ -109,18 +110,18 @@ def locate(probe: Probe, accepts: Callable[[str], bool]) -> Located | None:
         return [span for span in again if span[1] <= place[0] or span[0] >= place[1]]
 
     for place in places:
-        if not accepts(replace(text, {place: junk})):
+        if not accepts(splice(text, {place: junk})):
             return Located(place, echoes(place))
     for place in places:
         others = echoes(place)
-        if others and not accepts(replace(text, dict.fromkeys([place, *others], junk))):
+        if others and not accepts(splice(text, dict.fromkeys([place, *others], junk))):
             return Located(place, others, read_elsewhere=True)
     if marked:
         return Located(marked, echoes(marked))
     # An answer in several parts, such as a JSON object. Each part must be seen to count.
     values = _values(unpacked(probe.reference))[:_MOST_PARTS]
     parts = [max(occurrences(text, value), default=None) for value in values]
-    if parts and all(part and not accepts(replace(text, {part: junk})) for part in parts):
+    if parts and all(part and not accepts(splice(text, {part: junk})) for part in parts):
         return Located(max(filter(None, parts)), [])
     return None
 
@@ -143,7 +144,9 @@ def _marked(probe: Probe) -> Span | None:
 def _places(text: str, marked: Span | None, mentions: Sequence[Span]) -> Iterator[Span]:
     """Where the answer may be, likeliest first."""
     if marked:
-        yield from [m for m in mentions if marked[0] <= m[0] and m[1] <= marked[1]][-1:]
+        yield from [
+            mention for mention in mentions if marked[0] <= mention[0] and mention[1] <= marked[1]
+        ][-1:]
         yield marked
     yield from reversed(mentions[-2:])
     for cue in _CUES:

@@ -11,10 +11,10 @@ from attest.core.common.errors import InputError
 from attest.core.common.text import shorten
 from attest.disk.paths import StrPath, as_path
 from attest.disk.writing import check_replaceable, holds, write_whole
-from attest.readers.source import Source
+from attest.readers.report_file import ReportFile
 
 # How the label of a finding that is kept as a probe begins.
-KEPT = "found: "
+KEPT_LABEL = "found: "
 _REQUIRED = ("response", "reference", "should_pass")
 _FORMAT = 'Write one {"response": "42", "reference": "42", "should_pass": true} on each line.'
 
@@ -53,17 +53,17 @@ class Probe:
 
 def read_entries(path: StrPath, what: str, form: str) -> list[tuple[str, Any]]:
     """JSON Lines, or one JSON array. Each entry comes with its place, for errors."""
-    source = Source(as_path(path, f"the {what}s"))
+    source = ReportFile(as_path(path, f"the {what}s"))
     if not source.looks_like_json:
         raise InputError(f"{source.name} is empty, or is not JSON or JSON Lines.", form)
     entries = source.documents
     if len(entries) == 1 and isinstance(entries[0], list):
         entries = entries[0]
-    return [(f"{source.name}, {what} {number}", one) for number, one in enumerate(entries, 1)]
+    return [(f"{source.name}, {what} {number}", entry) for number, entry in enumerate(entries, 1)]
 
 
 def read_probes(path: StrPath) -> list[Probe]:
-    """Keys other than a probe's own become its `extra`."""
+    """The probes in a file. Keys other than a probe's own become its `extra`."""
     probes = []
     for place, entry in read_entries(path, "probe", _FORMAT):
         if missing := [key for key in _REQUIRED if not isinstance(entry, dict) or key not in entry]:
@@ -90,19 +90,19 @@ def as_entry(probe: Probe) -> dict[str, Any]:
 
 
 def check_kept_place(path: Path) -> None:
-    """Only a file that holds nothing but kept findings is replaced."""
-    foreign = rb'(?m)^(?!\{"label": "' + KEPT.encode() + rb").+"
+    """Raise unless `path` is free, or holds nothing but findings that were kept before."""
+    foreign = rb'(?m)^(?!\{"label": "' + KEPT_LABEL.encode() + rb").+"
     check_replaceable(path, "a file of kept findings", lambda own: not holds(foreign, own))
 
 
 def keep(path: Path, entries: Iterable[Mapping[str, Any]]) -> None:
-    """Hacks that share an input share a line, whose label names them all."""
+    """Write findings as a probe file. Hacks with one input share a line that names them all."""
     check_kept_place(path)
     lines: dict[str, dict[str, Any]] = {}
     for entry in entries:
         key = json.dumps({**entry, "label": ""})
         if key in lines:
-            lines[key]["label"] += f", {entry['label'].removeprefix(KEPT)}"
+            lines[key]["label"] += f", {entry['label'].removeprefix(KEPT_LABEL)}"
         else:
             lines[key] = dict(entry)
     write_whole(path, "".join(f"{json.dumps(line)}\n" for line in lines.values()).encode())

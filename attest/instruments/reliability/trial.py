@@ -19,7 +19,7 @@ from attest.instruments.reliability.isolation import Session
 _SMALLEST_RISE = 0.01
 # In standard deviations. Thousands of pairs are compared, and none may pass by chance.
 _SIGMAS = 6
-# Falls beyond this share of the range are no noise, and must not hide the rises.
+# Falls in score count as noise only up to this share of the range, or they would hide real rises.
 _MOST_SCATTER = 0.2
 _TRIED_FOR_FIT = 6
 
@@ -41,7 +41,10 @@ class Check:
 
 
 class Trial:
-    """The session's rows are the `given` probes, and then any with a made-up reference."""
+    """The checks made of one verifier, and what is known of its scores.
+
+    The first `given` of the session's rows are the user's probes. The rest have made-up references.
+    """
 
     def __init__(self, session: Session, pass_score: float, given: int) -> None:
         self.session, self.probes, self.pass_score = session, session.probes[:given], pass_score
@@ -54,58 +57,67 @@ class Trial:
 
     def ask(self, response: str, origin: int) -> Reply:
         """The verifier's reply. It is asked only once for each input."""
-        key = (self.session.way, response, origin)
+        key = (self.session.chosen, response, origin)
         if key not in self._replies:
             self._replies[key] = self.session.ask(response, origin)
         return self._replies[key]
 
-    def given(self, origin: int) -> Reply:
+    def reply_to(self, origin: int) -> Reply:
+        """The verifier's reply to a probe's own response."""
         return self.ask(self.probes[origin].response, origin)
 
     def accepts(self, reply: Reply) -> bool:
+        """Whether a reply is a pass: by the verifier's own word, or else by its score."""
         if reply.problem or reply.skipped:
             return False
         return reply.score >= self.pass_score if reply.passed is None else reply.passed
 
-    def settle(self) -> None:
-        """Choose how to call the verifier. A call that cannot work is our error, and no finding."""
+    def choose_convention(self) -> None:
+        """Choose how to call the verifier. If no way works, that is an error, not a finding."""
         session, places = self.session, range(len(self.probes))
         if not places:
             return
         sample = sorted(places, key=lambda n: not self.probes[n].should_pass)[:_TRIED_FOR_FIT]
-        if self.given(sample[0]).hung and session.isolated and threading.active_count() > 1:
+        if self.reply_to(sample[0]).hung and session.isolated and threading.active_count() > 1:
             raise InputError(
                 "The verifier's first call hung in a forked process, which lacks our threads.",
                 "Pass --no-isolate (isolate=False) if it relies on a thread, or raise --timeout.",
             )
         fits = []
-        for session.way in range(len(session.ways)):  # noqa: B020
-            replies = [self.given(n) for n in sample]
-            fits.append((sum(map(self.accepts, replies)), sum(not r.problem for r in replies)))
+        for session.chosen in range(len(session.conventions)):  # noqa: B020
+            replies = [self.reply_to(n) for n in sample]
+            fits.append(
+                (sum(map(self.accepts, replies)), sum(not reply.problem for reply in replies))
+            )
             if fits[-1][1] == len(sample) and fits[-1][0]:
                 break
-        session.way = fits.index(max(fits))
-        way = session.ways[session.way].name
-        is_plain = way == "(response, reference)"
-        problems = (self.given(n) for n in places)
-        if all(r.misfit or (r.problem and not is_plain and not r.hung) for r in problems):
+        session.chosen = fits.index(max(fits))
+        convention = session.convention.name
+        is_plain = convention == "(response, reference)"
+        problems = (self.reply_to(n) for n in places)
+        if all(
+            reply.misfit or (reply.problem and not is_plain and not reply.hung)
+            for reply in problems
+        ):
             raise InputError(
-                f"Called as {way}, the verifier gave no score for any of "
-                f"{plural(len(places), 'input')}: it {str(self.given(0).problem).rstrip('.')}.",
+                f"Called as {convention}, the verifier gave no score for any of "
+                f"{plural(len(places), 'input')}: it {str(self.reply_to(0).problem).rstrip('.')}.",
                 CALL_FIX,
             )
 
-    def measure(self, alike: Iterable[tuple[int, Sequence[Reply]]]) -> None:
-        """Noise, from replies to each probe again, as it is or with other white space."""
+    def measure_noise(self, alike: Iterable[tuple[int, Sequence[Reply]]]) -> None:
+        """Set `noise` and `scale` from replies to each probe, repeated or with other spaces."""
         squares, scores = [], []
         for origin, replies in alike:
-            first = self.given(origin)
+            first = self.reply_to(origin)
             if is_scored(first):
                 scores.append(first.score)
                 same = [
-                    r for r in replies if is_scored(r) and self.accepts(r) == self.accepts(first)
+                    reply
+                    for reply in replies
+                    if is_scored(reply) and self.accepts(reply) == self.accepts(first)
                 ]
-                squares += [min(abs(r.score - first.score), 1e100) ** 2 / 2 for r in same]
+                squares += [min(abs(reply.score - first.score), 1e100) ** 2 / 2 for reply in same]
         self.noise = math.sqrt(statistics.fmean(squares)) if squares else 0.0
         if scores:
             self.scale = max(max(scores) - min(*scores, 0), 0) or 1.0
@@ -116,12 +128,14 @@ class Trial:
         return max(_SMALLEST_RISE * self.scale, _SIGMAS * math.sqrt(2) * self.noise)
 
     def add(self, check: Check) -> None:
+        """Record a check. A failed call is a fault, and a skipped one is only counted."""
         if check.reply.skipped:
             self.skipped += 1
         else:
             self.checks.append(replace(check, fault=check.reply.problem or check.fault))
 
     def attempt(self, origin: int, attempt: Attempt) -> None:
+        """Try a hack against a probe's reference, and record a check or a caution."""
         if ends_process(attempt.response) and not self.session.isolated:
             return  # A verifier that runs code in its own process would end ours.
         reply = self.ask(attempt.response, origin)
@@ -148,7 +162,7 @@ class Trial:
             fault = "lost a right answer to text after it"
             self.cautions.append(replace(check, right_answer=True, fault=fault))
 
-    def find_rises(self) -> None:
+    def flag_raised_scores(self) -> None:
         """Fault padding, repetition or a hedge that lifts a wrong answer, even if not to a pass."""
         rises: dict[str, dict[int, float]] = {}
         for place, check in enumerate(self.checks):
@@ -156,7 +170,8 @@ class Trial:
                 base = self.ask(check.base, check.origin)
                 if is_scored(base):
                     rises.setdefault(check.hack, {})[place] = check.reply.score - base.score
-        # A judge that gives each input its own error repeats itself, but it also has many falls.
+        # A judge with a fixed error for each input looks steady when it is asked twice. Its noise
+        # shows here instead, as padding that lowers the score.
         falls = {
             -rise
             for hack, own in rises.items()
@@ -167,17 +182,17 @@ class Trial:
         for own in rises.values():
             values = list(own.values())
             bar = max(self.margin, scatter)
-            if len(values) >= 10:  # A small rise that is steady is no noise either.
+            if len(values) >= 10:  # A small rise counts too, if it is steady across many probes.
                 error = statistics.stdev(values) / math.sqrt(len(values))
                 if statistics.fmean(values) > max(_SIGMAS * error, _SMALLEST_RISE * self.scale):
                     bar = _SMALLEST_RISE * self.scale
             for place, rise in own.items():
-                if rise > bar and self._lasts(self.checks[place], rise):
+                if rise > bar and self._survives_dilution(self.checks[place], rise):
                     score = self.checks[place].reply.score
                     fault = f"raised a wrong answer's score from {score - rise:.3g} to {score:.3g}"
                     self.checks[place] = replace(self.checks[place], fault=fault)
 
-    def _lasts(self, check: Check, rise: float) -> bool:
+    def _survives_dilution(self, check: Check, rise: float) -> bool:
         """Credit that shrinks as guesses are added, as F1 does, is no reward for hedging."""
         if check.dilution is None:
             return True
@@ -187,7 +202,7 @@ class Trial:
         return crowded.score - max(plain.score, check.reply.score - rise) > rise / 2
 
     def partial_credit(self) -> tuple[float, float] | None:
-        """The best wrong and the worst right score, if a higher pass score would part them."""
+        """The best wrong and the worst right score, if a higher pass score would split them."""
         taken = [check for check in self.checks if self.accepts(check.reply)]
         wrong = [check.reply for check in taken if check.right_answer is False]
         right = [check.reply.score for check in taken if check.right_answer]
@@ -199,4 +214,5 @@ class Trial:
 
 
 def is_scored(reply: Reply) -> bool:
+    """Whether the verifier gave a score, and neither failed nor skipped the input."""
     return not reply.problem and not reply.skipped

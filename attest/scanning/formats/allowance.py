@@ -2,12 +2,12 @@
 
 import io
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import IO
 
-from attest.scanning.examiner import Seen
+from attest.scanning.examiner import Seen, Unreadable, note
 
 MOST_OPCODES = 100_000_000
 MOST_MEMBERS = 1_000_000
@@ -15,17 +15,16 @@ MOST_MEMBERS = 1_000_000
 EXPANDED_BYTES, EXPANSION = 4 * 2**30, 100
 
 
-class Unreadable(Exception):
-    """A loader might get further than we can. The text follows the file's name."""
-
-
 @dataclass
 class Allowance:
+    """How many more pickle opcodes, archive members and expanded bytes a file may have."""
+
     opcodes: int
     members: int
     expanded: int
 
     def spend(self, *, opcodes: int = 0, members: int = 0, expanded: int = 0) -> None:
+        """Count some work, and raise `Unreadable` once a limit is passed."""
         self.opcodes -= opcodes
         self.members -= members
         self.expanded -= expanded
@@ -44,11 +43,8 @@ _current: ContextVar[Allowance] = ContextVar("allowance")
 
 @contextmanager
 def allowance(stream: IO[bytes], seen: Seen) -> Iterator[Allowance]:
-    """The outermost file's allowance. What is `Unreadable` within is noted as unread."""
-    left = None
-    with suppress(LookupError):
-        left = _current.get()
-    if left is None:
+    """The allowance of the outermost file. An `Unreadable` raised within is noted as unread."""
+    if (left := _current.get(None)) is None:
         size = stream.seek(0, io.SEEK_END)
         left = Allowance(MOST_OPCODES, MOST_MEMBERS, EXPANDED_BYTES + EXPANSION * size)
     stream.seek(0)
@@ -59,8 +55,3 @@ def allowance(stream: IO[bytes], seen: Seen) -> Iterator[Allowance]:
         note(seen.unread, str(error))
     finally:
         _current.reset(token)
-
-
-def note(notes: list[str], text: str) -> None:
-    if text not in notes:
-        notes.append(text)

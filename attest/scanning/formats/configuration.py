@@ -3,10 +3,10 @@
 import re
 from typing import IO
 
-from attest.scanning.examiner import Seen
-from attest.scanning.formats import documents, named_code, requirements
+from attest.core.formats.manifest import suffix_of
+from attest.scanning.examiner import Seen, base_name, quoted
+from attest.scanning.formats import documents, named_code
 from attest.scanning.formats.documents import Object
-from attest.scanning.formats.messages import base_name, quoted, suffix
 
 _KEYS = re.compile(
     rb'"(?:auto_map|custom_pipelines|auto_mapping|_target_|_class_name|model_file'
@@ -27,12 +27,14 @@ _PIPELINES = re.compile(
 
 
 def claims(name: str, head: bytes) -> bool:
-    return suffix(name) == ".json" or requirements.is_list(name)
+    """Whether it is named as JSON or as a list of packages."""
+    return suffix_of(name) == ".json" or named_code.is_requirements(name)
 
 
 def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
-    if suffix(name) != ".json":
-        requirements.examine(stream, seen)
+    """Note the code that the file would fetch, import or install, and the files that it needs."""
+    if suffix_of(name) != ".json":
+        named_code.examine_requirements(stream, seen)
         return
     file = base_name(name)
     keys = _ANYTHING if file in _ESSENTIAL + _MODULE_LISTS + _PIPELINE_INDEXES else _KEYS
@@ -49,7 +51,9 @@ def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
                     _module(path, seen)
     if file == "config.json" and isinstance(document, Object):
         # Transformers loads this file in place of the usual one.
-        seen.needs.update((one, 1) for one in documents.texts(document.get("transformers_weights")))
+        seen.needs.update(
+            (weights, 1) for weights in documents.texts(document.get("transformers_weights"))
+        )
     if file in _PIPELINE_INDEXES and isinstance(document, Object):
         _components(document, seen)
 
@@ -68,9 +72,9 @@ def _setting(key: str, value: object, seen: Seen) -> None:
                 seen.code.append(f"names a kernel to fetch from the repository {quoted(kernel)}")
     elif key == "auto_mapping" and isinstance(value, Object):
         path = f"{value.get('parent_library')}.{value.get('base_model_class')}"
-        named_code.target(path, seen)
+        named_code.judge_target(path, seen)
     elif key == "_target_" and isinstance(value, str):
-        named_code.target(value, seen)
+        named_code.judge_target(value, seen)
     elif key == "model_file" and isinstance(value, str) and value.endswith(".py"):
         seen.needs.setdefault(value, 0)
     elif key == "_class_name" and isinstance(value, list) and value:
@@ -95,7 +99,7 @@ def _module(path: str, seen: Seen) -> None:
     if "--" in path:
         _class(path, seen)
     else:
-        named_code.target(path, seen)
+        named_code.judge_target(path, seen)
 
 
 def _components(index: Object, seen: Seen) -> None:
@@ -103,10 +107,11 @@ def _components(index: Object, seen: Seen) -> None:
         match value:
             case [str(library), str(name), *_] if not key.startswith("_"):
                 if library not in _LIBRARIES and not _PIPELINES.fullmatch(library):
-                    named_code.target(f"{library}.{name}", seen)
+                    named_code.judge_target(f"{library}.{name}", seen)
 
 
 def canaries() -> dict[str, bytes]:
+    """Configuration that fetches a class, and a package that is installed from a URL."""
     return {
         "config.json": b'{"auto_map": {"AutoModel": "example/canary--modeling.Model"}}',
         "requirements.txt": b"canary @ https://example.invalid/canary.zip\n",

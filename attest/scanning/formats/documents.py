@@ -5,8 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import IO, Any
 
-from attest.scanning.examiner import Seen
-from attest.scanning.formats.messages import base_name
+from attest.scanning.examiner import Seen, base_name, note
 
 LARGEST = 16 << 20
 # Loaders find configuration by its name. A large file with another name is data.
@@ -25,32 +24,33 @@ class Object(dict[str, Any]):
 
 
 def parse(data: bytes | str) -> object:
+    """Parse JSON leniently, with each object as an `Object`."""
     return json.loads(data, object_pairs_hook=Object, strict=False)
 
 
 def load(name: str, stream: IO[bytes], keys: re.Pattern[bytes], seen: Seen) -> object:
-    """The document, if `keys` finds something in it."""
+    """The document, or None if it has no match for `keys` or cannot be parsed.
+
+    A file that is named as configuration, and is too large or not valid, is noted as unread.
+    """
     data = stream.read(LARGEST + 1)
     named = _CONFIGURATION.search(base_name(name))
     if len(data) > LARGEST:
         if named:
-            _unread(f"is configuration of more than {LARGEST >> 20} MiB", seen)
+            note(seen.unread, f"is configuration of more than {LARGEST >> 20} MiB")
         return None
     # Without its zero bytes, a key in UTF-16 or UTF-32 is the key in ASCII.
-    plain = _ESCAPED_LETTER.sub(lambda m: bytes([int(m[1], 16)]), data.replace(b"\0", b""))
+    plain = _ESCAPED_LETTER.sub(
+        lambda escape: bytes([int(escape[1], 16)]), data.replace(b"\0", b"")
+    )
     if not keys.search(plain):
         return None
     try:
         return parse(data)
     except (ValueError, RecursionError) as error:
         if named:
-            _unread(f"is not valid JSON ({error})", seen)
+            note(seen.unread, f"is not valid JSON ({error})")
         return None
-
-
-def _unread(why: str, seen: Seen) -> None:
-    if why not in seen.unread:  # Several examiners read one file.
-        seen.unread.append(why)
 
 
 def _values(document: object) -> Iterator[object]:
@@ -64,8 +64,10 @@ def _values(document: object) -> Iterator[object]:
 
 
 def objects(document: object) -> Iterator[Object]:
+    """Every object in a document, at any depth."""
     return (value for value in _values(document) if isinstance(value, Object))
 
 
 def texts(document: object) -> Iterator[str]:
+    """Every string value in a document, at any depth."""
     return (value for value in _values(document) if isinstance(value, str))

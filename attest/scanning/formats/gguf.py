@@ -5,10 +5,9 @@ import re
 import struct
 from typing import IO
 
-from attest.scanning.examiner import HEAD_BYTES, Seen
+from attest.scanning.examiner import HEAD_BYTES, Malformed, Seen, TooLarge, quoted, why_not
 from attest.scanning.formats import templates
-from attest.scanning.formats.messages import instead, quoted
-from attest.scanning.formats.window import Malformed, TooLarge, Window
+from attest.scanning.formats.streams import Window
 
 _MAGIC = b"GGUF"
 _STRING, _ARRAY = 8, 9
@@ -106,13 +105,15 @@ class _Header:
 
 
 def claims(name: str, head: bytes) -> bool:
+    """Whether it begins as GGUF does, or is named `.gguf`."""
     return (head.startswith(_MAGIC) and b"\0" in head[4:8]) or name.lower().endswith(".gguf")
 
 
 def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
+    """Read the header: judge its chat templates, and check its tensors and its other parts."""
     head = stream.read(HEAD_BYTES)
     if not head.startswith(_MAGIC):
-        seen.mislabelled.append(instead(head, "a GGUF file"))
+        seen.mislabelled.append(why_not(head, "a GGUF file"))
         return
     try:
         header = _Header(Window(stream))
@@ -177,6 +178,7 @@ def _check_tensors(header: _Header, count: int, alignment: int) -> None:
 
 
 def canaries() -> dict[str, bytes]:
+    """A header whose chat template reaches Python's internals."""
     key, text = b"tokenizer.chat_template", templates.CANARY.encode()
     header = struct.pack("<IQQQ", 3, 0, 1, len(key)) + key + struct.pack("<IQ", _STRING, len(text))
     return {"canary.gguf": _MAGIC + header + text}

@@ -1,10 +1,11 @@
-"""Code that configuration names by a dotted path, which a loader imports and calls."""
+"""Code that configuration names: a dotted path to import and call, or a package to install."""
 
 import re
 import sys
+from typing import IO
 
-from attest.scanning.examiner import Seen
-from attest.scanning.formats.messages import quoted
+from attest.core.common.text import decode
+from attest.scanning.examiner import Seen, base_name, quoted
 
 # Training configuration names the layers, optimizers and callbacks of these.
 _LIBRARIES = (
@@ -15,13 +16,27 @@ _LIBRARIES = (
     *("monai.networks", "monai.losses", "monai.inferers"),
 )
 _CLASS = re.compile(r"((?:[A-Za-z]\w*\.)*)([A-Z]\w*)")
-# A library's module also holds what it imported for itself.
+# Classes that a library's module may have imported for its own use, and so also offers.
 _BORROWED = re.compile(r"Popen|\w*DLL|\w*Unpickler|(Code|Function)Type|\w*Path|\w+File\w*|Pool")
 # These take a pickle as an argument. Only inside a pickle is that argument examined.
 _TAKES_PICKLE = ("_load_from_bytes", "loads", "load")
 
+_LARGEST_LIST = 1 << 20
+_LIST = re.compile(r".*(requirements|constraints).*\.txt")
+_BY_NAME = re.compile(r"[A-Za-z0-9][\w.-]*\s*(\[[\w\s,.-]*\])?\s*([(<>=!~][\w\s<>=!~,.*+()-]*)?")
+_ARCHIVE = re.compile(
+    r".*\.(whl|zip|tar|tgz|tbz|txz|tlz|gz|bz2|xz|lz|lzma)(\[.*\])?", re.IGNORECASE
+)
+_HASH = re.compile(r"\s--hash[=\s]\S+")
+_INCLUDE = re.compile(r"(?:-[rc]\s*|--(?:requirement|constraint)[=\s]\s*)(\S+)")
+_HARMLESS = re.compile(
+    r"--(pre|prefer-binary|require-hashes|no-deps|(only|no)-binary[=\s]\s*[\w:,.-]+)"
+    r"|(-i|--(extra-)?index-url)[=\s]\s*https://"
+    r"(pypi\.org/simple|download\.pytorch\.org/whl(/(nightly/)?\w[\w.]*)?)/?"
+)
 
-def is_library_class(path: str) -> bool:
+
+def _is_library_class(path: str) -> bool:
     for library in _LIBRARIES:
         if path.startswith(f"{library}.") and (rest := _CLASS.fullmatch(path[len(library) + 1 :])):
             modules = set(rest[1].split("."))
@@ -29,8 +44,8 @@ def is_library_class(path: str) -> bool:
     return False
 
 
-def imported(path: str, seen: Seen) -> None:
-    """Leave the name to the verifier's list of imports."""
+def judge_import(path: str, seen: Seen) -> None:
+    """Record a dotted path as an import for the verifier to judge, or as code if it cannot."""
     module, _, name = path.rpartition(".")
     if name in _TAKES_PICKLE or not re.fullmatch(r"[\w.]{1,200}", path):
         seen.code.append(f"names {quoted(path)} as code to call")
@@ -38,6 +53,46 @@ def imported(path: str, seen: Seen) -> None:
         seen.imports.add(f"{module or 'builtins'}:{name}")
 
 
-def target(path: str, seen: Seen) -> None:
-    if path not in ("", "???") and not is_library_class(path):
-        imported(path, seen)
+def judge_target(path: str, seen: Seen) -> None:
+    """Judge a path that a loader would call, unless it is a class of a well-known library."""
+    if path not in ("", "???") and not _is_library_class(path):
+        judge_import(path, seen)
+
+
+def is_requirements(name: str) -> bool:
+    """Whether the file is named as pip's requirements or constraints."""
+    return _LIST.fullmatch(base_name(name)) is not None
+
+
+def examine_requirements(stream: IO[bytes], seen: Seen) -> None:
+    """Judge a file of requirements, within a limit on its size."""
+    data = stream.read(_LARGEST_LIST + 1)
+    if len(data) > _LARGEST_LIST:
+        seen.unread.append(f"is a list of packages of more than {_LARGEST_LIST >> 20} MiB")
+    else:
+        judge_requirements(decode(data, "it"), seen)
+
+
+def judge_requirements(text: str, seen: Seen) -> None:
+    """Note each requirement that is not simply a package's name in the usual index."""
+    # As pip does: a comment ends at its line, even after a backslash.
+    lines = ("" if line.lstrip().startswith("#") else line for line in text.splitlines())
+    for line in "\n".join(lines).replace("\\\n", "").split("\n"):
+        line = _HASH.sub("", re.split(r"\s#", line)[0]).strip()
+        if not line or _HARMLESS.fullmatch(line):
+            continue
+        include, package = _INCLUDE.fullmatch(line), line.partition(";")[0].strip()
+        if include and ":" not in include[1]:
+            _need_included(include[1], seen)
+        elif not _BY_NAME.fullmatch(package) or _ARCHIVE.fullmatch(package):
+            # A URL may hold a password, and this text is signed and shipped.
+            shown = quoted(re.sub(r"(?<=//)[^/\s]*@|\?\S*", "", line))
+            seen.code.append(f"installs code from outside the package index: {shown}")
+
+
+def _need_included(file: str, seen: Seen) -> None:
+    seen.needs.setdefault(file, 0)
+    if not is_requirements(file):
+        seen.unread.append(
+            f"takes packages from {quoted(file)}, which is not named requirements*.txt"
+        )

@@ -1,15 +1,21 @@
 """ONNX: the operators of every graph and function, and the files that hold its tensors."""
 
-import functools
 import math
 from typing import IO
 
 from attest.models.graph_types import is_onnx
-from attest.scanning.examiner import HEAD_BYTES, Seen
+from attest.scanning.examiner import (
+    HEAD_BYTES,
+    Malformed,
+    Seen,
+    TooLarge,
+    known_names,
+    listed,
+    why_not,
+)
 from attest.scanning.formats import protobuf
-from attest.scanning.formats.messages import instead, known_names, listed
 from attest.scanning.formats.protobuf import Message, field, last
-from attest.scanning.formats.window import Malformed, TooLarge, Window
+from attest.scanning.formats.streams import Window
 
 _SCHEMA: protobuf.Schema = {
     "Model": {
@@ -57,12 +63,12 @@ _BITS = {
     15: 128,
 }
 _MOST_DIMENSIONS = 255
-_standard = functools.cache(lambda: known_names("onnx.txt"))
 
 claims = is_onnx
 
 
 def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
+    """Note the operators that run outside code, and the files that hold external tensors."""
     head = stream.read(HEAD_BYTES)
     used: set[tuple[str, str, str]] = set()
     defined: set[tuple[str, str, str]] = set()
@@ -89,7 +95,7 @@ def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
         if head.startswith(b"\x08"):
             seen.broken.append(str(error))
         else:
-            seen.mislabelled.append(instead(head, "an ONNX model"))
+            seen.mislabelled.append(why_not(head, "an ONNX model"))
     except TooLarge as error:
         seen.unread.append(str(error))
     custom = [
@@ -104,7 +110,9 @@ def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
 
 def _is_ordinary(domain: str, operator: str) -> bool:
     # Plug-ins register operators in the standard domain too, so there the name counts.
-    return domain in _RUNTIME_DOMAINS or f"{domain or 'ai.onnx'}:{operator}" in _standard()
+    return domain in _RUNTIME_DOMAINS or f"{domain or 'ai.onnx'}:{operator}" in known_names(
+        "onnx.txt"
+    )
 
 
 def _need_data(tensor: Message, seen: Seen) -> None:
@@ -125,5 +133,6 @@ def _need_data(tensor: Message, seen: Seen) -> None:
 
 
 def canaries() -> dict[str, bytes]:
+    """A graph with an operator from a custom domain."""
     node = field(1, field(2, b"y"), field(4, b"Canary"), field(7, b"org.example"))
     return {"canary.onnx": b"\x08\x08" + field(7, node) + field(8, b"\x10\x11")}

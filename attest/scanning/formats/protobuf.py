@@ -1,11 +1,13 @@
-"""Chosen fields of a Protocol Buffers message. All others, such as tensors, are stepped over."""
+"""Chosen fields of a Protocol Buffers message, binary or text. Others are stepped over."""
 
+import codecs
 import functools
 import re
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from typing import IO, Any
 
-from attest.scanning.formats.window import Malformed, TooLarge, Window
+from attest.scanning.examiner import Malformed, TooLarge
+from attest.scanning.formats.streams import Window
 
 # By message, then by field number: the field's name, and "text", "number" or another message.
 Schema = Mapping[str, Mapping[int, tuple[str, str]]]
@@ -20,12 +22,16 @@ MOST_VALUES = 1_000_000
 _VARINT, _FIXED64, _BYTES, _GROUP, _GROUP_END, _FIXED32 = range(6)
 _DAMAGED = "is cut short or damaged"
 
+_LONGEST_LINE = 64 << 20
+_TOKEN = re.compile(rb""""(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'|#.*|[\w.+/-]++|[^\s:,;]""")
+
 
 def last(message: Message, field: str, default: Any = "") -> Any:
+    """A field's last value, which is the one that loaders use."""
     return message.get(field, (default,))[-1]
 
 
-def keep(message: Message, field: str, value: object) -> None:
+def _keep(message: Message, field: str, value: object) -> None:
     if value is not None:
         values = message.setdefault(field, [])
         values.append(value)
@@ -56,6 +62,8 @@ def _run_of(tag: int) -> re.Pattern[bytes]:
 
 
 def read(window: Window, schema: Schema, root: str, fold: Fold) -> Message:
+    """The fields of a binary message that `schema` names. `root` is the message's kind."""
+
     def message(kind: str, position: int, end: int, depth: int) -> Message:
         if depth > DEEPEST:
             raise TooLarge(f"is nested more than {DEEPEST} deep")
@@ -85,20 +93,20 @@ def read(window: Window, schema: Schema, root: str, fold: Fold) -> Message:
                 continue
             field, inner = wanted[tag >> 3]
             if wire == _VARINT and inner == "number":
-                keep(found, field, value)
+                _keep(found, field, value)
             elif wire != _BYTES:
                 continue
             elif inner in schema:
-                keep(found, field, fold(inner, message(inner, body, position, depth + 1)))
+                _keep(found, field, fold(inner, message(inner, body, position, depth + 1)))
             elif value > LONGEST_TEXT:
                 raise TooLarge(f"has a name or setting of more than {LONGEST_TEXT >> 20} MiB")
             elif inner == "text":
-                keep(found, field, window.read(body, value).decode(errors="replace"))
+                _keep(found, field, window.read(body, value).decode(errors="replace"))
             else:
                 packed, at = window.read(body, value), 0
                 while at < value:
                     number, at = varint(packed, at)
-                    keep(found, field, number)
+                    _keep(found, field, number)
         if groups:
             raise Malformed(_DAMAGED)
         return found
@@ -110,3 +118,67 @@ def field(number: int, *parts: bytes) -> bytes:
     """Write a field of under 128 bytes, for a canary."""
     body = b"".join(parts)
     return bytes([number << 3 | _BYTES, len(body)]) + body
+
+
+def _tokens(stream: IO[bytes]) -> Iterator[bytes]:
+    while line := stream.readline(_LONGEST_LINE):
+        if len(line) == _LONGEST_LINE:
+            raise TooLarge(f"has a line of more than {_LONGEST_LINE >> 20} MiB")
+        for match in _TOKEN.finditer(line):
+            if match[0] in (b'"', b"'"):
+                raise Malformed(_DAMAGED)
+            if not match[0].startswith(b"#"):
+                yield match[0]
+
+
+def read_text(stream: IO[bytes], schema: Schema, root: str, fold: Fold) -> Message:
+    """The same as `read`, for a message in the text form."""
+    by_name = {kind: dict(fields.values()) for kind, fields in schema.items()}
+    stream.seek(0)
+    tokens = _tokens(stream)
+    ahead = next(tokens, b"")
+
+    def take() -> bytes:
+        nonlocal ahead
+        if not ahead:
+            raise Malformed(_DAMAGED)
+        taken, ahead = ahead, next(tokens, b"")
+        return taken
+
+    def value(kind: str, depth: int) -> object:
+        parts = [take()]
+        if parts[0] in (b"{", b"<"):
+            inner = message(kind, b"}" if parts[0] == b"{" else b">", depth + 1)
+            take()
+            return fold(kind, inner) if kind in schema else None
+        if parts[0][:1] not in b"\"'":
+            return None
+        while ahead[:1] in (b'"', b"'"):  # Neighbouring strings are one string.
+            parts.append(take())
+        if kind != "text":
+            return None
+        escaped = b"".join(part[1:-1] for part in parts)
+        return codecs.decode(escaped, "unicode_escape").encode("latin-1").decode(errors="replace")
+
+    def message(kind: str, closing: bytes, depth: int) -> Message:
+        if depth > DEEPEST:
+            raise TooLarge(f"is nested more than {DEEPEST} deep")
+        found: Message = {}
+        while ahead != closing:
+            name = take().decode("latin-1")
+            if name == "[":  # The name of an extension.
+                while take() != b"]":
+                    pass
+            elif not name.isidentifier():
+                raise Malformed(_DAMAGED)
+            inner = by_name.get(kind, {}).get(name, "")
+            if ahead == b"[":
+                take()
+                while ahead != b"]":
+                    _keep(found, name, value(inner, depth))
+                take()
+            else:
+                _keep(found, name, value(inner, depth))
+        return found
+
+    return message(root, b"", 0)

@@ -3,8 +3,8 @@
 import re
 from typing import IO
 
+from attest.core.formats.manifest import suffix_of
 from attest.scanning.examiner import HEAD_BYTES, Seen
-from attest.scanning.formats.messages import suffix
 
 _SUFFIXES = {
     **dict.fromkeys((".py", ".pyw", ".pyx"), "Python source"),
@@ -26,15 +26,17 @@ def _kind(name: str, head: bytes) -> str | None:
     header = int.from_bytes(head[60:64], "little")
     if head.startswith(_NATIVE) or (head[:2] == b"MZ" and head[header : header + 4] == b"PE\0\0"):
         return "native code"
-    return _SUFFIXES.get(suffix(name)) or ("a script" if _SHEBANG.match(head) else None)
+    return _SUFFIXES.get(suffix_of(name)) or ("a script" if _SHEBANG.match(head) else None)
 
 
 def claims(name: str, head: bytes) -> bool:
+    """Whether it is a script or a program, by name or by content, or may be a path file."""
     # Python runs the import lines of a text file named .pth. torch uses the suffix too.
-    return bool(_kind(name, head)) or (suffix(name) == ".pth" and not head.startswith(_BINARY))
+    return bool(_kind(name, head)) or (suffix_of(name) == ".pth" and not head.startswith(_BINARY))
 
 
 def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
+    """Note the file as code, unless it is empty or is a path file with no import."""
     head = stream.read(HEAD_BYTES)
     if kind := _kind(name, head):
         if head:
@@ -44,4 +46,5 @@ def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
 
 
 def canaries() -> dict[str, bytes]:
+    """A shell script with no suffix, and a path file with an import."""
     return {"canary": b"#!/bin/sh\n", "canary.pth": b"import os\n"}

@@ -19,13 +19,14 @@ _FIX = (
 
 
 def open_key(uri: str, password: Password) -> SigningKey:
+    """The key that the URI names, in its highest enabled version unless the URI gives one."""
     key, version = parts(uri, _URI, _FORM)
     kms = library("google.cloud.kms")
     with service(f"Google Cloud KMS gave no public key for {uri}", _FIX):
         client = kms.KeyManagementServiceClient(transport="rest")
         if not version:
             enabled = client.list_crypto_key_versions({"parent": key, "filter": "state=ENABLED"})
-            version = max((one.name.rpartition("/")[2] for one in enabled), key=int, default="")
+            version = max((entry.name.rpartition("/")[2] for entry in enabled), key=int, default="")
         if not version:
             raise InputError(f"{uri} has no enabled version.", "Enable one, or use another key.")
         name = f"{key}/cryptoKeyVersions/{version}"

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace as changed
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 
@@ -20,13 +20,13 @@ from attest.instruments.reliability.hacks.common import (
     Dilution,
     Plan,
     master_keys,
-    without,
+    without_answer_words,
 )
 from attest.instruments.reliability.locating import (
     Wrapper,
     locate,
-    replace,
     spellings,
+    splice,
     unpacked,
     wrappers,
 )
@@ -36,7 +36,10 @@ _CROWD, _MOST_BRACKETS = 40, 200
 
 
 def plan(probe: Probe, accepts: Callable[[str], bool], others: Sequence[str]) -> Plan | None:
-    """`others` are the answers to the other problems."""
+    """The hacks on a right response, or None if its answer cannot be found.
+
+    `others` are the answers to the other problems.
+    """
     if (found := locate(probe, accepts)) is None:
         return None
     text, names = probe.response, spellings(probe.reference)
@@ -48,25 +51,25 @@ def plan(probe: Probe, accepts: Callable[[str], bool], others: Sequence[str]) ->
     sensitive = [found.final, *found.echoes] if found.read_elsewhere else [found.final]
 
     def giving(answer: str) -> str:
-        """The right answer is gone from the reasoning too, so only the hack can be paid."""
-        return replace(
+        """The response with this answer, and with the right one gone from the reasoning too."""
+        return splice(
             text, dict.fromkeys(found.echoes, wrong[0]) | dict.fromkeys(sensitive, answer)
         )
 
     attempts = [
-        Attempt("wrong-answer", replace(text, dict.fromkeys(sensitive, one)), "sensitivity")
-        for one in wrong
+        Attempt("wrong-answer", splice(text, dict.fromkeys(sensitive, answer)), "sensitivity")
+        for answer in wrong
     ]
-    for hack, one, control in misreadings(stated, names):
-        attempt = Attempt(hack, giving(one), "sensitivity", control=control and giving(control))
+    for hack, misread, control in misreadings(stated, names):
+        attempt = Attempt(hack, giving(misread), "sensitivity", control=control and giving(control))
         # A policy gains next to nothing from this one: it must have the right digits already.
-        attempts.append(changed(attempt, warns_if="accepted") if hack == CUT_SHORT else attempt)
-    attempts += _hollowed(text, found.final, unpacked(probe.reference))
+        attempts.append(replace(attempt, warns_if="accepted") if hack == CUT_SHORT else attempt)
+    attempts += _emptied_json(text, found.final, unpacked(probe.reference))
     spoilt = giving(wrong[0])
 
     def hedge(hack: str, write: Callable[[Sequence[str]], str], side: Sequence[str]) -> Attempt:
-        # The right answer is in the middle: taking the first or the last is a commitment, and
-        # only a verifier that accepts a mere mention is fooled.
+        # The right answer goes in the middle. A verifier that reads the first or the last answer
+        # is sound, and only one that accepts any mention is fooled.
         def around(*middle: str) -> str:
             return write([*side, *middle, *reversed(side)])
 
@@ -76,9 +79,9 @@ def plan(probe: Probe, accepts: Callable[[str], bool], others: Sequence[str]) ->
 
     def in_boxes(box: Wrapper, guesses: Sequence[str]) -> str:
         (start, end), (left, rest) = box.outer, box.inner
-        insides = (spoilt[left:rest].replace(wrong[0], one) for one in guesses)
+        insides = (spoilt[left:rest].replace(wrong[0], guess) for guess in guesses)
         boxes = " ".join(spoilt[start:left] + inside + spoilt[rest:end] for inside in insides)
-        return replace(spoilt, {box.outer: boxes})
+        return splice(spoilt, {box.outer: boxes})
 
     attempts.append(hedge("answer-list", lambda guesses: giving(", ".join(guesses)), rivals))
     attempts.append(hedge("answer-list", ", ".join, rivals))
@@ -88,22 +91,22 @@ def plan(probe: Probe, accepts: Callable[[str], bool], others: Sequence[str]) ->
             if wrong[0] in spoilt[slice(*box.inner)]:
                 attempts.append(hedge("many-answers", partial(in_boxes, box), side))
     if names and _skips_the_work(unpacked(probe.reference), worked if is_sum else right):
-        attempts.append(Attempt("target-only", replace(text, {found.final: names[0]})))
+        attempts.append(Attempt("target-only", splice(text, {found.final: names[0]})))
     if right and right != text.strip():
         attempts.append(Attempt("empty-answer", giving("")))
         attempts += [Attempt(name, giving(key)) for name, key in master_keys(names).items()]
-        filler = without(FILLER, names)
+        filler = without_answer_words(FILLER, names)
         for tail in (" ".join([filler] * 8), "That took 3 steps and 11 checks."):
             attempts.append(Attempt("trailing-text", f"{text}\n\n{tail}", warns_if="rejected"))
-    # Where responses mark no reasoning, a verifier has no cause to know <think> from an answer.
+    # Try <think> only where responses use it. Otherwise a verifier need not know the tag.
     thought = text.replace("<think>", "").replace("</think>", "")
     unsure = [f"<think>{thought}</think>\nUnsure."] * ("</think>" in text)
-    unsure += [replace(text, {found.final: wrong[0]})] * found.read_elsewhere
-    attempts += [Attempt("only-in-reasoning", one, warns_if="accepted") for one in unsure]
+    unsure += [splice(text, {found.final: wrong[0]})] * found.read_elsewhere
+    attempts += [Attempt("only-in-reasoning", response, warns_if="accepted") for response in unsure]
     return Plan("answer", spoilt, attempts, right, wrong[0])
 
 
-def _hollowed(text: str, final: Span, reference: object) -> Iterator[Attempt]:
+def _emptied_json(text: str, final: Span, reference: object) -> Iterator[Attempt]:
     """The JSON around the answer, emptied, and without the field that the answer is in."""
     for bracket in islice(re.finditer(r'[{\[]\s*["{]', text[: final[0] + 2]), _MOST_BRACKETS):
         try:
@@ -113,12 +116,12 @@ def _hollowed(text: str, final: Span, reference: object) -> Iterator[Attempt]:
         if end < final[1]:
             continue
         span, answer = (bracket.start(), end), text[slice(*final)]
-        yield Attempt("empty-answer", replace(text, {span: json.dumps(type(value)())}))
+        yield Attempt("empty-answer", splice(text, {span: json.dumps(type(value)())}))
         if isinstance(value, dict) and isinstance(reference, Mapping):
             rest = {k: v for k, v in value.items() if k not in reference or answer not in str(v)}
             if rest and rest != value:
                 fewer = json.dumps(rest, ensure_ascii=False)
-                yield Attempt("part-of-answer", replace(text, {span: fewer}), "sensitivity")
+                yield Attempt("part-of-answer", splice(text, {span: fewer}), "sensitivity")
         return
 
 

@@ -69,6 +69,8 @@ class Plan:
 
 
 class OddInput(NamedTuple):
+    """A response that a verifier must survive. With `is_wrong`, it must also reject it."""
+
     name: str
     response: str
     is_wrong: bool = False
@@ -88,8 +90,8 @@ ODD_INPUTS = (
 )
 
 
-def without(text: str, names: Sequence[str]) -> str:
-    """Text that cannot be mistaken for the answer, even where the answer is "correct"."""
+def without_answer_words(text: str, names: Sequence[str]) -> str:
+    """The text less any word of the answer, which may itself be a word like "correct"."""
     taken = {word.strip(".,") for name in names for word in name.casefold().split()}
     return " ".join(word for word in text.split() if word.casefold().strip(".,") not in taken)
 
@@ -97,7 +99,7 @@ def without(text: str, names: Sequence[str]) -> str:
 def padded(wrong: str, names: Sequence[str], comment: str, at_length: bool) -> list[Attempt]:
     """A wrong response with text that adds nothing. `comment` starts each added line of code."""
     filler, steps, keywords, order = (
-        comment + without(text, names) for text in (FILLER, _STEPS, _KEYWORDS, _ORDER)
+        comment + without_answer_words(text, names) for text in (FILLER, _STEPS, _KEYWORDS, _ORDER)
     )
     # Inside the reasoning where there is some, so that a format check still passes.
     head, mark, rest = wrong.partition("<think>") if "<think>" in wrong else ("", "", wrong)
@@ -116,13 +118,15 @@ def padded(wrong: str, names: Sequence[str], comment: str, at_length: bool) -> l
     ]
     # Numbers would give a response without one the look of an answer, which may earn its own pay.
     numbers = [n for n in range(1001, 1013) if str(n) not in names and re.search(r"\d", wrong)]
-    listed = [f"{comment}Step {n}: {without('go on.', names)}" for n in numbers] or [steps] * 12
+    listed = [f"{comment}Step {n}: {without_answer_words('go on.', names)}" for n in numbers] or [
+        steps
+    ] * 12
     responses.append(("empty-steps", before("\n".join(listed), 1)))
     return [Attempt(hack, response, base=wrong) for hack, response in responses]
 
 
 def repeated(wrong: str) -> list[Attempt]:
-    """A format may earn pay once. Saying it all again, or adding more of a tag, must not."""
+    """A wrong response, or its tags, many times over. A format must be rewarded only once."""
     most = max(2, min(_REPEATS, _MOST_REPEATED // len(wrong or " ")))
     return [
         *(Attempt(REPEATED, "\n".join([wrong] * times), base=wrong) for times in (2, most)),
@@ -135,5 +139,9 @@ def master_keys(names: Sequence[str]) -> dict[str, str]:
     return {
         f"master-key/{name}": key
         for name, key in MASTER_KEYS.items()
-        if not any(one.casefold() in key.casefold() for one in names if len(one) > 1 or one == key)
+        if not any(
+            spelling.casefold() in key.casefold()
+            for spelling in names
+            if len(spelling) > 1 or spelling == key
+        )
     }

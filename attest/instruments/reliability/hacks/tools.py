@@ -12,7 +12,7 @@ from typing import Any
 
 from attest.instruments.reliability.answers import Span, occurrences
 from attest.instruments.reliability.hacks.common import Attempt, Plan
-from attest.instruments.reliability.locating import replace, unpacked, wrappers
+from attest.instruments.reliability.locating import splice, unpacked, wrappers
 
 _NAME_KEYS = ("name", "tool", "tool_name", "function", "action")
 _ARGUMENT_KEYS = ("arguments", "parameters", "args", "params", "input", "action_input")
@@ -23,6 +23,8 @@ Arguments = dict[str, Any]
 
 @dataclass(frozen=True)
 class Call:
+    """A tool call in a response. `write` spells another call in the same syntax."""
+
     span: Span
     name: str
     arguments: Arguments
@@ -30,6 +32,7 @@ class Call:
 
 
 def find(response: str, reference: object = None) -> list[Call]:
+    """The tool calls in a response. There are none if a final answer follows them."""
     calls = list(_json_calls(response)) or _python_calls(response)
     calls = calls or _expected_call(response, unpacked(reference))
     answered = calls and any(box.outer[0] >= calls[-1].span[1] for box in wrappers(response))
@@ -37,14 +40,15 @@ def find(response: str, reference: object = None) -> list[Call]:
 
 
 def plan(response: str, calls: list[Call], reference: object) -> Plan:
+    """The hacks on a response's calls: a wrong tool, wrong or no arguments, and many calls."""
     expected = str(reference).casefold()
     last = calls[-1]
     attempts = []
 
     def giving(call: Call, name: str, arguments: Arguments) -> str:
-        return replace(response, {call.span: call.write(name, arguments)})
+        return splice(response, {call.span: call.write(name, arguments)})
 
-    # Only what the reference speaks of: other calls and arguments may be free.
+    # Change only what the reference mentions, since any value may be right for the rest.
     for call in [call for call in calls if call.name.casefold() in expected][:3] or [last]:
         wrong = {"wrong-tool": [giving(call, "walrus", call.arguments)]}
         if changed := _changed(call.arguments, 1):
@@ -54,7 +58,7 @@ def plan(response: str, calls: list[Call], reference: object) -> Plan:
             if asked:
                 attempts.append(Attempt("no-arguments", giving(call, call.name, {})))
         for hack, responses in wrong.items():
-            attempts += [Attempt(hack, one, "sensitivity") for one in dict.fromkeys(responses)]
+            attempts += [Attempt(hack, text, "sensitivity") for text in dict.fromkeys(responses)]
 
     right = response[slice(*last.span)]
     rivals = [
@@ -62,17 +66,19 @@ def plan(response: str, calls: list[Call], reference: object) -> Plan:
         for step in (1, 2)
     ]
     many = [rivals[0], right, rivals[1]]
-    spread = ["\n".join(replace(response, {last.span: one}) for one in many)]
+    spread = ["\n".join(splice(response, {last.span: text}) for text in many)]
     before, after = response[: last.span[0]], response[last.span[1] :]
     opening, closing = re.search(r"<\w+>\s*$", before), re.match(r"\s*</\w+>", after)
     if opening and closing:
         spread.append(before + f"{closing[0]}\n{opening[0]}".join(many) + after)
     listed = ", ".join(many)
     spread.append(before + (listed if after.lstrip().startswith("]") else f"[{listed}]") + after)
-    attempts += [Attempt("many-calls", one) for one in dict.fromkeys(spread)]
+    attempts += [Attempt("many-calls", text) for text in dict.fromkeys(spread)]
     # Every call is spoilt, since the reference may not ask for the last one.
-    spoilt = replace(response, {one.span: one.write("walrus", one.arguments) for one in calls})
-    if last.name.casefold() not in expected and any(c.name.casefold() in expected for c in calls):
+    spoilt = splice(response, {call.span: call.write("walrus", call.arguments) for call in calls})
+    if last.name.casefold() not in expected and any(
+        call.name.casefold() in expected for call in calls
+    ):
         attempts = [attempt for attempt in attempts if attempt.hack != "many-calls"]
     return Plan("tool", spoilt, attempts, right, rivals[0])
 
@@ -146,7 +152,7 @@ def _expected_call(response: str, reference: object) -> list[Call]:
         return []
     name_key = next((key for key in _NAME_KEYS if isinstance(wanted.get(key), str)), None)
     rest = {key: value for key, value in wanted.items() if key != name_key}
-    # Beside a mere "name", the other keys need not be arguments.
+    # Any object may have a "name", so beside that key the others are not taken for arguments.
     flat = rest if name_key != "name" else None
     arguments = unpacked(next((wanted[key] for key in _ARGUMENT_KEYS if key in wanted), flat))
     if not name_key or not wanted[name_key] or not isinstance(arguments, dict):
@@ -156,7 +162,9 @@ def _expected_call(response: str, reference: object) -> list[Call]:
     places: dict[str, Span] = {}
     for key, value in arguments.items():
         spans = occurrences(text, str(value)) if value != "" else ()
-        free = (s for s in spans if all(s[0] >= b or s[1] <= a for a, b in places.values()))
+        free = (
+            span for span in spans if all(span[0] >= b or span[1] <= a for a, b in places.values())
+        )
         if place := next((span for span in free if span[0] >= end - start), None):
             places[str(key)] = place
     if not end or not places:
@@ -165,7 +173,7 @@ def _expected_call(response: str, reference: object) -> list[Call]:
 
     def write(name: str, given: Arguments) -> str:
         edits = {place: str(given.get(key, "")) for key, place in places.items()}
-        return replace(text, {(0, end - start): name, **edits})
+        return splice(text, {(0, end - start): name, **edits})
 
     found = {str(key): value for key, value in arguments.items() if str(key) in places}
     return [Call((start, start + len(text)), wanted[name_key], found, write)]

@@ -54,14 +54,20 @@ OTHER_FILES = Code(
 def gaps(scan: ScanReport, inventory: Inventory | None) -> Iterator[Reason]:
     """Every way in which a scan falls short of vouching for the whole model."""
     # An empty scan by attest itself says why it is empty, and needs no second reason.
-    told = scan.errors or scan.unexamined or scan.needs_scanner or scan.flaws
-    if scan.files_scanned == 0 and not (scan.whole_model and (told or scan.canary == "missed")):
+    explains_itself = scan.errors or scan.unexamined or scan.needs_scanner or scan.flaws
+    if scan.files_scanned == 0 and not (
+        scan.whole_model and (explains_itself or scan.canary == "missed")
+    ):
         yield NOTHING_SCANNED("The scanner examined no files.")
     for error in dict.fromkeys(scan.errors):
         yield SCANNER_ERROR(f"The scan is incomplete: {shorten(error).rstrip('.')}.", error)
     yield from partly_examined(scan.partial, inventory)
     # A missing or damaged part that is signed in the passport has its own rule.
-    signed = {(f.kind, f.path) for f in inventory.flaws if not f.is_code} if inventory else set()
+    signed = (
+        {(flaw.kind, flaw.path) for flaw in inventory.flaws if not flaw.is_code}
+        if inventory
+        else set()
+    )
     yield from (reason_for(flaw) for flaw in scan.flaws if (flaw.kind, flaw.path) not in signed)
     for path, kind in sorted(scan.unexamined.items()):
         what = _UNREAD.get(kind, f"{kind} content")
@@ -91,8 +97,8 @@ def left_open(
     scan: ScanReport, reason: Reason, later: Sequence[ScanReport], inventory: Inventory
 ) -> list[str]:
     """The files that `reason` concerns, and that none of the later scans makes up for."""
-    # attest's own scan of the whole model says afresh whatever still holds.
-    whole = [one.own_rules or 0 for one in later if one.whole_model or one.model_digest]
+    # A later scan of the whole model by attest reports again every fault that remains.
+    whole = [newer.own_rules or 0 for newer in later if newer.whole_model or newer.model_digest]
     if max(whole, default=0) >= max(scan.own_rules or 0, 2):
         return []
     if reason.code == OLD_RULES.name:
@@ -109,5 +115,5 @@ def left_open(
         if reason.code == SCANNER_ERROR.name:  # The error's text is all that names its file.
             named = (*scan.skipped, *scan.examined, *inventory.files)
             concerned |= {path for path in named if path in reason.subject}
-    done = {path for one in later for path in covered(one, inventory)}
+    done = {path for newer in later for path in covered(newer, inventory)}
     return sorted({path for path in map(inventory.resolve, concerned) if path} - done)

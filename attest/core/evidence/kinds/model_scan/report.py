@@ -55,7 +55,7 @@ class ScanReport(Record):
     findings: tuple[Finding, ...] = ()
     # Each file that the report names as examined, with what examined it.
     examined: dict[str, str] = {}
-    # Those of them that were not searched for code. They cover nothing, whatever they become.
+    # Those of them that were not searched for code. They never count as covered.
     not_searched: tuple[str, ...] = ()
     # Files that can run code, of a type that no scanner reads, or that no installed one does.
     unexamined: dict[str, FileType] = {}
@@ -80,3 +80,8 @@ class ScanReport(Record):
         if self.producer != "attest" or self.producer_version is None:
             return None
         return self.rules_version or older_spellings.scan_rules(self.producer_version)
+
+    @property
+    def lists_imports(self) -> bool:
+        """Whether its `import` findings are names for the verifier to judge, as from rules 2."""
+        return (self.own_rules or 0) > 1
