@@ -5,7 +5,6 @@ import math
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self, TypeVar
 from urllib.parse import unquote, urlsplit
@@ -24,6 +23,7 @@ from attest.disk.reading import read_bytes
 from attest.readers.credentials import hide
 from attest.readers.report_file import ReportFile
 from attest.readers.shapes import Shape, parse_shape
+from attest.sources.retries import mlflow_defaults
 
 KEY = "mlflow_run"
 MOST_NAMES = 100_000
@@ -34,13 +34,6 @@ _STATUSES = {"1": "RUNNING", "2": "SCHEDULED", "3": "FINISHED", "4": "FAILED", "
 _CLUTTER = (".ds_store", "thumbs.db", "desktop.ini")
 _Shape = TypeVar("_Shape", bound=Shape)
 
-# By default the client sends telemetry, and retries a dead server for minutes.
-_CLIENT_DEFAULTS = {
-    "MLFLOW_DISABLE_TELEMETRY": "true",
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
-    "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
-    "MLFLOW_LOGGING_LEVEL": "ERROR",
-}
 _CHECK = "Check the run's ID, and that MLFLOW_TRACKING_URI names its store and can be reached."
 
 
@@ -244,7 +237,7 @@ def fetch(run_id: str) -> MlflowRun:
         raise InputError(
             f"{name} is not a run.", "Write runs:/ and the run's 32-character ID alone."
         )
-    with _client_defaults():
+    with mlflow_defaults(retries=2, timeout=30):
         with needs(name, "mlflow"):
             import mlflow
         uri = mlflow.get_tracking_uri()
@@ -264,17 +257,6 @@ def fetch(run_id: str) -> MlflowRun:
         except Exception as error:  # Each store, driver and plugin has errors of its own.
             cause = shorten(hide(" ".join(str(error).split()), eager=True)).rstrip(".")
             raise InputError(f"{failed}: {cause}.", _CHECK) from None
-
-
-@contextmanager
-def _client_defaults() -> Iterator[None]:
-    unset = {name: value for name, value in _CLIENT_DEFAULTS.items() if name not in os.environ}
-    os.environ.update(unset)
-    try:
-        yield
-    finally:
-        for name in unset:
-            os.environ.pop(name, None)
 
 
 def _from_client(run: Any) -> MlflowRun:

@@ -6,7 +6,6 @@ the local disk or through the registry's server, whichever holds them.
 
 import os
 import re
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
@@ -21,35 +20,19 @@ from attest.disk.reading import open_regular
 from attest.sources.documents import PAGES
 from attest.sources.failures import TIMEOUT, Refusal, Service, causes, changed, in_transit
 from attest.sources.remote import RELEASES, Chunks, Remote, checked, limited, malformed
+from attest.sources.retries import mlflow_defaults
 from attest.sources.streams import CHUNK, Downloads, Get, Reply
 
 PAGE = 1000
 
 _URL = re.compile(r"models:/([^/@:]+)(?:(?:/([0-9]+|latest)|@([\w-]+))(?:/(.*))?|/?)", re.DOTALL)
 _FORMS = "models:/NAME/VERSION[/PATH] or models:/NAME@ALIAS[/PATH]"
-# Left alone, the client reports to its makers, and retries a dead server for minutes.
-_DEFAULTS = {
-    "MLFLOW_DISABLE_TELEMETRY": "true",
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
-    "MLFLOW_HTTP_REQUEST_TIMEOUT": str(TIMEOUT),
-    "MLFLOW_LOGGING_LEVEL": "ERROR",
-}
-_ENVIRONMENT = threading.Lock()
 
 T = TypeVar("T")
 
 
-@contextmanager
-def _defaults() -> Iterator[None]:
-    with _ENVIRONMENT:
-        unset = {name: value for name, value in _DEFAULTS.items() if name not in os.environ}
-        os.environ.update(unset)
-        try:
-            yield
-        finally:
-            for name in unset:
-                os.environ.pop(name, None)
-
+# Requests are retried here, by the policy for all stores, and so not by the client.
+_defaults = partial(mlflow_defaults, retries=0, timeout=TIMEOUT)
 
 with _defaults():
     import mlflow

@@ -1,8 +1,11 @@
 """The one policy for asking a service again: stores, timestamp authorities and Vault."""
 
+import os
 import random
 import re
-from collections.abc import Mapping
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from time import sleep
 
 ATTEMPTS = 6
@@ -10,6 +13,7 @@ FIRST_WAIT = 0.5
 LONGEST_WAIT = 300.0
 # The HTTP statuses after which another try may succeed.
 TRANSIENT = (408, 429, 500, 502, 503, 504)
+_ENVIRONMENT = threading.Lock()
 
 
 class Retries:
@@ -33,3 +37,25 @@ class Retries:
         )
         sleep(min(max(backoff, float(asked[1]) if asked else usual), LONGEST_WAIT))
         return True
+
+
+@contextmanager
+def mlflow_defaults(retries: int, timeout: int) -> Iterator[None]:
+    """Stop MLflow's client from retrying a dead server for minutes, and from sending telemetry.
+
+    It reads these settings from the environment. Those that the user has set are kept.
+    """
+    defaults = {
+        "MLFLOW_DISABLE_TELEMETRY": "true",
+        "MLFLOW_HTTP_REQUEST_MAX_RETRIES": str(retries),
+        "MLFLOW_HTTP_REQUEST_TIMEOUT": str(timeout),
+        "MLFLOW_LOGGING_LEVEL": "ERROR",
+    }
+    with _ENVIRONMENT:
+        unset = {name: value for name, value in defaults.items() if name not in os.environ}
+        os.environ.update(unset)
+        try:
+            yield
+        finally:
+            for name in unset:
+                os.environ.pop(name, None)
