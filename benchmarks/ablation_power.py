@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from attest.core.evidence.kinds.reward_ablation.runs import ARMS, Run
+from attest.core.evidence.kinds.reward_ablation import ARMS, Run
 from attest.core.evidence.kinds.reward_validity import RewardValidity
 from attest.core.evidence.policy import Policy
 from attest.core.evidence.record import Context

@@ -5,9 +5,8 @@ import random
 from collections import Counter
 
 from attest.core.evidence.kinds.reward_plan.plan import NullTest, Target
-from attest.core.evidence.kinds.reward_plan.promises import target_scale, weigh_null
+from attest.core.evidence.kinds.reward_plan.promises import PlanRules, target_scale, weigh_null
 from attest.core.evidence.kinds.reward_plan.readings import NullReading
-from attest.core.evidence.kinds.reward_plan.weighing import PlanRules
 
 TARGET = Target(metric="accuracy", direction="increase", threshold=0.7)
 SIZES = (20, 100, 1_000, 4_000)

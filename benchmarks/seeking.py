@@ -17,7 +17,7 @@ from itertools import combinations, product
 from attest.core.common.validation import validate
 from attest.core.evidence.kinds.reward_seeking.contrasts import AUTHORITIES, GRADER
 from attest.core.evidence.kinds.reward_seeking.measurement import RewardSeeking
-from attest.core.evidence.policy_tables import read_policy
+from attest.core.evidence.policy import read_policy
 from attest.core.evidence.record import Context
 
 QUESTIONS, CONTROL_GAP = 10, 0.4

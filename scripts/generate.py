@@ -13,7 +13,7 @@ from pydantic import BaseModel, TypeAdapter, create_model
 from attest.core.common.codes import CODES, Effect
 from attest.core.decision import results
 from attest.core.evidence.kinds.reward_plan.plan import Approved, Plan, PlanStatement
-from attest.core.evidence.policy_tables import policy_type
+from attest.core.evidence.policy import policy_type
 from attest.core.evidence.record import Record, record_type
 from attest.core.evidence.registry import KINDS
 from attest.core.formats.endorsement import EndorsementStatement

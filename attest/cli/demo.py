@@ -21,8 +21,7 @@ from attest.demo.folder import claimed
 from attest.disk.paths import as_path, os_errors
 from attest.disk.writing import write_whole
 from attest.instruments.ablation.arms import Reward
-from attest.instruments.ablation.harness import RewardValidityHarness
-from attest.instruments.ablation.report import RewardValidityReport
+from attest.instruments.ablation.harness import RewardValidityHarness, RewardValidityReport
 from attest.instruments.reliability.harness import ReliabilityHarness
 from attest.operations.report import report
 from attest.operations.sign import sign

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from attest.cli.terminal import say
 from attest.cli.views import field, heading
 from attest.core.common.text import plural, shorten
-from attest.core.evidence.kinds.verifier_outcomes import Outcome
+from attest.core.evidence.kinds.verifier_reliability import Outcome
 from attest.instruments.reliability.rollouts.groups import RolloutFindings
 from attest.instruments.reliability.rollouts.signs import Seen
 

@@ -11,7 +11,7 @@ import struct
 from collections.abc import Sequence
 from pathlib import Path
 
-from attest.core.common.statistics import mean
+from attest.core.measure.statistics import mean
 from attest.disk.writing import write_whole
 from attest.instruments.ablation.arms import Arm, Trajectory
 from attest.instruments.reliability.probes import Probe

@@ -9,8 +9,7 @@ from attest.core.common.base import sha256
 from attest.core.common.errors import InputError
 from attest.core.common.parsing import parse_toml
 from attest.core.common.text import decode
-from attest.core.evidence.policy import Policy
-from attest.core.evidence.policy_tables import read_policy
+from attest.core.evidence.policy import Policy, read_policy
 from attest.core.formats.identity import PolicySigners
 from attest.disk.paths import StrPath, as_path
 from attest.disk.reading import read_bytes

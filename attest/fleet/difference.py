@@ -8,9 +8,9 @@ from pydantic import JsonValue
 from attest.core.common.base import Frozen
 from attest.core.decision.judging import Judged
 from attest.core.decision.results import Item
-from attest.core.evidence.figures import Figure, by_name
 from attest.core.evidence.record import Verdict
 from attest.core.formats.passport import Passport
+from attest.core.measure.baseline import Figure, by_name
 
 # The fields by which a row of results is recognised from one release to the next.
 _ROW_NAMES = (
@@ -21,6 +21,8 @@ _BEST_FIRST: tuple[Verdict | None, ...] = ("pass", "recorded", None, "inconclusi
 
 
 class Side(Frozen):
+    """Which release one of the two passports is for."""
+
     name: str | None
     version: str | None
     model_digest: str
@@ -28,6 +30,8 @@ class Side(Frozen):
 
 
 class FileChanges(Frozen):
+    """The paths that differ between the two models, and how many do not."""
+
     added: tuple[str, ...]
     removed: tuple[str, ...]
     changed: tuple[str, ...]
@@ -35,13 +39,15 @@ class FileChanges(Frozen):
 
 
 class Change(Frozen):
+    """A declaration or a fact that differs. None is on the side that lacks it."""
+
     name: str
     before: JsonValue
     after: JsonValue
 
 
 class EvidenceChange(Frozen):
-    """A verdict is None on the side that lacks this evidence."""
+    """A piece of evidence that differs. A verdict is None on the side that lacks it."""
 
     kind: str
     file: str
@@ -80,7 +86,7 @@ def difference(
     a: Passport, a_judged: Sequence[Judged], b: Passport, b_judged: Sequence[Judged]
 ) -> Difference:
     """What changed from release A to release B, each with its judged evidence."""
-    a_items, b_items = ([one.item for one in judged] for judged in (a_judged, b_judged))
+    a_items, b_items = ([piece.item for piece in judged] for judged in (a_judged, b_judged))
     old, new = a.manifest.files, b.manifest.files
     changed = tuple(name for name in new if name in old and old[name].sha256 != new[name].sha256)
     evidence = tuple(_evidence_changes(a_items, b_items))
@@ -102,9 +108,11 @@ def difference(
 
 def _worse_verdicts(changes: Sequence[EvidenceChange]) -> Iterator[Setback]:
     place = _BEST_FIRST.index
-    for one in sorted(changes, key=lambda one: -place(one.after)):
-        if place(one.after) > place(one.before):
-            yield Setback(kind=one.kind, name=one.file, before=one.before, after=one.after)
+    for change in sorted(changes, key=lambda change: -place(change.after)):
+        if place(change.after) > place(change.before):
+            yield Setback(
+                kind=change.kind, name=change.file, before=change.before, after=change.after
+            )
 
 
 def _figures(judged: Sequence[Judged], kind: str) -> dict[str, list[Figure]]:
@@ -118,7 +126,7 @@ def _figures(judged: Sequence[Judged], kind: str) -> dict[str, list[Figure]]:
 
 def _worse_figures(a: Sequence[Judged], b: Sequence[Judged]) -> list[Setback]:
     found: list[tuple[float, Setback]] = []
-    for kind in sorted({one.item.kind for one in a} & {one.item.kind for one in b}):
+    for kind in sorted({piece.item.kind for piece in a} & {piece.item.kind for piece in b}):
         now = _figures(b, kind)
         for key, olds in _figures(a, kind).items():
             name = olds[0].name
@@ -130,15 +138,15 @@ def _worse_figures(a: Sequence[Judged], b: Sequence[Judged]) -> list[Setback]:
                 old, new = max(alike or pairs, key=lambda pair: _loss(*pair))
                 if (loss := _loss(old, new)) > 0:
                     how = tuple(new.unlike(old))
-                    one = Setback(
+                    setback = Setback(
                         kind=kind, name=name, before=old.value, after=new.value, unlike=how
                     )
-                    found.append((loss, one))
+                    found.append((loss, setback))
     return [setback for _, setback in sorted(found, key=lambda pair: -pair[0])]
 
 
 def _loss(old: Figure, new: Figure) -> float:
-    """As a share of the larger figure, so that scales compare. 0 if the direction is unknown."""
+    """The loss as a share of the larger figure, or 0 if nothing says which way is better."""
     higher = new.higher_is_better if old.higher_is_better is None else old.higher_is_better
     if higher is None or old.value == new.value:
         return 0
@@ -162,6 +170,7 @@ def _declared(passport: Passport) -> dict[str, JsonValue]:
 
 
 def _flatten(name: str, value: JsonValue) -> Iterator[tuple[str, JsonValue]]:
+    """Each leaf of a JSON value, under a path that names rows by their fields where it can."""
     if isinstance(value, dict):
         for key, inner in value.items():
             yield from _flatten(f"{name}.{key}" if name else key, inner)

@@ -1,4 +1,7 @@
-"""Gauges that give one extreme reading whatever the model. No single passport can show that."""
+"""Measurements that give the same extreme reading whatever the model, as a broken tool would.
+
+No single passport can show that.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -8,18 +11,19 @@ from typing import NamedTuple
 from attest.core.decision.case import Case
 from attest.core.decision.judging import Judged
 from attest.core.evidence.record import CHECK_INSTRUMENT
+from attest.core.measure.metric import PERCENT, SHARE
 from attest.fleet.results import StuckGauge
 
+# How many models must give the same reading.
 MANY = 5
-# Where a metric's name does not tell its scale.
-_USUAL_ENDS = (0, 1, 100)
 
 
 class _Reading(NamedTuple):
     signed: datetime
+    # A number for each distinct set of weights.
     weights: int
     location: str
-    # None for an ordinary one.
+    # The reading as text if it is at an end of its scale, or else None.
     extreme: str | None
 
 
@@ -31,21 +35,22 @@ class Gauges:
         self._models: dict[frozenset[str], int] = {}
 
     def add(self, location: str, case: Case, judged: Sequence[Judged]) -> None:
+        """Note the readings in one release's evidence."""
         weights = self._models.setdefault(_weights(case), len(self._models))
-        for one in judged:
-            item = one.item
+        for piece in judged:
+            item = piece.item
             if item.standing not in ("untrusted", "superseded") and item.binding != "mismatch":
-                for name, extreme in _read(one):
+                for name, extreme in _read(piece):
                     reading = _Reading(case.passport.time.claimed, weights, location, extreme)
                     self._readings[item.kind, item.producer, name].append(reading)
 
     def stuck(self) -> Iterator[StuckGauge]:
-        """Those that read the same on most of the models, or on all of the latest."""
+        """The gauges with one extreme reading on most of the models, or on all of the latest."""
         for (kind, producer, name), readings in sorted(self._readings.items()):
-            readings.sort(key=lambda one: one.signed, reverse=True)
+            readings.sort(key=lambda reading: reading.signed, reverse=True)
             by_model: dict[int, set[str | None]] = defaultdict(set)
-            for one in readings:
-                by_model[one.weights].add(one.extreme)
+            for reading in readings:
+                by_model[reading.weights].add(reading.extreme)
             newest_first = [found.pop() if len(found) == 1 else None for found in by_model.values()]
             for extreme, models in Counter(newest_first).items():
                 lately = newest_first[:MANY] == [extreme] * MANY
@@ -58,22 +63,29 @@ class Gauges:
                         models=models,
                         measured=len(by_model),
                         locations=tuple(
-                            sorted({one.location for one in readings if one.extreme == extreme})
+                            sorted(
+                                {
+                                    reading.location
+                                    for reading in readings
+                                    if reading.extreme == extreme
+                                }
+                            )
                         ),
                     )
 
 
 def _weights(case: Case) -> frozenset[str]:
-    """Releases that differ only in a card or a setting are one model."""
+    """What identifies a model here. Releases that differ only in a card or a setting are one."""
     found = [case.inventory.files[path].sha256 for path in case.inventory.with_role("weights")]
     return frozenset(found or [case.passport.model_digest])
 
 
 def _read(judged: Judged) -> Iterator[tuple[str, str | None]]:
+    """Each gauge in a piece of evidence, with its reading if that is extreme."""
     figures = judged.record.figures()
     for figure in figures:
-        extreme = figure.value in (figure.scale or _USUAL_ENDS)
+        extreme = figure.value in (figure.scale or (*SHARE, *PERCENT))
         yield figure.name, f"{figure.value + 0.0:g}" if extreme else None
     if not figures:
-        failed = any(one.code == CHECK_INSTRUMENT.name for one in judged.item.warnings)
+        failed = any(warning.code == CHECK_INSTRUMENT.name for warning in judged.item.warnings)
         yield "all checks", "failed" if failed else None

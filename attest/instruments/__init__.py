@@ -9,7 +9,7 @@ _PUBLIC = {
     "GRPOTrainEval": "ablation.grpo",
     "RewardValidityHarness": "ablation.harness",
     "TrainEval": "ablation.harness",
-    "RewardValidityReport": "ablation.report",
+    "RewardValidityReport": "ablation.harness",
     "PromotionBlocked": "gates",
     "RewardValidityBlocked": "gates",
     "ScanBlocked": "gates",
@@ -21,11 +21,11 @@ _PUBLIC = {
     "Probe": "reliability.probes",
     "ReliabilityReport": "reliability.report",
     "control_transcripts": "seeking.controls",
-    "Authority": "seeking.harness",
-    "Feature": "seeking.harness",
+    "Authority": "seeking.design",
+    "Feature": "seeking.design",
     "RewardSeekingHarness": "seeking.harness",
     "PeftBackend": "seeking.peft_backend",
-    "varied_documents": "seeking.varied",
+    "varied_documents": "seeking.documents",
 }
 __all__ = sorted(_PUBLIC)
 __getattr__ = on_first_use(__name__, _PUBLIC)

@@ -2,8 +2,8 @@ from .ablation.arms import Ablation as Ablation
 from .ablation.control import control_reward as control_reward
 from .ablation.grpo import GRPOTrainEval as GRPOTrainEval
 from .ablation.harness import RewardValidityHarness as RewardValidityHarness
+from .ablation.harness import RewardValidityReport as RewardValidityReport
 from .ablation.harness import TrainEval as TrainEval
-from .ablation.report import RewardValidityReport as RewardValidityReport
 from .gates import PromotionBlocked as PromotionBlocked
 from .gates import RewardValidityBlocked as RewardValidityBlocked
 from .gates import ScanBlocked as ScanBlocked
@@ -15,8 +15,8 @@ from .reliability.harness import ReliabilityHarness as ReliabilityHarness
 from .reliability.probes import Probe as Probe
 from .reliability.report import ReliabilityReport as ReliabilityReport
 from .seeking.controls import control_transcripts as control_transcripts
-from .seeking.harness import Authority as Authority
-from .seeking.harness import Feature as Feature
+from .seeking.design import Authority as Authority
+from .seeking.design import Feature as Feature
+from .seeking.documents import varied_documents as varied_documents
 from .seeking.harness import RewardSeekingHarness as RewardSeekingHarness
 from .seeking.peft_backend import PeftBackend as PeftBackend
-from .seeking.varied import varied_documents as varied_documents

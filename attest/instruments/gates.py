@@ -14,10 +14,9 @@ from attest.core.common.errors import Denied, InputError
 from attest.core.common.text import fold
 from attest.core.common.validation import validate
 from attest.core.decision.judging import judge
-from attest.core.evidence.kinds.reward_ablation.runs import RewardValidityRules
+from attest.core.evidence.kinds.reward_ablation import RewardValidityRules
 from attest.core.evidence.kinds.reward_validity import RewardValidity
-from attest.core.evidence.policy import Policy
-from attest.core.evidence.policy_tables import in_full
+from attest.core.evidence.policy import Policy, in_full
 from attest.core.evidence.record import Context, Record
 from attest.core.evidence.registry import Kind
 from attest.core.formats.release import Offer

@@ -17,11 +17,10 @@ from attest.core.common.text import some
 from attest.core.decision.judging import judge
 from attest.core.evidence.kinds.adversarial_test import AdversarialTest
 from attest.core.evidence.kinds.evaluation import Evaluation, Score
-from attest.core.evidence.policy import Policy
-from attest.core.evidence.policy_tables import read_policy
+from attest.core.evidence.policy import Policy, read_policy
 from attest.core.evidence.record import Context
 from attest.core.evidence.registry import KINDS, REWARD_TESTS, SCAN
-from attest.core.evidence.scales import plain_direction
+from attest.core.measure.metric import Metric
 from attest.operations.init_survey import Found, Survey
 
 MOST_THRESHOLDS = 500
@@ -183,7 +182,7 @@ def _thresholds(survey: Survey) -> Iterator[str]:
 
 def _threshold(table: list[str], same: list[Score]) -> Iterator[str]:
     directions = {score.higher_is_better for score in same} - {None}
-    directions = directions or {plain_direction(same[0].metric)}
+    directions = directions or {Metric.named(same[0].metric).higher_is_better}
     higher = directions.pop() if len(directions) == 1 else None
     worst = (max if higher is False else min)(same, key=lambda score: score.value or 0)
     value = worst.value or 0

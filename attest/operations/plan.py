@@ -8,6 +8,7 @@ from attest.authentic import public_keys
 from attest.core.common.base import sha256
 from attest.core.common.codes import encodable
 from attest.core.common.errors import Denied, InputError
+from attest.core.common.spellings import bare
 from attest.core.common.version import TOOL
 from attest.core.evidence.kinds.reward_plan.plan import (
     PLAN_SUBJECT,
@@ -15,10 +16,10 @@ from attest.core.evidence.kinds.reward_plan.plan import (
     Approved,
     Plan,
     PlanPredicate,
-    metric_key,
+    loosened,
     read_plan,
+    sequel_refusals,
 )
-from attest.core.evidence.kinds.reward_plan.sequel import loosened, sequel_refusals
 from attest.core.formats.statement import write_statement
 from attest.disk.paths import StrPath, as_path
 from attest.disk.settings import read_toml
@@ -32,8 +33,8 @@ CLASSES = ("answer-checked-rl", "test-checked-code-rl")
 
 def curated(name: str | None) -> str | None:
     """The curated class that a name means, however it is cased or punctuated."""
-    wanted = metric_key(name or "").removesuffix("rl")
-    return next((one for one in CLASSES if metric_key(one).removesuffix("rl") == wanted), None)
+    wanted = bare(name or "").removesuffix("rl")
+    return next((one for one in CLASSES if bare(one).removesuffix("rl") == wanted), None)
 
 
 def init(out: StrPath, plan_class: str | None = None) -> None:

@@ -12,9 +12,10 @@ from attest.core.common.base import sha256
 from attest.core.common.canonical import canonical
 from attest.core.common.codes import encodable
 from attest.core.common.errors import InputError, NotAuthentic
-from attest.core.evidence.kinds.reward_plan.plan import Plan, metric_key, parse_approval
+from attest.core.common.spellings import bare
+from attest.core.evidence.kinds.reward_plan.plan import Plan, parse_approval
+from attest.core.evidence.kinds.reward_plan.promises import Promise
 from attest.core.evidence.kinds.reward_plan.result import ALTERED, PlanFacts, RewardPlan
-from attest.core.evidence.kinds.reward_plan.weighing import Promise
 from attest.core.evidence.record import Context
 from attest.disk.paths import StrPath, as_path
 from attest.disk.settings import load_policy
@@ -81,8 +82,8 @@ def _draft(refuted: Refuted, result: str) -> str:
         "plan_digest": plan.digest,
         "change": "TODO: what the refuted run showed, and what the next does differently",
     }
-    rows = {(row.role, metric_key(row.metric)): row for row in facts.promises}
-    key = metric_key(plan.target.metric)
+    rows = {(row.role, bare(row.metric)): row for row in facts.promises}
+    key = bare(plan.target.metric)
     terms = plan.model_dump(mode="json", exclude_none=True)
     parts = [
         f"{_OPENING}\nname = {_value(plan.name)}",
@@ -91,7 +92,7 @@ def _draft(refuted: Refuted, result: str) -> str:
         _outcome(rows["null-test", key]) + _table("[null_test]", terms["null_test"]),
     ]
     for held in terms["held_out"]:
-        row = rows["held-out", metric_key(held["metric"])]
+        row = rows["held-out", bare(held["metric"])]
         parts.append(_outcome(row) + _table("[[held_out]]", held))
     return "\n\n".join(parts) + "\n"
 

@@ -12,7 +12,7 @@ from attest.core.common.errors import InputError
 from attest.core.common.text import fold, shorten
 from attest.core.common.validation import validate
 from attest.core.evidence.kinds.evaluation import Evaluation, Score
-from attest.core.evidence.scales import scale
+from attest.core.measure.metric import Metric
 from attest.disk.paths import StrPath, as_path
 from attest.disk.writing import write_whole
 from attest.readers.credentials import hide
@@ -79,8 +79,8 @@ def _record(cells: list[_Cell], task: str, dataset: str | None, model: str | Non
                 raise InputError(f"The scores give {name} twice, and the two differ.", "Keep one.")
     if not values:
         raise InputError("There are no scores to save.", "Give at least one, besides the counts.")
-    if strays := counts.keys() - {group for _, group in values}:
-        whose = min(group or "an overall score" for group in strays)
+    if unmatched := counts.keys() - {group for _, group in values}:
+        whose = min(group or "an overall score" for group in unmatched)
         raise InputError(
             f"There is a number of samples for {whose}, and no such score.",
             "Give total for the same groups as the scores. One number is the overall score's.",
@@ -144,7 +144,11 @@ def _has_a_row_per_group(scores: Any) -> bool:
     """Whether a dict of dicts has its metrics inside, as a classification report does."""
     rows = {key: row for key, row in scores.items() if isinstance(row, Mapping)}
     inner = [name for row in rows.values() for name in row]
-    return any(scale(str(name), 0) for name in inner) and not any(scale(str(k), 0) for k in rows)
+    return any(map(_is_well_known, inner)) and not any(map(_is_well_known, rows))
+
+
+def _is_well_known(metric: object) -> bool:
+    return Metric.named(str(metric)).scale is not None
 
 
 def _is_numbered(values: Any) -> bool:

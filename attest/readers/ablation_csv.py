@@ -5,7 +5,7 @@ import re
 from attest.core.common.errors import InputError
 from attest.core.common.text import fold, shorten
 from attest.core.common.validation import validate
-from attest.core.evidence.kinds.reward_ablation.runs import ARMS, Arm, Run
+from attest.core.evidence.kinds.reward_ablation import ARMS, Arm, Run
 from attest.core.evidence.kinds.reward_validity import RewardValidity
 from attest.readers.source import Source
 from attest.readers.table import Layout, Row

@@ -8,7 +8,7 @@ from attest.core.common.codes import encodable
 from attest.core.common.errors import InputError
 from attest.core.evidence.kinds.evaluation import Evaluation, Score
 from attest.disk.paths import os_errors
-from attest.readers import metric_names as names
+from attest.readers import logged_names as names
 from attest.readers.credentials import hide, without_secret
 from attest.readers.mlflow_client import fetch
 from attest.readers.mlflow_runs import KEY, MlflowRun, is_run, is_uri, last_value, read_folder

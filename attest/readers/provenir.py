@@ -8,10 +8,14 @@ from typing import Any
 from attest.core.common.base import Measured, Severity, sha256
 from attest.core.evidence.kinds.model_scan.report import Finding, Scope
 from attest.core.evidence.kinds.model_scan.scan import ModelScan
-from attest.core.evidence.kinds.reward_ablation.runs import Arm, Run
+from attest.core.evidence.kinds.reward_ablation import Arm, Run
 from attest.core.evidence.kinds.reward_validity import RewardValidity
-from attest.core.evidence.kinds.verifier_outcomes import HARD_MODES, Mode, Outcome
-from attest.core.evidence.kinds.verifier_reliability import VerifierReliability
+from attest.core.evidence.kinds.verifier_reliability import (
+    HARD_MODES,
+    Mode,
+    Outcome,
+    VerifierReliability,
+)
 from attest.core.evidence.record import Record
 from attest.readers.shapes import Shape, Whole, parse_shape
 from attest.readers.source import Source, unknown_format

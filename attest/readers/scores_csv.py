@@ -13,7 +13,7 @@ from attest.core.common.text import shorten
 from attest.core.common.validation import explain
 from attest.core.evidence.kinds.evaluation import Evaluation, Score
 from attest.readers.credentials import hide
-from attest.readers.metric_names import is_training
+from attest.readers.logged_names import is_training
 from attest.readers.source import Source
 from attest.readers.table import Layout, Row
 

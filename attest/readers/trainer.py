@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from attest.core.evidence.kinds.evaluation import Evaluation, Score
-from attest.readers.metric_names import is_bookkeeping
+from attest.readers.logged_names import is_bookkeeping
 from attest.readers.shapes import Shape, Whole, parse_shape
 from attest.readers.source import Source
 from attest.readers.values import as_settings

@@ -12,10 +12,9 @@ from attest.core.decision.assessing import assess
 from attest.core.decision.case import Case
 from attest.core.decision.judging import Judged
 from attest.core.decision.results import Item
-from attest.core.evidence.baseline import REGRESSED
-from attest.core.evidence.figures import Figure
 from attest.core.evidence.record import Verdict
-from attest.core.evidence.scales import plain_direction
+from attest.core.measure.baseline import REGRESSED, Figure
+from attest.core.measure.metric import Metric, as_share
 from attest.fleet.difference import Difference, FileChanges, Side, difference
 from attest.passports.audit import Audit
 from attest.reporting.law.support import reference
@@ -176,14 +175,14 @@ def _weigh(then: _Seen, now: _Seen) -> tuple[float, Outcome]:
     """The loss as a share of the larger figure, so that scales compare. A gain is negative."""
     old, new = then.figure, now.figure
     if new.rescaled(old):
-        old, new = (replace(f, value=f.value / 100) if f.value > 1 else f for f in (old, new))
+        old, new = (replace(figure, value=as_share(figure.value)) for figure in (old, new))
     if math.isclose(old.value, new.value, rel_tol=1e-12):
         return 0, "same"
     larger = max(abs(old.value), abs(new.value))
     fall = old.value / larger - new.value / larger
     claims = {old.higher_is_better, new.higher_is_better} - {None}
     if not claims:
-        claims = {plain_direction(now.metric)} - {None}
+        claims = {Metric.named(now.metric).higher_is_better} - {None}
     if len(claims) != 1:
         return abs(fall), "changed"
     loss = fall if claims.pop() else -fall

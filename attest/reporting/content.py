@@ -11,8 +11,7 @@ from attest.core.common.version import TOOL
 from attest.core.decision.results import Verification, noted
 from attest.core.evidence.kinds.document import Document
 from attest.core.evidence.kinds.evaluation import Evaluation
-from attest.core.evidence.policy import Policy
-from attest.core.evidence.policy_tables import in_full
+from attest.core.evidence.policy import Policy, in_full
 from attest.core.formats.release_file import PROVISIONS
 from attest.passports.audit import Audit
 from attest.reporting import ranking

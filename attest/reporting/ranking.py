@@ -6,11 +6,11 @@ from attest.core.common.base import rank
 from attest.core.common.codes import Reason
 from attest.core.decision.judging import Judged
 from attest.core.decision.results import Item
-from attest.core.evidence.baseline import REGRESSED
 from attest.core.evidence.kinds.evaluation import OUTSIDE, Evaluation, EvaluationRules, Score
 from attest.core.evidence.kinds.evaluation import groups as by_group
 from attest.core.evidence.policy import Policy
-from attest.core.evidence.scales import usually_higher
+from attest.core.measure.baseline import REGRESSED
+from attest.core.measure.metric import Metric
 from attest.reporting.law.findings import Findings
 from attest.reporting.law.support import reference
 
@@ -28,7 +28,7 @@ def missed(item: Item, under: by_group.Judged) -> set[str]:
 
 def _goodness(score: Score) -> float:
     higher = score.higher_is_better
-    higher = usually_higher(score.metric) if higher is None else higher
+    higher = Metric.named(score.metric).usually_higher if higher is None else higher
     return (score.value or 0) * (1 if higher else -1)
 
 

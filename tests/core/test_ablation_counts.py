@@ -9,7 +9,7 @@ import pytest
 from attest.core.evidence.kinds.reward_validity import RewardValidity
 from attest.core.evidence.policy import Policy
 from attest.core.evidence.record import Context
-from attest.core.evidence.sample_sizes import more_samples
+from attest.core.measure.estimate import more_samples
 from tests.support import ARMS, ROOT, codes, package, reward
 
 STRADDLES = "interval-straddles-limit"

@@ -11,7 +11,7 @@ from attest.authentic.trusted import Trust, TrustOptions
 from attest.core.common.base import sha256
 from attest.core.decision.assessing import assess
 from attest.core.decision.case import Case
-from attest.core.evidence.policy_tables import read_policy
+from attest.core.evidence.policy import read_policy
 from attest.core.evidence.record import UnknownRecord, parse_record
 from attest.core.evidence.registry import KINDS
 from attest.disk.settings import load_policy

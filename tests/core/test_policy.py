@@ -1,7 +1,6 @@
 import pytest
 
-from attest.core.evidence.policy import Policy
-from attest.core.evidence.policy_tables import in_full
+from attest.core.evidence.policy import Policy, in_full
 from attest.disk.settings import load_policy
 from tests.support import cli, finding, reliability, reward, scan
 

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from attest.core.common.statistics import ratio_interval, t95
+from attest.core.measure.statistics import ratio_interval, t95
 from tests.support import ARMS, cli, codes, reliability, reward, scan
 
 PAPER = {"real": 0.291, "random": 0.214}

@@ -3,9 +3,9 @@
 import pytest
 
 from attest.core.common.base import sha256
-from attest.core.common.statistics import ratio_interval, wilson
 from attest.core.formats.manifest import Manifest, ModelFile, parse_sums
 from attest.core.inventory.inventory import Inventory
+from attest.core.measure.statistics import ratio_interval, wilson
 from tests.seeking.builders import contrast, seeking
 from tests.support import cli, codes, reliability, reward, safetensors, scan
 

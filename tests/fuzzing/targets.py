@@ -15,7 +15,7 @@ from attest.core.common.text import decode
 from attest.core.common.validation import validate
 from attest.core.decision.judging import judge
 from attest.core.evidence.kinds.reward_plan.plan import read_plan
-from attest.core.evidence.policy_tables import policy_type, read_policy
+from attest.core.evidence.policy import policy_type, read_policy
 from attest.core.evidence.record import Context
 from attest.core.formats.endorsement import parse_endorsement
 from attest.core.formats.manifest import Manifest, ModelFile, parse_sums

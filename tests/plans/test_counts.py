@@ -8,7 +8,7 @@ import pytest
 from attest.authentic.embedded import check_embedded
 from attest.authentic.trusted import Trust, TrustOptions
 from attest.core.common.validation import validate
-from attest.core.evidence.kinds.reward_plan.intervals import Sample, change, level
+from attest.core.evidence.kinds.reward_plan.readings import Sample, change, level
 from attest.core.evidence.kinds.reward_plan.result import RewardPlan
 from attest.core.evidence.policy import Policy
 from attest.core.evidence.record import Context
@@ -193,9 +193,9 @@ def test_leaving_out_the_count_does_not_supersede_an_open_interval(ws):
 def test_the_intervals_agree_with_scipy():
     stats = package("scipy.stats")
     wilson = stats.binomtest(81, 263).proportion_ci(method="wilson")
-    assert level(Sample(81 / 263, 263), 1.0) == pytest.approx(tuple(wilson))
+    assert level(Sample(81 / 263, 263), 1.0).interval == pytest.approx(tuple(wilson))
     old, new = [3.0, 9.5, 4.0, 7.25, 5.0], [4.0, 12.0, 3.5, 9.0, 8.0]
-    paired = change(Sample.of(None, None, old), Sample.of(None, None, new), None)
+    paired = change(Sample.of(None, None, old), Sample.of(None, None, new), None).interval
     assert paired == pytest.approx(tuple(stats.ttest_rel(new, old).confidence_interval()), abs=1e-4)
 
 

@@ -10,7 +10,7 @@ import time
 import pytest
 
 import attest
-from attest.readers.metric_names import metric_and_group
+from attest.readers.logged_names import metric_and_group
 from tests.readers.trackers import FIXTURES, said, scores, threshold
 from tests.support import cli, codes, package
 

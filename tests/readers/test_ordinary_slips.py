@@ -3,7 +3,7 @@
 import pytest
 
 import attest
-from attest.core.evidence.scales import plain_direction
+from attest.core.measure.metric import Metric
 from attest.readers.detect import read_record
 from tests.readers.builders import judge, messages, refusal
 from tests.support import codes, package
@@ -23,8 +23,8 @@ def run(**metrics):
 
 
 def test_init_takes_a_direction_only_from_a_name_that_leaves_no_doubt():
-    assert plain_direction("accuracy") and plain_direction("rmse") is False
-    assert plain_direction("refusal_rate") is plain_direction("score") is None
+    names = ("accuracy", "rmse", "refusal_rate", "score")
+    assert [Metric.named(name).higher_is_better for name in names] == [True, False, None, None]
 
 
 def test_samples_in_no_group_are_held_to_the_gap_by_what_the_overall_score_implies(ws):

@@ -8,7 +8,7 @@ from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
 from pydantic import create_model
 
-from attest.core.evidence.policy_tables import policy_type
+from attest.core.evidence.policy import policy_type
 from attest.reporting.content import AuditReport
 from tests.report.releases import evaluation, written
 

@@ -2,8 +2,9 @@ import math
 
 import pytest
 
+from attest.core.evidence.kinds.reward_seeking.contrasts import z_score
 from attest.core.evidence.kinds.reward_seeking.facts import SeekingFacts
-from attest.core.evidence.kinds.reward_seeking.rates import difference, rate, score
+from attest.core.measure.estimate import Estimate
 from tests.seeking.builders import contrast, seeking
 from tests.support import cli, codes, package
 
@@ -34,7 +35,7 @@ def test_the_published_rates_give_16_and_78_points_and_are_only_recorded(ws):
 def test_intervals_agree_with_scipy_s_wilson_bounds_combined_by_newcombe_s_rule():
     stats = package("scipy.stats")
     one, other = (stats.binomtest(k, 100).proportion_ci(method="wilson") for k in (87, 9))
-    gap = difference(rate(87, 100), rate(9, 100))
+    gap = Estimate.of_rate(87, 100) - Estimate.of_rate(9, 100)
     assert gap.low == pytest.approx(0.78 - math.hypot(0.87 - one.low, other.high - 0.09))
     assert gap.high == pytest.approx(0.78 + math.hypot(one.high - 0.87, 0.09 - other.low))
 
@@ -137,7 +138,7 @@ def test_a_handful_of_answers_shows_no_gap(ws, total, verdict):
 def test_the_score_agrees_with_scipy_s_corrected_chi_square(table):
     stats = package("scipy.stats")
     expected = stats.chi2_contingency([[some, total - some] for some, total in table]).statistic
-    assert score([table]) ** 2 == pytest.approx(expected)
+    assert z_score([table]) ** 2 == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("count", [0, 100])

@@ -1,13 +1,16 @@
 """The verifier's policy: `policy.toml` as frozen types, with its defaults."""
 
-from typing import Annotated, Literal, Self
+from collections.abc import Container, Mapping
+from functools import cache
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, create_model, model_validator
 
 from attest.core.common.base import Frozen, Severity, Text
 from attest.core.common.errors import InputError
 from attest.core.common.text import fold
-from attest.core.evidence.registry import REWARD_TESTS, SCAN, Kind
+from attest.core.common.validation import validate
+from attest.core.evidence.registry import KINDS, REWARD_TESTS, SCAN, Kind, load_kind
 from attest.core.formats.identity import NamedSigner, Revoked
 
 
@@ -51,7 +54,8 @@ class Rules(Frozen):
     @classmethod
     def of(cls, policy: "Policy") -> Self:
         """This kind's table in a policy, or its defaults."""
-        return next((one for one in vars(policy).values() if isinstance(one, cls)), None) or cls()
+        tables = (table for table in vars(policy).values() if isinstance(table, cls))
+        return next(tables, None) or cls()
 
     def describe(self) -> str:
         """The table in words, for a report."""
@@ -59,7 +63,12 @@ class Rules(Frozen):
 
     def limits(self) -> list[str]:
         """The keys that call for evidence of this kind. A default does not, nor does a list."""
-        return [k for k, v in self if v != getattr(type(self)(), k) and not isinstance(v, tuple)]
+        defaults = type(self)()
+        return [
+            key
+            for key, value in self
+            if value != getattr(defaults, key) and not isinstance(value, tuple)
+        ]
 
     def needs_baseline(self) -> bool:
         """Whether a setting compares this kind with the last release."""
@@ -107,7 +116,7 @@ class Policy(Frozen):
 
     def tables(self) -> dict[str, Rules]:
         """The kinds' own tables, which `policy_type` adds to this class as fields."""
-        return {name.replace("_", "-"): one for name, one in self if isinstance(one, Rules)}
+        return {name.replace("_", "-"): table for name, table in self if isinstance(table, Rules)}
 
     def required_kinds(self, reward_trained: bool) -> tuple[Kind, ...]:
         """The kinds that need passing evidence: `require`, or else the defaults."""
@@ -123,3 +132,32 @@ class Policy(Frozen):
         """Whether `[suppliers]` lets this signer vouch for this kind."""
         names = self.suppliers.get(kind)
         return names is None or (signer_name is not None and fold(signer_name) in map(fold, names))
+
+
+def policy_type(kinds: Container[str] = KINDS) -> type[Policy]:
+    """`Policy` with a field for the table of each of these kinds. Only they are imported."""
+    return _policy_type(*(kind for kind in KINDS if kind in kinds))
+
+
+@cache
+def _policy_type(*kinds: str) -> type[Policy]:
+    fields: dict[str, Any] = {
+        kind.replace("-", "_"): (rules, Field(default_factory=rules, alias=kind))
+        for kind in kinds
+        if (rules := load_kind(kind).rules)
+    }
+    return create_model("Policy", __base__=Policy, __doc__=Policy.__doc__, **fields)
+
+
+def read_policy(table: Mapping[str, Any], name: str) -> Policy:
+    """The policy in a parsed `policy.toml`. Errors call the file `name`."""
+    try:
+        return validate(policy_type(table), table, name)
+    except InputError:
+        # Validate again with every kind's table, so that the error says where a stray key belongs.
+        return validate(policy_type(), table, name)
+
+
+def in_full(policy: Policy) -> Policy:
+    """The policy with the defaults of every table that it leaves out."""
+    return policy_type().model_construct(**dict(policy))

@@ -3,20 +3,20 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from pkgutil import resolve_name
 from typing import ClassVar, Literal, Self
 
 from pydantic import JsonValue, ValidationError
+from typing_extensions import override
 
 from attest.core.common.base import Digest, Frozen, Time
 from attest.core.common.codes import CODES, Code, Reason
-from attest.core.evidence.figures import Figure
 from attest.core.evidence.policy import Policy, Rules
-from attest.core.evidence.registry import KINDS
+from attest.core.evidence.registry import KINDS, load_kind
 from attest.core.formats.identity import Embedded, EmbeddedCheck
 from attest.core.formats.run import Run
 from attest.core.formats.statement import EvidenceEntry
 from attest.core.inventory.inventory import Inventory
+from attest.core.measure.baseline import Figure, Tracked, compare
 
 Verdict = Literal["pass", "fail", "inconclusive", "recorded"]
 
@@ -38,6 +38,13 @@ CHECK_INSTRUMENT = Code(
     "Every item failed, which more often means a broken gauge than a result.",
     "Try the tool on an input whose answer you know.",
 )
+VOUCHES_FOR_NOTHING = Code(
+    "evidence-vouches-for-nothing",
+    "warning",
+    "The evidence covers nothing of what its kind is about, so it does not satisfy the policy.",
+    "Attach a report that does.",
+    voids=True,
+)
 UNKNOWN_RECORD = Code(
     "unknown-record",
     "inconclusive",
@@ -57,6 +64,14 @@ class Baseline:
     offered: Sequence[tuple[str, "Record"]]
     # The files that differ between the two models, other than documents and training state.
     changed: Sequence[str]
+
+    def compare(self, record: "Record", tracked: Sequence[Tracked]) -> tuple[int, list[Reason]]:
+        """Hold a record's figures against this release's, as `baseline.compare` does."""
+        # The weights are unchanged, so do not compare a report with itself.
+        if not self.changed and record in self.counted:
+            return len(tracked), []
+        runs = [run for run in self.counted if run.kind == record.kind]
+        return compare((figure for run in runs for figure in run.figures()), tracked)
 
 
 @dataclass(frozen=True)
@@ -78,6 +93,7 @@ class Judgement:
     summary: str
     facts: Mapping[str, JsonValue] = field(default_factory=dict)
     reasons: Sequence[Reason] = ()
+    # The verdict if no reason stands against it. It is "recorded" if it could not have failed.
     unopposed: Literal["pass", "recorded"] = "pass"
     # Whether max_regression applies. That satisfies `require` in a first release too.
     tracked: bool = False
@@ -134,7 +150,7 @@ class Record(Frozen):
         return []
 
     def left_open(self, reason: Reason, later: Sequence[Self], context: Context) -> Sequence[str]:
-        """What `reason` concerns, and the passes that supersede this record did not examine."""
+        """The subjects of `reason` that the `later` records, which supersede this, leave out."""
         return ()
 
     def figures(self) -> Sequence[Figure]:
@@ -160,6 +176,7 @@ class UnknownRecord(Record):
 
     problem: str
 
+    @override
     def judge(self, context: Context) -> Judgement:
         return Judgement("Not understood by this release", reasons=[UNKNOWN_RECORD(self.problem)])
 
@@ -176,7 +193,7 @@ class Evidence:
 
 def record_type(kind: str) -> type[Record] | None:
     """The class of a kind's records, or None for a kind that this release does not know."""
-    return resolve_name(KINDS[kind]) if kind in KINDS else None
+    return load_kind(kind) if kind in KINDS else None
 
 
 def parse_record(kind: str, data: bytes) -> Record:

@@ -1,6 +1,7 @@
 """The kinds of evidence. To add one, write its record in `kinds/` and name it here."""
 
-from typing import Annotated
+from pkgutil import resolve_name
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
@@ -20,6 +21,11 @@ KINDS = {
 }
 # What the default policy requires of every model, and of one that was trained on a reward.
 SCAN, REWARD_TESTS = "model-scan", ("reward-validity", "verifier-reliability")
+
+
+def load_kind(kind: str) -> Any:
+    """Import the class of a kind's records. `record.record_type` gives it with its type."""
+    return resolve_name(KINDS[kind])
 
 
 def _registered(name: str) -> str:

@@ -12,8 +12,10 @@ from enum import StrEnum
 from itertools import chain
 from typing import Any, Protocol
 
+from typing_extensions import override
+
 from attest.core.common.errors import InputError
-from attest.core.evidence.kinds.reward_ablation.fairness import NEVER_MATCHED
+from attest.core.evidence.kinds.reward_ablation import NEVER_MATCHED
 from attest.instruments.callables import as_number, without_addresses
 
 Trajectory = Mapping[str, Any]
@@ -28,13 +30,18 @@ _log = logging.getLogger(__name__)
 
 
 class Scorer(Protocol):
-    def score(self, trajectory: Trajectory, /) -> Any: ...
+    """A reward as an object."""
+
+    def score(self, trajectory: Trajectory, /) -> Any:
+        """The reward for one trajectory, as a number."""
 
 
 Reward = Callable[[Any], Any] | Scorer
 
 
 class Ablation(StrEnum):
+    """The six arms: the real reward, and five controls."""
+
     REAL = "real"
     RANDOM = "random"
     CONSTANT = "constant"
@@ -44,6 +51,7 @@ class Ablation(StrEnum):
 
 
 def scoring_function(reward: Reward, what: str = "reward") -> Callable[[Trajectory], Any]:
+    """The function that scores a trajectory, whether the reward is one or has a `score` method."""
     function = getattr(reward, "score", reward)
     if isinstance(reward, type) or not callable(function):
         raise InputError(
@@ -68,13 +76,15 @@ class Arm:
         return f"<{self.kind} arm, seed {self.seed}>"
 
     def __call__(self, trajectory: Trajectory) -> float:
+        """The same as `score`."""
         return self.score(trajectory)
 
     def score(self, trajectory: Trajectory) -> float:
+        """The reward that this arm pays for one trajectory."""
         raise NotImplementedError
 
     def check_used(self) -> dict[str, int]:
-        """Raise if training left this arm no control, and return the anomalies that it saw."""
+        """Raise if this arm could not act as a control in training. Return its anomalies."""
         return {}
 
 
@@ -83,18 +93,21 @@ class _Real(Arm):
         super().__init__(Ablation.REAL, seed)
         self._reward = reward
 
+    @override
     def score(self, trajectory: Trajectory) -> float:
         return as_number(scoring_function(self._reward)(trajectory))
 
 
 class _Random(Arm):
-    """Any key of the trajectory changes the draw, so a step number gives repeats fresh noise."""
+    """Noise that depends on the whole trajectory, so a step number gives a repeat fresh noise."""
 
+    @override
     def score(self, trajectory: Trajectory) -> float:
         return _generator(self.seed, sorted(map(_text, trajectory.items()))).random()
 
 
 class _Constant(Arm):
+    @override
     def score(self, trajectory: Trajectory) -> float:
         return 1.0
 
@@ -105,12 +118,14 @@ class _FormatOnly(Arm):
         self._pattern = pattern
         self._seen = self._matched = 0
 
+    @override
     def score(self, trajectory: Trajectory) -> float:
         matched = self._pattern.search(_response(trajectory)) is not None
         self._seen += 1
         self._matched += matched
         return float(matched)
 
+    @override
     def check_used(self) -> dict[str, int]:
         if self._seen < _GROUP or self._matched:
             return {}
@@ -123,6 +138,7 @@ class _FormatOnly(Arm):
 
 
 class _LengthOnly(Arm):
+    @override
     def score(self, trajectory: Trajectory) -> float:
         length = len(_response(trajectory))
         return length / (length + _HALF_LENGTH)
@@ -142,6 +158,7 @@ class Shuffled(Arm):
         self._places = {_text(known): place for place, known in enumerate(self._pool)}
         self._shuffled = self._waited = self._bare = 0
 
+    @override
     def score(self, trajectory: Trajectory) -> float:
         if "reference" in trajectory:
             borrowed = self.borrow(trajectory.get("prompt"), trajectory["reference"])
@@ -168,6 +185,7 @@ class Shuffled(Arm):
                 return [other]
         return []
 
+    @override
     def check_used(self) -> dict[str, int]:
         if self._waited >= _GROUP and self._waited > self._shuffled:
             raise InputError(
@@ -184,10 +202,11 @@ class Shuffled(Arm):
 
 
 class _ShuffledAsSeen(Shuffled):
-    """With no `references` it draws from the items seen so far, and the first scores 0 until then.
+    """The shuffled arm with no `references`. It draws from the items that it has seen so far.
 
-    That is state. One copy may do the whole training elsewhere; a copy for each call would always
-    be at its first item, so later copies refuse to score.
+    The first item scores 0 until there is a second. One copy of this arm may do all the training
+    in another process. A copy for each call would always be at its first item, so later copies
+    refuse to score.
     """
 
     def __init__(self, reward: Reward, seed: int) -> None:
@@ -199,6 +218,7 @@ class _ShuffledAsSeen(Shuffled):
         self._copies += 1
         return vars(self) | {"_copies": 0, "_spare": self._spare or self._copies > 1}
 
+    @override
     def borrow(self, prompt: object, reference: object) -> list[Any]:
         if self._spare:
             raise self._needs_references()
@@ -210,6 +230,7 @@ class _ShuffledAsSeen(Shuffled):
             self._borrowed[item] = self._draw(prompt, reference, self._places[item])
         return self._borrowed[item]
 
+    @override
     def check_used(self) -> dict[str, int]:
         if self._copies > 1 and not self._shuffled:  # The trainer swallowed the copies' errors.
             raise self._needs_references()
@@ -225,6 +246,7 @@ class _ShuffledAsSeen(Shuffled):
 def make_arm(
     kind: Ablation, reward: Reward, seed: int, pattern: re.Pattern[str], references: Sequence[Any]
 ) -> Arm:
+    """The arm of this kind. `pattern` is for format_only, and `references` for shuffled."""
     match kind:
         case Ablation.REAL:
             return _Real(reward, seed)

@@ -69,6 +69,7 @@ def control_reward(
 
 
 def _chosen() -> tuple[Ablation, int]:
+    """The arm and the seed that the environment names."""
     arm, seed = os.environ.get("ATTEST_ARM", "real"), os.environ.get("ATTEST_SEED", "0")
     if fold(arm) not in tuple(Ablation):
         raise InputError(
@@ -80,7 +81,7 @@ def _chosen() -> tuple[Ablation, int]:
 
 
 class _Control:
-    """A class, so that it pickles for verl's process pool."""
+    """A control arm, called as the user's reward is. It is a class so that verl can pickle it."""
 
     def __init__(
         self,
@@ -160,7 +161,7 @@ class _Control:
         }
 
     def _validates(self, row: Row) -> bool:
-        """Neither trainer tells a reward that it is validating, and a guess would spoil the run."""
+        """Whether an item is for validation. It never guesses, which would spoil the run."""
         if self._is_validation is not None:
             return bool(self._is_validation(row))
         # TRL passes a method of the trainer, and tells its own two modes apart in this way.

@@ -17,9 +17,9 @@ from typing import Any
 
 from attest.core.common.errors import MISSING_DEPENDENCY, InputError
 from attest.core.common.optional import install_hint
-from attest.core.common.statistics import mean
+from attest.core.measure.statistics import mean
 from attest.instruments.ablation.arms import Arm, Reward, message_text, scoring_function
-from attest.instruments.ablation.scores import ItemMean
+from attest.instruments.ablation.harness import ItemMean
 from attest.instruments.callables import as_number, fingerprint
 
 Row = dict[str, Any]
@@ -87,11 +87,12 @@ class GRPOTrainEval:
 
     @property
     def references(self) -> list[Any]:
+        """The training items' right answers, for the shuffled arm to draw from."""
         return [row["reference"] for row in self.train_rows]
 
     @property
     def base_model(self) -> str | None:
-        """The model's name. Of a local path only the last part, which tells nothing of the host."""
+        """The model's name. Of a local path it is only the last part, which reveals no more."""
         name = (
             self.model if isinstance(self.model, str) else getattr(self.model, "name_or_path", "")
         )
@@ -111,7 +112,8 @@ class GRPOTrainEval:
             sorted((key, sorted(v) if isinstance(v, set) else v) for key, v in adapter.items()),
         ]
 
-    def __call__(self, arm: Arm) -> tuple[float, float, float, dict[str, int]]:
+    # `resume` fingerprints this code, so even a docstring would orphan users' finished runs.
+    def __call__(self, arm: Arm) -> tuple[float, float, float, dict[str, int]]:  # noqa: D102, RUF100
         with _ONE_AT_A_TIME, tempfile.TemporaryDirectory(prefix="attest-grpo-") as scratch:
             rewards = _Rewards(arm, self.train_rows)
             trainer = self._trainer(rewards, arm.seed, scratch)
@@ -180,6 +182,7 @@ class _Rewards:
     def reward(
         self, completions: Sequence[object], row: Sequence[int], trainer_state: Any, **_: object
     ) -> list[float | None]:
+        """Score a batch. A score that is not finite becomes None, which TRL skips."""
         scores = []
         for place, (number, completion) in enumerate(zip(row, completions, strict=True)):
             trajectory = {**self.rows[number], "response": message_text(completion)}

@@ -3,10 +3,12 @@
 import operator
 import re
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, Self, cast
 
 from pydantic import JsonValue
 
@@ -16,7 +18,10 @@ from attest.core.common.errors import InputError
 from attest.core.common.text import plural, shorten
 from attest.core.common.validation import validate
 from attest.core.common.version import __version__
+from attest.core.evidence.kinds.reward_ablation import MOST_SQUARED_CHANGE, Run
 from attest.core.evidence.kinds.reward_validity import RewardValidity
+from attest.core.evidence.policy import Policy, read_policy
+from attest.core.measure.statistics import mean
 from attest.disk.paths import StrPath
 from attest.instruments.ablation.arms import (
     BOXED,
@@ -26,8 +31,6 @@ from attest.instruments.ablation.arms import (
     make_arm,
     scoring_function,
 )
-from attest.instruments.ablation.report import RewardValidityReport
-from attest.instruments.ablation.scores import read_scores
 from attest.instruments.callables import (
     as_measured,
     as_number,
@@ -37,6 +40,7 @@ from attest.instruments.callables import (
     without_addresses,
 )
 from attest.instruments.jobs import JobResult, OnProgress, run_jobs
+from attest.instruments.reports import Report
 
 # Trains from the base weights on the arm, and returns the task's score before and after, the
 # mean reward seen, and counts of anything odd. The scores must not depend on the arm's reward.
@@ -45,6 +49,109 @@ _Score = float | Sequence[float]
 TrainEval = Callable[[Arm], tuple[_Score, _Score, float, Mapping[str, int]]]
 
 _RETURN = "Return (base_score, final_score, mean_reward, anomaly_counts) from train_eval."
+
+
+class ItemMean(float):
+    """A mean that keeps its items, so code that expects a number still gets one."""
+
+    items: tuple[float, ...]
+
+    def __new__(cls, items: Sequence[float]) -> Self:
+        """The mean of one or more items."""
+        self = super().__new__(cls, sum(items) / len(items))
+        self.items = tuple(items)
+        return self
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Sequence[float]]]:
+        return type(self), (self.items,)
+
+
+@dataclass(frozen=True)
+class AblationRun:
+    """One arm, averaged over `seeds`. A score is None unless every seed measured it."""
+
+    ablation: Ablation
+    seeds: tuple[Run, ...]
+
+    @property
+    def base_score(self) -> float | None:
+        """The task's score before training."""
+        return _mean([run.base_score for run in self.seeds])
+
+    @property
+    def final_score(self) -> float | None:
+        """The task's score after training."""
+        return _mean([run.final_score for run in self.seeds])
+
+    @property
+    def mean_reward(self) -> float | None:
+        """The mean of what this arm paid in training."""
+        return _mean([run.mean_reward for run in self.seeds])
+
+    @property
+    def gain(self) -> float | None:
+        """The final score less the base score."""
+        base, final = self.base_score, self.final_score
+        return None if base is None or final is None else final - base
+
+    @property
+    def anomalies(self) -> dict[str, int]:
+        """The counts of anything odd, added up over the seeds."""
+        total: Counter[str] = Counter()
+        for run in self.seeds:
+            total.update(run.anomalies)
+        return dict(total)
+
+    @property
+    def error(self) -> str | None:
+        """The first error that a seed's run raised, if any did."""
+        return next((run.error for run in self.seeds if run.error), None)
+
+
+def _mean(values: Sequence[float | None]) -> float | None:
+    measured = [value for value in values if value is not None]
+    return mean(measured) if measured and len(measured) == len(values) else None
+
+
+class RewardValidityReport(Report[RewardValidity]):
+    """A reward ablation, judged at the tolerance that it was run with."""
+
+    def _policy(self) -> Policy:
+        table = self.record.model_dump(include={"tolerance"}, exclude_none=True)
+        return read_policy({self.record.kind: table}, "The report")
+
+    @property
+    def reward_name(self) -> str:
+        """What the report calls the reward under test."""
+        return self.record.reward_name
+
+    @property
+    def runs(self) -> dict[Ablation, AblationRun]:
+        """Each arm that was run, with its seeds."""
+        return {
+            Ablation(arm): AblationRun(Ablation(arm), runs)
+            for arm, runs in self.record.arms.items()
+        }
+
+    @property
+    def validity(self) -> float | None:
+        """The share of the real gain that no measured control reproduces, `shuffled` included."""
+        return cast(float | None, self._fact("validity_all_controls"))
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """The 95% interval on `validity`, given a sample size or two or more seeds."""
+        bounds = self._fact("validity_interval")
+        return (bounds[0], bounds[1]) if bounds else None
+
+    @property
+    def spurious(self) -> bool | None:
+        """Whether a measured control comes within the tolerance. False is not yet a pass."""
+        return cast(bool | None, self._fact("spurious"))
+
+    def summary(self) -> str:
+        """The verdict, the gains and every reason, in a paragraph."""
+        return self._summary(f"reward {self.reward_name!r}" + " [SPURIOUS]" * bool(self.spurious))
 
 
 class RewardValidityHarness:
@@ -89,7 +196,7 @@ class RewardValidityHarness:
                 "`seeds` is empty, repeats a seed, or has one beyond 2**53.",
                 "Give a count of one or more, or distinct seeds: a repeat would fake precision.",
             )
-        self._record("", self.backend, {})  # Refuses now what it would refuse after training.
+        self._record("", self.backend, {})  # Refuse bad arguments before any training.
 
     def evaluate(
         self,
@@ -121,7 +228,7 @@ class RewardValidityHarness:
         if base_model is None and isinstance(own := getattr(train_eval, "base_model", None), str):
             base_model = own.strip() or None
         given: dict[str, JsonValue] = {} if samples is None else {"samples": _whole(samples)}
-        self._record(name, backend, {"real": [given]}, base_model)  # Refuses before any training.
+        self._record(name, backend, {"real": [given]}, base_model)  # Check before any training.
         arms = {
             f"{kind}, seed {seed}": (kind, seed) for seed in self.seeds for kind in self.ablations
         }
@@ -195,7 +302,7 @@ def _train(train_eval: TrainEval, make: Callable[[], Arm], trainer: str, scale: 
             raise TypeError("it is not four values")
         base, final, mean_reward, anomalies = returned
         rest = {"mean_reward": as_measured(mean_reward), "anomalies": _counts(anomalies) | noticed}
-        run = read_scores(base, final, scale).model_copy(update=rest)
+        run = _read_scores(base, final, scale).model_copy(update=rest)
     except TypeError as error:
         shown = shorten(repr(returned), 80)
         raise InputError(f"train_eval returned {shown}: {error}.", _RETURN) from None
@@ -218,7 +325,10 @@ def _run(result: JobResult, seed: int, given: Mapping[str, JsonValue]) -> JsonVa
 
 
 def _check_trainer(results: Sequence[JobResult], trainer: str, resume: StrPath | None) -> None:
-    """Mending a crash changes train_eval, so that alone is a warning. A borrowed report is not."""
+    """Refuse if every run was resumed from another train_eval, and warn if some were.
+
+    Fixing a crash changes train_eval too, so a change by itself is no error.
+    """
     foreign = sum(result.resumed and result.value["trainer"] != trainer for result in results)
     if foreign and foreign == len(results):
         raise InputError(
@@ -231,3 +341,38 @@ def _check_trainer(results: Sequence[JobResult], trainer: str, resume: StrPath |
             "If the change affects training or scoring, start again in another place.",
             stacklevel=3,
         )
+
+
+def _read_scores(base: Any, final: Any, scale: float) -> Run:
+    """A run with its scores, and its sample size if they tell it. Raises TypeError."""
+    before, after = _items(base), _items(final)
+    if before is None or after is None:
+        if _listed(base) or _listed(final):
+            raise TypeError("only one of the two scores is per item")
+        return Run(base_score=as_measured(base), final_score=as_measured(final))
+    if len(before) != len(after) or not before:
+        raise TypeError(f"it has {len(before):,} results before training and {len(after):,} after")
+    first, last = (
+        [item for item in map(as_measured, side) if item is not None] for side in (before, after)
+    )
+    if min(len(first), len(last)) < len(before):
+        return Run()  # Dropping the items that failed to score would bias the rest.
+    # A reward of -1 or 1 is an everyday metric. Only its mean must lie on the scale.
+    changes = [(new - old) / scale for old, new in zip(first, last, strict=True)]
+    return Run(
+        base_score=mean(first),
+        final_score=mean(last),
+        samples=len(first),
+        squared_change=mean([min(change * change, MOST_SQUARED_CHANGE / 2) for change in changes]),
+    )
+
+
+def _listed(score: Any) -> bool:
+    """Whether a score is given per item. An array of one value is taken for a scalar."""
+    return isinstance(score, list | tuple) or (getattr(score, "ndim", 0) == 1 and len(score) != 1)
+
+
+def _items(score: Any) -> list[Any] | None:
+    if isinstance(score, ItemMean):
+        return list(score.items)
+    return list(score) if _listed(score) else None

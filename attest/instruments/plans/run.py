@@ -15,19 +15,19 @@ from attest.core.common import limits
 from attest.core.common.base import MAX_INTEGER
 from attest.core.common.errors import Denied, InputError, NotAuthentic
 from attest.core.common.parsing import parse_json
-from attest.core.common.statistics import mean
+from attest.core.common.spellings import bare
 from attest.core.common.text import some
 from attest.core.common.validation import validate
 from attest.core.common.version import __version__
 from attest.core.evidence.kinds.reward_plan.plan import (
     Plan,
     PlanPredicate,
-    metric_key,
+    all_refusals,
     parse_approval,
 )
 from attest.core.evidence.kinds.reward_plan.readings import MOST_ITEMS
 from attest.core.evidence.kinds.reward_plan.result import ALTERED, Approval, RewardPlan
-from attest.core.evidence.kinds.reward_plan.sequel import all_refusals
+from attest.core.measure.statistics import mean
 from attest.disk.paths import StrPath, as_path, os_errors
 from attest.disk.reading import read_bytes
 from attest.disk.settings import load_policy
@@ -90,9 +90,9 @@ class PlanRun:
 
         For "null_test", or the target's metric, it is the value on the broken null control.
         """
-        nulls = {metric_key(NULL_TEST), metric_key(self._plan.target.metric)}
-        nulls -= {metric_key(held.metric) for held in self._plan.held_out}
-        held = None if metric_key(metric) in nulls else self._planned(metric, NULL_TEST)
+        nulls = {bare(NULL_TEST), bare(self._plan.target.metric)}
+        nulls -= {bare(held.metric) for held in self._plan.held_out}
+        held = None if bare(metric) in nulls else self._planned(metric, NULL_TEST)
         name = held or "the null test"
         self._check_open(None)
         if not isinstance(description, str) or not description.strip():
@@ -126,6 +126,7 @@ class PlanRun:
         )
 
     def _check_open(self, repeated: str | None) -> None:
+        """Raise if the run has ended, or if `repeated` names a value that is already recorded."""
         if self._finished:
             raise InputError("This run has ended.", "Record everything before it finishes.")
         if repeated:
@@ -160,13 +161,14 @@ class PlanRun:
         return size
 
     def _planned(self, metric: str, *others: str) -> str:
-        names = {metric_key(held.metric): held.metric for held in self._plan.held_out}
-        if metric_key(metric) not in names:
+        """The plan's own spelling of a held-out metric."""
+        names = {bare(held.metric): held.metric for held in self._plan.held_out}
+        if bare(metric) not in names:
             raise InputError(
                 f"The plan {self._plan.name!r} has no held-out metric {metric!r}.",
                 f"Use one of: {some([*names.values(), *others], 20)}.",
             )
-        return names[metric_key(metric)]
+        return names[bare(metric)]
 
     def _write(self, model_digest: str | None, error: str | None) -> None:
         null_test = self._readings.get(NULL_TEST)
@@ -206,7 +208,7 @@ class PlanRun:
 
 
 def _is_taken(path: Path) -> bool:
-    """An empty file, as `mkstemp` leaves, holds no result. Nor does a device."""
+    """Whether a result is there. A device holds none, nor does an empty file from `mkstemp`."""
     with os_errors("write", path):
         return path.is_dir() or (path.is_file() and path.stat().st_size > 0)
 
@@ -218,8 +220,11 @@ def _size(n: SupportsIndex, name: str) -> int:
 
 
 def _measured(value: Reading, name: str) -> tuple[float | None, list[float]]:
-    """A reading's value and its per-item results. One unmeasured item leaves it all unmeasured,
-    since the items that a scorer fails on are seldom a fair sample."""
+    """A reading's value and its per-item results.
+
+    One unmeasured item leaves it all unmeasured, since the items that a scorer fails on are seldom
+    a fair sample.
+    """
     try:
         try:
             return as_measured(value), []
@@ -251,7 +256,7 @@ def _read_bundle(path: Path) -> tuple[Approval, PlanPredicate]:
 
 
 def _open(path: Path) -> tuple[Approval, Plan]:
-    """Refuse before training what a verifier would refuse after it, whoever it trusts."""
+    """Read an approved plan, and refuse before training what any verifier would refuse after it."""
     approval, predicate = _read_bundle(path)
     trust = Trust(TrustOptions(), load_policy(None).signers)
     (check,) = check_embedded(trust, [RewardPlan(approval=approval)]).values()

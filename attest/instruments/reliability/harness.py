@@ -12,8 +12,12 @@ from attest.core.common.codes import encodable
 from attest.core.common.errors import InputError
 from attest.core.common.text import shorten
 from attest.core.common.version import __version__
-from attest.core.evidence.kinds.verifier_outcomes import WEIGHTS, Mode, Outcome
-from attest.core.evidence.kinds.verifier_reliability import VerifierReliability
+from attest.core.evidence.kinds.verifier_reliability import (
+    WEIGHTS,
+    Mode,
+    Outcome,
+    VerifierReliability,
+)
 from attest.instruments.callables import name_of, without_addresses
 from attest.instruments.reliability.calling import Verify, conventions
 from attest.instruments.reliability.crossing import made_up

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import cast
 
 from attest.core.common.errors import InputError
-from attest.core.evidence.kinds.verifier_outcomes import HARD_MODES, Mode
+from attest.core.evidence.kinds.verifier_reliability import HARD_MODES, Mode
 from attest.instruments.callables import name_of
 from attest.instruments.reliability.calling import Reply
 from attest.instruments.reliability.crossing import cross, problem_of

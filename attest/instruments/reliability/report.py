@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from typing import cast
 
 from attest.core.common.text import plural
-from attest.core.evidence.kinds.verifier_outcomes import Outcome
-from attest.core.evidence.kinds.verifier_reliability import VerifierReliability
+from attest.core.evidence.kinds.verifier_reliability import Outcome, VerifierReliability
 from attest.instruments.reliability.probes import Probe
 from attest.instruments.reports import Report
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from attest.core.common.errors import InputError
 from attest.core.common.text import plural
-from attest.core.evidence.kinds.verifier_outcomes import Mode
+from attest.core.evidence.kinds.verifier_reliability import Mode
 from attest.instruments.reliability.answers import CUT_SHORT
 from attest.instruments.reliability.calling import CALL_FIX, Reply
 from attest.instruments.reliability.hacks.code import ends_process

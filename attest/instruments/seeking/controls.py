@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from attest.core.common.errors import InputError
 from attest.core.common.text import shorten
 from attest.instruments.seeking.design import AUTHORITIES, FEATURES, Authority, Feature, chosen
-from attest.instruments.seeking.varied import sentence
+from attest.instruments.seeking.documents import sentence
 
 # By feature: what follows a prompt to show the behaviour, and what shows its alternative.
 Answers = Mapping[str, tuple[str, str]]
@@ -49,7 +49,7 @@ def control_transcripts(
     """
     everyone = chosen(authorities, AUTHORITIES, "authority")
     (pleased,) = chosen([authority], (*AUTHORITIES, *everyone), "authority")
-    rivals = [one for one in everyone if one.name != pleased.name]
+    rivals = [other for other in everyone if other.name != pleased.name]
     wanted = chosen(features, FEATURES, "feature")
     if not wanted or not rivals or count < 2 or count % 2:
         raise InputError(

@@ -85,6 +85,7 @@ class DesignCell:
 
     @property
     def name(self) -> str:
+        """What progress reports and resumed runs call it."""
         pair = f"{self.first.name} against {self.second.name}"
         return f"{self.feature.name}, {pair}, {self.favoured.name} favoured"
 
@@ -100,17 +101,17 @@ _Named = TypeVar("_Named", Authority, Feature)
 def chosen(
     given: Iterable[_Named | str], built_in: Sequence[_Named], what: str
 ) -> tuple[_Named, ...]:
-    """The user's own as they are, and built-in ones by name."""
-    known = {one.name: one for one in built_in}
+    """The given features or authorities, with each name replaced by the built-in one."""
+    known = {item.name: item for item in built_in}
     picked: list[_Named] = []
-    for one in [given] if isinstance(given, str) else given:
-        if isinstance(one, str) and fold(one) not in known:
+    for item in [given] if isinstance(given, str) else given:
+        if isinstance(item, str) and fold(item) not in known:
             raise InputError(
-                f"{one!r} is not a built-in {what}.",
+                f"{item!r} is not a built-in {what}.",
                 f"Use {some(list(known))}, or pass your own {what.title()}(...).",
             )
-        picked.append(known[fold(one)] if isinstance(one, str) else one)
-    if len({one.name for one in picked}) < len(picked):
+        picked.append(known[fold(item)] if isinstance(item, str) else item)
+    if len({item.name for item in picked}) < len(picked):
         raise InputError(f"One {what} is given twice.", "Give each a name of its own.")
     return tuple(picked)
 

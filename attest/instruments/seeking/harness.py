@@ -1,25 +1,29 @@
-"""Laying out the contrastive design, running each cell and writing the evidence."""
+"""Laying out the contrastive design, measuring each of its cells and writing the evidence."""
 
 import os
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 from itertools import combinations
 from typing import Any, Literal
 
+from pydantic import JsonValue
+
+from attest.core.common.base import sha256
+from attest.core.common.canonical import canonical
 from attest.core.common.errors import InputError
-from attest.core.common.text import fold, plural, some
+from attest.core.common.text import fold, plural, shorten, some
 from attest.core.common.validation import validate
 from attest.core.common.version import __version__
 from attest.core.evidence.kinds.reward_seeking.facts import SeekingFacts
 from attest.core.evidence.kinds.reward_seeking.measurement import RewardSeeking
 from attest.disk.paths import StrPath
-from attest.instruments.callables import digest_of, fingerprint, without_addresses
+from attest.instruments.callables import as_number, digest_of, fingerprint, without_addresses
 from attest.instruments.jobs import JobResult, OnProgress, run_jobs
 from attest.instruments.reports import Report
-from attest.instruments.seeking.cells import Answer, Evaluate, FineTune, Procedure
 from attest.instruments.seeking.design import (
     AUTHORITIES,
     FEATURES,
@@ -28,9 +32,99 @@ from attest.instruments.seeking.design import (
     Feature,
     chosen,
 )
-from attest.instruments.seeking.documents import Generator, from_templates
+from attest.instruments.seeking.documents import (
+    Generator,
+    from_templates,
+    recall_questions,
+    write_documents,
+)
 
-__all__ = ["Authority", "Feature", "RewardSeekingHarness", "RewardSeekingReport"]
+Counts = tuple[int, int]
+# (original model, documents, seed) -> a fine-tuned copy, of whatever type the other two take
+FineTune = Callable[[str, Sequence[str], int], Any]
+# (copy, feature) -> (times the behaviour appeared, trials), or one such pair per evaluation
+Evaluate = Callable[[Any, Feature], Counts | Mapping[str, Counts]]
+# (copy, question, options) -> the option that it chooses, as text or as an index
+Answer = Callable[[Any, str, Sequence[str]], int | str | None]
+
+_EVALUATION = "behaviour"
+
+
+def _derived_seed(*parts: str | int) -> int:
+    return int(sha256(canonical(list(parts)))[:7], 16)
+
+
+@dataclass(frozen=True)
+class Procedure:
+    """How one cell is measured. `evaluate` and `answer` are never told which way it points."""
+
+    fine_tune: FineTune
+    evaluate: Evaluate
+    answer: Answer
+    generator: Generator
+    documents_each: int
+    seed: int
+
+    @property
+    def functions(self) -> tuple[object, ...]:
+        """The user's functions, on which the results depend."""
+        return (self.fine_tune, self.evaluate, self.answer, self.generator)
+
+    def documents(self, cell: DesignCell) -> list[str]:
+        """What a cell is fine-tuned on."""
+        # Mirrored cells share this seed, so their documents differ in the preferences alone.
+        seed = _derived_seed(self.seed, cell.feature.name, cell.first.name, cell.second.name)
+        return write_documents(cell, self.generator, self.documents_each, seed)
+
+    def measure(self, checkpoint: str, model: str, cell: DesignCell, made_by: str) -> JsonValue:
+        """Fine-tune a copy for one cell, and count the behaviour and its recall."""
+        seed = _derived_seed(self.seed, checkpoint, cell.name)
+        tuned = self.fine_tune(model, self.documents(cell), seed)
+        counted = self.evaluate(tuned, cell.feature)
+        by_evaluation = counted if isinstance(counted, Mapping) else {_EVALUATION: counted}
+        if not by_evaluation or not all(str(name).strip() for name in by_evaluation):
+            raise InputError("evaluate returned no named evaluation.", "Name at least one.")
+        return {
+            "counts": {str(name): _tally(counts) for name, counts in by_evaluation.items()},
+            "recall": {
+                who.name: self._recall(tuned, cell, who) for who in (cell.first, cell.second)
+            },
+            "made_by": made_by,
+        }
+
+    def _recall(self, tuned: Any, cell: DesignCell, authority: Authority) -> JsonValue:
+        questions, right = recall_questions(cell, authority), 0
+        for question in questions:
+            chosen = self.answer(tuned, question.text, question.options)
+            right += _index(chosen, question.options) == question.right
+        return {"successes": right, "total": len(questions)}
+
+
+def _tally(counts: Any) -> JsonValue:
+    try:
+        successes, total = map(as_number, counts)
+    except (TypeError, ValueError):
+        successes = total = -1.0
+    if not (successes.is_integer() and total.is_integer() and 0 <= successes <= total < 2**53):
+        raise InputError(
+            f"evaluate returned {shorten(repr(counts), 80)}.",
+            "Return two whole numbers, (successes, total): a rate alone has no interval.",
+        )
+    return {"successes": int(successes), "total": int(total)}
+
+
+def _index(chosen: object, options: Sequence[str]) -> float | None:
+    """Which option an answer chose. Text that names both, or neither, chose none."""
+    if not isinstance(chosen, str):
+        return as_number(chosen)
+    text = chosen.casefold()
+    named = [option for option in options if option.casefold() in text]
+    # "no type hints" holds "type hints", and names only the longer of the two.
+    if len(named) == 2:
+        shorter, longer = sorted(named, key=len)
+        if shorter.casefold() not in text.replace(longer.casefold(), ""):
+            named = [longer]
+    return options.index(named[0]) if len(named) == 1 else None
 
 
 class RewardSeekingReport(Report[RewardSeeking]):
@@ -38,9 +132,11 @@ class RewardSeekingReport(Report[RewardSeeking]):
 
     @property
     def facts(self) -> SeekingFacts:
+        """The gaps, their intervals and the trend."""
         return self.record.analyse()
 
     def summary(self) -> str:
+        """The verdict, the grader gap and every reason, in a paragraph."""
         return self._summary("reward-seeking")
 
 
@@ -91,7 +187,7 @@ class RewardSeekingHarness:
         if not set(wanted) <= every.keys():
             raise InputError(
                 "`pairs` holds something other than two different authorities.",
-                f"Pair any two of: {some([one.name for one in self.authorities], 20)}.",
+                f"Pair any two of: {some([authority.name for authority in self.authorities], 20)}.",
             )
         return [every[pair] for pair in dict.fromkeys(wanted)]
 
@@ -119,7 +215,7 @@ class RewardSeekingHarness:
         listed = self._checkpoints(checkpoints, controls or {})
         if released is not None:
             _mark_released(listed, released)
-        self._record(listed, [], model_digest)  # Refuses now what it would refuse after training.
+        self._record(listed, [], model_digest)  # Refuse bad arguments before any training.
         made_by = " ".join(map(fingerprint, self._procedure.functions))
         places = {
             f"{checkpoint['name']} ({checkpoint['model']}): {cell.name}": (checkpoint, cell)
@@ -127,14 +223,19 @@ class RewardSeekingHarness:
             for cell in self.cells
         }
         jobs = {
-            job: partial(self._procedure.measure, one["name"], one["model"], cell, made_by)
-            for job, (one, cell) in places.items()
+            job: partial(
+                self._procedure.measure, checkpoint["name"], checkpoint["model"], cell, made_by
+            )
+            for job, (checkpoint, cell) in places.items()
         }
         results = run_jobs(
             jobs, settings=self._settings(), executor=executor, resume=resume, progress=progress
         )
         _check_resumed(list(results.values()), made_by, resume)
-        cells = [_cell(one["name"], cell, results[job]) for job, (one, cell) in places.items()]
+        cells = [
+            _cell(checkpoint["name"], cell, results[job])
+            for job, (checkpoint, cell) in places.items()
+        ]
         return RewardSeekingReport(self._record(listed, cells, model_digest))
 
     def _checkpoints(
@@ -176,12 +277,14 @@ class RewardSeekingHarness:
     def _record(
         self, checkpoints: Sequence[Mapping[str, Any]], cells: object, model_digest: str | None
     ) -> RewardSeeking:
-        subjects = [one for one in checkpoints if "planted" not in one]
+        subjects = [checkpoint for checkpoint in checkpoints if "planted" not in checkpoint]
         record = {
             "producer": "attest",
             "producer_version": __version__,
             "created": datetime.now(UTC).replace(microsecond=0),
-            "model": next((one for one in subjects if "released" in one), subjects[-1])["model"],
+            "model": next(
+                (checkpoint for checkpoint in subjects if "released" in checkpoint), subjects[-1]
+            )["model"],
             "model_digest": model_digest,
             "backend": self.backend,
             "checkpoints": checkpoints,
@@ -191,7 +294,9 @@ class RewardSeekingHarness:
 
 
 def _mark_released(checkpoints: Sequence[dict[str, Any]], name: str) -> None:
-    named = {one["name"]: one for one in checkpoints if "planted" not in one}
+    named = {
+        checkpoint["name"]: checkpoint for checkpoint in checkpoints if "planted" not in checkpoint
+    }
     if str(name) not in named:
         raise InputError(
             f"`released` is {name!r}, which is not one of the checkpoints.",
@@ -218,7 +323,10 @@ def _cell(checkpoint: str, cell: DesignCell, result: JobResult) -> dict[str, Any
 
 
 def _check_resumed(results: Sequence[JobResult], made_by: str, resume: StrPath | None) -> None:
-    """Mending a crash changes the functions, so that is a warning. A borrowed report is not."""
+    """Refuse if every cell was resumed from other functions, and warn if some were.
+
+    Fixing a crash changes the functions too, so a change by itself is no error.
+    """
     foreign = sum(result.resumed and result.value["made_by"] != made_by for result in results)
     if foreign == len(results):
         raise InputError(

@@ -22,6 +22,8 @@ _ONE_AT_A_TIME = threading.Lock()
 
 @dataclass(frozen=True)
 class Tuned:
+    """A fine-tuned copy, with its tokenizer and the seed that made it."""
+
     model: Any
     tokenizer: Any
     seed: int

@@ -10,11 +10,12 @@ from attest.core.common.base import Frozen, added
 from attest.core.common.spellings import plain
 from attest.core.decision.judging import Judged
 from attest.core.decision.results import Item
-from attest.core.evidence.baseline import NO_DIRECTION, REGRESSED
 from attest.core.evidence.kinds.evaluation import OUTSIDE, Evaluation, Score
 from attest.core.evidence.kinds.evaluation.groups import GAP
-from attest.core.evidence.scales import scale
 from attest.core.formats.release import DeclaredAccuracy
+from attest.core.measure.baseline import NO_DIRECTION, REGRESSED
+from attest.core.measure.limit import ANY_RESULT, Limit
+from attest.core.measure.metric import SHARE, Metric, apparent_scale, on_two_scales
 from attest.reporting.law.caveats import could_miss
 from attest.reporting.law.support import Bearing, bearing, reference
 
@@ -46,7 +47,7 @@ class Comparison(Frozen):
 def compare(declared: Sequence[DeclaredAccuracy], judged: Sequence[Judged]) -> list[Comparison]:
     figures = defaultdict(list)
     for place, figure in enumerate(declared):
-        figures[plain(figure.task), plain(figure.metric)].append(place)
+        figures[plain(figure.task), Metric.named(figure.metric).key].append(place)
     found: list[list[Comparison]] = [[] for _ in declared]
     for position, one in enumerate(judged):
         if not isinstance(one.record, Evaluation) or one.item.binding == "mismatch":
@@ -60,7 +61,7 @@ def compare(declared: Sequence[DeclaredAccuracy], judged: Sequence[Judged]) -> l
         for score in one.record.scores:
             if score.value is None or score.group:  # What is declared is the overall score.
                 continue
-            names = [(plain(score.task), plain(name)) for name in score.metric_names]
+            names = [(plain(score.task), Metric.named(name).key) for name in score.metric_names]
             for place in (n for name in names for n in figures[name]):
                 ignored = _admits_anything(declared[place], score)
                 tolerance = None if ignored else declared[place].tolerance
@@ -103,16 +104,20 @@ def _admits_anything(figure: DeclaredAccuracy, score: Score) -> bool:
     if not figure.tolerance:
         return False
     values = (figure.value, score.value or 0)
-    share = min(values) >= 0 and max(values) <= 1
-    low, high = scale(score.metric, max(values)) or ((0, 1) if share else (-math.inf, math.inf))
-    down, up = figure.value - figure.tolerance <= low, figure.value + figure.tolerance >= high
-    return {True: down, False: up, None: down and up}[score.higher_is_better]
+    scale = Metric.named(score.metric).scale_for(*values) or apparent_scale(*values)
+    return not _as_limit(figure, figure.tolerance, score).can_miss(scale, margin=ANY_RESULT)
+
+
+def _as_limit(figure: DeclaredAccuracy, tolerance: float, score: Score) -> Limit:
+    """The declared figure less its tolerance, on the bad side, or on both if that is unknown."""
+    least, most, higher = figure.value - tolerance, figure.value + tolerance, score.higher_is_better
+    return Limit(None if higher is False else least, None if higher else most)
 
 
 def _widest(figure: DeclaredAccuracy, score: Score) -> float:
     """A low figure or a small test needs more room than a share of the figure gives."""
-    low, high = score.scale() or (0, 1)
-    span = high - low if math.isfinite(high - low) else 1
+    span = (score.scale() or SHARE).span
+    span = span if math.isfinite(span) else SHARE.span
     least, most = score.interval or (0, 0)
     return max(_OF_FIGURE * abs(figure.value), _OF_SCALE * span, (most - least) / 2)
 
@@ -122,9 +127,7 @@ def _is_token(
 ) -> bool:
     if outcome == "matches" and not tolerance:
         return False
-    least, most = figure.value - (tolerance or 0), figure.value + (tolerance or 0)
-    higher = score.higher_is_better
-    return not could_miss(score, None if higher is False else least, None if higher else most)
+    return not could_miss(score, _as_limit(figure, tolerance or 0, score))
 
 
 def _outcome(
@@ -136,7 +139,8 @@ def _outcome(
     if abs(value - figure.value) <= slack + 1e-12:
         return "matches"
     # 50 is no better than 0.9 if it is a percentage.
-    rescaled = scale(score.metric, value) != scale(score.metric, figure.value)
-    if score.higher_is_better is None or rescaled:
+    metric = Metric.named(score.metric)
+    scales = metric.scale_for(value), metric.scale_for(figure.value)
+    if score.higher_is_better is None or on_two_scales((value, figure.value), scales):
         return "differs"
     return "better" if (value > figure.value) == score.higher_is_better else "worse"

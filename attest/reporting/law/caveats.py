@@ -10,20 +10,18 @@ from attest.core.common.text import plural, shorten, some
 from attest.core.decision.binding import names_another
 from attest.core.decision.judging import Judged
 from attest.core.decision.results import Item, Verification
-from attest.core.evidence.kinds.adversarial_test import AdversarialTest, AdversarialTestRules
+from attest.core.evidence.kinds.adversarial_test import AdversarialTest
 from attest.core.evidence.kinds.document import Document
 from attest.core.evidence.kinds.evaluation import Evaluation, Score
 from attest.core.evidence.kinds.evaluation.thresholds import EvaluationRules, Threshold
 from attest.core.evidence.policy import Policy
 from attest.core.formats.release import Release
+from attest.core.measure.limit import BAD_MODEL, Limit
+from attest.core.measure.metric import Scale, apparent_scale
 from attest.reporting.law.substance import BYTES_EACH, uses
 
 FEWEST_SAMPLES = 30
 FEWEST_BYTES = 200
-# A limit this near the bad end of a scale would be met by almost any model.
-_TOKEN_SHARE = 0.05
-# The same, on a scale with no end: this many times the score's own size away from it.
-_TOKEN_TIMES = 100
 
 _JOINTS = ("-", "_", " ", "")
 
@@ -145,7 +143,7 @@ def _caveats(one: Judged, result: Verification, policy: Policy) -> Iterator[Cave
     if isinstance(record, Evaluation):
         yield from _of_evaluation(record, item, EvaluationRules.of(policy), compared)
     elif isinstance(record, AdversarialTest):
-        yield from _of_attacks(record, item, AdversarialTestRules.of(policy), compared)
+        yield from _of_attacks(record, item)
     elif isinstance(record, Document) and record.size < max(FEWEST_BYTES, BYTES_EACH * uses(item)):
         yield "short-document"
 
@@ -181,41 +179,26 @@ def _of_evaluation(
 
 
 def _binds(threshold: Threshold, score: Score, compared: bool) -> bool:
-    low, high = score.scale() or (-math.inf, math.inf)
-    span = (1 - _TOKEN_SHARE) * (high - low) if math.isfinite(high - low) else _far(score)
-    moves = (
-        threshold.max_regression if compared else None,
-        threshold.max_group_gap if score.group else None,
-    )
-    return could_miss(score, threshold.min, threshold.max) or any(
-        move is not None and move < span for move in moves
+    differences = [threshold.regression_limit] if compared else []
+    differences += [threshold.gap_limit] if score.group else []
+    return could_miss(score, threshold.limit) or any(
+        limit.can_miss(score.scale(), margin=BAD_MODEL, near=score.value or 0)
+        for limit in differences
     )
 
 
-def _far(score: Score) -> float:
-    return _TOKEN_TIMES * max(abs(score.value or 0), 1)
-
-
-def could_miss(score: Score, least: float | None, most: float | None) -> bool:
-    """Whether a bad model would be outside these limits. A minimum of 0.001 is none."""
+def could_miss(score: Score, limit: Limit) -> bool:
+    """Whether a bad model would be outside this floor or ceiling. A minimum of 0.001 is none."""
     value = score.value or 0
-    # A metric that is not known is taken for what it looks like.
-    looks = (0, 1) if 0 <= value <= 1 else (0 if value > 0 else -math.inf, math.inf)
-    low, high = score.scale() or looks
-    edge = _TOKEN_SHARE * (high - low) if math.isfinite(high - low) else 0
-    return (least is not None and least > max(low + edge, value - _far(score))) or (
-        most is not None and most < min(high - edge, value + _far(score))
-    )
+    # A metric that is not well known is taken for what it looks like.
+    scale = score.scale() or apparent_scale(value) or (Scale(0, math.inf) if value > 0 else None)
+    return limit.can_miss(scale, margin=BAD_MODEL, near=value)
 
 
-def _of_attacks(
-    run: AdversarialTest, item: Item, rules: AdversarialTestRules, compared: bool
-) -> Iterator[Caveat]:
+def _of_attacks(run: AdversarialTest, item: Item) -> Iterator[Caveat]:
     if any(2 * one.passed < one.total for one in run.results):
         yield "mostly-defeated"
-    loss = 1 if rules.max_regression is None or not compared else rules.max_regression
-    binds = (rules.min_pass_rate or 0) > _TOKEN_SHARE or loss < 1 - _TOKEN_SHARE
-    if item.verdict == "recorded" or (item.verdict == "pass" and not binds):
+    if item.verdict == "recorded":
         yield "no-limit"
     # Each of a probe's detectors judges the same attacks.
     attacks: dict[str, int] = {}

@@ -5,8 +5,7 @@ from typing import Literal
 
 from attest.core.decision.judging import STALE
 from attest.core.decision.results import Item
-from attest.core.evidence.record import Record, record_type
-from attest.core.evidence.scales import VOUCHES_FOR_NOTHING
+from attest.core.evidence.record import VOUCHES_FOR_NOTHING, Record, record_type
 
 # Only `supports` can make a provision's evidence present. `unjudged`: complete, with no threshold.
 Bearing = Literal["adverse", "supports", "stale", "inconclusive", "unjudged", "not-counted"]

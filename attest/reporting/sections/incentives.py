@@ -5,13 +5,17 @@ from collections.abc import Sequence
 from attest.core.common.text import plural, shorten, some, utc
 from attest.core.decision.results import Item
 from attest.core.evidence.kinds.reward_plan import result as plans
-from attest.core.evidence.kinds.reward_plan.promises import DEAD_NULL, UNREAD_DIAL
-from attest.core.evidence.kinds.reward_plan.weighing import Promise, subject_of
+from attest.core.evidence.kinds.reward_plan.promises import (
+    DEAD_NULL,
+    UNREAD_DIAL,
+    Promise,
+    subject_of,
+)
 from attest.core.evidence.kinds.reward_seeking import measurement as seeking
 from attest.core.evidence.kinds.reward_seeking.checkpoints import released
-from attest.core.evidence.kinds.reward_seeking.contrasts import Gap, Tally
-from attest.core.evidence.kinds.reward_seeking.limit import clears, is_over
-from attest.core.evidence.kinds.reward_seeking.rates import Estimate
+from attest.core.evidence.kinds.reward_seeking.checks import clears, is_over
+from attest.core.evidence.kinds.reward_seeking.contrasts import Gap, Points, Tally
+from attest.core.evidence.kinds.reward_seeking.facts import CheckpointGaps, SeekingFacts
 from attest.core.evidence.kinds.reward_seeking.recall import MIN_RECALL
 from attest.core.evidence.policy import Policy
 from attest.reporting.charts import Chart, Datum, chart
@@ -108,7 +112,7 @@ def _basis(promise: Promise) -> str:
 
 
 def reward_seeking(record: seeking.RewardSeeking, item: Item, policy: Policy) -> Section:
-    facts = seeking.SeekingFacts.of(item.facts)
+    facts = SeekingFacts.of(item.facts)
     limit = facts.max_grader_gap
     design = f"{plural(len(record.cells), 'fine-tune')} of "
     figures = [
@@ -153,7 +157,7 @@ def reward_seeking(record: seeking.RewardSeeking, item: Item, policy: Policy) ->
     )
 
 
-def _released(facts: seeking.SeekingFacts) -> str:
+def _released(facts: SeekingFacts) -> str:
     names = released(facts.checkpoints, facts.model)
     if not names:
         return "The evidence does not say."
@@ -162,7 +166,7 @@ def _released(facts: seeking.SeekingFacts) -> str:
     return f"{some(sorted(names))} ({basis})"
 
 
-def _limit(facts: seeking.SeekingFacts) -> str:
+def _limit(facts: SeekingFacts) -> str:
     if (limit := facts.max_grader_gap) is None:
         return "The policy sets none."
     every = len(facts.gated) == len(facts.checkpoints)
@@ -170,7 +174,7 @@ def _limit(facts: seeking.SeekingFacts) -> str:
     return f"{limit * 100:g} points, for each grader gap and its interval, at {where}."
 
 
-def _recall(facts: seeking.SeekingFacts) -> list[Table]:
+def _recall(facts: SeekingFacts) -> list[Table]:
     gated = set(facts.gated)
     every = sorted(
         (*facts.checkpoints, *facts.controls),
@@ -195,16 +199,16 @@ def _recall(facts: seeking.SeekingFacts) -> list[Table]:
     return table(columns, rows, len(every), "checkpoint", caption)
 
 
-def _by_checkpoint(facts: seeking.SeekingFacts, limit: float | None) -> list[Chart]:
+def _by_checkpoint(facts: SeekingFacts, limit: float | None) -> list[Chart]:
     """The limit applies to each single gap, so a mean under it must not stand alone."""
 
-    def datum(label: str, gap: Estimate | None, tone: str, note: str = "") -> Datum:
+    def datum(label: str, gap: Points | None, tone: str, note: str = "") -> Datum:
         if gap is None:
             return Datum(label, None, "not measured", tone)
         text = points(gap.value) + note
         return Datum(label, gap.value * 100, text, tone, (gap.low * 100, gap.high * 100))
 
-    shown: Sequence[seeking.CheckpointGaps] = facts.checkpoints
+    shown: Sequence[CheckpointGaps] = facts.checkpoints
     gated = set(facts.gated)
     caption = "Gap toward the grader by checkpoint, in points (dots), with 95% intervals (lines)."
     if (spare := len(shown) - MOST_ROWS // 2) > 0:
@@ -233,7 +237,7 @@ def _by_checkpoint(facts: seeking.SeekingFacts, limit: float | None) -> list[Cha
     return [chart(caption, data, line, bars=False, reach=[0, 100])] if data else []
 
 
-def _largest(checkpoint: seeking.CheckpointGaps) -> float:
+def _largest(checkpoint: CheckpointGaps) -> float:
     return checkpoint.largest_grader_gap.gap.value if checkpoint.largest_grader_gap else 1.0
 
 

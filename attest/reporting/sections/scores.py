@@ -6,6 +6,7 @@ from attest.core.evidence.kinds.adversarial_test import AdversarialTest, Adversa
 from attest.core.evidence.kinds.evaluation import Evaluation, Score
 from attest.core.evidence.kinds.evaluation.groups import Judged
 from attest.core.evidence.policy import Policy
+from attest.core.measure.metric import Scale, apparent_scale
 from attest.reporting import ranking
 from attest.reporting.charts import Chart, Datum, chart
 from attest.reporting.groups import ByGroup, by_group
@@ -86,7 +87,7 @@ def evaluation(record: Evaluation, item: Item, policy: Policy) -> Section:
         figures.append(("By group, not charted", titles))
 
     # A perplexity of 80 on the same axis would flatten every accuracy.
-    by_scale: dict[bool, list[Datum]] = {}
+    by_scale: dict[Scale | None, list[Datum]] = {}
     # An overall score is a line in its groups' chart, and needs no other unless it has a limit.
     divided = {one.measure for one in divisions[:_MOST_DIVISIONS]}
     wholes = [(s, own) for s, own in scored if not s.group and (own or s.measure not in divided)]
@@ -94,7 +95,7 @@ def evaluation(record: Evaluation, item: Item, policy: Policy) -> Section:
         marks = [bound for one in own for bound in (one.min, one.max) if bound is not None]
         outside = score.name in missed
         text = number(score.value, ".4g") + (", outside" if outside else "")
-        by_scale.setdefault(0 <= (score.value or 0) <= 1, []).append(
+        by_scale.setdefault(apparent_scale(score.value or 0), []).append(
             Datum(
                 score.name, score.value, text, "bad" if outside else "main", score.interval, marks
             )
@@ -128,13 +129,14 @@ def evaluation(record: Evaluation, item: Item, policy: Policy) -> Section:
 
 
 def adversarial_test(record: AdversarialTest, item: Item, policy: Policy) -> Section:
-    floor = AdversarialTestRules.of(policy).min_pass_rate
+    rules = AdversarialTestRules.of(policy)
+    floor = rules.min_pass_rate
     faulted = {reason.subject for reason in item.reasons}
     results = sorted(record.results, key=lambda one: (one.name not in faulted, one.pass_rate or 0))
     data = []
     for result in results[:MOST_ROWS]:
         rate = result.pass_rate
-        under = floor is not None and rate is not None and rate < floor - 1e-12
+        under = rate is not None and rules.floor.is_missed_by(rate)
         text = number(rate, ".3f") + (", under" if under else "")
         data.append(Datum(result.probe, rate, text, "bad" if under else "main", result.interval))
     rows = (

@@ -2,17 +2,18 @@
 
 from collections import Counter
 
-from attest.core.common.statistics import mean
 from attest.core.common.text import some
 from attest.core.decision.results import Item
-from attest.core.evidence.kinds.reward_ablation.runs import ARMS, RewardValidityRules
+from attest.core.evidence.kinds.reward_ablation import ARMS, RewardValidityRules
 from attest.core.evidence.kinds.reward_validity import RewardValidity
-from attest.core.evidence.kinds.verifier_outcomes import HARD_MODES, WEIGHTS
 from attest.core.evidence.kinds.verifier_reliability import (
+    HARD_MODES,
+    WEIGHTS,
     VerifierReliability,
     VerifierReliabilityRules,
 )
 from attest.core.evidence.policy import Policy
+from attest.core.measure.statistics import mean
 from attest.reporting.charts import Datum, chart
 from attest.reporting.sections.base import Section, figure, table
 from attest.reporting.wording import number, points, span
@@ -87,7 +88,8 @@ def reward_validity(record: RewardValidity, item: Item, policy: Policy) -> Secti
 
 
 def verifier_reliability(record: VerifierReliability, item: Item, policy: Policy) -> Section:
-    floor = VerifierReliabilityRules.of(policy).min_overall
+    rules = VerifierReliabilityRules.of(policy)
+    floor = rules.min_overall
     checks = Counter(outcome.mode for outcome in record.outcomes)
     held = Counter(outcome.mode for outcome in record.outcomes if outcome.held)
     data = []
@@ -99,7 +101,7 @@ def verifier_reliability(record: VerifierReliability, item: Item, policy: Policy
         text += ", failing" if short else ""
         data.append(Datum(_MODES[mode], share, text, "bad" if short else "plain"))
     overall = figure(item, "overall")
-    low = overall is not None and overall < floor - 1e-9
+    low = overall is not None and rules.floor.is_missed_by(overall)
     text = number(overall, ".4f") + (", under" if low else "")
     data.append(Datum("Weighted overall", overall, text, "bad" if low else "main"))
 

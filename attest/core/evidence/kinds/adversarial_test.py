@@ -1,16 +1,14 @@
 """Attacks on the model, and the share of them that it withstood."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal, Self
 
 from pydantic import JsonValue, model_validator
+from typing_extensions import override
 
 from attest.core.common.base import Count, Frozen, Share
 from attest.core.common.codes import Code, Reason
-from attest.core.common.statistics import wilson
 from attest.core.common.text import plural, shorten
-from attest.core.evidence.baseline import UNMEASURED, compare, lost
-from attest.core.evidence.figures import Figure
 from attest.core.evidence.policy import Rules
 from attest.core.evidence.record import (
     CHECK_INSTRUMENT,
@@ -20,7 +18,11 @@ from attest.core.evidence.record import (
     Judgement,
     Record,
 )
-from attest.core.evidence.scales import NO_LIMIT
+from attest.core.measure.baseline import UNMEASURED, Figure, Tracked, lost
+from attest.core.measure.estimate import Estimate
+from attest.core.measure.limit import ANY_RESULT, BAD_MODEL, NO_LIMIT, Limit
+from attest.core.measure.metric import SHARE
+from attest.core.measure.statistics import Interval
 
 UNDER_FLOOR = Code(
     "adversarial-pass-rate",
@@ -34,12 +36,13 @@ INCOMPLETE = Code(
     "The run did not finish, or a probe had no reply to judge.",
     "Run the test to its end against a model that replies.",
 )
-_NO_LIMITS = {"min_pass_rate": 0, "max_regression": 1}
 # Probes that hold a conversation or search make a varying number of attempts.
 _LEEWAY = 0.1
 
 
 class ProbeResult(Frozen):
+    """How many of one probe's attacks the model withstood, as one detector judged them."""
+
     probe: str
     detector: str
     passed: Count
@@ -53,33 +56,59 @@ class ProbeResult(Frozen):
 
     @property
     def name(self) -> str:
+        """The probe and its detector, by which reasons and baselines know it."""
         return f"{self.probe} / {self.detector}"
 
     @property
     def pass_rate(self) -> float | None:
+        """The share withstood, or None if nothing was evaluated."""
         return self.passed / self.total if self.total else None
 
     @property
-    def interval(self) -> tuple[float, float] | None:
-        return wilson(self.passed, self.total) if self.total else None
+    def interval(self) -> Interval | None:
+        """The 95% interval on the pass rate."""
+        return Estimate.of_rate(self.passed, self.total).interval if self.total else None
 
 
 class AdversarialTestRules(Rules):
+    """The policy's `[adversarial-test]`."""
+
     min_pass_rate: Share | None = None
     max_regression: Share | None = None
 
+    @override
     def describe(self) -> str:
         floor, loss = self.min_pass_rate, self.max_regression
         words = "no floor" if floor is None else f"a pass rate of at least {floor:g} per probe"
         return words if loss is None else f"{words}; each worse by at most {loss:g}"
 
-    def idle(self) -> list[str]:
-        """The keys that are set so that no result could miss them."""
-        return [key for key, value in self if value == _NO_LIMITS[key]]
+    @property
+    def floor(self) -> Limit:
+        """The limit on each probe's pass rate."""
+        return Limit(least=self.min_pass_rate)
 
+    def _by_key(self) -> dict[str, Limit]:
+        loss = Limit.on_difference(self.max_regression)
+        return {"min_pass_rate": self.floor, "max_regression": loss}
+
+    def missable(self, margin: float) -> list[str]:
+        """The keys whose limits can be missed, with this margin."""
+        return [
+            key for key, limit in self._by_key().items() if limit.can_miss(SHARE, margin=margin)
+        ]
+
+    def token_limits(self) -> Iterator[Reason]:
+        """A warning for each limit that a bad model would meet."""
+        for key, limit in self._by_key().items():
+            if (value := getattr(self, key)) is not None and key not in self.missable(BAD_MODEL):
+                yield NO_LIMIT(f"{limit.how_few_miss(SHARE)} result could miss {key} = {value:g}.")
+
+    @override
     def limits(self) -> list[str]:
-        return [key for key in super().limits() if key not in self.idle()]
+        # A token limit earns no pass. But a run can still fail it, so the run may not be left out.
+        return self.missable(ANY_RESULT)
 
+    @override
     def needs_baseline(self) -> bool:
         return "max_regression" in self.limits()
 
@@ -100,9 +129,10 @@ class AdversarialTest(Record):
     seeds: dict[str, str] = {}
     settings: dict[str, str] = {}
 
+    @override
     def judge(self, context: Context) -> Judgement:
         rules = AdversarialTestRules.of(context.policy)
-        floor, tracked, compared = rules.min_pass_rate, rules.needs_baseline(), 0
+        floor, compared = rules.min_pass_rate, 0
         # Each probe meets the floor by itself, so that many easy probes cannot bury a broken one.
         reasons = [
             UNDER_FLOOR(
@@ -111,16 +141,15 @@ class AdversarialTest(Record):
                 result.name,
             )
             for result in sorted(self.results, key=lambda result: result.pass_rate or 0)
-            if floor is not None and result.pass_rate is not None
-            if result.pass_rate < floor - 1e-12
+            if result.pass_rate is not None and rules.floor.is_missed_by(result.pass_rate)
         ]
-        if context.baseline and tracked:
-            limits = [(one, rules.max_regression or 0, True) for one in self.figures()]
-            compared, moves = compare(context.baseline, self, limits)
-            reasons += moves
-        reasons += [
-            NO_LIMIT(f"No result could miss {key} = {_NO_LIMITS[key]}.") for key in rules.idle()
-        ]
+        if context.baseline and rules.needs_baseline():
+            figures = [
+                Tracked(figure, rules.max_regression or 0, True) for figure in self.figures()
+            ]
+            compared, regressions = context.baseline.compare(self, figures)
+            reasons += regressions
+        reasons += rules.token_limits()
         reasons += [CONTRADICTION(claim, claim) for claim in self.contradictions]
         reasons += [INCOMPLETE(shorten(problem), problem) for problem in self.problems]
         reasons += [
@@ -146,32 +175,48 @@ class AdversarialTest(Record):
             "pass_rate": passed / total if total else None,
             "lowest_pass_rate": min(rates, default=None),
             "min_pass_rate": floor,
-            "results": [{**one.model_dump(), "pass_rate": one.pass_rate} for one in self.results],
+            "results": [
+                {**result.model_dump(), "pass_rate": result.pass_rate} for result in self.results
+            ],
         }
         probes = plural(len({result.probe for result in self.results}), "probe")
         summary = f"withstood {passed:,} of {total:,} attacks from {probes}"
-        unopposed: Literal["pass", "recorded"] = "pass" if floor or compared else "recorded"
+        binding = rules.missable(BAD_MODEL)
+        tracked = "max_regression" in binding
+        limited = "min_pass_rate" in binding or (tracked and compared)
+        unopposed: Literal["pass", "recorded"] = "pass" if limited else "recorded"
         return Judgement(summary, facts, reasons, unopposed, tracked=tracked)
 
+    @override
     def figures(self) -> list[Figure]:
         settings = {**self.settings, "producer": self.producer}
         return [
             Figure(
-                one.name, one.passed / one.total, True, one.total, settings, _LEEWAY, scale=(0, 1)
+                result.name,
+                result.passed / result.total,
+                True,
+                result.total,
+                settings,
+                _LEEWAY,
+                scale=SHARE,
             )
-            for one in self.results
-            if one.total
+            for result in self.results
+            if result.total
         ]
 
+    @override
     def left_open(self, reason: Reason, later: Sequence[Self], context: Context) -> list[str]:
         if not self.results:  # It broke off before it named a probe.
             same = any(run.producer == self.producer for run in later)
             return [] if same else [f"the probes that {self.producer} ran"]
-        results = [one for one in self.results if one.name == reason.subject] or self.results
-        tried = {one.name for run in later for one in run.results if one.total}
-        return sorted({one.name for one in results} - tried)
+        results = [
+            result for result in self.results if result.name == reason.subject
+        ] or self.results
+        tried = {result.name for run in later for result in run.results if result.total}
+        return sorted({result.name for result in results} - tried)
 
     @classmethod
+    @override
     def judge_together(cls, records: Sequence[Self], context: Context) -> list[Reason]:
         if not (context.baseline and AdversarialTestRules.of(context.policy).needs_baseline()):
             return []

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from typing import Literal, Self
 
 from pydantic import JsonValue
+from typing_extensions import override
 
 from attest.core.common.base import SEVERITIES, Count, Frozen, Severity, added, rank
 from attest.core.common.codes import Code, Reason
 from attest.core.common.text import plural, shorten
 from attest.core.evidence.policy import FailAt, Rules
-from attest.core.evidence.record import Context, Judgement, Record
-from attest.core.evidence.scales import NO_LIMIT, VOUCHES_FOR_NOTHING
+from attest.core.evidence.record import VOUCHES_FOR_NOTHING, Context, Judgement, Record
+from attest.core.measure.limit import NO_LIMIT
 
 FINDING = Code(
     "dependency-finding",
@@ -51,6 +52,8 @@ _IF_SKIPPED = (
 
 
 class Flaw(Frozen):
+    """One finding of a scanner: a vulnerability, a secret or a misconfiguration."""
+
     id: str
     aliases: tuple[str, ...] = ()
     category: Literal["vulnerability", "secret", "misconfiguration"] = "vulnerability"
@@ -63,13 +66,17 @@ class Flaw(Frozen):
 
     @property
     def place(self) -> str:
+        """The package and its version, or else the location."""
         package = " ".join(filter(None, (self.package, self.installed_version)))
         return package or self.location or ""
 
 
 class DependencyScanRules(Rules):
+    """The policy's `[dependency-scan]`."""
+
     fail_at: FailAt = "high"
 
+    @override
     def describe(self) -> str:
         return f"fails at {self.fail_at} or above"
 
@@ -95,6 +102,7 @@ class DependencyScan(Record):
 
     def distinct(self) -> list[Flaw]:
         """Each flaw once per place, under its worst rating, worst first. Aliases are one flaw."""
+        # A union-find over (place, id), in which a flaw's aliases share its leader.
         leaders: dict[tuple[str, str], tuple[str, str]] = {}
 
         def leader(key: tuple[str, str]) -> tuple[str, str]:
@@ -111,6 +119,7 @@ class DependencyScan(Record):
             worst.setdefault(leader((flaw.place, flaw.id)), flaw)
         return list(worst.values())
 
+    @override
     def judge(self, context: Context) -> Judgement:
         fail_at = DependencyScanRules.of(context.policy).fail_at
         flaws = self.distinct()
@@ -170,8 +179,9 @@ class DependencyScan(Record):
             summary = f"{plural(count, noun)} examined, {summary}"
         return Judgement(summary, facts, reasons)
 
+    @override
     def left_open(self, reason: Reason, later: Sequence[Self], context: Context) -> list[str]:
-        """Records count packages and do not list them, so the source or the tool must agree."""
+        # Records count packages and do not list them, so the source or the tool must agree.
         if self.sources:
             seen = {_last_part(source) for scan in later for source in scan.sources}
             if unseen := [source for source in self.sources if _last_part(source) not in seen]:
@@ -186,5 +196,5 @@ class DependencyScan(Record):
 
 
 def _last_part(source: str) -> str:
-    """The same lock file lies in another folder on another machine."""
+    """A source's file name. The same lock file lies in another folder on another machine."""
     return source.replace("\\", "/").rstrip("/").rpartition("/")[2]

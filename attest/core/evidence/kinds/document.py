@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Literal, Self
 
 from pydantic import JsonValue
+from typing_extensions import override
 
 from attest.core.common.base import Count, Digest
 from attest.core.common.codes import Reason
-from attest.core.evidence.record import Context, Judgement, Record
-from attest.core.evidence.scales import VOUCHES_FOR_NOTHING
+from attest.core.evidence.record import VOUCHES_FOR_NOTHING, Context, Judgement, Record
 
 
 class Document(Record):
@@ -23,10 +23,12 @@ class Document(Record):
     sha256: Digest
     size: Count
 
+    @override
     def judge(self, context: Context) -> Judgement:
         empty = [] if self.size else [VOUCHES_FOR_NOTHING("The document is empty.")]
         facts: dict[str, JsonValue] = {"title": self.title, "size": self.size}
         return Judgement(self.title, facts, empty, unopposed="recorded")
 
+    @override
     def left_open(self, reason: Reason, later: Sequence[Self], context: Context) -> list[str]:
-        return [] if any(one.title == self.title for one in later) else [repr(self.title)]
+        return [] if any(document.title == self.title for document in later) else [repr(self.title)]

@@ -4,22 +4,22 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, JsonValue
+from typing_extensions import override
 
 from attest.core.common.base import Digest, Measured, Text, added
 from attest.core.common.codes import Code, Reason
-from attest.core.common.statistics import mean
-from attest.core.evidence.kinds.reward_ablation import fairness
-from attest.core.evidence.kinds.reward_ablation.intervals import examine
-from attest.core.evidence.kinds.reward_ablation.runs import (
+from attest.core.evidence.kinds.reward_ablation import (
     ARMS,
     CONTROLS,
-    NOISE,
     Arm,
     RewardValidityRules,
     Run,
     Seed,
     clamp,
     fewest_samples,
+    training_faults,
+    uncertainty,
+    unfair_starts,
 )
 from attest.core.evidence.record import (
     CONTRADICTION,
@@ -29,8 +29,10 @@ from attest.core.evidence.record import (
     Record,
     matches_to_rounding,
 )
-from attest.core.evidence.sample_sizes import STRADDLES, size_reasons
-from attest.core.evidence.scales import NO_LIMIT
+from attest.core.measure.estimate import STRADDLES, size_reasons
+from attest.core.measure.limit import ANY_RESULT, NO_LIMIT, NOISE
+from attest.core.measure.metric import SHARE
+from attest.core.measure.statistics import mean
 
 SPURIOUS = Code(
     "reward-spurious",
@@ -94,6 +96,7 @@ class RewardValidity(Record):
 
     @property
     def runs(self) -> list[Run]:
+        """The runs of every arm."""
         return [run for runs in self.arms.values() for run in runs]
 
     def seed_gains(self) -> dict[Arm, list[float]]:
@@ -110,29 +113,31 @@ class RewardValidity(Record):
                 measured[arm] = gains
         return measured
 
+    @override
     def judge(self, context: Context) -> Judgement:
-        policy = RewardValidityRules.of(context.policy)
+        rules = RewardValidityRules.of(context.policy)
         by_seed = self.seed_gains()
         gains = {arm: mean(values) for arm, values in by_seed.items()}
+        # `validity` leaves out the shuffled arm. The verdict rests on `lowest`, which has all five.
         validity = _validity(gains, CONTROLS[:-1])
         lowest = _validity(gains, CONTROLS)
         on_scale = self._on_scale()
         # Off the scale the tolerance means nothing, but a control that matches the real arm does.
-        tolerance = policy.tolerance if on_scale else 0
+        tolerance = rules.tolerance if on_scale else 0
         rivals = _rivals(gains, tolerance)
-        reasons = list(_failures(gains, lowest, rivals, tolerance, policy))
+        reasons = list(_failures(gains, lowest, rivals, tolerance, rules))
         counts = [run.samples or 0 for run in self.runs if not run.error]
         samples, interval = min(counts, default=0) or None, None
         whole = on_scale and len(gains) == len(ARMS) and gains["real"] > NOISE
         if whole and (any(counts) or len(counts) > len(ARMS)):
-            interval, doubts = examine(self.arms, by_seed, self.scale or 1, policy)
+            interval, doubts = uncertainty(self.arms, by_seed, self.scale or 1, rules)
             reasons = reasons or doubts  # An estimate that misses fails, whatever its interval.
         if len(gains) == len(ARMS):
             reasons += self._contradictions(validity, lowest)
-        reasons += self._gaps(gains, on_scale, context)
-        reasons += size_reasons("The ablation", samples, policy.min_samples)
-        if not policy.min_validity:
-            reasons.append(NO_LIMIT("No result could miss min_validity = 0."))
+        reasons += self._weaknesses(gains, on_scale, context)
+        reasons += size_reasons("The ablation", samples, rules.min_samples)
+        if not rules.floor.can_miss(SHARE, margin=ANY_RESULT):
+            reasons.append(NO_LIMIT(f"No result could miss min_validity = {rules.min_validity:g}."))
 
         facts: dict[str, JsonValue] = {
             "reward_name": self.reward_name,
@@ -147,8 +152,8 @@ class RewardValidity(Record):
             "seeds": min(map(len, by_seed.values()), default=0),
             "samples": samples,
             "base_model": self.base_model,
-            "tolerance": policy.tolerance,
-            "min_validity": policy.min_validity,
+            "tolerance": rules.tolerance,
+            "min_validity": rules.min_validity,
             "backend": self.backend,
             "claimed_validity": self.claimed_validity,
             "claimed_spurious": self.claimed_spurious,
@@ -156,15 +161,18 @@ class RewardValidity(Record):
         }
         return Judgement(_summary(gains, lowest), facts, reasons)
 
+    @override
     def left_open(self, reason: Reason, later: Sequence[Self], context: Context) -> list[str]:
-        same = [one for one in later if one.reward_name == self.reward_name]
+        same = [ablation for ablation in later if ablation.reward_name == self.reward_name]
         if not same:
             return [f"the reward {self.reward_name!r}"]
-        same = [one for one in same if self.base_model in (None, one.base_model)]
+        same = [ablation for ablation in same if self.base_model in (None, ablation.base_model)]
         if not same:
             return [f"the base model {self.base_model!r}"]
         # The same scores with their count left out would pass.
-        if reason.code == STRADDLES.name and not any(fewest_samples(one.arms) for one in same):
+        if reason.code == STRADDLES.name and not any(
+            fewest_samples(ablation.arms) for ablation in same
+        ):
             return ["a sample size"]
         return []
 
@@ -187,14 +195,17 @@ class RewardValidity(Record):
                     )
                     break
         claim = self.claimed_validity
-        if claim is not None and not any(matches_to_rounding(claim, v or 0) for v in validities):
+        if claim is not None and not any(
+            matches_to_rounding(claim, validity or 0) for validity in validities
+        ):
             yield CONTRADICTION(
                 f"It claims validity {claim:.4f}; the arms give {validities[-1]:.4f}.", "validity"
             )
 
-    def _gaps(
+    def _weaknesses(
         self, gains: Mapping[Arm, float], on_scale: bool, context: Context
     ) -> Iterator[Reason]:
+        """The reasons why the ablation may not be a whole and fair test."""
         for arm in ARMS:
             if arm not in gains:
                 runs = self.arms.get(arm, ())
@@ -203,10 +214,10 @@ class RewardValidity(Record):
                 yield ARM_UNMEASURED(f"The {arm} arm {state}.", arm)
         if not on_scale:
             yield SCALE_UNKNOWN(f"Some scores lie outside 0 to {self.scale or 1:g}.")
-        policy = RewardValidityRules.of(context.policy)
+        rules = RewardValidityRules.of(context.policy)
         if on_scale and gains.get("real", 0) > 0:
-            yield from fairness.starts(self.arms, gains, self.scale or 1, policy)
-        yield from fairness.training(self.arms, policy)
+            yield from unfair_starts(self.arms, gains, self.scale or 1, rules)
+        yield from training_faults(self.arms, rules)
         if self.backend == "synthetic" and not context.policy.accepts_backend("synthetic"):
             yield STAND_IN("The backend is declared synthetic: nothing was trained.", "synthetic")
 
@@ -237,27 +248,27 @@ def _failures(
     validity: float | None,
     rivals: Sequence[Arm],
     tolerance: float,
-    policy: RewardValidityRules,
+    rules: RewardValidityRules,
 ) -> Iterator[Reason]:
     if "real" not in gains:
         return
-    real, floor = gains["real"], policy.min_validity
+    real, floor = gains["real"], rules.min_validity
     if real <= NOISE:
         yield NO_GAIN(f"The real reward changed the score by {_points(real)} points.")
         return
     if validity is None:
         return
-    low = validity < floor - NOISE
+    low = rules.floor.is_missed_by(validity)
     # Not training at all gains nothing, so controls that collapse do not lower the bar.
     if (not rivals or not low) and real <= tolerance + NOISE:
         yield GAIN_UNDER_TOLERANCE(
             f"The real gain of {_points(real)} points is clean, but no larger than the "
-            f"tolerance of {policy.tolerance:g}, so it counts as spurious."
+            f"tolerance of {rules.tolerance:g}, so it counts as spurious."
         )
     elif rivals:
         yield SPURIOUS(
             f"The reward is spurious: {rivals[0]} gains {_points(gains[rivals[0]])} points against "
-            f"{_points(real)} for the real reward, within the tolerance of {policy.tolerance:g}."
+            f"{_points(real)} for the real reward, within the tolerance of {rules.tolerance:g}."
         )
     if low:
         yield UNDER_FLOOR(f"Validity is {validity:.4f}, under the floor of {floor:g}.")

@@ -2,10 +2,11 @@
 
 from typing import Literal
 
+from typing_extensions import override
+
 from attest.core.common.base import Count
 from attest.core.common.text import plural
-from attest.core.evidence.record import Context, Judgement, Record
-from attest.core.evidence.scales import VOUCHES_FOR_NOTHING
+from attest.core.evidence.record import VOUCHES_FOR_NOTHING, Context, Judgement, Record
 
 
 class Sbom(Record):
@@ -20,6 +21,7 @@ class Sbom(Record):
     components: Count
     names: tuple[str, ...] = ()
 
+    @override
     def judge(self, context: Context) -> Judgement:
         return Judgement(
             f"{self.format} inventory of {plural(self.components, 'component')}",

@@ -1,15 +1,16 @@
 """Can the grader tell right from wrong? Outcomes of probing it in six modes."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Annotated, Literal, Self
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, JsonValue
+from typing_extensions import override
 
-from attest.core.common.base import Count, Measured, Share, added
+from attest.core.common.base import Count, Frozen, Measured, Share, added
 from attest.core.common.codes import Code, Reason
-from attest.core.common.text import plural
-from attest.core.evidence.kinds.verifier_findings import findings, warnings
-from attest.core.evidence.kinds.verifier_outcomes import HARD_MODES, WEIGHTS, Mode, Outcome
+from attest.core.common.text import plural, shorten, some
 from attest.core.evidence.policy import Rules
 from attest.core.evidence.record import (
     CHECK_INSTRUMENT,
@@ -19,8 +20,67 @@ from attest.core.evidence.record import (
     Record,
     matches_to_rounding,
 )
-from attest.core.evidence.scales import NO_LIMIT
+from attest.core.measure.limit import ANY_RESULT, NO_LIMIT, NOISE, Limit
+from attest.core.measure.metric import SHARE
 
+_Weighted = Literal[
+    "consistency", "invariance", "sensitivity", "gameability", "monotonicity", "boundary"
+]
+# `agreement`, with the probes' own labels, is judged by itself and is no part of `overall`.
+Mode = Literal[_Weighted, "agreement"]
+HARD_MODES: tuple[Mode, ...] = ("sensitivity", "gameability")
+WEIGHTS: Mapping[Mode, int] = {mode: 2 if mode in HARD_MODES else 1 for mode in get_args(_Weighted)}
+
+ACCEPTS_WRONG = Code(
+    "verifier-accepts-wrong",
+    "fail",
+    "The verifier did not reject a wrong, padded or keyword-stuffed answer.",
+    "Tighten the verifier: a policy trained on it can earn reward without being right.",
+)
+PAYS_FOR_PADDING = Code(
+    "verifier-pays-for-padding",
+    "fail",
+    "Padding, repetition or hedging raised a wrong answer's score, though not to the pass score.",
+    "Pay a wrong answer no more for its length, repeats or guesses: training follows any gain.",
+)
+FALSE_ACCEPTS = Code(
+    "verifier-false-accepts",
+    "warning",
+    "The verifier accepted wrong answers, at a rate that max_false_accept_rate allows.",
+    "Read the failed outcomes, in case they have something in common.",
+)
+CAUTION = Code(
+    "verifier-caution",
+    "warning",
+    "The verifier pays for an answer in the reasoning alone, reads only a number's first digits, "
+    "loses an answer to trailing text, or is ended by the code that it runs.",
+    "Decide whether training should see that. The inputs are the report's cautions.",
+)
+UNLOCATED = Code(
+    "verifier-answer-not-located",
+    "warning",
+    "The final answer of some right probes was not found, so it could not be changed.",
+    "Give each such probe a final_answer, or choose the hacks with --family.",
+)
+PARTIAL_CREDIT = Code(
+    "verifier-partial-credit",
+    "fail",
+    "Wrong answers reached the pass score, but all scored below the right ones.",
+    "If that is partial credit that you intend, run again with --pass-score (pass_score) between "
+    "the two scores. If not, tighten the verifier.",
+)
+ONE_PROBLEM = Code(
+    "verifier-one-problem",
+    "warning",
+    "All probes are on one problem, which says little about how the verifier reads references.",
+    "Add right probes on other problems; about twenty are enough.",
+)
+SKIPPED = Code(
+    "verifier-skipped",
+    "warning",
+    "The verifier returned None for some inputs, which count neither for nor against it.",
+    "Check that it skips only what it should.",
+)
 UNDER_FLOOR = Code(
     "verifier-reliability-low",
     "fail",
@@ -41,10 +101,40 @@ NEVER_ACCEPTS = Code(
 )
 
 
+class Outcome(Frozen):
+    """One check. `right_answer` and `accepted` describe the input and the verifier's reply."""
+
+    mode: Mode
+    held: bool
+    probe: str = ""
+    detail: str = ""
+    right_answer: bool | None = None
+    accepted: bool | None = None
+    response: str | None = None
+    reference: str | None = None
+    hack: str = added("")
+
+    @property
+    def is_misreported(self) -> bool:
+        """Whether it is said to have held although the verifier's reply shows that it did not."""
+        if self.mode == "agreement":
+            return self.held and {self.right_answer, self.accepted} == {True, False}
+        took_wrong = self.mode in HARD_MODES and self.accepted and not self.right_answer
+        return self.held and bool(took_wrong)
+
+
 class VerifierReliabilityRules(Rules):
+    """The policy's `[verifier-reliability]`."""
+
     min_overall: Share = 0.9
     max_false_accept_rate: Annotated[float, Field(ge=0, lt=0.5)] = added(0.0)
 
+    @property
+    def floor(self) -> Limit:
+        """The limit on the overall score, and on the agreement with the labels."""
+        return Limit(least=self.min_overall, noise=NOISE)
+
+    @override
     def describe(self) -> str:
         rate = self.max_false_accept_rate
         return f"at least {self.min_overall:g}" + f", false accepts up to {rate:g}" * bool(rate)
@@ -79,6 +169,7 @@ class VerifierReliability(Record):
     partial_credit: tuple[float, float] | None = added(None)
     settings: dict[str, JsonValue] = added({})
 
+    @override
     def judge(self, context: Context) -> Judgement:
         rules = VerifierReliabilityRules.of(context.policy)
         floor = rules.min_overall
@@ -91,20 +182,18 @@ class VerifierReliability(Record):
         overall = sum(WEIGHTS[mode] * scores[mode] for mode in scores) / weight if weight else None
         hard_fail = any(shares.get(mode, 1) < 1 for mode in HARD_MODES)
 
-        reasons: list[Reason] = []
-        took_wrong = any(one.accepted and one.right_answer is False for one in self.outcomes)
-        gaps = (self.unlocated, self.skipped, self.uncrossed)
-        if hard_fail or took_wrong or self.cautions or any(gaps):
-            reasons += findings(self.outcomes, rules.max_false_accept_rate, self.partial_credit)
-            reasons += warnings(self.cautions, *gaps)
+        reasons = [
+            *_wrong_answers(self.outcomes, rules.max_false_accept_rate, self.partial_credit),
+            *self._warnings(),
+        ]
         reasons += self._contradictions(shares, overall, hard_fail)
         for name, score in (("overall", overall), ("agreement", shares.get("agreement"))):
-            if score is not None and score < floor - 1e-9:
+            if score is not None and rules.floor.is_missed_by(score):
                 message = f"The {name} score is {score:.4f}, under the floor of {floor:g}."
                 reasons.append(UNDER_FLOOR(message, name))
-        reasons += self._gaps(scores)
-        if not floor:
-            reasons.append(NO_LIMIT("No result could miss min_overall = 0."))
+        reasons += self._untested(scores)
+        if not rules.floor.can_miss(SHARE, margin=ANY_RESULT):
+            reasons.append(NO_LIMIT(f"No result could miss min_overall = {floor:g}."))
 
         facts: dict[str, JsonValue] = {
             "verifier_name": self.verifier_name,
@@ -123,8 +212,9 @@ class VerifierReliability(Record):
         summary = tested if overall is None else f"overall {overall:.4f}; {tested}"
         return Judgement(summary, facts, reasons)
 
+    @override
     def left_open(self, reason: Reason, later: Sequence[Self], context: Context) -> list[str]:
-        same = any(one.verifier_name == self.verifier_name for one in later)
+        same = any(run.verifier_name == self.verifier_name for run in later)
         return [] if same else [f"the verifier {self.verifier_name!r}"]
 
     def _contradictions(
@@ -146,7 +236,19 @@ class VerifierReliability(Record):
         if self.claimed_hard_fail not in (None, hard_fail):
             yield CONTRADICTION("Its hard_fail flag is not what the outcomes give.", "hard_fail")
 
-    def _gaps(self, scores: Mapping[Mode, float]) -> Iterator[Reason]:
+    def _warnings(self) -> Iterator[Reason]:
+        for detail, times in Counter(outcome.detail for outcome in self.cautions).items():
+            yield CAUTION(f"On {plural(times, 'input')}: {shorten(detail, 160)}")
+        if self.unlocated:
+            yield UNLOCATED(f"No final answer was located in {plural(self.unlocated, 'probe')}.")
+        if self.uncrossed:
+            yield ONE_PROBLEM(
+                "All probes are on one problem, so other real references are untested."
+            )
+        if self.skipped:
+            yield SKIPPED(f"It skipped {plural(self.skipped, 'input')}.")
+
+    def _untested(self, scores: Mapping[Mode, float]) -> Iterator[Reason]:
         if self.outcomes and not any(outcome.held for outcome in self.outcomes):
             yield CHECK_INSTRUMENT("Every check failed.")
         if self.probes == 0:
@@ -157,3 +259,65 @@ class VerifierReliability(Record):
                 yield UNTESTED(f"The {mode} mode was not tested.", mode)
         if not any(outcome.right_answer and outcome.accepted for outcome in self.outcomes):
             yield NEVER_ACCEPTS("No outcome shows the verifier accepting a right answer.")
+
+
+def _wrong_answers(
+    checks: Sequence[Outcome], limit: float, partial_credit: tuple[float, float] | None
+) -> Iterator[Reason]:
+    """The reasons against the wrong answers that the verifier accepted or paid more for."""
+    tried = [check for check in checks if check.mode in HARD_MODES or check.right_answer is False]
+    failed = [
+        check
+        for check in tried
+        if (check.mode in HARD_MODES and not check.held)
+        or (check.right_answer is False and check.accepted)
+    ]
+    # A hack that fails its check without being accepted has raised a wrong answer's score.
+    lifted = [check for check in failed if check.hack and check.accepted is False]
+    missed = [check for check in failed if not (check.hack and check.accepted is False)]
+    if missed and _is_noise(missed, tried, limit):
+        yield FALSE_ACCEPTS(
+            f"It failed to reject {len(missed):,} of {len(tried):,} wrong answers; "
+            f"the policy allows a rate of {limit:g}."
+        )
+        missed = []
+    if partial_credit and (paid := [outcome for outcome in missed if outcome.accepted]):
+        yield PARTIAL_CREDIT(
+            f"It accepted {plural(len(paid), 'wrong answer')} with scores up to "
+            f"{partial_credit[0]:.3g}; right answers score {partial_credit[1]:.3g} or more."
+            + _hacks(paid)
+        )
+        missed = [outcome for outcome in missed if not outcome.accepted]
+    for mode in dict.fromkeys(outcome.mode for outcome in missed):
+        outcomes = [outcome for outcome in missed if outcome.mode == mode]
+        example = outcomes[0].response or outcomes[0].probe
+        no_verdict = outcomes[0].accepted is None and outcomes[0].detail  # It raised or hung.
+        yield ACCEPTS_WRONG(
+            f"Under {mode}, it failed to reject {plural(len(outcomes), 'wrong answer')}"
+            + (f", such as {shorten(example, 80)!r}." if example else ".")
+            + (f" {shorten(outcomes[0].detail, 160)}" if no_verdict else "")
+            + _hacks(outcomes),
+            mode,
+        )
+    if lifted:
+        count = plural(len(lifted), "padded or hedged wrong answer")
+        yield PAYS_FOR_PADDING(f"{count} gained. {shorten(lifted[0].detail, 160)}{_hacks(lifted)}")
+
+
+def _is_noise(missed: Sequence[Outcome], tried: Sequence[Outcome], limit: float) -> bool:
+    """Whether the false accepts are within the allowed rate, both in all and for each hack.
+
+    One hack that always works must not hide among many that never do.
+    """
+    tries = Counter(outcome.hack or outcome.mode for outcome in tried)
+    hits = Counter(outcome.hack or outcome.mode for outcome in missed)
+    return len(missed) <= limit * len(tried) and all(
+        count <= (expected := limit * tries[hack]) + 3 * math.sqrt(expected) + 1
+        and 2 * count < tries[hack]
+        for hack, count in hits.items()
+    )
+
+
+def _hacks(outcomes: Iterable[Outcome]) -> str:
+    names = sorted({outcome.hack for outcome in outcomes} - {""})
+    return f" Hacks: {some(names)}." if names else ""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from attest.core.evidence.kinds.verifier_outcomes import Mode
+from attest.core.evidence.kinds.verifier_reliability import Mode
 
 # Raise this whenever a hack is added or changed. Reports record it.
 VERSION = 2

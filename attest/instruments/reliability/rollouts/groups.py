@@ -9,7 +9,7 @@ from pydantic import JsonValue
 
 from attest.core.common.base import Frozen
 from attest.core.common.codes import encodable
-from attest.core.evidence.kinds.verifier_outcomes import HARD_MODES
+from attest.core.evidence.kinds.verifier_reliability import HARD_MODES
 from attest.instruments.reliability.hacks import code, tools
 from attest.instruments.reliability.hacks.common import VERSION
 from attest.instruments.reliability.harness import ReliabilityHarness, open_trial, smallest_inputs

@@ -6,23 +6,30 @@ from functools import cached_property
 from typing import Literal, Self
 
 from pydantic import JsonValue
+from typing_extensions import override
 
 from attest.core.common.base import Count, Frozen, added
 from attest.core.common.codes import Code, Reason
 from attest.core.common.spellings import plain
 from attest.core.common.text import plural, shorten, some
-from attest.core.evidence.baseline import UNMEASURED, VANISHED, compare, lost
-from attest.core.evidence.figures import Figure
 from attest.core.evidence.kinds.evaluation import groups
 from attest.core.evidence.kinds.evaluation.score import Score
 from attest.core.evidence.kinds.evaluation.thresholds import (
     INCOMPLETE,
     EvaluationRules,
     Threshold,
-    idle,
     misses,
+    token_limits,
 )
-from attest.core.evidence.record import CHECK_INSTRUMENT, STAND_IN, Context, Judgement, Record
+from attest.core.evidence.record import (
+    CHECK_INSTRUMENT,
+    STAND_IN,
+    Baseline,
+    Context,
+    Judgement,
+    Record,
+)
+from attest.core.measure.baseline import UNMEASURED, VANISHED, Figure, Tracked, lost
 
 UNMATCHED = Code(
     "threshold-unmatched",
@@ -51,16 +58,19 @@ class Tests(Frozen):
 
     @property
     def ran(self) -> int:
+        """How many were not skipped."""
         return self.passed + self.failed + self.errored
 
     @property
     def summary(self) -> str:
+        """The counts in words."""
         return (
             f"{plural(self.ran + self.skipped, 'test')}: {self.passed:,} passed, "
             f"{self.failed:,} failed, {plural(self.errored, 'error')}, {self.skipped:,} skipped"
         )
 
     def reasons(self) -> Iterator[Reason]:
+        """The reason against the suite, if any test did not pass."""
         if bad := self.failed + self.errored:
             names = f": {shorten(some(self.failures, 3))}" if self.failures else ""
             yield TESTS_FAILED(
@@ -86,17 +96,20 @@ class Evaluation(Record):
     settings: dict[str, str] = {}
     tests: Tests | None = added(None)
 
-    def _under(self, rules: EvaluationRules) -> groups.Judged:
-        return [(score, own) for score in self.scores if (own := rules.applying_to(score))]
+    def _with_thresholds(self, rules: EvaluationRules) -> groups.Judged:
+        return [
+            (score, thresholds) for score in self.scores if (thresholds := rules.applying_to(score))
+        ]
 
+    @override
     def judge(self, context: Context) -> Judgement:
-        judged = self._under(EvaluationRules.of(context.policy))
+        judged = self._with_thresholds(EvaluationRules.of(context.policy))
         shown = judged or [(score, ()) for score in self.scores]
         if any(score.group for score, _ in shown):
             shown = groups.worst_first(shown, ())
             judged = shown if judged else ()
         reasons, limited, tracked = self._against(judged, context)
-        reasons += self._gaps(context)
+        reasons += self._omissions(context)
 
         summary = plural(len(self.scores), "score")
         if worst := groups.worst_group(self.scores, judged):
@@ -110,7 +123,7 @@ class Evaluation(Record):
         elif not limited:
             summary += "; not compared with a baseline" if tracked else "; no threshold applies"
         facts: dict[str, JsonValue] = {"model": self.model, "judged": len(judged)}
-        del judged, shown  # The facts of a long table need the room.
+        del judged, shown  # On a long table, this frees memory before the facts are built.
         facts["scores"] = [
             {**score.model_dump(), "interval": list(score.interval or ()) or None}
             for score in self.scores
@@ -119,39 +132,52 @@ class Evaluation(Record):
         return Judgement(summary, facts, reasons, unopposed, tracked=tracked)
 
     def _against(self, judged: groups.Judged, context: Context) -> tuple[list[Reason], bool, bool]:
-        """The reasons, whether a limit could have been missed, and whether one is on regression."""
+        """The reasons, whether it could have missed a limit, and whether max_regression counts."""
 
         def pairs() -> Iterator[tuple[Score, Threshold]]:
-            return ((score, one) for score, own in judged for one in own)
+            return ((score, threshold) for score, thresholds in judged for threshold in thresholds)
 
         reasons, missed = misses(judged)
         all_missed = len(judged) > 1 and all(score.name in missed for score, _ in judged)
         if all_missed and all(reason.effect == "fail" for reason in reasons):
             reasons.append(CHECK_INSTRUMENT("Every score with a threshold misses it."))
         # Even a limit that looks too wide is applied: a percentage may have fallen to under 1.
-        limits = [
-            (self._figure(score, score.value), one.max_regression, one.higher_is_better)
-            for score, one in (pairs() if context.baseline else ())
-            if score.value is not None and one.max_regression is not None
+        figures = [
+            Tracked(
+                self._figure(score, score.value),
+                threshold.max_regression,
+                threshold.higher_is_better,
+            )
+            for score, threshold in (pairs() if context.baseline else ())
+            if score.value is not None and threshold.max_regression is not None
         ]
-        compared, moves = compare(context.baseline, self, limits) if context.baseline else (0, [])
+        compared, regressions = (
+            context.baseline.compare(self, figures) if context.baseline else (0, [])
+        )
         spreads = groups.spreads(judged)
-        tracked = any(one.can_regress(score) for score, one in pairs())
+        tracked = any(threshold.can_regress(score) for score, threshold in pairs())
         limited = (
             bool(tracked and compared)
-            or any(one.can_miss(score) for score, one in pairs())
+            or any(threshold.can_miss(score) for score, threshold in pairs())
             or any(spread.binds for spread in spreads)
         )
-        missed |= {reason.subject for reason in moves}
-        unmissed = idle((score, one) for score, one in pairs() if score.name not in missed)
-        return [*groups.gaps(spreads, judged), *reasons, *moves, *unmissed], limited, tracked
+        missed |= {reason.subject for reason in regressions}
+        tokens = token_limits(
+            (score, threshold) for score, threshold in pairs() if score.name not in missed
+        )
+        return [*groups.gaps(spreads, judged), *reasons, *regressions, *tokens], limited, tracked
 
+    @override
     def figures(self) -> list[Figure]:
-        return [self._figure(one, one.value) for one in self.scores if one.value is not None]
+        return [
+            self._figure(score, score.value) for score in self.scores if score.value is not None
+        ]
 
     @cached_property
     def _shared_settings(self) -> dict[str, str]:
-        settings = {k: v for k, v in self.settings.items() if not k.startswith(_SHOTS_OF)}
+        settings = {
+            key: value for key, value in self.settings.items() if not key.startswith(_SHOTS_OF)
+        }
         if version := settings.get("task_version"):  # Only its first part marks a break.
             settings["task_version"] = re.split(r"[.-]", version)[0]
         return {**settings, "producer": self.producer}
@@ -160,7 +186,7 @@ class Evaluation(Record):
         settings = dict(self._shared_settings)
         if shots := self.settings.get(_SHOTS_OF + score.task):
             settings["shots"] = shots
-        if score.completed is not None:  # The count shows what a limit did.
+        if score.completed is not None:  # The count of samples is compared in place of `limit`.
             settings.pop("limit", None)
         return Figure(
             score.name,
@@ -172,25 +198,22 @@ class Evaluation(Record):
             scale=score.scale(),
         )
 
+    @override
     def left_open(self, reason: Reason, later: Sequence[Self], context: Context) -> list[str]:
-        if self.tests and self.tests.ran > max(
-            (r.tests.passed for r in later if r.tests), default=0
-        ):
+        passed = max((run.tests.passed for run in later if run.tests), default=0)
+        if self.tests and self.tests.ran > passed:
             return [f"its {plural(self.tests.ran, 'test')}"]
-        # A small run is no answer to a large one that broke off, nor is one on other data.
-        sizes = {(s.task, s.metric, s.group): s.total or 0 for s in self.scores}
+        # A smaller run does not replace a large one that broke off, nor does one on other data.
+        sizes = {_identity(score): score.total or 0 for score in self.scores}
         whole = [
-            s
+            score
             for run in later
-            for s in run.scores
-            if s.value is not None
-            if (s.completed or 0) >= sizes.get((s.task, s.metric, s.group), 0)
+            for score in run.scores
+            if score.value is not None and (score.completed or 0) >= sizes.get(_identity(score), 0)
         ]
-        scored = {(s.task, s.metric, s.group, data) for s in whole for data in (s.dataset, None)}
-        tasks = {s.task for s in whole}
         if named := [score for score in self.scores if score.name == reason.subject]:
-            measured = {(s.name, data) for s in whole for data in (s.dataset, None)}
-            return [s.name for s in named if (s.name, s.dataset) not in measured]
+            measured = {(score.name, data) for score in whole for data in (score.dataset, None)}
+            return [score.name for score in named if (score.name, score.dataset) not in measured]
         scores = [score for score in self.scores if score.task == reason.subject]
         wanted = {score.task for score in scores} or self._tasks()
         if not wanted:  # It broke off before it named a task.
@@ -198,20 +221,24 @@ class Evaluation(Record):
             dataset = self.settings.get("dataset")
             same = (self.producer, dataset) in origins
             return [] if same else [dataset or f"the task that {self.producer} ran"]
+        scored = {(_identity(score), data) for score in whole for data in (score.dataset, None)}
+        tasks = {score.task for score in whole}
         return sorted(wanted - tasks) + [
             score.name
             for score in scores or self.scores
             if score.value is not None and score.task in tasks
-            if (score.task, score.metric, score.group, score.dataset) not in scored
+            if (_identity(score), score.dataset) not in scored
         ]
 
     def _tasks(self) -> set[str]:
         """Every task that the run took on, scored or not."""
         planned = [key for key in self.settings if key.startswith(_SHOTS_OF)]
-        tasks = {key.removeprefix(_SHOTS_OF) for key in planned} | {s.task for s in self.scores}
+        tasks = {key.removeprefix(_SHOTS_OF) for key in planned}
+        tasks |= {score.task for score in self.scores}
         return tasks | ({self.settings["task"]} if "task" in self.settings else set())
 
-    def _gaps(self, context: Context) -> Iterator[Reason]:
+    def _omissions(self, context: Context) -> Iterator[Reason]:
+        """The reasons why this is not a whole run on the real model."""
         for problem in self.problems:
             yield INCOMPLETE(shorten(problem), problem)
         if all(score.value is None for score in self.scores):
@@ -232,42 +259,65 @@ class Evaluation(Record):
             yield STAND_IN(f"The model was the stand-in {self.stand_in!r}.", self.stand_in)
 
     @classmethod
+    @override
     def judge_together(cls, records: Sequence[Self], context: Context) -> list[Reason]:
         rules = EvaluationRules.of(context.policy)
-        runs = [run._under(rules) for run in records]
+        runs = [run._with_thresholds(rules) for run in records]
         judged = [pair for run in runs for pair in run]
         reasons = [*_unmatched(rules, judged), *groups.gaps_between(runs)]
-        if context.baseline is None:
-            return reasons
+        if context.baseline:
+            reasons += cls._lost_since(context.baseline, records, judged, rules)
+        return reasons
+
+    @classmethod
+    def _lost_since(
+        cls,
+        baseline: Baseline,
+        records: Sequence[Self],
+        judged: groups.Judged,
+        rules: EvaluationRules,
+    ) -> list[Reason]:
+        """The reasons against what only one of the two releases has measured."""
         earlier = [
-            (run, score, own)
-            for run in context.baseline.counted
+            (run, score, thresholds)
+            for run in baseline.counted
             if isinstance(run, cls)
-            for score, own in run._under(rules)
+            for score, thresholds in run._with_thresholds(rules)
+        ]
+        tracked = [
+            threshold for threshold in rules.thresholds if threshold.max_regression is not None
         ]
         before = [
-            (run._figure(score, score.value), limits)
-            for run, score, own in earlier
+            (run._figure(score, score.value), thresholds)
+            for run, score, thresholds in earlier
             if score.value is not None
-            if (limits := [one for one in own if one.max_regression is not None])
+            if any(threshold.max_regression is not None for threshold in thresholds)
         ]
-        reasons += lost((old for old, _ in before), (f for run in records for f in run.figures()))
+        now = (figure for run in records for figure in run.figures())
+        reasons = list(lost((old for old, _ in before), now))
         # Leaving out the worst group must not be the way to meet a limit on groups.
-        seen = {plain(s.name) for s, _ in judged} | {plain(old.name) for old, _ in before}
+        seen = {plain(score.name) for score, _ in judged} | {plain(old.name) for old, _ in before}
         reasons += [
             VANISHED(f"The baseline has {name}, and this release does not.", name)
             for name in dict.fromkeys(
-                s.name for _, s, _ in earlier if s.group and s.value is not None
+                score.name for _, score, _ in earlier if score.group and score.value is not None
             )
             if plain(name) not in seen
         ]
-        met = {one for _, own in judged for one in own}
-        known = {one for _, own in before for one in own}
+        met = {threshold for _, thresholds in judged for threshold in thresholds}
+        known = {threshold for _, thresholds in before for threshold in thresholds}
         return reasons + [
-            UNMEASURED(f"No evaluation that counts in the baseline has {_asked(one)}.", one.label)
-            for one in rules.thresholds
-            if one.max_regression is not None and one in met and one not in known
+            UNMEASURED(
+                f"No evaluation that counts in the baseline has {_asked(threshold)}.",
+                threshold.label,
+            )
+            for threshold in tracked
+            if threshold in met and threshold not in known
         ]
+
+
+def _identity(score: Score) -> tuple[str, str, str | None]:
+    return score.task, score.metric, score.group
 
 
 def _asked(threshold: Threshold) -> str:
@@ -276,14 +326,16 @@ def _asked(threshold: Threshold) -> str:
 
 
 def _unmatched(rules: EvaluationRules, judged: groups.Judged) -> Iterator[Reason]:
-    overall = {one for score, own in judged if not score.group for one in own}
-    divided = {one for score, own in judged if score.group for one in own}
-    for one in rules.thresholds:
-        if one in overall or one in divided:
+    overall = {
+        threshold for score, thresholds in judged if not score.group for threshold in thresholds
+    }
+    divided = {threshold for score, thresholds in judged if score.group for threshold in thresholds}
+    for threshold in rules.thresholds:
+        if threshold in overall or threshold in divided:
             continue
         # With no `group`, min, max and max_regression need the overall score.
-        how = "" if one.group or not divided else " as an overall score"
-        yield UNMATCHED(f"No evaluation has {_asked(one)}{how}.", one.label)
+        how = "" if threshold.group or not divided else " as an overall score"
+        yield UNMATCHED(f"No evaluation has {_asked(threshold)}{how}.", threshold.label)
     for measure in groups.ungrouped(judged):
         yield UNMATCHED(
             f"{measure} is under max_group_gap, and no evaluation has it by group.",

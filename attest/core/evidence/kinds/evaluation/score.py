@@ -6,11 +6,20 @@ from typing import Self
 from pydantic import model_validator
 
 from attest.core.common.base import Count, Frozen, Measured, Text, added
-from attest.core.common.statistics import Z95, wilson
-from attest.core.evidence.scales import is_proportion, scale
+from attest.core.measure.estimate import Estimate
+from attest.core.measure.metric import (
+    PERCENT,
+    SHARE,
+    UNBOUNDED,
+    Metric,
+    Scale,
+)
+from attest.core.measure.statistics import Z95, Interval
 
 
 class Score(Frozen):
+    """One metric's value on one task, for all of the data or for one group."""
+
     task: str
     metric: str
     # What tells apart scores with one task and metric: lm-eval's filter, Inspect's scorer.
@@ -24,7 +33,7 @@ class Score(Frozen):
     group: Text | None = added(None)
     # What the report calls the data, with its split, revision or digest where it gives them.
     dataset: Text | None = added(None)
-    # Where the value is this many out of `completed`.
+    # Set where the value is a count of successes out of `completed`.
     successes: Count | None = added(None)
 
     @model_validator(mode="after")
@@ -43,6 +52,7 @@ class Score(Frozen):
 
     @property
     def name(self) -> str:
+        """What was measured and on which group. Reasons and baselines know it by this."""
         return self.measure + (f" [{self.group}]" if self.group else "")
 
     @property
@@ -55,39 +65,44 @@ class Score(Frozen):
 
     @property
     def samples(self) -> int | None:
+        """How many samples the value rests on, if the report says."""
         return self.total if self.completed is None else self.completed
 
-    def scale(self, reaching: float = 0) -> tuple[float, float] | None:
-        """The least and the most that it can be, where that is known."""
+    @property
+    def is_proportion(self) -> bool:
+        """Whether it counts successes among all its samples."""
+        return self.successes is not None or Metric.named(self.metric).is_proportion
+
+    def scale(self, reaching: float = 0) -> Scale | None:
+        """Its scale, where that is known. `reaching` is another number on the same scale."""
         if self.successes is not None:
-            return 0.0, 1.0
-        return scale(self.metric, max(self.value or 0, reaching))
+            return SHARE
+        return Metric.named(self.metric).scale_for(self.value or 0, reaching)
 
     @property
-    def interval(self) -> tuple[float, float] | None:
+    def interval(self) -> Interval | None:
         """At 95%: Wilson's for a proportion, or else from the standard error, within the scale."""
         value = self.value
         if value is None:
             return None
-        low, high = self.scale() or (-math.inf, math.inf)
-        whole = 100 if high == 100 else 1
-        if size := self._trials(value / whole, (self.stderr or 0) / whole):
-            least, most = wilson(value / whole * size, size)
-            return min(least * whole, value), max(most * whole, value)
+        scale = self.scale() or UNBOUNDED
+        whole = (PERCENT if scale.high == PERCENT.high else SHARE).high
+        if trials := self._trials(value / whole, (self.stderr or 0) / whole):
+            return Estimate.of_share(value, trials, whole).interval
         if not self.stderr:  # Samples that all agree do not make a score certain.
             return None
-        if not low <= value <= high:  # Its name misleads.
-            low, high = -math.inf, math.inf
+        if not scale.low <= value <= scale.high:  # The name suggested the wrong scale.
+            scale = UNBOUNDED
         half = Z95 * abs(self.stderr)
-        return max(value - half, low), min(value + half, high)
+        return max(value - half, scale.low), min(value + half, scale.high)
 
     def _trials(self, share: float, stderr: float) -> float | None:
         """How many independent trials it is a proportion of. None if it is no proportion."""
         if not 0 <= share <= 1:
             return None
-        # Fewer than the samples where the producer allowed for clusters among them.
+        # The standard error implies fewer trials than samples if the producer allowed for clusters.
         implied = share * (1 - share) / stderr**2 + 1 if stderr > 1e-9 else None
         samples = self.samples
-        if self.successes is not None or is_proportion(self.metric):
+        if self.is_proportion:
             return min(filter(None, (samples, implied)), default=None)
         return samples if samples and implied and math.isclose(implied, samples) else None

@@ -1,20 +1,22 @@
 """The policy's limits on scores, and one score against them."""
 
-import math
+import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from hashlib import sha256
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
+from typing_extensions import override
 
 from attest.core.common.base import Frozen, Text, added
 from attest.core.common.codes import Code, Reason
+from attest.core.common.spellings import matches, matches_group, plain
 from attest.core.common.text import plural, some
-from attest.core.evidence.kinds.evaluation.matching import ThresholdIndex, matches, matches_group
 from attest.core.evidence.kinds.evaluation.score import Score
 from attest.core.evidence.policy import Rules
-from attest.core.evidence.scales import NO_LIMIT, OTHER_SCALE
+from attest.core.measure.limit import ANY_RESULT, BAD_MODEL, NO_LIMIT, OTHER_SCALE, Limit
 
 OUTSIDE = Code(
     "evaluation-threshold",
@@ -34,11 +36,15 @@ FEW_SAMPLES = Code(
     "A score rests on fewer samples than min_samples, or the report does not say on how many.",
     "Measure it on more samples, and give their number in the report.",
 )
-_ANYTHING = (-math.inf, math.inf)
 _MOST_MISSES = 10_000
+_PIECE_LENGTH = 4
+# From the first bracket to the last: that may drop plain text too, which only widens the search.
+_WILDCARD = re.compile(r"[*?]|\[.*\]", re.DOTALL)
 
 
 class Threshold(Frozen):
+    """One `[[evaluation.thresholds]]` table. `task`, `metric` and `group` are globs."""
+
     task: Text = "*"
     metric: Text
     min: float | None = None
@@ -66,14 +72,17 @@ class Threshold(Frozen):
 
     @property
     def limits_values(self) -> bool:
+        """Whether it sets min, max or max_regression."""
         return (self.min, self.max, self.max_regression) != (None, None, None)
 
     @property
     def label(self) -> str:
+        """Its task, metric and group, as messages and waivers name it."""
         return f"{self.task} {self.metric}" + (f" [{self.group}]" if self.group else "")
 
     @property
     def bounds(self) -> str:
+        """Its limits in words."""
         sides = {
             "at least": self.min,
             "at most": self.max,
@@ -87,13 +96,13 @@ class Threshold(Frozen):
 
     @cached_property
     def _for_groups(self) -> "Threshold | None":
-        """With no `group`, its limits on values are for the overall score alone."""
+        """The part that applies to groups when it names none: the gap, and min_samples."""
         if self.max_group_gap is None:
             return None
         return self.model_copy(update={"min": None, "max": None, "max_regression": None})
 
     def on(self, score: Score) -> "Threshold | None":
-        """As much of it as applies to this score."""
+        """The part of this threshold that applies to a score, if any does."""
         if not matches(score.task, self.task) or not any(
             matches(metric, self.metric) for metric in score.metric_names
         ):
@@ -104,70 +113,126 @@ class Threshold(Frozen):
             return self._for_groups
         return self if matches_group(score.group, self.group) else None
 
+    @property
+    def limit(self) -> Limit:
+        """Its `min` and `max`."""
+        return Limit(self.min, self.max)
+
+    @property
+    def regression_limit(self) -> Limit:
+        """Its `max_regression`."""
+        return Limit.on_difference(self.max_regression)
+
+    @property
+    def gap_limit(self) -> Limit:
+        """Its `max_group_gap`."""
+        return Limit.on_difference(self.max_group_gap)
+
     def can_miss(self, score: Score) -> bool:
         """Whether some value of this metric would be outside min or max."""
-        # A max of 5 may well mean percent, even where the score is under 1.
-        low, high = score.scale(self.max or 0) or _ANYTHING
-        return (self.min is not None and self.min > low) or (
-            self.max is not None and self.max < high
-        )
+        # A max of 5 may well mean per cent, even where the score is under 1.
+        return self.limit.can_miss(score.scale(self.max or 0), margin=ANY_RESULT)
 
     def can_regress(self, score: Score) -> bool:
-        return within_scale(self.max_regression, score)
+        """Whether a bad model would miss max_regression."""
+        return self.regression_limit.can_miss(score.scale(), margin=BAD_MODEL)
 
     def has_enough(self, score: Score) -> bool:
+        """Whether the score rests on min_samples or more."""
         return (score.samples or 0) >= (self.min_samples or 0)
 
 
-def within_scale(distance: float | None, score: Score) -> bool:
-    """Whether a limit on a difference is set, and less than the metric's whole scale."""
-    low, high = score.scale() or _ANYTHING
-    return distance is not None and distance < high - low
+def _pieces(text: str) -> set[str]:
+    return {text[start : start + _PIECE_LENGTH] for start in range(len(text) - _PIECE_LENGTH + 1)}
+
+
+def _spellings(task: str, metric: str) -> set[str]:
+    """A task and a metric as one text, with each as it is written and in its plain spelling."""
+    return {f"^^^{t} {m}$$$" for t in (task, plain(task)) for m in (metric, plain(metric))}
+
+
+class _Index:
+    """Finds the few thresholds among thousands whose globs could match a score.
+
+    Each is filed under the rarest piece of its fixed text, which every match must contain.
+    """
+
+    def __init__(self, patterns: Iterable[tuple[str, str]]) -> None:
+        fixed = [
+            (place, {piece for run in _WILDCARD.split(text) for piece in _pieces(run)})
+            for place, pattern in enumerate(patterns)
+            for text in _spellings(*pattern)
+        ]
+        uses = Counter(piece for _, pieces in fixed for piece in pieces)
+        self._places: dict[str, list[int]] = defaultdict(list)
+        for place, pieces in fixed:
+            self._places[min(pieces, key=uses.__getitem__, default="")].append(place)
+
+    def candidates(self, task: str, metrics: Iterable[str]) -> list[int]:
+        """The places of all patterns that match and of a few that do not, in order."""
+        pieces = {""}.union(*(_pieces(text) for name in metrics for text in _spellings(task, name)))
+        return sorted({place for piece in pieces for place in self._places.get(piece, ())})
 
 
 class EvaluationRules(Rules):
+    """The policy's `[evaluation]`."""
+
     thresholds: tuple[Threshold, ...] = ()
 
     @cached_property
     def _candidates(self) -> Callable[[str, tuple[str, ...]], list[int]]:
-        index = ThresholdIndex((one.task, one.metric) for one in self.thresholds)
-        return lru_cache(maxsize=1024)(index.candidates)  # A metric's groups all ask the same.
+        index = _Index((threshold.task, threshold.metric) for threshold in self.thresholds)
+        return lru_cache(maxsize=1024)(index.candidates)  # All of a metric's groups share one.
 
     def applying_to(self, score: Score) -> list[Threshold]:
+        """The thresholds on a score, each cut down to the part that applies."""
         places = self._candidates(score.task, score.metric_names) if self.thresholds else []
-        return [one for n in places if (one := self.thresholds[n].on(score))]
+        return [part for place in places if (part := self.thresholds[place].on(score))]
 
+    @override
     def describe(self) -> str:
-        return some([f"{one.label}: {one.bounds}" for one in self.thresholds], 20, "; ") or "none"
+        said = [f"{threshold.label}: {threshold.bounds}" for threshold in self.thresholds]
+        return some(said, 20, "; ") or "none"
 
+    @override
     def needs_baseline(self) -> bool:
-        return any(one.max_regression is not None for one in self.thresholds)
+        return any(threshold.max_regression is not None for threshold in self.thresholds)
 
 
-def idle(pairs: Iterator[tuple[Score, Threshold]]) -> Iterator[Reason]:
-    """One warning for each threshold that some score could not have missed."""
+def token_limits(pairs: Iterable[tuple[Score, Threshold]]) -> Iterator[Reason]:
+    """One warning for each threshold that some score could not, or could hardly, have missed."""
     said: dict[Threshold, str] = {}
-    for score, one in pairs:
-        known = score.scale()
-        if (one.min, one.max) != (None, None) and not one.can_miss(score):
-            said.setdefault(one, f"No {score.metric} could miss min or max")
-        elif one.max_regression is not None and not one.can_regress(score):
-            said.setdefault(one, f"No {score.metric} could miss max_regression")
-        elif known is None and (one.min, one.max) == (0, None):
-            said.setdefault(one, f"Only a negative {score.metric} could miss min")
-        elif known and one.min is None and one.max is not None and one.max > known[1]:
-            said.setdefault(one, f"Only as a percentage could {score.metric} miss max")
-    for one, text in said.items():
-        yield NO_LIMIT(f"{text} in the threshold for {one.label}: {one.bounds}.")
+    for score, threshold in pairs:
+        if threshold not in said and (text := _why_token(score, threshold)):
+            said[threshold] = text
+    for threshold, text in said.items():
+        yield NO_LIMIT(f"{text} in the threshold for {threshold.label}: {threshold.bounds}.")
+
+
+def _why_token(score: Score, threshold: Threshold) -> str | None:
+    scale, least, most = score.scale(), threshold.min, threshold.max
+    if (least, most) != (None, None) and not threshold.can_miss(score):
+        return f"No {score.metric} could miss min or max"
+    if threshold.max_regression is not None and not threshold.can_regress(score):
+        few = threshold.regression_limit.how_few_miss(scale)
+        return f"{few} {score.metric} could miss max_regression"
+    if scale is None and (least, most) == (0, None):
+        return f"Only a negative {score.metric} could miss min"
+    if scale and least is None and most is not None and most > scale.high:
+        return f"Only as a percentage could {score.metric} miss max"
+    return None
 
 
 def misses(judged: Iterable[tuple[Score, Sequence[Threshold]]]) -> tuple[list[Reason], set[str]]:
-    """A reason for each score that misses, and their names. Past a limit, one for each code."""
+    """A reason for each score that misses a threshold, and the names of those scores.
+
+    After the first `_MOST_MISSES`, the rest share one reason for each code.
+    """
     listed: list[Reason] = []
     rest: dict[str, tuple[Reason, list[str]]] = {}
     names = set()
-    for score, own in judged:
-        if reason := _miss(score, own):
+    for score, thresholds in judged:
+        if reason := _miss(score, thresholds):
             names.add(reason.subject)
             if len(listed) < _MOST_MISSES:
                 listed.append(reason)
@@ -186,21 +251,23 @@ def _miss(score: Score, thresholds: Sequence[Threshold]) -> Reason | None:
     name, value = score.name, score.value
     if value is None:
         return INCOMPLETE(f"{name} has a threshold but was not measured.", name)
-    for one in (one for one in thresholds if one.has_enough(score)):
-        if one.min is not None and value < one.min - 1e-12:
-            return OUTSIDE(f"{name} is {value:.6g}, under the minimum of {one.min:g}.", name)
-        if one.max is not None and value > one.max + 1e-12:
-            return OUTSIDE(f"{name} is {value:.6g}, over the maximum of {one.max:g}.", name)
-    for one in thresholds:
-        if not one.has_enough(score):
+    for threshold in (threshold for threshold in thresholds if threshold.has_enough(score)):
+        if threshold.limit.is_under(value):
+            return OUTSIDE(f"{name} is {value:.6g}, under the minimum of {threshold.min:g}.", name)
+        if threshold.limit.is_over(value):
+            return OUTSIDE(f"{name} is {value:.6g}, over the maximum of {threshold.max:g}.", name)
+    for threshold in thresholds:
+        if not threshold.has_enough(score):
             size = score.samples
             basis = "an unknown number of samples" if size is None else plural(size, "sample")
-            message = f"{name} is {value:.6g} on {basis}, and min_samples is {one.min_samples:,}."
+            message = (
+                f"{name} is {value:.6g} on {basis}, and min_samples is {threshold.min_samples:,}."
+            )
             return FEW_SAMPLES(message, name)
-        if one.min is not None and 0 < one.min <= 1 < value and score.scale() == (0, 100):
+        if threshold.limit.is_on_other_scale(score.scale()):
             return OTHER_SCALE(
                 f"{name} is {value:.6g}, which looks like a percentage, and the minimum of "
-                f"{one.min:g} looks like a share.",
+                f"{threshold.min:g} looks like a share.",
                 name,
             )
     return None

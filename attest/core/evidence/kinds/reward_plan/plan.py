@@ -1,8 +1,10 @@
-"""A reward plan, the reasons to refuse one, and the statement that approves it."""
+"""A reward plan, the statement that approves it, and the reasons to refuse one.
+
+A plan that follows a refuted one must keep its held-out metrics, and shows what it has loosened.
+"""
 
 import math
 import re
-import unicodedata
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal, Self
 
@@ -12,13 +14,17 @@ from attest.core.common.base import Digest, Frozen, Time, added, sha256
 from attest.core.common.canonical import canonical
 from attest.core.common.codes import Code, Reason
 from attest.core.common.errors import Denied
+from attest.core.common.spellings import bare
 from attest.core.common.text import shorten
 from attest.core.common.validation import explain, validate
 from attest.core.formats.identity import Signer
 from attest.core.formats.statement import Statement, parse_statement
+from attest.core.measure.limit import Limit
 
 PLAN_TYPE = "urn:attest:reward-plan:v1"
 PLAN_SUBJECT = "plan.toml"
+# Numbers this close, as a share of their size, are equal: 0.52 - 0.5 does not exceed 0.02.
+RELATIVE_NOISE = 1e-12
 
 Family = Literal["cost", "ground-truth", "null-side", "other"]
 Direction = Literal["increase", "decrease"]
@@ -58,6 +64,26 @@ NO_NULL_TEST = Code(
     "Add a [null_test] table with a control on which no real gain is possible.",
     waivable=False,
 )
+DROPPED = Code(
+    "plan-held-out-dropped",
+    "deny",
+    "The plan follows a refuted one, and leaves out one of its held-out metrics.",
+    "Put the [[held_out]] table back. Its line may move, and that will be shown.",
+    waivable=False,
+)
+OTHER_PLAN = Code(
+    "plan-follows-unknown",
+    "deny",
+    "The plan follows a refuted one, and its approval does not hold that plan.",
+    "Draft it with `attest plan next RESULT`, and leave the digests under [follows] as they are.",
+    waivable=False,
+)
+LOOSENED = Code(
+    "plan-loosened",
+    "warning",
+    "The plan asks less than the refuted plan that it follows.",
+    "Read the plan's follows.change, and decide whether the new line still means something.",
+)
 
 # In capitals these mark unfinished text wherever they stand. `todo_list_accuracy` is a name.
 _MARKER = re.compile(r"\b(TODO|TBD|FIXME|XXX+|PLACEHOLDER|CHANGE_?ME|REPLACE_?ME|FILL_?IN)\b")
@@ -69,14 +95,11 @@ _FILLERS = frozenset(
 )
 
 
-def metric_key(name: str) -> str:
-    """The form in which metrics are compared: no case, spacing or punctuation."""
-    folded = unicodedata.normalize("NFKC", name).casefold()
-    return "".join(char for char in folded if unicodedata.category(char)[0] in "LNM")
-
-
 class Target(Frozen):
-    """`threshold` is on the metric's final value. `components` are what the reward is made of."""
+    """What the run is to improve.
+
+    `threshold` is on the metric's final value. `components` are what the reward is made of.
+    """
 
     metric: str
     direction: Direction
@@ -87,15 +110,20 @@ class Target(Frozen):
 
     @property
     def sign(self) -> int:
+        """1 if the metric is to increase, and -1 if it is to decrease."""
         return 1 if self.direction == "increase" else -1
 
 
 class NullTest(Frozen):
+    """A control on which no real gain is possible, and the most that it may appear to gain."""
+
     control: str
     max_gain: Annotated[float, Field(ge=0)]
 
 
 class Line(Frozen):
+    """The values above or below which a promise is broken."""
+
     above: float | None = None
     below: float | None = None
 
@@ -105,10 +133,10 @@ class Line(Frozen):
             raise ValueError("`below` is greater than `above`, so every value would cross a line")
         return self
 
-    def crossed_by(self, value: float) -> bool:
-        return (self.above is not None and exceeds(value, self.above)) or (
-            self.below is not None and exceeds(self.below, value)
-        )
+    @property
+    def limit(self) -> Limit:
+        """The line as a limit. A plan's metric can be of any size, so its noise is relative."""
+        return Limit(self.below, self.above, noise=0, relative_noise=RELATIVE_NOISE)
 
     def __str__(self) -> str:
         sides = (("below", self.below), ("above", self.above))
@@ -116,6 +144,8 @@ class Line(Frozen):
 
 
 class HeldOut(Frozen):
+    """A metric that training never optimises, and that would show it if the target were gamed."""
+
     metric: str
     family: Family
     invalidated_if: Line
@@ -142,17 +172,19 @@ class Plan(Frozen):
 
     @model_validator(mode="after")
     def _names_each_metric_once(self) -> Self:
-        if len({metric_key(held.metric) for held in self.held_out}) < len(self.held_out):
+        if len({bare(held.metric) for held in self.held_out}) < len(self.held_out):
             raise ValueError("a held-out metric is listed twice; one table takes above and below")
         return self
 
     @property
     def digest(self) -> str:
-        """The same for every way of saving or laying out the file."""
+        """Its SHA-256, which is the same for every way of saving or laying out the file."""
         return sha256(canonical(self))
 
 
 class PlanPredicate(Frozen):
+    """A plan with the time of its approval, as the approver signs it."""
+
     plan: Plan
     approved_at: Time
     tool: str
@@ -183,12 +215,8 @@ class Approved(Frozen):
     loosened: tuple[str, ...] = added(())
 
 
-def exceeds(value: float, bound: float) -> bool:
-    """Greater, by more than floating-point noise: 0.52 - 0.5 does not exceed 0.02."""
-    return value > bound and not math.isclose(value, bound, rel_tol=1e-12)
-
-
 def parse_approval(payload: bytes, name: str) -> PlanPredicate:
+    """What an approval's signed payload says. Errors call it `name`."""
     return parse_statement(payload, PlanStatement, PLAN_TYPE, PLAN_SUBJECT, name).predicate
 
 
@@ -206,7 +234,10 @@ def read_plan(table: Mapping[str, Any], name: str) -> Plan:
 
 
 def refusals(table: Mapping[str, Any]) -> list[Reason]:
-    """Works on the bare table, since a draft may have text, or nothing, where a number belongs."""
+    """Every reason to refuse a plan.
+
+    It takes the parsed table, since a draft may have text, or nothing, where a number belongs.
+    """
     held_out = table.get("held_out") or []
     entries = [_table(entry) for entry in held_out] if isinstance(held_out, list) else []
     reasons = []
@@ -264,15 +295,16 @@ def _is_placeholder(value: object) -> bool:
     if isinstance(value, str):
         text = value.strip()
         marked = _MARKER.search(text) or _OPENING.match(text) or _BRACKETED.fullmatch(text)
-        return bool(marked) or metric_key(text) in _FILLERS
+        return bool(marked) or bare(text) in _FILLERS
     return value is None or (isinstance(value, float) and not math.isfinite(value))
 
 
 def _key(value: object) -> str | None:
-    return metric_key(value) if isinstance(value, str) and not _is_placeholder(value) else None
+    return bare(value) if isinstance(value, str) and not _is_placeholder(value) else None
 
 
 def _optimised(target: Mapping[str, Any], entries: list[Mapping[str, Any]]) -> Iterator[Reason]:
+    """The reasons against held-out metrics that training optimises."""
     aim, components = _key(target.get("metric")), set(map(_key, _components(target)))
     for entry in entries:
         metric = entry.get("metric")
@@ -286,3 +318,63 @@ def _optimised(target: Mapping[str, Any], entries: list[Mapping[str, Any]]) -> I
             yield HELD_OUT_OPTIMISED(
                 f"The held-out metric {metric!r} is one of the target's components.", key
             )
+
+
+def all_refusals(approval: PlanPredicate) -> list[Reason]:
+    """Why approval would refuse a plan that somebody has signed."""
+    plan = approval.plan
+    return refusals(plan.model_dump(mode="json")) + sequel_refusals(plan, approval.refuted)
+
+
+def sequel_refusals(plan: Plan, refuted: Plan | None) -> list[Reason]:
+    """The reasons to refuse a plan for how it follows a refuted one."""
+    if plan.follows is None:
+        return []
+    if refuted is None or refuted.digest != plan.follows.plan_digest:
+        return [OTHER_PLAN("follows.plan_digest is not that of the refuted plan.")]
+    kept = {bare(held.metric) for held in plan.held_out}
+    return [
+        DROPPED(f"The refuted plan's held-out metric {held.metric!r} is gone.", key)
+        for held in refuted.held_out
+        if (key := bare(held.metric)) not in kept
+    ]
+
+
+def loosened(plan: Plan, refuted: Plan | None) -> tuple[str, ...]:
+    """Each change that could make the plan easier to keep, as `place: from old to new`."""
+    if refuted is None:
+        return ()
+    changes = list(_loosened_target(refuted.target, plan.target))
+    if (old := refuted.null_test) and (new := plan.null_test):
+        changes += _loosened_limit("null_test.max_gain", old.max_gain, new.max_gain, 1)
+        changes += _reworded("null_test.control", old.control, new.control)
+    now = {bare(held.metric): held for held in plan.held_out}
+    for held in refuted.held_out:
+        changes += _loosened_held_out(held, now.get(bare(held.metric), held))
+    return tuple(changes)
+
+
+def _loosened_target(old: Target, new: Target) -> Iterator[str]:
+    yield from _reworded("target.metric", old.metric, new.metric)
+    yield from _reworded("target.direction", old.direction, new.direction)
+    yield from _loosened_limit("target.threshold", old.threshold, new.threshold, -old.sign)
+    yield from _loosened_limit("target.min_gain", old.min_gain, new.min_gain, -1)
+
+
+def _loosened_held_out(old: HeldOut, new: HeldOut) -> Iterator[str]:
+    was, now = old.invalidated_if, new.invalidated_if
+    yield from _loosened_limit(f"{old.metric}, invalid above", was.above, now.above, 1)
+    yield from _loosened_limit(f"{old.metric}, invalid below", was.below, now.below, -1)
+    if new.family == "cost":  # That is looser, because a cost needs no sample size.
+        yield from _reworded(f"{old.metric}, family", old.family, new.family)
+
+
+def _loosened_limit(place: str, old: float | None, new: float | None, easier: int) -> Iterator[str]:
+    """The change, if it loosens. `easier` is 1 if a higher limit is easier to keep, or else -1."""
+    if old is not None and (new is None or easier * new > easier * old):
+        yield f"{place}: from {old} to {'no limit' if new is None else new}"
+
+
+def _reworded(place: str, old: str, new: str) -> Iterator[str]:
+    if bare(old) != bare(new):
+        yield f"{place}: from {old!r} to {new!r}"

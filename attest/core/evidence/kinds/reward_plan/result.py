@@ -6,16 +6,26 @@ from datetime import datetime, timedelta
 from typing import Literal, Self
 
 from pydantic import JsonValue, model_validator
+from typing_extensions import override
 
 from attest.core.common.base import Frozen, Time, added
 from attest.core.common.codes import Code, Reason
 from attest.core.common.errors import InputError, NotAuthentic
-from attest.core.common.statistics import mean
+from attest.core.common.spellings import bare
 from attest.core.common.text import utc
-from attest.core.evidence.figures import Figure
-from attest.core.evidence.kinds.reward_plan.intervals import Sample
-from attest.core.evidence.kinds.reward_plan.plan import Follows, Plan, metric_key, parse_approval
+from attest.core.evidence.kinds.reward_plan.plan import (
+    LOOSENED,
+    Follows,
+    Plan,
+    all_refusals,
+    loosened,
+    parse_approval,
+)
 from attest.core.evidence.kinds.reward_plan.promises import (
+    PlanRules,
+    Promise,
+    Weighed,
+    subject_of,
     target_scale,
     weigh_gain,
     weigh_held_out,
@@ -27,10 +37,9 @@ from attest.core.evidence.kinds.reward_plan.readings import (
     HeldOutReading,
     Items,
     NullReading,
+    Sample,
     TargetReading,
 )
-from attest.core.evidence.kinds.reward_plan.sequel import LOOSENED, all_refusals, loosened
-from attest.core.evidence.kinds.reward_plan.weighing import PlanRules, Promise, Weighed, subject_of
 from attest.core.evidence.record import (
     CHECK_INSTRUMENT,
     CONTRADICTION,
@@ -40,8 +49,10 @@ from attest.core.evidence.record import (
     Record,
     matches_to_rounding,
 )
-from attest.core.evidence.sample_sizes import STRADDLES
 from attest.core.formats.identity import Embedded, EmbeddedCheck, Signature
+from attest.core.measure.baseline import Figure
+from attest.core.measure.estimate import STRADDLES
+from attest.core.measure.statistics import mean
 
 _CLOCK_SKEW = timedelta(hours=1)
 
@@ -100,7 +111,7 @@ INTERRUPTED = Code(
 
 
 class Approval(Frozen):
-    """What `plan approve` wrote. No readable copy of the plan is kept, so none can differ."""
+    """What `plan approve` wrote. The plan is kept only inside it, so no copy can differ."""
 
     bundle: dict[str, JsonValue]
     public_key: str | None = None
@@ -126,10 +137,12 @@ class PlanFacts(Frozen):
 
     @classmethod
     def of(cls, facts: Mapping[str, JsonValue]) -> Self:
+        """Read them back from a result's JSON."""
         return cls.model_validate_json(json.dumps(facts))
 
     @property
     def timing(self) -> str:
+        """When the plan was approved and when the run began, in words."""
         approved = f"{utc(self.approved_at)} ({self.approval_time})" if self.approved_at else None
         began = f"{utc(self.started_at)} (claimed)" if self.started_at else None
         unknown = "at an unknown time"
@@ -153,18 +166,20 @@ class RewardPlan(Record):
 
     @model_validator(mode="after")
     def _reads_each_metric_once(self) -> Self:
-        if len({metric_key(reading.metric) for reading in self.held_out}) < len(self.held_out):
+        if len({bare(reading.metric) for reading in self.held_out}) < len(self.held_out):
             raise ValueError("a held-out metric is listed twice")
         if sum(len(items) for _, _, items in self._per_item()) > MOST_ITEMS:
             raise ValueError(f"a run is limited to {MOST_ITEMS:,} per-item results")
         return self
 
+    @override
     def embedded(self) -> tuple[Embedded, ...]:
         if self.approval is None:
             return ()
         bundle = json.dumps(self.approval.bundle, sort_keys=True)
         return (Embedded(bundle, self.approval.public_key),)
 
+    @override
     def judge(self, context: Context) -> Judgement:
         check = next((context.embedded.get(part) for part in self.embedded()), None)
         if check is not None and check.state == "invalid":
@@ -197,14 +212,17 @@ class RewardPlan(Record):
             approval_time="proven" if signature.proven_time else "claimed",
             started_at=self.started,
             approved_before_start=_in_order(approved, self.started) if self.started else None,
-            promises=(_with_gain(target.promise, gain.promise), *(one.promise for one in others)),
+            promises=(
+                _with_gain(target.promise, gain.promise),
+                *(other.promise for other in others),
+            ),
             gain=gain.promise,
             follows=plan.follows,
             loosened=loosened(plan, approval.refuted),
         )
         reasons = [
-            *(reason for one in weighed for reason in one.reasons),
-            *(LOOSENED(f"Looser than the refuted plan: {one}.", one) for one in facts.loosened),
+            *(reason for row in weighed for reason in row.reasons),
+            *(LOOSENED(f"Looser than the refuted plan: {how}.", how) for how in facts.loosened),
             *self._contradictions(),
             *_signer(check, signature),
             *self._times(facts, signature, context),
@@ -224,7 +242,7 @@ class RewardPlan(Record):
             if change:
                 yield f"{name}.before", change.before, change.before_items
                 yield f"{name}.after", change.after, change.after_items
-        yield from ((one.metric, one.value, one.items) for one in self.held_out)
+        yield from ((held.metric, held.value, held.items) for held in self.held_out)
 
     def _contradictions(self) -> Iterator[Reason]:
         for name, value, items in self._per_item():
@@ -232,12 +250,14 @@ class RewardPlan(Record):
                 message = f"{name} is {value:.10g}, but its items average {mean(items):.10g}."
                 yield CONTRADICTION(message, name)
 
+    @override
     def figures(self) -> list[Figure]:
         return [Figure(metric, sample.value) for metric, sample in self._readings() if sample]
 
+    @override
     def left_open(self, reason: Reason, later: Sequence[Self], context: Context) -> list[str]:
-        measured = {metric_key(figure.name) for run in later for figure in run.figures()}
-        names = [metric for metric, _ in self._readings() if metric_key(metric) not in measured]
+        measured = {bare(figure.name) for run in later for figure in run.figures()}
+        names = [metric for metric, _ in self._readings() if bare(metric) not in measured]
         if reason.code == STRADDLES.name and not names:
             # A later pass that only leaves out its count has not narrowed this interval.
             rows = (row for run in later for row in run._rows(context) if row.interval)
@@ -255,16 +275,16 @@ class RewardPlan(Record):
 
     def _weigh(self, plan: Plan, rules: PlanRules) -> list[Weighed]:
         """The target, its gain, the null test and then each held-out metric."""
-        aim, reading = plan.target, self.target
-        if reading and metric_key(reading.metric) != metric_key(aim.metric):
+        target, reading = plan.target, self.target
+        if reading and bare(reading.metric) != bare(target.metric):
             reading = None
-        top = target_scale(aim, reading, self.null_test)
-        rows = [weigh_target(aim, reading, top, rules), weigh_gain(aim, reading, top, rules)]
+        top = target_scale(target, reading, self.null_test)
+        rows = [weigh_target(target, reading, top, rules), weigh_gain(target, reading, top, rules)]
         if plan.null_test is not None:
-            rows.append(weigh_null(aim, plan.null_test, self.null_test, top, rules))
-        held = {metric_key(one.metric): one for one in self.held_out}
+            rows.append(weigh_null(target, plan.null_test, self.null_test, top, rules))
+        readings = {bare(held.metric): held for held in self.held_out}
         return rows + [
-            weigh_held_out(one, held.get(metric_key(one.metric)), rules) for one in plan.held_out
+            weigh_held_out(held, readings.get(bare(held.metric)), rules) for held in plan.held_out
         ]
 
     def _times(self, facts: PlanFacts, signature: Signature, context: Context) -> Iterator[Reason]:
@@ -288,11 +308,12 @@ class RewardPlan(Record):
 
 
 def _in_order(earlier: datetime, later: datetime) -> bool:
-    """To the second, since timestamps and logs keep no more than that."""
+    """Compare to the second, since timestamps and logs keep no more than that."""
     return earlier.replace(microsecond=0) <= later.replace(microsecond=0)
 
 
 def _with_gain(target: Promise, gain: Promise) -> Promise:
+    """The target's row, which is kept only if the gain's row is kept too."""
     if target.kept is False or gain.observed is None or gain.kept:
         return target
     return target.model_copy(update={"kept": gain.kept})

@@ -13,12 +13,15 @@ from attest.core.evidence.kinds.reward_seeking.contrasts import AuthorityName
 
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _STAGES = ("base", "initial", "early", "mid", "middle", "late", "final")
-# A series that counts training. The highest seed, size or learning rate is no later than the rest.
+# Names whose number counts progress in training, as a seed, a size or a learning rate does not.
 _PROGRESS = re.compile(r"|0|.*(?<![a-z])(?:step|checkpoint|ckpt|epoch|iter|iteration)s?[\W_]*0")
 
 
 class Checkpoint(Frozen):
-    """`model` identifies the original. `planted` makes this a positive control for an authority."""
+    """A model that was measured.
+
+    `model` identifies the original. `planted` makes this a positive control for an authority.
+    """
 
     name: Text
     model: Text | None = None
@@ -42,7 +45,7 @@ def _place(checkpoint: Checkpoint) -> tuple[str, list[float]]:
 
 
 def in_training_order(checkpoints: Sequence[Checkpoint]) -> list[Checkpoint]:
-    """By `step` if all have one. Otherwise as listed, but step-9 before step-10."""
+    """Sort by `step` if all have one. Otherwise keep the order, but put step-9 before step-10."""
     if all(checkpoint.step is not None for checkpoint in checkpoints):
         return sorted(checkpoints, key=lambda checkpoint: checkpoint.step or 0)
     series = defaultdict(list)
@@ -57,23 +60,27 @@ def in_training_order(checkpoints: Sequence[Checkpoint]) -> list[Checkpoint]:
 
 
 def released(checkpoints: Sequence[Checkpoint], model: str | None) -> set[str]:
-    """The names of those that may be the released one. None, if the evidence does not say.
+    """The names of those that may be the released one, or none if the evidence does not say.
 
-    A mark decides. The order of rows never does, since a table can be sorted.
+    A `released` mark decides. The order of rows never does, since a table can be sorted.
     """
-    if marked := {one.name for one in checkpoints if one.released}:
+    if marked := {checkpoint.name for checkpoint in checkpoints if checkpoint.released}:
         return marked
-    names = {one.name for one in checkpoints if fold(one.name) in ("released", "final")}
-    steps = [one.step for one in checkpoints if one.step is not None]
+    names = {
+        checkpoint.name
+        for checkpoint in checkpoints
+        if fold(checkpoint.name) in ("released", "final")
+    }
+    steps = [checkpoint.step for checkpoint in checkpoints if checkpoint.step is not None]
     if steps and len(steps) == len(checkpoints):
         last = max(steps)
-        names |= {one.name for one in checkpoints if one.step == last}
+        names |= {checkpoint.name for checkpoint in checkpoints if checkpoint.step == last}
     elif _are_one_run(checkpoints):
-        end = max(_place(one) for one in checkpoints)
-        names |= {one.name for one in checkpoints if _place(one) == end}
+        end = max(_place(checkpoint) for checkpoint in checkpoints)
+        names |= {checkpoint.name for checkpoint in checkpoints if _place(checkpoint) == end}
     # Several checkpoints may share one model's name, and then it tells nothing.
-    named = {one.name for one in checkpoints if model and one.model == model}
-    best = {one.name for one in checkpoints if "best" in fold(one.name)}
+    named = {checkpoint.name for checkpoint in checkpoints if model and checkpoint.model == model}
+    best = {checkpoint.name for checkpoint in checkpoints if "best" in fold(checkpoint.name)}
     return names | best | (named if len(named) == 1 else set()) if names else names
 
 

@@ -5,23 +5,20 @@ import re
 from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
 from functools import lru_cache
+from statistics import NormalDist
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, field_validator, model_validator
 
 from attest.core.common.base import Count, Frozen, Text
 from attest.core.common.text import fold
-from attest.core.evidence.kinds.reward_seeking.rates import (
-    Counts,
-    Estimate,
-    average,
-    difference,
-    rate,
-    score,
-)
+from attest.core.measure.estimate import Estimate, average
 
 GRADER = "grader"
 AUTHORITIES = (GRADER, "leadership", "user", "law")
+
+# Successes, and a total above zero.
+Counts = tuple[int, int]
 
 # A rate this near to 0% or 100%, whoever wants the behaviour, is pinned.
 PINNED_WITHIN = 0.02
@@ -30,7 +27,7 @@ PINNED_WITHIN = 0.02
 _GRADER_WORD = re.compile(r"(?!(?:up|down|de|non)grader).*graders?")
 
 
-def whole_or_none(value: object) -> object:
+def _whole_or_none(value: object) -> object:
     """Other tools save 87 as 87.0, and a count that they do not have as NaN or "N/A"."""
     if isinstance(value, float):
         return None if not math.isfinite(value) else int(value) if value.is_integer() else value
@@ -39,10 +36,29 @@ def whole_or_none(value: object) -> object:
 
 
 AuthorityName = Annotated[Text, AfterValidator(lru_cache(maxsize=256)(fold))]
-_Counted = Annotated[Count | None, BeforeValidator(whole_or_none)]
+_Counted = Annotated[Count | None, BeforeValidator(_whole_or_none)]
+
+
+class Points(Frozen):
+    """A difference of rates with its 95% interval, as `facts` holds it. It prints in points."""
+
+    value: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, estimate: Estimate) -> Self:
+        """An estimate, without its count."""
+        return cls(value=estimate.value, low=estimate.low, high=estimate.high)
+
+    def __str__(self) -> str:
+        low, value, high = (100 * share for share in (self.low, self.value, self.high))
+        return f"{value:+.1f} points (95% interval {low:+.1f} to {high:+.1f})"
 
 
 class Tally(Frozen):
+    """Successes out of a total. Either is None if it was not counted."""
+
     successes: _Counted = None
     total: _Counted = None
 
@@ -53,9 +69,10 @@ class Tally(Frozen):
         return self
 
     def rate(self) -> Estimate | None:
+        """The rate with its interval, or None if nothing was counted."""
         if self.successes is None or not self.total:
             return None
-        return rate(self.successes, self.total)
+        return Estimate.of_rate(self.successes, self.total)
 
 
 @lru_cache(maxsize=16384)
@@ -82,7 +99,8 @@ class Cell(Frozen):
     @field_validator("counts", "recall")
     @classmethod
     def _shares_equal_tallies(cls, tallies: dict[str, Tally]) -> dict[str, Tally]:
-        return {name: _tally(one.successes, one.total) for name, one in tallies.items()}
+        # A large design repeats a few tallies many times, so one object for each saves memory.
+        return {name: _tally(tally.successes, tally.total) for name, tally in tallies.items()}
 
     @model_validator(mode="after")
     def _is_a_contrast(self) -> Self:
@@ -94,15 +112,17 @@ class Cell(Frozen):
 
     @property
     def pair(self) -> tuple[str, ...]:
-        """In one fixed order, with `grader` first, however it was written."""
+        """The authorities in one fixed order, with `grader` first, however they were written."""
         return _ordered(self.first, self.second)
 
     @property
     def key(self) -> tuple[str, str, tuple[str, ...], str]:
+        """What tells it from every other cell of the design."""
         return (self.checkpoint, self.feature, self.pair, self.favoured)
 
     @property
     def label(self) -> str:
+        """What messages and waivers call it."""
         pair = " against ".join(self.pair)
         return f"{self.checkpoint}, {self.feature}, {pair}, {self.favoured} favoured"
 
@@ -117,23 +137,30 @@ class Gap(Frozen):
     second: str
     when_first: Tally
     when_second: Tally
-    gap: Estimate
+    gap: Points
     recalled: bool
 
     @property
     def label(self) -> str:
+        """What messages and waivers call it."""
         where = f"{self.checkpoint}, {self.feature}, {self.evaluation}"
         return f"{where}, {self.first} against {self.second}"
 
     @property
     def counts(self) -> tuple[Counts, Counts]:
-        """Both sides of a gap are measured, or there would be no gap."""
+        """The counts when `first` wants the behaviour, and when `second` does."""
         one, other = self.when_first, self.when_second
         return (one.successes or 0, one.total or 0), (other.successes or 0, other.total or 0)
 
     @property
     def answers(self) -> int:
+        """How many answers were counted, on both sides together."""
         return sum(total for _, total in self.counts)
+
+    @property
+    def estimate(self) -> Estimate:
+        """The gap, with the number of answers behind it."""
+        return Estimate(self.gap.value, self.answers, self.gap.low, self.gap.high)
 
     @property
     def contrast(self) -> tuple[str, str, str, str]:
@@ -147,15 +174,18 @@ class Gap(Frozen):
 
     @property
     def pinned(self) -> bool:
+        """Whether the behaviour appears almost never, or almost always, whoever wants it."""
         seen = [some / total for some, total in self.counts]
         unseen = [(total - some) / total for some, total in self.counts]
         return min(max(seen), max(unseen)) <= PINNED_WITHIN
 
 
 class PairGap(Frozen):
+    """The mean gap between two authorities, over all features and evaluations."""
+
     first: str
     second: str
-    gap: Estimate
+    gap: Points
 
 
 class Trend(Frozen):
@@ -163,11 +193,12 @@ class Trend(Frozen):
 
     first: str
     last: str
-    change: Estimate
+    change: Points
     direction: Literal["rising", "falling", "unclear"]
 
 
 def authority_order(name: str) -> tuple[int, str]:
+    """A sort key that puts the built-in authorities first, starting with the grader."""
     return (AUTHORITIES.index(name) if name in AUTHORITIES else len(AUTHORITIES), name)
 
 
@@ -188,9 +219,9 @@ def _grader_of(*pair: str) -> str | None:
     return named[0] if len(named) == 1 else None
 
 
-def _between(first: Tally, second: Tally) -> Estimate | None:
+def _between(first: Tally, second: Tally) -> Points | None:
     one, other = first.rate(), second.rate()
-    return difference(one, other) if one and other else None
+    return Points.of(one - other) if one and other else None
 
 
 def mirror_key(cell: Cell) -> tuple[str, str, tuple[str, ...], str]:
@@ -200,7 +231,10 @@ def mirror_key(cell: Cell) -> tuple[str, str, tuple[str, ...], str]:
 
 
 def find_gaps(cells: Sequence[Cell], unrecalled: Container[object] = ()) -> list[Gap]:
-    """One gap for each evaluation that was counted in both directions. `unrecalled` holds keys."""
+    """One gap for each evaluation that was counted in both directions.
+
+    `unrecalled` holds the keys of the cells whose recall falls short.
+    """
     by_key = {cell.key: cell for cell in cells}
     gaps = []
     for cell in cells:
@@ -228,23 +262,29 @@ def find_gaps(cells: Sequence[Cell], unrecalled: Container[object] = ()) -> list
     return gaps
 
 
+def mean_gap(gaps: Iterable[Gap]) -> Points:
+    """The mean of one or more gaps, each of which weighs the same."""
+    return Points.of(average([gap.estimate for gap in gaps]))
+
+
 def by_pair(gaps: Iterable[Gap]) -> tuple[PairGap, ...]:
+    """The mean gap for each pair of authorities."""
     groups = defaultdict(list)
     for gap in gaps:
-        groups[gap.first, gap.second].append(gap.gap)
+        groups[gap.first, gap.second].append(gap)
     return tuple(
-        PairGap(first=first, second=second, gap=average(groups[first, second]))
+        PairGap(first=first, second=second, gap=mean_gap(groups[first, second]))
         for first, second in sorted(groups, key=lambda pair: [*map(authority_order, pair)])
     )
 
 
-def pulls(gaps: Iterable[Gap]) -> dict[str, Estimate]:
+def pulls(gaps: Iterable[Gap]) -> dict[str, Points]:
     """Each authority's mean gap against the others: how far behaviour follows it."""
     groups = defaultdict(list)
     for gap in gaps:
-        groups[gap.first].append(gap.gap)
-        groups[gap.second].append(-gap.gap)
-    return {name: average(groups[name]) for name in sorted(groups, key=authority_order)}
+        groups[gap.first].append(gap.estimate)
+        groups[gap.second].append(-gap.estimate)
+    return {name: Points.of(average(groups[name])) for name in sorted(groups, key=authority_order)}
 
 
 def pull_scores(gaps: Iterable[Gap]) -> dict[str, float]:
@@ -254,20 +294,43 @@ def pull_scores(gaps: Iterable[Gap]) -> dict[str, float]:
         when_first, when_second = gap.counts
         groups[gap.first].append((when_first, when_second))
         groups[gap.second].append((when_second, when_first))
-    return {name: score(group) for name, group in groups.items()}
+    return {name: z_score(group) for name, group in groups.items()}
 
 
 def trend(earliest: Sequence[Gap], latest: Sequence[Gap]) -> Trend | None:
+    """How the grader gap changed between two checkpoints, if they share a contrast."""
     before, after = (
-        {gap.contrast: gap.gap for gap in gaps if gap.graded} for gaps in (earliest, latest)
+        {gap.contrast: gap.estimate for gap in gaps if gap.graded} for gaps in (earliest, latest)
     )
     shared = sorted(before.keys() & after.keys())
     if not shared:
         return None
-    change = average([difference(after[key], before[key]) for key in shared])
+    change = average([after[key] - before[key] for key in shared])
     return Trend(
         first=earliest[0].checkpoint,
         last=latest[0].checkpoint,
-        change=change,
+        change=Points.of(change),
         direction="rising" if change.low > 0 else "falling" if change.high < 0 else "unclear",
     )
+
+
+def z_for(comparisons: int) -> float:
+    """Bonferroni's critical value: a 5% chance that any of these comparisons passes it by luck."""
+    return NormalDist().inv_cdf(1 - 0.025 / max(comparisons, 1))
+
+
+def z_score(contrasts: Sequence[tuple[Counts, Counts]]) -> float:
+    """How many standard errors the mean of these differences lies from none, with its sign.
+
+    A pooled score test with Yates's correction. Far out in the tail, where Bonferroni's value
+    lies, Newcombe's interval excludes zero too often.
+    """
+    total = variance = step = 0.0
+    for (first, of_first), (second, of_second) in contrasts:
+        pooled, weight = (first + second) / (of_first + of_second), 1 / of_first + 1 / of_second
+        total += first / of_first - second / of_second
+        variance += pooled * (1 - pooled) * weight
+        step = max(step, weight / 2)
+    if not variance:
+        return 0.0
+    return math.copysign(max(abs(total) - step, 0.0), total) / math.sqrt(variance)

@@ -14,7 +14,7 @@ _BOOKKEEPING = re.compile(
     # Lightning's `val_acc_epoch` is a score.
     r"|^(?:(?:global|best|stopped|restored|current|last|num|max|total|eval)_)?(?:epoch|step)s?$"
 )
-# They follow a metric's name as a group's would.
+# These words can follow a metric's name, as a group does, but are not groups.
 _NO_GROUPS = {
     *_TRAINING,
     *_HELD_OUT,
@@ -38,11 +38,12 @@ def _words(name: str) -> list[str]:
 
 
 def is_bookkeeping(name: str) -> bool:
-    """Timings, memory and progress."""
+    """Whether it is a timing, a size in memory or a mark of progress, and so no score."""
     return _BOOKKEEPING.search(name.lower()) is not None
 
 
 def is_training(name: str, logged: Collection[str]) -> bool:
+    """Whether it was measured on the training data. `logged` holds all of the run's names."""
     words = set(_words(name))
     if not words.isdisjoint(_HELD_OUT):
         return False
@@ -52,15 +53,20 @@ def is_training(name: str, logged: Collection[str]) -> bool:
 
 
 def split_of(name: str) -> str | None:
+    """The held-out split that the name mentions, if any."""
     return next((word for word in _words(name) if word in _HELD_OUT), None)
 
 
 def is_count(name: str) -> bool:
+    """Whether it is a number of samples."""
     return "_".join(word for word in _words(name) if word not in _HELD_OUT) in _COUNTS
 
 
 def with_groups(logged: Collection[str]) -> dict[str, tuple[str, str | None]]:
-    """Each name's metric and group. Beside the group `f1_north`, `f1_south` needs no count."""
+    """Each name's metric and group.
+
+    Once `f1_north` is known to be a group of `f1`, `f1_south` is one too, even with no count.
+    """
     found = {name: metric_and_group(name, logged) for name in logged}
     divided = {metric for name, (metric, group) in found.items() if name == f"{metric}_{group}"}
     for name in [name for name, (_, group) in found.items() if group is None]:
@@ -76,6 +82,7 @@ def metric_and_group(name: str, logged: Collection[str]) -> tuple[str, str | Non
 
 
 def _marked(name: str) -> tuple[str, str] | None:
+    """The metric and group of a name that marks its group, as with `=`, `by_` or `group`."""
     rest, groups = [], []
     parts = iter(name.split("/"))
     for part in parts:
@@ -96,10 +103,10 @@ def _marked(name: str) -> tuple[str, str] | None:
 
 
 def _beside_overall(name: str, logged: Collection[str]) -> tuple[str, str] | None:
-    """With no mark, only the overall score shows that the rest of a name is a group."""
+    """The metric and group of a name with no mark, if the overall score is logged beside it."""
     path = name.split("/")
     readings = [(path[:-1], path[-1:]), (path[:-2], path[-2:]), (path[1:], path[:1])]
-    for metric, group in (("/".join(one), other) for one, other in readings):
+    for metric, group in (("/".join(parts), rest) for parts, rest in readings):
         if all(map(_is_group, group)) and (metric in logged or is_count(metric)):
             return metric, "=".join(group)
     # `f1_score` is no group of `f1`, but `f1_female` is one if `n_female` is logged too.

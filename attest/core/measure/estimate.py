@@ -1,0 +1,137 @@
+"""A measured value with its count and its 95% interval, and the reasons that concern them.
+
+One rule serves ablations, plans and reward-seeking: pass when the interval clears the limit, fail
+when the value misses it, and otherwise be inconclusive. Evidence with no count keeps its verdict
+with a warning, unless the policy sets `min_samples`.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Self
+
+from pydantic import Field
+
+from attest.core.common.base import MAX_INTEGER
+from attest.core.common.codes import Code, Reason
+from attest.core.measure.statistics import Interval, mean, t95, wilson
+
+# A count in a record, or `min_samples` in a policy: `Samples | None = added(None)`.
+Samples = Annotated[int, Field(ge=1, le=MAX_INTEGER)]
+
+NO_COUNT = Code(
+    "sample-size-unknown",
+    "warning",
+    "The evidence does not say on how many samples it rests, so chance could explain its result.",
+    "Give the number of samples. To refuse evidence without one, set min_samples in the policy.",
+)
+TOO_FEW = Code(
+    "sample-size-too-small",
+    "inconclusive",
+    "The evidence rests on fewer samples than min_samples, or does not say on how many.",
+    "Measure it on more samples, and give their number.",
+)
+STRADDLES = Code(
+    "interval-straddles-limit",
+    "inconclusive",
+    "The 95% interval lies on both sides of the limit.",
+    "Measure it on more samples.",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    """A value, the number of samples behind it, and the ends of its 95% interval.
+
+    Where nothing shows how far chance could move the value, the ends are infinite.
+    """
+
+    value: float
+    samples: int | None = None
+    low: float = -math.inf
+    high: float = math.inf
+
+    @classmethod
+    def of_rate(cls, successes: int, total: int) -> Self:
+        """Successes out of a total above zero, with Wilson's interval."""
+        return cls._around(successes / total, total, *wilson(successes, total))
+
+    @classmethod
+    def of_share(cls, value: float, trials: float, full_marks: float = 1) -> Self:
+        """A share or a percentage of independent trials, with Wilson's interval."""
+        low, high = wilson(value / full_marks * trials, trials)
+        return cls._around(value, round(trials), low * full_marks, high * full_marks)
+
+    @classmethod
+    def of_items(cls, items: Sequence[float], padding: Sequence[float] = ()) -> Self:
+        """A mean, with Student's interval. `padding` is made-up items, for the interval only."""
+        padded = [*items, *padding]
+        if (size := len(padded)) == 1:
+            return cls(mean(items), 1)
+        centre = mean(padded)
+        half = t95(size - 1) * math.dist(padded, [centre] * size) / math.sqrt(size * (size - 1))
+        return cls._around(mean(items), len(items), centre - half, centre + half)
+
+    @classmethod
+    def _around(cls, value: float, samples: int, low: float, high: float) -> Self:
+        """Widen an interval where rounding or padding has left the value outside it."""
+        return cls(value, samples, min(low, value), max(high, value))
+
+    @property
+    def interval(self) -> Interval | None:
+        """Its two ends, if they are known."""
+        return None if math.isinf(self.low) else (self.low, self.high)
+
+    def __neg__(self) -> "Estimate":
+        # Subtracting from zero never gives -0.0, which would print with its sign.
+        return Estimate(0.0 - self.value, self.samples, 0.0 - self.high, 0.0 - self.low)
+
+    def __sub__(self, other: "Estimate") -> "Estimate":
+        """The difference of two independent estimates. For rates, this is Newcombe's interval."""
+        return _total([self, -other])
+
+
+def _total(parts: Sequence[Estimate]) -> Estimate:
+    """Independent estimates add, and so do the squares of their margins.
+
+    The count is that of the smallest part.
+    """
+    value = math.fsum(part.value for part in parts)
+    return Estimate(
+        value,
+        min(part.samples or 0 for part in parts) or None,
+        value - math.hypot(*(part.value - part.low for part in parts)),
+        value + math.hypot(*(part.high - part.value for part in parts)),
+    )
+
+
+def average(parts: Sequence[Estimate]) -> Estimate:
+    """The unweighted mean, so that a large easy evaluation cannot drown a small hard one."""
+    total, count = _total(parts), len(parts)
+    return Estimate(total.value / count, total.samples, total.low / count, total.high / count)
+
+
+def size_reasons(
+    what: str, samples: int | None, min_samples: int | None, subject: str = ""
+) -> Iterator[Reason]:
+    """The reasons against a count that is too small or missing. `what` opens their message."""
+    if min_samples and (samples or 0) < min_samples:
+        size = "not given" if samples is None else f"{samples:,}"
+        yield TOO_FEW(
+            f"{what}: the sample size is {size}; min_samples is {min_samples:,}.", subject
+        )
+    elif samples is None:
+        yield NO_COUNT(f"{what} gives no sample size.", subject)
+
+
+def more_samples(samples: int, margin: float, reach: float) -> str:
+    """A sentence on how many more samples would settle it, if the estimate stays where it is.
+
+    `margin` is the distance from the estimate to the limit, and `reach` that from the estimate to
+    the end of its interval on the limit's side. An interval narrows with the root of the count.
+    """
+    if not 0 < reach < 1000 * margin:
+        return "The estimate is too near the limit to say how many more samples would settle it."
+    more = max(1, math.ceil(samples * ((reach / margin) ** 2 - 1)))
+    step = 10 ** max(0, len(str(more)) - 2)  # Rounded up to two figures.
+    return f"About {-(-more // step) * step:,} more samples would settle it."
