@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from attest.core.evidence.kinds.evaluation import Evaluation, Score
 from attest.readers.credentials import as_settings
-from attest.readers.metric_names import is_bookkeeping
+from attest.readers.logged_names import is_bookkeeping
 from attest.readers.report_file import ReportFile
 from attest.readers.shapes import Shape, Whole, parse_shape
 
