@@ -29,7 +29,7 @@ def _height(text: str) -> int:
 
 def first_page(report: AuditReport, reasons: Sequence[str]) -> FirstPage:
     """Notices always fit. Reasons, evidence and provisions share the rest, each worst first."""
-    result, articles = report.verification, report.ai_act.all_articles
+    result, articles = report.verification, report.ai_act.articles
     counted = [one for one in result.endorsements if one.counts]
     approvals = sum(one.sign_off is not None for one in counted)
     refused = any(one.type == "refusal" for one in counted)

@@ -183,7 +183,6 @@ def passports():
 def grades(report):
     """The codes in a JSON report."""
     act = report["ai_act"]
-    articles = [*act["articles"], *filter(None, [act.get("article_53")])]
     return {
         "notices": [notice["code"] for notice in report["notices"]],
         "shortfalls": {line["code"]: line["evidence"] for line in act["shortfalls"]},
@@ -194,7 +193,7 @@ def grades(report):
                 "qualifiers": provision["qualifiers"],
                 "parts": [[part["grade"], part["links"]] for part in provision["parts"]],
             }
-            for article in articles
+            for article in act["articles"]
             for provision in article["provisions"]
         },
     }

@@ -29,7 +29,16 @@ SINCE_4726A74 = {
     # `probe --rollouts` needs no probe file.
     "flags/probe/PROBES/required",
 }
-SINCE_7EC5300 = set()
+REPORT_FIELDS = json.loads((Path(__file__).parent / "7ec5300/fields.json").read_text())["report"]
+SINCE_7EC5300 = {
+    # Provisions and their parts have a `grade`, and no coarser `status`.
+    "fields/report/ai_act.articles.provisions.status",
+    "fields/report/ai_act.articles.provisions.parts.status",
+    # Article 53 is one of `articles`.
+    "outputs/report/ai_act/articles",
+    "outputs/report/ai_act/article_53",
+    *(f"fields/report/{key}" for key in REPORT_FIELDS if key.startswith("ai_act.article_53")),
+}
 CORRECTED = {"4726a74": SINCE_4726A74 | SINCE_7EC5300, "7ec5300": SINCE_7EC5300}
 
 

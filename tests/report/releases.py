@@ -81,8 +81,7 @@ def content(ws, *flags, policy=None):
 
 
 def provisions(ws, *flags, policy=None):
-    found = content(ws, *flags, policy=policy)["ai_act"]
-    articles = [*found["articles"], found["article_53"]]
+    articles = content(ws, *flags, policy=policy)["ai_act"]["articles"]
     return {one["id"]: one for article in articles for one in article["provisions"]}
 
 

@@ -69,7 +69,7 @@ def test_the_function_mirrors_the_command(ws):
     assert data == written(ws, "cdx.json").read_bytes()
     assert (result.format, result.verification.decision) == ("cyclonedx", "denied")
     assert result.sha256 == hashlib.sha256(data).hexdigest()
-    assert result.ai_act.gaps[0].status == "missing"
+    assert result.ai_act.gaps[0].grade == "missing"
     ws.write("model/added.json", "{}")
     with pytest.raises(attest.NotAuthentic):
         attest.report(ws.model, key=ws.pub, out=ws.root / "r.md")

@@ -109,7 +109,7 @@ def test_a_document_alone_is_never_green(ws):
 def test_two_of_six_parts_is_partial(ws):
     sign(ws, BOTH, evidence=[scan(), attack()])
     found = provisions(ws, policy=FLOOR)["15(5)-3"]
-    assert (found["status"], found["grade"], found["reason"]) == (GREEN, "partial", "2 of 6 parts")
+    assert (found["grade"], found["reason"]) == ("partial", "2 of 6 parts")
 
 
 def test_a_document_does_not_stand_in_for_a_test(ws):
@@ -213,8 +213,9 @@ def test_a_failed_test_counts_against_a_mitigation_without_naming_a_risk(ws):
 def test_article_53_and_its_open_licence_exception(ws, release, lifted, annexes):
     sign(ws, release)
     found = content(ws)["ai_act"]
-    assert found["article_53"]["applicability"]["state"] == "applies"
-    own = found["article_53"]["provisions"]
+    assert [article["id"] for article in found["articles"]] == ["15", "53", "55"]
+    assert found["articles"][1]["applicability"]["state"] == "applies"
+    own = found["articles"][1]["provisions"]
     assert [one["id"] for one in own if one["grade"] == "not-applicable"] == lifted
     assert {one["id"]: len(one["points"]) for one in found["annexes"] if one["points"]} == annexes
 

@@ -1,4 +1,4 @@
-"""The status of each provision, read from the `.json` report."""
+"""The grade of each provision, read from the `.json` report."""
 
 import json
 import re
@@ -56,12 +56,13 @@ CARRIED = {
 }
 
 
-def statuses(found):
-    return {name: provision["status"] for name, provision in found.items()}
+def grades(found):
+    return {name: provision["grade"] for name, provision in found.items()}
 
 
 def present(found):
-    return {name for name, status in statuses(found).items() if status == "evidence-present"}
+    supported = ("evidence-present", "partial", "document-only")
+    return {name for name, grade in grades(found).items() if grade in supported}
 
 
 def test_the_map_holds_every_provision_that_a_release_can_name():
@@ -91,21 +92,19 @@ def test_the_map_places_every_kind_and_names_only_real_reasons():
     assert named and named | law.incomplete.keys() <= {*CODES, HIDDEN_CODE.name}
 
 
-def test_every_status_appears_with_its_limit_and_next_step(ws):
+def test_every_grade_appears_with_its_limit_and_next_step(ws):
     old = dependencies(created="2026-01-01T00:00:00Z")
     sign(ws, BOTH, evidence=[evaluation(), scan(findings=[finding()]), old])
     found = provisions(ws, policy=THRESHOLD + "[max_age_days]\ndependency-scan = 30")
-    assert [
-        found[name]["status"] for name in ("15(1)", "15(2)", "15(3)", "15(5)-1", "15(5)-3")
-    ] == [
-        "evidence-present",
+    assert [found[name]["grade"] for name in ("15(1)", "15(2)", "15(3)", "15(5)-1", "15(5)-3")] == [
+        "partial",
         "not-applicable",
         "missing",
         "stale",
         "adverse",
     ]
     for provision in found.values():
-        if provision["status"] != "not-applicable":
+        if provision["grade"] != "not-applicable":
             assert provision["cannot_show"] and provision["next_steps"]
     assert found["15(5)-3"]["next_steps"][0] == "Resolve what E2 found, and test again."
 
@@ -127,7 +126,7 @@ def test_offering_a_reward_test_for_a_provision_does_not_make_it_count(ws):
     assert present(provisions(ws)) == set()
 
 
-def test_a_failed_reward_test_is_flagged_beside_the_status(ws):
+def test_a_failed_reward_test_is_flagged_beside_the_grade(ws):
     sign(ws, BOTH, evidence=[evaluation(), reward(random=0.29)])
     assert "a related test fails" in provisions(ws, policy=THRESHOLD)["15(1)"]["qualifiers"]
 
@@ -137,7 +136,7 @@ def test_reward_hacking_counts_against_model_flaws(ws, kind):
     sign(ws, BOTH, evidence=[plan_result(ws.key, seconds=1250) if kind == "plan" else seeking()])
     threats = provisions(ws, policy=GAP_LIMIT.format(0.3))["15(5)-3"]
     assert [part["name"] for part in threats["parts"] if part["links"]] == ["Model flaws"]
-    assert threats["status"] == "adverse"
+    assert threats["grade"] == "adverse"
 
 
 def test_a_verifier_test_shows_robustness_only_if_the_verifier_ships(ws):
@@ -147,9 +146,9 @@ def test_a_verifier_test_shows_robustness_only_if_the_verifier_ships(ws):
 
 def test_evaluation_without_adversarial_testing_leaves_55_1_a_missing(ws):
     sign(ws, BOTH + offer(ws, "Our strategy.", "55(1)(a)"), evidence=[evaluation()])
-    assert provisions(ws, policy=THRESHOLD + FLOOR)["55(1)(a)"]["status"] == "missing"
+    assert provisions(ws, policy=THRESHOLD + FLOOR)["55(1)(a)"]["grade"] == "missing"
     ws.endorse("--evidence", ws.evidence(attack()))
-    assert provisions(ws, policy=THRESHOLD + FLOOR)["55(1)(a)"]["status"] == "evidence-present"
+    assert provisions(ws, policy=THRESHOLD + FLOOR)["55(1)(a)"]["grade"] == "partial"
 
 
 @pytest.mark.parametrize(
@@ -178,7 +177,7 @@ def test_a_clean_scan_that_misses_a_pickle_supports_nothing(ws):
 
 def test_one_pass_does_not_outweigh_one_failure(ws):
     sign(ws, BOTH, evidence=[attack(99), attack(50)])
-    assert provisions(ws, policy=FLOOR)["55(1)(a)"]["status"] == "adverse"
+    assert provisions(ws, policy=FLOOR)["55(1)(a)"]["grade"] == "adverse"
 
 
 def test_a_waived_finding_allows_release_and_stays_adverse(ws):
@@ -188,16 +187,16 @@ def test_a_waived_finding_allows_release_and_stays_adverse(ws):
     ws.endorse("--waive", "scan-finding", *why, key=key)
     assert content(ws, policy=policy)["verification"]["decision"] == "allowed"
     security = provisions(ws, policy=policy)["55(1)(d)"]
-    assert (security["status"], security["qualifiers"]) == ("adverse", ["waived"])
+    assert (security["grade"], security["qualifiers"]) == ("adverse", ["waived"])
 
 
-def test_a_stranger_changes_no_status(ws):
+def test_a_stranger_changes_no_grade(ws):
     sign(ws, BOTH)
-    before = statuses(provisions(ws, policy=THRESHOLD + FLOOR))
+    before = grades(provisions(ws, policy=THRESHOLD + FLOOR))
     stranger = ws.keypair("stranger")[0]
     for report in (evaluation(), attack(1)):
         ws.endorse("--evidence", ws.evidence(report), "--provision", "15(4)-2", key=stranger)
-    assert statuses(provisions(ws, policy=THRESHOLD + FLOOR)) == before
+    assert grades(provisions(ws, policy=THRESHOLD + FLOOR)) == before
 
 
 def test_a_document_supports_only_what_it_is_offered_for_and_is_marked(ws):
@@ -208,7 +207,7 @@ def test_a_document_supports_only_what_it_is_offered_for_and_is_marked(ws):
 
 
 @pytest.mark.parametrize(
-    ("figures", "score", "outcomes", "status"),
+    ("figures", "score", "outcomes", "grade"),
     [
         (declared(0.8), {}, ["matches"], "evidence-present"),
         (declared(0.82, tolerance=0.02), {}, ["matches"], "evidence-present"),
@@ -221,10 +220,13 @@ def test_a_document_supports_only_what_it_is_offered_for_and_is_marked(ws):
         (declared(0.8) + declared(0.8, "other"), {}, ["matches", "not-measured"], "missing"),
     ],
 )
-def test_declared_accuracy_is_held_against_what_was_measured(ws, figures, score, outcomes, status):
+def test_declared_accuracy_is_held_against_what_was_measured(ws, figures, score, outcomes, grade):
     sign(ws, BOTH + figures, evidence=[evaluation(0.8, **score)])
     assert [row["outcome"] for row in content(ws)["ai_act"]["accuracy"]] == outcomes
-    assert provisions(ws)["15(3)"]["status"] == status
+    found = provisions(ws)["15(3)"]
+    assert found["parts"][0]["grade"] == grade
+    # The provision also calls for the instructions for use.
+    assert found["grade"] == ("partial" if grade == "evidence-present" else grade)
 
 
 @pytest.mark.parametrize(("tolerance", "outcome"), [(None, "matches"), (0, "worse")])
@@ -235,8 +237,8 @@ def test_a_tolerance_of_zero_allows_no_rounding(ws, tolerance, outcome):
 
 def test_a_low_score_honestly_declared_is_adverse_only_for_performance(ws):
     sign(ws, BOTH + declared(0.6), evidence=[evaluation(0.6)])
-    found = statuses(provisions(ws, policy=THRESHOLD))
-    assert (found["15(1)"], found["15(3)"]) == ("adverse", "evidence-present")
+    found = grades(provisions(ws, policy=THRESHOLD))
+    assert (found["15(1)"], found["15(3)"]) == ("adverse", "partial")
 
 
 def test_a_waived_threshold_does_not_excuse_an_overstated_figure(ws):
@@ -265,10 +267,11 @@ def test_a_waived_threshold_does_not_excuse_an_overstated_figure(ws):
 def test_applicability_follows_the_declaration(ws, declaration, fifteen, fifty_five):
     sign(ws, f"[ai_act]\n{declaration}\n")
     report = content(ws)
-    for article, expected in zip(report["ai_act"]["articles"], (fifteen, fifty_five), strict=True):
+    articles = {article["id"]: article for article in report["ai_act"]["articles"]}
+    for article, expected in ((articles["15"], fifteen), (articles["55"], fifty_five)):
         applies = article["applicability"]
         assert (applies["applies_from"] or applies["state"]) == (expected or "does-not-apply")
-        exempt = all(one["status"] == "not-applicable" for one in article["provisions"])
+        exempt = all(one["grade"] == "not-applicable" for one in article["provisions"])
         assert exempt == (expected is None)
     said = [notice["code"] for notice in report["notices"]]
     assert ("applicability-undeclared" in said) == (fifteen == "undetermined")

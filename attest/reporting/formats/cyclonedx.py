@@ -16,7 +16,7 @@ from attest.core.evidence.kinds.evaluation import Evaluation
 from attest.core.formats.manifest import Manifest
 from attest.reporting import wording
 from attest.reporting.content import AuditReport
-from attest.reporting.law.findings import GRADES, ProvisionFinding
+from attest.reporting.law.findings import GRADES, SUPPORTED, ProvisionFinding
 from attest.reporting.law.support import reference
 
 Node = dict[str, object]
@@ -141,7 +141,7 @@ def _properties(content: AuditReport) -> Iterator[tuple[str, str]]:
     yield "signed-at", result.time.label
     if result.lineage:
         yield "parent-passport", result.lineage.label
-    for article in content.ai_act.all_articles:
+    for article in content.ai_act.articles:
         yield f"article-{article.id}", article.applicability.explanation
     if result.model.files > _MOST_FILES:
         yield "files-left-out", str(result.model.files - _MOST_FILES)
@@ -180,7 +180,9 @@ def _requirement(provision: ProvisionFinding) -> Node:
 
 def _side(provision: ProvisionFinding) -> str | None:
     """With no evidence for it or against it, nothing is claimed."""
-    return {"adverse": "counterClaims", "evidence-present": "claims"}.get(provision.status)
+    if provision.grade in SUPPORTED:
+        return "claims"
+    return "counterClaims" if provision.grade == "adverse" else None
 
 
 def _mapping(provision: ProvisionFinding) -> Node:

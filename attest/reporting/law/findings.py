@@ -2,7 +2,7 @@
 
 import re
 from datetime import date
-from typing import Literal
+from typing import Literal, get_args
 
 from attest.core.common.base import Frozen, added
 from attest.core.formats.release import KnownGap
@@ -14,10 +14,12 @@ from attest.reporting.law.caveats import WORDS, Caveat, Shortfall, Tied
 from attest.reporting.law.support import Bearing
 from attest.reporting.law.technical_file import AnnexIndex
 
-Status = Literal["evidence-present", "adverse", "stale", "missing", "not-applicable"]
-WORST_FIRST: tuple[Status, ...] = ("adverse", "missing", "stale", "evidence-present")
-# What pages show. It is the status, with `evidence-present` split three ways.
-Grade = Literal[Status, "partial", "document-only"]
+Grade = Literal[
+    "adverse", "missing", "stale", "partial", "document-only", "evidence-present", "not-applicable"
+]
+WORST_FIRST: tuple[Grade, ...] = get_args(Grade)
+# The grades of what has support, however weak, and nothing against it.
+SUPPORTED: tuple[Grade, ...] = ("partial", "document-only", "evidence-present")
 GRADES: dict[Grade, str] = {
     "adverse": "Adverse",
     "missing": "Missing",
@@ -53,7 +55,6 @@ class Link(Frozen):
 
 class PartFinding(Frozen):
     name: str
-    status: Status
     essential: bool
     links: tuple[Link, ...]
     next_step: str
@@ -74,12 +75,11 @@ class ProvisionFinding(Frozen):
     citation: str
     title: str
     obligation: str
-    status: Status
-    # A few words that must go wherever the status goes, such as "documents only".
+    # A few words that must go wherever the grade goes, such as "documents only".
     qualifiers: tuple[str, ...]
     finding: str
     parts: tuple[PartFinding, ...]
-    # Shown beside the provision. It never changes the status.
+    # Shown beside the provision. It never changes the grade.
     context: tuple[Link, ...]
     context_note: str
     cannot_show: str
@@ -101,14 +101,14 @@ class ProvisionFinding(Frozen):
     @property
     def steps(self) -> tuple[str, ...]:
         """Most urgent first. Review comes only when nothing else is left."""
-        if self.to_strengthen and all(part.status == "evidence-present" for part in self.parts):
+        if self.to_strengthen and all(part.grade in SUPPORTED for part in self.parts):
             return self.to_strengthen
         return tuple(dict.fromkeys(self.next_steps + self.to_strengthen))
 
     def cited(self, bearing: Bearing) -> list[str]:
         """The evidence that has this bearing on any part."""
         links = [link for part in self.parts for link in part.links if link.bearing == bearing]
-        names = [] if self.status == "not-applicable" else [link.evidence for link in links]
+        names = [] if self.grade == "not-applicable" else [link.evidence for link in links]
         return list(dict.fromkeys(names))
 
     @property
@@ -132,9 +132,7 @@ class ArticleFinding(Frozen):
 
 class Findings(Frozen):
     map: Edition
-    # Articles 15 and 55, in the places where programs expect them.
     articles: tuple[ArticleFinding, ...]
-    article_53: ArticleFinding
     accuracy: tuple[Comparison, ...]
     retain_until: date | None
     shortfalls: tuple[Shortfall, ...]
@@ -142,14 +140,10 @@ class Findings(Frozen):
     annexes: tuple[AnnexIndex, ...]
 
     @property
-    def all_articles(self) -> list[ArticleFinding]:
-        return sorted((*self.articles, self.article_53), key=lambda article: article.id)
-
-    @property
     def provisions(self) -> list[ProvisionFinding]:
-        return [provision for article in self.all_articles for provision in article.provisions]
+        return [provision for article in self.articles for provision in article.provisions]
 
     @property
     def gaps(self) -> list[ProvisionFinding]:
         found = [one for one in self.provisions if one.open_parts or one.open_risks or one.planned]
-        return sorted(found, key=lambda one: list(GRADES).index(one.grade))
+        return sorted(found, key=lambda one: WORST_FIRST.index(one.grade))

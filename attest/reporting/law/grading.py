@@ -1,6 +1,6 @@
-"""From a status to a grade. Green needs every part covered, by tests that could have failed."""
+"""The grade of a provision. Green needs every part covered, by tests that could have failed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from attest.core.common.text import plural, some
 from attest.core.decision.results import Item
@@ -8,7 +8,14 @@ from attest.core.evidence.record import Record
 from attest.core.formats.release_file import Risk
 from attest.reporting.law.ai_act import Duty, Part
 from attest.reporting.law.caveats import TESTS, WORDS
-from attest.reporting.law.findings import GRADES, Grade, Link, PartFinding, RiskFinding, Status
+from attest.reporting.law.findings import (
+    SUPPORTED,
+    WORST_FIRST,
+    Grade,
+    Link,
+    PartFinding,
+    RiskFinding,
+)
 from attest.reporting.law.substance import same_test
 from attest.reporting.law.technical_file import AnnexIndex
 
@@ -30,17 +37,25 @@ def _flaw(links: Sequence[Link]) -> tuple[str, str]:
     return f"{names} {WORDS[code].brief}", WORDS[code].step.format(names)
 
 
+def _best_possible(links: Iterable[Link]) -> Grade:
+    bearings = {link.bearing for link in links}
+    if "adverse" in bearings:
+        return "adverse"
+    if "supports" in bearings:
+        return "evidence-present"
+    return "stale" if "stale" in bearings else "missing"
+
+
 def part_grade(
     part: Part,
-    status: Status,
     each: Sequence[Sequence[Link]],
     items: Items,
     annex: AnnexIndex | None,
 ) -> tuple[Grade, str, str]:
     """The grade, how it falls short and what to do. Every list in `each` needs sound support."""
-    if status != "evidence-present":
-        return status, status, ""
-    grade: Grade = "evidence-present"
+    grade: Grade = min(map(_best_possible, each), key=WORST_FIRST.index, default="missing")
+    if grade not in SUPPORTED:
+        return grade, grade, ""
     for links in map(_supporting, each):
         tests = [link for link in links if items[link.evidence].kind != "document"]
         grade = grade if tests else "document-only"
@@ -102,20 +117,23 @@ def risk_steps(found: Sequence[RiskFinding]) -> list[str]:
 
 
 def grade(
-    status: Status,
     parts: Sequence[PartFinding],
     found: Sequence[RiskFinding],
     items: Items,
     planned: bool,
 ) -> Grade:
     """`planned`: the signer lists it as a gap."""
-    if status != "evidence-present":
-        return status
+    overall = _best_possible(link for part in parts for link in part.links)
+    worst = min([overall, *(part.grade for part in parts if part.essential)], key=WORST_FIRST.index)
+    if worst not in SUPPORTED:
+        return worst
     relied = [link for part in parts for link in _supporting(part.links)]
     if all(items[link.evidence].kind == "document" for link in relied):
         return "document-only"
-    short = any(part.reason for part in parts) or any(risk.grade != status for risk in found)
-    return "partial" if short or planned else status
+    short = any(part.reason for part in parts) or any(
+        risk.grade != "evidence-present" for risk in found
+    )
+    return "partial" if short or planned else "evidence-present"
 
 
 def reason(
@@ -125,14 +143,14 @@ def reason(
     qualifiers: Sequence[str],
     planned: bool,
 ) -> str:
-    lacking = [part for part in parts if part.status == "missing"]
+    lacking = [part for part in parts if part.grade == "missing"]
     if overall == "missing":
         said = [_needs(max(lacking, key=lambda part: part.essential))]
     elif overall in ("adverse", "stale"):
         said = [_cited(parts, overall)]
     else:
-        backed = [part for part in parts if part.status == "evidence-present"]
-        weak = sorted(backed, key=lambda part: list(GRADES).index(part.grade))
+        backed = [part for part in parts if part.grade in SUPPORTED]
+        weak = sorted(backed, key=lambda part: WORST_FIRST.index(part.grade))
         said = list(dict.fromkeys(part.reason for part in weak if part.reason))
         if len(lacking) == 1 and not said:
             said = [_needs(lacking[0])]

@@ -1,4 +1,4 @@
-"""From a verification to a status for every provision."""
+"""From a verification to a grade for every provision."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
@@ -12,13 +12,13 @@ from attest.reporting.law.ai_act import Duty, Law, Part, load_law
 from attest.reporting.law.applicability import Applicability, applicability, exemption, retain_until
 from attest.reporting.law.caveats import TESTS, Caveat, caveats, shortfalls, sized, tied
 from attest.reporting.law.findings import (
-    WORST_FIRST,
+    SUPPORTED,
     ArticleFinding,
     Findings,
+    Grade,
     Link,
     PartFinding,
     ProvisionFinding,
-    Status,
 )
 from attest.reporting.law.support import Bearing, bearing, reference
 from attest.reporting.law.technical_file import index
@@ -55,7 +55,7 @@ def map_evidence(
         )
     weak = {name: set(own) for name, own in mapper.caveats.items()}
     for duty in (duty for article in articles.values() for duty in article.provisions):
-        for part in duty.parts if duty.status != "not-applicable" else ():
+        for part in duty.parts if duty.grade != "not-applicable" else ():
             for link in part.links:
                 weak.get(link.evidence, set()).update(_BY_USE.intersection(link.caveats))
     untested = any(one.open_risks for one in articles["55"].provisions)
@@ -65,8 +65,7 @@ def map_evidence(
                 weak[name].add("no-risk")
     return Findings(
         map=law.edition(),
-        articles=(articles["15"], articles["55"]),
-        article_53=articles["53"],
+        articles=tuple(articles.values()),
         accuracy=tuple(mapper.accuracy),
         retain_until=retain_until(declared, law.retention_years),
         shortfalls=shortfalls(weak, mapper.items),
@@ -112,30 +111,30 @@ class _Mapper:
         exempt = exemption(duty, article, self._release.ai_act)
         if not exempt and all(link.bearing == "not-counted" for link in links):
             exempt = duty.optional
-        status = "not-applicable" if exempt else _provision_status(parts)
         if exempt:
-            lifted = {"status": status, "grade": status, "next_step": "", "reason": ""}
+            lifted = {"grade": "not-applicable", "next_step": "", "reason": ""}
             parts = [part.model_copy(update=lifted) for part in parts]
         risks = (
             grading.risks(duty, parts, self.items, self._records, self._risks) if not exempt else []
         )
         planned = tuple(gap for gap in self._release.gaps if gap.provision == duty.id)
-        grade = grading.grade(status, parts, risks, self.items, bool(planned))
-        qualifiers = tuple(self._qualifiers(duty, status, parts, links, context))
-        urgent = sorted(parts, key=lambda part: part.status != "adverse")
-        steps = [part.next_step for part in urgent if part.status != "evidence-present"]
-        stronger = [part.next_step for part in parts if part.status == "evidence-present"]
+        grade: Grade = "not-applicable"
+        if not exempt:
+            grade = grading.grade(parts, risks, self.items, bool(planned))
+        qualifiers = tuple(self._qualifiers(duty, grade, parts, links, context))
+        urgent = sorted(parts, key=lambda part: part.grade != "adverse")
+        steps = [part.next_step for part in urgent if part.grade not in SUPPORTED]
+        stronger = [part.next_step for part in parts if part.grade in SUPPORTED]
         stronger = [*filter(None, stronger), *grading.risk_steps(risks)]
         if not steps and not exempt:
             steps = [_KEEP if self._signed_off else _REVIEW]
         return ProvisionFinding(
             **duty.model_dump(include=_QUOTED),
-            status=status,
             grade=grade,
             reason=exempt or grading.reason(grade, parts, risks, qualifiers, bool(planned)),
             risks=tuple(risks),
             qualifiers=qualifiers,
-            finding=exempt or _finding(status, parts, links),
+            finding=exempt or _finding(grade, parts, links),
             parts=tuple(parts),
             context=tuple(context),
             context_note=duty.context_note if context else "",
@@ -146,25 +145,24 @@ class _Mapper:
 
     def _part(self, duty: Duty, part: Part) -> PartFinding:
         if part.compares_accuracy:
-            links, status, each = self._declared_figures()
+            links, each = self._declared_figures()
         else:
             links = _worst_first(self._links(duty, part))
-            status, each = _status(links), [links]
+            each = [links]
         annex = next((one for one in self.annexes if one.id == part.annex), None)
-        grade, reason, remedy = grading.part_grade(part, status, each, self.items, annex)
+        grade, reason, remedy = grading.part_grade(part, each, self.items, annex)
         against = some([link.evidence for link in links if link.bearing == "adverse"])
         old = some([link.evidence for link in links if link.bearing == "stale"])
-        steps: dict[Status, str] = {
+        steps: dict[Grade, str] = {
             "adverse": f"Resolve what {against} found, and test again.",
             "stale": f"Renew {old} for this version.",
             "missing": part.step,
         }
         return PartFinding(
             name=part.name,
-            status=status,
             essential=part.essential,
             links=tuple(links),
-            next_step=steps.get(status, remedy),
+            next_step=steps.get(grade, remedy),
             grade=grade,
             reason=reason,
         )
@@ -199,16 +197,15 @@ class _Mapper:
         elsewhere = item.threats and any(other.threat for other in duty.parts)
         return item.kind in part.kinds or (offered and not elsewhere)
 
-    def _declared_figures(self) -> tuple[list[Link], Status, list[list[Link]]]:
-        """Every declared figure must be borne out, so the weakest one sets the status."""
+    def _declared_figures(self) -> tuple[list[Link], list[list[Link]]]:
+        """Every declared figure must be borne out, so the weakest one sets the grade."""
         by_figure: dict[object, list[Link]] = {}
         for row in self.accuracy:
             own = by_figure.setdefault(row.declared, [])
             if row.evidence and row.bearing:
                 own.append(self._figure_link(row, row.evidence, row.bearing))
         links = _worst_first([link for own in by_figure.values() for link in own])
-        each = list(by_figure.values())
-        return links, _weakest([_status(own) for own in each] or ["missing"]), each
+        return links, list(by_figure.values())
 
     def _figure_link(self, row: Comparison, name: str, counts: Bearing) -> Link:
         """The declared figure is the limit here, and its own score's size is what matters."""
@@ -222,32 +219,32 @@ class _Mapper:
     def _qualifiers(
         self,
         duty: Duty,
-        status: Status,
+        grade: Grade,
         parts: Sequence[PartFinding],
         links: Sequence[Link],
         context: Sequence[Link],
     ) -> Iterator[str]:
-        if status == "evidence-present":
+        if grade in SUPPORTED:
             relied = [self.items[link.evidence] for link in links if link.bearing == "supports"]
-            present = sum(part.status == status for part in parts)
+            present = sum(part.grade in SUPPORTED for part in parts)
             if present < len(parts):
                 yield f"{present} of {len(parts)} parts"
             if all(item.kind == "document" for item in relied):
                 yield "documents only"
             if any(item.sample for item in relied):
                 yield "sample data"
-        if status == "adverse":
+        if grade == "adverse":
             against = [self.items[link.evidence] for link in links if link.bearing == "adverse"]
             compares = any(part.compares_accuracy for part in duty.parts)
             misdeclared = compares and any(row.bearing == "adverse" for row in self.accuracy)
             excused = all(item.reasons and all(r.waived for r in item.reasons) for item in against)
             if excused and not misdeclared:
                 yield "waived"
-        if status in ("evidence-present", "missing"):
+        if grade in (*SUPPORTED, "missing"):
             bearings = {link.bearing for link in links}
             if "inconclusive" in bearings:
                 yield "inconclusive result"
-            if "unjudged" in bearings and status == "missing":
+            if "unjudged" in bearings and grade == "missing":
                 yield "no threshold"
             if "stale" in bearings:
                 yield "stale result"
@@ -263,25 +260,7 @@ def _worst_first(links: Iterable[Link]) -> list[Link]:
     return list(kept.values())
 
 
-def _status(links: Sequence[Link]) -> Status:
-    bearings = {link.bearing for link in links}
-    if "adverse" in bearings:
-        return "adverse"
-    if "supports" in bearings:
-        return "evidence-present"
-    return "stale" if "stale" in bearings else "missing"
-
-
-def _weakest(statuses: Sequence[Status]) -> Status:
-    return min(statuses, key=WORST_FIRST.index)
-
-
-def _provision_status(parts: Sequence[PartFinding]) -> Status:
-    overall = _status([link for part in parts for link in part.links])
-    return _weakest([overall, *(part.status for part in parts if part.essential)])
-
-
-def _finding(status: Status, parts: Sequence[PartFinding], links: Sequence[Link]) -> str:
+def _finding(grade: Grade, parts: Sequence[PartFinding], links: Sequence[Link]) -> str:
     if not links:
         return "The passport holds no evidence that can support this provision."
     sentences = [
@@ -289,7 +268,7 @@ def _finding(status: Status, parts: Sequence[PartFinding], links: Sequence[Link]
         for counts, sentence in _SENTENCES.items()
         if (names := [link.evidence for link in links if link.bearing == counts])
     ]
-    lacking = [part.name.lower() for part in parts if part.essential and part.status == "missing"]
-    if status == "missing" and lacking:
+    lacking = [part.name.lower() for part in parts if part.essential and part.grade == "missing"]
+    if grade == "missing" and lacking:
         sentences.insert(0, f"An essential part is missing: {', '.join(lacking)}.")
     return " ".join(sentences)
