@@ -20,13 +20,12 @@ from attest.operations import destination
 from attest.operations.destination import Format
 from attest.operations.verify import VerifyRequest, audit
 from attest.passports.audit import Audit
-from attest.reporting.checking import Given, commands
 from attest.reporting.content import compose
 from attest.reporting.formats import cyclonedx, pdf
 from attest.reporting.formats.attachments import attachments
 from attest.reporting.formats.templating import Templates
 from attest.reporting.law.findings import Findings
-from attest.reporting.page import page_context
+from attest.reporting.page import Given, commands, page_context
 from attest.signing.choosing import Key, open_key
 from attest.signing.key_file import Password
 from attest.sources.urls import is_url

@@ -16,13 +16,13 @@ from attest.core.formats.release_file import PROVISIONS
 from attest.passports.audit import Audit
 from attest.reporting import ranking
 from attest.reporting.changes import Changes, changes
-from attest.reporting.groups import ByGroup, by_group
-from attest.reporting.law import substance
-from attest.reporting.law.applicability import undeclared
+from attest.reporting.law import caveats
+from attest.reporting.law.ai_act import undeclared
 from attest.reporting.law.findings import Findings
 from attest.reporting.law.mapping import map_evidence
 from attest.reporting.law.support import reference
 from attest.reporting.outlook import AGAINST, Weakest, outlook
+from attest.reporting.ranking import ByGroup, by_group
 
 DISCLAIMER = (
     "This report lists evidence and gaps. It is not legal advice, a conformity assessment or a "
@@ -110,7 +110,7 @@ def _placeholders(audited: Audit) -> Iterator[str]:
     for position, one in enumerate(audited.judged):
         name = names.get(one.item.sha256, "")
         size = audited.source.size(name) if name and isinstance(one.record, Document) else 0
-        if 0 < size <= substance.MOST_READ and substance.is_placeholder(audited.read(name, size)):
+        if 0 < size <= caveats.MOST_READ and caveats.is_placeholder(audited.read(name, size)):
             yield reference(position)
 
 
@@ -166,7 +166,7 @@ def _notices(result: Verification) -> Iterator[tuple[str, str]]:
     named.update(*(item.provisions for item in result.evidence))
     if names := sorted(named.difference(PROVISIONS)):
         yield "provision-unknown", f"To report on {shorten(some(names, 3), 50)}, upgrade attest."
-    uses = {name: substance.uses(it) for name, it in items.items() if it.kind == "document"}
+    uses = {name: caveats.uses(it) for name, it in items.items() if it.kind == "document"}
     if names := [f"{name} for {count}" for name, count in uses.items() if count >= _MANY_USES]:
         yield (
             "one-for-many",

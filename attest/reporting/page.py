@@ -1,5 +1,6 @@
 """What the templates are given: the report, with long lists put in order and cut short."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -15,12 +16,14 @@ from attest.core.formats.manifest import runs_code
 from attest.passports.audit import Audit
 from attest.reporting import ranking, wording
 from attest.reporting.content import AuditReport
-from attest.reporting.first_page import first_page
+from attest.reporting.formats.attachments import key_name
 from attest.reporting.law.accuracy import Comparison
+from attest.reporting.law.findings import GRADES, ArticleFinding, ProvisionFinding
 from attest.reporting.law.support import reference
 from attest.reporting.outlook import AGAINST, HOLLOW
 from attest.reporting.sections import section
-from attest.reporting.sections.base import Section
+from attest.reporting.sections.elements import Section
+from attest.reporting.wording import width
 
 _MOST_SECTIONS = 24
 _MOST_INDEXED = 150
@@ -173,3 +176,125 @@ def _rules(policy: Policy, result: Verification) -> Iterator[tuple[str, str]]:
         "Revoked keys and passports": f"{revoked:,}" * bool(revoked),
     }
     yield from ((name, value) for name, value in optional.items() if value)
+
+
+# What the masthead, the headings, the decision's fixed lines and the disclaimer leave.
+_FREE = 520
+_ROW, _NOTICE, _LINE, _GAP = 14, 11.5, 12, 2
+_ONE_LINE = 55  # In ems, as in the template.
+_EVIDENCE_ROWS, _MOST_REASONS, _MOST_PEOPLE = 6, 3, 2
+
+
+@dataclass(frozen=True)
+class FirstPage:
+    reasons: Sequence[str]
+    people: int
+    evidence: int
+    # Each article with the provisions that have a line, and the number that have none.
+    articles: Sequence[tuple[ArticleFinding, Sequence[ProvisionFinding], int]]
+
+
+def _height(text: str) -> int:
+    return _GAP + _LINE * (1 if width(text[:200]) <= _ONE_LINE else 2)
+
+
+def first_page(report: AuditReport, reasons: Sequence[str]) -> FirstPage:
+    """Notices always fit. Reasons, evidence and provisions share the rest, each worst first."""
+    result, articles = report.verification, report.ai_act.articles
+    counted = [one for one in result.endorsements if one.counts]
+    approvals = sum(one.sign_off is not None for one in counted)
+    refused = any(one.type == "refusal" for one in counted)
+    people = _MOST_PEOPLE if len(report.notices) < 12 else 1
+    fixed = 5 + max(1, min(approvals, people)) + refused + bool(report.changes) + len(articles)
+    free = _FREE - _NOTICE * len(report.notices) - _ROW * fixed
+    free -= _height(f"Weakest evidence: {report.weakest.text}")
+    free -= _height(f"Next step: {report.next_step}")
+
+    shown: list[str] = []
+    for reason in reasons[:_MOST_REASONS]:
+        if not shown or free > 12 * _ROW:
+            shown.append(reason)
+            free -= _height(f"1. {reason}")
+
+    rows, items = int(free // _ROW), max(1, len(result.evidence))
+    due = [p for one in articles for p in one.provisions if p.parts and p.grade != "not-applicable"]
+    evidence = max(1, min(items, rows, max(_EVIDENCE_ROWS, rows - len(due))))
+    worst = sorted(due, key=lambda p: list(GRADES).index(p.grade))
+    kept, left_out = ({p.id for p in part} for part in (worst[: max(0, rows - evidence)], worst))
+    left_out -= kept
+    return FirstPage(
+        reasons=shown,
+        people=people,
+        evidence=evidence - (evidence < items),  # One row counts the rest.
+        articles=[
+            (
+                one,
+                [p for p in one.provisions if p.id in kept],
+                sum(p.id in left_out for p in one.provisions),
+            )
+            for one in articles
+        ],
+    )
+
+
+# A line that the page wraps could not be pasted.
+_COLUMNS, _PIECE = 92, 56
+
+
+@dataclass(frozen=True)
+class Given:
+    """What a report was made with, where its verification does not tell."""
+
+    keys: Sequence[str]
+    identities: Sequence[tuple[str, str]]
+    policy: bool
+    trusted_root: bool
+    tsa_root: bool
+    allow_missing: bool
+    templates: bool
+
+
+def commands(result: Verification, given: Given, form: str) -> dict[str, list[str]]:
+    """Each as its lines. Capitals stand for the reader's own files."""
+    withheld = [item.withheld for item in result.evidence]
+    shared = ["--passport " + ("REPORT.pdf" if form == "pdf" else "PASSPORT")]
+    shared += [*_trust(result, given), _flag("--stage", result.stage), *_relatives(result)]
+    shared += ["--allow-missing"] * given.allow_missing
+    shared += ["--allow-withheld"] * (form != "pdf" and any(withheld))
+    again = ["attest report", "MODEL" if result.weights_checked else "--skip-model", *shared]
+    again += ["--withhold-originals"] * (form == "pdf" and set(withheld) == {True})
+    again += ["--templates TEMPLATES"] * given.templates
+    again += [f"--at {result.at.isoformat()}", f"--out again.{form}"]
+    return {"verify": _lines(["attest verify MODEL", *shared]), "again": _lines(again)}
+
+
+def _trust(result: Verification, given: Given) -> Iterator[str]:
+    for key in sorted(given.keys):
+        yield "--key " + ("SIGNER.pub" if key == result.signer.key else key_name(key))
+    for identity, issuer in given.identities:
+        yield from (_flag("--identity", identity), _flag("--issuer", issuer))
+    yield from ["--policy policy.toml"] * given.policy
+    yield from ["--trusted-root ROOT.json"] * given.trusted_root
+    yield from ["--tsa-root TSA.pem"] * given.tsa_root
+
+
+def _relatives(result: Verification) -> Iterator[str]:
+    if result.lineage and result.lineage.checked:
+        yield "--parent PARENT"
+        yield from ["--parent-model PARENT_MODEL"] * result.lineage.files_checked
+    if result.baseline:
+        yield "--baseline " + ("none" if result.baseline == "none" else "BASELINE")
+
+
+def _flag(name: str, value: str) -> str:
+    """A long value goes on at the very start of the next line, where a shell joins it up."""
+    pieces = [shlex.quote(value[at : at + _PIECE]) for at in range(0, len(value), _PIECE)]
+    return name + ("=" if value.startswith("-") else " ") + "\\\n".join(pieces)
+
+
+def _lines(words: Sequence[str]) -> list[str]:
+    text = words[0]
+    for word in words[1:]:
+        fits = len(text.rpartition("\n")[2]) + len(word) < _COLUMNS
+        text += f" {word}" if fits else f" \\\n  {word}"
+    return text.split("\n")

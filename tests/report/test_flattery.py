@@ -2,7 +2,7 @@
 
 import pytest
 
-from attest.reporting.law.substance import is_placeholder
+from attest.reporting.law.caveats import is_placeholder
 from tests.report.releases import BOTH, THRESHOLD, content, declared, evaluation, provisions, sign
 from tests.report.test_grades import GREEN, POINTS, RISKS, TEXT, codes, index, offer
 from tests.report.test_worst_first import after, moves

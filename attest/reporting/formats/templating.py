@@ -15,7 +15,7 @@ from attest.core.common import limits
 from attest.core.common.errors import InputError
 from attest.core.common.text import byte_size, plural, printable, shorten, some, utc
 from attest.disk.reading import read_bytes
-from attest.reporting import fitting, wording
+from attest.reporting import wording
 
 _LONGEST = 2_000
 _ASSET_BYTES = 16 * limits.MIB
@@ -71,7 +71,7 @@ class Templates:
             return value if isinstance(value, Markup) else _text(value).translate(spelt)
 
         def fit(text: str, ems: float) -> str:
-            return fitting.fit(text.translate(spelt), ems)
+            return wording.fit(text.translate(spelt), ems)
 
         anchors = cast(Collection[str], context["anchors"])
 
@@ -124,8 +124,8 @@ class Templates:
         environment.filters.update(
             clip=shorten,
             linked=str,
-            gist=fitting.gist,
-            ems=fitting.width,
+            gist=wording.gist,
+            ems=wording.width,
             prose=lambda text: " ".join(text.split()),
             plural=plural,
             some=some,

@@ -15,13 +15,15 @@ from attest.core.evidence.kinds.document import Document
 from attest.core.evidence.kinds.evaluation import Evaluation, Score
 from attest.core.evidence.kinds.evaluation.thresholds import EvaluationRules, Threshold
 from attest.core.evidence.policy import Policy
+from attest.core.evidence.record import Record
 from attest.core.formats.release import Release
 from attest.core.measure.limit import BAD_MODEL, Limit
 from attest.core.measure.metric import Scale, apparent_scale
-from attest.reporting.law.substance import BYTES_EACH, uses
 
 FEWEST_SAMPLES = 30
 FEWEST_BYTES = 200
+# A document needs this many for each provision or point that it is offered for.
+BYTES_EACH = 50
 
 _JOINTS = ("-", "_", " ", "")
 
@@ -245,3 +247,45 @@ def tied(items: Mapping[str, Item]) -> Tied:
         said.append(f"About other weights: {some(mismatch, 4)}.")
     text = " ".join(said) if results else "No result that counts is in the passport."
     return Tied(by_digest=by_digest, declared=declared, mismatch=mismatch, text=text)
+
+
+# Above this, a document is not looked into.
+MOST_READ = 1 << 20
+_FEWEST_LETTERS = 40
+# One test may well bear on two neighbouring risks.
+_MOST_SHARED = 2
+
+
+def uses(item: Item) -> int:
+    return len({*item.provisions, *item.points})
+
+
+def is_placeholder(data: bytes) -> bool:
+    """Plain text that is a few words over and over, or the printers' filler."""
+    try:
+        text = data.decode().casefold()
+    except UnicodeDecodeError:
+        return False
+    distinct = "".join(set(re.findall(r"\w+", text)))
+    return len(distinct.encode()) < _FEWEST_LETTERS or "lorem ipsum dolor" in text[:200]
+
+
+def is_suite(record: Record) -> bool:
+    return isinstance(record, Evaluation) and record.tests is not None
+
+
+def is_stretched(record: Record, subjects: Collection[str]) -> bool:
+    """Whether it is offered for many risks or threats, with no result of its own for each."""
+    if isinstance(record, Evaluation):
+        results = len({(score.task, score.metric, score.group) for score in record.scores})
+    elif isinstance(record, AdversarialTest):
+        results = len({one.probe for one in record.results})
+    else:
+        return False
+    return len(set(subjects)) > max(results, _MOST_SHARED)
+
+
+def same_test(one: Record, other: Record) -> bool:
+    """Whether both have a figure with one name, on one data set."""
+    first, second = ({(f.name, f.dataset) for f in each.figures()} for each in (one, other))
+    return not first.isdisjoint(second)

@@ -8,8 +8,7 @@ from attest.core.common.base import Frozen, added
 from attest.core.formats.release import KnownGap
 from attest.core.formats.release_file import Provision, Risk
 from attest.reporting.law.accuracy import Comparison
-from attest.reporting.law.ai_act import Edition
-from attest.reporting.law.applicability import Applicability
+from attest.reporting.law.ai_act import Applicability, Edition
 from attest.reporting.law.caveats import WORDS, Caveat, Shortfall, Tied
 from attest.reporting.law.support import Bearing
 from attest.reporting.law.technical_file import AnnexIndex

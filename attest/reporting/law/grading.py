@@ -7,7 +7,7 @@ from attest.core.decision.results import Item
 from attest.core.evidence.record import Record
 from attest.core.formats.release_file import Risk
 from attest.reporting.law.ai_act import Duty, Part
-from attest.reporting.law.caveats import TESTS, WORDS
+from attest.reporting.law.caveats import TESTS, WORDS, same_test
 from attest.reporting.law.findings import (
     SUPPORTED,
     WORST_FIRST,
@@ -16,7 +16,6 @@ from attest.reporting.law.findings import (
     PartFinding,
     RiskFinding,
 )
-from attest.reporting.law.substance import same_test
 from attest.reporting.law.technical_file import AnnexIndex
 
 Items = Mapping[str, Item]

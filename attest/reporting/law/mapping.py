@@ -6,11 +6,28 @@ from attest.core.common.text import some
 from attest.core.decision.judging import Judged
 from attest.core.decision.results import Item, Verification
 from attest.core.evidence.policy import Policy
-from attest.reporting.law import grading, substance
+from attest.reporting.law import grading
 from attest.reporting.law.accuracy import Comparison, compare
-from attest.reporting.law.ai_act import Duty, Law, Part, load_law
-from attest.reporting.law.applicability import Applicability, applicability, exemption, retain_until
-from attest.reporting.law.caveats import TESTS, Caveat, caveats, shortfalls, sized, tied
+from attest.reporting.law.ai_act import (
+    Applicability,
+    Duty,
+    Law,
+    Part,
+    applicability,
+    exemption,
+    load_law,
+    retain_until,
+)
+from attest.reporting.law.caveats import (
+    TESTS,
+    Caveat,
+    caveats,
+    is_stretched,
+    is_suite,
+    shortfalls,
+    sized,
+    tied,
+)
 from attest.reporting.law.findings import (
     SUPPORTED,
     ArticleFinding,
@@ -179,9 +196,9 @@ class _Mapper:
                     continue
                 weak = (*weak, "no-risk")
             subjects = item.risks if duty.by_risk else item.threats if part.threat else ()
-            if duty.by_risk and subjects and substance.is_suite(self._records[name]):
+            if duty.by_risk and subjects and is_suite(self._records[name]):
                 weak = (*weak, "software-tests")
-            elif substance.is_stretched(self._records[name], subjects):
+            elif is_stretched(self._records[name], subjects):
                 weak = (*weak, "stretched")
             yield Link(evidence=name, bearing=counts, caveats=weak if counts == "supports" else ())
 

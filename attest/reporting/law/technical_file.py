@@ -6,8 +6,15 @@ from attest.core.common.base import Frozen
 from attest.core.decision.results import Item, Verification
 from attest.core.formats.release import Release
 from attest.core.formats.release_file import Point
-from attest.reporting.law.ai_act import Annex, AnnexPoint, Law
-from attest.reporting.law.applicability import Applicability, applicability, exemption, systemic
+from attest.reporting.law.ai_act import (
+    Annex,
+    AnnexPoint,
+    Applicability,
+    Law,
+    applicability,
+    exemption,
+    systemic,
+)
 from attest.reporting.law.caveats import Caveat
 from attest.reporting.law.support import bearing, reference
 

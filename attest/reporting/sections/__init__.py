@@ -7,7 +7,7 @@ from attest.core.decision.results import Item
 from attest.core.evidence.policy import Policy
 from attest.core.evidence.record import Record
 from attest.reporting.sections import incentives, scans, scores, training
-from attest.reporting.sections.base import Section, table
+from attest.reporting.sections.elements import Section, table
 from attest.reporting.wording import number
 
 

@@ -18,8 +18,7 @@ from attest.core.evidence.kinds.reward_seeking.contrasts import Gap, Points, Tal
 from attest.core.evidence.kinds.reward_seeking.facts import CheckpointGaps, SeekingFacts
 from attest.core.evidence.kinds.reward_seeking.recall import MIN_RECALL
 from attest.core.evidence.policy import Policy
-from attest.reporting.charts import Chart, Datum, chart
-from attest.reporting.sections.base import MOST_ROWS, Section, Table, table
+from attest.reporting.sections.elements import MOST_ROWS, Chart, Datum, Section, Table, chart, table
 from attest.reporting.wording import number, points
 
 _APPROVAL = {

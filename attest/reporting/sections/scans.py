@@ -9,8 +9,7 @@ from attest.core.decision.results import Item
 from attest.core.evidence.kinds.dependency_scan import DependencyScan, DependencyScanRules
 from attest.core.evidence.kinds.model_scan.scan import ModelScan, ModelScanRules
 from attest.core.evidence.policy import Policy
-from attest.reporting.charts import Chart, Datum, chart
-from attest.reporting.sections.base import Section, table
+from attest.reporting.sections.elements import Chart, Datum, Section, chart, table
 from attest.reporting.wording import number
 
 _CANARY = {

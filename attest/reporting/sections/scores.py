@@ -8,9 +8,8 @@ from attest.core.evidence.kinds.evaluation.groups import Judged
 from attest.core.evidence.policy import Policy
 from attest.core.measure.metric import Scale, apparent_scale
 from attest.reporting import ranking
-from attest.reporting.charts import Chart, Datum, chart
-from attest.reporting.groups import ByGroup, by_group
-from attest.reporting.sections.base import MOST_ROWS, Section, pairs, table
+from attest.reporting.ranking import ByGroup, by_group
+from attest.reporting.sections.elements import MOST_ROWS, Chart, Datum, Section, chart, pairs, table
 from attest.reporting.wording import number, span
 
 _MOST_DIVISIONS = 6

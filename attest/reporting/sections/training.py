@@ -14,8 +14,7 @@ from attest.core.evidence.kinds.verifier_reliability import (
 )
 from attest.core.evidence.policy import Policy
 from attest.core.measure.statistics import mean
-from attest.reporting.charts import Datum, chart
-from attest.reporting.sections.base import Section, figure, table
+from attest.reporting.sections.elements import Datum, Section, chart, figure, table
 from attest.reporting.wording import number, points, span
 
 _ARMS = {

@@ -1,10 +1,16 @@
-"""The geometry of a chart: labelled rows on one axis. A template draws it as SVG."""
+"""What a report shows of one piece of evidence, beyond its verdict and its reasons."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
-from attest.reporting.fitting import fit
+from attest.core.common.text import some
+from attest.core.decision.results import Item
+from attest.reporting.wording import fit
+
+MOST_ROWS = 20
+
 
 WIDTH, LEFT, RIGHT, ROW = 660, 215, 520, 19
 # SVG text does not wrap. The table under a chart has each name in full.
@@ -111,3 +117,49 @@ def _ticks(low: float, high: float) -> list[float]:
     step = next(size * unit for size in (1, 2, 5, 10, 20) if size * unit >= (high - low) / 5.001)
     first, last = math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9)
     return [count * step for count in range(first, last + 1)]
+
+
+@dataclass(frozen=True)
+class Table:
+    """`columns` maps each heading to its share of the width."""
+
+    columns: Mapping[str, int]
+    rows: Sequence[Sequence[str]]
+    left_out: int = 0
+    noun: str = "row"
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Section:
+    about: str = ""
+    figures: Sequence[tuple[str, str]] = ()
+    charts: Sequence[Chart] = ()
+    tables: Sequence[Table] = ()
+    limits: Sequence[str] = ()
+    # One line that goes with it wherever a provision cites it.
+    digest_line: str = ""
+    # Whether the short Markdown report shows its tables too.
+    in_brief: bool = False
+
+
+def table(
+    columns: Mapping[str, int],
+    rows: Iterable[Sequence[str]],
+    total: int,
+    noun: str,
+    caption: str = "",
+) -> list[Table]:
+    """The first rows of a table that is in order, worst first. No rows make no table."""
+    shown = list(islice(rows, MOST_ROWS))
+    return [Table(columns, shown, total - len(shown), noun, caption)] if shown else []
+
+
+def figure(item: Item, name: str) -> float | None:
+    """A number that the rules recomputed."""
+    value = item.facts.get(name)
+    return float(value) if isinstance(value, int | float) else None
+
+
+def pairs(values: Mapping[str, str]) -> str:
+    return some([f"{name} = {values[name]}" for name in sorted(values)], 12) or "not recorded"
