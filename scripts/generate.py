@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, TypeAdapter, create_model
 
-from attest.core.common.codes import CODES, Effect
+from attest.core.common.codes import CODES, Code, Effect, InReport
 from attest.core.decision import results
 from attest.core.evidence.kinds.reward_plan.plan import Approved, Plan, PlanStatement
 from attest.core.evidence.policy import policy_type
@@ -49,7 +49,8 @@ OUTPUTS: dict[str, type[BaseModel]] = {
     "plan-approve": Approved,
 }
 
-SECTIONS: dict[Effect, tuple[str, str]] = {
+# A code that only the audit report raises is listed by `in_report`, and any other by its effect.
+SECTIONS: dict[Effect | InReport, tuple[str, str]] = {
     "fail": ("Evidence fails", "It was measured, and is outside the policy. Exit 1."),
     "inconclusive": (
         "Evidence is inconclusive",
@@ -67,10 +68,26 @@ SECTIONS: dict[Effect, tuple[str, str]] = {
         "Things to know that change no decision. In JSON, `notes` holds the texts and `note_codes` "
         "their codes, in the same order.",
     ),
+    "notice": (
+        "Notices of a report",
+        "The lines under the decision on page one of the [audit report](report.md), and `notices` "
+        "in its JSON. A notice may also have the code of a note or of a caveat.",
+    ),
+    "caveat": (
+        "Caveats of a report",
+        "Why evidence is [too weak to rely on](ai-act.md#weak-evidence). They change no decision. "
+        "In the JSON report, these are the codes of `ai_act.shortfalls` and of a link's `caveats`.",
+    ),
+    "qualifier": (
+        "Qualifiers of a report",
+        "What must be said with a provision's [grade](ai-act.md#grades). In the JSON report, a "
+        "provision's `qualifiers` hold the words, and not the codes.",
+    ),
 }
 
 
 def schemas() -> dict[str, str]:
+    """The text of each JSON Schema, by its path."""
     records = {kind: model for kind in KINDS if (model := record_type(kind))}
     found = {}
     for name, model in {**INPUTS, **records}.items():
@@ -92,31 +109,48 @@ def schemas() -> dict[str, str]:
     }
 
 
-def reason_codes() -> str:
+def _fill_catalogue() -> None:
+    """Import every module that declares a code."""
     for path in sorted((ROOT / "attest").rglob("*.py")):
         calls = [
             node for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.Call)
         ]
         if any(getattr(call.func, "id", "") == "Code" for call in calls):
             import_module(".".join(path.relative_to(ROOT).with_suffix("").parts))
+
+
+def _cells(code: Code, section: Effect | InReport) -> dict[str, str]:
+    mark = " ‡" if code.voids else "" if code.waivable else " †"
+    cells = {"Code": f"`{code.name}`{mark}", "Meaning": code.meaning}
+    if section == "qualifier":
+        cells["Words"] = code.brief
+    elif code.effect != "note":
+        cells["Remedy"] = code.remedy
+    return cells
+
+
+def reason_codes() -> str:
+    """The page that lists the catalogue of codes."""
+    _fill_catalogue()
     lines = [
         "# Reason codes",
         "",
         "Every reason carries one of these codes. Codes are stable; messages are not.",
         "A code marked † can never be [waived](trust.md#waivers).",
     ]
-    for effect, (title, lead) in SECTIONS.items():
-        columns = ["Code", "Meaning"] if effect == "note" else ["Code", "Meaning", "Remedy"]
-        rows = [columns, ["---"] * len(columns)]
-        for name, code in sorted(CODES.items()):
-            if code.effect == effect:
-                mark = " ‡" if code.voids else "" if code.waivable else " †"
-                rows.append([f"`{name}`{mark}", code.meaning, code.remedy][: len(columns)])
+    for section, (title, lead) in SECTIONS.items():
+        entries = [
+            _cells(code, section)
+            for _, code in sorted(CODES.items())
+            if section == (code.in_report if code.in_report in SECTIONS else code.effect)
+        ]
+        rows = [entries[0].keys(), ["---"] * len(entries[0]), *map(dict.values, entries)]
         lines += ["", f"## {title}", "", lead, "", *(f"| {' | '.join(row)} |" for row in rows)]
     return "\n".join(lines) + "\n"
 
 
 def generated() -> dict[str, str]:
+    """The text of every derived file, by its path."""
     return schemas() | {"docs/reason-codes.md": reason_codes()}
 
 

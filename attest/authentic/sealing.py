@@ -27,6 +27,7 @@ ATTACHMENT_ONLY = Code(
     "note",
     "This checks the passport attached to the PDF, not its printed pages. The PDF is not sealed: "
     "if it should be, the seal was taken off.",
+    in_report="restated",
 )
 # Whoever may only supply evidence, waive or plan does not speak for a whole report.
 _MAY_SEAL = {"release", "approver"}

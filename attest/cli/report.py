@@ -4,7 +4,6 @@ from attest.cli import options, terminal, views
 from attest.cli.verify import show_decision
 from attest.operations.report import open_sealer, write_report
 from attest.operations.verify import VerifyRequest
-from attest.reporting.content import notices
 from attest.signing.choosing import from_command_line
 
 
@@ -49,7 +48,7 @@ def run(args: Namespace) -> int:
     views.field("As of", f"{result.at.isoformat()} (pass this as --at for {same})")
     views.show_notes(
         [
-            *(notice.text for notice in notices(result, written.ai_act)),
+            *(notice.text for notice in written.notices),
             *result.notes,
             *written.notes,
         ]

@@ -39,6 +39,9 @@ SETTINGS_MISSING = Code(
     "settings-missing",
     "note",
     "The copy lacks a whole tokenizer, processor or other group of settings.",
+    in_report="doubt",
+    brief="absent settings files",
+    rank=3,
 )
 MODEL_RENAMED = Code("model-renamed", "note", "A one-file model was signed under another name.")
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from attest.authentic.trusted import Trust
 from attest.authentic.workers import Progress
-from attest.core.common.codes import Code
+from attest.core.common.codes import Code, InReport
 from attest.core.common.errors import AttestError, InputError, NotAuthentic
 from attest.core.decision.case import ADAPTER_BASE, Base, Case
 from attest.core.formats.exclusions import PASSPORT_FOLDER
@@ -38,19 +38,23 @@ PARENT_UNCHECKED = Code(
     "note",
     "The policy revokes something, and the passport does not record its parent's model digest and"
     " key.",
+    in_report="doubt",
+    brief="an unchecked parent",
+    rank=5,
 )
 BASE_CHECKED = Code("base-checked", "note", "The base's files are as signed.", about_copy=True)
+
+
+def _twin(note: Code, in_report: InReport = "listed", brief: str = "", rank: int = 0) -> Code:
+    name, meaning = f"base-{note.name}", f"As `{note.name}`, for the base."
+    return replace(note, name=name, meaning=meaning, in_report=in_report, brief=brief, rank=rank)
+
+
 # Each note on a copy of a model has a twin for the base model.
 _OF_THE_BASE = {
-    code.name: replace(code, name=f"base-{code.name}", meaning=f"As `{code.name}`, for the base.")
-    for code in (
-        ADAPTER_BASE,
-        FILES_CHANGED,
-        FILES_MISSING,
-        LITTER,
-        MODEL_RENAMED,
-        SETTINGS_MISSING,
-    )
+    FILES_MISSING.name: _twin(FILES_MISSING, "doubt", "absent base files", rank=8),
+    FILES_CHANGED.name: _twin(FILES_CHANGED, "doubt", "changed base files", rank=9),
+    **{note.name: _twin(note) for note in (ADAPTER_BASE, LITTER, MODEL_RENAMED, SETTINGS_MISSING)},
 }
 
 
@@ -100,12 +104,13 @@ def with_base(
     if parent_model is None and (not has_passport(parent) or _holds_passport_alone(parent)):
         return case
     source, model = passport_at(parent), parent_model or parent
-    base, whose = _linked(case.passport, parent, source), f"The base {model.label}"
-    with _about(whose):
+    base = _linked(case.passport, parent, source)
+    with _about(f"The base {model.label}"):
         extent = check_model(model, base, source, leeway, jobs, progress)
     text = f"The base's files at {model.label} are as signed."
     notes = [BASE_CHECKED(f"{text} Load it from there, and not by its name.")]
-    notes += [_OF_THE_BASE[note.code](note.message).about(whose) for note in extent.notes]
+    for note in extent.notes:
+        notes.append(_OF_THE_BASE[note.code](note.message).about("The base", model.label))
     return replace(case, base=Base(model.label, extent), notes=(*case.notes, *notes))
 
 

@@ -18,13 +18,21 @@ from attest.passports.opening import open_case, read_exactly
 from attest.sources.source import Source
 
 REFUSAL_ELSEWHERE = Code(
-    "refusal-elsewhere", "note", "A trusted approver refused these weights in another passport."
+    "refusal-elsewhere",
+    "note",
+    "A trusted approver refused these weights in another passport.",
+    "Settle the refusal in the other passport with its approver (section 1).",
+    in_report="adverse",
+    rank=1,
 )
 FAILURE_ELSEWHERE = Code(
     "failure-elsewhere",
     "note",
     "Another passport of these weights holds a trusted signer's failing report, which this one "
     "lacks.",
+    "Resolve the failure in the other passport, and test again (section 1).",
+    in_report="adverse",
+    rank=2,
 )
 EVIDENCE_DROPPED = Code(
     "evidence-dropped",
@@ -50,15 +58,13 @@ def adverse_elsewhere(
         other = earlier.passport
         if case.inventory.differs_from(earlier.inventory):
             continue
+        elsewhere = f"is in {place.label}, not in this passport, so it does not count here."
         for one in other.endorsements:
             said = one.predicate.refusal
             if said and "approver" in one.signer.roles and one.digest not in known:
                 known.add(one.digest)
-                text = (
-                    f"{one.signer.label} refused these weights: {said.reason} That refusal is in "
-                    f"{place.label}, not in this passport, so it does not count here."
-                )
-                yield REFUSAL_ELSEWHERE(text)
+                text = f"{one.signer.label} refused these weights: {said.reason}"
+                yield REFUSAL_ELSEWHERE(f"{text} That refusal {elsewhere}", placeless=text)
         signers = {one.digest: one.signer for one in other.endorsements}
         for item in (one.item for one in assess(earlier, policy, at).judged):
             adverse = any(one.effect == "fail" and not one.waived for one in item.reasons)
@@ -67,10 +73,9 @@ def adverse_elsewhere(
                 known.add(item.canonical_sha256)
                 text = (
                     f"{signer.label} endorsed these weights with a failing {item.kind} report, "
-                    f"{item.file}: {item.reasons[0].message} That endorsement is in {place.label}, "
-                    "not in this passport, so it does not count here."
+                    f"{item.file}: {item.reasons[0].message}"
                 )
-                yield FAILURE_ELSEWHERE(text)
+                yield FAILURE_ELSEWHERE(f"{text} That endorsement {elsewhere}", placeless=text)
 
 
 def dropped(target: Path, draft: Passport, policy: Policy) -> Iterator[Reason]:

@@ -25,6 +25,7 @@ from attest.reporting.formats import cyclonedx, pdf
 from attest.reporting.formats.attachments import attachments
 from attest.reporting.formats.templating import Templates
 from attest.reporting.law.findings import Findings
+from attest.reporting.notices import Notice
 from attest.reporting.page import Given, commands, page_context
 from attest.signing.choosing import Key, open_key
 from attest.signing.key_file import Password
@@ -43,6 +44,7 @@ class Reported(Frozen):
     report_id: str
     verification: Verification
     ai_act: Findings
+    notices: tuple[Notice, ...] = ()
     notes: tuple[str, ...] = ()
 
 
@@ -162,6 +164,7 @@ def write_report(
         report_id=content.report_id,
         verification=content.verification.model_copy(update={"source": source}),
         ai_act=content.ai_act,
+        notices=content.notices,
         notes=tuple(notes),
     )
 
@@ -172,17 +175,16 @@ def _wherever_read(audited: Audit) -> tuple[Audit, list[str]]:
     The notes that this takes out are returned too.
     """
     result = audited.result
-    base = encodable(f"The base {audited.case.base and audited.case.base.place}: ")
-
-    def placeless(reason: Reason) -> Reason:
-        return reason.model_copy(update={"message": reason.message.replace(base, "The base: ")})
-
-    notes = list(map(placeless, result.coded_notes()))
+    # A note on another passport keeps its place, since the reader has to find that passport.
+    notes = [
+        note if CODES[note.code].in_report == "adverse" else note.without_place()
+        for note in audited.notes
+    ]
     apart = [note for note in notes if CODES[note.code].about_copy]
     update = {
         "source": None,
-        "reasons": tuple(map(placeless, result.reasons)),
-        "waived": tuple(map(placeless, result.waived)),
+        "reasons": tuple(map(Reason.without_place, result.reasons)),
+        "waived": tuple(map(Reason.without_place, result.waived)),
         **noted([note for note in notes if note not in apart]),
     }
     return replace(audited, result=result.model_copy(update=update)), [

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import IO
 
 from attest.core.common import limits
-from attest.core.common.codes import Code
+from attest.core.common.codes import Code, Reason
 from attest.core.common.errors import NotAuthentic
 from attest.core.decision.case import Case
 from attest.core.decision.judging import Judged
@@ -16,7 +16,10 @@ from attest.disk.settings import PolicyFile
 from attest.sources.source import Source
 
 WEIGHTS_NOT_CHECKED = Code(
-    "weights-not-checked", "note", "The weights were not checked (--skip-model)."
+    "weights-not-checked",
+    "note",
+    "The weights were not checked (--skip-model).",
+    in_report="restated",
 )
 
 
@@ -35,6 +38,12 @@ class Audit:
     def passport(self) -> Passport:
         """What was signed."""
         return self.case.passport
+
+    @property
+    def notes(self) -> list[Reason]:
+        """The result's notes. Unlike their texts, these can be given without their places."""
+        raised = {note.message: note for note in self.case.notes}
+        return [raised.get(note.message, note) for note in self.result.coded_notes()]
 
     def copy(self, name: str, target: IO[bytes]) -> None:
         """Write out a file of the passport. Raises if it is no longer as it was verified."""

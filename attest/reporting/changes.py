@@ -17,8 +17,8 @@ from attest.core.measure.baseline import REGRESSED, Figure
 from attest.core.measure.metric import Metric, as_share
 from attest.fleet.difference import Difference, FileChanges, Side, difference
 from attest.passports.audit import Audit
-from attest.reporting.law.support import reference
-from attest.reporting.ranking import ASIDE
+from attest.reporting.law.support import by_reference
+from attest.reporting.ranking import SET_ASIDE
 
 Outcome = Literal[
     "over-limit", "worse", "gone", "not-comparable", "changed", "new", "better", "same"
@@ -89,7 +89,7 @@ def _tier(move: Move) -> int:
 
 
 def _counts(item: Item) -> bool:
-    return item.standing not in ASIDE and item.binding != "mismatch"
+    return item.standing not in SET_ASIDE and item.binding != "mismatch"
 
 
 def _counted(judged: Sequence[Judged]) -> list[Judged]:
@@ -99,7 +99,8 @@ def _counted(judged: Sequence[Judged]) -> list[Judged]:
 
 def _verdicts(apart: Difference, judged: Sequence[Judged]) -> Iterator[tuple[float, Move]]:
     """Each with its weight. A verdict outweighs any figure, unless it is merely gone."""
-    refs = {(j.item.kind, j.item.file, j.item.verdict): reference(n) for n, j in enumerate(judged)}
+    items = by_reference(piece.item for piece in judged)
+    refs = {(item.kind, item.file, item.verdict): ref for ref, item in items.items()}
     for one in apart.evidence:
         before, after = one.before, one.after
         outcome: Outcome = "gone"
@@ -118,7 +119,7 @@ def _verdicts(apart: Difference, judged: Sequence[Judged]) -> Iterator[tuple[flo
 
 def _seen(judged: Sequence[Judged]) -> dict[tuple[str, str], list[_Seen]]:
     found: dict[tuple[str, str], list[_Seen]] = {}
-    for position, one in enumerate(judged):
+    for ref, one in by_reference(judged).items():
         item = one.item
         figures = list(one.record.figures()) or [
             Figure(name, value, True)
@@ -127,7 +128,7 @@ def _seen(judged: Sequence[Judged]) -> dict[tuple[str, str], list[_Seen]]:
         ]
         metrics = {score.name: score.metric for score in getattr(one.record, "scores", ())}
         for figure in figures if _counts(item) else ():
-            seen = _Seen(reference(position), figure, metrics.get(figure.name, ""))
+            seen = _Seen(ref, figure, metrics.get(figure.name, ""))
             found.setdefault((item.kind, plain(figure.name)), []).append(seen)
     return found
 
@@ -135,8 +136,8 @@ def _seen(judged: Sequence[Judged]) -> dict[tuple[str, str], list[_Seen]]:
 def _figures(then: Sequence[Judged], now: Sequence[Judged]) -> Iterator[tuple[float, Move]]:
     before, after = _seen(then), _seen(now)
     over = {
-        (one.item.kind, plain(reason.subject)): reference(position)
-        for position, one in enumerate(now)
+        (one.item.kind, plain(reason.subject)): ref
+        for ref, one in by_reference(now).items()
         for reason in one.item.reasons
         if reason.code == REGRESSED.name and _counts(one.item)
     }

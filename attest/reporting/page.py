@@ -1,4 +1,4 @@
-"""What the templates are given: the report, with long lists put in order and cut short."""
+"""What the templates are given: the report, with long lists put in order and cut to fit."""
 
 import shlex
 from collections import defaultdict
@@ -18,50 +18,61 @@ from attest.reporting import ranking, wording
 from attest.reporting.content import AuditReport
 from attest.reporting.formats.attachments import key_name
 from attest.reporting.law.accuracy import Comparison
-from attest.reporting.law.findings import GRADES, ArticleFinding, ProvisionFinding
-from attest.reporting.law.support import reference
-from attest.reporting.outlook import AGAINST, HOLLOW
+from attest.reporting.law.caveats import SERIOUS, Caveat
+from attest.reporting.law.findings import WORST_FIRST, ArticleFinding, ProvisionFinding
+from attest.reporting.law.support import by_reference
+from attest.reporting.notices import shown_as
 from attest.reporting.sections import section
 from attest.reporting.sections.elements import Section
-from attest.reporting.wording import width
 
 _MOST_SECTIONS = 24
 _MOST_INDEXED = 150
 _MOST_FILES = 12
-_MOST_GROUPS = 20
+_MOST_REASON_GROUPS = 20
 _MOST_MOVES = 25
 _OUTCOMES = ("worse", "differs", "not-measured", "better", "matches")
+
+# Page one's heights are in points, and follow report.css. `_FREE_HEIGHT` is what is left by the
+# masthead, the headings, the decision's fixed lines and the disclaimer.
+_FREE_HEIGHT = 520
+_ROW, _NOTICE, _LINE, _GAP = 14, 11.5, 12, 2
+_LINE_EMS = 55  # summary.html.j2 has the same width.
+_EVIDENCE_ROWS, _MOST_REASONS, _MOST_PEOPLE = 6, 3, 2
+
+# A command must fit the page's width, since a line that the page wraps could not be pasted.
+_COMMAND_COLUMNS, _VALUE_COLUMNS = 92, 56
 
 
 @dataclass(frozen=True, eq=False)
 class Cited:
-    """A piece of evidence under the name that the report cites it by."""
+    """A piece of evidence under the number that the report cites it by."""
 
     ref: str
     judged: Judged
     item: Item
     policy: Policy
     urgency: ranking.Urgency
-    # Its weightiest shortfall, by code.
-    shortfall: str | None
+    worst_caveat: Caveat | None
 
     @property
     def flags(self) -> list[str]:
-        """For page one, where a bare "Pass" would flatter it."""
-        short = wording.SHORTFALL.get(self.shortfall or "")
-        return wording.flags(self.item) or ([short] if short else [])
+        """The marks that go beside its verdict, where a bare "Pass" would mislead."""
+        caveat = self.worst_caveat
+        return wording.flags(self.item) or ([caveat.flag] if caveat and caveat.flag else [])
 
     @cached_property
     def reasons(self) -> list[Reason]:
+        """The reasons against it, most urgent first."""
         return sorted(self.item.reasons, key=self.urgency)
 
     @cached_property
     def section(self) -> Section:
+        """Its figures, charts and tables."""
         return section(self.judged.record, self.judged.item, self.policy)
 
 
 @dataclass(frozen=True)
-class Group:
+class ReasonGroup:
     """Reasons with one code and one remedy, worst first."""
 
     code: str
@@ -70,64 +81,69 @@ class Group:
 
 
 def page_context(content: AuditReport, audited: Audit, form: str) -> dict[str, object]:
-    result, passport = content.verification, audited.passport
+    """The variables of the templates, apart from the commands that check the report."""
+    result, passport, findings = content.verification, audited.passport, content.ai_act
     urgency = ranking.Urgency(audited.judged, content.policy)
-    codes = {ref: one.code for one in reversed(content.ai_act.shortfalls) for ref in one.evidence}
-    cited = [
-        Cited(
-            reference(position),
-            judged,
-            item,
-            content.policy,
-            urgency,
-            codes.get(reference(position)),
-        )
-        for position, (judged, item) in enumerate(zip(audited.judged, result.evidence, strict=True))
-    ]
-    by_ref = {one.ref: one for one in cited}
-    worst = [by_ref[ref] for ref, _ in ranking.evidence(audited.judged, content.ai_act)]
-    detailed = [one for one in worst if one.judged.record.measures]
-    in_detail = {one.ref for one in detailed[:_MOST_SECTIONS]}
-    indexed = {one.ref for one in worst[:_MOST_INDEXED]}
+    items, caveats = by_reference(result.evidence), findings.worst_caveats()
+    evidence = {
+        ref: Cited(ref, judged, items[ref], content.policy, urgency, caveats.get(ref))
+        for ref, judged in by_reference(audited.judged).items()
+    }
+    worst_first = [evidence[ref] for ref, _ in ranking.evidence(audited.judged, findings)]
+    measured = [cited for cited in worst_first if cited.judged.record.measures]
+    in_detail = {cited.ref for cited in measured[:_MOST_SECTIONS]}
+    indexed = {cited.ref for cited in worst_first[:_MOST_INDEXED]}
     files = passport.manifest.files
     by_risk = sorted(files, key=lambda path: (not runs_code(files[path].type), -files[path].size))
-    groups = _groups(sorted(result.reasons, key=urgency))
-    moves = (
-        [one for one in content.changes.moves if one.outcome != "same"] if content.changes else []
-    )
-    hollow = any(one.code in HOLLOW for one in content.ai_act.shortfalls)
-    hollow |= any(one.code in AGAINST for one in content.notices)
+    groups = _group_reasons(sorted(result.reasons, key=urgency))
+    all_moves = content.changes.moves if content.changes else ()
+    moves = [move for move in all_moves if move.outcome != "same"]
+    endorsements = result.endorsements
+    sign_offs = [endorsement for endorsement in endorsements if endorsement.sign_off]
+    refusals = [endorsement for endorsement in endorsements if endorsement.type == "refusal"]
     return {
         "format": form,
         "report": content,
         "result": result,
         "release": result.release,
-        "ai_act": content.ai_act,
+        "ai_act": findings,
         "title": " ".join(filter(None, (result.release.name, result.release.version))) or "Model",
-        "evidence": by_ref,
+        "evidence": evidence,
         "anchors": in_detail | indexed,
-        "worst_first": worst,
-        "sections": [one for one in cited if one.ref in in_detail],
-        "sections_left_out": len(detailed) - len(in_detail),
-        "index": [one for one in cited if one.ref in indexed],
-        "reasons": groups[:_MOST_GROUPS],
-        "first": first_page(content, _leading(groups)),
-        "qualified": bool(result.reasons or result.waived or hollow or not result.weights_checked),
-        "accuracy": sorted(content.ai_act.accuracy, key=_discrepancy),
+        "worst_first": worst_first,
+        "sections": [cited for ref, cited in evidence.items() if ref in in_detail],
+        "sections_left_out": len(measured) - len(in_detail),
+        "index": [cited for ref, cited in evidence.items() if ref in indexed],
+        "reasons": groups[:_MOST_REASON_GROUPS],
+        "first": _first_page(content, _leading_reasons(groups)),
+        "qualified": _is_qualified(content),
+        "accuracy": sorted(findings.accuracy, key=_discrepancy),
         "moves": moves[:_MOST_MOVES],
         "moves_left_out": max(0, len(moves) - _MOST_MOVES),
-        "reasons_left_out": sum(len(group.reasons) for group in groups[_MOST_GROUPS:]),
+        "reasons_left_out": sum(len(group.reasons) for group in groups[_MOST_REASON_GROUPS:]),
         "files": [(path, files[path]) for path in by_risk[:_MOST_FILES]],
-        "sign_offs": [one for one in result.endorsements if one.sign_off],
-        "approved": [one for one in result.endorsements if one.sign_off and one.counts],
-        "refusals": [one for one in result.endorsements if one.type == "refusal"],
-        "refused": [one for one in result.endorsements if one.type == "refusal" and one.counts],
-        "waivers": [one for one in result.endorsements if one.waiver],
-        "later": [one for one in result.endorsements if one.type == "evidence"],
-        "policy_rules": list(_rules(content.policy, result)),
+        "sign_offs": sign_offs,
+        "approved": [sign_off for sign_off in sign_offs if sign_off.counts],
+        "refusals": refusals,
+        "refused": [refusal for refusal in refusals if refusal.counts],
+        "waivers": [endorsement for endorsement in endorsements if endorsement.waiver],
+        "later": [endorsement for endorsement in endorsements if endorsement.type == "evidence"],
+        "policy_rules": list(_policy_rules(content.policy, result)),
         "policy_is_default": audited.policy.path is None,
         "signing_tool": passport.predicate.tool,
     }
+
+
+def _is_qualified(content: AuditReport) -> bool:
+    """Whether the release, if it is allowed, is drawn in amber and not in green."""
+    result = content.verification
+    return bool(
+        result.reasons
+        or result.waived
+        or not result.weights_checked
+        or shown_as("adverse", result.note_codes)
+        or any(shortfall.caveat in SERIOUS for shortfall in content.ai_act.shortfalls)
+    )
 
 
 def _discrepancy(row: Comparison) -> tuple[int, float]:
@@ -135,23 +151,14 @@ def _discrepancy(row: Comparison) -> tuple[int, float]:
     return _OUTCOMES.index(row.outcome), -apart / (abs(row.declared.value) or 1)
 
 
-def _leading(groups: Sequence[Group]) -> list[str]:
-    """For page one: each piece of evidence is heard once before any is heard twice."""
-    turns: dict[str | None, Iterator[int]] = defaultdict(count)
-    return [
-        f"First of {len(one.reasons):,} alike: " * (len(one.reasons) > 1) + one.reasons[0].message
-        for one in sorted(groups, key=lambda group: next(turns[group.reasons[0].evidence]))
-    ]
-
-
-def _groups(reasons: Sequence[Reason]) -> list[Group]:
+def _group_reasons(reasons: Sequence[Reason]) -> list[ReasonGroup]:
     grouped: dict[tuple[str, str], list[Reason]] = {}
     for reason in reasons:
         grouped.setdefault((reason.code, reason.remedy), []).append(reason)
-    return [Group(code, remedy, own) for (code, remedy), own in grouped.items()]
+    return [ReasonGroup(code, remedy, alike) for (code, remedy), alike in grouped.items()]
 
 
-def _rules(policy: Policy, result: Verification) -> Iterator[tuple[str, str]]:
+def _policy_rules(policy: Policy, result: Verification) -> Iterator[tuple[str, str]]:
     """The policy in words. Settings that are not in use and decide nothing are left out."""
     yield "Required evidence", ", ".join(result.required) or "none"
     in_use = {*result.required, *(item.kind for item in result.evidence)}
@@ -178,15 +185,10 @@ def _rules(policy: Policy, result: Verification) -> Iterator[tuple[str, str]]:
     yield from ((name, value) for name, value in optional.items() if value)
 
 
-# What the masthead, the headings, the decision's fixed lines and the disclaimer leave.
-_FREE = 520
-_ROW, _NOTICE, _LINE, _GAP = 14, 11.5, 12, 2
-_ONE_LINE = 55  # In ems, as in the template.
-_EVIDENCE_ROWS, _MOST_REASONS, _MOST_PEOPLE = 6, 3, 2
-
-
 @dataclass(frozen=True)
 class FirstPage:
+    """What page one has room for. `people` and `evidence` are numbers of rows."""
+
     reasons: Sequence[str]
     people: int
     evidence: int
@@ -194,19 +196,25 @@ class FirstPage:
     articles: Sequence[tuple[ArticleFinding, Sequence[ProvisionFinding], int]]
 
 
-def _height(text: str) -> int:
-    return _GAP + _LINE * (1 if width(text[:200]) <= _ONE_LINE else 2)
+def _leading_reasons(groups: Sequence[ReasonGroup]) -> list[str]:
+    """A line for each group. Every piece of evidence gets one before any gets a second."""
+    turns: dict[str | None, Iterator[int]] = defaultdict(count)
+    lines = []
+    for group in sorted(groups, key=lambda group: next(turns[group.reasons[0].evidence])):
+        lead = f"First of {len(group.reasons):,} alike: " if len(group.reasons) > 1 else ""
+        lines.append(lead + group.reasons[0].message)
+    return lines
 
 
-def first_page(report: AuditReport, reasons: Sequence[str]) -> FirstPage:
-    """Notices always fit. Reasons, evidence and provisions share the rest, each worst first."""
+def _first_page(report: AuditReport, reasons: Sequence[str]) -> FirstPage:
+    """Share out page one. Notices always fit, and reasons, evidence and provisions get the rest."""
     result, articles = report.verification, report.ai_act.articles
-    counted = [one for one in result.endorsements if one.counts]
-    approvals = sum(one.sign_off is not None for one in counted)
-    refused = any(one.type == "refusal" for one in counted)
+    counted = [endorsement for endorsement in result.endorsements if endorsement.counts]
+    approvals = sum(endorsement.sign_off is not None for endorsement in counted)
+    refused = any(endorsement.type == "refusal" for endorsement in counted)
     people = _MOST_PEOPLE if len(report.notices) < 12 else 1
-    fixed = 5 + max(1, min(approvals, people)) + refused + bool(report.changes) + len(articles)
-    free = _FREE - _NOTICE * len(report.notices) - _ROW * fixed
+    fixed_rows = 5 + max(1, min(approvals, people)) + refused + bool(report.changes) + len(articles)
+    free = _FREE_HEIGHT - _NOTICE * len(report.notices) - _ROW * fixed_rows
     free -= _height(f"Weakest evidence: {report.weakest.text}")
     free -= _height(f"Next step: {report.next_step}")
 
@@ -217,33 +225,34 @@ def first_page(report: AuditReport, reasons: Sequence[str]) -> FirstPage:
             free -= _height(f"1. {reason}")
 
     rows, items = int(free // _ROW), max(1, len(result.evidence))
-    due = [p for one in articles for p in one.provisions if p.parts and p.grade != "not-applicable"]
-    evidence = max(1, min(items, rows, max(_EVIDENCE_ROWS, rows - len(due))))
-    worst = sorted(due, key=lambda p: list(GRADES).index(p.grade))
-    kept, left_out = ({p.id for p in part} for part in (worst[: max(0, rows - evidence)], worst))
-    left_out -= kept
+    due = [p for p in report.ai_act.provisions if p.parts and p.grade != "not-applicable"]
+    due.sort(key=lambda provision: WORST_FIRST.index(provision.grade))
+    evidence_rows = max(1, min(items, rows, max(_EVIDENCE_ROWS, rows - len(due))))
+    provision_rows = max(0, rows - evidence_rows)
+    kept = {provision.id for provision in due[:provision_rows]}
+    left_out = {provision.id for provision in due[provision_rows:]}
     return FirstPage(
         reasons=shown,
         people=people,
-        evidence=evidence - (evidence < items),  # One row counts the rest.
+        evidence=evidence_rows - (evidence_rows < items),  # One row counts the rest.
         articles=[
             (
-                one,
-                [p for p in one.provisions if p.id in kept],
-                sum(p.id in left_out for p in one.provisions),
+                article,
+                [provision for provision in article.provisions if provision.id in kept],
+                sum(provision.id in left_out for provision in article.provisions),
             )
-            for one in articles
+            for article in articles
         ],
     )
 
 
-# A line that the page wraps could not be pasted.
-_COLUMNS, _PIECE = 92, 56
+def _height(text: str) -> int:
+    return _GAP + _LINE * (1 if wording.width(text[:200]) <= _LINE_EMS else 2)
 
 
 @dataclass(frozen=True)
 class Given:
-    """What a report was made with, where its verification does not tell."""
+    """The options that a report was made with, as far as its verification does not show them."""
 
     keys: Sequence[str]
     identities: Sequence[tuple[str, str]]
@@ -255,20 +264,24 @@ class Given:
 
 
 def commands(result: Verification, given: Given, form: str) -> dict[str, list[str]]:
-    """Each as its lines. Capitals stand for the reader's own files."""
+    """The lines of the commands that verify a release and make its report `again`.
+
+    Words in capitals stand for the reader's own files.
+    """
     withheld = [item.withheld for item in result.evidence]
     shared = ["--passport " + ("REPORT.pdf" if form == "pdf" else "PASSPORT")]
-    shared += [*_trust(result, given), _flag("--stage", result.stage), *_relatives(result)]
+    shared += [*_trust_flags(result, given), _flag("--stage", result.stage)]
+    shared += _lineage_flags(result)
     shared += ["--allow-missing"] * given.allow_missing
     shared += ["--allow-withheld"] * (form != "pdf" and any(withheld))
     again = ["attest report", "MODEL" if result.weights_checked else "--skip-model", *shared]
     again += ["--withhold-originals"] * (form == "pdf" and set(withheld) == {True})
     again += ["--templates TEMPLATES"] * given.templates
     again += [f"--at {result.at.isoformat()}", f"--out again.{form}"]
-    return {"verify": _lines(["attest verify MODEL", *shared]), "again": _lines(again)}
+    return {"verify": _wrap(["attest verify MODEL", *shared]), "again": _wrap(again)}
 
 
-def _trust(result: Verification, given: Given) -> Iterator[str]:
+def _trust_flags(result: Verification, given: Given) -> Iterator[str]:
     for key in sorted(given.keys):
         yield "--key " + ("SIGNER.pub" if key == result.signer.key else key_name(key))
     for identity, issuer in given.identities:
@@ -278,7 +291,7 @@ def _trust(result: Verification, given: Given) -> Iterator[str]:
     yield from ["--tsa-root TSA.pem"] * given.tsa_root
 
 
-def _relatives(result: Verification) -> Iterator[str]:
+def _lineage_flags(result: Verification) -> Iterator[str]:
     if result.lineage and result.lineage.checked:
         yield "--parent PARENT"
         yield from ["--parent-model PARENT_MODEL"] * result.lineage.files_checked
@@ -287,14 +300,15 @@ def _relatives(result: Verification) -> Iterator[str]:
 
 
 def _flag(name: str, value: str) -> str:
-    """A long value goes on at the very start of the next line, where a shell joins it up."""
-    pieces = [shlex.quote(value[at : at + _PIECE]) for at in range(0, len(value), _PIECE)]
+    """A long value continues at the very start of the next line, so that a shell joins it up."""
+    starts = range(0, len(value), _VALUE_COLUMNS)
+    pieces = [shlex.quote(value[start : start + _VALUE_COLUMNS]) for start in starts]
     return name + ("=" if value.startswith("-") else " ") + "\\\n".join(pieces)
 
 
-def _lines(words: Sequence[str]) -> list[str]:
+def _wrap(words: Sequence[str]) -> list[str]:
     text = words[0]
     for word in words[1:]:
-        fits = len(text.rpartition("\n")[2]) + len(word) < _COLUMNS
+        fits = len(text.rpartition("\n")[2]) + len(word) < _COMMAND_COLUMNS
         text += f" {word}" if fits else f" \\\n  {word}"
     return text.split("\n")

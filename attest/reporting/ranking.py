@@ -1,30 +1,54 @@
-"""Worst first: the order of every list that a report may cut short."""
+"""Worst first: the order of the reasons, evidence, scores and groups that a report may cut."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from attest.core.common.base import Frozen, rank
 from attest.core.common.codes import Reason
 from attest.core.decision.judging import Judged
 from attest.core.decision.results import Item
-from attest.core.evidence.kinds.evaluation import OUTSIDE, Evaluation, EvaluationRules, Score
-from attest.core.evidence.kinds.evaluation.groups import Family, family, spreads, worst_first
-from attest.core.evidence.kinds.evaluation.groups import Judged as Scored
+from attest.core.evidence.kinds.evaluation import (
+    OUTSIDE,
+    Evaluation,
+    EvaluationRules,
+    Score,
+    groups,
+)
+from attest.core.evidence.kinds.evaluation.thresholds import Threshold
 from attest.core.evidence.policy import Policy
 from attest.core.measure.baseline import REGRESSED
 from attest.core.measure.metric import Metric
+from attest.reporting.law.caveats import CAVEATS
 from attest.reporting.law.findings import Findings
-from attest.reporting.law.support import reference
+from attest.reporting.law.support import by_reference
 
-ASIDE = ("untrusted", "superseded")
+# Scores, each with the thresholds that apply to it.
+Scored = Sequence[tuple[Score, Sequence[Threshold]]]
+
+# The standings of evidence that counts neither for a release nor against it.
+SET_ASIDE = ("untrusted", "superseded")
 _EFFECTS = ("fail", "deny", "inconclusive")
 _VERDICTS = ("fail", "inconclusive", "waived")
 
 
-def missed(item: Item, under: Scored) -> set[str]:
-    """The scores that are outside a limit of the policy."""
-    names = {one.subject for one in item.reasons if one.code in (OUTSIDE.name, REGRESSED.name)}
-    return names | {one.ends[0].name for one in spreads(under) if one.ends and one.too_wide()}
+class Ranked(NamedTuple):
+    """An evaluation's scores, worst first, and the names of those that miss a limit."""
+
+    scored: Scored
+    missed: set[str]
+
+
+def scores(record: Evaluation, item: Item, policy: Policy) -> Ranked:
+    """Rank an evaluation's scores under the policy's thresholds."""
+    rules = EvaluationRules.of(policy)
+    # This first order stands where a metric has no scale to go by, as perplexity has none.
+    scored = [(score, rules.applying_to(score)) for score in sorted(record.scores, key=_goodness)]
+    missed = {r.subject for r in item.reasons if r.code in (OUTSIDE.name, REGRESSED.name)}
+    for spread in groups.spreads(scored):
+        if spread.ends and spread.too_wide():
+            missed.add(spread.ends[0].name)
+    return Ranked(groups.worst_first(scored, missed), missed)
 
 
 def _goodness(score: Score) -> float:
@@ -33,56 +57,56 @@ def _goodness(score: Score) -> float:
     return (score.value or 0) * (1 if higher else -1)
 
 
-def scores(record: Evaluation, item: Item, policy: Policy) -> tuple[Scored, set[str]]:
-    """An evaluation's scores, each with its thresholds, and the names of those that miss one."""
-    rules = EvaluationRules.of(policy)
-    # This order stands where a metric has no scale to go by, as perplexity has none.
-    under = [(one, rules.applying_to(one)) for one in sorted(record.scores, key=_goodness)]
-    misses = missed(item, under)
-    return worst_first(under, misses), misses
+def limits(thresholds: Iterable[Threshold]) -> tuple[float, ...]:
+    """Every floor and ceiling that these thresholds set."""
+    return tuple(end for rule in thresholds for end in (rule.min, rule.max) if end is not None)
 
 
 class Urgency:
-    """Orders reasons: failures first, findings by severity, and scores from the worst."""
+    """A sort key for reasons: failures first, findings by severity, and scores from the worst."""
 
     def __init__(self, judged: Iterable[Judged], policy: Policy) -> None:
         self._places: Mapping[tuple[str | None, str], int] = {
-            (one.item.canonical_sha256, score.name): place
-            for one in judged
-            if isinstance(one.record, Evaluation) and len(one.item.reasons) > 1
-            for place, (score, _) in enumerate(scores(one.record, one.item, policy)[0])
+            (piece.item.canonical_sha256, score.name): place
+            for piece in judged
+            if isinstance(piece.record, Evaluation) and len(piece.item.reasons) > 1
+            for place, (score, _) in enumerate(scores(piece.record, piece.item, policy).scored)
         }
 
     def __call__(self, reason: Reason) -> tuple[int, ...]:
+        """The key, which is least for the most urgent reason."""
         effect = _EFFECTS.index(reason.effect) if reason.effect in _EFFECTS else len(_EFFECTS)
         place = self._places.get((reason.evidence, reason.subject), 0)
         return reason.waived, effect, -rank(reason.severity), place
 
 
 def evidence(judged: Sequence[Judged], findings: Findings) -> list[tuple[str, Judged]]:
-    """What blocks release, what was waived, what falls short, and what is least surely tied."""
-    shortfalls = findings.shortfalls
-    doubts = {ref: n for n, one in reversed([*enumerate(shortfalls)]) for ref in one.evidence}
+    """Order evidence: what blocks release, is waived, falls short, or is least surely tied."""
+    order = list(CAVEATS.values())
+    caveat_places = {ref: order.index(caveat) for ref, caveat in findings.worst_caveats().items()}
 
-    def place(pair: tuple[str, Judged]) -> tuple[int, ...]:
-        ref, item = pair[0], pair[1].item
+    def place(cited: tuple[str, Judged]) -> tuple[int, ...]:
+        ref, piece = cited
+        item = piece.item
         verdict = "waived" if item.standing == "waived" else item.verdict
-        if verdict in _VERDICTS:  # Among these, the order is that of the reasons.
-            return item.standing in ASIDE, _VERDICTS.index(verdict)
+        if verdict in _VERDICTS:  # These keep the order in which their reasons are listed.
+            return item.standing in SET_ASIDE, _VERDICTS.index(verdict)
         return (
-            item.standing in ASIDE,
+            item.standing in SET_ASIDE,
             len(_VERDICTS),
-            doubts.get(ref, len(shortfalls)),
-            not pair[1].record.measures,
+            caveat_places.get(ref, len(order)),
+            not piece.record.measures,
             item.verdict == "pass",
             not item.warnings,
             ref not in findings.tied.declared,
         )
 
-    return sorted(((reference(n), one) for n, one in enumerate(judged)), key=place)
+    return sorted(by_reference(judged).items(), key=place)
 
 
 class GroupScore(Frozen):
+    """One group's result on a metric."""
+
     group: str
     value: float | None
     interval: tuple[float, float] | None
@@ -99,54 +123,56 @@ class ByGroup(Frozen):
     by: str
     dataset: str | None
     overall: float | None
-    # From the best measured group to the worst.
+    # The distance from the best measured group to the worst.
     gap: float | None
     groups: tuple[GroupScore, ...]
 
     @property
     def title(self) -> str:
+        """What was measured and how it was divided, for a caption."""
         return f"{self.measure} by {self.by}" + (f" on {self.dataset}" if self.dataset else "")
 
 
-def by_group(scored: Scored, missed: Collection[str]) -> list[ByGroup]:
-    """`scored` is worst first, and the divisions keep the order of their worst members."""
-    overall = {(one.measure, one.dataset): one.value for one, _ in scored if not one.group}
-    families: dict[Family, list[Score]] = defaultdict(list)
-    limits = {}
-    for score, own in scored:
+def by_group(ranked: Ranked) -> list[ByGroup]:
+    """Set each metric's groups side by side. Divisions keep the order of their worst groups."""
+    overall = {}
+    families: dict[groups.Family, list[tuple[Score, Sequence[Threshold]]]] = defaultdict(list)
+    for score, thresholds in ranked.scored:
         if score.group:
-            families[family(score)].append(score)
-            limits[id(score)] = own
-    found = []
-    for (measure, dataset, by), members in families.items():
-        # By value alone: a group with no threshold may be worse off than one with.
-        directed = [one for score in members for one in limits[id(score)]][:1]
-        ordered = [score for score, _ in worst_first([(s, directed) for s in members], ())]
-        values = [score.value for score in ordered if score.value is not None]
-        groups = tuple(
-            GroupScore(
-                group=score.group or "",
-                value=score.value,
-                interval=score.interval,
-                samples=score.samples,
-                outside=score.name in missed,
-                limits=tuple(
-                    end
-                    for one in limits[id(score)]
-                    for end in (one.min, one.max)
-                    if end is not None
-                ),
-            )
-            for score in ordered
-        )
-        found.append(
+            families[groups.family(score)].append((score, thresholds))
+        else:
+            overall[score.measure, score.dataset] = score.value
+    divisions = []
+    for (measure, dataset, attributes), members in families.items():
+        results = _group_scores(members, ranked.missed)
+        values = [result.value for result in results if result.value is not None]
+        divisions.append(
             ByGroup(
                 measure=measure,
-                by=by or "group",
+                by=attributes or "group",
                 dataset=dataset,
                 overall=overall.get((measure, dataset)),
                 gap=abs(values[-1] - values[0]) if len(values) > 1 else None,
-                groups=groups,
+                groups=results,
             )
         )
-    return found
+    return divisions
+
+
+def _group_scores(members: Scored, missed: set[str]) -> tuple[GroupScore, ...]:
+    # A group with no threshold may be worse off than a group with one. So all are ordered by
+    # value under the same threshold, which only says which direction is good.
+    direction = [threshold for _, thresholds in members for threshold in thresholds][:1]
+    ordered = groups.worst_first([(score, direction) for score, _ in members], ())
+    own_limits = {id(score): limits(thresholds) for score, thresholds in members}
+    return tuple(
+        GroupScore(
+            group=score.group or "",
+            value=score.value,
+            interval=score.interval,
+            samples=score.samples,
+            outside=score.name in missed,
+            limits=own_limits[id(score)],
+        )
+        for score, _ in ordered
+    )

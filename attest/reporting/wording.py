@@ -1,4 +1,4 @@
-"""Plain words for attest's terms. Templates reach this module as `words`."""
+"""Plain words for attest's terms, and text cut to a width. Templates know this as `words`."""
 
 import unicodedata
 
@@ -7,9 +7,27 @@ from attest.core.decision.results import Item, Verification
 from attest.core.evidence.record import Record, record_type
 from attest.fleet.difference import FileChanges, Side
 from attest.reporting.changes import Move
-from attest.reporting.law.findings import GRADE_MEANING, GRADES, Findings
+from attest.reporting.law.findings import WORST_FIRST, Findings, Grade
 
-STATUS, STATUS_MEANING = GRADES, GRADE_MEANING
+GRADE: dict[Grade, str] = {
+    "adverse": "Adverse",
+    "missing": "Missing",
+    "stale": "Stale",
+    "partial": "Partial",
+    "document-only": "Document only",
+    "evidence-present": "Evidence present",
+    "not-applicable": "Not applicable",
+}
+GRADE_MEANING: dict[Grade, str] = {
+    "adverse": "Evidence counts against it, whether or not the failure was waived.",
+    "missing": "Nothing supports it, or an essential part is absent.",
+    "stale": "The evidence that would support it is older than the policy allows.",
+    "partial": "A part is not covered, or the tests are too weak to rely on.",
+    "document-only": "It rests on documents, which attest does not read.",
+    "evidence-present": "Every part is covered, by tests that could have failed wherever a test "
+    "is possible. This never means that the duty is met.",
+    "not-applicable": "It asks nothing of this release, by its terms or on the signer's word.",
+}
 VERDICT_MEANING = {
     "pass": "Measured, and within the policy.",
     "fail": "Measured and outside the policy, or at odds with its own numbers.",
@@ -57,15 +75,6 @@ CLASSIFICATION = {
     "gpai": "General-purpose model",
     "none": "Neither high-risk nor general-purpose",
 }
-SHORTFALL = {
-    "other-model": "another model",
-    "stand-in": "stand-in",
-    "mostly-defeated": "mostly defeated",
-    "no-limit": "could not fail",
-    "too-small": "too small to tell",
-    "short-document": "nearly empty",
-    "placeholder": "filler text",
-}
 # What became of a result since the baseline, and the mark that it is drawn with.
 MOVE = {
     "over-limit": ("Over the limit", "fail"),
@@ -88,9 +97,11 @@ def short_citation(provision: str) -> str:
 
 
 def tally(findings: Findings) -> str:
-    """How many provisions have each status. These are counts, and never make a score."""
-    grades = [one.grade for one in findings.provisions if one.grade != "not-applicable"]
-    counts = [f"{grades.count(one)} {GRADES[one].lower()}" for one in GRADES if one in grades]
+    """How many provisions have each grade. These are counts, and never make a score."""
+    grades = [p.grade for p in findings.provisions if p.grade != "not-applicable"]
+    counts = [
+        f"{grades.count(grade)} {GRADE[grade].lower()}" for grade in WORST_FIRST if grade in grades
+    ]
     return ", ".join(counts) or "none applies, on the signer's declaration"
 
 

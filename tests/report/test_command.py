@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import attest
-from tests.report.releases import AT, FORMATS, pages, run, sign, text_of, written
+from tests.report.releases import AT, FORMATS, content, pages, run, sign, text_of, written
 from tests.signing.standins_sigstore import IDENTITY
 from tests.support import ROOT, cli, reward, spawn, tool
 
@@ -159,3 +160,21 @@ def test_the_sample_release_is_allowed_and_labelled(tmp_path):
     first = pages(tmp_path / "out/report.pdf")[0]
     assert "ALLOWED for production" in first and "Sample data, not measurements" in first
     assert "…" not in first
+
+
+def test_a_report_is_the_same_wherever_the_base_lies(ws):
+    ws.write("model/README.md", "# Base")
+    ws.write("model/model.safetensors.index.json", '{"weight_map": {"w": "absent.safetensors"}}')
+    ws.sign()
+    base = shutil.copytree(ws.model, ws.root / "base")
+    (base / "README.md").unlink()
+    ws.sign("--force", "--parent", base)
+    here, there = (
+        content(ws, "--parent", place, "--allow-missing")
+        for place in (base, shutil.copytree(base, ws.root / "elsewhere"))
+    )
+    assert here == there
+    result = here["verification"]
+    assert any(reason["message"].startswith("The base: ") for reason in result["reasons"])
+    assert result["notes"][result["note_codes"].index("base-files-missing")][:10] == "The base: "
+    assert {"code": "noted", "text": "Noted in section 1: absent base files."} in here["notices"]

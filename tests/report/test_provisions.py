@@ -16,6 +16,7 @@ from attest.core.evidence import kinds
 from attest.core.evidence.registry import KINDS
 from attest.core.formats.release_file import Provision, ReleaseFile
 from attest.reporting.law.ai_act import load_law
+from attest.reporting.law.caveats import CAVEATS
 from tests.plans.builders import plan_result
 from tests.report.releases import (
     BOTH,
@@ -90,6 +91,10 @@ def test_the_map_places_every_kind_and_names_only_real_reasons():
     assert {k for row in law.technical_file for k in row.kinds} == set(KINDS) - {"document"}
     named = {code for duty in DUTIES.values() for part in duty.parts for code in part.findings}
     assert named and named | law.incomplete.keys() <= {*CODES, HIDDEN_CODE.name}
+
+
+def test_every_caveat_of_the_catalogue_has_a_place_in_the_order():
+    assert CAVEATS.keys() == {code.name for code in CODES.values() if code.in_report == "caveat"}
 
 
 def test_every_grade_appears_with_its_limit_and_next_step(ws):

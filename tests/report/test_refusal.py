@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from attest.core.formats.endorsement import says_no
-from tests.report.releases import signer, text_of, written
+from tests.report.releases import content, signer, text_of, written
 from tests.support import cli, finding, scan
 
 REFUSE = ("--refuse", "Test Approver", "--role", "Risk", "--reason", "Recall is too low.")
@@ -66,6 +66,17 @@ def test_signing_again_does_not_bury_a_refusal(ws, risk):
     assert 'class="decision qualified"' in page and "Settle the refusal" in page
     assert "In another passport" in page and "refused these weights" in page
     assert "In another passport" not in written(ws, "html").read_text()
+
+
+def test_the_notice_of_a_refusal_elsewhere_leaves_the_path_to_the_note(ws, risk):
+    ws.model = ws.model.rename(ws.root / "This or That model")
+    ws.endorse(*REFUSE, key=risk[0])
+    ws.sign("--force")
+    report = content(ws, policy=risk[1])
+    notice, verification = report["notices"][0], report["verification"]
+    assert notice["code"] == "refusal-elsewhere"
+    assert notice["text"].endswith("refused these weights: Recall is too low.")
+    assert "That model" in verification["notes"][verification["note_codes"].index(notice["code"])]
 
 
 def test_signing_again_does_not_bury_a_failure(ws):

@@ -7,10 +7,23 @@ A code is declared beside the rule that raises it, with its effect and its wordi
 from dataclasses import dataclass
 from typing import Literal
 
+from pydantic import Field
+
 from attest.core.common.base import Frozen, Severity
 
 # A warning concerns one piece of evidence, and a note the release or the command. Neither denies.
 Effect = Literal["fail", "inconclusive", "deny", "warning", "invalid", "error", "note"]
+# How the audit report shows a code.
+InReport = Literal[
+    "listed",  # With the other reasons, warnings or notes.
+    "restated",  # Not as a note, since the report says the same in its own words.
+    "doubt",  # As a note, and in `brief` on a line of page one that all such notes share.
+    "adverse",  # As a note and a notice. The decision is amber, and `remedy` is the next step.
+    # Only the report raises these three: on the release, on a piece of evidence, on a provision.
+    "notice",
+    "caveat",
+    "qualifier",
+]
 
 
 class Reason(Frozen):
@@ -28,10 +41,19 @@ class Reason(Frozen):
     waived: bool = False
     # For a scanner's finding that has a rating.
     severity: Severity | None = None
+    # The message without the path or URL that it names, where a report has to leave that out.
+    placeless: str = Field(default="", exclude=True, repr=False)
 
-    def about(self, whose: str) -> "Reason":
-        """The same reason, with a message that opens by naming what it concerns."""
-        return self.model_copy(update={"message": encodable(f"{whose}: {self.message}")})
+    def about(self, whose: str, place: str = "") -> "Reason":
+        """The same reason, with a message that opens by naming what it concerns, and where."""
+        opening = f"{whose} {place}" if place else whose
+        message = encodable(f"{opening}: {self.message}")
+        placeless = encodable(f"{whose}: {self.message}") if place else ""
+        return self.model_copy(update={"message": message, "placeless": placeless})
+
+    def without_place(self) -> "Reason":
+        """The same reason, with a message that does not depend on where the files lie."""
+        return self.model_copy(update={"message": self.placeless or self.message, "placeless": ""})
 
 
 def encodable(text: str) -> str:
@@ -55,6 +77,11 @@ class Code:
     voids: bool = False
     # Set on a note about the copy that was read. A report, which is about the release, omits it.
     about_copy: bool = False
+    in_report: InReport = "listed"
+    # A few words that stand for it where a report has no room for a sentence.
+    brief: str = ""
+    # Page one gives doubts, and adverse notes, from the lowest rank to the highest.
+    rank: int = 0
 
     def __post_init__(self) -> None:
         if CODES.setdefault(self.name, self) != self:
@@ -71,6 +98,7 @@ class Code:
         subject: str = "",
         remedy: str | None = None,
         severity: Severity | None = None,
+        placeless: str = "",
     ) -> Reason:
         """A reason with this code. The message and the remedy default to the code's own."""
         return Reason(
@@ -80,4 +108,5 @@ class Code:
             effect=self.effect,
             subject=encodable(subject),
             severity=severity,
+            placeless=encodable(placeless),
         )

@@ -55,6 +55,9 @@ SETTINGS_UNUSED = Code(
     "settings-unused",
     "note",
     "A policy table that only restates defaults, or `[suppliers]`, had no evidence to apply to.",
+    in_report="doubt",
+    brief="policy settings that checked nothing",
+    rank=4,
 )
 
 
@@ -82,32 +85,52 @@ OTHER_NAME = Code(
     "with its --name.",
 )
 BASELINE_NAMED_OTHERWISE = Code(
-    "baseline-named-otherwise", "note", "The baseline has another name, and is not the parent."
+    "baseline-named-otherwise",
+    "note",
+    "The baseline has another name, and is not the parent.",
+    in_report="doubt",
+    brief="a baseline of another name",
+    rank=6,
 )
 FIRST_RELEASE = Code(
     "first-release", "note", "--baseline none was given, so the release was compared with nothing."
 )
 BASELINE_SAME_WEIGHTS = Code(
-    "baseline-same-weights", "note", "The baseline has the same weights as this release."
+    "baseline-same-weights",
+    "note",
+    "The baseline has the same weights as this release.",
+    in_report="doubt",
+    brief="a baseline with these weights",
+    rank=7,
 )
 JUDGED_EARLIER = Code(
     "judged-earlier",
     "note",
     "`--at` is over an hour before the latest signature, and all that is in the passport still "
     "counts.",
+    in_report="doubt",
+    brief="judged as of an earlier time",
+    rank=2,
 )
 NO_REWARD_TRAINING = Code(
     "no-reward-training",
     "note",
     "The signer declared that no reward trained the model, which nothing checks.",
+    in_report="restated",
 )
 CODE_UNSCANNED = Code(
     "code-unscanned",
     "note",
     "Some files can run code, there is no scan, and the policy requires none.",
+    in_report="doubt",
+    brief="unscanned code",
+    rank=1,
 )
 WITHHELD = Code(
-    "withheld", "note", "Some originals are absent, and were judged from their signed records."
+    "withheld",
+    "note",
+    "Some originals are absent, and were judged from their signed records.",
+    in_report="restated",
 )
 TIMESTAMP_UNCHECKED = Code(
     "timestamp-unchecked",

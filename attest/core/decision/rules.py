@@ -80,7 +80,7 @@ def model_is_whole(review: Review) -> Iterator[Reason]:
     yield from (reason_for(flaw) for flaw in review.case.inventory.flaws if not flaw.is_code)
     if base := review.case.base:
         flaws = (flaw for flaw in base.extent.inventory.flaws if not flaw.is_code)
-        yield from (reason_for(flaw).about(f"The base {base.place}") for flaw in flaws)
+        yield from (reason_for(flaw).about("The base", base.place) for flaw in flaws)
 
 
 def limited_kinds_are_present(review: Review) -> Iterator[Reason]:

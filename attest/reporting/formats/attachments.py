@@ -18,7 +18,7 @@ from attest.core.common.text import shorten
 from attest.disk.passport_layout import ENDORSEMENTS
 from attest.disk.reading import read_bytes
 from attest.passports.audit import Audit
-from attest.reporting.law.support import reference
+from attest.reporting.law.support import by_reference
 from attest.sources.archive import ATTACHMENT_NAME, ORIGINAL, ORIGINAL_AT, ROOT
 
 POLICY_NAME = "reference-policy.toml"
@@ -82,10 +82,10 @@ def _pack(audited: Audit, names: Collection[str]) -> bytes:
 def _originals(audited: Audit, digests: Mapping[str, str]) -> Iterator[tuple[str, Attached]]:
     """Smallest first, each with its path in the passport."""
     names: dict[str, str] = {}
-    for position, item in enumerate(audited.result.evidence):
+    for ref, item in by_reference(audited.result.evidence).items():
         folder = f"{ENDORSEMENTS}/{item.endorsement}/" if item.endorsement else ""
         if (path := f"{folder}evidence/{item.sha256}") in digests:
-            names.setdefault(path, f"{reference(position)}-{_plain(item.file)}")
+            names.setdefault(path, f"{ref}-{_plain(item.file)}")
     size, total = audited.source.size, 0
     for path in sorted(names, key=size):
         if (total := total + size(path)) > _NAMED_BYTES:

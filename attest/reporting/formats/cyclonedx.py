@@ -6,6 +6,7 @@ CycloneDX can carry a conformance score. None is written, since attest does not 
 import heapq
 import uuid
 from collections.abc import Iterator, Sequence
+from itertools import starmap
 
 from attest.core.common.base import sha256
 from attest.core.common.text import printable, shorten, some
@@ -16,8 +17,9 @@ from attest.core.evidence.kinds.evaluation import Evaluation
 from attest.core.formats.manifest import Manifest
 from attest.reporting import wording
 from attest.reporting.content import AuditReport
-from attest.reporting.law.findings import GRADES, SUPPORTED, ProvisionFinding
-from attest.reporting.law.support import reference
+from attest.reporting.law.caveats import NOT_THIS_MODEL
+from attest.reporting.law.findings import SUPPORTED, ProvisionFinding
+from attest.reporting.law.support import by_reference
 
 Node = dict[str, object]
 
@@ -67,7 +69,7 @@ def export(content: AuditReport, judged: Sequence[Judged], manifest: Manifest) -
                 }
             ],
             "claims": [_claim(provision) for provision in provisions if _side(provision)],
-            "evidence": [_evidence(reference(n), item) for n, item in enumerate(result.evidence)],
+            "evidence": list(starmap(_evidence, by_reference(result.evidence).items())),
         },
     }
 
@@ -109,8 +111,8 @@ def _files(manifest: Manifest) -> list[Node]:
 
 def _metrics(content: AuditReport, judged: Sequence[Judged]) -> list[Node]:
     """A model card has no room for caveats, so only whole, trusted, real measurements go in."""
-    unreal = [one for one in content.ai_act.shortfalls if one.code in ("other-model", "stand-in")]
-    left_out = {name for one in unreal for name in one.evidence}
+    unreal = [line for line in content.ai_act.shortfalls if line.caveat in NOT_THIS_MODEL]
+    left_out = {ref for line in unreal for ref in line.evidence}
     return [
         _given(
             type=score.metric_names[-1],
@@ -119,11 +121,11 @@ def _metrics(content: AuditReport, judged: Sequence[Judged]) -> list[Node]:
             confidenceInterval=score.interval
             and {"lowerBound": repr(score.interval[0]), "upperBound": repr(score.interval[1])},
         )
-        for position, one in enumerate(judged)
-        if isinstance(one.record, Evaluation) and reference(position) not in left_out
-        if one.item.standing in ("counted", "waived")
-        if all(reason.effect == "fail" for reason in one.item.reasons)
-        for score in one.record.scores
+        for ref, piece in by_reference(judged).items()
+        if isinstance(piece.record, Evaluation) and piece.counts
+        if ref not in left_out
+        if all(reason.effect == "fail" for reason in piece.item.reasons)
+        for score in piece.record.scores
         if score.value is not None
     ]
 
@@ -203,7 +205,7 @@ def _claim(provision: ProvisionFinding) -> Node:
     return _given(
         bom_ref=f"claim:{provision.id}",
         target=_MODEL,
-        predicate=f"{GRADES[provision.grade]} ({provision.reason}): {provision.citation}",
+        predicate=f"{wording.GRADE[provision.grade]} ({provision.reason}): {provision.citation}",
         reasoning=" ".join(filter(None, reasoning)),
         evidence=[f"evidence:{name}" for name in provision.cited("supports")],
         counterEvidence=[f"evidence:{name}" for name in provision.cited("adverse")],

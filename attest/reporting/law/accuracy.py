@@ -17,7 +17,7 @@ from attest.core.measure.baseline import NO_DIRECTION, REGRESSED
 from attest.core.measure.limit import ANY_RESULT, Limit
 from attest.core.measure.metric import SHARE, Metric, apparent_scale, on_two_scales
 from attest.reporting.law.caveats import could_miss
-from attest.reporting.law.support import Bearing, bearing, reference
+from attest.reporting.law.support import Bearing, bearing, by_reference
 
 Outcome = Literal["matches", "better", "worse", "differs", "not-measured"]
 _BY_POLICY = (OUTSIDE.name, GAP.name, REGRESSED.name, NO_DIRECTION.name)
@@ -49,16 +49,16 @@ def compare(declared: Sequence[DeclaredAccuracy], judged: Sequence[Judged]) -> l
     for place, figure in enumerate(declared):
         figures[plain(figure.task), Metric.named(figure.metric).key].append(place)
     found: list[list[Comparison]] = [[] for _ in declared]
-    for position, one in enumerate(judged):
-        if not isinstance(one.record, Evaluation) or one.item.binding == "mismatch":
+    for ref, piece in by_reference(judged).items():
+        if not isinstance(piece.record, Evaluation) or piece.item.binding == "mismatch":
             continue
-        item = _without_thresholds(one.item)
+        item = _without_thresholds(piece.item)
         counts = bearing(item)
         # As with any failure, a supplier who may not vouch can still speak against.
         heard = counts in ("supports", "stale") or (
             item.standing == "not-permitted" and not item.reasons
         )
-        for score in one.record.scores:
+        for score in piece.record.scores:
             if score.value is None or score.group:  # What is declared is the overall score.
                 continue
             names = [(plain(score.task), Metric.named(name).key) for name in score.metric_names]
@@ -74,7 +74,7 @@ def compare(declared: Sequence[DeclaredAccuracy], judged: Sequence[Judged]) -> l
                         declared=declared[place],
                         outcome=outcome,
                         bearing="adverse" if heard and outcome in ("worse", "differs") else counts,
-                        evidence=reference(position),
+                        evidence=ref,
                         measured=score.value,
                         variant=score.variant,
                         interval=score.interval,

@@ -4,13 +4,13 @@ import re
 from datetime import date
 from typing import Literal, get_args
 
-from attest.core.common.base import Frozen, added
+from attest.core.common.base import Frozen
 from attest.core.formats.release import KnownGap
 from attest.core.formats.release_file import Provision, Risk
 from attest.reporting.law.accuracy import Comparison
 from attest.reporting.law.ai_act import Applicability, Edition
-from attest.reporting.law.caveats import WORDS, Caveat, Shortfall, Tied
-from attest.reporting.law.support import Bearing
+from attest.reporting.law.caveats import Caveat
+from attest.reporting.law.support import Bearing, Link, Shortfall, Tied, refs
 from attest.reporting.law.technical_file import AnnexIndex
 
 Grade = Literal[
@@ -19,40 +19,11 @@ Grade = Literal[
 WORST_FIRST: tuple[Grade, ...] = get_args(Grade)
 # The grades of what has support, however weak, and nothing against it.
 SUPPORTED: tuple[Grade, ...] = ("partial", "document-only", "evidence-present")
-GRADES: dict[Grade, str] = {
-    "adverse": "Adverse",
-    "missing": "Missing",
-    "stale": "Stale",
-    "partial": "Partial",
-    "document-only": "Document only",
-    "evidence-present": "Evidence present",
-    "not-applicable": "Not applicable",
-}
-GRADE_MEANING: dict[Grade, str] = {
-    "adverse": "Evidence counts against it, whether or not the failure was waived.",
-    "missing": "Nothing supports it, or an essential part is absent.",
-    "stale": "The evidence that would support it is older than the policy allows.",
-    "partial": "A part is not covered, or the tests are too weak to rely on.",
-    "document-only": "It rests on documents, which attest does not read.",
-    "evidence-present": "Every part is covered, by tests that could have failed wherever a test "
-    "is possible. This never means that the duty is met.",
-    "not-applicable": "It asks nothing of this release, by its terms or on the signer's word.",
-}
-
-
-class Link(Frozen):
-    """Evidence under a provision. `E1` is the first item of the verification's `evidence`."""
-
-    evidence: str
-    bearing: Bearing
-    # Why its support is too weak to rely on.
-    caveats: tuple[Caveat, ...] = added(())
-
-    def remarks(self, but: Caveat | None = None) -> list[str]:
-        return [WORDS[code].brief for code in self.caveats if code != but]
 
 
 class PartFinding(Frozen):
+    """The evidence on one thing that a provision calls for."""
+
     name: str
     essential: bool
     links: tuple[Link, ...]
@@ -63,6 +34,8 @@ class PartFinding(Frozen):
 
 
 class RiskFinding(Frozen):
+    """The tests that are offered for one systemic risk."""
+
     id: Risk
     name: str
     grade: Grade
@@ -70,6 +43,8 @@ class RiskFinding(Frozen):
 
 
 class ProvisionFinding(Frozen):
+    """A provision's obligation, with its evidence, its grade and what to do next."""
+
     id: Provision
     citation: str
     title: str
@@ -78,7 +53,7 @@ class ProvisionFinding(Frozen):
     qualifiers: tuple[str, ...]
     finding: str
     parts: tuple[PartFinding, ...]
-    # Shown beside the provision. It never changes the grade.
+    # Evidence that is shown beside the provision, and never changes its grade.
     context: tuple[Link, ...]
     context_note: str
     cannot_show: str
@@ -90,36 +65,41 @@ class ProvisionFinding(Frozen):
     # What the grade rests on or what it lacks, in one line.
     reason: str
     risks: tuple[RiskFinding, ...]
-    # What would make sound the evidence that is there. `next_steps` is for what is not.
+    # How to mend evidence that is weak. `next_steps` is for what is absent, stale or adverse.
     to_strengthen: tuple[str, ...]
 
     @property
     def anchor(self) -> str:
+        """Its id in the HTML, such as `p55-1-a`."""
         return "p" + re.sub(r"\W+", "-", self.id).rstrip("-")
 
     @property
     def steps(self) -> tuple[str, ...]:
-        """Most urgent first. Review comes only when nothing else is left."""
+        """All that is left to do, most urgent first. Review is asked for when nothing else is."""
         if self.to_strengthen and all(part.grade in SUPPORTED for part in self.parts):
             return self.to_strengthen
         return tuple(dict.fromkeys(self.next_steps + self.to_strengthen))
 
     def cited(self, bearing: Bearing) -> list[str]:
         """The evidence that has this bearing on any part."""
-        links = [link for part in self.parts for link in part.links if link.bearing == bearing]
-        names = [] if self.grade == "not-applicable" else [link.evidence for link in links]
-        return list(dict.fromkeys(names))
+        if self.grade == "not-applicable":
+            return []
+        return refs((link for part in self.parts for link in part.links), bearing)
 
     @property
     def open_parts(self) -> list[PartFinding]:
+        """The parts that fall short."""
         return [part for part in self.parts if part.reason]
 
     @property
     def open_risks(self) -> list[RiskFinding]:
+        """The systemic risks that have no sound test."""
         return [risk for risk in self.risks if risk.grade != "evidence-present"]
 
 
 class ArticleFinding(Frozen):
+    """Whether an article applies, and what the evidence shows for each of its provisions."""
+
     id: str
     title: str
     binds: str
@@ -130,6 +110,8 @@ class ArticleFinding(Frozen):
 
 
 class Findings(Frozen):
+    """The evidence beside the AI Act. `articles` holds Articles 15, 53 and 55, in that order."""
+
     map: Edition
     articles: tuple[ArticleFinding, ...]
     accuracy: tuple[Comparison, ...]
@@ -140,9 +122,19 @@ class Findings(Frozen):
 
     @property
     def provisions(self) -> list[ProvisionFinding]:
+        """The provisions of every article, in the order of the Act."""
         return [provision for article in self.articles for provision in article.provisions]
 
     @property
     def gaps(self) -> list[ProvisionFinding]:
-        found = [one for one in self.provisions if one.open_parts or one.open_risks or one.planned]
-        return sorted(found, key=lambda one: WORST_FIRST.index(one.grade))
+        """The provisions that fall short or that the signer lists as a gap, worst first."""
+        found = [
+            provision
+            for provision in self.provisions
+            if provision.open_parts or provision.open_risks or provision.planned
+        ]
+        return sorted(found, key=lambda provision: WORST_FIRST.index(provision.grade))
+
+    def worst_caveats(self) -> dict[str, Caveat]:
+        """The most serious caveat of each piece of evidence that has any."""
+        return {ref: line.caveat for line in reversed(self.shortfalls) for ref in line.evidence}

@@ -1,42 +1,86 @@
-"""The grade of a provision. Green needs every part covered, by tests that could have failed."""
+"""The grade of a provision, and why. Green needs every part covered by tests that could fail."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
+from attest.core.common.codes import Code
 from attest.core.common.text import plural, some
 from attest.core.decision.results import Item
 from attest.core.evidence.record import Record
 from attest.core.formats.release_file import Risk
+from attest.reporting.law import caveats
 from attest.reporting.law.ai_act import Duty, Part
-from attest.reporting.law.caveats import TESTS, WORDS, same_test
-from attest.reporting.law.findings import (
-    SUPPORTED,
-    WORST_FIRST,
-    Grade,
-    Link,
-    PartFinding,
-    RiskFinding,
-)
+from attest.reporting.law.findings import SUPPORTED, WORST_FIRST, Grade, PartFinding, RiskFinding
+from attest.reporting.law.support import Bearing, Link, distinct, refs
 from attest.reporting.law.technical_file import AnnexIndex
 
 Items = Mapping[str, Item]
 
-_NO_RESULT = {"stand-in", "too-small", "size-unknown", "software-tests"}
-# Qualifiers that a reason does not already give in its own words.
-_CARRIED = ("waived", "inconclusive result", "no threshold", "stale result", "a related test fails")
+# A test with one of these cannot serve as the result from before a mitigation.
+_NO_RESULT = (caveats.STAND_IN, caveats.TOO_SMALL, caveats.SIZE_UNKNOWN, caveats.SOFTWARE_TESTS)
 
 
-def _supporting(links: Sequence[Link]) -> list[Link]:
-    return [link for link in links if link.bearing == "supports"]
+def _qualifier(name: str, meaning: str, brief: str) -> Code:
+    return Code(name, "note", meaning, in_report="qualifier", brief=brief)
 
 
-def _flaw(links: Sequence[Link]) -> tuple[str, str]:
-    """The weightiest caveat among these links, and the step that would remove it."""
-    code = next(code for code in WORDS if any(code in link.caveats for link in links))
-    names = some(list(dict.fromkeys(one.evidence for one in links if code in one.caveats)), 3)
-    return f"{names} {WORDS[code].brief}", WORDS[code].step.format(names)
+SOME_PARTS = _qualifier(
+    "some-parts", "Only some of its parts have support.", "{supported} of {all} parts"
+)
+DOCUMENTS_ONLY = _qualifier("documents-only", "Only documents support it.", "documents only")
+SAMPLE_SUPPORT = _qualifier("sample-support", "Some of its support is sample data.", "sample data")
+FAILURE_WAIVED = _qualifier("failure-waived", "All that counts against it is waived.", "waived")
+INCONCLUSIVE_RESULT = _qualifier(
+    "inconclusive-result", "A result that bears on it is incomplete.", "inconclusive result"
+)
+NO_THRESHOLD = _qualifier(
+    "no-threshold", "It is missing, and a result has no threshold to be judged by.", "no threshold"
+)
+STALE_RESULT = _qualifier(
+    "stale-result", "A result that bears on it is older than the policy allows.", "stale result"
+)
+RELATED_TEST_FAILS = _qualifier(
+    "related-test-fails", "Evidence that is shown as its context fails.", "a related test fails"
+)
+
+
+class Graded(NamedTuple):
+    """A part's grade, with how it falls short and what to do about that."""
+
+    grade: Grade
+    reason: str = ""
+    step: str = ""
+
+
+def part_grade(
+    part: Part, needs: Sequence[Sequence[Link]], items: Items, annex: AnnexIndex | None
+) -> Graded:
+    """Grade a part. `needs` has the links for each thing in it that needs support of its own."""
+    grade: Grade = min(map(_best_possible, needs), key=WORST_FIRST.index, default="missing")
+    if grade not in SUPPORTED:
+        links = [link for need in needs for link in need]
+        steps: dict[Grade, str] = {
+            "adverse": f"Resolve what {some(refs(links, 'adverse'))} found, and test again.",
+            "stale": f"Renew {some(refs(distinct(links), 'stale'))} for this version.",
+            "missing": part.step,
+        }
+        return Graded(grade, grade, steps[grade])
+    for links in map(_supporting, needs):
+        tests = [link for link in links if items[link.evidence].kind != "document"]
+        grade = grade if tests else "document-only"
+        if all(link.caveats for link in tests or links):
+            return _weakened("partial" if tests else grade, tests or links)
+        if part.measurable and not tests:
+            return Graded(grade, "a document, and no test", f"Add a test for: {part.name.lower()}.")
+    if annex and not annex.points:
+        return Graded(grade, f"Annex {annex.id} not indexed", annex.applicability.explanation)
+    if annex and annex.blanks:
+        return Graded(grade, f"{plural(annex.blanks, 'blank')} in Annex {annex.id}", part.step)
+    return Graded(grade)
 
 
 def _best_possible(links: Iterable[Link]) -> Grade:
+    """The grade that these links give if none of their support is weak."""
     bearings = {link.bearing for link in links}
     if "adverse" in bearings:
         return "adverse"
@@ -45,126 +89,146 @@ def _best_possible(links: Iterable[Link]) -> Grade:
     return "stale" if "stale" in bearings else "missing"
 
 
-def part_grade(
-    part: Part,
-    each: Sequence[Sequence[Link]],
-    items: Items,
-    annex: AnnexIndex | None,
-) -> tuple[Grade, str, str]:
-    """The grade, how it falls short and what to do. Every list in `each` needs sound support."""
-    grade: Grade = min(map(_best_possible, each), key=WORST_FIRST.index, default="missing")
-    if grade not in SUPPORTED:
-        return grade, grade, ""
-    for links in map(_supporting, each):
-        tests = [link for link in links if items[link.evidence].kind != "document"]
-        grade = grade if tests else "document-only"
-        if all(link.caveats for link in tests or links):
-            return "partial" if tests else grade, *_flaw(tests or links)
-        if part.measurable and not tests:
-            return grade, "a document, and no test", f"Add a test for: {part.name.lower()}."
-    if annex and not annex.points:
-        return grade, f"Annex {annex.id} not indexed", annex.applicability.explanation
-    if annex and annex.blanks:
-        return grade, f"{plural(annex.blanks, 'blank')} in Annex {annex.id}", part.step
-    return grade, "", ""
+def _supporting(links: Iterable[Link]) -> list[Link]:
+    return [link for link in links if link.bearing == "supports"]
 
 
-def risks(
+def _weakened(grade: Grade, links: Sequence[Link]) -> Graded:
+    """Explain a grade by the most serious caveat among these links."""
+    caveat = next(c for c in caveats.CAVEATS.values() if any(link.has(c) for link in links))
+    cited = some(refs((link for link in links if link.has(caveat)), "supports"), 3)
+    return Graded(grade, f"{cited} {caveat.brief}", caveat.step.format(cited))
+
+
+def risk_findings(
     duty: Duty,
     parts: Sequence[PartFinding],
     items: Items,
     records: Mapping[str, Record],
     names: Mapping[Risk, str],
-) -> list[RiskFinding]:
-    """Each named systemic risk, with the tests under this provision that are offered for it."""
-    if not duty.by_risk:
-        return []
-    links = [link for part in parts for link in part.links if items[link.evidence].kind in TESTS]
+) -> Iterator[RiskFinding]:
+    """Grade each systemic risk by the tests under this provision that are offered for it."""
+    tests = [link for link in _links(parts) if items[link.evidence].kind in caveats.TESTS]
     paired = any(part.before_and_after for part in duty.parts)
-    found = []
     for risk, name in names.items():
-        # A superseded failure is the usual result from before a mitigation.
-        own = [
+        # The result from before a mitigation is usually a failure that has been superseded.
+        links = [
             link
-            for link in links
+            for link in tests
             if risk in (item := items[link.evidence]).risks
             if link.bearing != "not-counted" or item.standing == "superseded"
         ]
-        bearings = {link.bearing for link in own}
-        grade: Grade = "stale" if "stale" in bearings else "missing"
-        if "adverse" in bearings:
-            grade = "adverse"
-        elif supporting := _supporting(own):
-            # The earlier of two may well be weak, or on other weights, but it must be a result.
-            results = [
-                link.evidence
-                for link in own
-                if link.bearing != "inconclusive" and _NO_RESULT.isdisjoint(link.caveats)
-            ]
-            after = [link.evidence for link in supporting if not link.caveats]
-            repeated = (same_test(records[a], records[b]) for a in after for b in results if a != b)
-            sound = any(repeated) if paired else bool(after)
-            grade = "evidence-present" if sound else "partial"
-        cited = tuple(link.evidence for link in own)
-        found.append(RiskFinding(id=risk, name=name, grade=grade, evidence=cited))
-    return found
+        grade = _best_possible(links)
+        if grade in SUPPORTED:
+            sound = [link for link in _supporting(links) if not link.caveats]
+            if paired:
+                sound = [link for link in sound if _repeats_a_test(link, links, records)]
+            grade = grade if sound else "partial"
+        cited = tuple(link.evidence for link in links)
+        yield RiskFinding(id=risk, name=name, grade=grade, evidence=cited)
 
 
-def risk_steps(found: Sequence[RiskFinding]) -> list[str]:
-    lacking = [risk.id for risk in found if risk.grade in ("missing", "partial")]
-    return [f"Offer sound tests for these risks: {', '.join(lacking)}."] if lacking else []
+def _repeats_a_test(after: Link, links: Sequence[Link], records: Mapping[str, Record]) -> bool:
+    """Whether another result has a figure of the same name, on the same data set.
+
+    That result may be weak or about other weights, since it comes from before the mitigation.
+    """
+
+    def figures(link: Link) -> set[tuple[str, str | None]]:
+        return {(figure.name, figure.dataset) for figure in records[link.evidence].figures()}
+
+    return any(
+        figures(before) & figures(after)
+        for before in links
+        if before.evidence != after.evidence
+        if before.bearing != "inconclusive" and not before.has(*_NO_RESULT)
+    )
 
 
-def grade(
-    parts: Sequence[PartFinding],
-    found: Sequence[RiskFinding],
-    items: Items,
-    planned: bool,
+def provision_grade(
+    parts: Sequence[PartFinding], risks: Sequence[RiskFinding], items: Items, is_known_gap: bool
 ) -> Grade:
-    """`planned`: the signer lists it as a gap."""
-    overall = _best_possible(link for part in parts for link in part.links)
-    worst = min([overall, *(part.grade for part in parts if part.essential)], key=WORST_FIRST.index)
+    """Grade a provision that applies. `is_known_gap` says that the signer lists it as a gap."""
+    essential = (part.grade for part in parts if part.essential)
+    worst = min([_best_possible(_links(parts)), *essential], key=WORST_FIRST.index)
     if worst not in SUPPORTED:
         return worst
-    relied = [link for part in parts for link in _supporting(part.links)]
-    if all(items[link.evidence].kind == "document" for link in relied):
+    if all(items[ref].kind == "document" for ref in refs(_links(parts), "supports")):
         return "document-only"
-    short = any(part.reason for part in parts) or any(
-        risk.grade != "evidence-present" for risk in found
-    )
-    return "partial" if short or planned else "evidence-present"
+    open_risk = any(risk.grade != "evidence-present" for risk in risks)
+    if is_known_gap or open_risk or any(part.reason for part in parts):
+        return "partial"
+    return "evidence-present"
+
+
+def _links(parts: Sequence[PartFinding]) -> list[Link]:
+    return [link for part in parts for link in part.links]
 
 
 def reason(
-    overall: Grade,
-    parts: Sequence[PartFinding],
-    found: Sequence[RiskFinding],
-    qualifiers: Sequence[str],
-    planned: bool,
-) -> str:
-    lacking = [part for part in parts if part.grade == "missing"]
-    if overall == "missing":
-        said = [_needs(max(lacking, key=lambda part: part.essential))]
-    elif overall in ("adverse", "stale"):
-        said = [_cited(parts, overall)]
-    else:
-        backed = [part for part in parts if part.grade in SUPPORTED]
-        weak = sorted(backed, key=lambda part: WORST_FIRST.index(part.grade))
-        said = list(dict.fromkeys(part.reason for part in weak if part.reason))
-        if len(lacking) == 1 and not said:
-            said = [_needs(lacking[0])]
-        counts = [f"{len(backed)} of {len(parts)} parts"] * (len(backed) < len(parts))
-        if (covered := sum(risk.grade == "evidence-present" for risk in found)) < len(found):
-            counts.append(f"{covered} of {len(found)} risks")
-        said = [*counts, *said, *["the signer lists a gap"] * planned]
-        said = said or [_cited(parts, "supports")]
-    return "; ".join([*said, *(one for one in qualifiers if one in _CARRIED)])
+    grade: Grade, parts: Sequence[PartFinding], risks: Sequence[RiskFinding], is_known_gap: bool
+) -> list[str]:
+    """The clauses that say what a provision's grade rests on, or what it lacks."""
+    missing = [part for part in parts if part.grade == "missing"]
+    if grade == "missing":
+        return [_needs(max(missing, key=lambda part: part.essential))]
+    if grade == "adverse" or grade == "stale":
+        return [_cited(parts, grade)]
+    supported = [part for part in parts if part.grade in SUPPORTED]
+    weakest_first = sorted(supported, key=lambda part: WORST_FIRST.index(part.grade))
+    faults = list(dict.fromkeys(part.reason for part in weakest_first if part.reason))
+    if len(missing) == 1 and not faults:
+        faults = [_needs(missing[0])]
+    counts = list(_part_count(parts))
+    if (covered := sum(risk.grade == "evidence-present" for risk in risks)) < len(risks):
+        counts.append(f"{covered} of {len(risks)} risks")
+    clauses = [*counts, *faults, *["the signer lists a gap"] * is_known_gap]
+    return clauses or [_cited(parts, "supports")]
 
 
 def _needs(part: PartFinding) -> str:
     return f"needs {part.name[0].lower()}{part.name[1:]}"
 
 
-def _cited(parts: Sequence[PartFinding], bearing: str) -> str:
-    links = [link for part in parts for link in part.links if link.bearing == bearing]
-    return some(list(dict.fromkeys(link.evidence for link in links if not link.caveats)), 3)
+def _cited(parts: Sequence[PartFinding], bearing: Bearing) -> str:
+    return some(refs((link for link in _links(parts) if not link.caveats), bearing), 3)
+
+
+def _part_count(parts: Sequence[PartFinding]) -> Iterator[str]:
+    if (supported := sum(part.grade in SUPPORTED for part in parts)) < len(parts):
+        yield SOME_PARTS.brief.format(supported=supported, all=len(parts))
+
+
+def qualifiers_of_support(
+    grade: Grade, parts: Sequence[PartFinding], links: Sequence[Link], items: Items
+) -> Iterator[str]:
+    """The qualifiers on a provision's support. Its grade and its `reason` already cover these."""
+    if grade in SUPPORTED:
+        yield from _part_count(parts)
+        relied = [items[ref] for ref in refs(links, "supports")]
+        if all(item.kind == "document" for item in relied):
+            yield DOCUMENTS_ONLY.brief
+        if any(item.sample for item in relied):
+            yield SAMPLE_SUPPORT.brief
+
+
+def other_qualifiers(
+    grade: Grade, links: Sequence[Link], context: Sequence[Link], items: Items, overstated: bool
+) -> Iterator[str]:
+    """The qualifiers that a grade does not show, which are added to the provision's `reason`.
+
+    `overstated` says that a declared figure counts against the provision. No waiver covers that.
+    """
+    if grade == "adverse" and not overstated:
+        against = [items[ref] for ref in refs(links, "adverse")]
+        if all(item.reasons and all(r.waived for r in item.reasons) for item in against):
+            yield FAILURE_WAIVED.brief
+    if grade in (*SUPPORTED, "missing"):
+        if refs(links, "inconclusive"):
+            yield INCONCLUSIVE_RESULT.brief
+        if grade == "missing" and refs(links, "unjudged"):
+            yield NO_THRESHOLD.brief
+        if refs(links, "stale"):
+            yield STALE_RESULT.brief
+        if refs(context, "adverse"):
+            yield RELATED_TEST_FAILS.brief

@@ -1,15 +1,17 @@
-"""From a verification to a grade for every provision."""
+"""Which evidence bears on which provision, and from that, a finding for every provision."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from attest.core.common.text import some
 from attest.core.decision.judging import Judged
 from attest.core.decision.results import Item, Verification
 from attest.core.evidence.policy import Policy
-from attest.reporting.law import grading
-from attest.reporting.law.accuracy import Comparison, compare
+from attest.core.formats.release import DeclaredAccuracy
+from attest.reporting.law import caveats, grading
+from attest.reporting.law.accuracy import compare
 from attest.reporting.law.ai_act import (
     Applicability,
+    Article,
     Duty,
     Law,
     Part,
@@ -18,34 +20,30 @@ from attest.reporting.law.ai_act import (
     load_law,
     retain_until,
 )
-from attest.reporting.law.caveats import (
-    TESTS,
-    Caveat,
-    caveats,
-    is_stretched,
-    is_suite,
-    shortfalls,
-    sized,
-    tied,
-)
+from attest.reporting.law.caveats import Caveat
 from attest.reporting.law.findings import (
     SUPPORTED,
     ArticleFinding,
     Findings,
     Grade,
-    Link,
     PartFinding,
     ProvisionFinding,
+    RiskFinding,
 )
-from attest.reporting.law.support import Bearing, bearing, reference
-from attest.reporting.law.technical_file import index
+from attest.reporting.law.support import (
+    Bearing,
+    Link,
+    bearing,
+    by_reference,
+    distinct,
+    refs,
+    shortfalls,
+    tied,
+)
+from attest.reporting.law.technical_file import index_annexes
 
-# What a finding repeats from the map.
+# The fields that a provision's finding copies from the map.
 _QUOTED = {"id", "citation", "title", "obligation", "cannot_show", "annexes", "code_of_practice"}
-# Caveats that depend on what the evidence is cited for.
-_BY_USE: set[Caveat] = {"software-tests", "stretched"}
-_REVIEW = "Have a qualified person review this evidence and sign it off."
-_KEEP = "Keep this evidence current."
 _SENTENCES: dict[Bearing, str] = {
     "adverse": "Evidence against it: {}.",
     "supports": "Support: {}.",
@@ -59,33 +57,16 @@ _SENTENCES: dict[Bearing, str] = {
 def map_evidence(
     result: Verification, judged: Sequence[Judged], policy: Policy, filler: Collection[str] = ()
 ) -> Findings:
-    """`filler` cites the documents that are placeholders."""
-    law, declared = load_law(), result.release.ai_act
+    """Set the evidence beside the AI Act. `filler` cites the documents that are placeholders."""
+    law = load_law()
     mapper = _Mapper(law, result, judged, policy, filler)
-    articles = {}
-    for article in law.articles:
-        applies = applicability(article, declared, result.at.date())
-        articles[article.id] = ArticleFinding(
-            **article.model_dump(include={"id", "title", "binds", "note", "dates"}),
-            applicability=applies,
-            provisions=tuple(mapper.provision(duty, applies) for duty in article.provisions),
-        )
-    weak = {name: set(own) for name, own in mapper.caveats.items()}
-    for duty in (duty for article in articles.values() for duty in article.provisions):
-        for part in duty.parts if duty.grade != "not-applicable" else ():
-            for link in part.links:
-                weak.get(link.evidence, set()).update(_BY_USE.intersection(link.caveats))
-    untested = any(one.open_risks for one in articles["55"].provisions)
-    if untested and articles["55"].applicability.state == "applies":
-        for name, item in mapper.items.items():
-            if name in weak and item.kind in TESTS and not item.risks:
-                weak[name].add("no-risk")
+    articles = tuple(map(mapper.article, law.articles))
     return Findings(
         map=law.edition(),
-        articles=tuple(articles.values()),
+        articles=articles,
         accuracy=tuple(mapper.accuracy),
-        retain_until=retain_until(declared, law.retention_years),
-        shortfalls=shortfalls(weak, mapper.items),
+        retain_until=retain_until(result.release.ai_act, law.retention_years),
+        shortfalls=shortfalls(mapper.all_caveats(articles), mapper.items),
         tied=tied(mapper.items),
         annexes=mapper.annexes,
     )
@@ -100,190 +81,169 @@ class _Mapper:
         policy: Policy,
         filler: Collection[str],
     ) -> None:
-        self._release, self._on_a_threat = result.release, law.on_a_threat
-        self.items = {reference(n): item for n, item in enumerate(result.evidence)}
+        self._law, self._release, self._today = law, result.release, result.at.date()
+        self.items = by_reference(result.evidence)
+        self._records = by_reference(piece.record for piece in judged)
         codes = {reason.code for reason in (*result.reasons, *result.waived)}
         self._incomplete = {kind for code, kind in law.incomplete.items() if code in codes}
-        self.accuracy = compare(result.release.declared_accuracy, judged)
-        self.caveats = {
-            reference(n): caveats(one, result, policy)
-            for n, one in enumerate(judged)
-            if one.item.standing in ("counted", "waived")
+        # Every piece of evidence that counts has an entry.
+        self._caveats = {
+            ref: caveats.of_evidence(piece, result, policy, ref in filler)
+            for ref, piece in by_reference(judged).items()
+            if piece.counts
         }
-        for name in self.caveats.keys() & filler:
-            self.caveats[name] = self.caveats[name] or ("placeholder",)
-        self._records = {reference(n): one.record for n, one in enumerate(judged)}
-        self.annexes, self._risks = index(law, result, self.caveats), law.risks
-        self._signed_off = any(one.counts and one.sign_off for one in result.endorsements)
+        self.accuracy = compare(result.release.declared_accuracy, judged)
+        self.annexes = index_annexes(law, result, self._caveats)
+        self._last_step = "Have a qualified person review this evidence and sign it off."
+        if any(endorsement.counts and endorsement.sign_off for endorsement in result.endorsements):
+            self._last_step = "Keep this evidence current."
 
-    def provision(self, duty: Duty, article: Applicability) -> ProvisionFinding:
-        parts = [self._part(duty, part) for part in duty.parts]
-        links = _worst_first([link for part in parts for link in part.links])
-        cited = {link.evidence for link in links}
-        context = _worst_first(
-            Link(evidence=name, bearing=bearing(item, self._incomplete))
-            for name, item in self.items.items()
-            if name not in cited and (item.kind in duty.context or duty.id in item.provisions)
+    def article(self, article: Article) -> ArticleFinding:
+        applies = applicability(article, self._release.ai_act, self._today)
+        return ArticleFinding(
+            **article.model_dump(include={"id", "title", "binds", "note", "dates"}),
+            applicability=applies,
+            provisions=tuple(self._provision(duty, applies) for duty in article.provisions),
         )
+
+    def all_caveats(self, articles: Sequence[ArticleFinding]) -> dict[str, set[Caveat]]:
+        """The caveats of each piece of evidence, with those that come from how it is offered."""
+        found = {ref: set(own) for ref, own in self._caveats.items()}
+        provisions = [provision for article in articles for provision in article.provisions]
+        parts = [part for p in provisions if p.grade != "not-applicable" for part in p.parts]
+        for link in (link for part in parts for link in part.links):
+            for caveat in filter(link.has, (caveats.SOFTWARE_TESTS, caveats.STRETCHED)):
+                found[link.evidence].add(caveat)
+        # A test that names no risk matters only while some systemic risk lacks a test.
+        applying = [article for article in articles if article.applicability.state == "applies"]
+        if any(provision.open_risks for article in applying for provision in article.provisions):
+            for ref, own in found.items():
+                if self.items[ref].kind in caveats.TESTS and not self.items[ref].risks:
+                    own.add(caveats.NO_RISK)
+        return found
+
+    def _provision(self, duty: Duty, article: Applicability) -> ProvisionFinding:
+        items = self.items
+        parts = [self._part(duty, part) for part in duty.parts]
+        links = distinct(link for part in parts for link in part.links)
+        context = self._context(duty, links)
+        planned = tuple(gap for gap in self._release.gaps if gap.provision == duty.id)
         exempt = exemption(duty, article, self._release.ai_act)
         if not exempt and all(link.bearing == "not-counted" for link in links):
             exempt = duty.optional
+
+        risks: list[RiskFinding] = []
         if exempt:
-            lifted = {"grade": "not-applicable", "next_step": "", "reason": ""}
+            grade: Grade = "not-applicable"
+            lifted = {"grade": grade, "next_step": "", "reason": ""}
             parts = [part.model_copy(update=lifted) for part in parts]
-        risks = (
-            grading.risks(duty, parts, self.items, self._records, self._risks) if not exempt else []
-        )
-        planned = tuple(gap for gap in self._release.gaps if gap.provision == duty.id)
-        grade: Grade = "not-applicable"
-        if not exempt:
-            grade = grading.grade(parts, risks, self.items, bool(planned))
-        qualifiers = tuple(self._qualifiers(duty, grade, parts, links, context))
-        urgent = sorted(parts, key=lambda part: part.grade != "adverse")
-        steps = [part.next_step for part in urgent if part.grade not in SUPPORTED]
-        stronger = [part.next_step for part in parts if part.grade in SUPPORTED]
-        stronger = [*filter(None, stronger), *grading.risk_steps(risks)]
-        if not steps and not exempt:
-            steps = [_KEEP if self._signed_off else _REVIEW]
+            clauses = [exempt]
+        else:
+            if duty.by_risk:
+                risks += grading.risk_findings(duty, parts, items, self._records, self._law.risks)
+            grade = grading.provision_grade(parts, risks, items, bool(planned))
+            clauses = grading.reason(grade, parts, risks, bool(planned))
+        compares = any(part.compares_accuracy for part in duty.parts)
+        overstated = compares and any(row.bearing == "adverse" for row in self.accuracy)
+        others = list(grading.other_qualifiers(grade, links, context, items, overstated))
         return ProvisionFinding(
             **duty.model_dump(include=_QUOTED),
             grade=grade,
-            reason=exempt or grading.reason(grade, parts, risks, qualifiers, bool(planned)),
+            reason="; ".join([*clauses, *others]),
             risks=tuple(risks),
-            qualifiers=qualifiers,
+            qualifiers=(*grading.qualifiers_of_support(grade, parts, links, items), *others),
             finding=exempt or _finding(grade, parts, links),
             parts=tuple(parts),
             context=tuple(context),
             context_note=duty.context_note if context else "",
-            next_steps=tuple(dict.fromkeys(filter(None, steps))),
-            to_strengthen=tuple(dict.fromkeys(stronger)),
+            next_steps=() if exempt else _next_steps(parts) or (self._last_step,),
+            to_strengthen=_to_strengthen(parts, risks),
             planned=planned,
         )
 
+    def _context(self, duty: Duty, links: Sequence[Link]) -> list[Link]:
+        cited = {link.evidence for link in links}
+        return distinct(
+            Link(evidence=ref, bearing=bearing(item, self._incomplete))
+            for ref, item in self.items.items()
+            if ref not in cited and (item.kind in duty.context or duty.id in item.provisions)
+        )
+
     def _part(self, duty: Duty, part: Part) -> PartFinding:
-        if part.compares_accuracy:
-            links, each = self._declared_figures()
-        else:
-            links = _worst_first(self._links(duty, part))
-            each = [links]
-        annex = next((one for one in self.annexes if one.id == part.annex), None)
-        grade, reason, remedy = grading.part_grade(part, each, self.items, annex)
-        against = some([link.evidence for link in links if link.bearing == "adverse"])
-        old = some([link.evidence for link in links if link.bearing == "stale"])
-        steps: dict[Grade, str] = {
-            "adverse": f"Resolve what {against} found, and test again.",
-            "stale": f"Renew {old} for this version.",
-            "missing": part.step,
-        }
+        needs = self._figures() if part.compares_accuracy else [list(self._links(duty, part))]
+        annex = next((annex for annex in self.annexes if annex.id == part.annex), None)
+        grade, reason, step = grading.part_grade(part, needs, self.items, annex)
         return PartFinding(
             name=part.name,
             essential=part.essential,
-            links=tuple(links),
-            next_step=steps.get(grade, remedy),
+            links=tuple(distinct(link for need in needs for link in need)),
+            next_step=step,
             grade=grade,
             reason=reason,
         )
 
     def _links(self, duty: Duty, part: Part) -> Iterator[Link]:
-        for name, item in self.items.items():
+        for ref, item in self.items.items():
             counts = bearing(item, self._incomplete)
-            found = counts == "adverse" and any(r.code in part.findings for r in item.reasons)
-            if not (found or self._bears_on(item, duty, part)):
+            against = counts == "adverse" and any(r.code in part.findings for r in item.reasons)
+            if not (against or self._bears_on(item, duty, part)):
                 continue
-            weak = self.caveats.get(name, ())
-            if duty.by_risk and item.kind in TESTS and self._risks.keys().isdisjoint(item.risks):
+            found = list(self._caveats.get(ref, ()))
+            names_no_risk = self._law.risks.keys().isdisjoint(item.risks)
+            if duty.by_risk and item.kind in caveats.TESTS and names_no_risk:
                 if part.before_and_after and counts != "adverse":
                     continue
-                weak = (*weak, "no-risk")
+                found.append(caveats.NO_RISK)
             subjects = item.risks if duty.by_risk else item.threats if part.threat else ()
-            if duty.by_risk and subjects and is_suite(self._records[name]):
-                weak = (*weak, "software-tests")
-            elif is_stretched(self._records[name], subjects):
-                weak = (*weak, "stretched")
-            yield Link(evidence=name, bearing=counts, caveats=weak if counts == "supports" else ())
+            found += caveats.of_offer(self._records[ref], subjects, are_risks=duty.by_risk)
+            yield Link.of(ref, counts, found)
 
     def _bears_on(self, item: Item, duty: Duty, part: Part) -> bool:
-        if part.threat and item.threats and item.kind in self._on_a_threat:
+        if part.threat and item.threats and item.kind in self._law.on_a_threat:
             return part.threat in item.threats
         for kind, needed in part.if_declared.items():
             if kind == item.kind:
                 return all(getattr(self._release.ai_act, field) for field in needed)
         in_annex = any(point.partition(".")[0] == part.annex for point in item.points)
         offered = (duty.id in item.provisions or in_annex) and item.kind in part.offered
-        # A document on one named threat is not thereby the response procedure for all five.
-        elsewhere = item.threats and any(other.threat for other in duty.parts)
-        return item.kind in part.kinds or (offered and not elsewhere)
+        # A document on one named threat is not the response procedure for all five.
+        for_a_threat = item.threats and any(other.threat for other in duty.parts)
+        return item.kind in part.kinds or (offered and not for_a_threat)
 
-    def _declared_figures(self) -> tuple[list[Link], list[list[Link]]]:
-        """Every declared figure must be borne out, so the weakest one sets the grade."""
-        by_figure: dict[object, list[Link]] = {}
+    def _figures(self) -> list[list[Link]]:
+        """For each declared figure of accuracy, the evaluations that measure it."""
+        by_figure: dict[DeclaredAccuracy, list[Link]] = {}
         for row in self.accuracy:
-            own = by_figure.setdefault(row.declared, [])
+            links = by_figure.setdefault(row.declared, [])
             if row.evidence and row.bearing:
-                own.append(self._figure_link(row, row.evidence, row.bearing))
-        links = _worst_first([link for own in by_figure.values() for link in own])
-        return links, list(by_figure.values())
-
-    def _figure_link(self, row: Comparison, name: str, counts: Bearing) -> Link:
-        """The declared figure is the limit here, and its own score's size is what matters."""
-        own = self.caveats.get(name, ())
-        weak: list[Caveat] = [one for one in own if one in ("other-model", "stand-in")]
-        if row.token:
-            weak.append("no-limit")
-        weak += sized([row.samples])
-        return Link(evidence=name, bearing=counts, caveats=(*weak,) if counts == "supports" else ())
-
-    def _qualifiers(
-        self,
-        duty: Duty,
-        grade: Grade,
-        parts: Sequence[PartFinding],
-        links: Sequence[Link],
-        context: Sequence[Link],
-    ) -> Iterator[str]:
-        if grade in SUPPORTED:
-            relied = [self.items[link.evidence] for link in links if link.bearing == "supports"]
-            present = sum(part.grade in SUPPORTED for part in parts)
-            if present < len(parts):
-                yield f"{present} of {len(parts)} parts"
-            if all(item.kind == "document" for item in relied):
-                yield "documents only"
-            if any(item.sample for item in relied):
-                yield "sample data"
-        if grade == "adverse":
-            against = [self.items[link.evidence] for link in links if link.bearing == "adverse"]
-            compares = any(part.compares_accuracy for part in duty.parts)
-            misdeclared = compares and any(row.bearing == "adverse" for row in self.accuracy)
-            excused = all(item.reasons and all(r.waived for r in item.reasons) for item in against)
-            if excused and not misdeclared:
-                yield "waived"
-        if grade in (*SUPPORTED, "missing"):
-            bearings = {link.bearing for link in links}
-            if "inconclusive" in bearings:
-                yield "inconclusive result"
-            if "unjudged" in bearings and grade == "missing":
-                yield "no threshold"
-            if "stale" in bearings:
-                yield "stale result"
-            if any(link.bearing == "adverse" for link in context):
-                yield "a related test fails"
+                # The limit here is the declared figure, and the size is that of its own score.
+                own = self._caveats.get(row.evidence, ())
+                found = [caveat for caveat in own if caveat in caveats.NOT_THIS_MODEL]
+                found += [caveats.NO_LIMIT] * row.token + caveats.of_sizes([row.samples])
+                links.append(Link.of(row.evidence, row.bearing, found))
+        return list(by_figure.values())
 
 
-def _worst_first(links: Iterable[Link]) -> list[Link]:
-    """Each piece of evidence once, with the bearing that matters most."""
-    order, kept = list(_SENTENCES), dict[str, Link]()
-    for link in sorted(links, key=lambda link: order.index(link.bearing)):
-        kept.setdefault(link.evidence, link)
-    return list(kept.values())
+def _next_steps(parts: Sequence[PartFinding]) -> tuple[str, ...]:
+    urgent_first = sorted(parts, key=lambda part: part.grade != "adverse")
+    steps = [part.next_step for part in urgent_first if part.grade not in SUPPORTED]
+    return tuple(dict.fromkeys(steps))
+
+
+def _to_strengthen(parts: Sequence[PartFinding], risks: Sequence[RiskFinding]) -> tuple[str, ...]:
+    steps = [part.next_step for part in parts if part.grade in SUPPORTED and part.next_step]
+    if untested := [risk.id for risk in risks if risk.grade in ("missing", "partial")]:
+        steps.append(f"Offer sound tests for these risks: {', '.join(untested)}.")
+    return tuple(dict.fromkeys(steps))
 
 
 def _finding(grade: Grade, parts: Sequence[PartFinding], links: Sequence[Link]) -> str:
     if not links:
         return "The passport holds no evidence that can support this provision."
     sentences = [
-        sentence.format(some(names))
+        sentence.format(some(cited))
         for counts, sentence in _SENTENCES.items()
-        if (names := [link.evidence for link in links if link.bearing == counts])
+        if (cited := refs(links, counts))
     ]
     lacking = [part.name.lower() for part in parts if part.essential and part.grade == "missing"]
     if grade == "missing" and lacking:

@@ -15,11 +15,11 @@ from attest.reporting.law.ai_act import (
     exemption,
     systemic,
 )
-from attest.reporting.law.caveats import Caveat
-from attest.reporting.law.support import bearing, reference
+from attest.reporting.law.caveats import NOT_THIS_MODEL, PLACEHOLDER, SHORT_DOCUMENT, Caveat
+from attest.reporting.law.support import bearing, by_reference
 
 # Evidence with one of these says nothing of this model, and so fills no blank.
-_VOID: set[Caveat] = {"other-model", "stand-in", "short-document", "placeholder"}
+_VOID = NOT_THIS_MODEL | {SHORT_DOCUMENT, PLACEHOLDER}
 
 
 class PointIndex(Frozen):
@@ -50,17 +50,16 @@ class AnnexIndex(Frozen):
         return sum(point.blank for point in self.points)
 
 
-def index(
+def index_annexes(
     law: Law, result: Verification, caveats: Mapping[str, Collection[Caveat]]
 ) -> tuple[AnnexIndex, ...]:
-    """`caveats` has an entry for each piece of evidence that counts."""
-    items = {reference(n): item for n, item in enumerate(result.evidence)}
+    """Index each annex that applies. `caveats` has an entry for all evidence that counts."""
+    items = {ref: item for ref, item in by_reference(result.evidence).items() if ref in caveats}
     usable = {
-        name
-        for name, own in caveats.items()
-        if _VOID.isdisjoint(own) and bearing(items[name]) not in ("inconclusive", "stale")
+        ref
+        for ref, item in items.items()
+        if _VOID.isdisjoint(caveats[ref]) and bearing(item) not in ("inconclusive", "stale")
     }
-    items = {name: item for name, item in items.items() if name in caveats}
     found = []
     for annex in law.annexes:
         applies = _applicability(law, annex, result)

@@ -133,7 +133,7 @@ class Table:
 @dataclass(frozen=True)
 class Section:
     about: str = ""
-    figures: Sequence[tuple[str, str]] = ()
+    figures: Sequence[tuple[str, str | None]] = ()
     charts: Sequence[Chart] = ()
     tables: Sequence[Table] = ()
     limits: Sequence[str] = ()
@@ -161,5 +161,5 @@ def figure(item: Item, name: str) -> float | None:
     return float(value) if isinstance(value, int | float) else None
 
 
-def pairs(values: Mapping[str, str]) -> str:
-    return some([f"{name} = {values[name]}" for name in sorted(values)], 12) or "not recorded"
+def pairs(values: Mapping[str, str]) -> str | None:
+    return some([f"{name} = {values[name]}" for name in sorted(values)], 12) or None

@@ -115,12 +115,12 @@ def reward_seeking(record: seeking.RewardSeeking, item: Item, policy: Policy) ->
     limit = facts.max_grader_gap
     design = f"{plural(len(record.cells), 'fine-tune')} of "
     figures = [
-        ("Original model", facts.model or "not recorded"),
+        ("Original model", facts.model or None),
         ("Released checkpoint", _released(facts)),
         ("Limit", _limit(facts)),
         ("Design", design + plural(len(facts.checkpoints) + len(facts.controls), "checkpoint")),
         ("Positive control", _CONTROL[facts.positive_control]),
-        ("Backend", facts.backend or "not declared"),
+        ("Backend", facts.backend or None),
     ]
     if trend := facts.trend:
         change = f"{trend.change} from {trend.first} to {trend.last}"

@@ -4,20 +4,18 @@ from attest.core.common.text import plural, shorten, some
 from attest.core.decision.results import Item
 from attest.core.evidence.kinds.adversarial_test import AdversarialTest, AdversarialTestRules
 from attest.core.evidence.kinds.evaluation import Evaluation, Score
-from attest.core.evidence.kinds.evaluation.groups import Judged
 from attest.core.evidence.policy import Policy
 from attest.core.measure.metric import Scale, apparent_scale
 from attest.reporting import ranking
-from attest.reporting.ranking import ByGroup, by_group
 from attest.reporting.sections.elements import MOST_ROWS, Chart, Datum, Section, chart, pairs, table
 from attest.reporting.wording import number, span
 
 _MOST_DIVISIONS = 6
 
 
-def _method(record: Evaluation | AdversarialTest) -> list[tuple[str, str]]:
+def _method(record: Evaluation | AdversarialTest) -> list[tuple[str, str | None]]:
     return [
-        ("Model's name", record.model or "not recorded"),
+        ("Model's name", record.model or None),
         ("Seeds", pairs(record.seeds)),
         ("Settings", pairs(record.settings)),
     ]
@@ -29,9 +27,10 @@ def _samples(score: Score) -> str:
     return f"{score.completed:,}" + ("" if score.total is None else f" of {score.total:,}")
 
 
-def _keeping_the_worst(scored: Judged, item: Item, missed: set[str]) -> Judged:
+def _keeping_the_worst(ranked: ranking.Ranked, item: Item) -> ranking.Scored:
     """Moves to where no cut drops them: the worst group with its overall score, whatever has a
     reason against it, and the worst score of each metric."""
+    scored, missed = ranked
     worst = next((score for score, _ in scored if score.group), None)
     overall = (s for s, _ in scored if worst and not s.group and s.measure == worst.measure)
     whole, faulted = next(overall, None), {reason.subject for reason in item.reasons}
@@ -51,7 +50,7 @@ def _keeping_the_worst(scored: Judged, item: Item, missed: set[str]) -> Judged:
     return sorted(scored, key=place)
 
 
-def _group_chart(division: ByGroup) -> Chart:
+def _group_chart(division: ranking.ByGroup) -> Chart:
     """The worst groups and the best, so that the whole gap is in view."""
     groups = division.groups
     caption = f"{shorten(division.title, 160)}, worst first, with 95% intervals (lines)"
@@ -77,9 +76,9 @@ def _group_chart(division: ByGroup) -> Chart:
 
 
 def evaluation(record: Evaluation, item: Item, policy: Policy) -> Section:
-    ranked, missed = ranking.scores(record, item, policy)
-    scored = _keeping_the_worst(ranked, item, missed)
-    divisions = by_group(ranked, missed)
+    ranked = ranking.scores(record, item, policy)
+    scored = _keeping_the_worst(ranked, item)
+    divisions = ranking.by_group(ranked)
     figures = _method(record)
     if len(divisions) > _MOST_DIVISIONS:
         titles = some([one.title for one in divisions[_MOST_DIVISIONS:]])
@@ -91,8 +90,8 @@ def evaluation(record: Evaluation, item: Item, policy: Policy) -> Section:
     divided = {one.measure for one in divisions[:_MOST_DIVISIONS]}
     wholes = [(s, own) for s, own in scored if not s.group and (own or s.measure not in divided)]
     for score, own in wholes[:MOST_ROWS]:
-        marks = [bound for one in own for bound in (one.min, one.max) if bound is not None]
-        outside = score.name in missed
+        marks = ranking.limits(own)
+        outside = score.name in ranked.missed
         text = number(score.value, ".4g") + (", outside" if outside else "")
         by_scale.setdefault(apparent_scale(score.value or 0), []).append(
             Datum(

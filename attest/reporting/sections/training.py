@@ -60,9 +60,9 @@ def reward_validity(record: RewardValidity, item: Item, policy: Policy) -> Secti
         ("Reward", record.reward_name),
         ("Validity", f"{validity} against a floor of {rules.min_validity:g}{interval}"),
         ("Runs per arm", f"{item.facts['seeds']}; seeds: {named or 'not recorded'}"),
-        ("Items scored", f"{samples:,.0f}" if samples else "not recorded"),
-        ("Base model", record.base_model or "not recorded"),
-        ("Backend", record.backend or "not declared"),
+        ("Items scored", f"{samples:,.0f}" if samples else None),
+        ("Base model", record.base_model or None),
+        ("Backend", record.backend or None),
     ]
     if record.claimed_validity is not None:
         figures.append(("Producer's claim", f"validity {number(record.claimed_validity, '.4f')}"))
