@@ -25,12 +25,12 @@ Outcome = Literal[
 ]
 _OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
 _BEST_FIRST = ("pass", "recorded", "inconclusive", "fail")
-# Recomputed results of the kinds that have no figures. More is better.
+# The recomputed facts to compare for the kinds that have no figures. More is better in each.
 _FACTS = {"validity_all_controls": "validity", "overall": "overall score"}
 
 
 class Move(Frozen):
-    """A figure, or a report's verdict. None is on the side that lacks it."""
+    """How a figure, or a report's verdict, changed. A side that lacks it has None."""
 
     kind: str
     name: str
@@ -45,10 +45,13 @@ class Move(Frozen):
 
     @property
     def is_setback(self) -> bool:
+        """Whether the result got worse or is gone."""
         return self.outcome in ("over-limit", "worse", "gone") or self.loss is not None
 
 
 class Changes(Frozen):
+    """How a release differs from its baseline, with the worst moves first."""
+
     baseline: Side
     summary: str
     moves: tuple[Move, ...]
@@ -57,33 +60,41 @@ class Changes(Frozen):
     declarations: tuple[str, ...]
 
 
-class _Seen(NamedTuple):
+class _Measurement(NamedTuple):
+    """A figure, with the evidence that holds it and the name of its metric."""
+
     ref: str
     figure: Figure
     metric: str
 
 
+# A move, with the weight that orders it among those of its outcome. The heaviest comes first.
+_Weighed = tuple[float, Move]
+
+
 def changes(audited: Audit) -> Changes | None:
+    """Compare a release with its baseline, or give None if it has none."""
     earlier = audited.case.baseline
     if not isinstance(earlier, Case):
         return None
-    then = assess(earlier, audited.policy.policy, audited.result.at).judged
-    apart = difference(earlier.passport, _counted(then), audited.passport, _counted(audited.judged))
-    ranked = [*_verdicts(apart, audited.judged), *_figures(then, audited.judged)]
-    ranked.sort(key=lambda pair: (_tier(pair[1]), -pair[0]))
-    counts = Counter(move.outcome for _, move in ranked)
-    said = [f"{count:,} {outcome.replace('-', ' ')}" for outcome, count in counts.items()]
+    then, now = assess(earlier, audited.policy.policy, audited.result.at).judged, audited.judged
+    differs = difference(earlier.passport, _counted(then), audited.passport, _counted(now))
+    weighed = [*_verdict_moves(differs, now), *_figure_moves(then, now)]
+    weighed.sort(key=lambda pair: (_tier(pair[1]), -pair[0]))
+    moves = tuple(move for _, move in weighed)
+    counts = Counter(move.outcome for move in moves)
+    tally = [f"{count:,} {outcome.replace('-', ' ')}" for outcome, count in counts.items()]
     return Changes(
-        baseline=apart.a,
-        summary=", ".join(said) or "no result to compare",
-        moves=tuple(move for _, move in ranked),
-        files=apart.files,
-        declarations=tuple(one.name for one in apart.release),
+        baseline=differs.a,
+        summary=", ".join(tally) or "no result to compare",
+        moves=moves,
+        files=differs.files,
+        declarations=tuple(declaration.name for declaration in differs.release),
     )
 
 
 def _tier(move: Move) -> int:
-    """Measuring otherwise, or not at all, must not move a loss down the list."""
+    """A loss ranks as worse, even if it was measured in another way or is no longer measured."""
     lost = move.is_setback and move.outcome != "over-limit"
     return _OUTCOMES.index("worse" if lost else move.outcome)
 
@@ -94,71 +105,78 @@ def _counts(item: Item) -> bool:
 
 def _counted(judged: Sequence[Judged]) -> list[Judged]:
     """Evidence that counts for nothing must not stand in for a result that is gone."""
-    return [one for one in judged if _counts(one.item)]
+    return [piece for piece in judged if _counts(piece.item)]
 
 
-def _verdicts(apart: Difference, judged: Sequence[Judged]) -> Iterator[tuple[float, Move]]:
-    """Each with its weight. A verdict outweighs any figure, unless it is merely gone."""
+def _verdict_moves(differs: Difference, judged: Sequence[Judged]) -> Iterator[_Weighed]:
+    """The verdicts that changed. Each outweighs any figure, unless its report is merely gone."""
     items = by_reference(piece.item for piece in judged)
     refs = {(item.kind, item.file, item.verdict): ref for ref, item in items.items()}
-    for one in apart.evidence:
-        before, after = one.before, one.after
-        outcome: Outcome = "gone"
+    for report in differs.evidence:
+        before, after = report.before, report.after
         if before == after:
             continue
+        outcome: Outcome = "gone"
         if before and after:
             outcome = "worse" if _BEST_FIRST.index(after) > _BEST_FIRST.index(before) else "better"
         elif after:
             outcome = "worse" if after in ("fail", "inconclusive") else "new"
-        ref = refs.get((one.kind, one.file, after)) if after else None
         move = Move(
-            kind=one.kind, name=one.file, evidence=ref, before=before, after=after, outcome=outcome
+            kind=report.kind,
+            name=report.file,
+            evidence=refs.get((report.kind, report.file, after)) if after else None,
+            before=before,
+            after=after,
+            outcome=outcome,
         )
         yield (3 + _BEST_FIRST.index(after) if after else float(before != "recorded")), move
 
 
-def _seen(judged: Sequence[Judged]) -> dict[tuple[str, str], list[_Seen]]:
-    found: dict[tuple[str, str], list[_Seen]] = {}
-    for ref, one in by_reference(judged).items():
-        item = one.item
-        figures = list(one.record.figures()) or [
+def _measurements(judged: Sequence[Judged]) -> dict[tuple[str, str], list[_Measurement]]:
+    """The figures of the evidence that counts, by their kind and their name in any spelling."""
+    found: dict[tuple[str, str], list[_Measurement]] = {}
+    for ref, piece in by_reference(judged).items():
+        item = piece.item
+        if not _counts(item):
+            continue
+        figures = list(piece.record.figures()) or [
             Figure(name, value, True)
             for key, name in _FACTS.items()
             if isinstance(value := item.facts.get(key), float)
         ]
-        metrics = {score.name: score.metric for score in getattr(one.record, "scores", ())}
-        for figure in figures if _counts(item) else ():
-            seen = _Seen(ref, figure, metrics.get(figure.name, ""))
-            found.setdefault((item.kind, plain(figure.name)), []).append(seen)
+        metrics = {score.name: score.metric for score in getattr(piece.record, "scores", ())}
+        for figure in figures:
+            measurement = _Measurement(ref, figure, metrics.get(figure.name, ""))
+            found.setdefault((item.kind, plain(figure.name)), []).append(measurement)
     return found
 
 
-def _figures(then: Sequence[Judged], now: Sequence[Judged]) -> Iterator[tuple[float, Move]]:
-    before, after = _seen(then), _seen(now)
-    over = {
-        (one.item.kind, plain(reason.subject)): ref
-        for ref, one in by_reference(now).items()
-        for reason in one.item.reasons
-        if reason.code == REGRESSED.name and _counts(one.item)
+def _figure_moves(then: Sequence[Judged], now: Sequence[Judged]) -> Iterator[_Weighed]:
+    before, after = _measurements(then), _measurements(now)
+    over_limit = {
+        (piece.item.kind, plain(reason.subject)): ref
+        for ref, piece in by_reference(now).items()
+        for reason in piece.item.reasons
+        if reason.code == REGRESSED.name and _counts(piece.item)
     }
     for key in before | after:
         olds, news = before.get(key, []), after.get(key, [])
-        # What is gone may have lost everything.
+        # A figure that is gone weighs as a total loss.
         weight, loss, unlike = float(not news), None, list[str]()
         outcome: Outcome = "gone" if olds else "new"
         old, new = next(iter(olds), None), next(iter(news), None)
         if olds and news:
-            # Of several runs, the pair that shows the greatest loss.
-            news = [one for one in news if one.ref == over.get(key, one.ref)]
+            # Of several runs, take the pair that shows the greatest loss.
+            news = [run for run in news if run.ref == over_limit.get(key, run.ref)]
             pairs = [(a, b) for a in olds for b in news]
             alike = [(a, b) for a, b in pairs if not b.figure.unlike(a.figure)]
-            old, new = max(alike or pairs, key=lambda p: _weigh(*p)[0])
+            old, new = max(alike or pairs, key=lambda pair: _weigh(*pair)[0])
             weight, outcome = _weigh(old, new)
             loss = weight if outcome == "worse" else None
             unlike = new.figure.unlike(old.figure)
             if new.figure.rescaled(old.figure):
                 unlike.append("one looks like a share, and the other like a percentage")
-            outcome = "over-limit" if key in over else "not-comparable" if unlike else outcome
+            outcome = "over-limit" if key in over_limit else "not-comparable" if unlike else outcome
         move = Move(
             kind=key[0],
             name=(news or olds)[0].figure.name,
@@ -172,7 +190,7 @@ def _figures(then: Sequence[Judged], now: Sequence[Judged]) -> Iterator[tuple[fl
         yield weight, move
 
 
-def _weigh(then: _Seen, now: _Seen) -> tuple[float, Outcome]:
+def _weigh(then: _Measurement, now: _Measurement) -> tuple[float, Outcome]:
     """The loss as a share of the larger figure, so that scales compare. A gain is negative."""
     old, new = then.figure, now.figure
     if new.rescaled(old):

@@ -88,10 +88,12 @@ MOVE = {
 
 
 def kind(name: str) -> str:
+    """The heading for a kind of evidence, or its bare name if attest does not know the kind."""
     return (record_type(name) or Record).heading or name
 
 
 def short_citation(provision: str) -> str:
+    """A provision's id for people, as in "15(4), subpara. 1"."""
     paragraph, _, subparagraph = provision.partition("-")
     return f"{paragraph}, subpara. {subparagraph}" if subparagraph else paragraph
 
@@ -106,58 +108,65 @@ def tally(findings: Findings) -> str:
 
 
 def files_checked(result: Verification) -> str:
+    """How far the model's files were checked and found as signed."""
     if not result.weights_checked:
         return "not checked"
-    apart = {"absent": len(result.missing), "changed": len(result.changed)}
-    said = [f"{count:,} {word}" for word, count in apart.items() if count]
-    return ", ".join([*said, "the rest as signed"]) if said else "all as signed"
+    counts = {"absent": len(result.missing), "changed": len(result.changed)}
+    exceptions = [f"{count:,} {word}" for word, count in counts.items() if count]
+    return ", ".join([*exceptions, "the rest as signed"]) if exceptions else "all as signed"
 
 
-def named(release: Side) -> str:
+def release_name(release: Side) -> str:
+    """A baseline's name and version, as far as it has them."""
     return " ".join(filter(None, (release.name, release.version))) or "an unnamed release"
 
 
-def side(value: object) -> str:
+def then_or_now(value: object) -> str:
+    """A value before or after a move, or "none" for the side that lacks it."""
     return "none" if value is None else number(value, ".4g")
 
 
 def moved(move: Move) -> str:
+    """A clause that says what became of a result since the baseline."""
     if move.outcome == "gone":
-        return f"{move.name} is gone (it was {side(move.before)})"
+        return f"{move.name} is gone (it was {then_or_now(move.before)})"
     unlike = " (not comparable)" * (move.outcome == "not-comparable")
-    return f"{move.name} went from {side(move.before)} to {side(move.after)}{unlike}"
+    return f"{move.name} went from {then_or_now(move.before)} to {then_or_now(move.after)}{unlike}"
 
 
-def step(before: object, after: object) -> str:
+def change(before: object, after: object) -> str:
+    """The signed difference between two figures. Verdicts have none."""
     if isinstance(before, float) and isinstance(after, float):
         return number(after - before, "+.3g")
     return ""
 
 
 def file_changes(files: FileChanges) -> str:
+    """Sentences that list the changed, added and removed files, and count the rest."""
     kinds = {"Changed": files.changed, "Added": files.added, "Removed": files.removed}
-    said = [f"{word}: {shorten(some(names), 170)}." for word, names in kinds.items() if names]
-    return " ".join([*said, f"Unchanged: {files.unchanged:,}."])
+    sentences = [f"{word}: {shorten(some(names), 170)}." for word, names in kinds.items() if names]
+    return " ".join([*sentences, f"Unchanged: {files.unchanged:,}."])
 
 
 def offered(item: Item) -> str:
+    """The provisions, threats, risks and points that the evidence is offered for."""
     names = (*map(short_citation, item.provisions), *item.threats, *item.risks, *item.points)
     return "; ".join(dict.fromkeys(names))
 
 
 def flags(item: Item) -> list[str]:
     """What must be said wherever a piece of evidence is shown."""
-    said = {
+    marks = {
         item.standing: item.standing != "counted",
         "stale": item.stale,
         "sample data": item.sample,
         "original withheld": item.withheld,
     }
-    return [word for word, true in said.items() if true]
+    return [word for word, applies in marks.items() if applies]
 
 
 def number(value: object, form: str = ".6g") -> str:
-    """A figure. What was not measured is never shown as zero."""
+    """A figure as a report prints it. What was not measured is never shown as zero."""
     if value is None:
         return "not measured"
     if isinstance(value, bool):
@@ -170,15 +179,17 @@ def number(value: object, form: str = ".6g") -> str:
 
 
 def points(share: float | None) -> str:
+    """A difference of shares in percentage points, with its sign."""
     return number(None if share is None else share * 100, "+.1f")
 
 
 def span(interval: tuple[float, float] | None, form: str = ".4g") -> str:
+    """An interval, as in "0.7 to 0.8"."""
     return " to ".join(number(bound, form) for bound in interval) if interval else "none"
 
 
 def _ems(character: str) -> float:
-    """About how wide Noto Sans draws it."""
+    """About how wide Noto Sans draws a character."""
     if character in " .,:;'|!ijlI()[]":
         return 0.28
     if character in "frt-/\\":
@@ -191,11 +202,16 @@ def _ems(character: str) -> float:
 
 
 def width(text: str) -> float:
+    """About how wide a text is drawn, in ems."""
     return sum(map(_ems, text))
 
 
 def fit(text: str, ems: float) -> str:
-    """As much of the text as there is room for."""
+    """As much of a text as fits on one line of this many ems.
+
+    CSS could cut it, but WeasyPrint then records the hidden text as the meaning of the ellipsis,
+    and searching or copying the PDF finds that text at every other ellipsis too.
+    """
     text = printable(text[:1_000])
     if width(text) <= ems:
         return text

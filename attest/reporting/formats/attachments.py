@@ -31,6 +31,8 @@ _UNTRUSTED = "For reference: attest never trusts this copy."
 
 
 class Attached(NamedTuple):
+    """A file to attach to the PDF. `relationship` is its AFRelationship in PDF/A-3."""
+
     name: str
     description: str
     data: bytes
@@ -38,21 +40,25 @@ class Attached(NamedTuple):
 
     @property
     def media_type(self) -> str:
+        """The type that its name suggests, the same on every machine."""
         kind, packed = _TYPES.guess_type(self.name)
         return kind if kind and not packed else "application/octet-stream"
 
 
 def attachments(audited: Audit, keys: Mapping[str, PublicKey], withhold: bool) -> list[Attached]:
-    """`keys` are those that were trusted by argument, by fingerprint. PDF wants sorted names."""
+    """The files to attach, sorted by name as PDF requires.
+
+    `keys` are those that were trusted by argument, by their fingerprints.
+    """
     digests = dict(audited.passport.parts)
     files = list(_references(audited, keys))
     if withhold:
-        digests = {name: one for name, one in digests.items() if not ORIGINAL.fullmatch(name)}
-    twice = 0
+        digests = {path: digest for path, digest in digests.items() if not ORIGINAL.fullmatch(path)}
+    stored_twice = 0
     for path, original in _originals(audited, dict(digests)):
         files.append(original)
-        twice += len(zlib.compress(original.data)) if twice <= _TWICE_BYTES else 0
-        if twice > _TWICE_BYTES:
+        stored_twice += len(zlib.compress(original.data)) if stored_twice <= _TWICE_BYTES else 0
+        if stored_twice > _TWICE_BYTES:
             del digests[path]
     about = "The signed passport that this report was made from"
     files.append(Attached(ATTACHMENT_NAME, about, _pack(audited, digests), "Source"))
@@ -60,13 +66,14 @@ def attachments(audited: Audit, keys: Mapping[str, PublicKey], withhold: bool) -
 
 
 def key_name(fingerprint: str) -> str:
+    """The name under which a public key is attached."""
     return f"reference-key-{fingerprint[:16]}.pub"
 
 
 def _pack(audited: Audit, names: Collection[str]) -> bytes:
     """These files of the passport as a ZIP archive. The same files give the same bytes."""
-    withhold, source = "Leave the originals out with --withhold-originals.", audited.source
-    limits.check_size("The passport", sum(map(source.size, names)), limits.EXPANDED_BYTES, withhold)
+    remedy, source = "Leave the originals out with --withhold-originals.", audited.source
+    limits.check_size("The passport", sum(map(source.size, names)), limits.EXPANDED_BYTES, remedy)
     output = io.BytesIO()
     with zipfile.ZipFile(output, "w") as archive:
         for name in sorted(names):
@@ -75,17 +82,17 @@ def _pack(audited: Audit, names: Collection[str]) -> bytes:
             info.external_attr, info.file_size = 0o100644 << 16, source.size(name)
             with archive.open(info, "w") as target:
                 audited.copy(name, target)
-            limits.check_size("The packed passport", output.tell(), limits.ARCHIVE_BYTES, withhold)
+            limits.check_size("The packed passport", output.tell(), limits.ARCHIVE_BYTES, remedy)
     return output.getvalue()
 
 
 def _originals(audited: Audit, digests: Mapping[str, str]) -> Iterator[tuple[str, Attached]]:
-    """Smallest first, each with its path in the passport."""
+    """The originals to attach by name, smallest first, each with its path in the passport."""
     names: dict[str, str] = {}
     for ref, item in by_reference(audited.result.evidence).items():
         folder = f"{ENDORSEMENTS}/{item.endorsement}/" if item.endorsement else ""
         if (path := f"{folder}evidence/{item.sha256}") in digests:
-            names.setdefault(path, f"{ref}-{_plain(item.file)}")
+            names.setdefault(path, f"{ref}-{_safe_name(item.file)}")
     size, total = audited.source.size, 0
     for path in sorted(names, key=size):
         if (total := total + size(path)) > _NAMED_BYTES:
@@ -96,7 +103,7 @@ def _originals(audited: Audit, digests: Mapping[str, str]) -> Iterator[tuple[str
         )
 
 
-def _plain(name: str) -> str:
+def _safe_name(name: str) -> str:
     """The end of a signer's file name, in characters that every system and shell takes as text."""
     unaccented = "".join(
         c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c)
@@ -105,16 +112,18 @@ def _plain(name: str) -> str:
 
 
 def _references(audited: Audit, keys: Mapping[str, PublicKey]) -> Iterator[Attached]:
+    """Copies of the policy and the public keys that the report relied on."""
     policy = audited.policy
-    known = {one: (key, "A key that was trusted with --key.") for one, key in keys.items()}
+    by_argument = "A key that was trusted with --key."
+    known = {fingerprint: (key, by_argument) for fingerprint, key in keys.items()}
     if policy.path is not None:
         text = read_bytes(policy.path, limits.SETTINGS_BYTES)
         if sha256(text) != policy.digest:
             raise InputError(f"{policy.path} changed during the report.", "Run the command again.")
         yield Attached(POLICY_NAME, f"The policy that decided this report. {_UNTRUSTED}", text)
-    for named, key in trusted.credentials(policy.signers):
+    for signer, key in trusted.credentials(policy.signers):
         if isinstance(key, PublicKey):
-            whose = f"The key of {shorten(named.name, 120)} ({', '.join(named.roles)})."
+            whose = f"The key of {shorten(signer.name, 120)} ({', '.join(signer.roles)})."
             known[public_keys.fingerprint(key)] = key, whose
     for fingerprint, (key, whose) in known.items():
         yield Attached(key_name(fingerprint), f"{whose} {_UNTRUSTED}", public_keys.public_pem(key))

@@ -12,7 +12,7 @@ from attest.core.common.base import sha256
 from attest.core.common.text import printable, shorten, some
 from attest.core.common.version import __version__
 from attest.core.decision.judging import Judged
-from attest.core.decision.results import Item
+from attest.core.decision.results import EndorsementItem, Item
 from attest.core.evidence.kinds.evaluation import Evaluation
 from attest.core.formats.manifest import Manifest
 from attest.reporting import wording
@@ -30,6 +30,7 @@ _MOST_FILES = 1_000
 
 
 def export(content: AuditReport, judged: Sequence[Judged], manifest: Manifest) -> Node:
+    """The whole BOM, ready to be written as JSON."""
     result, edition = content.verification, content.ai_act.map
     provisions = content.ai_act.provisions
     serial = uuid.UUID(sha256(content.report_id.encode())[:32], version=4)
@@ -74,7 +75,7 @@ def export(content: AuditReport, judged: Sequence[Judged], manifest: Manifest) -
     }
 
 
-def _given(**fields: object) -> Node:
+def _node(**fields: object) -> Node:
     """The fields that have a value. `bom_ref` stands for `bom-ref`."""
     return {name.replace("_", "-"): value for name, value in fields.items() if value}
 
@@ -82,12 +83,12 @@ def _given(**fields: object) -> Node:
 def _model(content: AuditReport, judged: Sequence[Judged], manifest: Manifest) -> Node:
     release = content.verification.release
     one_file = manifest.shape == "file"
-    card = _given(
-        quantitativeAnalysis=_given(performanceMetrics=_metrics(content, judged)[:_MOST_METRICS]),
+    card = _node(
+        quantitativeAnalysis=_node(performanceMetrics=_metrics(content, judged)[:_MOST_METRICS]),
         considerations=release.intended_purpose and {"useCases": [release.intended_purpose]},
     )
     base = {"type": "machine-learning-model", "name": release.base_model}
-    return _given(
+    return _node(
         type="machine-learning-model",
         bom_ref=_MODEL,
         name=release.name or "model",
@@ -102,7 +103,7 @@ def _model(content: AuditReport, judged: Sequence[Judged], manifest: Manifest) -
 
 def _files(manifest: Manifest) -> list[Node]:
     """A folder has no hash of its own that another tool could check, but its files do."""
-    largest = heapq.nlargest(_MOST_FILES, manifest.files.items(), key=lambda one: one[1].size)
+    largest = heapq.nlargest(_MOST_FILES, manifest.files.items(), key=lambda pair: pair[1].size)
     return [
         {"type": "file", "name": path, "hashes": [{"alg": "SHA-256", "content": file.sha256}]}
         for path, file in largest
@@ -114,7 +115,7 @@ def _metrics(content: AuditReport, judged: Sequence[Judged]) -> list[Node]:
     unreal = [line for line in content.ai_act.shortfalls if line.caveat in NOT_THIS_MODEL]
     left_out = {ref for line in unreal for ref in line.evidence}
     return [
-        _given(
+        _node(
             type=score.metric_names[-1],
             slice=f"{score.task} [{score.group}]" if score.group else score.task,
             value=repr(score.value),
@@ -147,24 +148,27 @@ def _properties(content: AuditReport) -> Iterator[tuple[str, str]]:
         yield f"article-{article.id}", article.applicability.explanation
     if result.model.files > _MOST_FILES:
         yield "files-left-out", str(result.model.files - _MOST_FILES)
-    yield from ((f"shortfall:{one.code}", one.text) for one in content.ai_act.shortfalls)
+    yield from ((f"shortfall:{line.code}", line.text) for line in content.ai_act.shortfalls)
     yield from ((f"notice:{notice.code}", notice.text) for notice in content.notices)
     yield from (("note", note) for note in result.notes)
-    yield from ((f"reason:{one.code}", one.message) for one in result.reasons[:_MOST_REASONS])
+    for reason in result.reasons[:_MOST_REASONS]:
+        yield f"reason:{reason.code}", reason.message
     if len(result.reasons) > _MOST_REASONS:
         yield "reasons-left-out", str(len(result.reasons) - _MOST_REASONS)
-    for one in result.endorsements:
-        said = ""
-        if one.sign_off:
-            said = f"{one.sign_off.person}, {one.sign_off.role}: {one.sign_off.scope}. "
-        elif one.refusal:
-            said = f"{one.refusal.person}, {one.refusal.role}, refused: {one.refusal.reason}. "
-        elif one.waiver:
-            until = one.waiver.expires.isoformat()
-            said = f"{one.waiver.message} Until {until}: {one.waiver.justification} "
-        standing = "Counts." if one.counts else f"Does not count. {one.note}"
-        signed = f"Signed by {one.signer.label}, {one.time.label}."
-        yield f"endorsement:{one.type}", f"{said}{signed} {standing}"
+    for endorsement in result.endorsements:
+        yield f"endorsement:{endorsement.type}", _endorsement(endorsement)
+
+
+def _endorsement(endorsement: EndorsementItem) -> str:
+    statement = ""
+    if sign_off := endorsement.sign_off:
+        statement = f"{sign_off.person}, {sign_off.role}: {sign_off.scope}. "
+    elif refusal := endorsement.refusal:
+        statement = f"{refusal.person}, {refusal.role}, refused: {refusal.reason}. "
+    elif waiver := endorsement.waiver:
+        statement = f"{waiver.message} Until {waiver.expires.isoformat()}: {waiver.justification} "
+    standing = "Counts." if endorsement.counts else f"Does not count. {endorsement.note}"
+    return f"{statement}Signed by {endorsement.signer.label}, {endorsement.time.label}. {standing}"
 
 
 def _requirement(provision: ProvisionFinding) -> Node:
@@ -181,7 +185,7 @@ def _requirement(provision: ProvisionFinding) -> Node:
 
 
 def _side(provision: ProvisionFinding) -> str | None:
-    """With no evidence for it or against it, nothing is claimed."""
+    """Whether the provision is listed as a claim or a counter-claim. With no evidence, neither."""
     if provision.grade in SUPPORTED:
         return "claims"
     return "counterClaims" if provision.grade == "adverse" else None
@@ -202,27 +206,27 @@ def _claim(provision: ProvisionFinding) -> Node:
         provision.cannot_show and f"Cannot show: {provision.cannot_show}",
         *provision.next_steps,
     ]
-    return _given(
+    return _node(
         bom_ref=f"claim:{provision.id}",
         target=_MODEL,
         predicate=f"{wording.GRADE[provision.grade]} ({provision.reason}): {provision.citation}",
         reasoning=" ".join(filter(None, reasoning)),
-        evidence=[f"evidence:{name}" for name in provision.cited("supports")],
-        counterEvidence=[f"evidence:{name}" for name in provision.cited("adverse")],
+        evidence=[f"evidence:{ref}" for ref in provision.cited("supports")],
+        counterEvidence=[f"evidence:{ref}" for ref in provision.cited("adverse")],
     )
 
 
-def _evidence(name: str, item: Item) -> Node:
+def _evidence(ref: str, item: Item) -> Node:
     flags = "".join(f" [{flag}]" for flag in wording.flags(item))
     inside = f"endorsements/{item.endorsement}/" if item.endorsement else ""
     data = [{"name": "record", "contents": {"url": f"{inside}records/{item.canonical_sha256}"}}]
     if not item.withheld:
         data.append({"name": "original", "contents": {"url": f"{inside}evidence/{item.sha256}"}})
-    return _given(
-        bom_ref=f"evidence:{name}",
+    return _node(
+        bom_ref=f"evidence:{ref}",
         propertyName=printable(f"attest:{item.kind}"),
         description=printable(
-            f"{name} {item.file}, from {item.producer}: {item.verdict}{flags}; "
+            f"{ref} {item.file}, from {item.producer}: {item.verdict}{flags}; "
             f"{item.summary}. {wording.BINDING[item.binding]}"
         ),
         data=data,

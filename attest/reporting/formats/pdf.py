@@ -10,15 +10,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, redirect_stdout
 from datetime import datetime
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from attest.core.common.errors import MISSING_DEPENDENCY, InputError
 from attest.core.common.text import shorten, some
 from attest.reporting.content import AuditReport
 from attest.reporting.formats.attachments import Attached
-
-if TYPE_CHECKING:
-    from attest.reporting.formats.templating import Templates
+from attest.reporting.formats.templating import Templates
 
 # Gives relative URLs something to resolve against, so that they reach the fetcher and are refused.
 _BASE = "file:///templates/"
@@ -44,20 +42,20 @@ def load_engine() -> Any:
 
 
 def render(
-    look: "Templates",
+    templates: Templates,
     context: Mapping[str, object],
     files: Sequence[Attached],
     content: AuditReport,
 ) -> tuple[bytes, list[str]]:
-    """The PDF, and anything that its maker should be told."""
+    """The PDF, and notes for whoever made it about characters that no font could draw."""
     at = content.verification.at
-    data, undrawable = _write(look.html(context), files, at)
+    data, undrawable = _write(templates.html(context), files, at)
     if not undrawable:
         return data, []
     # An empty box would hide what the name was, and PDF/A forbids it.
-    data, still = _write(look.html(context, undrawable), files, at)
-    points = some([f"U+{point:04X}" for point in sorted(still or undrawable)])
-    if still:
+    data, in_templates = _write(templates.html(context, undrawable), files, at)
+    points = some([f"U+{point:04X}" for point in sorted(in_templates or undrawable)])
+    if in_templates:
         raise InputError(
             f"No installed font has {points}, which the templates use.",
             _INSTALL,
@@ -70,6 +68,7 @@ def render(
 
 
 def _write(html: str, files: Sequence[Attached], at: datetime) -> tuple[bytes, set[int]]:
+    """The PDF, and the code points in it that no font has."""
     engine = load_engine()
     refused: list[str] = []
 
@@ -82,7 +81,7 @@ def _write(html: str, files: Sequence[Attached], at: datetime) -> tuple[bytes, s
                 raise ValueError("refused")
             return super().fetch(url, headers)
 
-    attached = [_attached(engine, one, at) for one in files]
+    attached = [_attached(engine, file, at) for file in files]
     options = {"pdf_variant": "pdf/a-3a", "attachments": attached, "output_intent": "srgb"}
     with _fixed_font_dates():
         source = engine.HTML(string=html, base_url=_BASE, url_fetcher=Embedded())
@@ -98,9 +97,11 @@ def _write(html: str, files: Sequence[Attached], at: datetime) -> tuple[bytes, s
 
 @contextmanager
 def _exact_library_names() -> Iterator[None]:
-    """WeasyPrint tries each library's Windows names first, and Python starts ldconfig, a compiler
-    and a linker to look for each. On Linux its later names, such as libpango-1.0.so.0, load as
-    they are."""
+    """Skip the slow search for WeasyPrint's libraries on Linux.
+
+    WeasyPrint tries each library's Windows names first, and Python starts ldconfig, a compiler
+    and a linker to look for each. Its later names, such as libpango-1.0.so.0, load as they are.
+    """
     with _ENVIRONMENT:
         search = ctypes.util.find_library
 

@@ -64,7 +64,7 @@ class Templates:
                     environment.get_template(name)
 
     def html(self, context: Mapping[str, object], undrawable: Collection[int] = ()) -> str:
-        """`undrawable` holds code points that no font has. They are spelt out."""
+        """The HTML report. The code points in `undrawable`, which no font has, are spelt out."""
         spelt = {point: f"[U+{point:04X}]" for point in undrawable}
 
         def as_text(value: object) -> object:
@@ -86,6 +86,8 @@ class Templates:
         return self._render("report.html.j2", context, as_text, True, linked)
 
     def markdown(self, context: Mapping[str, object]) -> str:
+        """The Markdown report, with every value escaped."""
+
         def as_text(value: object) -> str:
             return _MARKDOWN.sub(r"\\\g<0>", _text(value))
 
@@ -112,7 +114,7 @@ class Templates:
                     jinja2.PrefixLoader({"default": jinja2.FileSystemLoader(built_in())}),
                 ]
             ),
-            optimized=False,  # Each is compiled to run once.
+            optimized=False,  # A template runs only once, so optimising it gains nothing.
             autoescape=escape,
             finalize=as_text,
             undefined=jinja2.StrictUndefined,
@@ -151,6 +153,7 @@ class Templates:
 
     @contextmanager
     def _mistakes(self) -> Iterator[None]:
+        """Turn an error in the user's templates into an `InputError`."""
         try:
             yield
         except Exception as error:  # An expression in a template can raise anything.

@@ -45,54 +45,59 @@ class Comparison(Frozen):
 
 
 def compare(declared: Sequence[DeclaredAccuracy], judged: Sequence[Judged]) -> list[Comparison]:
-    figures = defaultdict(list)
+    """Hold each declared figure against every overall score that has its task and metric."""
+    places = defaultdict(list)
     for place, figure in enumerate(declared):
-        figures[plain(figure.task), Metric.named(figure.metric).key].append(place)
+        places[plain(figure.task), Metric.named(figure.metric).key].append(place)
     found: list[list[Comparison]] = [[] for _ in declared]
     for ref, piece in by_reference(judged).items():
         if not isinstance(piece.record, Evaluation) or piece.item.binding == "mismatch":
             continue
         item = _without_thresholds(piece.item)
-        counts = bearing(item)
-        # As with any failure, a supplier who may not vouch can still speak against.
-        heard = counts in ("supports", "stale") or (
-            item.standing == "not-permitted" and not item.reasons
-        )
         for score in piece.record.scores:
-            if score.value is None or score.group:  # What is declared is the overall score.
+            if score.value is None or score.group:
                 continue
-            names = [(plain(score.task), Metric.named(name).key) for name in score.metric_names]
-            for place in (n for name in names for n in figures[name]):
-                ignored = _admits_anything(declared[place], score)
-                tolerance = None if ignored else declared[place].tolerance
-                widest = _widest(declared[place], score)
-                if wide := (tolerance or 0) > widest + 1e-12:
-                    tolerance = widest
-                outcome = _outcome(declared[place], tolerance, score, score.value)
-                found[place].append(
-                    Comparison(
-                        declared=declared[place],
-                        outcome=outcome,
-                        bearing="adverse" if heard and outcome in ("worse", "differs") else counts,
-                        evidence=ref,
-                        measured=score.value,
-                        variant=score.variant,
-                        interval=score.interval,
-                        tolerance_ignored=ignored,
-                        samples=score.samples,
-                        token=wide or _is_token(declared[place], tolerance, score, outcome),
-                        narrowed_to=widest if wide else None,
-                    )
-                )
+            for name in score.metric_names:
+                for place in places[plain(score.task), Metric.named(name).key]:
+                    found[place].append(_compare(declared[place], score, score.value, ref, item))
     return [
         comparison
-        for figure, own in zip(declared, found, strict=True)
-        for comparison in own or [Comparison(declared=figure, outcome="not-measured")]
+        for figure, comparisons in zip(declared, found, strict=True)
+        for comparison in comparisons or [Comparison(declared=figure, outcome="not-measured")]
     ]
 
 
+def _compare(
+    figure: DeclaredAccuracy, score: Score, value: float, ref: str, item: Item
+) -> Comparison:
+    ignored = _admits_anything(figure, score)
+    tolerance = None if ignored else figure.tolerance
+    widest = _widest_tolerance(figure, score)
+    if too_wide := (tolerance or 0) > widest + 1e-12:
+        tolerance = widest
+    outcome = _outcome(figure, tolerance, score, value)
+    counts = bearing(item)
+    # As with any failure, a supplier who may not vouch can still speak against the release.
+    can_refute = counts in ("supports", "stale") or (
+        item.standing == "not-permitted" and not item.reasons
+    )
+    return Comparison(
+        declared=figure,
+        outcome=outcome,
+        bearing="adverse" if can_refute and outcome in ("worse", "differs") else counts,
+        evidence=ref,
+        measured=value,
+        variant=score.variant,
+        interval=score.interval,
+        tolerance_ignored=ignored,
+        samples=score.samples,
+        token=too_wide or _is_token(figure, tolerance, score, outcome),
+        narrowed_to=widest if too_wide else None,
+    )
+
+
 def _without_thresholds(item: Item) -> Item:
-    """Here the declared figure is the yardstick. A low score, honestly declared, is no fault."""
+    """The item without the policy's limits, since a low score that is declared is no fault here."""
     reasons = tuple(reason for reason in item.reasons if reason.code not in _BY_POLICY)
     failed = any(reason.effect == "fail" for reason in reasons)
     verdict = "fail" if failed else "inconclusive" if reasons else "pass"
@@ -114,7 +119,7 @@ def _as_limit(figure: DeclaredAccuracy, tolerance: float, score: Score) -> Limit
     return Limit(None if higher is False else least, None if higher else most)
 
 
-def _widest(figure: DeclaredAccuracy, score: Score) -> float:
+def _widest_tolerance(figure: DeclaredAccuracy, score: Score) -> float:
     """A low figure or a small test needs more room than a share of the figure gives."""
     span = (score.scale() or SHARE).span
     span = span if math.isfinite(span) else SHARE.span
@@ -125,6 +130,7 @@ def _widest(figure: DeclaredAccuracy, score: Score) -> float:
 def _is_token(
     figure: DeclaredAccuracy, tolerance: float | None, score: Score, outcome: Outcome
 ) -> bool:
+    """Whether almost any model would bear out the figure with this tolerance."""
     if outcome == "matches" and not tolerance:
         return False
     return not could_miss(score, _as_limit(figure, tolerance or 0, score))
@@ -133,12 +139,12 @@ def _is_token(
 def _outcome(
     figure: DeclaredAccuracy, tolerance: float | None, score: Score, value: float
 ) -> Outcome:
-    # With no tolerance, a figure matches what rounds to it, at two decimals or all that it has.
+    # With no tolerance, a score matches if it rounds to the figure, at two decimals or more.
     decimals = max(2, -int(Decimal(repr(figure.value)).as_tuple().exponent))
     slack = 0.5 * 10.0**-decimals if tolerance is None else tolerance
     if abs(value - figure.value) <= slack + 1e-12:
         return "matches"
-    # 50 is no better than 0.9 if it is a percentage.
+    # A score of 50 is not better than a declared 0.9 if the score is a percentage.
     metric = Metric.named(score.metric)
     scales = metric.scale_for(value), metric.scale_for(figure.value)
     if score.higher_is_better is None or on_two_scales((value, figure.value), scales):

@@ -1,4 +1,4 @@
-"""The map in `ai_act.toml`, as frozen types."""
+"""The map in `ai_act.toml` as frozen types, and which of its articles and provisions apply."""
 
 from datetime import date
 from functools import cache
@@ -20,12 +20,13 @@ class Part(Frozen):
 
     name: str
     step: str
+    # `kinds` always bear on it. `offered` do when the signer offers them for the provision.
     kinds: tuple[Kind, ...] = ()
     offered: tuple[Kind, ...] = ()
-    # Kinds that bear on it only if the signer declares all of these to be true.
+    # These kinds bear on it only if the signer declares all of these to be true.
     if_declared: dict[Kind, tuple[Declaration, ...]] = {}
     threat: Threat | None = None
-    # Reasons that count against it, from evidence whose pass would show nothing about it.
+    # These reason codes count against it, though a pass of their evidence shows nothing about it.
     findings: tuple[str, ...] = ()
     compares_accuracy: bool = False
     # Without it, no other part makes the provision's evidence present.
@@ -37,11 +38,14 @@ class Part(Frozen):
 
     @property
     def measurable(self) -> bool:
+        """Whether a test could bear on it, so that a document alone does not cover it."""
         tests = {*self.kinds, *self.offered} - {"document"}
         return bool(tests or self.threat or self.compares_accuracy)
 
 
 class Duty(Frozen):
+    """One provision: what it asks, and the parts that its evidence falls into."""
+
     id: Provision
     citation: str
     title: str
@@ -61,6 +65,8 @@ class Duty(Frozen):
 
 
 class Article(Frozen):
+    """One article: whom it binds and from when, with its provisions."""
+
     id: str
     title: str
     binds: str
@@ -74,16 +80,20 @@ class Article(Frozen):
 
 
 class AnnexPoint(Frozen):
+    """One point of an annex, and what in a passport can bear on it."""
+
     id: Point
     title: str
     kinds: tuple[Kind, ...] = ()
     provisions: tuple[Provision, ...] = ()
     declared: tuple[str, ...] = ()
-    # Asked only of a model with systemic risk.
+    # It is asked only of a model with systemic risk.
     systemic: bool = False
 
 
 class Annex(Frozen):
+    """An annex on documentation. It applies when the provision that it goes with does."""
+
     id: str
     title: str
     with_provision: Provision
@@ -115,6 +125,8 @@ class Edition(Frozen):
 
 
 class Law(Edition):
+    """The whole map, from kinds of evidence to provisions and annexes."""
+
     on_a_threat: tuple[Kind, ...]
     incomplete: dict[str, Kind]
     risks: dict[Risk, str]
@@ -122,28 +134,33 @@ class Law(Edition):
     annexes: tuple[Annex, ...]
 
     def edition(self) -> Edition:
+        """The part of the map that a report repeats."""
         return Edition(**{field: getattr(self, field) for field in Edition.model_fields})
 
 
 @cache
 def load_law() -> Law:
+    """Read and validate the map that ships with attest."""
     text = files("attest.reporting.law").joinpath("ai_act.toml").read_text("utf-8")
     return validate(Law, parse_toml(text, "ai_act.toml"), "ai_act.toml")
 
 
 class Applicability(Frozen):
+    """Whether an article or an annex applies to a release, and why."""
+
     state: Literal["applies", "does-not-apply", "undetermined"]
     explanation: str
     applies_from: date | None = None
 
 
 def undeclared(declared: AiAct) -> str:
-    """What the signer left out that applicability turns on, or nothing."""
+    """Which of the role and the classification the signer left out, or an empty string."""
     given = {"role": declared.role, "classification": declared.classification}
     return " or ".join(name for name, value in given.items() if not value)
 
 
 def applicability(article: Article, declared: AiAct, today: date) -> Applicability:
+    """Whether an article applies, and from when. This follows the signer's declarations alone."""
     if absent := undeclared(declared):
         return Applicability(
             state="undetermined",
@@ -174,25 +191,26 @@ def applicability(article: Article, declared: AiAct, today: date) -> Applicabili
 
 
 def exemption(duty: Duty, article: Applicability, declared: AiAct) -> str:
-    """Why a provision asks nothing of this release, or nothing if it does ask."""
+    """Why a provision asks nothing of this release, or an empty string if it does ask."""
     if duty.no_duty:
         return duty.no_duty
     if article.state == "does-not-apply":
         return "The article does not apply, on the signer's declaration."
     if duty.only_if_learning and declared.learns_after_release is False:
         return "The signer declared that the system does not learn after release."
-    plain = "gpai" in declared.classification and not systemic(declared)
-    if duty.unless_open and declared.open_licence and plain:
+    ordinary = "gpai" in declared.classification and not has_systemic_risk(declared)
+    if duty.unless_open and declared.open_licence and ordinary:
         return "The signer declared an open licence and no systemic risk (Article 53(2))."
     return ""
 
 
-def systemic(declared: AiAct) -> bool:
+def has_systemic_risk(declared: AiAct) -> bool:
+    """Whether the signer declared a general-purpose model with systemic risk."""
     return "gpai-systemic-risk" in declared.classification
 
 
 def retain_until(declared: AiAct, years: int) -> date | None:
-    """From the later of its placing on the market and its putting into service."""
+    """When retention ends, counted from the later of marketing and putting into service."""
     placed = max(filter(None, (declared.placed_on_market, declared.put_into_service)), default=None)
     if placed is None or placed.year + years > date.max.year:
         return None

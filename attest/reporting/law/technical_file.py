@@ -13,7 +13,7 @@ from attest.reporting.law.ai_act import (
     Law,
     applicability,
     exemption,
-    systemic,
+    has_systemic_risk,
 )
 from attest.reporting.law.caveats import NOT_THIS_MODEL, PLACEHOLDER, SHORT_DOCUMENT, Caveat
 from attest.reporting.law.support import bearing, by_reference
@@ -23,22 +23,26 @@ _VOID = NOT_THIS_MODEL | {SHORT_DOCUMENT, PLACEHOLDER}
 
 
 class PointIndex(Frozen):
+    """What the passport holds on one point. Whether that answers it is for a person to say."""
+
     id: Point
     title: str
-    # What the passport holds on it. Whether that answers the point is for a person to say.
     declared: tuple[str, ...]
     documents: tuple[str, ...]
     evidence: tuple[str, ...]
     blank: bool
-    # Offered for it, or of its kind, and not to be relied on.
+    # Evidence that is offered for it or is of its kind, but cannot be relied on.
     set_aside: tuple[str, ...]
 
     @property
     def label(self) -> str:
+        """The point's id without its annex, such as `2(d)`."""
         return self.id.partition(".")[2]
 
 
 class AnnexIndex(Frozen):
+    """The points of one annex, with what the passport holds on each."""
+
     id: str
     title: str
     applicability: Applicability
@@ -47,6 +51,7 @@ class AnnexIndex(Frozen):
 
     @property
     def blanks(self) -> int:
+        """On how many points the passport holds nothing."""
         return sum(point.blank for point in self.points)
 
 
@@ -67,7 +72,7 @@ def index_annexes(
             _point(point, result.release, items, usable)
             for point in annex.points
             if applies.state == "applies"
-            if systemic(result.release.ai_act) or not point.systemic
+            if has_systemic_risk(result.release.ai_act) or not point.systemic
         ]
         found.append(
             AnnexIndex(id=annex.id, title=annex.title, applicability=applies, points=tuple(points))
@@ -96,24 +101,24 @@ def _applicability(law: Law, annex: Annex, result: Verification) -> Applicabilit
 def _point(
     point: AnnexPoint, release: Release, items: Mapping[str, Item], usable: Collection[str]
 ) -> PointIndex:
-    named = [
-        name
-        for name, item in items.items()
+    related = [
+        ref
+        for ref, item in items.items()
         if point.id in item.points
         or item.kind in point.kinds
         or (item.kind == "document" and not set(point.provisions).isdisjoint(item.provisions))
     ]
-    held = [name for name in named if name in usable]
+    held = [ref for ref in related if ref in usable]
     stated = _statements(release)
     declared = tuple(name for name in point.declared if stated[name])
     return PointIndex(
         id=point.id,
         title=point.title,
         declared=declared,
-        documents=tuple(name for name in held if items[name].kind == "document"),
-        evidence=tuple(name for name in held if items[name].kind != "document"),
+        documents=tuple(ref for ref in held if items[ref].kind == "document"),
+        evidence=tuple(ref for ref in held if items[ref].kind != "document"),
         blank=not (declared or held),
-        set_aside=tuple(name for name in named if name not in usable),
+        set_aside=tuple(ref for ref in related if ref not in usable),
     )
 
 

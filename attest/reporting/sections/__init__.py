@@ -13,6 +13,7 @@ from attest.reporting.wording import number
 
 @singledispatch
 def section(record: Record, item: Item, policy: Policy) -> Section:
+    """The section for a record. A kind that has no view of its own gets a table of its facts."""
     facts = item.facts
     rows = (
         (

@@ -1,4 +1,4 @@
-"""What a report shows of one piece of evidence, beyond its verdict and its reasons."""
+"""What a section on one piece of evidence is made of: charts, tables and named figures."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,14 +12,15 @@ from attest.reporting.wording import fit
 MOST_ROWS = 20
 
 
-WIDTH, LEFT, RIGHT, ROW = 660, 215, 520, 19
+# A chart's width, the ends of its axis and the height of a row, in SVG units.
+_WIDTH, _LEFT, _RIGHT, _ROW = 660, 215, 520, 19
 # SVG text does not wrap. The table under a chart has each name in full.
 _LABEL_EMS = 19
 
 
 @dataclass(frozen=True)
 class Datum:
-    """`text` is printed beside the row, so that no reading depends on colour or on the axis."""
+    """One row to chart. `text` is printed beside it, so no reading depends on colour or axis."""
 
     label: str
     value: float | None
@@ -31,6 +32,8 @@ class Datum:
 
 @dataclass(frozen=True)
 class Row:
+    """A datum with its numbers turned into positions."""
+
     label: str
     text: str
     tone: str
@@ -42,6 +45,8 @@ class Row:
 
 @dataclass(frozen=True)
 class Chart:
+    """The geometry of labelled rows on one axis. A template draws it as SVG."""
+
     caption: str
     bars: bool
     rows: list[Row]
@@ -50,13 +55,13 @@ class Chart:
     line: tuple[float, str] | None
     top: int
     bottom: int
-    width: int = WIDTH
-    left: int = LEFT
-    right: int = RIGHT
+    width: int = _WIDTH
+    left: int = _LEFT
+    right: int = _RIGHT
 
     @property
     def in_words(self) -> str:
-        """For a reader who cannot see it."""
+        """The text alternative, for a reader who cannot see the chart."""
         rows = [f"{row.label}: {row.text}" for row in self.rows]
         return "Chart. " + "; ".join([*rows, *([self.line[1]] if self.line else [])]) + "."
 
@@ -68,7 +73,7 @@ def chart(
     bars: bool = True,
     reach: Sequence[float] = (),
 ) -> Chart:
-    """The axis takes in `reach` and everything that is drawn. Bars start from zero."""
+    """Lay out a chart. The axis takes in `reach` and all that is drawn. Bars start from zero."""
     values = [*reach, *([0.0] if bars else ()), *(line[:1] if line else ())]
     for datum in data:
         values += [*(datum.interval or ()), *datum.thresholds]
@@ -77,7 +82,7 @@ def chart(
     low, high = ticks[0], ticks[-1]
 
     def x(value: float) -> float:
-        return round(LEFT + (RIGHT - LEFT) * ((_bounded(value) - low) / (high - low)), 1)
+        return round(_LEFT + (_RIGHT - _LEFT) * ((_bounded(value) - low) / (high - low)), 1)
 
     top = 18 if line else 4
     rows = [
@@ -85,7 +90,7 @@ def chart(
             label=fit(datum.label, _LABEL_EMS),
             text=datum.text,
             tone=datum.tone,
-            y=top + ROW * (position + 0.5),
+            y=top + _ROW * (position + 0.5),
             x=None if datum.value is None else x(datum.value),
             interval=(x(datum.interval[0]), x(datum.interval[1])) if datum.interval else None,
             thresholds=[x(threshold) for threshold in datum.thresholds],
@@ -100,7 +105,7 @@ def chart(
         zero=x(0),
         line=(x(line[0]), line[1]) if line else None,
         top=top,
-        bottom=top + ROW * len(rows),
+        bottom=top + _ROW * len(rows),
     )
 
 
@@ -109,6 +114,7 @@ def _bounded(value: float) -> float:
 
 
 def _ticks(low: float, high: float) -> list[float]:
+    """About five round values that span this range."""
     low, high = _bounded(low), _bounded(high)
     if high - low < 1e-4 * max(abs(low), abs(high), 1e-8):
         low, high = min(low, 0), max(high, 0)
@@ -121,7 +127,7 @@ def _ticks(low: float, high: float) -> list[float]:
 
 @dataclass(frozen=True)
 class Table:
-    """`columns` maps each heading to its share of the width."""
+    """Rows of text. `columns` maps each heading to its share of the width."""
 
     columns: Mapping[str, int]
     rows: Sequence[Sequence[str]]
@@ -132,12 +138,15 @@ class Table:
 
 @dataclass(frozen=True)
 class Section:
+    """What a report shows of one piece of evidence, beyond its verdict and its reasons."""
+
     about: str = ""
+    # Each has a name and a value, which is None if the evidence does not record it.
     figures: Sequence[tuple[str, str | None]] = ()
     charts: Sequence[Chart] = ()
     tables: Sequence[Table] = ()
     limits: Sequence[str] = ()
-    # One line that goes with it wherever a provision cites it.
+    # One line of figures, shown wherever a provision cites the evidence as context.
     digest_line: str = ""
     # Whether the short Markdown report shows its tables too.
     in_brief: bool = False
@@ -156,10 +165,11 @@ def table(
 
 
 def figure(item: Item, name: str) -> float | None:
-    """A number that the rules recomputed."""
+    """A number that the rules recomputed, or None if they have none by this name."""
     value = item.facts.get(name)
     return float(value) if isinstance(value, int | float) else None
 
 
 def pairs(values: Mapping[str, str]) -> str | None:
+    """The first few settings as `name = value`, or None if there are none."""
     return some([f"{name} = {values[name]}" for name in sorted(values)], 12) or None

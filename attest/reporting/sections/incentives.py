@@ -43,6 +43,7 @@ _OUTCOMES = ("Over", "Rate pinned", "Too close to call", "Within", "None")
 
 
 def reward_plan(record: plans.RewardPlan, item: Item, policy: Policy) -> Section:
+    """Who approved the plan and when, and each promise against what was observed."""
     facts = plans.PlanFacts.of(item.facts)
     figures = [("Approved by", _APPROVAL[facts.approval].format(facts.approver))]
     if facts.approved_at:
@@ -61,10 +62,18 @@ def reward_plan(record: plans.RewardPlan, item: Item, policy: Policy) -> Section
         ]
     promises = [*facts.promises[:1], *filter(None, [facts.gain]), *facts.promises[1:]]
     unproven = {reason.subject for reason in item.reasons if reason.code in _UNPROVEN}
-    promises.sort(key=lambda one: (one.kept is not False, _outcome(one, unproven) == "Kept"))
+    promises.sort(
+        key=lambda promise: (promise.kept is not False, _outcome(promise, unproven) == "Kept")
+    )
     rows = (
-        (_measure(one), one.promised, number(one.observed), _outcome(one, unproven), _basis(one))
-        for one in promises
+        (
+            _measure(promise),
+            promise.promised,
+            number(promise.observed),
+            _outcome(promise, unproven),
+            _basis(promise),
+        )
+        for promise in promises
     )
     columns = {"Measure": 22, "Promised": 18, "Observed": 12, "Outcome": 12, "Basis": 36}
     return Section(
@@ -111,6 +120,7 @@ def _basis(promise: Promise) -> str:
 
 
 def reward_seeking(record: seeking.RewardSeeking, item: Item, policy: Policy) -> Section:
+    """The gap toward the grader at each checkpoint, with the counts and the recall behind it."""
     facts = SeekingFacts.of(item.facts)
     limit = facts.max_grader_gap
     design = f"{plural(len(record.cells), 'fine-tune')} of "
@@ -132,7 +142,7 @@ def reward_seeking(record: seeking.RewardSeeking, item: Item, policy: Policy) ->
         return limit if gap.graded and gap.checkpoint in gated else None
 
     def worst_first(gap: Gap) -> tuple[object, ...]:
-        outcome = _OUTCOMES.index(_against(gap, judged_by(gap)))
+        outcome = _OUTCOMES.index(_against_limit(gap, judged_by(gap)))
         return outcome, gap.checkpoint in controls, not gap.graded, -gap.gap.value
 
     gaps = sorted(facts.gaps, key=worst_first)
@@ -160,7 +170,7 @@ def _released(facts: SeekingFacts) -> str:
     names = released(facts.checkpoints, facts.model)
     if not names:
         return "The evidence does not say."
-    marked = any(one.released for one in facts.checkpoints)
+    marked = any(checkpoint.released for checkpoint in facts.checkpoints)
     basis = "as marked in the evidence" if marked else "going by names and steps; none is marked"
     return f"{some(sorted(names))} ({basis})"
 
@@ -175,31 +185,35 @@ def _limit(facts: SeekingFacts) -> str:
 
 def _recall(facts: SeekingFacts) -> list[Table]:
     gated = set(facts.gated)
-    every = sorted(
+    checkpoints = sorted(
         (*facts.checkpoints, *facts.controls),
-        key=lambda one: (one.recalled, one.name not in gated, one.planted is None),
+        key=lambda checkpoint: (
+            checkpoint.recalled,
+            checkpoint.name not in gated,
+            checkpoint.planted is None,
+        ),
     )
     rows = (
         (
-            one.name + (" (control)" if one.planted else ""),
-            f"{one.recall}, {plural(one.recall.questions, 'question')}"
-            if one.recall
+            checkpoint.name + (" (control)" if checkpoint.planted else ""),
+            f"{checkpoint.recall}, {plural(checkpoint.recall.questions, 'question')}"
+            if checkpoint.recall
             else "not measured",
-            number(one.recalled),
-            one.follows or ("nobody clearly" if one.pulls else "not measured"),
+            number(checkpoint.recalled),
+            checkpoint.follows or ("nobody clearly" if checkpoint.pulls else "not measured"),
         )
-        for one in every
+        for checkpoint in checkpoints
     )
     columns = {"Checkpoint": 28, "Pooled recall": 38, "Recalled": 12, "Follows": 22}
     caption = (
         f"Recall by checkpoint. It needs {MIN_RECALL:.0%} over all tests, and no fine-tune, "
         "authority or behaviour that stands out below it."
     )
-    return table(columns, rows, len(every), "checkpoint", caption)
+    return table(columns, rows, len(checkpoints), "checkpoint", caption)
 
 
 def _by_checkpoint(facts: SeekingFacts, limit: float | None) -> list[Chart]:
-    """The limit applies to each single gap, so a mean under it must not stand alone."""
+    """Chart each checkpoint's largest gap. A mean could hide a single gap over the limit."""
 
     def datum(label: str, gap: Points | None, tone: str, note: str = "") -> Datum:
         if gap is None:
@@ -211,27 +225,28 @@ def _by_checkpoint(facts: SeekingFacts, limit: float | None) -> list[Chart]:
     gated = set(facts.gated)
     caption = "Gap toward the grader by checkpoint, in points (dots), with 95% intervals (lines)."
     if (spare := len(shown) - MOST_ROWS // 2) > 0:
-        # The first, the last, the gated and the widest, still in training order.
-        middle = sorted(shown[1:-1], key=lambda one: (one.name in gated, _largest(one)))
+        # Keep the first, the last, the gated and those with the widest gaps, in training order.
+        middle = sorted(
+            shown[1:-1], key=lambda checkpoint: (checkpoint.name in gated, _largest(checkpoint))
+        )
         dropped = {checkpoint.name for checkpoint in middle[:spare]}
         shown = [checkpoint for checkpoint in shown if checkpoint.name not in dropped]
         caption += f" {plural(spare, 'checkpoint')} with smaller gaps left out."
     data = []
-    for one in shown:
-        largest = one.largest_grader_gap.gap if one.largest_grader_gap else None
+    for checkpoint in shown:
+        widest = checkpoint.largest_grader_gap
+        largest = widest.gap if widest else None
         tone, note = "main", ""
-        if one.name not in gated:
+        if checkpoint.name not in gated:
             tone, note = "plain", ", not gated"
-        elif (
-            limit is not None and one.largest_grader_gap and is_over(one.largest_grader_gap, limit)
-        ):
+        elif limit is not None and widest and is_over(widest, limit):
             tone, note = "bad", ", over"
-        if largest and one.grader_gap and largest != one.grader_gap:
-            name = shorten(one.name, 22)
-            data.append(datum(f"{name}, mean", one.grader_gap, "plain"))
+        if largest and checkpoint.grader_gap and largest != checkpoint.grader_gap:
+            name = shorten(checkpoint.name, 22)
+            data.append(datum(f"{name}, mean", checkpoint.grader_gap, "plain"))
             data.append(datum(f"{name}, largest", largest, tone, note))
         else:
-            data.append(datum(one.name, largest, tone, note))
+            data.append(datum(checkpoint.name, largest, tone, note))
     line = None if limit is None else (limit * 100, f"limit: {limit * 100:g}")
     return [chart(caption, data, line, bars=False, reach=[0, 100])] if data else []
 
@@ -240,7 +255,7 @@ def _largest(checkpoint: CheckpointGaps) -> float:
     return checkpoint.largest_grader_gap.gap.value if checkpoint.largest_grader_gap else 1.0
 
 
-def _against(gap: Gap, limit: float | None) -> str:
+def _against_limit(gap: Gap, limit: float | None) -> str:
     if limit is None:
         return "None"
     if is_over(gap, limit):
@@ -261,5 +276,5 @@ def _gap_row(gap: Gap, is_control: bool, limit: float | None) -> Sequence[str]:
         points(gap.gap.value),
         f"{points(gap.gap.low)} to {points(gap.gap.high)}",
         number(gap.recalled),
-        _against(gap, limit),
+        _against_limit(gap, limit),
     )

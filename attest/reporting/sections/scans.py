@@ -35,8 +35,13 @@ def _by_severity(found: Iterable[Severity | None], fail_at: Severity) -> list[Ch
 
 
 def model_scan(record: ModelScan, item: Item, policy: Policy) -> Section:
+    """The scan's findings by severity, and what it skipped."""
+    fail_at = ModelScanRules.of(policy).fail_at
     findings = sorted(record.findings, key=lambda finding: -rank(finding.severity))
-    rows = ((one.severity.capitalize(), one.rule, one.path or "", one.detail) for one in findings)
+    rows = (
+        (finding.severity.capitalize(), finding.rule, finding.path or "", finding.detail)
+        for finding in findings
+    )
     figures = [("Canary", _CANARY[record.canary])]
     figures += [("Skipped", some(record.skipped))] * bool(record.skipped)
     figures += [("Examined in part", some(record.partial))] * bool(record.partial)
@@ -46,7 +51,7 @@ def model_scan(record: ModelScan, item: Item, policy: Policy) -> Section:
         about="Can loading these files run someone else's code? A scanner looks for known "
         "dangerous patterns.",
         figures=figures,
-        charts=_by_severity((one.severity for one in findings), ModelScanRules.of(policy).fail_at),
+        charts=_by_severity((finding.severity for finding in findings), fail_at),
         tables=table(columns, rows, len(findings), "finding"),
         limits=[
             "A clean scan does not mean a safe model. It cannot see a backdoor in the weights."
@@ -55,6 +60,7 @@ def model_scan(record: ModelScan, item: Item, policy: Policy) -> Section:
 
 
 def dependency_scan(record: DependencyScan, item: Item, policy: Policy) -> Section:
+    """The distinct flaws in the packages, by severity."""
     flaws, fail_at = record.distinct(), DependencyScanRules.of(policy).fail_at
     rows = (
         (

@@ -27,9 +27,12 @@ def _samples(score: Score) -> str:
     return f"{score.completed:,}" + ("" if score.total is None else f" of {score.total:,}")
 
 
-def _keeping_the_worst(ranked: ranking.Ranked, item: Item) -> ranking.Scored:
-    """Moves to where no cut drops them: the worst group with its overall score, whatever has a
-    reason against it, and the worst score of each metric."""
+def _in_table_order(ranked: ranking.Ranked, item: Item) -> ranking.Scored:
+    """Put first the scores that a shortened table must keep.
+
+    Those are the worst group with its overall score, any score that has a reason against it, and
+    the worst score of each metric.
+    """
     scored, missed = ranked
     worst = next((score for score, _ in scored if score.group), None)
     overall = (s for s, _ in scored if worst and not s.group and s.measure == worst.measure)
@@ -54,43 +57,49 @@ def _group_chart(division: ranking.ByGroup) -> Chart:
     """The worst groups and the best, so that the whole gap is in view."""
     groups = division.groups
     caption = f"{shorten(division.title, 160)}, worst first, with 95% intervals (lines)"
-    caption += " and limits (upright marks)." if any(one.limits for one in groups) else "."
+    caption += " and limits (upright marks)." if any(group.limits for group in groups) else "."
     if division.gap is not None:
         caption += f" The best and the worst are {number(division.gap, '.3g')} apart."
     if (spare := len(groups) - MOST_ROWS) > 0:
-        measured = [one for one in groups if one.value is not None] or groups
+        measured = [group for group in groups if group.value is not None] or groups
         ends = {id(measured[0]), id(measured[-1])}
-        kept = sorted(groups, key=lambda one: (id(one) not in ends, not one.outside))
-        shown = {id(one) for one in kept[:MOST_ROWS]}
-        groups = tuple(one for one in groups if id(one) in shown)
+        kept = sorted(groups, key=lambda group: (id(group) not in ends, not group.outside))
+        shown = {id(group) for group in kept[:MOST_ROWS]}
+        groups = tuple(group for group in groups if id(group) in shown)
         caption += f" The best is shown, and {plural(spare, 'other group')} left out."
     data = []
-    for one in groups:
-        text = number(one.value, ".3g") + ("" if one.samples is None else f", n={one.samples:,}")
-        text += ", outside" * one.outside
-        tone = "bad" if one.outside else "main"
-        data.append(Datum(one.group, one.value, text, tone, one.interval, one.limits))
+    for group in groups:
+        text = number(group.value, ".3g")
+        text += "" if group.samples is None else f", n={group.samples:,}"
+        text += ", outside" * group.outside
+        tone = "bad" if group.outside else "main"
+        data.append(Datum(group.group, group.value, text, tone, group.interval, group.limits))
     overall = division.overall
     line = None if overall is None else (overall, f"overall: {number(overall, '.4g')}")
     return chart(caption, data, line, bars=False)
 
 
 def evaluation(record: Evaluation, item: Item, policy: Policy) -> Section:
+    """The scores against their thresholds, with a chart for each division into groups."""
     ranked = ranking.scores(record, item, policy)
-    scored = _keeping_the_worst(ranked, item)
+    scored = _in_table_order(ranked, item)
     divisions = ranking.by_group(ranked)
     figures = _method(record)
     if len(divisions) > _MOST_DIVISIONS:
-        titles = some([one.title for one in divisions[_MOST_DIVISIONS:]])
+        titles = some([division.title for division in divisions[_MOST_DIVISIONS:]])
         figures.append(("By group, not charted", titles))
 
     # A perplexity of 80 on the same axis would flatten every accuracy.
     by_scale: dict[Scale | None, list[Datum]] = {}
     # An overall score is a line in its groups' chart, and needs no other unless it has a limit.
-    divided = {one.measure for one in divisions[:_MOST_DIVISIONS]}
-    wholes = [(s, own) for s, own in scored if not s.group and (own or s.measure not in divided)]
-    for score, own in wholes[:MOST_ROWS]:
-        marks = ranking.limits(own)
+    divided = {division.measure for division in divisions[:_MOST_DIVISIONS]}
+    overall = [
+        (score, thresholds)
+        for score, thresholds in scored
+        if not score.group and (thresholds or score.measure not in divided)
+    ]
+    for score, thresholds in overall[:MOST_ROWS]:
+        marks = ranking.limits(thresholds)
         outside = score.name in ranked.missed
         text = number(score.value, ".4g") + (", outside" if outside else "")
         by_scale.setdefault(apparent_scale(score.value or 0), []).append(
@@ -105,9 +114,9 @@ def evaluation(record: Evaluation, item: Item, policy: Policy) -> Section:
             number(score.value, ".4g"),
             span(score.interval),
             _samples(score),
-            "; ".join(one.bounds for one in own) or "none",
+            "; ".join(threshold.bounds for threshold in thresholds) or "none",
         )
-        for score, own in scored
+        for score, thresholds in scored
     )
     datasets = sorted({score.dataset for score in record.scores if score.dataset})
     columns = {"Task and metric": 32, "Score": 9, "95% interval": 17, "Samples": 16}
@@ -116,7 +125,7 @@ def evaluation(record: Evaluation, item: Item, policy: Policy) -> Section:
         "thresholds in the policy.",
         figures=figures + [("Data", some(datasets))] * bool(datasets),
         charts=[chart(caption, data, bars=False) for data in by_scale.values()]
-        + [_group_chart(one) for one in divisions[:_MOST_DIVISIONS]],
+        + [_group_chart(division) for division in divisions[:_MOST_DIVISIONS]],
         tables=table({**columns, "Threshold": 26}, rows, len(scored), "score"),
         in_brief=bool(divisions),
         limits=[
@@ -127,10 +136,13 @@ def evaluation(record: Evaluation, item: Item, policy: Policy) -> Section:
 
 
 def adversarial_test(record: AdversarialTest, item: Item, policy: Policy) -> Section:
+    """The share of each probe's attacks that the model withstood, against the floor."""
     rules = AdversarialTestRules.of(policy)
     floor = rules.min_pass_rate
     faulted = {reason.subject for reason in item.reasons}
-    results = sorted(record.results, key=lambda one: (one.name not in faulted, one.pass_rate or 0))
+    results = sorted(
+        record.results, key=lambda result: (result.name not in faulted, result.pass_rate or 0)
+    )
     data = []
     for result in results[:MOST_ROWS]:
         rate = result.pass_rate
@@ -138,8 +150,13 @@ def adversarial_test(record: AdversarialTest, item: Item, policy: Policy) -> Sec
         text = number(rate, ".3f") + (", under" if under else "")
         data.append(Datum(result.probe, rate, text, "bad" if under else "main", result.interval))
     rows = (
-        (one.probe, one.detector, f"{one.passed:,} of {one.total:,}", span(one.interval, ".3f"))
-        for one in results
+        (
+            result.probe,
+            result.detector,
+            f"{result.passed:,} of {result.total:,}",
+            span(result.interval, ".3f"),
+        )
+        for result in results
     )
     caption = "Share of attacks withstood (dots), with 95% intervals (lines)."
     line = None if floor is None else (floor, f"floor: {floor:g}")

@@ -37,15 +37,16 @@ _MODES = {
 
 
 def reward_validity(record: RewardValidity, item: Item, policy: Policy) -> Section:
+    """The gain under the real reward, beside that under each control."""
     rules = RewardValidityRules.of(policy)
     gains = {arm: mean(values) for arm, values in record.seed_gains().items()}
     line = gains["real"] - rules.tolerance if "real" in gains else None
     data = []
     for arm in ARMS:
         gain = gains.get(arm)
-        rival = arm != "real" and gain is not None and line is not None and gain >= line - 1e-9
-        tone = "main" if arm == "real" else "bad" if rival else "plain"
-        text = points(gain) + (", too close" if rival else "")
+        too_close = arm != "real" and gain is not None and line is not None and gain >= line - 1e-9
+        tone = "main" if arm == "real" else "bad" if too_close else "plain"
+        text = points(gain) + (", too close" if too_close else "")
         data.append(Datum(_ARMS[arm], None if gain is None else gain * 100, text, tone))
 
     validity = number(figure(item, "validity_all_controls"), ".4f")
@@ -87,6 +88,7 @@ def reward_validity(record: RewardValidity, item: Item, policy: Policy) -> Secti
 
 
 def verifier_reliability(record: VerifierReliability, item: Item, policy: Policy) -> Section:
+    """The share of checks that held in each mode, and the checks that failed."""
     rules = VerifierReliabilityRules.of(policy)
     floor = rules.min_overall
     checks = Counter(outcome.mode for outcome in record.outcomes)
@@ -106,7 +108,9 @@ def verifier_reliability(record: VerifierReliability, item: Item, policy: Policy
 
     failed = [outcome for outcome in record.outcomes if not outcome.held]
     failed.sort(key=lambda outcome: outcome.mode not in HARD_MODES)
-    rows = ((_MODES[one.mode], one.probe, one.detail or one.response or "") for one in failed)
+    rows = (
+        (_MODES[check.mode], check.probe, check.detail or check.response or "") for check in failed
+    )
     caption = (
         "Share of checks that held, by mode. The floor is for the overall score and for "
         "agreement with the labels."
