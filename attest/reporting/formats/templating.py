@@ -15,7 +15,7 @@ from attest.core.common import limits
 from attest.core.common.errors import InputError
 from attest.core.common.text import byte_size, plural, printable, shorten, some, utc
 from attest.disk.reading import read_bytes
-from attest.reporting import fitting, wording
+from attest.reporting import wording
 
 _LONGEST = 2_000
 _ASSET_BYTES = 16 * limits.MIB
@@ -64,14 +64,14 @@ class Templates:
                     environment.get_template(name)
 
     def html(self, context: Mapping[str, object], undrawable: Collection[int] = ()) -> str:
-        """`undrawable` holds code points that no font has. They are spelt out."""
+        """The HTML report. The code points in `undrawable`, which no font has, are spelt out."""
         spelt = {point: f"[U+{point:04X}]" for point in undrawable}
 
         def as_text(value: object) -> object:
             return value if isinstance(value, Markup) else _text(value).translate(spelt)
 
         def fit(text: str, ems: float) -> str:
-            return fitting.fit(text.translate(spelt), ems)
+            return wording.fit(text.translate(spelt), ems)
 
         anchors = cast(Collection[str], context["anchors"])
 
@@ -86,6 +86,8 @@ class Templates:
         return self._render("report.html.j2", context, as_text, True, linked)
 
     def markdown(self, context: Mapping[str, object]) -> str:
+        """The Markdown report, with every value escaped."""
+
         def as_text(value: object) -> str:
             return _MARKDOWN.sub(r"\\\g<0>", _text(value))
 
@@ -112,7 +114,7 @@ class Templates:
                     jinja2.PrefixLoader({"default": jinja2.FileSystemLoader(built_in())}),
                 ]
             ),
-            optimized=False,  # Each is compiled to run once.
+            optimized=False,  # A template runs only once, so optimising it gains nothing.
             autoescape=escape,
             finalize=as_text,
             undefined=jinja2.StrictUndefined,
@@ -124,8 +126,8 @@ class Templates:
         environment.filters.update(
             clip=shorten,
             linked=str,
-            gist=fitting.gist,
-            ems=fitting.width,
+            gist=wording.gist,
+            ems=wording.width,
             prose=lambda text: " ".join(text.split()),
             plural=plural,
             some=some,
@@ -151,6 +153,7 @@ class Templates:
 
     @contextmanager
     def _mistakes(self) -> Iterator[None]:
+        """Turn an error in the user's templates into an `InputError`."""
         try:
             yield
         except Exception as error:  # An expression in a template can raise anything.

@@ -6,32 +6,43 @@ from attest.core.common.base import Frozen
 from attest.core.decision.results import Item, Verification
 from attest.core.formats.release import Release
 from attest.core.formats.release_file import Point
-from attest.reporting.law.ai_act import Annex, AnnexPoint, Law
-from attest.reporting.law.applicability import Applicability, applicability, exemption, systemic
-from attest.reporting.law.caveats import Caveat
-from attest.reporting.law.support import bearing, reference
+from attest.reporting.law.ai_act import (
+    Annex,
+    AnnexPoint,
+    Applicability,
+    Law,
+    applicability,
+    exemption,
+    has_systemic_risk,
+)
+from attest.reporting.law.caveats import NOT_THIS_MODEL, PLACEHOLDER, SHORT_DOCUMENT, Caveat
+from attest.reporting.law.support import bearing, by_reference
 
 # Evidence with one of these says nothing of this model, and so fills no blank.
-_VOID: set[Caveat] = {"other-model", "stand-in", "short-document", "placeholder"}
+_VOID = NOT_THIS_MODEL | {SHORT_DOCUMENT, PLACEHOLDER}
 
 
 class PointIndex(Frozen):
+    """What the passport holds on one point. Whether that answers it is for a person to say."""
+
     id: Point
     title: str
-    # What the passport holds on it. Whether that answers the point is for a person to say.
     declared: tuple[str, ...]
     documents: tuple[str, ...]
     evidence: tuple[str, ...]
     blank: bool
-    # Offered for it, or of its kind, and not to be relied on.
+    # Evidence that is offered for it or is of its kind, but cannot be relied on.
     set_aside: tuple[str, ...]
 
     @property
     def label(self) -> str:
+        """The point's id without its annex, such as `2(d)`."""
         return self.id.partition(".")[2]
 
 
 class AnnexIndex(Frozen):
+    """The points of one annex, with what the passport holds on each."""
+
     id: str
     title: str
     applicability: Applicability
@@ -40,20 +51,20 @@ class AnnexIndex(Frozen):
 
     @property
     def blanks(self) -> int:
+        """On how many points the passport holds nothing."""
         return sum(point.blank for point in self.points)
 
 
-def index(
+def index_annexes(
     law: Law, result: Verification, caveats: Mapping[str, Collection[Caveat]]
 ) -> tuple[AnnexIndex, ...]:
-    """`caveats` has an entry for each piece of evidence that counts."""
-    items = {reference(n): item for n, item in enumerate(result.evidence)}
+    """Index each annex that applies. `caveats` has an entry for all evidence that counts."""
+    items = {ref: item for ref, item in by_reference(result.evidence).items() if ref in caveats}
     usable = {
-        name
-        for name, own in caveats.items()
-        if _VOID.isdisjoint(own) and bearing(items[name]) not in ("inconclusive", "stale")
+        ref
+        for ref, item in items.items()
+        if _VOID.isdisjoint(caveats[ref]) and bearing(item) not in ("inconclusive", "stale")
     }
-    items = {name: item for name, item in items.items() if name in caveats}
     found = []
     for annex in law.annexes:
         applies = _applicability(law, annex, result)
@@ -61,7 +72,7 @@ def index(
             _point(point, result.release, items, usable)
             for point in annex.points
             if applies.state == "applies"
-            if systemic(result.release.ai_act) or not point.systemic
+            if has_systemic_risk(result.release.ai_act) or not point.systemic
         ]
         found.append(
             AnnexIndex(id=annex.id, title=annex.title, applicability=applies, points=tuple(points))
@@ -90,24 +101,24 @@ def _applicability(law: Law, annex: Annex, result: Verification) -> Applicabilit
 def _point(
     point: AnnexPoint, release: Release, items: Mapping[str, Item], usable: Collection[str]
 ) -> PointIndex:
-    named = [
-        name
-        for name, item in items.items()
+    related = [
+        ref
+        for ref, item in items.items()
         if point.id in item.points
         or item.kind in point.kinds
         or (item.kind == "document" and not set(point.provisions).isdisjoint(item.provisions))
     ]
-    held = [name for name in named if name in usable]
+    held = [ref for ref in related if ref in usable]
     stated = _statements(release)
     declared = tuple(name for name in point.declared if stated[name])
     return PointIndex(
         id=point.id,
         title=point.title,
         declared=declared,
-        documents=tuple(name for name in held if items[name].kind == "document"),
-        evidence=tuple(name for name in held if items[name].kind != "document"),
+        documents=tuple(ref for ref in held if items[ref].kind == "document"),
+        evidence=tuple(ref for ref in held if items[ref].kind != "document"),
         blank=not (declared or held),
-        set_aside=tuple(name for name in named if name not in usable),
+        set_aside=tuple(ref for ref in related if ref not in usable),
     )
 
 

@@ -7,12 +7,13 @@ from attest.core.decision.results import Item
 from attest.core.evidence.policy import Policy
 from attest.core.evidence.record import Record
 from attest.reporting.sections import incentives, scans, scores, training
-from attest.reporting.sections.base import Section, table
+from attest.reporting.sections.elements import Section, table
 from attest.reporting.wording import number
 
 
 @singledispatch
 def section(record: Record, item: Item, policy: Policy) -> Section:
+    """The section for a record. A kind that has no view of its own gets a table of its facts."""
     facts = item.facts
     rows = (
         (

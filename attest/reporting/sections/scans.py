@@ -9,8 +9,7 @@ from attest.core.decision.results import Item
 from attest.core.evidence.kinds.dependency_scan import DependencyScan, DependencyScanRules
 from attest.core.evidence.kinds.model_scan.scan import ModelScan, ModelScanRules
 from attest.core.evidence.policy import Policy
-from attest.reporting.charts import Chart, Datum, chart
-from attest.reporting.sections.base import Section, table
+from attest.reporting.sections.elements import Chart, Datum, Section, chart, table
 from attest.reporting.wording import number
 
 _CANARY = {
@@ -36,8 +35,13 @@ def _by_severity(found: Iterable[Severity | None], fail_at: Severity) -> list[Ch
 
 
 def model_scan(record: ModelScan, item: Item, policy: Policy) -> Section:
+    """The scan's findings by severity, and what it skipped."""
+    fail_at = ModelScanRules.of(policy).fail_at
     findings = sorted(record.findings, key=lambda finding: -rank(finding.severity))
-    rows = ((one.severity.capitalize(), one.rule, one.path or "", one.detail) for one in findings)
+    rows = (
+        (finding.severity.capitalize(), finding.rule, finding.path or "", finding.detail)
+        for finding in findings
+    )
     figures = [("Canary", _CANARY[record.canary])]
     figures += [("Skipped", some(record.skipped))] * bool(record.skipped)
     figures += [("Examined in part", some(record.partial))] * bool(record.partial)
@@ -47,7 +51,7 @@ def model_scan(record: ModelScan, item: Item, policy: Policy) -> Section:
         about="Can loading these files run someone else's code? A scanner looks for known "
         "dangerous patterns.",
         figures=figures,
-        charts=_by_severity((one.severity for one in findings), ModelScanRules.of(policy).fail_at),
+        charts=_by_severity((finding.severity for finding in findings), fail_at),
         tables=table(columns, rows, len(findings), "finding"),
         limits=[
             "A clean scan does not mean a safe model. It cannot see a backdoor in the weights."
@@ -56,6 +60,7 @@ def model_scan(record: ModelScan, item: Item, policy: Policy) -> Section:
 
 
 def dependency_scan(record: DependencyScan, item: Item, policy: Policy) -> Section:
+    """The distinct flaws in the packages, by severity."""
     flaws, fail_at = record.distinct(), DependencyScanRules.of(policy).fail_at
     rows = (
         (
