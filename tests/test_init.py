@@ -1,5 +1,7 @@
 """`attest init MODEL` writes files that fit, and commands that work as printed."""
 
+import glob
+import os
 import shlex
 import shutil
 import sys
@@ -174,3 +176,34 @@ def test_none_of_several_mlflow_runs_is_taken_unless_it_is_named(here):
     assert "evidence" not in read(here, "a/attest.toml")
     assert cli("init", "model", "--out", "b", "--evidence", run("groups", store)).code == 0
     assert len(read(here, "b/attest.toml")["evidence"]) == 1
+
+
+ODD_NAMES = ['"it\'s" \\ # 1', "a\nrequire = []\r\n[b]", "\x01\x1b\x7f\u2028", "Zoë 😀"]
+
+
+@pytest.mark.parametrize("name", ODD_NAMES)
+def test_any_name_stays_text_in_values_and_in_comments(here, name):
+    here.model.rename(here.root / name)
+    here.write(f"{name}.json", evaluation(score={"task": name}))
+    here.write(f"{name}-2.json", evaluation(score={"task": name, "higher_is_better": False}))
+    here.write(f"{name}-3.json", evaluation(0.7, score={"task": name, "metric": "f1"}))
+    here.write(f"{name}-4.json", evaluation(model=f"acme/{name}-other"))
+    assert cli("init", name).code == 0
+    release, policy = read(here, "attest.toml"), read(here, "policy.toml")
+    paths = {entry["path"] for entry in release.pop("evidence")}
+    assert paths == {f"{name}.json", f"{name}-2.json", f"{name}-3.json"}
+    assert release == {"name": name, "reward_trained": False}
+    assert (policy["model_name"], policy["require"]) == (name, ["model-scan", "evaluation"])
+    (limit,) = policy["evaluation"]["thresholds"]
+    assert (limit["task"], limit["metric"]) == (glob.escape(name), "f1")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Other systems refuse such a name.")
+def test_a_name_that_is_not_utf_8_is_spelt_as_sign_spells_it(here):
+    name = os.fsdecode(b"caf\xe9")
+    here.model.rename(here.root / name)
+    assert cli("init", name).code == 0
+    assert read(here, "attest.toml")["name"] == "caf\\udce9"
+    assert cli("keygen", "--out", "release").code == 0
+    assert cli("sign", name, "--key", "release.key", "--scan", "--no-reward-training").code == 0
+    assert cli("verify", name, "--key", "release.pub", "--policy", "policy.toml").code == 0

@@ -15,6 +15,7 @@ from attest.core.common.optional import VERIFIER_EXTRAS
 from tests.support import ROOT, Ran, cli
 
 SMALL = tomllib.loads((ROOT / "distributions/verify/pyproject.toml").read_text())
+SHIP = SMALL["tool"]["hatch"]["build"]["hooks"]["custom"]["ship"]
 WHOLE = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 VECTORS = ROOT / "tests/vectors"
 # Whatever the test environment has, only the verifier's own dependencies can be imported.
@@ -39,7 +40,7 @@ MAIN = "from attest.cli.process import run; run()"
 def small(tmp_path_factory):
     """Runs Python code with just the files that the verifier ships."""
     site = tmp_path_factory.mktemp("site")
-    for name in SMALL["tool"]["hatch"]["build"]["hooks"]["custom"]["ship"]:
+    for name in SHIP:
         source, target = ROOT / "attest" / name, site / "attest" / name
         target.parent.mkdir(parents=True, exist_ok=True)
         (shutil.copytree if source.is_dir() else shutil.copy)(source, target)
@@ -142,3 +143,11 @@ def test_it_has_this_version_and_these_bounds_and_names_no_other_attest():
     assert own <= whole
     assert not any(Requirement(line).name.startswith("attest") for line in own)
     assert project["name"] not in {Requirement(line).name for line in whole}
+
+
+def test_nothing_that_it_ships_writes_toml():
+    shipped = [ROOT / "attest" / name for name in SHIP]
+    modules = [
+        file for path in shipped for file in (path, *path.rglob("*")) if file.suffix == ".py"
+    ]
+    assert [file for file in modules if "tomlkit" in file.read_text("utf-8")] == []

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from attest.cli import options, terminal, views
 from attest.core.common.text import utc
 from attest.core.evidence.kinds.reward_plan.plan import Approved
-from attest.operations import plan, plan_next
+from attest.operations import plan
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -67,7 +67,7 @@ def _init(out: str, plan_class: str | None) -> None:
 
 
 def _next(result: str, out: str) -> None:
-    refuted = plan_next.draft_next(result, out)
+    refuted = plan.draft_next(result, out)
     terminal.say(("Wrote ", "good"), out)
     views.field("Follows", f"{result} ({refuted.digest[:12]})")
     for message in refuted.broken:
