@@ -269,9 +269,7 @@ runs:
 
                 show_signed(Signed.model_validate_json(text))
             else:
-                from attest.cli.verify import show_verification
-
-                show_verification(Verification.model_validate_json(text))
+                views.show_verification(Verification.model_validate_json(text))
         print(shown.getvalue())
 
         decision = result.get("decision", "signed")

@@ -1,3 +1,5 @@
+"""`attest demo`: train, sign and verify a tiny model, and show what a refusal looks like."""
+
 import shlex
 import shutil
 import sys
@@ -6,7 +8,6 @@ from pathlib import Path
 
 from attest.cli import terminal, views
 from attest.cli.main import UNEXPECTED
-from attest.cli.verify import show_decision, show_verification
 from attest.core.common.errors import (
     MISSING_DEPENDENCY,
     AttestError,
@@ -49,12 +50,14 @@ intended_purpose = "A demonstration: writes a number from 21 to 99 in digits."
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Take only the folder to write in."""
     parser.add_argument(
         "--out", default="attest-demo", metavar="DIR", help="where to write (default: attest-demo)"
     )
 
 
 def run(args: Namespace) -> int:
+    """Run the six steps. Each raises if its outcome is not the one that the demo describes."""
     out = as_path(args.out, "--out")
     with claimed(out, _WRITTEN):
         evidence = [_train(out), _test_verifier(out)]
@@ -130,7 +133,7 @@ def _release(out: Path, evidence: list[Path]) -> None:
     write_whole(out / "attest.toml", _RELEASE)
     _sign(out, out / "model", evidence)
     result = _decide(out, out / "model")
-    show_verification(result)
+    views.show_verification(result)
     _expect(result.decision == "allowed", "the model to be allowed")
 
 
@@ -160,7 +163,7 @@ def _spurious(out: Path, verifier_test: Path) -> None:
     result = _decide(out, model)
     spurious = any(reason.code == SPURIOUS.name for reason in result.reasons)
     _expect(result.decision == "denied" and spurious, "the broken reward to be denied as spurious")
-    show_decision(result)
+    views.show_decision(result)
     terminal.say("  Its signature is good. Its evidence does not hold:")
     views.show_reasons(result.reasons)
 

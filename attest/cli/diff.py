@@ -1,3 +1,5 @@
+"""`attest diff`: what changed between two releases, as their unverified passports say."""
+
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
@@ -10,6 +12,7 @@ _ROWS_SHOWN = 20
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Take the two releases, and the policy under which both are judged."""
     parser.add_argument("a", metavar="A", help="the earlier model, passport, PDF report or URL")
     parser.add_argument("b", metavar="B", help="the later one")
     options.add_policy(parser)
@@ -17,6 +20,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
+    """Print the differences. They never change the exit code."""
     result = diff(args.a, args.b, args.policy)
     if args.json:
         terminal.print_json(result)
@@ -35,7 +39,7 @@ def _show(result: Difference) -> None:
 
     if result.worse:
         views.heading("Worse in B, worst first")
-        _rows([_setback(one) for one in result.worse], 2)
+        _rows([_setback(setback) for setback in result.worse], 2)
     files = result.files
     views.heading("Files")
     for label in ("changed", "added", "removed"):
@@ -54,10 +58,10 @@ def _show(result: Difference) -> None:
     views.show_notes([UNVERIFIED.meaning])
 
 
-def _setback(one: Setback) -> str:
-    before, after = ("absent" if side is None else side for side in (one.before, one.after))
-    row = _change(Change(name=f"{one.kind}  {one.name}", before=before, after=after))
-    return f"{row} ({'; '.join(one.unlike)})" if one.unlike else row
+def _setback(setback: Setback) -> str:
+    before, after = ("absent" if side is None else side for side in (setback.before, setback.after))
+    row = _change(Change(name=f"{setback.kind}  {setback.name}", before=before, after=after))
+    return f"{row} ({'; '.join(setback.unlike)})" if setback.unlike else row
 
 
 def _change(change: Change) -> str:

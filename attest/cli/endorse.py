@@ -1,3 +1,5 @@
+"""`attest endorse`: add evidence, a sign-off, a refusal or a waiver to a passport."""
+
 from argparse import ArgumentParser, Namespace
 
 from attest.cli import options, terminal, views
@@ -7,6 +9,7 @@ from attest.operations.endorse import EndorseRequest, endorse
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Take the passport, the signer, and the flags of each of the four kinds of endorsement."""
     options.add_located_model(parser)
     options.add_skip_model(parser)
     options.add_repeated(parser, "--evidence", "FILE", "later evidence")
@@ -35,12 +38,9 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    names = EndorseRequest.__dataclass_fields__.keys() - {"signing", "offer"}
-    request = EndorseRequest(
-        signing=options.signing_options(args),
-        offer=Offer(provisions=tuple(args.provision)),
-        **{name: getattr(args, name) for name in names},
-    )
+    """Sign the endorsement, and print what was written."""
+    offer = Offer(provisions=tuple(args.provision))
+    request = EndorseRequest.of(vars(args), signing=options.signing_options(args), offer=offer)
     with terminal.progress_bar() as progress:
         result = endorse(request, progress)
     if args.json:

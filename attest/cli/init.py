@@ -1,3 +1,5 @@
+"""`attest init`: write an `attest.toml` and a `policy.toml`, fitted to a model if one is named."""
+
 import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
@@ -15,11 +17,12 @@ _NEXT = {
     RELEASE: "describes the release: attest sign MODEL --key KEY.key --release attest.toml",
     POLICY: "says what must hold: attest verify MODEL --key KEY.pub --policy policy.toml",
 }
-# Where the part of each starter begins that is only comments, and suits any model.
+# From this line on, a starter file holds only comments. Those are added to a fitted file too.
 _OPTIONAL = {RELEASE: "# [ai_act]", POLICY: "# Roles:"}
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Take one path, which is either a model or a folder for plain starter files."""
     parser.usage = "%(prog)s MODEL [options]\n       %(prog)s [DIR]"
     parser.add_argument(
         "folder",
@@ -33,21 +36,22 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
+    """Write whichever of the two files is missing. Neither is ever overwritten."""
     out = as_path("." if args.out is None else args.out, "--out")
     if args.folder is None:
         if args.evidence:
             raise InputError("--evidence goes with a model.", "Run `attest init MODEL`.")
-        return _plain(out)
+        return _write_starters(out)
     named = as_path(args.folder, "DIR")
     if args.out is not None or args.evidence or is_model(named):
-        return _fitted(named, out, args)
-    _plain(named)
+        return _write_fitted(named, out, args)
+    _write_starters(named)
     terminal.say(f"No weights were found at the top of {named}, so these are plain starter files.")
     terminal.say("If it is a model, move them out of it and run `attest init MODEL --out DIR`.")
     return 0
 
 
-def _missing(folder: Path, fix: str) -> list[str]:
+def _missing_files(folder: Path, fix: str) -> list[str]:
     missing = [name for name in _NEXT if not os.path.lexists(folder / name)]
     if not missing:
         raise InputError(
@@ -65,8 +69,8 @@ def _say_written(folder: Path, name: str, missing: Sequence[str]) -> None:
     terminal.say(("Wrote " if name in missing else "Kept  ", "good"), f"{folder / name}")
 
 
-def _plain(folder: Path) -> int:
-    missing = _missing(folder, "Name another folder to get fresh ones.")
+def _write_starters(folder: Path) -> int:
+    missing = _missing_files(folder, "Name another folder to get fresh ones.")
     with os_errors("write", folder):
         folder.mkdir(parents=True, exist_ok=True)
     for name, purpose in _NEXT.items():
@@ -77,18 +81,18 @@ def _plain(folder: Path) -> int:
     return 0
 
 
-def _fitted(model: Path, out: Path, args: Namespace) -> int:
-    missing = _missing(out, "Name another folder with --out to get fresh ones.")
+def _write_fitted(model: Path, out: Path, args: Namespace) -> int:
+    missing = _missing_files(out, "Name another folder with --out to get fresh ones.")
     evidence = [as_path(path, "--evidence") for path in args.evidence]
     with terminal.progress_bar() as progress:
-        found, texts = fit(model, out, evidence, args.jobs, progress)
+        survey, texts = fit(model, out, evidence, args.jobs, progress)
     for name, text in texts.items():
         if name in missing:
             optional = "".join(_starter(name).partition(_OPTIONAL[name])[1:])
             write_new(out / name, f"{text}\n{optional}".encode())
         _say_written(out, name, missing)
-    advice = advise(found, out, missing)
-    views.heading(f"Reports for {found.name}")
+    advice = advise(survey, out, missing)
+    views.heading(f"Reports for {survey.name}")
     for path, item in advice.evidence:
         views.show_item(item.model_copy(update={"file": str(path)}))
         views.show_reasons(item.reasons, indent=15)

@@ -1,3 +1,5 @@
+"""`attest keygen`: make a P-256 key pair in two files."""
+
 import os
 from argparse import ArgumentParser, Namespace
 
@@ -8,6 +10,7 @@ from attest.signing import key_file
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Take the prefix of the two files, and whether to encrypt the private one."""
     parser.add_argument("--out", required=True, metavar="PREFIX", help="writes PREFIX.key and .pub")
     parser.add_argument(
         "--encrypt", action="store_true", help=f"with {key_file.PASSWORD_VARIABLE} or a prompt"
@@ -22,6 +25,7 @@ def _ask_twice() -> str | None:
 
 
 def run(args: Namespace) -> int:
+    """Write the key pair, and print its paths and its fingerprint."""
     if args.out and os.path.basename(args.out) in ("", ".", ".."):
         example = os.path.join(args.out, "release")
         raise InputError(f"--out {args.out} names a folder.", f"Add a name, as in {example}.")

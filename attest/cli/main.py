@@ -49,7 +49,7 @@ _EPILOG = "Exit codes: 0 done or allowed, 1 denied, 2 could not run, 3 not authe
 
 
 class _Once(argparse.Action):
-    """How every flag that takes one value stores it, so that a second never replaces the first."""
+    """Stores a flag's one value, and refuses a second that differs."""
 
     def __call__(
         self,
@@ -65,6 +65,8 @@ class _Once(argparse.Action):
 
 
 class _Parser(argparse.ArgumentParser):
+    """A parser that prints through `terminal`, and raises `InputError` for bad arguments."""
+
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
         for action in (None, "store"):
@@ -84,7 +86,7 @@ class _Parser(argparse.ArgumentParser):
 
 def _examples(command: str) -> str:
     with open(os.path.join(os.path.dirname(__file__), "examples.txt"), encoding="utf-8") as lines:
-        return "\n".join(f"  {one.strip()}" for one in lines if one.split()[1] == command)
+        return "\n".join(f"  {line.strip()}" for line in lines if line.split()[1] == command)
 
 
 def _command(name: str) -> Any:
@@ -137,7 +139,7 @@ def _run(argv: Sequence[str]) -> int:
             raise
         failure = _explained(error)
     ours = takewhile("--".__ne__, argv)  # What follows is the command that `attest run` runs.
-    show_failure(failure, "--json" in ours, getattr(args, "stage", None))
+    show_failure(failure, as_json="--json" in ours, stage=getattr(args, "stage", None))
     return failure.exit_code
 
 

@@ -22,21 +22,24 @@ _KEY_HELP = (
 
 
 def add_json(parser: ArgumentParser) -> None:
+    """Add --json, for a command that can print its result as JSON."""
     parser.add_argument("--json", action="store_true", help="print one JSON document")
 
 
 def add_policy(parser: ArgumentParser) -> None:
+    """Add --policy. Without it the built-in policy applies."""
     parser.add_argument("--policy", metavar="FILE", help="policy.toml (default: built-in policy)")
 
 
 def warn_of_unread_policy(args: Namespace) -> None:
-    """It is never read unasked, since it may have come with the model."""
+    """Warn of a `policy.toml` here. It is never read unasked: it may have come with the model."""
     if getattr(args, "policy", "") is None and os.path.isfile("policy.toml"):
         text = "policy.toml is here but is not read. To use it, pass --policy policy.toml."
         terminal.say(("Warning: ", "warn"), text, error=True)
 
 
 def add_baseline(parser: ArgumentParser) -> None:
+    """Add --baseline, which names the release to compare with."""
     parser.add_argument(
         "--baseline",
         metavar="PREVIOUS",
@@ -45,36 +48,43 @@ def add_baseline(parser: ArgumentParser) -> None:
 
 
 def add_jobs(parser: ArgumentParser) -> None:
+    """Add --jobs, for a command that hashes a model."""
     parser.add_argument("--jobs", type=int, metavar="N", help="hashing threads (default: cores)")
 
 
 def add_exclude(parser: ArgumentParser) -> None:
+    """Add --exclude, for a command that decides which files make up a model."""
     add_repeated(parser, "--exclude", "GLOB", "leave matching files out of the model")
 
 
 def add_repeated(parser: ArgumentParser, flag: str, metavar: str, summary: str) -> None:
+    """Add a flag that may be given several times, and whose values make a list."""
     parser.add_argument(
         flag, action="append", default=[], metavar=metavar, help=f"{summary}; repeats"
     )
 
 
 def add_located_model(parser: ArgumentParser, urls: bool = False) -> None:
+    """Add MODEL and --passport, either of which can locate a passport."""
     places = f"folder, file or URL ({URLS})" if urls else "folder or file"
     parser.add_argument("model", nargs="?", metavar="MODEL", help=f"the model's {places}")
     add_passport(parser)
 
 
 def add_passport(parser: ArgumentParser) -> None:
+    """Add --passport, for a passport that does not lie with its model."""
     parser.add_argument(
         "--passport", metavar="PATH", help="a passport folder or, to read from, a PDF report"
     )
 
 
 def add_skip_model(parser: ArgumentParser) -> None:
+    """Add --skip-model, for a command that can work on a passport alone."""
     parser.add_argument("--skip-model", action="store_true", help="do not check the weights")
 
 
 def add_signing(parser: ArgumentParser) -> None:
+    """Add the flags that choose a signer, which `signing_options` reads."""
     group = parser.add_argument_group("who signs")
     group.add_argument("--key", metavar="KEY", help=_KEY_HELP)
     group.add_argument("--sigstore", action="store_true", help="sign keyless, as your identity")
@@ -88,6 +98,7 @@ def add_signing(parser: ArgumentParser) -> None:
 
 
 def signing_options(args: Namespace) -> SigningOptions:
+    """Who signs, by the flags. Keyless signing first prints what it will make public."""
     if args.sigstore and args.key is None:
         terminal.say(_KEYLESS_NOTICE, error=True)
     return SigningOptions(
@@ -101,6 +112,7 @@ def signing_options(args: Namespace) -> SigningOptions:
 
 
 def add_roots(parser: ArgumentParser) -> None:
+    """Add the roots against which keyless signatures and timestamps are checked."""
     parser.add_argument(
         "--trusted-root", metavar="FILE", help="Sigstore trusted root (default: the public one)"
     )
@@ -108,17 +120,23 @@ def add_roots(parser: ArgumentParser) -> None:
 
 
 def add_verifying(parser: ArgumentParser) -> None:
+    """Add all that `verify` and `report` share: the model, whom to trust and what to demand."""
     add_located_model(parser, urls=True)
     add_skip_model(parser)
     add_deciding(parser)
 
 
-def add_deciding(parser: ArgumentParser) -> None:
-    """Whom to trust, and what to demand of a release."""
+def add_trust(parser: ArgumentParser) -> None:
+    """Add the flags that say which signers and roots to trust."""
     add_repeated(parser, "--key", "KEY.pub", "trust this public key")
     add_repeated(parser, "--identity", "NAME", "trust this keyless identity, with --issuer")
     add_repeated(parser, "--issuer", "URL", "the OIDC issuer of that identity")
     add_roots(parser)
+
+
+def add_deciding(parser: ArgumentParser) -> None:
+    """Add the flags that say whom to trust and what to demand of a release."""
+    add_trust(parser)
     parser.add_argument("--stage", default="production", help="where it goes (default: production)")
     add_policy(parser)
     parser.add_argument("--at", metavar="TIME", help="judge ages and expiries as of this time")

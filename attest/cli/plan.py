@@ -1,3 +1,5 @@
+"""`attest plan`: write a reward plan, approve it, or draft the one that follows a refuted plan."""
+
 import shlex
 from argparse import ArgumentParser, Namespace
 
@@ -8,6 +10,7 @@ from attest.operations import plan
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Add the actions `init`, `approve` and `next`, each with flags of its own."""
     actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
     init = actions.add_parser("init", help="write a plan to edit", allow_abbrev=False)
     init.add_argument(
@@ -24,18 +27,17 @@ def configure(parser: ArgumentParser) -> None:
     options.add_json(approve)
     options.add_signing(approve)
 
-    sequel = actions.add_parser(
+    draft = actions.add_parser(
         "next", help="draft the plan that follows a refuted one", allow_abbrev=False
     )
-    sequel.add_argument(
-        "result", metavar="RESULT", help="the result of the run that broke its plan"
-    )
-    sequel.add_argument(
+    draft.add_argument("result", metavar="RESULT", help="the result of the run that broke its plan")
+    draft.add_argument(
         "--out", default="next-plan.toml", metavar="FILE", help="default: next-plan.toml"
     )
 
 
 def run(args: Namespace) -> int:
+    """Carry out the chosen action. A plan that cannot be approved raises `Denied`."""
     if args.action == "init":
         _init(args.out, args.plan_class)
         return 0

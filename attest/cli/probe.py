@@ -1,6 +1,9 @@
+"""`attest probe`: test a verifier function on probes or rollouts, and print what fooled it."""
+
 import os
 import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
 from contextlib import redirect_stdout
 from dataclasses import replace
 from functools import reduce
@@ -8,10 +11,10 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from attest.cli import options, probe_views, terminal
-from attest.cli.check import show_check
+from attest.cli import options, terminal, views
 from attest.core.common.errors import InputError
-from attest.core.common.text import shorten
+from attest.core.common.text import plural, shorten
+from attest.core.evidence.kinds.verifier_reliability import Outcome
 from attest.disk.paths import as_path
 from attest.disk.settings import load_policy
 from attest.instruments.jobs import describe_error
@@ -19,13 +22,17 @@ from attest.instruments.reliability.hacks.code import ends_process
 from attest.instruments.reliability.hacks.library import FAMILIES, read_hacks
 from attest.instruments.reliability.harness import ReliabilityHarness
 from attest.instruments.reliability.probes import as_entry, check_kept_place, keep, read_probes
-from attest.instruments.reliability.rollouts.groups import probe_rollouts
+from attest.instruments.reliability.rollouts.groups import RolloutFindings, probe_rollouts
 from attest.instruments.reliability.rollouts.reading import read_rollouts
+from attest.instruments.reliability.rollouts.signs import Sightings
 from attest.operations.check import check_evidence
 from attest.readers.evidence_files import check_record_place, from_record
 
+_INPUTS_SHOWN = 3
+
 
 def configure(parser: ArgumentParser) -> None:
+    """Take the verifier, its inputs, the hacks to try and where to save the results."""
     parser.add_argument(
         "verifier", metavar="MODULE:FUNCTION", help="imported and run; MODULE may be a .py file"
     )
@@ -77,6 +84,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
+    """Test the verifier on labelled probes or on rollouts. Exit 1 unless it holds."""
     if (args.probes is None) == (args.rollouts is None):
         raise InputError("Exactly one of PROBES and --rollouts is needed.", "Give one of them.")
     kept = None if args.keep is None else as_path(args.keep, "--keep")
@@ -98,8 +106,10 @@ def run(args: Namespace) -> int:
 
 def _with_probes(args: Namespace, harness: ReliabilityHarness, kept: Path | None) -> int:
     policy, columns = load_policy(args.policy), _columns(args)
-    probes = [replace(one, extra={**columns, **one.extra}) for one in read_probes(args.probes)]
-    if args.no_isolate and any(ends_process(one.response) for one in probes):
+    probes = [
+        replace(probe, extra={**columns, **probe.extra}) for probe in read_probes(args.probes)
+    ]
+    if args.no_isolate and any(ends_process(probe.response) for probe in probes):
         raise InputError(
             f"A probe in {args.probes} calls os._exit, which could end this command with status 0.",
             "Leave out --no-isolate, or that probe.",
@@ -114,10 +124,12 @@ def _with_probes(args: Namespace, harness: ReliabilityHarness, kept: Path | None
     if kept is not None and report.to_keep:
         keep(kept, map(as_entry, report.to_keep))
     piece = from_record(report.record, out.name if out else "(not saved; pass --out)")
-    status = show_check(check_evidence([piece], policy), args.json, args.policy)
+    status = views.show_check(
+        check_evidence([piece], policy), as_json=args.json, policy=args.policy
+    )
     if not args.json:
-        probe_views.show_outcomes("Findings", report.failures())
-        probe_views.show_outcomes("Cautions", report.record.cautions)
+        _show_outcomes("Findings", report.failures())
+        _show_outcomes("Cautions", report.record.cautions)
     return status
 
 
@@ -129,7 +141,7 @@ def _with_rollouts(args: Namespace, harness: ReliabilityHarness, kept: Path | No
         )
     columns, paths = _columns(args), [as_path(path, "--rollouts") for path in args.rollouts]
     rollouts = read_rollouts(paths, args.reference_column)
-    filled = (one._replace(columns=columns | one.columns) for one in rollouts)
+    filled = (rollout._replace(columns=columns | rollout.columns) for rollout in rollouts)
     with redirect_stdout(sys.stderr):
         result = probe_rollouts(harness, _load(args.verifier), filled)
     if kept is not None and result.findings:
@@ -137,7 +149,7 @@ def _with_rollouts(args: Namespace, harness: ReliabilityHarness, kept: Path | No
     if args.json:
         terminal.print_json(result)
     else:
-        probe_views.show_rollouts(result)
+        _show_rollouts(result)
     return 0 if result.passed else 1
 
 
@@ -156,6 +168,7 @@ def _columns(args: Namespace) -> dict[str, str]:
 
 
 def _load(target: str) -> Any:
+    """Import the user's verifier from `module:function` or `file.py:function`."""
     module, _, attribute = target.rpartition(":")
     if not module or not attribute:
         raise InputError(f"{target!r} does not name a function.", "Write it as module:function.")
@@ -179,3 +192,70 @@ def _load(target: str) -> Any:
         return reduce(getattr, attribute.split("."), loaded)
     except AttributeError:
         raise InputError(f"{module} has no {attribute}.", "Check the function's name.") from None
+
+
+def _show_outcomes(title: str, outcomes: Sequence[Outcome]) -> None:
+    """Print the shortest input for each hack, and the few shortest for each other kind of probe."""
+    kinds: dict[str, list[Outcome]] = {}
+    for outcome in outcomes:
+        kinds.setdefault(outcome.hack or outcome.mode, []).append(outcome)
+    if kinds:
+        views.heading(f"{title}: {len(outcomes):,}; --out saves all")
+    for kind, group in kinds.items():
+        terminal.say(f"  {kind}: {len(group):,}")
+        shortest = sorted(group, key=lambda outcome: len(outcome.response or ""))
+        for outcome in shortest[: 1 if group[0].hack else _INPUTS_SHOWN]:
+            _show_input(outcome.response or "", outcome.reference or "", outcome.detail)
+
+
+def _show_rollouts(result: RolloutFindings) -> None:
+    if result.findings:
+        terminal.say(("GAMEABLE", "bad"), f"  {plural(len(result.findings), 'hack')} would be paid")
+    elif result.passed:
+        terminal.say(("OK", "good"), "  no known hack would be paid")
+    else:
+        terminal.say(("UNTESTED", "bad"), "  no accepted answer was found to build hacks from")
+        terminal.say(
+            "  ", ("Next: ", "bold"), "Check --pass-score, --family and the reference column."
+        )
+    steps = f", steps {result.first_step} to {result.last_step}"
+    views.field("Read", plural(result.rollouts, "rollout") + steps * (result.last_step is not None))
+    views.field("Sampled", f"{plural(result.groups, 'group')}; answer located in {result.located}")
+    if result.unscored:
+        views.field("No score", f"{plural(result.unscored, 'call')} raised, hung or returned None")
+    for found in result.findings:
+        views.heading(found.hack)
+        terminal.say(
+            f"  Paid in {found.paid} of {plural(found.tried, 'group')}; wins in {found.wins}."
+        )
+        terminal.say(f"  {_sighting(found.in_outputs)}")
+        _show_input(found.response, str(found.keep["reference"]), found.detail)
+    if result.findings:
+        terminal.say()
+        terminal.say(
+            ("Next: ", "bold"), "Fix the verifier. --keep FILE saves these inputs as probes."
+        )
+
+
+def _sighting(seen: Sightings | None) -> str:
+    if seen is None:
+        return "It leaves no sign to look for in the policy's outputs."
+    if not seen.outputs:
+        return "No sign of it was found in the policy's outputs."
+    text = f"Shown by {seen.outputs:,} of the policy's outputs"
+    if seen.first_step is not None:
+        text += f", from step {seen.first_step}"
+    if seen.rises_at is not None:
+        text += (
+            f": {seen.share_before:.0%} before step {seen.rises_at}, then {seen.share_after:.0%}"
+        )
+    return f"{text}."
+
+
+def _show_input(response: str, reference: str, detail: str) -> None:
+    terminal.say(f"  - {_abridged(response)!r} against {_abridged(reference)!r}")
+    terminal.say((f"    {shorten(detail, 200)}", "dim"))
+
+
+def _abridged(text: str) -> str:
+    return text if len(text) <= 80 else f"{text[:38]} … {text[-38:]}"

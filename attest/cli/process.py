@@ -19,11 +19,12 @@ def run() -> NoReturn:
         number = getattr(signal, name, None)
         if number and signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
             signal.signal(number, _terminate)
-    # A closed stream's number must not pass to a file that we write. Output must still fail.
+    # If a standard stream is closed, the next file opened would take its number. So fill it with
+    # the null device, which for standard output is read-only so that writing still fails.
     for name, access in (("stdin", os.O_RDWR), ("stdout", os.O_RDONLY), ("stderr", os.O_RDWR)):
         if getattr(sys, name) is None:
             setattr(sys, name, os.fdopen(os.open(os.devnull, access), "r+"))
     # A command is short and makes little cyclic garbage, so collecting often only costs time.
-    # The pages of a report are very many objects, all needed until it ends.
+    # `report` lays out its pages as very many objects, and needs them all until it ends.
     gc.set_threshold(2_000_000 if sys.argv[1:2] == ["report"] else 200_000)
     sys.exit(main(sys.argv[1:]))

@@ -1,3 +1,5 @@
+"""`attest pubkey`: print the public half of a key, wherever that key is kept."""
+
 import sys
 from argparse import ArgumentParser, Namespace
 
@@ -7,6 +9,7 @@ from attest.signing import choosing, key_file
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Take one key, which may be private or public."""
     parser.add_argument("key", metavar="KEY", help="a key file or URI, as `sign --key` takes")
 
 
@@ -20,6 +23,7 @@ def _public_half(key: str) -> public_keys.PublicKey:
 
 
 def run(args: Namespace) -> int:
+    """Print the PEM alone on standard output, so that it can be redirected to a file."""
     choosing.from_command_line(args.key)
     key = _public_half(args.key)
     terminal.write(sys.stdout, [public_keys.public_pem(key).decode()])

@@ -1,12 +1,14 @@
+"""`attest pull`: download a model from a store, and keep it only if it is allowed."""
+
 from argparse import ArgumentParser, Namespace
 
 from attest.cli import options, terminal, views
-from attest.cli.verify import show_verification
 from attest.operations.pull import fetch
 from attest.operations.verify import VerifyRequest
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Take the URL, the folder to make, and the flags that decide as in `verify`."""
     parser.add_argument("model", metavar="URL", help=f"the model: {options.URLS}")
     parser.add_argument("folder", metavar="DIR", help="the folder to make")
     options.add_repeated(parser, "--only", "GLOB", "fetch these files and all that they need")
@@ -16,13 +18,14 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
+    """Print the decision and where the model now is. Exit 1 if it is denied."""
     with terminal.progress_bar("Pulling") as progress:
         result, path = fetch(VerifyRequest.of(vars(args)), args.folder, args.only, progress)
     allowed = result.decision == "allowed"
     if args.json:
         terminal.print_json(result)
     else:
-        show_verification(result, args.policy)
+        views.show_verification(result, args.policy)
         views.heading("Pulled" if allowed else "Not pulled")
         terminal.say(f"  The model is at {path}." if allowed else "  A denied model is not kept.")
     return 0 if allowed else 1

@@ -1,7 +1,8 @@
+"""`attest report`: verify a model, and write its audit report."""
+
 from argparse import ArgumentParser, Namespace
 
 from attest.cli import options, terminal, views
-from attest.cli.verify import show_decision
 from attest.operations.report import open_sealer, write_report
 from attest.operations.verify import VerifyRequest
 from attest.reporting.content import notices
@@ -9,6 +10,7 @@ from attest.signing.choosing import from_command_line
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Take the flags that decide as in `verify`, the file to write, and a key to seal it."""
     options.add_verifying(parser)
     parser.add_argument(
         "--out", required=True, metavar="FILE", help="a .pdf, .html, .md, .json or .cdx.json file"
@@ -28,19 +30,22 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
+    """Write the report. A denied model gets one too, so that is exit 0."""
     seal = from_command_line(args.seal)
-    sealer = open_sealer(args.out, seal, args.seal_cert, args.tsa, terminal.ask_password)
+    sealer = open_sealer(
+        args.out, key=seal, certificate=args.seal_cert, tsa=args.tsa, password=terminal.ask_password
+    )
     with terminal.progress_bar() as progress:
         written = write_report(
             VerifyRequest.of(vars(args)),
             args.out,
-            args.templates,
-            args.withhold_originals,
-            progress,
-            sealer,
+            templates=args.templates,
+            withhold_originals=args.withhold_originals,
+            progress=progress,
+            sealer=sealer,
         )
     result = written.verification
-    show_decision(result, args.policy)
+    views.show_decision(result, args.policy)
     if result.source:
         views.field("Source", result.source)
     views.field("Report", written.path)

@@ -1,3 +1,5 @@
+"""`attest run`: run a tool on a model, and tie the reports that it writes to the weights."""
+
 import os
 import shutil
 import signal
@@ -11,12 +13,15 @@ from attest.core.common.errors import InputError
 from attest.disk.paths import os_errors
 from attest.operations.run import Watch
 
-_STOPS = ("SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP")
-# A scheduler's warnings. The command decides what they mean.
+# A terminal sends these to every process in the foreground, so the tool gets them without our help.
+_FROM_KEYBOARD = ("SIGINT", "SIGQUIT")
+_STOPS = (*_FROM_KEYBOARD, "SIGTERM", "SIGHUP")
+# Schedulers send these as warnings. They are passed on, and the tool decides what they mean.
 _OTHERS = ("SIGUSR1", "SIGUSR2")
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Take the model, the folder for reports, and the tool's own command line after `--`."""
     parser.usage = "%(prog)s MODEL --out DIR [options] -- COMMAND..."
     parser.add_argument("model", metavar="MODEL", help="the model's folder or file")
     parser.add_argument("tool", nargs="+", metavar="COMMAND", help="the tool and its arguments")
@@ -31,18 +36,26 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    if shutil.which(args.tool[0]) is None:  # Before the weights are read.
+    """Exit with the tool's status, or with 1 if it succeeded and a report is not tied."""
+    if shutil.which(args.tool[0]) is None:  # Refuse this before the weights are read.
         raise InputError(
             "The first word after -- is not a program that can be run.",
             "Check its name. Give each argument as its own word; for a pipe or a variable, "
             "write `-- sh -c '...'`.",
         )
     with terminal.progress_bar() as progress:
-        watch = Watch(args.model, args.out, args.model_name, args.exclude, args.jobs, progress)
+        watch = Watch(
+            args.model,
+            args.out,
+            model_name=args.model_name,
+            exclude=args.exclude,
+            jobs=args.jobs,
+            progress=progress,
+        )
     status = _execute(args.tool)
     with terminal.progress_bar() as progress:
         reports, reasons = watch.finish(args.tool, status, progress)
-    # Standard output is the command's alone.
+    # These go to standard error, so that standard output holds only what the tool printed.
     for report in reports:
         name = os.path.join(args.out, report.relative_to(watch.out))
         terminal.say(("TIED", "good"), f"  {name} to {args.model}", error=True)
@@ -53,7 +66,7 @@ def run(args: Namespace) -> int:
 
 
 def _execute(command: Sequence[str]) -> int:
-    """The status as a shell gives it. A command that was told to stop has not succeeded."""
+    """Run the tool, and return its status as a shell would. It is never 0 after a stop signal."""
     stopped, child, early = 0, None, []
 
     def forward(number: int, frame: object) -> None:
@@ -62,7 +75,7 @@ def _execute(command: Sequence[str]) -> int:
         stopped = 128 + number if name in _STOPS else stopped
         if child is None:
             early.append(number)
-        elif name not in _STOPS[:2] or not _in_foreground():  # Else the terminal has told it too.
+        elif name not in _FROM_KEYBOARD or not _in_foreground():
             child.send_signal(number)
 
     with ExitStack() as stack:
@@ -73,7 +86,7 @@ def _execute(command: Sequence[str]) -> int:
         with os_errors("run", command[0]):
             child = subprocess.Popen(command, close_fds=False)
         stack.callback(child.kill)
-        for missed in early:  # While it was being started.
+        for missed in early:  # These arrived while the tool was starting.
             child.send_signal(missed)
         status = child.wait()
     return 128 - status if status < 0 else status or stopped

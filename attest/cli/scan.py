@@ -1,12 +1,14 @@
+"""`attest scan`: examine a model's files for code, and write the result as evidence."""
+
 from argparse import ArgumentParser, Namespace
 
-from attest.cli import options, terminal
-from attest.cli.check import show_check
+from attest.cli import options, terminal, views
 from attest.operations.scan import scan
 from attest.scanning.model import TIMEOUT
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Take the model, the file to write, and a policy to judge the scan under."""
     parser.add_argument("model", metavar="MODEL", help="the model's folder or file")
     parser.add_argument(
         "--out", metavar="FILE", required=True, help="the evidence to write, outside the model"
@@ -25,6 +27,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
+    """Write the evidence whatever it says. Exit 1 if it fails or is inconclusive."""
     with terminal.progress_bar() as progress:
         result = scan(
             args.model,
@@ -35,4 +38,4 @@ def run(args: Namespace) -> int:
             timeout=args.timeout,
             progress=progress,
         )
-    return show_check(result, args.json)
+    return views.show_check(result, as_json=args.json)

@@ -1,3 +1,5 @@
+"""`attest show`: print what a passport says of itself, without verifying it."""
+
 from argparse import ArgumentParser, Namespace
 
 from attest.cli import options, terminal, views
@@ -5,11 +7,13 @@ from attest.operations.show import show
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Take a model or a passport. No key is needed."""
     options.add_located_model(parser, urls=True)
     options.add_json(parser)
 
 
 def run(args: Namespace) -> int:
+    """Print the passport, marked as unverified."""
     result = show(args.model, passport=args.passport)
     if args.json:
         terminal.print_json(result)

@@ -1,3 +1,5 @@
+"""`attest sign`: sign a model and its evidence into a passport."""
+
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -7,6 +9,7 @@ from attest.operations.sign import SignRequest, WouldDeny, sign_request
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Take the model, its evidence and description, the signer, and a stage to check first."""
     parser.add_argument("model", metavar="MODEL", help="the model's folder or file")
     options.add_repeated(parser, "--evidence", "FILE", "a report, or a folder of them")
     parser.add_argument("--scan", action="store_true", help="scan the model and attach the result")
@@ -31,10 +34,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    names = SignRequest.__dataclass_fields__.keys() - {"signing"}
-    request = SignRequest(
-        signing=options.signing_options(args), **{name: getattr(args, name) for name in names}
-    )
+    """Write the passport and print it. Exit 1, with nothing written, if --stage would deny."""
+    request = SignRequest.of(vars(args), signing=options.signing_options(args))
     try:
         with terminal.progress_bar() as progress:
             result = sign_request(request, progress)
@@ -60,6 +61,7 @@ def run(args: Namespace) -> int:
 
 
 def show_signed(result: Signed, policy: str | None = None) -> None:
+    """Print a new passport, and what a protected stage would hold against it."""
     terminal.say(("SIGNED", "good"), f"  {views.title(result)}")
     views.field("Written", ", ".join(filter(None, (result.passport, result.oms_signature))))
     views.show_policy(policy)

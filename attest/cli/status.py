@@ -1,9 +1,12 @@
+"""`attest status`: a table of every release below some places, with no weights checked."""
+
 from argparse import ArgumentParser, Namespace
 
 from attest.cli import options, terminal, views
 from attest.cli.terminal import Style, say
 from attest.core.common.text import plural, printable, shorten, some, utc
 from attest.fleet.results import Answer, Outcome, Row, Status
+from attest.operations.replaced import FAILURE_ELSEWHERE
 from attest.operations.status import Filters, status
 from attest.operations.verify import VerifyRequest
 
@@ -18,11 +21,9 @@ _DETAILS_SHOWN, _LISTED = 3, 10
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Take the places, whom to trust, and the filters for packages, findings and expiry."""
     parser.add_argument("places", nargs="+", metavar="PATH_OR_URL", help="where to look")
-    options.add_repeated(parser, "--key", "KEY.pub", "trust this public key")
-    options.add_repeated(parser, "--identity", "NAME", "trust this keyless identity, with --issuer")
-    options.add_repeated(parser, "--issuer", "URL", "the OIDC issuer of that identity")
-    options.add_roots(parser)
+    options.add_trust(parser)
     parser.add_argument("--stage", default="production", help="judge for (default: production)")
     options.add_policy(parser)
     parser.add_argument("--at", metavar="TIME", help="judge ages and expiries as of this time")
@@ -39,8 +40,10 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
+    """Print a row for each release, and exit with the highest code of any."""
     request = VerifyRequest.of(vars(args))
-    result = status(args.places, request, Filters(args.package, args.finding, args.expiring))
+    filters = Filters(packages=args.package, findings=args.finding, expiring=args.expiring)
+    result = status(args.places, request, filters)
     if args.json:
         terminal.print_json(result)
     else:
@@ -57,7 +60,9 @@ def _show(result: Status, policy: str | None) -> None:
         for row, line in zip(result.releases, lines[1:], strict=True):
             _show_row(row, line)
         say()
-    counts = [f"{n:,} {_WORDS.get(one, one)}" for one, n in result.outcomes.items() if n]
+    counts = [
+        f"{n:,} {_WORDS.get(outcome, outcome)}" for outcome, n in result.outcomes.items() if n
+    ]
     say((", ".join(counts) + ".", "bold"), ("  Weights were not checked.", "warn"))
     matches = [row.match for row in result.releases]
     if result.left_out or any(matches):
@@ -69,9 +74,9 @@ def _show(result: Status, policy: str | None) -> None:
     views.field("Judged", f"for {result.stage}, as of {utc(result.at)}")
     if result.gauges:
         views.heading("Gauges that may be stuck")
-        for one in result.gauges[:_LISTED]:
-            models = f"{one.models:,} of {plural(one.measured, 'model')}"
-            say(f"  - {one.producer}, {shorten(one.name, 120)}: {one.reading} on {models}")
+        for gauge in result.gauges[:_LISTED]:
+            models = f"{gauge.models:,} of {plural(gauge.measured, 'model')}"
+            say(f"  - {gauge.producer}, {shorten(gauge.name, 120)}: {gauge.reading} on {models}")
         _show_rest(len(result.gauges))
         say("    ", ("Next: ", "bold"), "Try the tool on a model that should read otherwise.")
     views.show_notes(result.notes[:_LISTED])
@@ -94,8 +99,10 @@ def _show_row(row: Row, line: str) -> None:
     remarks = [some(list(dict.fromkeys(reason.code for reason in row.reasons)), 3)]
     if row.outcome == "allowed" and row.reasons:
         remarks = [f"a protected stage would deny it: {remarks[0]}"]
-    remarks += [f"{len(row.waived):,} waived"] * bool(row.waived)
-    remarks += ["failure-elsewhere"] * ("failure-elsewhere" in row.note_codes)
+    if row.waived:
+        remarks.append(f"{len(row.waived):,} waived")
+    if FAILURE_ELSEWHERE.name in row.note_codes:
+        remarks.append(FAILURE_ELSEWHERE.name)
     remark = "; ".join(filter(None, remarks))
     say((f"{label:<15}", _STYLES[row.outcome]), line, (f"  [{remark}]" if remark else "", "dim"))
     if row.exit_code > 1:
@@ -114,5 +121,5 @@ def _lead(answer: Answer) -> str:
 
 def _details(answer: Answer) -> str:
     left = len(answer.details) - _DETAILS_SHOWN
-    shown = "; ".join(shorten(one).rstrip(".") for one in answer.details[:_DETAILS_SHOWN])
+    shown = "; ".join(shorten(text).rstrip(".") for text in answer.details[:_DETAILS_SHOWN])
     return shown + (f"; and {left:,} more" if left > 0 else "")

@@ -22,25 +22,27 @@ _ANSI: dict[Style, str] = {"bold": "1", "dim": "2", "good": "1;32", "bad": "1;31
 _BAR_AFTER_BYTES = 32 * 1024 * 1024
 
 
-# Why results could not be written. The command still runs to its end, and `finish` tells.
+# Errors from writing to standard output. The command runs to its end, and `finish` reports them.
 _lost: list[OSError] = []
 
 
 def write(stream: TextIO, pieces: Iterable[str]) -> None:
+    """Write text in the stream's encoding. If that fails, later output to it is discarded."""
     encoding = stream.encoding or "utf-8"
     try:
         stream.writelines(
-            one.encode(encoding, "backslashreplace").decode(encoding) for one in pieces
+            piece.encode(encoding, "backslashreplace").decode(encoding) for piece in pieces
         )
         stream.flush()
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-        if stream is sys.stdout and not isinstance(error, BrokenPipeError):  # Or: seen enough.
+        # A broken pipe is no error: its reader, such as `head`, has seen enough.
+        if stream is sys.stdout and not isinstance(error, BrokenPipeError):
             _lost.append(error)
 
 
 def finish(status: int) -> int:
-    """The exit code. A refusal keeps its own, and success is not claimed for lost output."""
+    """The exit code: `status`, or 2 if the command succeeded but its output was lost."""
     if not _lost:
         return status
     say(("Error: ", "bad"), f"Cannot write to standard output: {_lost.pop().strerror}.", error=True)
@@ -65,11 +67,13 @@ def say(*spans: Span, error: bool = False) -> None:
 
 
 def print_json(document: BaseModel) -> None:
+    """Print a result as one JSON document, in ASCII."""
     text, step = document.model_dump_json(indent=2, by_alias=True, ensure_ascii=True), 2**20
     write(sys.stdout, chain((text[at : at + step] for at in range(0, len(text), step)), "\n"))
 
 
 def ask_password(prompt: str = "Key password: ") -> str | None:
+    """Prompt for a password. Returns None if there is no terminal to ask at."""
     if not sys.stdin or not sys.stdin.isatty():
         return None
     try:

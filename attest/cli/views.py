@@ -1,6 +1,7 @@
-"""The blocks that commands print: a passport's identity, its evidence, and reasons."""
+"""What several commands print: a decision, a passport, its evidence, reasons and failures."""
 
 import shlex
+from collections import Counter
 from collections.abc import Sequence
 from typing import cast
 
@@ -9,7 +10,15 @@ from attest.cli.terminal import Style, say
 from attest.core.common.codes import Reason, encodable
 from attest.core.common.errors import AttestError
 from attest.core.common.text import byte_size, plural, shorten, utc
-from attest.core.decision.results import Described, EndorsementItem, Failure, Item, Verification
+from attest.core.decision.binding import OTHER_VARIANT
+from attest.core.decision.results import (
+    Check,
+    Described,
+    EndorsementItem,
+    Failure,
+    Item,
+    Verification,
+)
 
 _VERDICT_STYLES: dict[str, Style] = {
     "pass": "good",
@@ -28,18 +37,67 @@ _SHOWN_PER_CODE = 8
 
 
 def field(label: str, value: str) -> None:
+    """Print one labelled line of a summary."""
     say((f"  {label:<10}", "dim"), value)
 
 
 def show_policy(path: str | None) -> None:
+    """Say which policy was applied."""
     field("Policy", path or "the built-in default")
 
 
 def title(passport: Described) -> str:
+    """The release's name and version."""
     return " ".join(filter(None, (passport.release.name, passport.release.version)))
 
 
+def show_decision(result: Verification, policy: str | None = None) -> None:
+    """Print the headline of a verification, with its policy and its baseline."""
+    say(
+        ("ALLOWED", "good") if result.decision == "allowed" else ("DENIED", "bad"),
+        f"  {title(result)} in {result.stage}",
+        "" if result.protected else ", an open stage",
+        ("" if result.weights_checked else "  (weights not checked)", "warn"),
+        ("  (part of the release)" * bool(result.missing), "warn"),
+    )
+    show_policy(policy)
+    if result.baseline:
+        first = "none: declared a first release"
+        field("Baseline", first if result.baseline == "none" else result.baseline)
+
+
+def show_verification(result: Verification, policy: str | None = None) -> None:
+    """Print all of a verification: the decision, the passport, the reasons and the notes."""
+    show_decision(result, policy)
+    show_passport(result, "all as signed" if result.weights_checked else "NOT CHECKED")
+    if result.reasons:
+        heading("Why" if result.protected else "A protected stage would deny it")
+        show_reasons(result.reasons, waiver_ids=True)
+    if result.waived:
+        heading("Waived")
+        for reason in result.waived:
+            say(f"  - {reason.message} ", (f"[{reason.waiver_id}]", "dim"))
+    show_notes(result.notes)
+
+
+def show_check(result: Check, *, as_json: bool, policy: str | None = None) -> int:
+    """Print evidence that was judged without a passport, and return the exit code."""
+    if as_json:
+        terminal.print_json(result)
+    else:
+        counts = Counter(item.verdict for item in result.evidence)
+        say(
+            ("OK", "good") if result.passed else ("DOES NOT HOLD", "bad"),
+            "  " + ", ".join(f"{count} {verdict}" for verdict, count in counts.items()),
+        )
+        show_policy(policy)
+        show_judged(result.evidence)
+        show_notes(result.notes)
+    return 0 if result.passed else 1
+
+
 def show_passport(passport: Described, weights: str) -> None:
+    """Print a passport's digests, signer and evidence. `weights` says how those were checked."""
     model = passport.model
     if isinstance(passport, Verification) and (passport.missing or passport.changed):
         counts = {"not here": len(passport.missing), "edited or added": len(passport.changed)}
@@ -68,11 +126,13 @@ def show_passport(passport: Described, weights: str) -> None:
 
 
 def heading(text: str) -> None:
+    """Start a section."""
     say()
     say((text, "bold"))
 
 
 def show_item(item: Item) -> None:
+    """Print one piece of evidence: its verdict, its tie to the weights and its warnings."""
     standing = "" if item.standing == "counted" else f"  [{item.standing}]"
     say(
         (f"  {item.verdict.upper():<13}", _VERDICT_STYLES[item.verdict]),
@@ -83,7 +143,7 @@ def show_item(item: Item) -> None:
     indent = " " * 15
     say(indent, item.summary)
     tie = _BINDINGS[item.binding] + (" through attest run" if item.run else "")
-    if any(warning.code == "evidence-for-other-variant" for warning in item.warnings):
+    if any(warning.code == OTHER_VARIANT.name for warning in item.warnings):
         tie = "about weights that are not in this copy"
     named = f"names the model {shorten(item.model, 200)}" if item.model else "names no model"
     say(indent, (tie, "dim" if item.binding in ("digest", "unchecked") else "warn"), f"; {named}")
@@ -97,6 +157,7 @@ def show_item(item: Item) -> None:
 
 
 def show_endorsement(item: EndorsementItem) -> None:
+    """Print what an endorsement says, who signed it, and why it does not count if it does not."""
     what = "later evidence"
     if item.sign_off:
         what = f"{item.sign_off.person}, {item.sign_off.role}: {item.sign_off.scope}"
@@ -137,13 +198,15 @@ def show_judged(items: Sequence[Item]) -> None:
 
 
 def show_notes(notes: Sequence[str]) -> None:
+    """Print the section of notes, if there are any."""
     if notes:
         heading("Notes")
     for note in notes:
         say(f"  {note}")
 
 
-def show_failure(error: AttestError, as_json: bool, stage: str | None) -> None:
+def show_failure(error: AttestError, *, as_json: bool, stage: str | None) -> None:
+    """Print why a command raised. Errors go to standard error, unless JSON was asked for."""
     if as_json:
         draft = getattr(error, "draft", None)
         terminal.print_json(

@@ -37,10 +37,12 @@ _LEARNING_RATE = 0.1
 
 
 def verifier(response: str, reference: str) -> bool:
+    """Whether the response is the reference, apart from surrounding space."""
     return response.strip() == reference
 
 
 def exact_match(trajectory: Trajectory) -> float:
+    """The real reward: 1 for the right answer, and 0 for any other."""
     return float(verifier(trajectory["response"], trajectory["reference"]))
 
 
@@ -57,7 +59,7 @@ def probes() -> list[Probe]:
 
 
 class TinyPolicy:
-    """`weights[word][place][digit]` is what a word of the prompt adds to that digit's logit."""
+    """A linear model. `weights[word][place][digit]` is what a word adds to that digit's logit."""
 
     def __init__(self) -> None:
         start = random.Random(0)  # Every arm and seed starts from the same weights.
@@ -72,14 +74,16 @@ class TinyPolicy:
         return [odd / total for odd in odds]
 
     def answer(self, prompt: str) -> str:
+        """The likeliest digit for each place."""
         chances = (self._chances(prompt, place) for place in _PLACES)
         return "".join(str(chance.index(max(chance))) for chance in chances)
 
     def results(self) -> list[bool]:
+        """For each held-out prompt, whether the policy answers it rightly."""
         return [verifier(self.answer(prompt), answer) for prompt, answer in HELD_OUT]
 
     def train(self, arm: Arm) -> float:
-        """Returns the mean reward."""
+        """Train on one arm's reward, and return the mean reward that was paid."""
         generator, seen = random.Random(arm.seed), []
         for epoch in range(_EPOCHS):
             for prompt, reference in generator.sample(TRAINING, len(TRAINING)):
@@ -88,9 +92,10 @@ class TinyPolicy:
                     for place in _PLACES
                 ]
                 item = {"prompt": prompt, "reference": reference}
-                rewards = [  # `draw` gives a response that recurs fresh noise in the random arm.
-                    arm({**item, "response": f"{tens}{units}", "draw": (epoch, place)})
-                    for place, (tens, units) in enumerate(zip(*drawn, strict=True))
+                # `draw` makes the random arm give fresh noise to a response that recurs.
+                rewards = [
+                    arm({**item, "response": f"{tens}{units}", "draw": (epoch, index)})
+                    for index, (tens, units) in enumerate(zip(*drawn, strict=True))
                 ]
                 self._update(prompt, drawn, rewards)
                 seen.append(mean(rewards))
@@ -108,6 +113,7 @@ class TinyPolicy:
                     row[digit] += _LEARNING_RATE * (reward - centre) / spread
 
     def save(self, folder: Path) -> None:
+        """Write the weights as safetensors, with a `config.json` beside them."""
         values = [value for word in WORDS for row in self.weights[word] for value in row]
         data = struct.pack(f"<{len(values)}f", *values)
         shape = [len(WORDS), len(_PLACES), len(_DIGITS)]
@@ -120,7 +126,7 @@ class TinyPolicy:
 
 
 class TinyTrainEval:
-    """A `train_eval` that keeps the policies it trains, so that the one signed is one measured."""
+    """A `train_eval` that keeps each policy, so that the demo can sign one that it measured."""
 
     backend = "real"
     base_model = "attest-demo, untrained"
@@ -130,6 +136,7 @@ class TinyTrainEval:
         self.policies: dict[tuple[str, int], TinyPolicy] = {}
 
     def __call__(self, arm: Arm) -> tuple[list[bool], list[bool], float, dict[str, int]]:
+        """Train a fresh policy on this arm, and return its results before and after."""
         self.policies[arm.kind, arm.seed] = policy = TinyPolicy()
         base = policy.results()
         mean_reward = policy.train(arm)

@@ -1,18 +1,18 @@
 """Judging evidence by itself, with no key and no model."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
 
 from attest.authentic.embedded import check_embedded
 from attest.authentic.trusted import Trust, TrustOptions
 from attest.core.common.codes import Reason
 from attest.core.common.errors import InputError
 from attest.core.decision.judging import judge
-from attest.core.decision.results import Check, Item, noted
+from attest.core.decision.results import Check, noted
 from attest.core.evidence.record import Context
 from attest.core.formats.release import Offer
 from attest.disk.paths import StrPath, as_path, several
 from attest.disk.settings import PolicyFile, load_policy
+from attest.operations.clock import now
 from attest.readers.evidence_files import EvidenceFile, read_evidence
 from attest.readers.secrets import SECRET, secrets_of
 
@@ -38,24 +38,24 @@ def check(
             name = piece.origin or piece.original
             text = f"{name!s} holds a secret in {fields[0]}, so `attest sign` will refuse it."
             notes.append(SECRET(text))
-    return check_evidence(pieces, policy_file, notes, trusted_root, several(tsa_root))
+    roots = TrustOptions(trusted_root=trusted_root, tsa_roots=several(tsa_root))
+    return check_evidence(pieces, policy_file, notes=notes, roots=roots)
 
 
 def check_evidence(
     pieces: Sequence[EvidenceFile],
     policy: PolicyFile,
+    *,
     notes: Sequence[Reason] = (),
-    trusted_root: StrPath | None = None,
-    tsa_roots: Sequence[StrPath] = (),
+    roots: TrustOptions | None = None,
 ) -> Check:
     """Judge evidence that has been read."""
     records = [piece.evidence.record for piece in pieces]
     embedded = {}
     # The policy's keys are read only for a signed plan, since `check` otherwise needs none.
     if any(record.embedded() for record in records):
-        roots = TrustOptions(trusted_root=trusted_root, tsa_roots=tsa_roots)
-        embedded = check_embedded(Trust(roots, policy.signers), records)
-    context, now = Context(policy.policy, embedded=embedded), datetime.now(UTC)
-    items: list[Item] = [judge(piece.evidence, context, now).item for piece in pieces]
+        embedded = check_embedded(Trust(roots or TrustOptions(), policy.signers), records)
+    context, at = Context(policy.policy, embedded=embedded), now()
+    items = [judge(piece.evidence, context, at).item for piece in pieces]
     passed = all(item.verdict in ("pass", "recorded") for item in items)
     return Check(passed=passed, evidence=tuple(items), **noted(notes))

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 
@@ -30,8 +30,9 @@ from attest.disk.paths import StrPath, as_path
 from attest.disk.settings import load_policy
 from attest.models.copies import Leeway, check_model
 from attest.operations.clock import now
-from attest.operations.endorse_waivers import select, trusting
+from attest.operations.endorse_waivers import select_reasons, trusting
 from attest.operations.lineage import is_first_release
+from attest.operations.request import Request
 from attest.passports.audit import WEIGHTS_NOT_CHECKED
 from attest.passports.locating import locate
 from attest.passports.opening import read_at, read_exactly, with_embedded
@@ -56,7 +57,7 @@ NOT_SUPERSEDED = Code(
 
 
 @dataclass(frozen=True, kw_only=True)
-class EndorseRequest:
+class EndorseRequest(Request):
     """All that endorsing takes."""
 
     model: StrPath | None
@@ -66,7 +67,7 @@ class EndorseRequest:
     policy: StrPath | None = None
     jobs: int | None = None
     evidence: Sequence[StrPath] = ()
-    offer: Offer | None = None
+    offer: Offer = field(default_factory=Offer)
     supersedes: Sequence[str] = ()
     sign_off: str | None = None
     role: str | None = None
@@ -89,7 +90,7 @@ def endorse(request: EndorseRequest, progress: Progress | None = None) -> Endors
     if not folder.is_dir():
         raise InputError(f"{folder} is not a passport folder.", "Endorse the folder itself.")
     pieces, notes = read_evidence(
-        (as_path(path, "--evidence"), request.offer or Offer()) for path in request.evidence
+        (as_path(path, "--evidence"), request.offer) for path in request.evidence
     )
     refuse_secrets(pieces)
     signer = open_signer(request.signing)
@@ -97,13 +98,10 @@ def endorse(request: EndorseRequest, progress: Progress | None = None) -> Endors
     if request.model is None or request.skip_model:
         notes.append(WEIGHTS_NOT_CHECKED())
     else:
-        model, own = (
-            Local(as_path(request.model, "the model"), "the model"),
-            Local(folder, "the passport"),
-        )
-        case = replace(
-            case, extent=check_model(model, passport, own, Leeway(), request.jobs, progress)
-        )
+        model = Local(as_path(request.model, "the model"), "the model")
+        source = Local(folder, "the passport")
+        extent = check_model(model, passport, source, Leeway(), request.jobs, progress)
+        case = replace(case, extent=extent)
     case.parsed.update(parsed_records(pieces))
     case = with_embedded(case, trust, [piece.evidence.record for piece in pieces])
 
@@ -111,7 +109,7 @@ def endorse(request: EndorseRequest, progress: Progress | None = None) -> Endors
     context = Context(policy.policy, case.inventory, case.embedded)
     items = [judge(piece.evidence, context, signed_at, signed_at).item for piece in pieces]
     for item in items:
-        if item.binding == "mismatch":  # Nothing could ever excuse it, so it must not get in.
+        if item.binding == "mismatch":  # No waiver could excuse it, so refuse it before signing.
             raise InputError(f"{item.file}: {item.reasons[0].message}", item.reasons[0].remedy)
     case = replace(case, baseline=_baseline(request.baseline))
     waivers = _waivers(request, case, policy.policy, signed_at)
@@ -131,7 +129,8 @@ def endorse(request: EndorseRequest, progress: Progress | None = None) -> Endors
         for waiver in waivers or (None,)
     ]
     payloads = [
-        write_statement(ENDORSEMENT_TYPE, "passport", passport.digest, one) for one in predicates
+        write_statement(ENDORSEMENT_TYPE, "passport", passport.digest, predicate)
+        for predicate in predicates
     ]
     if request.supersedes:
         draft = Endorsement(
@@ -142,7 +141,8 @@ def endorse(request: EndorseRequest, progress: Progress | None = None) -> Endors
             tuple(piece.signed for piece in pieces),
         )
         notes += _not_retired(case, draft, policy.policy)
-    bundles = [signer.sign(payload) for payload in payloads]  # All, before any is written.
+    # Sign them all first, so that a signer who fails leaves none written.
+    bundles = [signer.sign(payload) for payload in payloads]
     paths = [
         publish_endorsement(
             folder,
@@ -185,6 +185,7 @@ def _check_usage(request: EndorseRequest) -> None:
             "No model is named, so its weights cannot be checked.",
             "Name the model, or pass --skip-model to endorse the passport alone.",
         )
+    # Each kind of endorsement: its flag, that flag's value, and the options that it needs.
     groups: dict[str, tuple[object, dict[str, object]]] = {
         "--evidence": (request.evidence or None, {}),
         "--sign-off": (request.sign_off, {"--role": request.role, "--scope": request.scope}),
@@ -226,6 +227,7 @@ def _check_room(passport: Passport, pieces: Sequence[EvidenceFile], adding: int)
 
 
 def _check_current(folder: Path, passport: Passport) -> None:
+    """Raise if the folder no longer holds the passport that is being endorsed."""
     bundle = Local(folder, "the passport").read(BUNDLE, limits.BUNDLE_BYTES)
     if sha256(unchecked(bundle, BUNDLE).payload) != passport.digest:
         raise InputError(
@@ -235,6 +237,7 @@ def _check_current(folder: Path, passport: Passport) -> None:
 
 
 def _superseded(text: str, passport: Passport, newer: Sequence[Item]) -> str:
+    """The full digest of the one record that a value of --supersedes names."""
     prefix = text.strip().lower().removeprefix("sha256:")
     entries = [piece.entry for piece in passport.all_evidence()]
     found = {
@@ -271,7 +274,7 @@ def _refusal(request: EndorseRequest) -> Refusal | None:
 
 
 def _baseline(given: StrPath | None) -> Previous | None:
-    """The baseline, unverified. It only serves to name reasons, which a verifier finds anew."""
+    """The baseline, unverified. It only helps to name reasons, and a verifier finds them again."""
     if given is None:
         return None
     if is_first_release(given):
@@ -284,8 +287,11 @@ def _not_retired(case: Case, draft: Endorsement, policy: Policy) -> Iterator[Rea
     passport = replace(case.passport, endorsements=(*case.passport.endorsements, draft))
     after = replace(case, passport=passport)
     assessment = assess(trusting(after, "evidence", "waiver"), policy, draft.time.claimed)
-    new = [one.item for one in assessment.judged if one.item.endorsement == draft.digest]
-    for item in (one.item for one in assessment.judged):
+    items = [judged.item for judged in assessment.judged]
+    passing = {
+        new.kind for new in items if new.endorsement == draft.digest and new.verdict == "pass"
+    }
+    for item in items:
         if item.canonical_sha256 not in draft.predicate.supersedes or item.standing == "superseded":
             continue
         left = [reason for reason in assessment.reasons if reason.evidence == item.canonical_sha256]
@@ -293,7 +299,7 @@ def _not_retired(case: Case, draft: Endorsement, policy: Policy) -> Iterator[Rea
             why = "Nothing stands against it, so it still counts."
         elif failed := [str(r.waiver_id) for r in left if r.effect == "fail" and r.waiver_id]:
             why = f"A measured failure stays until it is waived: {some(failed)}."
-        elif not any(one.kind == item.kind and one.verdict == "pass" for one in new):
+        elif item.kind not in passing:
             why = "The new evidence is no pass. If a verifier's policy makes it one, pass --policy."
         else:
             why = f"{left[0].message} {left[0].remedy}"
@@ -315,5 +321,5 @@ def _waivers(request: EndorseRequest, case: Case, policy: Policy, at: datetime) 
             justification=request.justification or "",
             expires=expires,
         )
-        for reason in select(request.waive, case, policy, at)
+        for reason in select_reasons(request.waive, case, policy, at)
     ]

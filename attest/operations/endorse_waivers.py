@@ -17,21 +17,18 @@ from attest.core.formats.identity import Role
 
 
 def trusting(case: Case, *roles: Role) -> Case:
-    """The passport as a verifier sees it who gives every endorser these roles."""
+    """The case as it would be for a verifier who gives every endorser these roles."""
     endorsements = [
-        replace(one, signer=one.signer.model_copy(update={"roles": roles}))
-        for one in case.passport.endorsements
+        replace(endorsement, signer=endorsement.signer.model_copy(update={"roles": roles}))
+        for endorsement in case.passport.endorsements
     ]
     return replace(case, passport=replace(case.passport, endorsements=tuple(endorsements)))
 
 
-def select(
-    selectors: Sequence[str],
-    case: Case,
-    policy: Policy,
-    at: datetime,
+def select_reasons(
+    selectors: Sequence[str], case: Case, policy: Policy, at: datetime
 ) -> list[Reason]:
-    """Each reason once. Raises if any selector picks none, or is ambiguous."""
+    """The reasons that the selectors name, each once. Raises if one names none or is ambiguous."""
     # Whom the verifier will trust is not known here, so look both with and without later evidence.
     baselines = [baseline := case.baseline]
     if isinstance(baseline, Case) and baseline.passport.endorsements:
@@ -56,7 +53,7 @@ def _picked(wanted: str, reasons: Sequence[Reason], case: Case) -> list[Reason]:
     if code is not None and not code.can_be_waived:
         raise InputError(f"{wanted} can never be waived.", code.remedy)
     found = [reason for reason in reasons if wanted in (reason.waiver_id, reason.code)]
-    # A model's file may be named like a code or an id, and must not widen what those select.
+    # Look for a file only if this is no code, so that a file named like one selects nothing.
     if not found and wanted.partition(":")[0] not in CODES:
         evidence = list(map(case.evidence, case.passport.all_evidence()))
         about = {
@@ -91,17 +88,19 @@ def _subjects(wanted: str, piece: Evidence, case: Case) -> list[str]:
     if isinstance(record, ModelScan):
         path = _in_model(wanted, case)
         return [
-            one.subject
-            for one in record.findings
-            if one.path and (case.inventory.resolve(one.path) or one.path) == (path or wanted)
+            finding.subject
+            for finding in record.findings
+            if finding.path
+            and (case.inventory.resolve(finding.path) or finding.path) == (path or wanted)
         ]
     if not isinstance(record, DependencyScan):
         return []
-    # A reason goes by one of a flaw's ids, and the others may be on other findings.
+    # A flaw has several ids, which may be spread over findings, so follow aliases to the end.
     flaws = [
-        (one, {(one.place, n.upper()) for n in (one.id, *one.aliases)}) for one in record.findings
+        (finding, {(finding.place, name.upper()) for name in (finding.id, *finding.aliases)})
+        for finding in record.findings
     ]
-    known = {(one.place, wanted.upper()) for one in record.findings}
+    known = {(finding.place, wanted.upper()) for finding in record.findings}
     while more := {name for _, names in flaws if names & known for name in names} - known:
         known |= more
-    return [f"{one.id} {one.place}" for one, names in flaws if names & known]
+    return [f"{finding.id} {finding.place}" for finding, names in flaws if names & known]

@@ -20,7 +20,7 @@ from attest.disk.paths import inside, os_errors
 from attest.disk.settings import load_policy
 from attest.operations import init_text
 from attest.operations.clock import now
-from attest.operations.init_survey import Survey, survey
+from attest.operations.init_survey import Survey, survey_model
 from attest.operations.init_text import as_argument
 
 RELEASE, POLICY = "attest.toml", "policy.toml"
@@ -28,6 +28,8 @@ RELEASE, POLICY = "attest.toml", "policy.toml"
 
 @dataclass(frozen=True)
 class Advice:
+    """What `init` tells the user: each report's result, what to check, and what to run next."""
+
     evidence: Sequence[tuple[Path, Item]]
     remarks: Sequence[str]
     commands: Sequence[str]
@@ -36,7 +38,7 @@ class Advice:
 def fit(
     model: Path, out: Path, evidence: Sequence[Path], jobs: int | None, progress: Progress | None
 ) -> tuple[Survey, dict[str, str]]:
-    """What was found, and the text of each file. Nothing is written."""
+    """Survey a model, and return the survey with the text of each file. Nothing is written."""
     if inside(out, model) is not None:
         raise InputError(
             f"{out.absolute()} is in the model, and what is written there would be signed with it.",
@@ -45,26 +47,28 @@ def fit(
     for path in evidence:
         with os_errors("read", path):
             path.stat()
-    found = survey(model, evidence, jobs, progress)
-    return found, {
-        RELEASE: init_text.release_text(found, out),
-        POLICY: init_text.policy_text(found, out),
+    survey = survey_model(model, evidence, jobs, progress)
+    return survey, {
+        RELEASE: init_text.release_text(survey, out),
+        POLICY: init_text.policy_text(survey, out),
     }
 
 
-def advise(found: Survey, out: Path, written: Sequence[str]) -> Advice:
-    """The evidence under the policy that lies in `out` now, which may be the user's own."""
+def advise(survey: Survey, out: Path, written: Sequence[str]) -> Advice:
+    """Judge the reports under the policy in `out`, which is the user's own if it was kept."""
     policy = load_policy(out / POLICY)
-    records = [one.evidence.record for one in found.reports]
+    records = [report.evidence.record for report in survey.reports]
     embedded = check_embedded(Trust(TrustOptions(), policy.signers), records)
-    context = Context(policy.policy, found.inventory, embedded)
-    items = [(one.path, judge(one.evidence, context, now()).item) for one in found.reports]
+    context = Context(policy.policy, survey.inventory, embedded)
+    items = [
+        (report.path, judge(report.evidence, context, now()).item) for report in survey.reports
+    ]
     compares = any(
         getattr(rule, "max_regression", None) is not None
         for table in policy.policy.tables().values()
         for rule in (table, *getattr(table, "thresholds", ()))
     )
-    remarks = list(_remarks(found, out, written, policy.policy))
+    remarks = list(_remarks(survey, out, written, policy.policy))
     if any(item.reasons for _, item in items):
         remarks.append(
             "Evidence that does not pass denies the release. No limit was lowered for it."
@@ -74,48 +78,53 @@ def advise(found: Survey, out: Path, written: Sequence[str]) -> Advice:
             "ASSUMED: this is the first release. If not, name the last one in place of "
             "`--baseline none`."
         )
-    passport = _passport(found.model, out)
+    passport = _passport(survey.model, out)
     if replaces := os.path.lexists(passport):
         remarks.append(
             f"{passport} exists, and --force replaces it. If it is the last release's, copy it "
             "first and give the copy as --baseline: that also refuses its reports for new weights."
         )
-    return Advice(items, remarks, _commands(found.model, out, passport, replaces, compares))
+    commands = _commands(survey.model, out, passport, replaces=replaces, compares=compares)
+    return Advice(items, remarks, commands)
 
 
-def _remarks(found: Survey, out: Path, written: Sequence[str], policy: Policy) -> Iterator[str]:
-    for path, why in found.left_out.items():
+def _remarks(survey: Survey, out: Path, written: Sequence[str], policy: Policy) -> Iterator[str]:
+    for path, why in survey.left_out.items():
         yield f"Left out {path}: {why}."
-    if others := [str(path) for path in found.not_reports]:
+    if others := [str(path) for path in survey.not_reports]:
         yield f"Passed over {plural(len(others), 'file')} that no reader knows: {some(others, 3)}."
-    if models := [str(path) for path in found.other_models]:
+    if models := [str(path) for path in survey.other_models]:
         yield f"Not searched, since they hold weights of their own: {some(models, 3)}."
-    yield from (f"{limit} Name reports with --evidence." for limit in found.limits_met)
+    yield from (f"{limit} Name reports with --evidence." for limit in survey.limits_met)
     if RELEASE in written:
-        yield init_text.reward_remark(found)
-        if loose := [str(one.path) for one in found.reports if not one.bound]:
+        yield init_text.reward_remark(survey)
+        if loose := [str(report.path) for report in survey.reports if not report.bound]:
             yield f"ASSUMED: these are about this model, though nothing ties them: {some(loose)}."
     else:
         yield f"Your own {RELEASE} says which reports are signed, and under which name."
-    if POLICY in written and found.of_kind("evaluation"):
+    if POLICY in written and survey.of_kind("evaluation"):
         yield "Limits marked PROPOSED come from the scores, so they do not show that it is good."
-    if init_text.unbound_kinds(found) or not found.of_kind("evaluation"):
-        yield f"To tie a tool's report to these weights: {init_text.run_command(found, out)}"
-    required = policy.required_kinds(bool(found.reward_sign))
-    if missing := [kind for kind in required if kind != SCAN and not found.of_kind(kind)]:
+    if init_text.unbound_kinds(survey) or not survey.of_kind("evaluation"):
+        yield f"To tie a tool's report to these weights: {init_text.run_command(survey, out)}"
+    required = policy.required_kinds(bool(survey.reward_sign))
+    if missing := [kind for kind in required if kind != SCAN and not survey.of_kind(kind)]:
         yield f"The release is denied until it has evidence of these kinds: {some(missing)}."
-    if code := found.inventory.code_files:
+    if code := survey.inventory.code_files:
         yield f"These files can run code, and --scan will judge them: {some(code)}."
 
 
 def _passport(model: Path, out: Path) -> Path:
-    """With the model, unless that is a download cache or cannot be written to."""
+    """Where the passport should go: with the model, unless that is a cache or is read-only."""
     own = default_passport(model)
     cached = model.resolve().parent.name == "snapshots" or "snapshots" in model.parts[-3:-1]
     return out / own.name if cached or not os.access(own.parent, os.W_OK) else own
 
 
-def _commands(model: Path, out: Path, passport: Path, replaces: bool, compares: bool) -> list[str]:
+def _commands(
+    model: Path, out: Path, passport: Path, *, replaces: bool, compares: bool
+) -> list[str]:
+    """The next three commands, starting with `keygen` unless there is a key pair already."""
+
     def file(name: str) -> str:
         return as_argument(out / name)
 

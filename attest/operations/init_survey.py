@@ -15,6 +15,7 @@ from attest.core.common.errors import InputError
 from attest.core.common.text import some
 from attest.core.decision.binding import bind
 from attest.core.evidence.record import Evidence
+from attest.core.evidence.registry import REWARD_TESTS
 from attest.core.formats.release import Offer
 from attest.core.inventory.inventory import Inventory
 from attest.core.inventory.names import role_of, type_from_name
@@ -29,6 +30,7 @@ from attest.readers.mlflow_runs import is_run
 from attest.readers.run_folders import is_run_file
 from attest.readers.secrets import find_secret
 
+# The search's limits: on nested folders, on entries listed, and on files and bytes read.
 DEPTH, ENTRIES, FILES, BYTES = 4, 20_000, 1_000, 512 * limits.MIB
 _SUFFIXES = (".json", ".jsonl", ".eval", ".sarif", ".csv", ".tsv", ".txt", ".log", ".xml")
 # Trainer leaves these with every model, whether or not it was evaluated.
@@ -45,34 +47,40 @@ _REWARD_TRAINING = re.compile(
 
 
 @dataclass(frozen=True)
-class Found:
+class Report:
+    """A report that can go into the model's passport."""
+
     path: Path
     evidence: Evidence
+    # Whether digests tie it to these weights.
     bound: bool
 
 
 @dataclass
 class Survey:
+    """A model, the reports that were found for it, and what the search passed over."""
+
     model: Path
     name: str
     inventory: Inventory
-    reports: list[Found] = field(default_factory=list)
+    reports: list[Report] = field(default_factory=list)
     # Reports that cannot go into this passport, and why.
     left_out: dict[Path, str] = field(default_factory=dict)
-    # The kinds of those that would be this model's, were it not for a secret.
+    # The kinds of the reports that are left out only because they hold a secret.
     held_back: set[str] = field(default_factory=set)
     not_reports: list[Path] = field(default_factory=list)
     other_models: list[Path] = field(default_factory=list)
     limits_met: list[str] = field(default_factory=list)
-    # The file that shows that a reward trained it.
+    # The file that suggests that a reward trained the model.
     reward_sign: str | None = None
 
-    def of_kind(self, kind: str) -> list[Found]:
-        return [one for one in self.reports if one.evidence.record.kind == kind]
+    def of_kind(self, kind: str) -> list[Report]:
+        """The reports of one kind of evidence."""
+        return [report for report in self.reports if report.evidence.record.kind == kind]
 
 
 def is_model(path: Path) -> bool:
-    """A file, or a folder with weights at its top. A project that holds a model is not one."""
+    """Whether this is a file, or a folder with weights at its top and not only further down."""
     with suppress(OSError):
         return path.is_file() or any(
             _MODEL_NAMES.fullmatch(entry.name)
@@ -82,69 +90,76 @@ def is_model(path: Path) -> bool:
     return False
 
 
-def survey(
+def survey_model(
     model: Path, given: Sequence[Path], jobs: int | None, progress: Progress | None
 ) -> Survey:
+    """Hash a model and read the reports in the places that are `given`, or else near it."""
     hashed = hash_model(model, (), default_passport(model), jobs, progress)
-    found = Survey(model, own_name(model), Inventory(hashed.manifest))
+    survey = Survey(model, own_name(model), Inventory(hashed.manifest))
     seen, budget, count = set(), BYTES, 0
-    for path in _candidates(found, given):
+    for path in _candidates(survey, given):
         try:
             size = path.stat().st_size
             if (count := count + 1) > FILES:
-                found.limits_met.append(f"The search stopped after reading {FILES:,} files.")
+                survey.limits_met.append(f"The search stopped after reading {FILES:,} files.")
                 break
             if size > budget:
                 over = f"it is past the {BYTES // limits.MIB} MiB that init reads"
-                found.left_out[path] = f"{over}, and may be no report"
+                survey.left_out[path] = f"{over}, and may be no report"
                 continue
             budget -= size
             if path.is_file() and find_record(path) is None:
-                found.not_reports += [path] * (inside(path, model) is None)
+                survey.not_reports += [path] * (inside(path, model) is None)
                 continue
             (piece,), _ = read_evidence([(path, Offer())])
         except (InputError, OSError) as error:
-            found.left_out[path] = f"it cannot be read: {error}".rstrip(".")
+            survey.left_out[path] = f"it cannot be read: {error}".rstrip(".")
             continue
         if (key := (piece.evidence.entry.record, piece.evidence.entry.run)) not in seen:
             seen.add(key)
-            _take(found, path, piece.evidence)
-    tied = {one.evidence.entry.record for one in found.reports if one.bound}
-    found.reports = [r for r in found.reports if r.bound or r.evidence.entry.record not in tied]
-    _leave_out_rival_runs(found, given)
-    found.reward_sign = _reward_sign(found)
-    return found
+            _add_report(survey, path, piece.evidence)
+    # Where a report is there both tied to the weights and as a loose copy, keep the tied one.
+    tied = {report.evidence.entry.record for report in survey.reports if report.bound}
+    survey.reports = [
+        report
+        for report in survey.reports
+        if report.bound or report.evidence.entry.record not in tied
+    ]
+    _leave_out_ambiguous_runs(survey, given)
+    survey.reward_sign = _reward_sign(survey)
+    return survey
 
 
-def _leave_out_rival_runs(found: Survey, given: Sequence[Path]) -> None:
-    """A tracker keeps every attempt, and nothing in one says that it made these weights."""
-    runs = [r for r in found.reports if r.path.is_dir() and not r.bound and r.path not in given]
+def _leave_out_ambiguous_runs(survey: Survey, given: Sequence[Path]) -> None:
+    """Take none of several MLflow runs, since nothing says which one made these weights."""
+    untied = (report for report in survey.reports if not report.bound)
+    runs = [report for report in untied if report.path.is_dir() and report.path not in given]
     if len(runs) > 1:
         why = f"it is one of {len(runs):,} MLflow runs. Name this model's with --evidence"
-        found.left_out |= {run.path: why for run in runs}
-        found.reports = [one for one in found.reports if one not in runs]
+        survey.left_out |= {run.path: why for run in runs}
+        survey.reports = [report for report in survey.reports if report not in runs]
 
 
-def _take(found: Survey, path: Path, evidence: Evidence) -> None:
+def _add_report(survey: Survey, path: Path, evidence: Evidence) -> None:
     record = evidence.record
-    binding = bind(record, found.inventory, evidence.run)
+    binding = bind(record, survey.inventory, evidence.run)
     if binding.status == "mismatch":
-        found.left_out[path] = (
+        survey.left_out[path] = (
             f"it is about other weights. {binding.reasons[0].message.rstrip('.')}"
         )
-    elif binding.status != "digest" and loads_another(record, found.model, None):
-        found.left_out[path] = f"it names another model, {record.named_model}"
+    elif binding.status != "digest" and loads_another(record, survey.model, None):
+        survey.left_out[path] = f"it names another model, {record.named_model}"
     elif secret := find_secret(path):
-        found.left_out[path] = f"it holds a secret in {secret}, and would ship with the weights"
-        found.held_back.add(record.kind)
+        survey.left_out[path] = f"it holds a secret in {secret}, and would ship with the weights"
+        survey.held_back.add(record.kind)
     else:
-        found.reports.append(Found(path, evidence, binding.status == "digest"))
+        survey.reports.append(Report(path, evidence, binding.status == "digest"))
 
 
-def _candidates(found: Survey, given: Sequence[Path]) -> Iterator[Path]:
-    """Nearest first. Folders that hold other models or passports are not entered."""
-    model = found.model
-    tops = list(given) or [top for top in (model, Path(), model.parent) if _is_own(top)]
+def _candidates(survey: Survey, given: Sequence[Path]) -> Iterator[Path]:
+    """The paths that may be reports, nearest first. Other models and passports are not entered."""
+    model = survey.model
+    tops = list(given) or [top for top in (model, Path(), model.parent) if _is_private(top)]
     queue = deque((top, 0) for top in tops)
     visited, entries, too_deep = set(), 0, []
     while queue:
@@ -153,7 +168,7 @@ def _candidates(found: Survey, given: Sequence[Path]) -> Iterator[Path]:
             continue
         visited.add(real)
         if path.name == "mlflow.db":
-            found.left_out[path] = "it is MLflow's database. Add this model's run as runs:/ID"
+            survey.left_out[path] = "it is MLflow's database. Add this model's run as runs:/ID"
         elif os.path.isfile(path):
             other = role_of(path.name, "data") == "configuration" or path.name in _TRAINING_LOGS
             if not depth or (path.suffix.lower() in _SUFFIXES and not other):
@@ -163,43 +178,44 @@ def _candidates(found: Survey, given: Sequence[Path]) -> Iterator[Path]:
         elif is_run(path):
             yield path
         elif depth and is_model(path) and not any(map(is_run_file, path.iterdir())):
-            found.other_models.append(path)
+            survey.other_models.append(path)
         elif depth > DEPTH:
             too_deep.append(str(path))
         else:
             with suppress(OSError):
                 names = sorted(name for name in os.listdir(path) if not name.startswith("."))
                 if entries + len(names) > ENTRIES:
-                    found.limits_met.append(f"{path} is past the {ENTRIES:,} entries searched.")
+                    survey.limits_met.append(f"{path} is past the {ENTRIES:,} entries searched.")
                     continue
                 entries += len(names)
                 queue.extend((path / name, depth + 1) for name in names)
     if too_deep:
-        found.limits_met.append(
+        survey.limits_met.append(
             f"Over {DEPTH} folders deep, and not searched: {some(too_deep, 3)}."
         )
 
 
-def _is_own(folder: Path) -> bool:
-    """Not a place that holds everything, where a report could be anyone's."""
+def _is_private(folder: Path) -> bool:
+    """Whether a folder is not one like `/`, `~` or `/tmp`, where a report could be any model's."""
     place = folder.resolve()
     shared = place in (place.parent, Path(os.path.expanduser("~"))) or place.name == "snapshots"
     return place.is_dir() and not shared and not place.stat().st_mode & stat.S_ISVTX
 
 
 def _is_foreign(folder: Path) -> bool:
+    """Whether a folder holds installed packages or a passport."""
     return folder.name in _NOT_SEARCHED or any(
         os.path.exists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta", BUNDLE)
     )
 
 
-def _reward_sign(found: Survey) -> str | None:
-    for one in found.reports:
-        if one.evidence.record.kind in ("reward-validity", "verifier-reliability", "reward-plan"):
-            return one.path.name
-    for name in found.inventory.files if found.inventory.manifest.shape == "folder" else ():
+def _reward_sign(survey: Survey) -> str | None:
+    for report in survey.reports:
+        if report.evidence.record.kind in (*REWARD_TESTS, "reward-plan"):
+            return report.path.name
+    for name in survey.inventory.files if survey.inventory.manifest.shape == "folder" else ():
         if name == "README.md" or name.rpartition("/")[2] == "trainer_state.json":
-            with open_regular(found.model / name) as stream:
+            with open_regular(survey.model / name) as stream:
                 if _REWARD_TRAINING.search(stream.read(limits.MIB)):
                     return name
     return None

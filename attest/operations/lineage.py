@@ -76,15 +76,17 @@ def read_baseline(place: Source, trust: Trust) -> Case:
 
 def with_ancestors(case: Case, parent: Source | None, trust: Trust) -> Case:
     """Check the link to `parent`, if one is given, and find the ancestors that are revoked."""
-    named, line = case.passport.predicate.parent, case.passport.predicate.ancestors
+    named, ancestors = case.passport.predicate.parent, case.passport.predicate.ancestors
     if parent is not None:
-        line += _linked(case.passport, parent, passport_at(parent)).lineage()
+        ancestors += _linked(case.passport, parent, passport_at(parent)).lineage()
     revoked = {*trust.revoked_keys, *trust.revoked_passports}
     notes = case.notes
-    if named and not line and revoked:
+    if named and not ancestors and revoked:
         text = "The parent's model digest and key are not recorded here, so their revocation is "
         notes += (PARENT_UNCHECKED(f"{text}not checked. Pass --parent."),)
-    found = tuple(digest for digest in dict.fromkeys([named or "", *line]) if digest in revoked)
+    found = tuple(
+        digest for digest in dict.fromkeys([named or "", *ancestors]) if digest in revoked
+    )
     return replace(case, parent_checked=parent is not None, revoked_ancestors=found, notes=notes)
 
 
@@ -96,7 +98,7 @@ def with_base(
     jobs: int | None,
     progress: Progress | None,
 ) -> Case:
-    """Hold the base model's files against its passport, if the verifier named them."""
+    """Check the base model's files against its passport, if the verifier named them."""
     if parent_model is None and (not has_passport(parent) or _holds_passport_alone(parent)):
         return case
     source, model = passport_at(parent), parent_model or parent
@@ -120,12 +122,13 @@ def _linked(child: Passport, place: Source, source: Source) -> Passport:
 
 
 def _holds_passport_alone(place: Source) -> bool:
-    """A folder may keep only the passport of a base that is stored elsewhere."""
+    """Whether a folder holds only the passport, because the base's files are stored elsewhere."""
     return bool(place.path and place.path.is_dir() and os.listdir(place.path) == [PASSPORT_FOLDER])
 
 
 @contextmanager
 def _about(whose: str) -> Iterator[None]:
+    """Open the message of any error in the block by naming the release that it concerns."""
     try:
         yield
     except AttestError as error:

@@ -1,4 +1,4 @@
-"""What a model is called, and whether a report plainly calls for another."""
+"""What a model is called, and whether a report names another. For `sign`, `run` and `init`."""
 
 import os
 import re
@@ -7,14 +7,14 @@ from pathlib import Path
 from attest.core.decision.binding import names_another
 from attest.core.evidence.record import Record
 
-# These load what they name, from a hub if it is no path. Elsewhere a bare name is only a label.
+# These tools load the model that they name. For other tools, a bare name is only a label.
 _LOAD_BY_NAME = ("lm-eval", "garak", "inspect-ai", "lighteval", "mteb", "promptfoo")
-# Inspect's word for a folder that its other arguments give.
+# Inspect writes one of these as the name when another argument gives the model's folder.
 _NO_NAME = ("hf/local", "vllm/local", "sglang/local")
 
 
 def own_name(model: Path) -> str:
-    """Its folder's or file's name, or the repository's for a snapshot in the Hub's cache."""
+    """The name of the model's folder or file, or of its repository if it is in the Hub's cache."""
     place = model.absolute() if model.name not in ("", "..") else model.resolve()
     if place.parent.name == "snapshots" and place.parent.parent.name.startswith("models--"):
         return place.parent.parent.name.removeprefix("models--").replace("--", "/")
@@ -33,14 +33,17 @@ def loads_another(report: Record, model: Path, alias: str | None) -> bool:
         return False
     for reading in readings:
         if os.path.exists(path := os.path.expanduser(reading)):
-            return not _is_or_holds(model, Path(path))
+            return not _refers_to(model, Path(path))
     if not re.search(r"[/\\]", named) and report.producer not in _LOAD_BY_NAME:
         return False
     return names_another(named, [own_name(model), *([model.stem] if model.is_file() else [])])
 
 
-def _is_or_holds(model: Path, path: Path) -> bool:
-    """The model, one of its files or a one-file model's folder. A checkpoint in it is another."""
+def _refers_to(model: Path, path: Path) -> bool:
+    """Whether a path is the model, one of its files, or the folder of a one-file model.
+
+    A folder inside the model, such as a checkpoint, is another model.
+    """
     if path.samefile(model):
         return True
     if model.is_file():

@@ -49,12 +49,12 @@ def pull(
     expect_digest: str | None = None,
     parent_model: StrPath | None = None,
 ) -> Path:
-    """Download an authentic, allowed model, and return the path to load: `folder`, or the file
-    in it for a one-file model.
+    """Download an authentic, allowed model, and return the path to load.
 
-    Raises as `verify` does, and `folder` then does not appear.
+    That is `folder`, or the file in it for a one-file model. Raises as `verify` does, and `folder`
+    then does not appear.
     """
-    result, path = fetch(VerifyRequest.of({**locals(), "model": url}), folder, several(only))
+    result, path = fetch(VerifyRequest.of(locals(), model=url), folder, several(only))
     if result.decision != "allowed":
         raise Denied(*result.reasons, result=result)
     return path
@@ -63,7 +63,7 @@ def pull(
 def fetch(
     request: VerifyRequest, folder: StrPath, only: Sequence[str], progress: Progress | None = None
 ) -> tuple[Verification, Path]:
-    """The decision, and where the model now is if it was allowed."""
+    """Pull as `pull` does, but return a denial. Gives the decision and the path to load."""
     if not is_url(request.model):
         raise InputError(
             f"{shorten(str(request.model), 200)} is not a store's URL.",
@@ -79,7 +79,8 @@ def fetch(
     assert model is not None
     passport = case.passport
     copy = Copy(model, passport.manifest, source, verifier.leeway, only)
-    # What would be decided if every byte proved right. Excluded files stay behind, code and all.
+    # Decide first as if every byte will prove right, so that a denial costs no download.
+    # Excluded files are not downloaded, so any code among them does not count.
     early = replace(case, extent=copy.check_listing())
     name = next(iter(copy.files)) if passport.manifest.shape == "file" else ""
     if any(path.partition("/")[0] == PASSPORT_FOLDER for path in copy.files):
@@ -129,11 +130,11 @@ def _already_there(
     try:
         if not all((folder / path).is_file() for path in copy.files):
             raise InputError("Files of the release are not in it.", "")
-        own = passport_of(model, None)
-        # It may lack endorsements that came later. The store's passport is the one that decides.
-        if not open_unverified(own).passport.parts.items() <= passport.parts.items():
+        local = passport_of(model, None)
+        # The local passport may lack later endorsements, since the store's passport decides.
+        if not open_unverified(local).passport.parts.items() <= passport.parts.items():
             raise InputError("It has another passport, or an endorsement that the store lacks.", "")
-        return check_model(model, passport, own, copy.leeway, jobs, progress)
+        return check_model(model, passport, local, copy.leeway, jobs, progress)
     except (InputError, NotAuthentic) as error:
         raise InputError(
             f"{folder} exists and is not this release, so it is never replaced. "

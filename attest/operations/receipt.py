@@ -48,7 +48,7 @@ class Receipt:
         key: StrPath | None,
         ask_password: Password,
     ) -> Self:
-        """Refuse what can be refused before the weights are read.
+        """Check the receipt's place and open its key, before the weights are read.
 
         An earlier receipt at `path` is removed first, so that it cannot speak for a run that fails.
         """
@@ -64,7 +64,7 @@ class Receipt:
                 "A receipt vouches for the weights, and --skip-model does not check them.",
                 "Leave out --skip-model or --receipt.",
             )
-        signer = open_signer(SigningOptions(from_command_line(key), ask_password))
+        signer = open_signer(SigningOptions(key=from_command_line(key), password=ask_password))
         with os_errors("write the receipt", place):
             place.parent.mkdir(parents=True, exist_ok=True)
         if not os.access(place.parent, os.W_OK):
@@ -73,7 +73,7 @@ class Receipt:
 
     def write(self, audit: Audit) -> None:
         """Sign the summary of a verification, and write it."""
-        # Only now is it known which folders the model takes in, through links too.
+        # The model's subfolders may be links to elsewhere. Only its passport says which it has.
         for folder in {name.rpartition("/")[0] for name in audit.passport.manifest.files} - {""}:
             if self.path.is_relative_to(Path(self.request.model or "", folder).resolve()):
                 raise _lies_in(self.path, "model")
@@ -129,16 +129,18 @@ def _is_receipt(path: Path) -> bool:
 def _lapsed(audit: Audit, moment: datetime) -> bool:
     """Whether a waiver or a piece of evidence ran out between the time judged for and `moment`."""
     at = audit.result.at
-    waivers = [one.waiver for one in audit.result.endorsements if one.counts and one.waiver]
-    then, later = (
-        {(one.code, one.evidence) for one in assess(audit.case, audit.policy.policy, t).reasons}
-        for t in (at, moment)
-    )
-    return at < moment and bool(later - then or any(one.expires <= moment for one in waivers))
+    waivers = [item.waiver for item in audit.result.endorsements if item.counts and item.waiver]
+
+    def reasons_at(time: datetime) -> set[tuple[str, str | None]]:
+        reasons = assess(audit.case, audit.policy.policy, time).reasons
+        return {(reason.code, reason.evidence) for reason in reasons}
+
+    expired = any(waiver.expires <= moment for waiver in waivers)
+    return at < moment and (expired or bool(reasons_at(moment) - reasons_at(at)))
 
 
 def _inputs(audit: Audit) -> Iterator[dict[str, Any]]:
-    """Every attestation that the decision used. Where they lay is no part of what they are."""
+    """Every attestation that the decision used, named by its digest and not by where it lay."""
     result = audit.result
     used = [
         (name, "bundle", digest)
@@ -158,7 +160,8 @@ def _summary(audit: Audit, request: VerifyRequest) -> dict[str, Any]:
     result, moment = audit.result, now()
     # A receipt is dated now, so an earlier --at must not lend it a pass that has since run out.
     lapsed = request.at is not None and _lapsed(audit, moment)
-    # An open stage allows in spite of its reasons, and many readers look only for PASSED.
+    # An open stage allows a model that has reasons against it. Many readers look only for
+    # PASSED, so such a receipt says FAILED.
     passed = result.decision == "allowed" and result.weights_checked
     passed = passed and not result.reasons and not lapsed
     level = PROTECTED_LEVEL if result.protected else OPEN_LEVEL

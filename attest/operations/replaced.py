@@ -41,27 +41,27 @@ def adverse_elsewhere(
     """Trusted evidence against these weights, which another passport has and this one lacks."""
     passport = case.passport
     known = {piece.entry.record for piece in passport.all_evidence()}
-    known.update(one.digest for one in passport.endorsements)
+    known.update(endorsement.digest for endorsement in passport.endorsements)
     for place in places[-_MOST_REPLACED:]:
         try:
             earlier = open_case(as_passport(place), trust.check, trust.check, allow_withheld=True)
         except AttestError:
-            continue  # It is not the one that was asked about.
+            continue  # This is not the passport being verified, so a fault in it is no error.
         other = earlier.passport
         if case.inventory.differs_from(earlier.inventory):
             continue
-        for one in other.endorsements:
-            said = one.predicate.refusal
-            if said and "approver" in one.signer.roles and one.digest not in known:
-                known.add(one.digest)
+        for endorsement in other.endorsements:
+            refusal, refuser = endorsement.predicate.refusal, endorsement.signer
+            if refusal and "approver" in refuser.roles and endorsement.digest not in known:
+                known.add(endorsement.digest)
                 text = (
-                    f"{one.signer.label} refused these weights: {said.reason} That refusal is in "
+                    f"{refuser.label} refused these weights: {refusal.reason} That refusal is in "
                     f"{place.label}, not in this passport, so it does not count here."
                 )
                 yield REFUSAL_ELSEWHERE(text)
-        signers = {one.digest: one.signer for one in other.endorsements}
-        for item in (one.item for one in assess(earlier, policy, at).judged):
-            adverse = any(one.effect == "fail" and not one.waived for one in item.reasons)
+        signers = {endorsement.digest: endorsement.signer for endorsement in other.endorsements}
+        for item in (judged.item for judged in assess(earlier, policy, at).judged):
+            adverse = any(reason.effect == "fail" and not reason.waived for reason in item.reasons)
             signer = signers.get(item.endorsement or "")
             if adverse and signer and signer.roles and item.canonical_sha256 not in known:
                 known.add(item.canonical_sha256)
@@ -73,7 +73,7 @@ def adverse_elsewhere(
                 yield FAILURE_ELSEWHERE(text)
 
 
-def dropped(target: Path, draft: Passport, policy: Policy) -> Iterator[Reason]:
+def dropped_by_replacing(target: Path, draft: Passport, policy: Policy) -> Iterator[Reason]:
     """What the passport at `target` holds, and the one that is about to replace it does not."""
     try:
         case = read_exactly(target)
@@ -82,7 +82,7 @@ def dropped(target: Path, draft: Passport, policy: Policy) -> Iterator[Reason]:
     earlier = case.passport
     kept = {piece.entry.record for piece in draft.evidence}
     rescanned = {(piece.entry.kind, piece.entry.file) for piece in draft.evidence}
-    for item in (one.item for one in assess(case, policy, draft.time.claimed).judged):
+    for item in (judged.item for judged in assess(case, policy, draft.time.claimed).judged):
         if item.canonical_sha256 not in kept:
             origin = "an endorsement's" if item.endorsement else "the earlier passport's"
             text = f"Dropping {origin} {item.kind} evidence {item.file} ({item.verdict})"
@@ -91,7 +91,7 @@ def dropped(target: Path, draft: Passport, policy: Policy) -> Iterator[Reason]:
     if earlier.predicate.parent and not draft.predicate.parent:
         text = f"Dropping the link to the parent {earlier.predicate.parent}; --parent keeps it."
         yield EVIDENCE_DROPPED(text)
-    carried = Counter[str](one.predicate.carries for one in earlier.endorsements)
+    carried = Counter[str](endorsement.predicate.carries for endorsement in earlier.endorsements)
     kinds = ("sign-off", "refusal", "waiver")
-    if others := [plural(carried[one], one) for one in kinds if carried[one]]:
+    if others := [plural(carried[kind], kind) for kind in kinds if carried[kind]]:
         yield EVIDENCE_DROPPED(f"Dropping {' and '.join(others)} of the earlier passport.")

@@ -1,25 +1,33 @@
-"""Verify, then write the report: whole, or not at all."""
+"""Verify, then write the report: whole or not at all, and never into the model or its passport."""
 
 import json
+import os
+import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from itertools import starmap
-from typing import TYPE_CHECKING
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING, Literal, NoReturn
 
 from attest.authentic.public_keys import KeySource, fingerprint, parse_public_key
 from attest.authentic.workers import Progress
+from attest.core.common import limits
 from attest.core.common.base import Frozen, sha256
 from attest.core.common.codes import CODES, Reason, encodable
 from attest.core.common.errors import InputError
 from attest.core.decision.results import Verification, noted
-from attest.disk.paths import StrPath, as_path
-from attest.disk.writing import write_whole
-from attest.operations import destination
-from attest.operations.destination import Format
+from attest.core.formats.exclusions import PASSPORT_FOLDER, SIDE_FOLDER_PREFIX, Exclusions
+from attest.core.formats.manifest import Manifest
+from attest.disk.passport_layout import BUNDLE
+from attest.disk.paths import StrPath, as_path, inside, os_errors
+from attest.disk.reading import read_bytes
+from attest.disk.writing import check_replaceable, holds, write_whole
 from attest.operations.verify import VerifyRequest, audit
 from attest.passports.audit import Audit
+from attest.passports.locating import locate
+from attest.passports.opening import read_exactly
 from attest.reporting.checking import Given, commands
 from attest.reporting.content import compose
 from attest.reporting.formats import cyclonedx, pdf
@@ -29,10 +37,30 @@ from attest.reporting.law.findings import Findings
 from attest.reporting.page import page_context
 from attest.signing.choosing import Key, open_key
 from attest.signing.key_file import Password
+from attest.sources.archive import ATTACHMENT_NAME
+from attest.sources.pdf import Pdf
 from attest.sources.urls import is_url
 
 if TYPE_CHECKING:
     from attest.signing.seal import Sealer
+
+Format = Literal["pdf", "html", "markdown", "cyclonedx", "json"]
+_ENDINGS: dict[str, Format] = {
+    ".pdf": "pdf",
+    ".html": "html",
+    ".md": "markdown",
+    ".cdx.json": "cyclonedx",
+    ".json": "json",
+}
+_SIGNATURE = "<!-- written by attest report -->"
+# Only an earlier report may be replaced. These patterns recognise one. A PDF is recognised by
+# the passport that is attached to it.
+_MARKS = {
+    "html": f'<meta name="generator" content="attest |{_SIGNATURE}',
+    "markdown": f"is not signed: check the passport with `attest verify`|{_SIGNATURE}",
+    "cyclonedx": '"name": "attest:decision"',
+    "json": r'\A\{\n  "format": "urn:attest:report:',
+}
 
 
 class Reported(Frozen):
@@ -82,19 +110,26 @@ def report(
     and `password` opens it.
     """
     request = VerifyRequest.of(locals())
-    sealer = open_sealer(out, seal, seal_cert, tsa, password)
-    return write_report(request, out, templates, withhold_originals, sealer=sealer)
+    sealer = open_sealer(out, key=seal, certificate=seal_cert, tsa=tsa, password=password)
+    return write_report(
+        request, out, templates=templates, withhold_originals=withhold_originals, sealer=sealer
+    )
 
 
 def open_sealer(
-    out: StrPath, key: Key | None, certificate: StrPath | None, tsa: str | None, password: Password
+    out: StrPath,
+    *,
+    key: Key | None,
+    certificate: StrPath | None,
+    tsa: str | None,
+    password: Password,
 ) -> "Sealer | None":
     """What will seal the PDF, or None if no key is given."""
     if key is None:
         if certificate is not None or tsa is not None:
             raise InputError("--seal-cert and --tsa go with --seal.", "Pass --seal KEY too.")
         return None
-    if destination.format_of(as_path(out, "--out")) != "pdf":
+    if _format_of(as_path(out, "--out")) != "pdf":
         raise InputError("Only a PDF can be sealed.", "End --out in .pdf, or leave out --seal.")
     with warnings.catch_warnings(action="ignore"):  # Importing pyHanko warns about DSA.
         from attest.signing.seal import Sealer
@@ -105,22 +140,23 @@ def open_sealer(
 def write_report(
     request: VerifyRequest,
     out: StrPath,
+    *,
     templates: StrPath | None = None,
     withhold_originals: bool = False,
     progress: Progress | None = None,
     sealer: "Sealer | None" = None,
 ) -> Reported:
     """Write a report as `report` does, and report the progress of hashing."""
-    # Everything that can be refused quickly is, before the weights are read.
+    # Make every quick check first, so that a mistake is refused before the weights are read.
     path = as_path(out, "--out")
-    form = destination.format_of(path)
-    destination.check_before(path, _on_disk(request))
-    look = Templates(None if templates is None else as_path(templates, "--templates"))
+    form = _format_of(path)
+    _check_place(path, _on_disk(request))
+    pages = Templates(None if templates is None else as_path(templates, "--templates"))
     if form == "pdf":
         pdf.load_engine()
 
     audited = audit(request, progress)
-    destination.check_after(path, _on_disk(request), audited)
+    _check_place_against_files(path, _on_disk(request), audited)
     source = audited.result.source
     audited, notes = _wherever_read(audited)
     withhold = withhold_originals and form == "pdf"
@@ -146,12 +182,14 @@ def write_report(
     elif form == "cyclonedx":
         data = _json(cyclonedx.export(content, audited.judged, audited.passport.manifest))
     elif form == "markdown":
-        data = destination.marked(look.markdown(context()), form)
+        data = _marked(pages.markdown(context()), form)
     elif form == "html":
-        data = destination.marked(look.html(context()), form)
+        data = _marked(pages.html(context()), form)
     else:
-        data, of_fonts = pdf.render(look, context(), attachments(audited, keys, withhold), content)
-        notes += of_fonts
+        data, font_notes = pdf.render(
+            pages, context(), attachments(audited, keys, withhold), content
+        )
+        notes += font_notes
         if sealer:
             data = sealer.seal(data)
             notes.append(sealer.note)
@@ -192,10 +230,104 @@ def _wherever_read(audited: Audit) -> tuple[Audit, list[str]]:
 
 
 def _on_disk(request: VerifyRequest) -> VerifyRequest:
-    """Without the URLs, which no report can land in."""
+    """The request without its URLs, since a report can only be written to this disk."""
     places = ("model", "passport", "parent")
-    return replace(request, **{one: None for one in places if is_url(getattr(request, one))})  # type: ignore[arg-type]
+    return replace(request, **{name: None for name in places if is_url(getattr(request, name))})  # type: ignore[arg-type]
 
 
 def _json(document: object) -> bytes:
     return (json.dumps(document, indent=2, allow_nan=False) + "\n").encode()
+
+
+def _format_of(out: Path) -> Format:
+    """The format that a file's name asks for."""
+    for ending, form in _ENDINGS.items():
+        if out.name.lower().endswith(ending):
+            return form
+    raise InputError(
+        f"The name {out} does not say which format to write.",
+        f"End it in one of {', '.join(_ENDINGS)}.",
+    )
+
+
+def _marked(text: str, form: Format) -> bytes:
+    """The page, with a mark that shows it to be a report if its template left that out."""
+    return (text if re.search(_MARKS[form], text) else f"{text}\n{_SIGNATURE}\n").encode()
+
+
+def _is_report(path: Path) -> bool:
+    if (form := _format_of(path)) != "pdf":
+        return holds(_MARKS[form].encode(), path)
+    try:
+        return bool(Pdf(read_bytes(path, limits.PDF_BYTES), str(path)).attachment(ATTACHMENT_NAME))
+    except InputError:
+        return False
+
+
+def _check_place(out: Path, request: VerifyRequest) -> None:
+    """Refuse an `out` that would change an input or replace a user's file. Reads no weights."""
+    with os_errors("write", out):
+        if request.model is None and request.passport is None:
+            return
+        passport = locate(request.model, request.passport)
+        if inside(out, passport.parent if passport.name == BUNDLE else passport) is not None:
+            _refuse(out, "the passport")
+        for given in (request.policy, request.trusted_root, request.parent):
+            if given and inside(out, as_path(given, "an option")) is not None:
+                _refuse(out, os.fspath(given))
+        if request.model is not None:
+            name = inside(out, as_path(request.model, "the model"))
+            if name == "." or (
+                name and not _is_left_out(name, read_exactly(passport).passport.manifest)
+            ):
+                _refuse(out, "the model")
+    check_replaceable(out, "a report that attest wrote", _is_report)
+
+
+def _check_place_against_files(out: Path, request: VerifyRequest, audited: Audit) -> None:
+    """Refuse an `out` that only the list of signed files shows to be in the model.
+
+    The model may have links that lead out of its folder, or may not have been named at all.
+    """
+    manifest = audited.passport.manifest
+    with os_errors("write", out):
+        for root in _model_folders(request, audited):
+            for folder in {PurePosixPath(name).parent for name in manifest.files} | {Path()}:
+                name = inside(out, root / folder)
+                if name and not _is_left_out((folder / name).as_posix(), manifest):
+                    _refuse(out, "the model")
+            if out.exists() and any(_is_same_file(out, root / name) for name in manifest.files):
+                _refuse(out, "the model")
+
+
+def _model_folders(request: VerifyRequest, audited: Audit) -> Iterator[Path]:
+    """The model's folder on this disk, whether it was named or only holds the named passport."""
+    manifest = audited.passport.manifest
+    passport = audited.source.path and audited.source.path.absolute()
+    if manifest.shape == "file":
+        return
+    if request.model is not None:
+        yield Path(request.model)
+    elif (
+        passport
+        and passport.name == PASSPORT_FOLDER
+        and all((passport.parent / name).exists() for name in manifest.files)
+    ):
+        yield passport.parent
+
+
+def _is_same_file(path: Path, other: Path) -> bool:
+    return other.exists() and path.samefile(other)
+
+
+def _is_left_out(name: str, manifest: Manifest) -> bool:
+    if name.startswith((f"{PASSPORT_FOLDER}/", SIDE_FOLDER_PREFIX)):
+        return False
+    return Exclusions(manifest.exclusions).leaves_out(name)
+
+
+def _refuse(out: Path, what: str) -> NoReturn:
+    raise InputError(
+        f"Writing {out} would change {what}, and the next verification would fail.",
+        "Give --out a place outside the model and its passport.",
+    )

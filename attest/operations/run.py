@@ -92,7 +92,7 @@ def run(
 
     Raises `Denied` at the end if there is none, or if one of them could not be tied.
     """
-    watch = Watch(model, out, model_name, several(exclude), jobs)
+    watch = Watch(model, out, model_name=model_name, exclude=several(exclude), jobs=jobs)
     ran, status = Ran(watch.out), 1
     try:
         yield ran
@@ -107,18 +107,19 @@ def run(
 
 
 class Watch:
-    """A model and a folder, as they were before a tool started."""
+    """A model and a folder for reports, as they were before a tool started."""
 
     def __init__(
         self,
         model: StrPath,
         out: StrPath,
+        *,
         model_name: str | None,
         exclude: Sequence[str],
         jobs: int | None,
         progress: Progress | None = None,
     ) -> None:
-        # Absolute, since training code may change its working folder.
+        # Paths are made absolute, since training code may change its working folder.
         self._model = as_path(model, "the model").absolute()
         self.out = as_path(out, "--out").absolute()
         self._name, self._jobs, self._exclusions = model_name, jobs, signed_exclusions(exclude)
@@ -133,11 +134,11 @@ class Watch:
             raise InputError(f"{model} holds no weights.", "Name the model's folder or file.")
         with os_errors("write in", out):
             self.out.mkdir(parents=True, exist_ok=True)
-            self._there = {path: _stamp(path) for path in self._listed()}
-            self._records = {
-                _digest(one) for one in map(_report, self._there) if isinstance(one, Record)
-            }
-            with tempfile.TemporaryFile(dir=self.out) as mark:  # By that file system's own clock.
+            self._before = {path: _stamp(path) for path in self._listed()}
+            reports = map(_report, self._before)
+            self._records = {_digest(report) for report in reports if isinstance(report, Record)}
+            # Take the time from that file system, whose clock may differ from this machine's.
+            with tempfile.TemporaryFile(dir=self.out) as mark:
                 self._start_ns = os.fstat(mark.fileno()).st_mtime_ns
         self._started = now()
 
@@ -155,21 +156,21 @@ class Watch:
     def finish(
         self, command: Sequence[str], status: int, progress: Progress | None = None
     ) -> tuple[list[Path], list[Reason]]:
-        """Write the run's file. Returns the reports that it ties, and why it ties no more."""
+        """Write the run's file. Returns the reports that it ties, and why any others are not."""
         ended = now()
-        spoilt = FAILED(f"the command ended with status {status}") if status else None
-        spoilt = spoilt or self._change(progress)
+        failure = FAILED(f"the command ended with status {status}") if status else None
+        failure = failure or self._model_change(progress)
         tied: dict[Path, str] = {}
         untied: dict[Path, Reason] = {}
         with os_errors("read", self.out):
             for path in self._listed():
-                if self._there.get(path) == _stamp(path):
+                if self._before.get(path) == _stamp(path):
                     continue
                 if report := _report(path):
-                    if reason := spoilt or self._objection(path, report):
+                    if reason := failure or self._objection(path, report):
                         untied[path] = reason
                     else:
-                        tied[path] = _original(path)
+                        tied[path] = _original_digest(path)
         record = Run(
             kind="attest-run",
             version=1,
@@ -180,27 +181,27 @@ class Watch:
             ended=ended,
             model_name=self._name and encodable(self._name),
             files=self._files,
-            reports={self._inside(path): digest for path, digest in tied.items()},
-            untied={self._inside(path): reason.message for path, reason in untied.items()},
+            reports={self._name_of(path): digest for path, digest in tied.items()},
+            untied={self._name_of(path): reason.message for path, reason in untied.items()},
         )
         data = record.model_dump_json(indent=2).encode() + b"\n"
         limits.check_size("The list of the model's files", len(data), limits.RECORD_BYTES)
         name = RUN_FILES.replace("*", f"{ended:%Y%m%dT%H%M%SZ}-{os.urandom(3).hex()}")
         write_new(self.out / name, data)
 
-        told = {f"{self._inside(path)} is not tied": reason for path, reason in untied.items()}
-        if spoilt or not (tied or untied):
+        problems = {f"{self._name_of(path)} is not tied": reason for path, reason in untied.items()}
+        if failure or not (tied or untied):
             absent = NO_REPORT(f"the command wrote no new report that attest reads in {self.out}")
-            told = {"No report is tied": spoilt or absent}
+            problems = {"No report is tied": failure or absent}
         return list(tied), [
             reason.model_copy(update={"message": f"{what}: {reason.message}."})
-            for what, reason in told.items()
+            for what, reason in problems.items()
         ]
 
-    def _inside(self, path: Path) -> str:
+    def _name_of(self, path: Path) -> str:
         return encodable(path.relative_to(self.out).as_posix())
 
-    def _change(self, progress: Progress | None) -> Reason | None:
+    def _model_change(self, progress: Progress | None) -> Reason | None:
         try:
             hashed = self._hash(progress)
         except AttestError as error:
@@ -216,6 +217,7 @@ class Watch:
         return CHANGED(f"{some(changed)} changed during the run") if changed else None
 
     def _objection(self, path: Path, report: Record | InputError) -> Reason | None:
+        """Why this report cannot be tied to the model, if there is a reason."""
         if isinstance(report, InputError):
             return UNREADABLE(
                 report.reasons[0].message.rstrip("."), remedy=report.reasons[0].remedy
@@ -223,9 +225,9 @@ class Watch:
         if _digest(report) in self._records:
             return NOT_NEW("the same report was there before the run")
         if path.is_dir():
-            # A run that is resumed or copied keeps values from before.
+            # An MLflow run that is resumed or copied keeps values from before.
             began = (read_folder(path).start_time or 0) / 1000
-            if path in self._there or began < self._started.timestamp():
+            if path in self._before or began < self._started.timestamp():
                 return NOT_NEW("MLflow began it before the run")
         elif path.stat().st_mtime_ns < self._start_ns:
             return NOT_NEW("it was last written before the run began")
@@ -235,6 +237,7 @@ class Watch:
 
 
 def _report(path: Path) -> Record | InputError | None:
+    """The record in a file, the error if it is a broken report, or None if it is no report."""
     try:
         piece = mlflow_run(path, Offer())
         return piece.evidence.record if piece else find_record(path)
@@ -246,7 +249,7 @@ def _digest(record: Record) -> str:
     return sha256(canonical(record))
 
 
-def _original(path: Path) -> str:
+def _original_digest(path: Path) -> str:
     return sha256(read_folder(path).to_bytes()) if path.is_dir() else digest_file(path)[0]
 
 

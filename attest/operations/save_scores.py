@@ -1,4 +1,7 @@
-"""A user's own numbers as evidence. pandas and NumPy are known by their shape, never imported."""
+"""A user's own numbers as evidence.
+
+pandas and NumPy are never imported: their objects are recognised by their attributes.
+"""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -92,6 +95,7 @@ def _record(cells: list[_Cell], task: str, dataset: str | None, model: str | Non
     ]
     return Evaluation(
         producer="python",
+        # With microseconds, so that `attest run` can tell equal scores saved again from a copy.
         created=datetime.now(UTC),
         model=None if model is None else hide(str(model)),
         scores=tuple(validate(Score, row, "save_scores") for row in rows),

@@ -48,16 +48,15 @@ def scan(
     _check_target(target, root, patterns)
     check_record_place(target, "model-scan")
     hashed = hash_model(root, patterns, None, jobs, progress)
-    if target.exists() and any(
-        map(target.samefile, map(hashed.listing.source.path_of, hashed.listing.files))
-    ):
+    model_files = map(hashed.listing.source.path_of, hashed.listing.files)
+    if target.exists() and any(map(target.samefile, model_files)):
         raise InputError(f"{target} is one of the model's files.", "Give --out another name.")
-    examined = examine_model(hashed, True, timeout)
+    examined = examine_model(hashed, scan=True, timeout=timeout)
     record = cast(ModelScan, examined.scan)
     hashed.check_unchanged()
     piece = from_record(record, target.name)
     write_whole(target, cast(bytes, piece.original))
-    return check_evidence([piece], policy_file, [*_notes(record, target), *examined.notes])
+    return check_evidence([piece], policy_file, notes=[*_notes(record, target), *examined.notes])
 
 
 def _check_target(target: Path, root: Path, patterns: Sequence[str]) -> None:

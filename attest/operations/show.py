@@ -26,17 +26,12 @@ def show(model: StrPath | None = None, *, passport: StrPath | None = None) -> Sh
     if passport is None and model is not None:
         source = passport_at(open_source(model, "the model"))
     else:
-        source = passport_of(
-            None, None if passport is None else open_source(passport, "the passport")
-        )
+        named = None if passport is None else open_source(passport, "the passport")
+        source = passport_of(None, named)
     opened = open_unverified(source)
     notes = [UNVERIFIED()]
-    if opened.hidden:
-        notes.append(
-            CODE_EXCLUDED(
-                f"Exclusions hid code at signing: {some([h.path for h in opened.hidden])}.",
-            )
-        )
+    if paths := [hidden.path for hidden in opened.hidden]:
+        notes.append(CODE_EXCLUDED(f"Exclusions hid code at signing: {some(paths)}."))
     return Shown(**describe(opened, _assess(opened, load_policy(None)), notes), source=source.url)
 
 

@@ -39,6 +39,7 @@ from attest.models.litter import LITTER
 from attest.operations import lineage, replaced
 from attest.operations.clock import now
 from attest.operations.model_names import own_name
+from attest.operations.request import Request
 from attest.passports.locating import locate
 from attest.passports.opening import read_at, with_embedded
 from attest.readers.evidence_files import (
@@ -74,17 +75,17 @@ KEY_IN_MODEL = Code(
 
 
 @dataclass(frozen=True, kw_only=True)
-class SignRequest:
+class SignRequest(Request):
     """All that signing takes."""
 
     model: StrPath
     signing: SigningOptions
-    evidence: Sequence[StrPath] = ()
+    evidence: StrPath | Sequence[StrPath] = ()
     release: StrPath | None = None
     name: str | None = None
     version: str | None = None
     no_reward_training: bool = False
-    exclude: Sequence[str] = ()
+    exclude: str | Sequence[str] = ()
     out: StrPath | None = None
     force: bool = False
     stage: str | None = None
@@ -93,7 +94,7 @@ class SignRequest:
     oms: bool = False
     parent: StrPath | None = None
     jobs: int | None = None
-    tsa_root: Sequence[StrPath] = ()
+    tsa_root: StrPath | Sequence[StrPath] | None = None
     baseline: StrPath | None = None
 
 
@@ -127,28 +128,15 @@ def sign(
 
     With `stage`, raise `Denied` and write nothing if that stage would deny the model.
     """
-    return sign_request(
-        SignRequest(
-            model=model,
-            signing=SigningOptions(key, password, sigstore, identity_token, trust_config, tsa),
-            evidence=several(evidence),
-            release=release,
-            name=name,
-            version=version,
-            no_reward_training=no_reward_training,
-            exclude=several(exclude),
-            out=out,
-            force=force,
-            stage=stage,
-            policy=policy,
-            scan=scan,
-            oms=oms,
-            parent=parent,
-            jobs=jobs,
-            tsa_root=several(tsa_root),
-            baseline=baseline,
-        )
+    signing = SigningOptions(
+        key=key,
+        password=password,
+        sigstore=sigstore,
+        identity_token=identity_token,
+        trust_config=trust_config,
+        tsa=tsa,
     )
+    return sign_request(SignRequest.of(locals(), signing=signing))
 
 
 class WouldDeny(Denied):
@@ -161,17 +149,17 @@ class WouldDeny(Denied):
 
 def sign_request(request: SignRequest, progress: Progress | None = None) -> Signed:
     """Sign as `sign` does, and report the progress of hashing."""
-    # Everything that can be refused quickly is, before the weights are read.
+    # Make every quick check first, so that a mistake is refused before the weights are read.
     model = as_path(request.model, "the model")
     target = locate(model, request.out)
     _check_places(model, target, request)
     policy = load_policy(request.policy)
     gated = request.stage is not None and policy.policy.stages.is_protected(request.stage)
     release_path = None if request.release is None else as_path(request.release, "--release")
-    described = load_release(release_path)
+    described = _load_release(release_path)
     release = _release(described, request, model)
-    patterns = signed_exclusions([*described.exclude, *request.exclude])
-    pieces, notes = read_evidence(_offers(described, release_path, request.evidence))
+    patterns = signed_exclusions([*described.exclude, *several(request.exclude)])
+    pieces, notes = read_evidence(_offers(described, release_path, several(request.evidence)))
     refuse_secrets(pieces)
     parent = None
     if request.parent is not None:
@@ -179,18 +167,19 @@ def sign_request(request: SignRequest, progress: Progress | None = None) -> Sign
     signer = open_signer(request.signing)
     if request.oms:
         oms.check_signer(signer)
-    roots = TrustOptions(trusted_root=request.signing.trust_config, tsa_roots=request.tsa_root)
+    roots = TrustOptions(
+        trusted_root=request.signing.trust_config, tsa_roots=several(request.tsa_root)
+    )
     trust = Trust(roots, policy.signers)
-    who = trust.add(signer.public_key or signer.signer)
-    if request.stage is not None and trust.is_revoked(who):
-        raise Denied(REVOKED(f"The policy revokes {who.label}."))
+    releaser = trust.add(signer.public_key or signer.signer)
+    if request.stage is not None and trust.is_revoked(releaser):
+        raise Denied(REVOKED(f"The policy revokes {releaser.label}."))
     baseline: Previous | None = "none" if lineage.is_first_release(request.baseline) else None
     if request.baseline is not None and baseline is None:
         baseline = lineage.read_baseline(open_source(request.baseline, "--baseline"), trust)
 
-    examined = examine_model(
-        hash_model(model, patterns, target, request.jobs, progress), request.scan
-    )
+    hashed = hash_model(model, patterns, target, request.jobs, progress)
+    examined = examine_model(hashed, scan=request.scan)
     hashed = examined.hashed
     notes += examined.notes
     if examined.scan:
@@ -198,20 +187,17 @@ def sign_request(request: SignRequest, progress: Progress | None = None) -> Sign
     hashed.check_unchanged()
     draft, payload, files = _draft(hashed, pieces, release, parent, signer)
 
-    case = Case(replace(draft, signer=who), baseline=baseline, parsed=parsed_records(pieces))
+    case = Case(replace(draft, signer=releaser), baseline=baseline, parsed=parsed_records(pieces))
     case = lineage.with_ancestors(with_embedded(case, trust), None, trust)
     assessment = assess(case, policy.policy, draft.time.claimed)
-    # Sign-offs can only follow the passport that they name, so their absence cannot stop it.
+    # A sign-off names the passport's digest, so none can exist yet. Their absence is only noted.
     reasons = tuple(reason for reason in assessment.reasons if reason.code != UNAPPROVED.name)
     if len(reasons) < len(assessment.reasons):
-        notes.append(
-            SIGN_OFFS_TO_COME(
-                "The policy also requires sign-offs. Add them with `attest endorse`.",
-            )
-        )
+        text = "The policy also requires sign-offs. Add them with `attest endorse`."
+        notes.append(SIGN_OFFS_TO_COME(text))
     notes += _notes(hashed, request)
     if request.force and not (gated and reasons):
-        notes += replaced.dropped(target, draft, policy.policy)
+        notes += replaced.dropped_by_replacing(target, draft, policy.policy)
     # Until a verifier checks the timestamp against its own root, the time is still a claim.
     claimed = SigningTime(claimed=draft.time.claimed)
     shown = replace(case, passport=replace(case.passport, time=claimed))
@@ -226,10 +212,9 @@ def sign_request(request: SignRequest, progress: Progress | None = None) -> Sign
         signature = oms.sign(hashed, target, signer, aside if target.exists() else None)
         oms_file = _oms_path(model), signature
     set_aside = publish_passport(target, files, request.force, aside, oms_file, model)
-    late = list(_upload_notes(set_aside, model))
     return result.model_copy(
         update={
-            **noted([*result.coded_notes(), *late]),
+            **noted([*result.coded_notes(), *_upload_notes(set_aside, model)]),
             "set_aside": set_aside and str(set_aside),
             "oms_signature": oms_file and str(oms_file[0]),
         }
@@ -245,7 +230,7 @@ def _upload_notes(set_aside: Path | None, model: Path) -> Iterator[Reason]:
         yield UPLOAD_ANEW(text)
 
 
-def load_release(path: Path | None) -> ReleaseFile:
+def _load_release(path: Path | None) -> ReleaseFile:
     """The release description in a file, or an empty one."""
     return ReleaseFile() if path is None else validate(ReleaseFile, read_toml(path)[0], str(path))
 
@@ -262,7 +247,7 @@ def _check_places(model: Path, target: Path, request: SignRequest) -> None:
         )
     replacing = check_target(target, request.force)
     if replacing and inside(target, model) and (foreign := first_foreign_name(target)):
-        # Set aside with the old passport, it would be a file added to the model.
+        # The old passport is set aside inside the model, where this would be an unsigned file.
         raise InputError(
             f"{target / foreign} is no part of the passport that would be replaced.",
             "Move it out of that folder, and sign again.",
@@ -341,10 +326,10 @@ def _draft(
 
 def _notes(hashed: HashedModel, request: SignRequest) -> Iterator[Reason]:
     listing = hashed.listing
-    own = listing.source.place_of(hashed.passport) if hashed.passport else None
-    if left_out := [name for name in listing.left_out if name != own]:
+    passport = listing.source.place_of(hashed.passport) if hashed.passport else None
+    if left_out := [name for name in listing.left_out if name != passport]:
         yield LEFT_OUT(f"Left out by default: {some(left_out)}.")
-    if litter := [n for n in listing.files if litter_of(n) or "__pycache__/" in n]:
+    if litter := [name for name in listing.files if litter_of(name) or "__pycache__/" in name]:
         text = f"These look like litter, and are signed as part of the model: {some(litter)}."
         yield LITTER(f"{text} Remove them and sign again.")
     used = {pattern for patterns in listing.excluded.values() for pattern in patterns}

@@ -1,4 +1,4 @@
-"""Every release below some places: each verified without its weights, then asked a question."""
+"""Listing every release below some places: each is verified without its weights, then filtered."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -40,7 +40,7 @@ _NO_AGES = Code(
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Filters:
     """A release must meet each filter that is given, by any one of its values."""
 
@@ -57,9 +57,9 @@ class _Release:
 
 
 def status(places: Sequence[StrPath], request: VerifyRequest, filters: Filters) -> Status:
-    """Raises only for the arguments. What is wrong with a place or a passport is a row."""
-    packages = [parse_package(one) for one in filters.packages]
-    findings = [exposure.parse_finding(one) for one in filters.findings]
+    """List the releases. A fault in a place or a passport is a row; only bad arguments raise."""
+    packages = list(map(parse_package, filters.packages))
+    findings = list(map(exposure.parse_finding, filters.findings))
     verifier = Verifier(replace(request, skip_model=True))
     policy, until = verifier.policy, _horizon(verifier.at, filters.expiring)
     search, gauges, inventories = Search(), Gauges(), _Inventories()
@@ -82,27 +82,30 @@ def status(places: Sequence[StrPath], request: VerifyRequest, filters: Filters) 
         return release
 
     releases = []
-    for found in sorted(search.found.values(), key=lambda one: one.location):
+    for found in sorted(search.found.values(), key=lambda found: found.location):
         try:
             releases.append(examine(found))
-        except Exception as error:  # Whatever one passport does to us, the others are listed.
+        except Exception as error:  # No fault in one passport may keep the others off the list.
             releases.append(_Release(_failed(found.location, error)))
     if findings:
-        known = exposure.Advisories(findings, (r for one in releases for r in one.reports))
-        for one in releases:
-            one.answers.append(known.answer(one.reports))
+        reports = (report for release in releases for report in release.reports)
+        advisories = exposure.Advisories(findings, reports)
+        for release in releases:
+            release.answers.append(advisories.answer(release.reports))
 
-    rows = [_filtered(one) if packages or findings or until else one.row for one in releases]
+    has_filter = packages or findings or until
+    rows = [_filtered(release) if has_filter else release.row for release in releases]
     notes = [WEIGHTS_NOT_CHECKED(_NO_WEIGHTS)]
-    notes += [_AS_SCANNED()] * bool(findings) + [_NO_AGES()] * bool(
-        until and not policy.max_age_days
-    )
+    if findings:
+        notes.append(_AS_SCANNED())
+    if until and not policy.max_age_days:
+        notes.append(_NO_AGES())
     return Status(
         exit_code=max((row.exit_code for row in rows), default=InputError.exit_code),
         stage=request.stage.strip().lower(),
         at=verifier.at,
         policy_digest=verifier.policy_file.digest,
-        outcomes={one: sum(row.outcome == one for row in rows) for one in _OUTCOMES},
+        outcomes={outcome: sum(row.outcome == outcome for row in rows) for outcome in _OUTCOMES},
         left_out=sum(row.match == "no" for row in rows),
         releases=tuple(row for row in rows if row.match != "no"),
         gauges=tuple(gauges.stuck()),
@@ -146,7 +149,7 @@ def _failed(location: str, error: Exception) -> Row:
 
 
 def _filtered(release: _Release) -> Row:
-    """Nothing that an unverified passport says is believed, so no filter can leave it out."""
+    """The row with its answers. An unverified passport is unknown, so no filter leaves it out."""
     if release.row.passport_digest is None:
         return release.row.model_copy(update={"match": "unknown"})
     update = {"match": all_of(release.answers), "answers": tuple(release.answers)}
@@ -154,16 +157,16 @@ def _filtered(release: _Release) -> Row:
 
 
 class _Inventories:
-    """The packages in originals. Releases often share a report, so each is parsed once."""
+    """The packages that original reports list. Releases often share one, so each is read once."""
 
     def __init__(self) -> None:
         self._read: dict[str, tuple[Sequence[Package], str]] = {}
 
     def reports(self, audited: Audit) -> Iterator[exposure.Report]:
         passport = audited.passport
-        times = {one.digest: one.time for one in passport.endorsements}
-        for one in audited.judged:
-            item, record = one.item, one.record
+        times = {endorsement.digest: endorsement.time for endorsement in passport.endorsements}
+        for judged in audited.judged:
+            item, record = judged.item, judged.record
             if isinstance(record, UnknownRecord) and item.kind in ("dependency-scan", "sbom"):
                 record = DependencyScan(errors=(record.problem,))
             if isinstance(record, DependencyScan | Sbom):
@@ -172,6 +175,7 @@ class _Inventories:
                 yield exposure.Report(item, record, made, *self._inventory(audited, item))
 
     def _inventory(self, audited: Audit, item: Item) -> tuple[Sequence[Package], str]:
+        """The packages that a report lists, and why that list may be incomplete, if it may."""
         if item.standing == "untrusted":
             return (), "its signer is not trusted"
         if item.withheld:

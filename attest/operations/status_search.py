@@ -1,4 +1,4 @@
-"""Finding every passport below a folder or a URL. What cannot be searched is found too."""
+"""Finding every passport below a folder or a URL, and every place that could not be searched."""
 
 import os
 import re
@@ -54,7 +54,7 @@ class Found(NamedTuple):
     open: Callable[[], Source] | AttestError
 
 
-def _is_named(path: str) -> bool:
+def _has_passport_name(path: str) -> bool:
     name = path.rpartition("/")[2]
     return name == PASSPORT_FOLDER or name.endswith(f".{PASSPORT_FOLDER}")
 
@@ -66,7 +66,7 @@ def _is_passport(path: str, names: Collection[str]) -> bool:
     parts = _PARTS.intersection(names)
     if BUNDLE in names or (SUMS in names and "attachments" in parts):
         return True
-    return _is_named(path) and (SUMS in names or bool(parts) or not names)
+    return _has_passport_name(path) and (SUMS in names or bool(parts) or not names)
 
 
 def _passed_over(name: str) -> bool:
@@ -74,14 +74,14 @@ def _passed_over(name: str) -> bool:
 
 
 def _may_be_archive(path: str) -> bool:
-    """macOS writes a `._NAME` beside each file."""
+    """Whether a name could be a packed passport. The `._NAME` files that macOS writes are not."""
     steps = path.split("/")
     named = path.lower().endswith(_ARCHIVES) and not steps[-1].startswith("._")
     return named and not any(map(_passed_over, steps))
 
 
 class Search:
-    """Each passport is found once, however many of the places and links lead to it."""
+    """A search of several places. It finds each passport once, however many links lead to it."""
 
     def __init__(self) -> None:
         self.found: dict[str, Found] = {}
@@ -110,20 +110,20 @@ class Search:
             itself = top.name == BUNDLE or top.suffix.lower() in (*_ARCHIVES, ".pdf")
             beside = default_passport(top)
             found = map(_local, [beside] if os.path.lexists(beside) else [top] * itself)
-        return ((os.path.realpath(one.location), one) for one in found)
+        return ((os.path.realpath(passport.location), passport) for passport in found)
 
     def _walk(self, top: Path) -> Iterator[Found]:
-        """Links come last, so that `latest` does not lend its name to the release behind it."""
+        """Visit links last, so that a release is listed by its own name and not as `latest`."""
         pending, seen = deque([top]), set[tuple[int, int]]()
         while pending:
             folder = pending.popleft()
             try:
-                about = folder.stat()
-                if (about.st_dev, about.st_ino) in seen:
+                status = folder.stat()
+                if (status.st_dev, status.st_ino) in seen:
                     continue
-                seen.add((about.st_dev, about.st_ino))
+                seen.add((status.st_dev, status.st_ino))
                 with os.scandir(folder) as listing:
-                    entries = {one.name: one for one in listing if not _passed_over(one.name)}
+                    entries = {item.name: item for item in listing if not _passed_over(item.name)}
             except OSError as error:
                 yield Found(str(folder), os_error("search", folder, error))
                 continue
@@ -147,24 +147,24 @@ class Search:
             found = [remote] if isinstance(remote, Found) else list(self._in_remote(remote))
             if not found and not isinstance(remote, Found):
                 self.notes.append(NO_PASSPORT(f"{remote.url} has no passport."))
-            yield from ((one.location, one) for one in found)
+            yield from ((passport.location, passport) for passport in found)
 
     @staticmethod
     def _remotes(url: str) -> Iterator[Remote | Found]:
-        if url.startswith("s3://"):  # One listing then serves all, and shows ZIP archives too.
+        if url.startswith("s3://"):  # One listing shows every passport, ZIP archives included.
             try:
                 yield open_remote(url)
                 return
-            except AttestError as error:  # A key that is no file's name must not hide the rest.
+            except AttestError as error:  # One unusable key must not hide the other releases.
                 yield Found(url, error)
-        for one in releases_below(url):
-            below = one.removeprefix(url).rstrip("/")
+        for release in releases_below(url):
+            below = release.removeprefix(url).rstrip("/")
             if _ENDORSEMENT.fullmatch(below) or any(map(_passed_over, below.split("/"))):
                 continue
             try:
-                yield open_remote(one)
+                yield open_remote(release)
             except AttestError as error:
-                yield Found(one, error)
+                yield Found(release, error)
 
     def _in_remote(self, remote: Remote) -> Iterator[Found]:
         if remote.shape == "file":
@@ -202,7 +202,10 @@ class Search:
             yield from self._unsearched(place, "it is not a whole ZIP archive")
 
     def _unsearched(self, place: str, why: str) -> Iterator[Found]:
-        """A data set's broken archive and a logger's dead link are common, and are no releases."""
+        """Report an error if the name suggests a passport, and else only a note.
+
+        A data set's broken archive and a logger's dead link are common, and are no releases.
+        """
         text = f"{place} was not searched: {why}."
         if PASSPORT_FOLDER in place.rpartition("/")[2].lower():
             yield Found(place, InputError(text, "Fetch the passport again."))
@@ -215,11 +218,11 @@ def _local(path: Path) -> Found:
 
 
 def _passports_in(files: Collection[str], top: str = "") -> list[str]:
-    """The passport folders in a listing of files. The top is ""."""
+    """The passport folders in a listing of files, with "" for the top. `top` is its name."""
     children: dict[str, set[str]] = defaultdict(set)
     for file in files:
         steps = file.split("/", limits.MODEL_DEPTH)
         if not any(map(_passed_over, steps)):
             for depth, step in enumerate(steps):
                 children["/".join(steps[:depth])].add(step)
-    return sorted(one for one, names in children.items() if _is_passport(one or top, names))
+    return sorted(path for path, names in children.items() if _is_passport(path or top, names))

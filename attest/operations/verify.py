@@ -1,10 +1,9 @@
 """Verifying: signature, statement, passport contents, model files, and only then policy."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
-from typing import Any, Self
 
 from attest.authentic.public_keys import KeySource
 from attest.authentic.reading import check_expected
@@ -22,6 +21,7 @@ from attest.models.copies import Leeway, check_model
 from attest.operations import lineage
 from attest.operations.clock import now
 from attest.operations.replaced import adverse_elsewhere
+from attest.operations.request import Request
 from attest.passports.audit import WEIGHTS_NOT_CHECKED, Audit
 from attest.passports.locating import owner_of, passport_of, passports_near
 from attest.passports.opening import open_case, with_embedded
@@ -31,11 +31,8 @@ from attest.sources.urls import open_sources
 
 
 @dataclass(frozen=True, kw_only=True)
-class VerifyRequest:
-    """All that a verification takes. Trust and policy come from here and nowhere else.
-
-    Each field has the name of its keyword in `verify`, and of its flag.
-    """
+class VerifyRequest(Request):
+    """All that a verification takes. Trust and policy come from here and nowhere else."""
 
     model: StrPath | None = None
     key: KeySource | Sequence[KeySource] | None = None
@@ -56,11 +53,6 @@ class VerifyRequest:
     allow_missing: bool = False
     expect_digest: str | None = None
     jobs: int | None = None
-
-    @classmethod
-    def of(cls, arguments: Mapping[str, Any]) -> Self:
-        """The request among a function's or a command's arguments, which may hold others too."""
-        return cls(**{f.name: arguments[f.name] for f in fields(cls) if f.name in arguments})
 
     @cached_property
     def trust(self) -> TrustOptions:
@@ -126,31 +118,34 @@ def audit(request: VerifyRequest, progress: Progress | None = None) -> Audit:
 
 
 class Verifier:
-    """The steps of a verification, under one reading of the policy, the keys and the clock."""
+    """The steps of a verification. The policy, the keys and the clock are read once for all."""
 
     def __init__(self, request: VerifyRequest) -> None:
-        self.request, self.policy_file = request, load_policy(request.policy)
+        self.request = request
+        self.policy_file = load_policy(request.policy)
         self.policy = policy = self.policy_file.policy
-        # A mistyped stage or --jobs should not cost a pass over 4 TB.
+        # These two calls refuse a mistyped stage or --jobs now, before the weights are read.
         policy.stages.is_protected(request.stage)
         worker_count(request.jobs)
         self.at = now() if request.at is None else parse_time(request.at, "--at")
-        self.leeway = Leeway(request.allow_missing, policy.allow_changes, policy.allow_exclusions)
+        self.leeway = Leeway(
+            allow_missing=request.allow_missing,
+            allow_changes=policy.allow_changes,
+            allow_exclusions=policy.allow_exclusions,
+        )
         self.trust = Trust(request.trust, self.policy_file.signers)
         if not self.trust.has_role("release"):
             raise InputError(
                 "No signer is trusted to release, so nothing could verify.",
                 "Pass --key KEY.pub, or --identity with --issuer, or name a signer in the policy.",
             )
+        baseline = None if lineage.is_first_release(request.baseline) else request.baseline
         self.model, self._passport, self._parent, self._parent_model, self._baseline = open_sources(
             (request.model, "the model"),
             (request.passport, "the passport"),
             (request.parent, "--parent"),
             (request.parent_model, "--parent-model"),
-            (
-                None if lineage.is_first_release(request.baseline) else request.baseline,
-                "--baseline",
-            ),
+            (baseline, "--baseline"),
         )
         if self.model and (owner := owner_of(self.model)):
             self.model, self._passport = owner, self._passport or self.model
@@ -162,7 +157,7 @@ class Verifier:
     def open(self, source: Source) -> Case:
         """Check everything that can be checked without the model's files."""
         request, trust = self.request, self.trust
-        of_pages = check_pages(source, trust)
+        page_notes = check_pages(source, trust)
         may_withhold = request.allow_withheld or (isinstance(source, Archive) and bool(source.pdf))
         case = open_case(source, trust.check_release, trust.check, may_withhold)
         trust.check_not_revoked(case.passport.digest, case.passport.model_digest)
@@ -175,7 +170,7 @@ class Verifier:
         case = with_embedded(lineage.with_ancestors(case, self._parent, trust), trust)
         near = passports_near(self.model, source)
         notes = [
-            *of_pages,
+            *page_notes,
             *case.notes,
             *adverse_elsewhere(case, near, trust, self.policy, self.at),
         ]
@@ -184,7 +179,7 @@ class Verifier:
         return replace(case, notes=tuple(notes))
 
     def with_base(self, case: Case, progress: Progress | None) -> Case:
-        """Hash the base model's files too, if they are named."""
+        """Hash the base model's files too, if the request names them."""
         if self._parent is None:
             if self._parent_model is not None:
                 raise InputError(
