@@ -143,5 +143,5 @@ def parse_bundle(data: bytes, name: str) -> Bundle:
         signature=envelope.signatures[0].sig,
         hint=key.hint if key else None,
         certificate=leaf.raw_bytes if leaf else None,
-        timestamps=tuple(one.signed_timestamp for one in times.rfc3161_timestamps),
+        timestamps=tuple(stamp.signed_timestamp for stamp in times.rfc3161_timestamps),
     )

@@ -35,16 +35,17 @@ def credential(named: NamedSigner) -> Signer:
 
 
 def weigh(signer: Signer, entries: Iterable[Signer]) -> Signer:
-    """The signer with the roles of every entry that applies, and the name of the closest."""
-    named = [one for one in entries if one.issuer == signer.issuer and _names(one, signer)]
-    pinned = {one.repository for one in named if one.name and one.repository}
+    """The signer with the roles of every entry that applies, and the most specific one's name."""
+    named = [entry for entry in entries if entry.issuer == signer.issuer and _names(entry, signer)]
+    pinned = {entry.repository for entry in named if entry.name and entry.repository}
     if pinned and signer.repository not in pinned:
-        # --identity has no name and no repository. It must not undo the policy's pin.
-        named = [one for one in named if one.name or one.repository]
-    applying = [one for one in named if one.repository in (None, signer.repository)]
-    applying.sort(key=lambda one: (isinstance(one, _Pattern), one.repository is None))
-    name = next((one.name for one in applying if one.name), None)
-    roles = tuple(dict.fromkeys(role for one in applying for role in one.roles))
+        # An entry from --identity has no name and no repository. Drop it, or it would admit a
+        # signer whom the policy trusts only in another repository.
+        named = [entry for entry in named if entry.name or entry.repository]
+    applying = [entry for entry in named if entry.repository in (None, signer.repository)]
+    applying.sort(key=lambda entry: (isinstance(entry, _Pattern), entry.repository is None))
+    name = next((entry.name for entry in applying if entry.name), None)
+    roles = tuple(dict.fromkeys(role for entry in applying for role in entry.roles))
     return signer.model_copy(update={"name": name, "roles": roles})
 
 
@@ -52,5 +53,5 @@ def _names(entry: Signer, signer: Signer) -> bool:
     if not isinstance(entry, _Pattern):
         return entry.identity == signer.identity
     only_stars = re.sub(r"[?\[]", r"[\g<0>]", entry.identity or "")
-    wanted, found = (re.split("([/@])", one) for one in (only_stars, signer.identity or ""))
+    wanted, found = (re.split("([/@])", text) for text in (only_stars, signer.identity or ""))
     return len(wanted) == len(found) and all(map(fnmatchcase, found, wanted))

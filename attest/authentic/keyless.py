@@ -114,7 +114,7 @@ def verify_with(verifier: "Verifier", bundle: Bundle, signer: Signer) -> datetim
 
 @contextmanager
 def internals() -> Iterator[None]:
-    """Around a use of sigstore's private names. If they change, that says nothing of a passport."""
+    """Wrap a use of sigstore's private names, so that a failure is not blamed on the passport."""
     try:
         yield
     except Exception as error:

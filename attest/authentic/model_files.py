@@ -1,4 +1,4 @@
-"""Which files a model has, and how they differ from the signed ones. Nothing is skipped unsaid."""
+"""Which files a model has, which are left out, and how their names differ from the signed ones."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -90,10 +90,10 @@ class Comparison:
 def compare_names(
     model: Source, manifest: Manifest, passport: Source | None, signed_as: str | None = None
 ) -> Comparison:
-    """`signed_as` is the signed name of a model that is one file."""
+    """Find the missing and the added files. `signed_as` is a one-file model's signed name."""
     try:
         listing = list_model(model, manifest.exclusions, passport)
-    except Unhashable as error:  # No such thing can have been signed.
+    except Unhashable as error:  # Signing refuses such an entry, so it was added later.
         raise NotAuthentic(ADDED(error.reasons[0].message)) from None
     signed = manifest.files
     names = listing.files if signed_as is None else [signed_as]

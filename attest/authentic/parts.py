@@ -51,7 +51,7 @@ def list_parts(passport: Source) -> dict[str, int]:
 
 
 class PartReader:
-    """Gathers problems instead of stopping, so that the user hears of all that changed."""
+    """Reads a passport's parts. It gathers problems, so that the user hears of all that changed."""
 
     def __init__(self, source: Source, allow_withheld: bool) -> None:
         self.source, self.sizes = source, list_parts(source)
@@ -133,7 +133,7 @@ class PartReader:
 
     def _runs(self, entries: Sequence[EvidenceEntry], prefix: str) -> dict[str, Run | None]:
         digests = sorted({entry.run for entry in entries if entry.run})
-        self._run_bytes += sum(self.sizes.get(f"{prefix}attachments/{one}", 0) for one in digests)
+        self._run_bytes += sum(self.sizes.get(f"{prefix}attachments/{run}", 0) for run in digests)
         limits.check_size("The size of all runs", self._run_bytes, limits.ALL_RECORDS_BYTES)
         return {digest: self.attachment(digest, Run, prefix) for digest in digests}
 

@@ -54,7 +54,10 @@ def curve_hash(key: ec.EllipticCurvePublicKey) -> hashes.HashAlgorithm:
 
 
 def signature_holds(key: PublicKey, signature: bytes, data: bytes, prehashed: bool = False) -> bool:
-    """With `prehashed`, ECDSA takes `data` as the digest. Ed25519 always takes the message."""
+    """Whether this key made the signature.
+
+    With `prehashed`, ECDSA takes `data` as the digest. Ed25519 always takes the message.
+    """
     try:
         if isinstance(key, ed25519.Ed25519PublicKey):
             key.verify(signature, data)

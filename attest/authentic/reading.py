@@ -135,9 +135,10 @@ def _read_endorsements(
             continue
         try:
             statement = parse_endorsement(signature.payload, name)
-        except InputError as newer:  # Which of its files belong there is unknown too.
+        except InputError as newer:
+            # A newer attest wrote it, so we cannot tell which files belong in its folder.
             reader.too_new, folder = newer, name.removesuffix(BUNDLE)
-            reader.named.update(one for one in reader.sizes if one.startswith(folder))
+            reader.named.update(part for part in reader.sizes if part.startswith(folder))
             continue
         if statement.subject_digest != passport_digest:
             reader.problems.append(_moved(name, statement.subject_digest))

@@ -48,7 +48,7 @@ class Sha256:
             raise OSError("OpenSSL's SHA-256 failed")
 
     def update(self, data: memoryview) -> None:
-        """`data` must be writable, as ctypes demands. It is only read."""
+        """Hash more bytes. `data` is only read, but ctypes demands that it be writable."""
         if data:
             address = ctypes.byref(ctypes.c_char.from_buffer(data))
             size = ctypes.c_size_t(len(data))

@@ -1,5 +1,7 @@
-"""Whether a PDF is as it was sealed, and by which key. Nothing is fetched, and no name in a
-certificate is believed: whom a key belongs to is for the verifier to say."""
+"""Whether a PDF is as it was sealed, and by which key.
+
+Nothing is fetched, and no name in a certificate is believed: the verifier says whose a key is.
+"""
 
 import io
 import logging
@@ -29,13 +31,13 @@ BROKEN = Code(
     "A sealed PDF was changed after sealing, by more than added signatures.",
     "Get the PDF again from whoever sealed it. Do not annotate, print or re-save it.",
 )
-# Each is compared with the sealed one, object by object.
+# Revisions are limited, since each is compared with the sealed one, object by object.
 _MOST_REVISIONS = 30
 
 
 @dataclass(frozen=True)
 class Seal:
-    """A seal that holds, by a key that may be anyone's."""
+    """A valid seal. Nothing says yet that its key is trusted."""
 
     key: public_keys.PublicKey
     signature: bytes
@@ -102,7 +104,7 @@ def _check_additions(seal: Any) -> None:
 
 
 def _drawn_on(pdf: bytes, length: int, label: str) -> tuple[str, ...]:
-    """`length` is where the sealed bytes end."""
+    """The pages on which something was drawn after the first `length` bytes were sealed."""
     if length == len(pdf):
         return ()
     try:

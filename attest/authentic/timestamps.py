@@ -30,7 +30,7 @@ def sort_certificates(reply: bytes) -> bytes:
     """
     try:
         listed = TimeStampResp.load(reply)["time_stamp_token"]["content"]["certificates"]
-        return reply.replace(listed.contents, b"".join(sorted(one.dump() for one in listed)), 1)
+        return reply.replace(listed.contents, b"".join(sorted(cert.dump() for cert in listed)), 1)
     except (ValueError, TypeError, KeyError):
         return reply  # A refusal has no token. Anything else is for the real parser to judge.
 

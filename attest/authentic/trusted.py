@@ -70,7 +70,7 @@ class Trust:
         self._signers: dict[Signer, Signer] = {}
         self._keys: dict[str, public_keys.PublicKey] = {}
         self.revoked_passports = policy.revoked.passports
-        # These come first, so that each key is held against them as it is registered.
+        # These come first, so that each key is compared with them as it is registered.
         self.revoked_keys = {_fingerprint(policy, text) for text in policy.revoked.keys}
         self._prove_time: Callable[[Bundle], datetime] | None = None
         if options.tsa_roots:

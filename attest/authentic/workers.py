@@ -54,7 +54,7 @@ class _Stopped(Exception):
 def run_all(
     tasks: Sequence[Callable[[Tick], None]], workers: int, total: int, progress: Progress | None
 ) -> None:
-    """Run tasks in order on a few threads. Each reports its bytes, which is where it may stop."""
+    """Run tasks in order on a few threads. A task can be stopped whenever it reports progress."""
     stop = threading.Event()
     failures: list[BaseException] = []
     queue = list(reversed(tasks))

@@ -30,7 +30,7 @@ _FIXES = {
 
 
 def as_path(value: StrPath, what: str) -> Path:
-    """A path from an argument. An empty one, as an unset variable gives, is not `.`."""
+    """A path from an argument. An empty one, as an unset variable gives, is refused."""
     if not os.fspath(value) or "\0" in os.fspath(value):
         raise InputError(f"The path given for {what} is empty or not a path.", "Give a path.")
     if "-----BEGIN" in os.fspath(value):  # It may be a private key, so it is not quoted.
@@ -38,7 +38,7 @@ def as_path(value: StrPath, what: str) -> Path:
             f"The text of a key was given for {what}, not a path.",
             "Write it to a file, and give that file's path.",
         )
-    # What would stop every later step is said now, before any work is done.
+    # Report an unreachable path now, before any work is done.
     try:
         os.stat(os.path.abspath(value))
     except OSError as error:

@@ -51,7 +51,7 @@ def _locked(area: Path) -> Iterator[None]:
 def _take(area: Path, stack: ExitStack) -> bool:
     """Make the folder and lock it. False if its last holder finished, and removed it meanwhile.
 
-    Only its owner can enter it, so nobody else can alter a file after its hash.
+    Only its owner can enter it, so nobody else can alter a file after it has been hashed.
     """
     area.parent.mkdir(parents=True, exist_ok=True)
     with suppress(FileExistsError):
@@ -85,7 +85,8 @@ def keep_only(folder: Path, sizes: Mapping[str, int]) -> None:
     for name in sizes.keys() - kept:
         with os_errors("write", folder / name):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).touch(exist_ok=False)  # Some systems take two names for one.
+            # This fails where two names mean one file, as on a system that ignores case.
+            (folder / name).touch(exist_ok=False)
 
 
 def _sweep(folder: Path, prefix: str, sizes: Mapping[str, int]) -> Iterator[str]:

@@ -60,7 +60,7 @@ def is_pinned(path: Path) -> bool:
 
 
 def check_replaceable(path: Path, what: str, is_own: Callable[[Path], bool]) -> None:
-    """Output replaces an empty file or earlier output of its own kind, and never a user's file."""
+    """Raise if writing here would replace anything but an empty file or our own earlier output."""
     with os_errors("write", path):
         if path.is_dir():
             raise InputError(f"{path} is a folder.", "Name a file to write.")

@@ -49,7 +49,7 @@ _EXPANDED_BYTES = 4 * 1024 * 1024
 
 
 def type_of(name: str, stream: IO[bytes], depth: int = 0) -> FileType:
-    """Content that can run code decides; failing that, a name that says so."""
+    """A file's type. It is one that can run code if either the content or the name says so."""
     found = _from_content(name, stream, depth)
     named = type_from_name(name)
     if named in ("torch", "joblib") and found in ("pickle", "archive"):
@@ -98,7 +98,7 @@ def _ends_in_zip(name: str, stream: IO[bytes], head: bytes) -> bool:
 
 
 def _is_tar(head: bytes) -> bool:
-    """By its checksum, as `tarfile` tells: the oldest format has no magic word."""
+    """Go by the header's checksum, as `tarfile` does, since the oldest format has no magic."""
     if len(head) < HEAD_BYTES or not _TAR_CHECKSUM.match(head, 148, 156):
         return False
     try:
@@ -181,7 +181,7 @@ def _could_go_on_to_code(start: bytes) -> bool:
 def _start_of(stream: IO[bytes], head: bytes) -> tuple[bytes, bool]:
     """What a stream that cannot seek expands to at first, and whether that is all of it."""
     if head.startswith(_ZLIB):
-        # In small steps, since a loader acts on all that comes before a fault.
+        # Inflate in small steps to keep all that comes before a fault, since a loader acts on that.
         inflater, found = zlib.decompressobj(), bytearray()
         with suppress(zlib.error):
             while not inflater.eof and (block := stream.read(HEAD_BYTES)):

@@ -65,7 +65,8 @@ def check_model(
 ) -> Extent:
     """Hash a model, and raise `NotAuthentic` unless it is the signed one within `leeway`."""
     copy = Copy(model, passport.manifest, passport_source, leeway)
-    # A fault in a store's listing saves the download. On disk, all faults are told at once.
+    # For a store, stop at a fault in the listing, which saves the download. On disk, hash the
+    # files anyway, so that all faults are reported together.
     if model.url:
         copy.check_listing()
     extent = copy.conclude(confirm(model, copy.files, passport.hash_states, jobs, progress), model)
@@ -73,7 +74,7 @@ def check_model(
 
 
 class Copy:
-    """A model whose names have been held against the signed ones. No weights are read here.
+    """A model whose names have been compared with the signed ones. No weights are read here.
 
     `passport` is where its passport lies. With `only`, the copy is just the files that those globs
     match, and all that they need.
@@ -199,7 +200,7 @@ class Copy:
         return self._settings.get(name, {})
 
     def _absences(self, added: Sequence[str]) -> list[Reason]:
-        """The reasons against the signed files that are absent. It also notes them."""
+        """The reasons that absent signed files give. This also adds the notes about them."""
         source = self.source
         self.inventory = part = configured(self.inventory, self.files.keys(), self._read_settings)
         needs = (
@@ -257,6 +258,6 @@ class Copy:
 
     def _git_hint(self, name: str) -> str | None:
         digest, size, _ = self.files[name]
-        if self.source.url:  # It would be downloaded a second time.
+        if self.source.url:  # A hint is not worth downloading the file again.
             return None
         return git_hint(self.source.head(name, READ_BYTES if size < READ_BYTES else 1024), digest)

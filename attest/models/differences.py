@@ -50,7 +50,7 @@ def added(names: Sequence[str], remedy: Callable[[str], str | None]) -> Iterator
 def unmet(needs: Needs) -> Iterator[Reason]:
     """The reasons against a part of a release that lacks something it needs."""
     for forms in needs.components:
-        names = [one.weights[0] for one in forms]
+        names = [variant.weights[0] for variant in forms]
         text = f"{names[0]} is missing" if len(names) == 1 else f"None of {some(names)} is here"
         yield MISSING(f"{text}, so the weights are not whole.", names[0], _NEEDED)
     for name in needs.pieces:

@@ -27,7 +27,7 @@ def download(
 ) -> Extent:
     """Fill `folder` with the copy's signed files and nothing else, or raise.
 
-    What an earlier try left there saves a download, and never a hash.
+    Bytes that an earlier try left there are not downloaded again, but they are hashed again.
     """
     source, resized, staged = copy.source, copy.resized(), Local(folder, "the download")
     keep_only(
@@ -72,7 +72,7 @@ def _fill(source: Source, span: Span, file: BinaryIO, tick: Tick, resume: bool) 
             count = stream.readinto(buffer[: span.stop - at])  # type: ignore[attr-defined]
             if not count:
                 raise hashing.Changed(span.name)
-            tick(count)  # First, so that a read which outlasts an interruption writes nothing.
+            tick(count)  # This raises after an interruption, so it comes before the write.
             file.write(buffer[:count])
             file.flush()
             digest.update(buffer[:count])

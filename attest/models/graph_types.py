@@ -29,7 +29,7 @@ def _number(data: bytes, at: int) -> tuple[int, int]:
 
 
 def _fields(data: bytes) -> Iterator[tuple[int, bytes]]:
-    """The first few fields that have a length. The last may be cut off."""
+    """The first few protobuf fields that have a length. The last may be cut off."""
     at = 0
     for _ in range(16):
         tag, at = _number(data, at)
@@ -85,7 +85,7 @@ def is_tensorflow_graph(name: str, head: bytes) -> bool:
 
 
 def starts_as_onnx(head: bytes) -> bool:
-    """A version, and then a graph whose first node has an output and an operator."""
+    """Whether it starts with a version and a graph whose first node has an output and an op."""
     if len(head) < 2 or head[0] != 8 or not 0 < head[1] < 64:
         return False
     for node in _inside(head, 7, 1):

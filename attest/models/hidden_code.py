@@ -15,8 +15,8 @@ from attest.sources.source import Source, Unsearchable
 def find_hidden_code(listing: Listing[Any], allowed: Collection[str] = ()) -> tuple[Hidden, ...]:
     """For each exclusion, the first thing under it that may run code.
 
-    What is excluded is only glanced at, never hashed, and broken links in it do no harm. Whatever
-    an exclusion in `allowed` covers is not opened at all.
+    An excluded file is read only to find its type, and is never hashed. Broken links are passed
+    over. Whatever an exclusion in `allowed` covers is not opened at all.
     """
     trusted = {normalise(pattern) for pattern in allowed}
     found: dict[str, Hidden] = {}

@@ -34,5 +34,5 @@ def is_harmless(name: str, data: bytes) -> bool:
         return False
     if data.startswith(b"#!") or _HDF5 in data or zipfile.is_zipfile(io.BytesIO(data)):
         return False
-    # Under no name, so that `._model.pkl` is judged by what it holds.
+    # Give no name, so that `._model.pkl` is judged by what it holds.
     return type_of("", io.BytesIO(data)) == "data"

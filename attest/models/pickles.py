@@ -52,7 +52,8 @@ def is_pickle(stream: IO[bytes]) -> bool:
             if opcode is None:
                 return False
             if opcode.name == "FRAME":
-                # Unpicklers differ on what crosses a frame's end, so a plausible one settles it.
+                # Unpicklers differ on data that crosses a frame's end. So any frame of a plausible
+                # length makes this a pickle.
                 if length := int.from_bytes(stream.read(8), "little"):
                     return length < 2**48
                 continue
@@ -60,7 +61,8 @@ def is_pickle(stream: IO[bytes]) -> bool:
             _move_stack(opcode, marks)
             declared |= count == 0 and opcode.name == "PROTO"
             imported |= opcode.name in _IMPORTS
-            # In "cat, dog, cow, horse, bird", one to a line, a name is the state of another.
+            # A list of labels, one to a line, such as "cat, dog, cow, horse, bird", reads as
+            # GLOBAL, GLOBAL, BUILD. So BUILD straight after GLOBAL does not count as a call.
             calls = opcode.name in _CALLS and (previous, opcode.name) != ("GLOBAL", "BUILD")
             previous = opcode.name
             if imported and (declared or calls or opcode.name == "STOP"):

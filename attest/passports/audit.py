@@ -1,4 +1,4 @@
-"""What a verification was made from."""
+"""A finished verification, together with the passport and the policy that it used."""
 
 import io
 from dataclasses import dataclass

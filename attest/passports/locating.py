@@ -28,7 +28,8 @@ from attest.sources.urls import open_remote
 # A pull and a PDF report read every part twice, so this much of a store's passport is kept.
 _KEPT_BYTES = 16 * limits.MIB
 _ELSEWHERE = "Say where the model's passport is with --passport."
-# The URL of a passport in its usual place. The group is its model's; a bucket's name is no path.
+# The URL of a passport in its usual place. The group is the URL of its model. A bucket that is
+# itself called `passport` does not match.
 _USUAL = re.compile(
     rf"(\w+:/+[^/]+/(?:.*/)?(?={PASSPORT_FOLDER})|\w+:/+[^/]+/.*[^/](?=\.))\.?{PASSPORT_FOLDER}/?",
     re.DOTALL,
@@ -119,7 +120,7 @@ def is_archive(remote: Remote) -> bool:
 def passports_near(model: Source | None, used: Source) -> list[Source]:
     """The replaced passports that were kept, oldest first, and the model's own if it is unused."""
     if isinstance(model, Remote):
-        folders = [one for one in _bundle_folders(model) if _is_set_aside(one)]
+        folders = [folder for folder in _bundle_folders(model) if _is_set_aside(folder)]
         found = (model.below(folder) for folder in (*folders, PASSPORT_FOLDER))
         return [place for place in found if BUNDLE in place.files and place.url != used.url]
     own = default_passport(model.path) if model and model.path else used.path
@@ -139,7 +140,7 @@ def _absent_on_disk(path: Path) -> InputError:
 
 
 def _set_aside(folder: Path) -> list[Path]:
-    """The replaced passports in a folder or moved out of it, in the order in which they were."""
+    """The replaced passports that lie in a folder or were moved out of it, oldest first."""
     home = folder.resolve()
     outside = home.parent.glob(f"{REPLACED_PREFIX}*{glob.escape(owner_mark(home))}")
     found = {*folder.glob(f"{REPLACED_PREFIX}*"), *outside}
@@ -163,7 +164,7 @@ def _passports(remote: Remote) -> list[str]:
     apart = re.compile(
         rf"(?:^|/)(?:{ENDORSEMENTS}/[0-9a-f]{{64}}$|{re.escape(SIDE_FOLDER_PREFIX)})"
     )
-    return [one for one in _bundle_folders(remote) if not apart.search(one)]
+    return [folder for folder in _bundle_folders(remote) if not apart.search(folder)]
 
 
 def _urls(remote: Remote, paths: Iterable[str]) -> str:
@@ -181,10 +182,10 @@ def _elsewhere_in(remote: Remote) -> str:
 def _absent_in_store(model: Remote, place: str) -> InputError:
     """A passport further down belongs to a model further down, so the fix names that model."""
     owners = {
-        one: one[: -len(PASSPORT_FOLDER) - 1]
-        for one in _passports(model)
-        if one.endswith(f"/{PASSPORT_FOLDER}")
-        or (one.removesuffix(f".{PASSPORT_FOLDER}") in model.files)
+        folder: folder[: -len(PASSPORT_FOLDER) - 1]
+        for folder in _passports(model)
+        if folder.endswith(f"/{PASSPORT_FOLDER}")
+        or (folder.removesuffix(f".{PASSPORT_FOLDER}") in model.files)
     }
     if BUNDLE in model.files or is_archive(model):
         fix = "If this URL is itself a passport, give it to --passport and name the model."

@@ -45,7 +45,7 @@ class Archive(Source):
         # The originals that a PDF has attached beside the archive.
         self._beside = _originals(label, self.pdf) if self.pdf else {}
         # zipfile builds an object for every entry that it finds, so they are counted first. Stored
-        # originals may be archives themselves, hence the slack.
+        # originals may be archives themselves, so the limit here is generous.
         if data.count(b"PK\x01\x02") > 25 * limits.PASSPORT_FILES:
             raise InputError(
                 f"{label} has too many entries.", LIMIT_EXCEEDED.remedy, LIMIT_EXCEEDED
@@ -93,7 +93,7 @@ class Archive(Source):
 
 
 def _originals(label: str, pdf: Pdf) -> dict[str, bytes]:
-    """The attached originals. A reader opens these, so each must have the digest in its path."""
+    """The attached originals. People open these, so each must have the digest in its path."""
     found = pdf.described(ORIGINAL_AT)
     for name, data in found:
         if not ORIGINAL.fullmatch(name) or not name.endswith(sha256(data)):

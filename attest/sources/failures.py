@@ -45,9 +45,11 @@ class Broken(Exception):
 
 @dataclass(frozen=True)
 class Service:
-    """`explain` turns a client's error into `Refusal`, `Broken` or `InputError`, if it knows it."""
+    """A kind of store, and how to understand its failures."""
 
+    # Turns a client's error into `Refusal`, `Broken` or `InputError`, if it knows the error.
     explain: Callable[[Exception], Exception | None]
+    # Advice on where its credentials come from.
     credentials: str
 
     def call(self, what: str, action: Callable[[], T]) -> T:
@@ -120,7 +122,7 @@ def causes(error: BaseException | None) -> Iterator[BaseException]:
 def in_transit(error: Exception, *kinds: type[Exception]) -> Exception | None:
     """What went wrong on the network, if anything did. `kinds` are the transport's own errors."""
     chain = list(causes(error))
-    if any(isinstance(one, ssl.SSLCertVerificationError) for one in chain):
+    if any(isinstance(cause, ssl.SSLCertVerificationError) for cause in chain):
         return InputError(
             "The store's TLS certificate is not trusted.",
             "Check the address, or give the store's client your certificate authority.",
@@ -131,7 +133,7 @@ def in_transit(error: Exception, *kinds: type[Exception]) -> Exception | None:
         (TimeoutError, "it did not answer in time"),
         (kinds, "the connection failed"),
     ):
-        if any(isinstance(one, kind) for one in chain):
+        if any(isinstance(cause, kind) for cause in chain):
             return Broken(words)
     return None
 

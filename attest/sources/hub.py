@@ -76,7 +76,7 @@ def connect(url: str) -> Remote:
         raise InputError(f"The Hub answers {url} with the commit {commit}.", "Check the revision.")
     top = f"hf://{repo}@{commit}"
     tree = documents.pages(_HUB, _get, f"{api}/tree/{commit}?recursive=true", url, _TREE)
-    listed = ((one.path, one.size) for page in tree for one in page if one.type != "directory")
+    listed = ((item.path, item.size) for page in tree for item in page if item.type != "directory")
     files, downloads = checked(top, listed), Downloads(_HUB, _get)
 
     def fetch(name: str, start: int, stop: int) -> Chunks:

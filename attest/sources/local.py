@@ -21,7 +21,7 @@ _SEARCHED_ENTRIES = 200_000
 
 
 class Local(Source):
-    """`what` is how a message names the path if it cannot be read, such as "the model"."""
+    """A path on this disk. `what` names it in errors, as "the model" does."""
 
     path: Path
 
@@ -139,13 +139,13 @@ class Local(Source):
 
     @override
     def place_of(self, other: Source) -> str | None:
-        # It may not exist yet, as a passport that is about to be written does not.
+        # The other path need not exist: it may be a passport that is about to be written.
         if isinstance(other, Local) and not other.path.is_file():
             return inside(other.path, self.path)
         return None
 
     def was_never_asked_for(self, name: str) -> bool:
-        """Whether this is a snapshot in the Hub's cache, and no loader has missed the file there.
+        """Whether this is a snapshot in the Hub's cache, where no loader has looked for the file.
 
         The client notes under .no_exist each file that it asked for and the repository lacked.
         """
@@ -163,7 +163,7 @@ def _is_kubernetes_data(folder: str, name: str) -> bool:
     target = os.readlink(link)
     if name not in ("..data", target) or not target.startswith("..2") or "/" in target:
         return False
-    outer = {one: os.path.join(folder, one) for one in os.listdir(link)}
+    outer = {file: os.path.join(folder, file) for file in os.listdir(link)}
     return all(os.path.islink(at) and os.readlink(at) == f"..data/{n}" for n, at in outer.items())
 
 

@@ -201,7 +201,7 @@ def _versions(client: Any, url: str, name: str) -> Iterator[int]:
     query, token = f'name = "{name}"' if "'" in name else f"name = '{name}'", None
     for _ in limited(url, range(PAGES + 1), PAGES, "pages"):
         page = _ask(url, client.search_model_versions, query, PAGE, page_token=token)
-        yield from (int(one.version) for one in page if one.name == name)
+        yield from (int(entry.version) for entry in page if entry.name == name)
         if not (token := page.token):
             return
 

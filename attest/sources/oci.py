@@ -56,7 +56,7 @@ class _Plain(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _one_spelling(cls, data: Any) -> Any:
-        """Go's JSON ignores case, so oras would take `Layers` for `layers`."""
+        """Refuse a known key in another case: Go ignores case, so oras would read `Layers`."""
         known = {field.alias or name for name, field in cls.model_fields.items()}
         folded = {key.casefold() for key in known}
         if isinstance(data, dict) and any(key.casefold() in folded for key in data.keys() - known):
@@ -85,7 +85,7 @@ _MANIFEST, _TAGS = TypeAdapter(_Manifest), TypeAdapter(_Tags)
 
 
 class _Transport(HTTPAdapter):
-    """For our requests, and for those that oras makes to the token service."""
+    """Adds a timeout to our requests, and to those that oras makes to the token service."""
 
     def send(self, request: Any, *args: Any, **named: Any) -> requests.Response:
         answer = super().send(request, *args, **{**named, "timeout": TIMEOUT})
@@ -150,7 +150,7 @@ def connect(url: str) -> Remote:
             f"The registry answers {url} with another manifest.", "Repair the registry."
         )
     parse_json(decode(body, url), url)  # Refuses a key that is there twice.
-    tag = repository.tag and f":{repository.tag}"  # For people. The digest outranks it.
+    tag = repository.tag and f":{repository.tag}"  # Kept for people; the digest decides.
     manifest, pinned = documents.parse(body, url, _MANIFEST), f"{repository.url}{tag}@{digest}"
     if manifest.manifests:
         raise InputError(
@@ -160,7 +160,9 @@ def connect(url: str) -> Remote:
     downloads, archives = Downloads(_REGISTRY, repository.get), Archives()
     readers: dict[str, Callable[[int, int], Chunks]] = {}
     layers = [
-        one for one in manifest.layers if one.annotations or "oci.empty" not in one.media_type
+        layer
+        for layer in manifest.layers
+        if layer.annotations or "oci.empty" not in layer.media_type
     ]
     if manifest.config and manifest.config.annotations.get(_TITLE):
         layers.append(manifest.config)  # `oras pull` writes it as a file.

@@ -1,7 +1,7 @@
 """The files in a registry's tar layers, read where they lie.
 
 A compressed layer can only be read from its start. So listing one keeps its small files in memory,
-and a reader that has finished one large file waits there for the next.
+and the stream that has read one large file is kept open at that point for the next.
 """
 
 import gzip

@@ -55,7 +55,7 @@ class Pdf:
             return True
         with self._reading() as root:
             form = root["/AcroForm"] if "/AcroForm" in root else {}
-            fields = [one.get_object() for one in (form["/Fields"] if "/Fields" in form else ())]
+            fields = [ref.get_object() for ref in (form["/Fields"] if "/Fields" in form else ())]
             return any("/T" in field and field["/T"] == name for field in fields)
 
     @contextmanager

@@ -30,7 +30,7 @@ class Absent(InputError):
 
 
 class Remote(Source):
-    """`files` maps checked names to sizes. `url` names the revision, where a URL can."""
+    """Files in a store. `files` maps checked names to sizes, and `url` pins them if it can."""
 
     url: str
 

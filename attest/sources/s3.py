@@ -73,9 +73,9 @@ class _Place:
         for _ in limited(self.url, range(PAGES + 1), PAGES, "pages"):
             ask = {"Bucket": self.bucket, "Prefix": self.prefix, "MaxKeys": PAGE, **more}
             page = _S3.call(self.url, partial(self._s3.list_objects_v2, **ask))
-            for one in page.get("Contents", ()):
-                if one.get("Size") or one["Key"] != self.prefix:
-                    yield one["Key"], one.get("Size"), one.get("ETag", "").strip('"')
+            for entry in page.get("Contents", ()):
+                if entry.get("Size") or entry["Key"] != self.prefix:
+                    yield entry["Key"], entry.get("Size"), entry.get("ETag", "").strip('"')
             if not page.get("IsTruncated"):
                 return
             more = {"ContinuationToken": page.get("NextContinuationToken")}
@@ -96,7 +96,7 @@ class _Place:
         return int(head["ContentLength"])
 
     def _if_allowed(self, method: Any, **ask: str) -> Any:
-        """A policy often grants one prefix or one object, and nothing beside it."""
+        """The answer, or an empty one if refused: a policy often grants one prefix or object."""
 
         def once() -> Any:
             try:
@@ -145,7 +145,7 @@ def connect(url: str, endpoint: str | None = None) -> Remote:
     else:
         listed = list(limited(url, below(), limits.MODEL_FILES, "files"))
         prefix, markers = place.prefix, _markers(listed)
-        files = checked(url, (one for one in listed if one[0] not in markers))
+        files = checked(url, (entry for entry in listed if entry[0] not in markers))
     downloads = Downloads(_S3, place.get, place.etags)
 
     def fetch(name: str, start: int, stop: int) -> Chunks:

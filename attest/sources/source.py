@@ -23,14 +23,14 @@ class Unsearchable(Exception):
 
 
 class Source(ABC):
-    """A folder or one file. One file answers to any name, since it may have been renamed."""
+    """A folder or a single file. A single file can be read by any name, as it may be renamed."""
 
     # What messages call it: its path, or its URL at the revision that is read.
     label: str
     # Where it lies, if that is on this disk or in a store.
     path: Path | None = None
     url: str | None = None
-    # Empty objects that stand for folders. They are files only to a model that signed them.
+    # Empty objects that stand for folders. One counts as a file only if it was signed as one.
     markers: Collection[str] = ()
 
     @property
@@ -71,7 +71,7 @@ class Source(ABC):
 
     def search(self, name: str) -> Iterator[str]:
         """The files at or below a name, passing over whatever is no file."""
-        return (one for one in self.names() if one == name or one.startswith(f"{name}/"))
+        return (file for file in self.names() if file == name or file.startswith(f"{name}/"))
 
     def is_system_folder(self, name: str) -> bool:
         """Whether the system that mounts a volume keeps this folder there for itself."""

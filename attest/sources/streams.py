@@ -61,8 +61,8 @@ class Downloads:
                 etag = reply.headers.get("etag", "").strip('"')
                 if self._etags.setdefault(key, etag) != etag:
                     raise changed(what)
-            # The last bytes wait for the answer's end, so that nobody takes a file's first part
-            # for the whole of it.
+            # Hold back the last bytes until the answer has ended. Otherwise a caller could take
+            # the start of a file that has grown for the whole of it.
             last = b""
             for chunk in reply.body:
                 first, position = position, position + len(chunk)

@@ -17,7 +17,7 @@ from attest.core.evidence.record import CONTRADICTION, Baseline, Context
 
 @dataclass(frozen=True)
 class Assessment:
-    """What a policy holds against a passport. It is no decision: that needs a trusted signer."""
+    """A policy's reasons against a passport. A decision also needs its signer to be trusted."""
 
     judged: tuple[Judged, ...]
     endorsements: tuple[EndorsementItem, ...]
@@ -98,7 +98,7 @@ def describe(case: Case, assessment: Assessment, notes: Sequence[Reason] = ()) -
 
 
 def _of_the_copy(case: Case) -> Iterator[Reason]:
-    """The notes on the model's files. That of an unchecked base goes if the base was checked."""
+    """The notes on the model's files, without the one on an unchecked base if it was checked."""
     notes = case.extent.notes if case.extent else ()
     return (note for note in notes if not (case.base and note.code == ADAPTER_BASE.name))
 
@@ -110,16 +110,19 @@ def _baseline(case: Case, policy: Policy, at: datetime) -> Baseline | None:
         return None
     context = Context(policy, previous.inventory, previous.embedded)
     judged = standings_of(previous, context, at).evidence
-    own = [(one, reasons) for one, reasons in judged if one.item.binding != "mismatch"]
+    own = [(piece, reasons) for piece, reasons in judged if piece.item.binding != "mismatch"]
     return Baseline(
-        counted=[one.record for one, reasons in own if one.counts and _sets_a_bar(reasons)],
-        offered=[(one.item.sha256, one.record) for one, _ in own],
+        counted=[piece.record for piece, reasons in own if piece.counts and _sets_a_bar(reasons)],
+        offered=[(piece.item.sha256, piece.record) for piece, _ in own],
         changed=case.inventory.differs_from(previous.inventory),
     )
 
 
 def _sets_a_bar(reasons: Sequence[Reason]) -> bool:
-    """Old, unbound and poor results set a bar. Partial and made-up results do not."""
+    """Whether the baseline's result can be compared with, despite these reasons against it.
+
+    An old, unbound or poor result can. A partial or made-up one cannot.
+    """
     return all(
         reason.waived
         or reason.code in (STALE.name, UNBOUND.name)

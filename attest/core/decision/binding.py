@@ -38,7 +38,7 @@ OTHER_VARIANT = Code(
 
 
 class Binding(NamedTuple):
-    """How evidence stands to the weights at hand."""
+    """Whether evidence is about the weights at hand, and what shows that."""
 
     status: BindingStatus
     # What the status rests on: digests in the report, an `attest run`, or the signer's word.
@@ -52,7 +52,7 @@ class Binding(NamedTuple):
 
 
 def bind(record: Record, inventory: Inventory | None, run: Run | None = None) -> Binding:
-    """Hold the digests in a report, and those in the run that wrote it, against a model."""
+    """Compare the digests in a report, and those in the run that wrote it, with a model's."""
     has_digests = record.model_digest or record.file_digests or record.lists_every_file()
     if inventory is None:
         if not (has_digests or run):
@@ -119,7 +119,10 @@ def _compare_report(record: Record, inventory: Inventory) -> tuple[bool, str | N
 
 
 def _names_weights(record: Record, matched: set[str], inventory: Inventory) -> bool:
-    """A shared tokenizer or config ties evidence to no weights in particular, nor does a shard."""
+    """Whether the matched files identify these weights.
+
+    Models share tokenizers and configuration, so those do not, and nor does one shard of a set.
+    """
     if record.per_file:  # The rule on coverage asks for the other files.
         return not matched.isdisjoint(inventory.weights)
     return any(paths <= matched for paths in inventory.weight_sets)
@@ -148,7 +151,7 @@ def _top_folder(path: str) -> str:
 
 
 def _bind_to_part(record: Record, part: Inventory, run: Run | None, whole: Binding) -> Binding:
-    """Narrow a binding to the whole release to a copy that holds only some of its variants."""
+    """The binding for a copy that holds only some variants, given that for the whole release."""
     variants, present = part.variants, part.present
     if record.per_file or all(variant.is_in(present) for variant in variants):
         return whole
@@ -157,9 +160,8 @@ def _bind_to_part(record: Record, part: Inventory, run: Run | None, whole: Bindi
     if not named and record.figures():
         said = " ".join([record.named_model or "", *(run.command if run else ())])
         named = _mentioned(variants, said)
-        if (
-            not named and whole.status == "digest"
-        ):  # It saw them all, and does not say which it ran.
+        if not named and whole.status == "digest":
+            # The tool had every variant, and the report does not say which one it loaded.
             named = _defaults(variants)
             if not named or _hints_at_absent(said, variants, present):
                 return whole._replace(status="declared")
@@ -175,7 +177,7 @@ def _bind_to_part(record: Record, part: Inventory, run: Run | None, whole: Bindi
 def _mentioned(variants: Sequence[Variant], said: str) -> list[Variant]:
     """The variants that a text names. `onnx/model.onnx` does not also mean `model.onnx`."""
     words = set(re.split(r"[\s,=:'\"]+", said.replace("\\", "/")))
-    owners = {path: one for one in variants for path in one.weights}
+    owners = {path: variant for variant in variants for path in variant.weights}
     found = []
     for word in sorted(words):
         namesakes = [path for path in owners if _is_called(basename(path), basename(word))]
@@ -197,16 +199,18 @@ def _hints_at_absent(said: str, variants: Sequence[Variant], present: Collection
     def words(texts: Iterable[str]) -> set[str]:
         return {word for text in texts for word in re.findall(r"[a-z][a-z0-9]{2,}", text.lower())}
 
-    gone = words(one.weights[0] for one in variants if not one.is_in(present))
-    here = words(one.weights[0] for one in variants if one.is_in(present))
+    gone = words(variant.weights[0] for variant in variants if not variant.is_in(present))
+    here = words(variant.weights[0] for variant in variants if variant.is_in(present))
     return not words([said]).isdisjoint(gone - here - {"bin", "model"})
 
 
 def _defaults(variants: Sequence[Variant]) -> list[Variant]:
     """The variants that Transformers or Diffusers takes when given the folder."""
-    chosen = [one for one in variants if one.is_named]
-    taken = [one.component for one in chosen]
-    return chosen + [one for one in variants if _is_plain(one) and one.component not in taken]
+    chosen = [variant for variant in variants if variant.is_named]
+    taken = [variant.component for variant in chosen]
+    return chosen + [
+        variant for variant in variants if _is_plain(variant) and variant.component not in taken
+    ]
 
 
 def _is_plain(variant: Variant) -> bool:

@@ -20,7 +20,7 @@ ADAPTER_BASE = Code(
 class Extent(NamedTuple):
     """How much of the signed model a copy holds. Every other signed file is as signed."""
 
-    # It knows which signed files are absent.
+    # Its `absent` lists the signed files that the copy lacks.
     inventory: Inventory
     # Documents that are not as signed, which the policy allows.
     changed: tuple[str, ...] = ()
@@ -72,7 +72,7 @@ class Case:
 
 
 class Base(NamedTuple):
-    """The files of the parent model, which were held against its passport."""
+    """The files of the parent model, which were checked against its passport."""
 
     place: str
     extent: Extent

@@ -24,7 +24,8 @@ _ROLE_NEEDED: dict[Carried, Role] = {
     "refusal": "approver",
     "waiver": "waiver",
 }
-# These count without a proven time, since they may be adverse. Such evidence cannot vouch.
+# These count even without a proven time, since they may speak against the release. Evidence that
+# counts only for this reason can deny, but cannot meet a requirement.
 _MAY_BE_ADVERSE = ("evidence", "refusal")
 
 
@@ -56,14 +57,20 @@ def standings_of(case: Case, context: Context, at: datetime) -> Standings:
     ]
     for endorsement, item in zip(endorsements, items, strict=True):
         for piece in endorsement.evidence:
-            one = judge_signed(case.evidence(piece), endorsement, context, at)
-            one = one.changed(endorsement=item.digest)
+            judged = judge_signed(case.evidence(piece), endorsement, context, at)
+            judged = judged.changed(endorsement=item.digest)
             if not item.counts or (context.policy.require_timestamp and item.time.proven is None):
-                one = one.changed(standing="not-permitted" if item.signer.roles else "untrusted")
-            everything.append(one)
-    everything = [one.changed(reasons=tuple(map(waive, one.item.reasons))) for one in everything]
-    later = _replacements([one for one in everything if one.item.standing == "counted"], items)
-    settled = [_settle(one, later.get(_place(one), []), context) for one in everything]
+                judged = judged.changed(
+                    standing="not-permitted" if item.signer.roles else "untrusted"
+                )
+            everything.append(judged)
+    everything = [
+        judged.changed(reasons=tuple(map(waive, judged.item.reasons))) for judged in everything
+    ]
+    later = _replacements(
+        [judged for judged in everything if judged.item.standing == "counted"], items
+    )
+    settled = [_settle(judged, later.get(_place(judged), []), context) for judged in everything]
     return Standings(settled, items, _approvers(items), waive)
 
 
@@ -116,12 +123,16 @@ def _settle(
     item = judged.item
     if item.standing == "untrusted":
         return judged, ()
-    if later:  # A new scan of the same files also answers the warning that this one is old.
-        aged = [one for one in item.warnings if one.code == OLD_RULES.name]
-        renewed = [one for one in aged if not judged.record.left_open(one, later, context)]
+    if later:  # A later scan of the same files also lifts the warning that this one is old.
+        aged = [warning for warning in item.warnings if warning.code == OLD_RULES.name]
+        renewed = [
+            warning for warning in aged if not judged.record.left_open(warning, later, context)
+        ]
         judged = judged.changed(warnings=tuple(w for w in item.warnings if w not in renewed))
     if item.reasons and later:
-        left = [kept for one in item.reasons if (kept := _outlasts(one, judged, later, context))]
+        left = [
+            kept for reason in item.reasons if (kept := _outlasts(reason, judged, later, context))
+        ]
         if all(reason.waived for reason in left):
             judged = judged.changed(standing="superseded")
         return judged, left
@@ -167,20 +178,22 @@ def _place(judged: Judged) -> tuple[str, str]:
 def _replacements(
     vouching: Sequence[Judged], endorsements: Sequence[EndorsementItem]
 ) -> dict[tuple[str, str], list[Record]]:
-    """For evidence by kind and digest, the trusted passes of that kind that replace it, directly
-    or by replacing its replacement."""
+    """For evidence by kind and digest, the trusted passes of that kind that replace it.
+
+    A pass replaces what it supersedes, and whatever that superseded in turn.
+    """
     targets = {item.digest: item.supersedes for item in endorsements if item.counts}
     named: dict[tuple[str, str], set[tuple[str, str]]] = defaultdict(set)
-    for one in vouching:
-        digests = targets.get(one.item.endorsement or "", ())
-        named[_place(one)].update((one.item.kind, digest) for digest in digests)
+    for judged in vouching:
+        digests = targets.get(judged.item.endorsement or "", ())
+        named[_place(judged)].update((judged.item.kind, digest) for digest in digests)
     later: dict[tuple[str, str], list[Record]] = defaultdict(list)
-    for one in vouching:
-        if one.sufficient and all(reason.waived for reason in one.item.reasons):
-            reached, edge = set[tuple[str, str]](), named[_place(one)]
+    for judged in vouching:
+        if judged.sufficient and all(reason.waived for reason in judged.item.reasons):
+            reached, edge = set[tuple[str, str]](), named[_place(judged)]
             while edge:
                 reached |= edge
                 edge = {further for place in edge for further in named[place]} - reached
             for place in reached:
-                later[place].append(one.record)
+                later[place].append(judged.record)
     return later

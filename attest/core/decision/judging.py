@@ -128,9 +128,9 @@ def _age(
 
 
 def _reuse(evidence: Evidence, binding: Binding, context: Context) -> list[Reason]:
-    """The reason against a report that was made for the baseline's weights, if these are others."""
+    """The reason against a report that was made for the baseline, if the weights have changed."""
     baseline, model, record = context.baseline, context.inventory, evidence.record
-    # A report that names digests is decided by them.
+    # If a report names digests, `bind` has already decided which weights it is about.
     if not (baseline and model and baseline.changed) or binding.basis == "report":
         return []
     original, bound = evidence.entry.original, binding.basis == "run"
@@ -171,7 +171,8 @@ def judge_signed(
 def vouched(kind: str, judged: Sequence[Judged]) -> bool:
     """Whether a kind has passing evidence, or failing evidence whose own reasons already deny."""
     return any(
-        (one.item.standing == "counted" and one.item.reasons) or (one.counts and one.sufficient)
-        for one in judged
-        if one.item.kind == kind
+        (piece.item.standing == "counted" and piece.item.reasons)
+        or (piece.counts and piece.sufficient)
+        for piece in judged
+        if piece.item.kind == kind
     )

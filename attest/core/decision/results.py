@@ -75,7 +75,7 @@ class Lineage(Frozen):
 
     parent: str
     checked: bool
-    # Whether the base's files were held against its passport too.
+    # Whether the base's files were checked against its passport too.
     files_checked: bool = added(False)
 
     @property
@@ -131,7 +131,7 @@ class Verification(Described):
     required: tuple[str, ...]
     reasons: tuple[Reason, ...]
     waived: tuple[Reason, ...]
-    # The digest of the passport that it was held against, or `none` for a first release.
+    # The digest of the passport that it was compared with, or `none` for a first release.
     baseline: str | None = None
     # Signed files that the copy lacks, and documents that are not as signed. With either,
     # `weights_checked` speaks for the other files: they are as signed, and hold whole weights.

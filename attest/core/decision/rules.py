@@ -63,11 +63,13 @@ def each_kind_holds_together(review: Review) -> Iterator[Reason]:
     judged, tables = review.judged, review.policy.tables()
     kinds = {
         *review.required,
-        *(one.item.kind for one in judged if one.item.standing != "untrusted"),
+        *(piece.item.kind for piece in judged if piece.item.standing != "untrusted"),
     }
     kinds.update(kind for kind, rules in tables.items() if rules != type(rules)())
-    groups = [[one.record for one in judged if one.counts and one.item.binding != "mismatch"]]
-    if others := [one.record for one in judged if one.counts and one.for_other_variant]:
+    groups = [
+        [piece.record for piece in judged if piece.counts and piece.item.binding != "mismatch"]
+    ]
+    if others := [piece.record for piece in judged if piece.counts and piece.for_other_variant]:
         groups.append(groups[0] + others)  # Leaving files out must never lift a reason.
     for model in filter(None, map(record_type, sorted(kinds))):
         for records in groups:
@@ -94,9 +96,9 @@ def limited_kinds_are_present(review: Review) -> Iterator[Reason]:
         limits = {kind: key for kind, key in limits.items() if kind not in REWARD_TESTS}
     limits = dict.fromkeys(policy.require_digest, "require_digest") | limits
     for kind in sorted(limits.keys() - review.required):
-        own = [one for one in review.judged if one.item.kind == kind]
-        # Age and binding are limits that a report with no threshold can meet.
-        there = any(one.counts and not one.void for one in own)
+        own = [piece for piece in review.judged if piece.item.kind == kind]
+        # A report that no threshold judges can still meet a limit on its age or its binding.
+        there = any(piece.counts and not piece.void for piece in own)
         if not (vouched(kind, own) or (there and kind not in tables)):
             yield _missing(kind, own, policy, limits[kind])
 
@@ -244,14 +246,14 @@ RULES: Sequence[Callable[[Review], Iterator[Reason]]] = (
 
 def _missing(kind: str, judged: Sequence[Judged], policy: Policy, limit: str = "") -> Reason:
     """Why a kind is missing. `limit` is the setting that calls for it, if it is not required."""
-    present = [one for one in judged if one.item.kind == kind]
-    counted = [one for one in present if one.counts]
+    present = [piece for piece in judged if piece.item.kind == kind]
+    counted = [piece for piece in present if piece.counts]
     message = f"There is no passing {kind} evidence."
     remedy = (record_type(kind) or Record).remedy or codes.MISSING.remedy
     if limit:
         message = f"The policy sets {limit}, and there is no {kind} evidence that meets it."
         remedy += " If this model needs none, take that setting out of the policy."
-    if void := next((one.void for one in counted if one.void), None):
+    if void := next((piece.void for piece in counted if piece.void), None):
         message, remedy = f"{message} {void.message}", void.remedy
     elif counted:
         message += " What is there is only recorded."

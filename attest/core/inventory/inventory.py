@@ -95,7 +95,7 @@ class Inventory:
 
     @cached_property
     def flaws(self) -> tuple[Flaw, ...]:
-        """The flaws that were signed. If the signer did not look, those that names show."""
+        """The flaws that were signed and, if the signer did not look, those that the names show."""
         manifest = self.manifest
         return manifest.flaws if manifest.examined else (*manifest.flaws, *self.flaws_in_names())
 
@@ -115,7 +115,7 @@ class Inventory:
 
     def _may_be_weights(self, path: str) -> bool:
         file, role = self.files[path], self.role(path)
-        # A model may be nothing but code, unless its configuration says that it has layers to fill.
+        # A model may be nothing but code, but one with a config.json needs weights too.
         could_be = role == "other" or (role == "code" and "config.json" not in self.files)
         return file.type == "native" or role == "weights" or (could_be and file.size > 0)
 
@@ -129,7 +129,7 @@ class Inventory:
 
     @cached_property
     def _by_tail(self) -> dict[str, str | None]:
-        """Each proper tail of a path, with the one path that ends in it, or None if several do."""
+        """For `b/c` and `c` of a path `a/b/c`, the one path that ends so, or None if several do."""
         found: dict[str, str | None] = {}
         for path in self.files:
             for tail in _tails(path)[1:]:

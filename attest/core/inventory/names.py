@@ -74,14 +74,17 @@ def decides(role: Role) -> bool:
 
 
 def is_prose(path: str, role: Role, beside_code: bool = False) -> bool:
-    """Whether a file is only for people. A prompt is not. Beside code, only a card is."""
+    """Whether a file is only for people to read.
+
+    A prompt never is. If the model has code, which may read any file, only a model card is.
+    """
     if role != "document" or listed("prompt").search(path.lower()):
         return False
     return not beside_code or is_listed("card", basename(path).lower())
 
 
 def litter_of(path: str) -> Litter | None:
-    """The kind of litter that a name suggests. No loader reads it, if its bytes agree."""
+    """The kind of litter that a name suggests. It is harmless only if its bytes agree."""
     name = basename(path)
     if name.startswith("._"):
         return "apple-double"
@@ -91,5 +94,5 @@ def litter_of(path: str) -> Litter | None:
 
 
 def writer_of(path: str) -> str | None:
-    """Who may have written a file that was not signed, and the fix."""
+    """Advice on an unsigned file whose name shows which tool may have written it."""
     return next((fix for form, fix in table("writers").items() if re.fullmatch(form, path)), None)

@@ -1,4 +1,4 @@
-"""What part of a release must hold to behave as the whole does.
+"""Which files a partial copy of a release needs, so that it behaves as the whole does.
 
 Loaders fall back to defaults in silence when a file is absent. So every signed file is needed,
 unless a rule here knows that nothing which is present reads it.
@@ -38,16 +38,18 @@ class Needs(NamedTuple):
 
 
 def needs_of(part: Inventory, unasked: Callable[[str], bool] = lambda path: False) -> Needs:
-    """What a part of a release lacks. `configured` gives the part.
+    """What a part of a release lacks. `part` must come from `configured`.
 
     `unasked` says whether a file is absent only because nothing has tried to load it. Otherwise
     the tokenizer is needed too: Transformers makes up an empty one, and raises nothing.
     """
     variants, present = part.variants, part.present
-    held = [one for one in variants if one.is_in(present)]
-    pieces = [p for one in held for p in (*one.weights, *one.companions) if p not in present]
-    claimed = {path for one in variants for path in (*one.weights, *one.companions)}
-    governing = {"", *(folder for one in held for folder in _upwards(one.folder))}
+    held = [variant for variant in variants if variant.is_in(present)]
+    pieces = [
+        p for variant in held for p in (*variant.weights, *variant.companions) if p not in present
+    ]
+    claimed = {path for variant in variants for path in (*variant.weights, *variant.companions)}
+    governing = {"", *(folder for variant in held for folder in _upwards(variant.folder))}
     foreign = _foreign_folders(variants, present)
     roles = {
         path: part.role(path)
@@ -73,19 +75,22 @@ def needs_of(part: Inventory, unasked: Callable[[str], bool] = lambda path: Fals
         if (not is_prose(path, role, has_code) if role == "document" else decides(role))
     ]
     components = unfilled(variants, present, any_format=bool(held) and not is_known)
-    # Weights that the configuration names have no stand-in.
-    chosen = [one for one in variants if one.is_named and not one.is_in(present)]
-    components = [forms for forms in components if not any(one in chosen for one in forms)]
-    components += [[one] for one in chosen]
+    # No other variant can take the place of weights that the configuration names.
+    chosen = [variant for variant in variants if variant.is_named and not variant.is_in(present)]
+    components = [forms for forms in components if not any(variant in chosen for variant in forms)]
+    components += [[variant] for variant in chosen]
     return Needs(components, pieces, settings, list(dict.fromkeys(without)))
 
 
 def _foreign_folders(variants: Sequence[Variant], present: Collection[str]) -> set[str]:
     """The folders that serve only weights which the copy lacks."""
     governing = {
-        folder for one in variants if one.is_in(present) for folder in _upwards(one.folder)
+        folder
+        for variant in variants
+        if variant.is_in(present)
+        for folder in _upwards(variant.folder)
     }
-    return {folder for one in variants for folder in _upwards(one.folder)} - governing
+    return {folder for variant in variants for folder in _upwards(variant.folder)} - governing
 
 
 def _upwards(folder: str) -> Iterator[str]:
@@ -100,20 +105,20 @@ def _is_own_code(path: str, role: Role) -> bool:
 
 
 def _has_known_loader(part: Inventory, held: Sequence[Variant]) -> bool:
-    def is_configured(one: Variant) -> bool:
-        folders = ("", *_upwards(one.folder))
+    def is_configured(variant: Variant) -> bool:
+        folders = ("", *_upwards(variant.folder))
         return any(join(folder, name) in part.files for folder in folders for name in _LAYOUTS)
 
-    known = all(one.format == ".gguf" or is_configured(one) for one in held)
+    known = all(variant.format == ".gguf" or is_configured(variant) for variant in held)
     return bool(held) and known and "MLmodel" not in part.files
 
 
 def _unread(paths: Iterable[str], part: Inventory, held: Sequence[Variant]) -> Iterator[str]:
     # Mistral's and Meta's own loaders have their own files for what config.json and others say.
-    native = any(basename(one.weights[0]).startswith("consolidated") for one in held)
+    native = any(basename(variant.weights[0]).startswith("consolidated") for variant in held)
     # A pipeline builds each tokenizer with a class that it names, and fetches all of its folder.
     native |= PIPELINE in part.files
-    for path in (one for one in paths if one not in part.named):
+    for path in (path for path in paths if path not in part.named):
         folder, name = dirname(path), basename(path)
         replaced = is_listed("vocabulary", name) and join(folder, "tokenizer.json") in part.present
         if (
@@ -131,15 +136,15 @@ def _groups(
     held: Sequence[Variant],
     present: Collection[str],
 ) -> Iterator[tuple[str, list[str]]]:
-    """Files that a call of their own loads. A copy has all of a group, or none of it."""
-    if all(one.format == ".gguf" for one in held):
+    """Groups of files that a separate call loads. A copy must have all of a group or none."""
+    if all(variant.format == ".gguf" for variant in held):
         beside = [
             p for p, role in roles.items() if role == "configuration" or is_listed("beside-gguf", p)
         ]
         yield _GGUF_SETTINGS, beside
         if not any(path in present for path in beside):
             return
-    if PIPELINE in roles or any("consolidated" in one.weights[0] for one in held):
+    if PIPELINE in roles or any("consolidated" in variant.weights[0] for variant in held):
         return  # These load all their parts in one call.
     inside: dict[str, dict[str, str]] = {folder: {} for folder in governing}
     for path in roles:
@@ -180,13 +185,13 @@ def _named_by(path: str, signed: Iterable[str], settings: Settings) -> Iterator[
     folder, name = dirname(path), basename(path)
 
     def paths(*values: object) -> list[str]:
-        return [normpath(join(folder, one)) for one in values if isinstance(one, str)]
+        return [normpath(join(folder, value)) for value in values if isinstance(value, str)]
 
     if name not in ("config.json", "tokenizer_config.json"):
         return
     if _has_own_vocabulary(folder, settings):
-        beside = (one for one in signed if dirname(one) == folder)
-        yield from (one for one in beside if is_listed("vocabulary", basename(one)))
+        beside = (file for file in signed if dirname(file) == folder)
+        yield from (file for file in beside if is_listed("vocabulary", basename(file)))
     if name == "config.json":
         # Transformers takes one of these in its place, by its own version.
         others = settings(path).get("configuration_files")
@@ -208,7 +213,7 @@ def _has_own_vocabulary(folder: str, settings: Settings) -> bool:
 def select(inventory: Inventory, globs: Sequence[str], settings: Settings) -> list[str]:
     """The signed files that the globs match, with all else that a copy of them needs.
 
-    It never chooses among weights: the globs must.
+    It never chooses among variants of the weights. If the globs leave a choice open, it raises.
     """
     chosen = set(filter(Exclusions(globs).excludes, inventory.files))
     if not chosen:
@@ -219,7 +224,10 @@ def select(inventory: Inventory, globs: Sequence[str], settings: Settings) -> li
         sole = [path for forms in needs.components if len(forms) == 1 for path in forms[0].weights]
         if not (more := {*needs.pieces, *needs.settings, *sole}):
             if needs.components:
-                each = (some([one.weights[0] for one in forms], 20) for forms in needs.components)
+                each = (
+                    some([variant.weights[0] for variant in forms], 20)
+                    for forms in needs.components
+                )
                 raise InputError(
                     f"--only {some(globs)} selects no whole model.",
                     f"Add --only for one of {'; and for one of '.join(each)}.",

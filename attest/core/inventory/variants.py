@@ -70,12 +70,14 @@ def variants_of(
         if owner := next((found[name] for name in _owners(path) if name in found), None):
             owner.companions.append(path)
     # Beside a network, model.pkl is a head or a scaler, and not that network in another format.
-    networks = {one.component for one in found.values() if one.format == "torch"}
-    for one in found.values():
-        if one.format == "arrays" or (one.format == "objects" and one.component in networks):
-            one.component = (one.component[0], f"{one.component[1]} {one.format}")
-    for one in found.values():
-        _follow_configuration(one, named)
+    networks = {variant.component for variant in found.values() if variant.format == "torch"}
+    for variant in found.values():
+        if variant.format == "arrays" or (
+            variant.format == "objects" and variant.component in networks
+        ):
+            variant.component = (variant.component[0], f"{variant.component[1]} {variant.format}")
+    for variant in found.values():
+        _follow_configuration(variant, named)
     return list(found.values())
 
 
@@ -86,7 +88,8 @@ def _follow_configuration(variant: Variant, named: Mapping[str, str]) -> None:
         if not listed("not-the-model").search(variant.component[1]):
             variant.component = (dirname(config).lower(), MODEL)
     elif not variant.is_export and PIPELINE in named.values():
-        # Such as a second VAE. Runtimes for exports have folders of their own.
+        # A folder that the pipeline does not name, such as a second VAE, is an extra. Exports are
+        # left alone, since their runtimes use folders of their own.
         variant.is_extra |= f"{variant.folder.partition('/')[0]}/" not in named
 
 
@@ -146,22 +149,24 @@ def unfilled(
 
     `any_format` is for a loader that may use several runtimes, as a model's own code can.
     """
-    held = [one for one in variants if one.is_in(present) and not one.is_extra]
-    families, filled = {one.family for one in held}, {one.component for one in held}
+    held = [variant for variant in variants if variant.is_in(present) and not variant.is_extra]
+    families, filled = {variant.family for variant in held}, {variant.component for variant in held}
     # An export may cut the model in two, such as an encoder and a decoder.
-    filled |= {(one.component[0], MODEL) for one in held if one.is_export and one.is_main}
+    filled |= {
+        (variant.component[0], MODEL) for variant in held if variant.is_export and variant.is_main
+    }
     components: dict[tuple[str, str], list[Variant]] = {}
-    for one in variants:
-        if not one.is_extra and one.component not in filled:
-            components.setdefault(one.component, []).append(one)
+    for variant in variants:
+        if not variant.is_extra and variant.component not in filled:
+            components.setdefault(variant.component, []).append(variant)
     needed = [
         forms
         for component, forms in components.items()
         if any_format
         or component == ("", MODEL)
-        or any(not one.is_export or one.family in families for one in forms)
+        or any(not variant.is_export or variant.family in families for variant in forms)
     ]
-    main = [one for one in variants if one.is_main]
-    if not needed and variants and not any(one.is_in(present) for one in main or held):
+    main = [variant for variant in variants if variant.is_main]
+    if not needed and variants and not any(variant.is_in(present) for variant in main or held):
         return [main or list(variants)]
     return needed
