@@ -38,4 +38,4 @@ def run(args: Namespace) -> int:
             timeout=args.timeout,
             progress=progress,
         )
-    return views.show_check(result, as_json=args.json)
+    return views.show_check(result, as_json=args.json, policy=args.policy)

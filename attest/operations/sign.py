@@ -18,8 +18,8 @@ from attest.core.common.validation import validate
 from attest.core.common.version import TOOL
 from attest.core.decision.assessing import assess, describe
 from attest.core.decision.case import Case, Previous
-from attest.core.decision.codes import UNAPPROVED
 from attest.core.decision.results import Signed, noted
+from attest.core.decision.rules import UNAPPROVED
 from attest.core.formats.identity import SigningTime
 from attest.core.formats.passport import Passport
 from attest.core.formats.release import Offer, Release

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from attest.core.common.base import Frozen
 from attest.core.common.codes import CODES, Code, InReport, Reason
 from attest.core.common.text import plural, shorten, some
-from attest.core.decision.codes import NO_REWARD_TRAINING, WITHHELD
 from attest.core.decision.results import Item, Verification
+from attest.core.decision.rules import NO_REWARD_TRAINING, WITHHELD
 from attest.core.formats.release_file import PROVISIONS
 from attest.models.copies import FILES_CHANGED, FILES_MISSING
 from attest.passports.audit import WEIGHTS_NOT_CHECKED

@@ -11,7 +11,7 @@ import pytest
 from attest.core.common.codes import CODES
 from attest.core.common.parsing import parse_toml
 from attest.core.common.validation import validate
-from attest.core.decision.codes import HIDDEN_CODE
+from attest.core.decision.rules import HIDDEN_CODE
 from attest.core.evidence import kinds
 from attest.core.evidence.registry import KINDS
 from attest.core.formats.release_file import Provision, ReleaseFile

@@ -95,3 +95,10 @@ def test_a_scan_gives_its_rules_version_in_a_field(ws):
         attest.__version__,
         RULES_VERSION,
     )
+
+
+def test_scan_names_the_policy_that_it_judged_under(ws):
+    policy = ws.write("strict.toml", '[model-scan]\nfail_at = "low"\n')
+    assert (
+        "strict.toml" in cli("scan", ws.model, "--out", ws.root / "s.json", "--policy", policy).out
+    )

@@ -7,9 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from attest.core.common.codes import Reason
+from attest.core.common.codes import Code, Reason
 from attest.core.common.text import fold, plural, some, utc
-from attest.core.decision import codes
 from attest.core.decision.case import Case
 from attest.core.decision.endorsements import Standings
 from attest.core.decision.judging import Judged, vouched
@@ -19,6 +18,142 @@ from attest.core.evidence.record import Context, Record, record_type
 from attest.core.evidence.registry import REWARD_TESTS, SCAN
 from attest.core.formats import exclusions
 from attest.core.formats.passport import Passport
+
+MISSING = Code(
+    "evidence-missing",
+    "deny",
+    "A kind that the policy requires or limits has no passing evidence.",
+    "Sign again with that evidence, or add it with `attest endorse --evidence FILE`.",
+)
+HIDDEN_CODE = Code(
+    "exclusion-hides-code",
+    "deny",
+    "A signed exclusion hides a file that can run code, or a place that could not be searched.",
+    "Remove the file, sign without the exclusion, or list it in the policy's allow_exclusions.",
+    waivable=False,
+)
+WRONG_NAME = Code(
+    "model-name-mismatch",
+    "deny",
+    "The passport is for another model than the policy's model_name.",
+    "Deploy the model that the policy names.",
+    waivable=False,
+)
+UNAPPROVED = Code(
+    "approvals-missing",
+    "deny",
+    "Fewer distinct approvers have signed off than the policy requires.",
+    "Have more approvers run `attest endorse --sign-off`.",
+    waivable=False,
+)
+REFUSED = Code(
+    "release-refused",
+    "deny",
+    "An approver whom the policy trusts has refused this release.",
+    "Answer the refusal and sign a new release. To withdraw it, its signer removes its folder "
+    "from the passport's endorsements/.",
+    waivable=False,
+)
+UNPROVEN_TIME = Code(
+    "time-not-proven",
+    "deny",
+    "The policy requires a proven signing time, and there is only a claimed one.",
+    "Sign with --tsa URL, and verify with --tsa-root FILE.",
+    waivable=False,
+)
+PARENT_REVOKED = Code(
+    "parent-revoked",
+    "deny",
+    "The model descends from a passport that the policy revokes.",
+    "Build on a base model that is not revoked.",
+    waivable=False,
+)
+SETTINGS_UNUSED = Code(
+    "settings-unused",
+    "note",
+    "A policy table that only restates defaults, or `[suppliers]`, had no evidence to apply to.",
+    in_report="doubt",
+    brief="policy settings that checked nothing",
+    rank=4,
+)
+
+
+NO_BASELINE = Code(
+    "baseline-missing",
+    "deny",
+    "The policy sets max_regression, and no baseline was given.",
+    "Pass --baseline with the last release, or `--baseline none` if this is the first.",
+    waivable=False,
+)
+ITSELF = Code(
+    "baseline-is-this-release",
+    "deny",
+    "The baseline is this very release, so nothing could have got worse.",
+    "Pass the release before it, or `--baseline none` if this is the first. A new release of the "
+    "same files needs its own --version.",
+    waivable=False,
+)
+OTHER_NAME = Code(
+    "baseline-other-model",
+    "deny",
+    "The policy sets model_name and max_regression, and the baseline has another name and is not "
+    "the parent.",
+    "Pass this model's last release. If it was renamed, sign with that release as --parent, or "
+    "with its --name.",
+)
+BASELINE_NAMED_OTHERWISE = Code(
+    "baseline-named-otherwise",
+    "note",
+    "The baseline has another name, and is not the parent.",
+    in_report="doubt",
+    brief="a baseline of another name",
+    rank=6,
+)
+FIRST_RELEASE = Code(
+    "first-release", "note", "--baseline none was given, so the release was compared with nothing."
+)
+BASELINE_SAME_WEIGHTS = Code(
+    "baseline-same-weights",
+    "note",
+    "The baseline has the same weights as this release.",
+    in_report="doubt",
+    brief="a baseline with these weights",
+    rank=7,
+)
+JUDGED_EARLIER = Code(
+    "judged-earlier",
+    "note",
+    "`--at` is over an hour before the latest signature, and all that is in the passport still "
+    "counts.",
+    in_report="doubt",
+    brief="judged as of an earlier time",
+    rank=2,
+)
+NO_REWARD_TRAINING = Code(
+    "no-reward-training",
+    "note",
+    "The signer declared that no reward trained the model, which nothing checks.",
+    in_report="restated",
+)
+CODE_UNSCANNED = Code(
+    "code-unscanned",
+    "note",
+    "Some files can run code, there is no scan, and the policy requires none.",
+    in_report="doubt",
+    brief="unscanned code",
+    rank=1,
+)
+WITHHELD = Code(
+    "withheld",
+    "note",
+    "Some originals are absent, and were judged from their signed records.",
+    in_report="restated",
+)
+TIMESTAMP_UNCHECKED = Code(
+    "timestamp-unchecked",
+    "note",
+    "The passport has a timestamp, and no `--tsa-root` was given to check it.",
+)
 
 
 @dataclass(frozen=True)
@@ -112,14 +247,14 @@ def exclusions_hide_no_code(review: Review) -> Iterator[Reason]:
         for hidden in found:
             if exclusions.normalise(hidden.pattern) not in allowed:
                 text = f"exclusion {hidden.pattern!r} hides {hidden.path}, which may run code."
-                yield codes.HIDDEN_CODE(f"{whose} {text}", hidden.pattern)
+                yield HIDDEN_CODE(f"{whose} {text}", hidden.pattern)
 
 
 def name_is_expected(review: Review) -> Iterator[Reason]:
     """The release must have the policy's `model_name`, if it sets one."""
     name, expected = review.passport.predicate.release.name, review.policy.model_name
     if expected not in (None, name):
-        yield codes.WRONG_NAME(f"The passport is for {name!r}; the policy expects {expected!r}.")
+        yield WRONG_NAME(f"The passport is for {name!r}; the policy expects {expected!r}.")
 
 
 def approvers_agree(review: Review) -> Iterator[Reason]:
@@ -127,11 +262,11 @@ def approvers_agree(review: Review) -> Iterator[Reason]:
     for item in review.standings.endorsements:
         if item.counts and (said := item.refusal):
             text = f"{said.person}, {said.role}, refused this release: {said.reason}"
-            yield codes.REFUSED(text, item.digest)
+            yield REFUSED(text, item.digest)
     count, required = len(review.standings.approvers), review.policy.approvals.required
     if count < required:
         wanted = plural(required, "distinct approver")
-        yield codes.UNAPPROVED(f"{count} of the {wanted} that the policy requires signed off.")
+        yield UNAPPROVED(f"{count} of the {wanted} that the policy requires signed off.")
 
 
 def judged_after_signing(review: Review) -> Iterator[Reason]:
@@ -139,7 +274,7 @@ def judged_after_signing(review: Review) -> Iterator[Reason]:
     passport = review.passport
     latest = max([passport.time.claimed, *(later.time.claimed for later in passport.endorsements)])
     if latest - review.at > timedelta(hours=1):
-        yield codes.JUDGED_EARLIER(
+        yield JUDGED_EARLIER(
             f"Ages and expiries are judged as of {utc(review.at)}, but this counts all that is in "
             f"the passport, the latest of it signed {utc(latest)}."
         )
@@ -148,28 +283,26 @@ def judged_after_signing(review: Review) -> Iterator[Reason]:
 def unchecked_claims_are_noted(review: Review) -> Iterator[Reason]:
     """Note what the decision takes on the signer's word."""
     if not review.passport.predicate.release.reward_trained:
-        yield codes.NO_REWARD_TRAINING(
+        yield NO_REWARD_TRAINING(
             "The signer declared that the model was not trained on a reward "
             "(--no-reward-training). Nothing checks that."
         )
     items = [judged.item for judged in review.judged]
     scanned = any(item.kind == SCAN and item.standing != "untrusted" for item in items)
     if not scanned and SCAN not in review.required and (code := review.case.inventory.code_files):
-        yield codes.CODE_UNSCANNED(
+        yield CODE_UNSCANNED(
             f"The policy requires no scan, and these files can run code: {some(code)}."
         )
     if withheld := [item.file for item in items if item.withheld]:
-        yield codes.WITHHELD(
-            f"Originals withheld, judged from their signed records: {some(withheld)}."
-        )
+        yield WITHHELD(f"Originals withheld, judged from their signed records: {some(withheld)}.")
 
 
 def time_is_proven(review: Review) -> Iterator[Reason]:
     """The signing time must be proven, if the policy asks for that."""
     if review.policy.require_timestamp and review.passport.time.proven is None:
-        yield codes.UNPROVEN_TIME("The signing time is only claimed.")
+        yield UNPROVEN_TIME("The signing time is only claimed.")
     if review.passport.has_unchecked_timestamp:
-        yield codes.TIMESTAMP_UNCHECKED(
+        yield TIMESTAMP_UNCHECKED(
             "The passport has a timestamp. Pass --tsa-root to check it and prove the time."
         )
 
@@ -177,7 +310,7 @@ def time_is_proven(review: Review) -> Iterator[Reason]:
 def no_ancestor_is_revoked(review: Review) -> Iterator[Reason]:
     """A model that descends from something revoked is denied."""
     for digest in review.case.revoked_ancestors:
-        yield codes.PARENT_REVOKED(
+        yield PARENT_REVOKED(
             f"The parent passport {digest} is revoked."
             if digest == review.passport.predicate.parent
             else f"It descends from a model, a passport or a key that is revoked: {digest}."
@@ -189,11 +322,9 @@ def baseline_is_suitable(review: Review) -> Iterator[Reason]:
     passport, policy, given = review.passport, review.policy, review.case.baseline
     compared = [kind for kind, rules in policy.tables().items() if rules.needs_baseline()]
     if given is None and compared:
-        yield codes.NO_BASELINE(
-            f"max_regression is set for {', '.join(compared)}, with no baseline."
-        )
+        yield NO_BASELINE(f"max_regression is set for {', '.join(compared)}, with no baseline.")
     if given == "none":
-        yield codes.FIRST_RELEASE(
+        yield FIRST_RELEASE(
             "Declared a first release (--baseline none), so it was compared with nothing."
         )
     if not isinstance(given, Case):
@@ -201,16 +332,16 @@ def baseline_is_suitable(review: Review) -> Iterator[Reason]:
     previous = given.passport
     old, new = previous.predicate.release, passport.predicate.release
     if (previous.model_digest, old.version) == (passport.model_digest, new.version):
-        yield codes.ITSELF("The baseline has the same files and the same version as this release.")
+        yield ITSELF("The baseline has the same files and the same version as this release.")
     is_parent = passport.predicate.parent == previous.digest
     if fold(old.name or "") != fold(new.name or "") and not is_parent:
-        yield codes.BASELINE_NAMED_OTHERWISE(f"The baseline has another name, {old.name!r}.")
+        yield BASELINE_NAMED_OTHERWISE(f"The baseline has another name, {old.name!r}.")
         # A name is by default only the folder's, so it denies only if the policy goes by names.
         if compared and policy.model_name:
             message = f"The baseline is a release of {old.name!r}, and this is one of {new.name!r}."
-            yield codes.OTHER_NAME(message, previous.digest)
+            yield OTHER_NAME(message, previous.digest)
     if review.context.baseline and not review.context.baseline.changed:
-        yield codes.BASELINE_SAME_WEIGHTS()
+        yield BASELINE_SAME_WEIGHTS()
 
 
 def settings_are_used(review: Review) -> Iterator[Reason]:
@@ -221,7 +352,7 @@ def settings_are_used(review: Review) -> Iterator[Reason]:
     if not review.passport.predicate.release.reward_trained:
         absent -= set(REWARD_TESTS)  # The declaration has a note of its own.
     if absent:
-        yield codes.SETTINGS_UNUSED(
+        yield SETTINGS_UNUSED(
             f"The policy's settings for {', '.join(sorted(absent))} checked nothing: there is no "
             "such evidence. List a kind in `require` to demand it."
         )
@@ -249,7 +380,7 @@ def _missing(kind: str, judged: Sequence[Judged], policy: Policy, limit: str = "
     present = [piece for piece in judged if piece.item.kind == kind]
     counted = [piece for piece in present if piece.counts]
     message = f"There is no passing {kind} evidence."
-    remedy = (record_type(kind) or Record).remedy or codes.MISSING.remedy
+    remedy = (record_type(kind) or Record).remedy or MISSING.remedy
     if limit:
         message = f"The policy sets {limit}, and there is no {kind} evidence that meets it."
         remedy += " If this model needs none, take that setting out of the policy."
@@ -265,4 +396,4 @@ def _missing(kind: str, judged: Sequence[Judged], policy: Policy, limit: str = "
         message += " If the model was not trained on a reward, sign with --no-reward-training."
     elif kind in REWARD_TESTS and not limit:
         message += " The policy requires it, with or without --no-reward-training."
-    return codes.MISSING(message, kind, remedy)
+    return MISSING(message, kind, remedy)
