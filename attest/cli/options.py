@@ -5,8 +5,7 @@ from argparse import ArgumentParser, Namespace
 
 from attest.cli import terminal
 from attest.signing.choosing import SigningOptions, from_command_line
-
-URLS = "hf://, s3://, models:/ or oci://"
+from attest.sources.urls import SCHEME_LIST
 
 _KEYLESS_NOTICE = (
     "Keyless signing puts your identity (an e-mail address, or a workflow with its repository and "
@@ -66,7 +65,7 @@ def add_repeated(parser: ArgumentParser, flag: str, metavar: str, summary: str) 
 
 def add_located_model(parser: ArgumentParser, urls: bool = False) -> None:
     """Add MODEL and --passport, either of which can locate a passport."""
-    places = f"folder, file or URL ({URLS})" if urls else "folder or file"
+    places = f"folder, file or URL ({SCHEME_LIST})" if urls else "folder or file"
     parser.add_argument("model", nargs="?", metavar="MODEL", help=f"the model's {places}")
     add_passport(parser)
 

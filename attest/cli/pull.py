@@ -5,11 +5,12 @@ from argparse import ArgumentParser, Namespace
 from attest.cli import options, terminal, views
 from attest.operations.pull import fetch
 from attest.operations.verify import VerifyRequest
+from attest.sources.urls import SCHEME_LIST
 
 
 def configure(parser: ArgumentParser) -> None:
     """Take the URL, the folder to make, and the flags that decide as in `verify`."""
-    parser.add_argument("model", metavar="URL", help=f"the model: {options.URLS}")
+    parser.add_argument("model", metavar="URL", help=f"the model: {SCHEME_LIST}")
     parser.add_argument("folder", metavar="DIR", help="the folder to make")
     options.add_repeated(parser, "--only", "GLOB", "fetch these files and all that they need")
     options.add_passport(parser)

@@ -24,7 +24,7 @@ from attest.passports.audit import Audit
 from attest.passports.locating import passport_of
 from attest.passports.opening import open_unverified
 from attest.sources.local import Local
-from attest.sources.urls import is_url
+from attest.sources.urls import SCHEME_LIST, is_url
 
 
 def pull(
@@ -67,7 +67,7 @@ def fetch(
     if not is_url(request.model):
         raise InputError(
             f"{shorten(str(request.model), 200)} is not a store's URL.",
-            "Begin it with hf://, s3://, models:/ or oci://. For a folder, use `attest verify`.",
+            f"Begin it with {SCHEME_LIST}. For a folder, use `attest verify`.",
         )
     if is_url(folder):
         raise InputError("A pull writes to a folder, not to a URL.", "Name a new folder.")

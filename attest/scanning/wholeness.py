@@ -11,7 +11,7 @@ from attest.core.common.codes import encodable
 from attest.core.common.text import shorten, some
 from attest.core.formats.manifest import Flaw, FlawKind
 from attest.core.inventory.inventory import Inventory
-from attest.core.inventory.names import role_of
+from attest.core.inventory.names import decides, role_of
 from attest.core.inventory.weights import SHARD, absent_shards, is_fallback, is_main
 from attest.models.hashed import HashedModel
 from attest.scanning.examiner import Seen
@@ -76,9 +76,10 @@ class Parts:
             elif path not in files:
                 hidden = self._globs.excludes(path)
                 faults.setdefault("excluded" if hidden else "missing", []).append(written)
-            elif needs[written] and self._inventory.role(path) == "document":
-                # Weights must not pass as a document, which runs are not tied to and may change.
-                held = f"is named as a document, and holds weights of {name}"
+            elif needs[written] and not decides(role := self._inventory.role(path)):
+                # Evidence stays tied when such a file changes, so it must not hold weights.
+                named = "a document" if role == "document" else role.replace("-", " ")
+                held = f"is named as {named}, and holds weights of {name}"
                 self._flaws.append(_flaw("mislabelled", path, [held]))
             elif files[path].size < needs[written] and not is_shard_index(name):
                 short = f"has {files[path].size:,} bytes, and {name} needs {needs[written]:,}"

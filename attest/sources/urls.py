@@ -14,6 +14,8 @@ from attest.sources.source import Source
 # From a URL's scheme to the module here with its `connect(url)` and `releases(url)`. Each needs a
 # client from the `stores` extra, so it loads when such a URL is opened.
 STORES = {"hf://": "hub", "s3://": "s3", "models:/": "mlflow", "oci://": "oci"}
+# The schemes as help and messages list them.
+SCHEME_LIST = " or ".join(", ".join(STORES).rsplit(", ", 1))
 
 
 def is_url(place: object) -> TypeGuard[str]:

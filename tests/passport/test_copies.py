@@ -263,16 +263,19 @@ def test_beside_code_a_document_that_is_no_card_must_be_named_exactly(ws):
     assert ws.verify("--stage", "dev", policy='allow_changes = ["*", "rules.md"]').code == 0
 
 
-def test_tensors_named_as_a_document_are_denied(ws):
+@pytest.mark.parametrize(
+    ("name", "role"), [(b"more-details.md", "a document"), (b"optimizer_1.bin", "training state")]
+)
+def test_tensors_under_a_name_that_runs_are_not_tied_to_are_denied(ws, name, role):
     remove(ws, "model.safetensors")
-    source, name = ZOO / "onnx-external-data", b"more-details.md"
+    source = ZOO / "onnx-external-data"
     ws.write(
         "model/model.onnx", (source / "model.onnx").read_bytes().replace(b"model.onnx.data", name)
     )
     shutil.copy(source / "model.onnx.data", ws.model / name.decode())
     sign(ws)
     ran = ws.verify(policy=ANYTHING)
-    assert ran.code == 1 and "is named as a document" in ran.out
+    assert ran.code == 1 and f"is named as {role}" in ran.out
 
 
 def test_an_expected_digest_stops_a_rollback(ws):

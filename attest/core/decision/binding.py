@@ -10,7 +10,7 @@ from attest.core.common.text import some
 from attest.core.evidence.record import Record
 from attest.core.formats.run import Run
 from attest.core.inventory.inventory import Inventory
-from attest.core.inventory.variants import Variant, unfilled
+from attest.core.inventory.variants import Variant, missing_components
 
 # `declared`: only the signer says so. `unchecked`: it names digests, but no model was given.
 BindingStatus = Literal["digest", "declared", "mismatch", "unchecked"]
@@ -168,7 +168,7 @@ def _bind_to_part(record: Record, part: Inventory, run: Run | None, whole: Bindi
     # The same bytes may be signed under two names.
     here = {path for variant in named for path in variant.weights if path in present}
     gone = [variant.weights[0] for variant in named if not variant.is_in(present)]
-    if gone and unfilled(named if here else variants, here):
+    if gone and missing_components(named if here else variants, here):
         elsewhere = OTHER_VARIANT(f"It is about {some(gone)}, which this copy lacks.")
         return Binding("mismatch", whole.basis, (*whole.reasons, elsewhere))
     return whole

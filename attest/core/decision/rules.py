@@ -200,12 +200,14 @@ def each_kind_holds_together(review: Review) -> Iterator[Reason]:
         *review.required,
         *(piece.item.kind for piece in judged if piece.item.standing != "untrusted"),
     }
+    # A kind is also checked if the policy changes any default in its table.
     kinds.update(kind for kind, rules in tables.items() if rules != type(rules)())
     groups = [
         [piece.record for piece in judged if piece.counts and piece.item.binding != "mismatch"]
     ]
     if others := [piece.record for piece in judged if piece.counts and piece.for_other_variant]:
-        groups.append(groups[0] + others)  # Leaving files out must never lift a reason.
+        # Judge the whole release too, so that fetching only a part of it removes no reason.
+        groups.append(groups[0] + others)
     for model in filter(None, map(record_type, sorted(kinds))):
         for records in groups:
             own = [record for record in records if isinstance(record, model)]

@@ -67,10 +67,9 @@ def role_of(path: str, file_type: FileType | None = None) -> Role:
     return "other"
 
 
-@cache
 def decides(role: Role) -> bool:
     """Whether files with this role may change how a model behaves."""
-    return all(row.get("decides", True) for row in table("roles") if row["role"] == role)
+    return role not in table("roles_without_effect")
 
 
 def is_prose(path: str, role: Role, beside_code: bool = False) -> bool:

@@ -13,7 +13,7 @@ from attest.core.common.text import some
 from attest.core.formats.exclusions import Exclusions
 from attest.core.inventory.inventory import Inventory
 from attest.core.inventory.names import Role, decides, is_listed, is_prose, litter_of
-from attest.core.inventory.variants import PIPELINE, Variant, unfilled
+from attest.core.inventory.variants import PIPELINE, Variant, missing_components
 from attest.core.inventory.weights import is_fallback
 
 # Gives the JSON object in a file that is present and as signed, and an empty one for any other.
@@ -74,7 +74,7 @@ def needs_of(part: Inventory, unasked: Callable[[str], bool] = lambda path: Fals
         if path not in present and path not in spare
         if (not is_prose(path, role, has_code) if role == "document" else decides(role))
     ]
-    components = unfilled(variants, present, any_format=bool(held) and not is_known)
+    components = missing_components(variants, present, any_format=bool(held) and not is_known)
     # No other variant can take the place of weights that the configuration names.
     chosen = [variant for variant in variants if variant.is_named and not variant.is_in(present)]
     components = [forms for forms in components if not any(variant in chosen for variant in forms)]

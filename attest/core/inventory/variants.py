@@ -142,7 +142,7 @@ def _owners(path: str) -> Iterator[str]:
         yield path.removesuffix(".json")
 
 
-def unfilled(
+def missing_components(
     variants: Sequence[Variant], present: Collection[str], any_format: bool = False
 ) -> list[list[Variant]]:
     """For each component that the copy needs and has in no form, the variants that would do.

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from attest.core.common.spellings import plain
 
 # Few real metrics change by this factor, but a share that is rewritten as a percentage does.
-_LEAP = 25
+_RESCALING_FACTOR = 25
 
 
 class Scale(NamedTuple):
@@ -96,7 +96,7 @@ def on_two_scales(values: tuple[float, float], scales: tuple[Scale | None, Scale
     if None not in scales:
         return scales[0] != scales[1]
     small, large = sorted(values)
-    return 0 < small <= SHARE.high < large <= PERCENT.high and large >= _LEAP * small
+    return 0 < small <= SHARE.high < large <= PERCENT.high and large >= _RESCALING_FACTOR * small
 
 
 def as_share(value: float) -> float:
