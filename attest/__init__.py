@@ -1,6 +1,6 @@
 """Signed model passports: these are the weights, this is their evidence, and it holds."""
 
-from attest.core.common.optional import on_first_use
+from attest.core.common.optional import is_verifier_only, on_first_use
 from attest.core.common.version import __version__ as __version__
 
 # Each public name, with the module that defines it. `__init__.pyi` repeats them for type checkers.
@@ -22,7 +22,8 @@ _PUBLIC = {
     "verify": "operations.verify",
     "SigningKey": "signing.signing_key",
 }
-__all__ = sorted(_PUBLIC)
+_IN_THE_VERIFIER = ["AttestError", "Denied", "InputError", "NotAuthentic", "Verification", "verify"]
+__all__ = _IN_THE_VERIFIER if is_verifier_only() else sorted(_PUBLIC)
 __getattr__ = on_first_use(__name__, _PUBLIC)
 
 

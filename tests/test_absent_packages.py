@@ -37,7 +37,7 @@ COSIGN_KEY = f"-----BEGIN {LABEL}-----\nAAAA\n-----END {LABEL}-----\n"
         ("open_signer(SigningOptions(key='unread.key', tsa='unused'))", "verify[timestamps]"),
         ("open_signer(SigningOptions(sigstore=True))", "verify[keyless]"),
         ("open_key('pkcs11:token=a')", ".[pkcs11]"),
-        (f"open_key({COSIGN_KEY!r}, 'password')", "`pip install .`"),
+        (f"open_key({COSIGN_KEY!r}, 'password')", " pip install .`"),
     ],
     ids=["xml", "timestamps", "keyless", "pkcs11", "cosign"],
 )

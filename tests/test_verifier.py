@@ -116,13 +116,15 @@ def test_a_url_names_the_extra_for_stores(small, ws):
 @pytest.mark.parametrize("command", sorted(COMMANDS.keys() - {"verify", "show", "status"}))
 def test_every_other_command_is_exit_2_and_says_what_to_install(small, command, tmp_path):
     ran = small(command, cwd=tmp_path)
-    assert ran.code == 2 and "whole of attest" in ran.err and "`pip install .`" in ran.err
+    assert ran.code == 2 and "whole of attest" in ran.err
+    assert "`pip uninstall -y attest-verify && pip install .`" in ran.err
 
 
 def test_in_python_it_verifies_and_says_what_else_needs(small, ws):
     ws.sign()
     code = """
-import attest
+import inspect, attest
+inspect.getmembers(attest)
 print(attest.verify("model", key="release.pub").decision)
 try:
     attest.sign

@@ -12,7 +12,7 @@ from attest.cli import options, terminal
 from attest.cli.views import show_failure
 from attest.core.common.codes import Code
 from attest.core.common.errors import LIMIT_EXCEEDED, AttestError, InputError
-from attest.core.common.optional import needs
+from attest.core.common.optional import is_verifier_only, needs
 from attest.core.common.version import TOOL
 from attest.disk.paths import os_error
 
@@ -96,6 +96,10 @@ def _command(name: str) -> Any:
 
 def _parser(chosen: str | None) -> argparse.ArgumentParser:
     description = "Signed model passports. Try `attest demo`; each command's --help has examples."
+    if is_verifier_only():
+        description = (
+            "Signed model passports. This is the verifier: it has verify, show and status."
+        )
     parser = _Parser(prog="attest", description=description, epilog=_EPILOG, allow_abbrev=False)
     parser.add_argument("--version", action="version", version=TOOL)
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)

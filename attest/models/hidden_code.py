@@ -8,6 +8,7 @@ from attest.core.common.codes import encodable
 from attest.core.common.errors import InputError
 from attest.core.formats.exclusions import normalise
 from attest.core.formats.manifest import Hidden, runs_code
+from attest.models import programs
 from attest.models.content_types import type_of
 from attest.sources.source import Source, Unsearchable
 
@@ -33,7 +34,8 @@ def _first_code(source: Source, top: str) -> str | None:
     try:
         for name in source.search(top):
             with source.open(name) as stream:
-                if runs_code(type_of(name, stream)):
+                head = stream.read(programs.HEAD_BYTES)
+                if (head and programs.program_kind(name, head)) or runs_code(type_of(name, stream)):
                     return name
     except Unsearchable as place:
         return str(place)

@@ -15,6 +15,7 @@ from attest.disk.passport_layout import (
     BUNDLE,
     ENDORSEMENTS,
     REPLACED_PREFIX,
+    SUMS,
     default_passport,
     owner_mark,
 )
@@ -86,7 +87,8 @@ def as_passport(place: Source) -> Source:
     if place.shape == "folder":
         if path and not (path / BUNDLE).exists() and (hint := _earlier(path)):
             raise InputError(f"The passport at {path} was left unfinished.", f"Sign again.{hint}")
-        if isinstance(place, Remote) and BUNDLE not in place.files:
+        # One that has lost only its bundle is damaged, as it would be on disk.
+        if isinstance(place, Remote) and BUNDLE not in place.files and SUMS not in place.files:
             raise InputError(f"There is no passport at {place.url}.", _elsewhere_in(place))
         return place.remembering(_KEPT_BYTES) if isinstance(place, Remote) else place
     if form := archive_format(place):

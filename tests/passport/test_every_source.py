@@ -67,3 +67,24 @@ def test_an_archive_with_endless_folders_is_not_authentic(ws):
 def test_status_takes_an_unknown_scheme_for_a_url_as_verify_does(ws):
     for command in ("status", "verify"):
         assert "not a store's URL" in cli(command, "gs://bucket/m", "--key", ws.pub).text
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "is_code"),
+    [("run.sh", ":", True), ("run", "#!/bin/sh\n:\n", True), ("run.log", "# step 1", False)],
+)
+def test_a_script_under_an_exclusion_is_code_as_it_is_when_signed(
+    ws, source, name, content, is_code
+):
+    ws.sign("--exclude", "logs/")
+    ws.write(f"model/logs/{name}", content)
+    assert bool(extent(source(ws.model), Leeway()).hidden) == is_code
+    assert ws.verify().codes == ["exclusion-hides-code"] * is_code
+    assert ws.verify(policy='allow_exclusions = ["logs/"]').code == 0
+
+
+def test_a_passport_that_has_lost_its_bundle_is_not_authentic(ws, source):
+    ws.sign()
+    (ws.passport / "passport.sigstore.json").unlink()
+    with pytest.raises(NotAuthentic, match="has no passport"):
+        extent(source(ws.model), Leeway())

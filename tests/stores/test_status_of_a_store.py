@@ -39,7 +39,7 @@ def test_a_bucket_shows_archives_and_damage_and_each_release_once(fleet, ws, mot
     top = moto_s3.upload(fleet.root) + "/"
     expected = dict.fromkeys(["a/passport", "v1.zip", "one.safetensors.passport"], "allowed")
     ran = fleet.status("--package=six", places=[top, f"{top}a"])
-    assert outcomes(ran, top) == {**expected, "a-unsigned/passport": "error"}
+    assert outcomes(ran, top) == {**expected, "a-unsigned/passport": "not-authentic"}
     named = [f"{top}{name}" for name in ("a/passport", "v1.zip", "one.safetensors")]
     assert outcomes(fleet.status(places=named), top) == expected
 

@@ -19,11 +19,15 @@ def is_verifier_only() -> bool:
 
 def install_hint(extra: str | None = None) -> str:
     """The command that installs an extra or, with no extra, the whole of attest."""
-    if extra in VERIFIER_EXTRAS and is_verifier_only():
-        target = f"'./distributions/verify[{extra}]'"
+    if is_verifier_only() and extra in VERIFIER_EXTRAS:
+        command = f"pip install './distributions/verify[{extra}]'"
     else:
-        target = "." if extra is None or extra in _IN_THE_WHOLE else f"'.[{extra}]'"
-    return f"In attest's source folder, run `pip install {target}`."
+        command = (
+            "pip install ." if extra in (None, *_IN_THE_WHOLE) else f"pip install '.[{extra}]'"
+        )
+        if is_verifier_only():  # The two share files.
+            command = f"pip uninstall -y attest-verify && {command}"
+    return f"In attest's source folder, run `{command}`."
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from attest.core.common.codes import Code, Reason
 from attest.core.common.spellings import plain
 from attest.core.common.text import shorten, some
-from attest.core.measure.limit import ANY_RESULT, NO_LIMIT, NOISE, OTHER_SCALE, Limit
+from attest.core.measure.limit import ANY_RESULT, BAD_MODEL, NO_LIMIT, NOISE, OTHER_SCALE, Limit
 from attest.core.measure.metric import Scale, on_two_scales
 
 REGRESSED = Code(
@@ -169,8 +169,10 @@ def compare(baseline: Iterable[Figure], tracked: Sequence[Tracked]) -> tuple[int
 
 def _is_too_poor(best: float, sign: int, most: float, scale: Scale | None) -> bool:
     """Whether the baseline is so near the bad end of its scale that nothing could regress."""
-    if not Limit.on_difference(most).can_miss(scale, margin=ANY_RESULT):
-        return False  # A limit as wide as the scale is the policy's fault, and has its own warning.
+    if not Limit.on_difference(most).can_miss(scale, margin=BAD_MODEL):
+        return (
+            False  # A limit near the scale's width is the policy's fault, and has its own warning.
+        )
     least, greatest = (best - most, None) if sign > 0 else (None, best + most)
     return not Limit(least, greatest, NOISE).can_miss(scale, margin=ANY_RESULT)
 
