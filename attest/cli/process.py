@@ -27,4 +27,7 @@ def run() -> NoReturn:
     # A command is short and makes little cyclic garbage, so collecting often only costs time.
     # `report` lays out its pages as very many objects, and needs them all until it ends.
     gc.set_threshold(2_000_000 if sys.argv[1:2] == ["report"] else 200_000)
-    sys.exit(main(sys.argv[1:]))
+    status = main(sys.argv[1:])
+    # Python's last collection would go through every object, just before all memory is released.
+    gc.freeze()
+    sys.exit(status)
