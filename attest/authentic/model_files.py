@@ -83,14 +83,13 @@ class Comparison:
     listing: Listing[Source]
     # The signed files that are there, in the order of the manifest.
     present: dict[str, ModelFile]
-    missing: list[str]
     added: list[str]
 
 
 def compare_names(
     model: Source, manifest: Manifest, passport: Source | None, signed_as: str | None = None
 ) -> Comparison:
-    """Find the missing and the added files. `signed_as` is a one-file model's signed name."""
+    """Tell the signed files from added ones. `signed_as` is a one-file model's signed name."""
     try:
         listing = list_model(model, manifest.exclusions, passport)
     except Unhashable as error:  # Signing refuses such an entry, so it was added later.
@@ -103,6 +102,5 @@ def compare_names(
     return Comparison(
         listing,
         present,
-        missing=[name for name in signed if name not in present],
         added=[name for name in names if name not in signed and not is_passport_file(name)],
     )

@@ -90,7 +90,7 @@ def _vouching(reports: Iterable[Report]) -> list[Report]:
     return [
         report
         for report in reports
-        if report.item.standing in ("counted", "waived")
+        if report.item.counts
         and report.item.binding != "mismatch"
         and not report.item.sample
         and (isinstance(report.record, Sbom) or report.record.packages != 0)

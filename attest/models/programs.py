@@ -4,6 +4,7 @@ import re
 
 from attest.core.formats.manifest import suffix_of
 
+# The scan and the search under exclusions both read this much, so that they agree on a file.
 HEAD_BYTES = 4096
 
 _SUFFIXES = {

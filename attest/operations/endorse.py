@@ -21,7 +21,7 @@ from attest.core.decision.results import Endorsed, EndorsementItem, Item, noted
 from attest.core.evidence.policy import Policy
 from attest.core.evidence.record import Context
 from attest.core.formats.endorsement import ENDORSEMENT_TYPE, EndorsementPredicate, says_no
-from attest.core.formats.identity import SigningTime
+from attest.core.formats.identity import SigningTime, bare_digest
 from attest.core.formats.passport import Endorsement, Passport
 from attest.core.formats.release import Offer
 from attest.core.formats.statement import Refusal, SignOff, Waiver, write_statement
@@ -238,7 +238,7 @@ def _check_current(folder: Path, passport: Passport) -> None:
 
 def _superseded(text: str, passport: Passport, newer: Sequence[Item]) -> str:
     """The full digest of the one record that a value of --supersedes names."""
-    prefix = text.strip().lower().removeprefix("sha256:")
+    prefix = str(bare_digest(text))
     entries = [piece.entry for piece in passport.all_evidence()]
     found = {
         entry.record: entry

@@ -7,8 +7,9 @@ from importlib import resources
 from typing import IO, Protocol
 
 from attest.core.common.text import shorten, some
+from attest.models import programs
 
-HEAD_BYTES = 4096
+HEAD_BYTES = programs.HEAD_BYTES
 
 
 class Malformed(Exception):

@@ -112,7 +112,9 @@ def _baseline(case: Case, policy: Policy, at: datetime) -> Baseline | None:
     judged = standings_of(previous, context, at).evidence
     own = [(piece, reasons) for piece, reasons in judged if piece.item.binding != "mismatch"]
     return Baseline(
-        counted=[piece.record for piece, reasons in own if piece.counts and _sets_a_bar(reasons)],
+        counted=[
+            piece.record for piece, reasons in own if piece.item.counts and _sets_a_bar(reasons)
+        ],
         offered=[(piece.item.sha256, piece.record) for piece, _ in own],
         changed=case.inventory.differs_from(previous.inventory),
     )

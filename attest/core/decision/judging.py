@@ -54,11 +54,6 @@ class Judged:
     # It is about weights of this release that the copy does not hold.
     for_other_variant: bool = False
 
-    @property
-    def counts(self) -> bool:
-        """Whether it comes from someone who may vouch for it, and has not been superseded."""
-        return self.item.standing in ("counted", "waived")
-
     def changed(self, **changes: object) -> "Judged":
         """A copy with these fields of its item replaced."""
         return replace(self, item=self.item.model_copy(update=changes))
@@ -172,7 +167,7 @@ def vouched(kind: str, judged: Sequence[Judged]) -> bool:
     """Whether a kind has passing evidence, or failing evidence whose own reasons already deny."""
     return any(
         (piece.item.standing == "counted" and piece.item.reasons)
-        or (piece.counts and piece.sufficient)
+        or (piece.item.counts and piece.sufficient)
         for piece in judged
         if piece.item.kind == kind
     )

@@ -44,6 +44,11 @@ class Item(Offer):
     model: str | None = None
     run: dict[str, JsonValue] | None = None
 
+    @property
+    def counts(self) -> bool:
+        """Whether it comes from someone who may vouch for it, and has not been superseded."""
+        return self.standing in ("counted", "waived")
+
 
 class EndorsementItem(Frozen):
     """A later statement about the passport. If it does not count, `note` says why."""

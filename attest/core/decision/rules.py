@@ -203,9 +203,11 @@ def each_kind_holds_together(review: Review) -> Iterator[Reason]:
     # A kind is also checked if the policy changes any default in its table.
     kinds.update(kind for kind, rules in tables.items() if rules != type(rules)())
     groups = [
-        [piece.record for piece in judged if piece.counts and piece.item.binding != "mismatch"]
+        [piece.record for piece in judged if piece.item.counts and piece.item.binding != "mismatch"]
     ]
-    if others := [piece.record for piece in judged if piece.counts and piece.for_other_variant]:
+    if others := [
+        piece.record for piece in judged if piece.item.counts and piece.for_other_variant
+    ]:
         # Judge the whole release too, so that fetching only a part of it removes no reason.
         groups.append(groups[0] + others)
     for model in filter(None, map(record_type, sorted(kinds))):
@@ -235,7 +237,7 @@ def limited_kinds_are_present(review: Review) -> Iterator[Reason]:
     for kind in sorted(limits.keys() - review.required):
         own = [piece for piece in review.judged if piece.item.kind == kind]
         # A report that no threshold judges can still meet a limit on its age or its binding.
-        there = any(piece.counts and not piece.void for piece in own)
+        there = any(piece.item.counts and not piece.void for piece in own)
         if not (vouched(kind, own) or (there and kind not in tables)):
             yield _missing(kind, own, policy, limits[kind])
 
@@ -380,7 +382,7 @@ RULES: Sequence[Callable[[Review], Iterator[Reason]]] = (
 def _missing(kind: str, judged: Sequence[Judged], policy: Policy, limit: str = "") -> Reason:
     """Why a kind is missing. `limit` is the setting that calls for it, if it is not required."""
     present = [piece for piece in judged if piece.item.kind == kind]
-    counted = [piece for piece in present if piece.counts]
+    counted = [piece for piece in present if piece.item.counts]
     message = f"There is no passing {kind} evidence."
     remedy = (record_type(kind) or Record).remedy or MISSING.remedy
     if limit:

@@ -123,7 +123,7 @@ def _metrics(content: AuditReport, judged: Sequence[Judged]) -> list[Node]:
             and {"lowerBound": repr(score.interval[0]), "upperBound": repr(score.interval[1])},
         )
         for ref, piece in by_reference(judged).items()
-        if isinstance(piece.record, Evaluation) and piece.counts
+        if isinstance(piece.record, Evaluation) and piece.item.counts
         if ref not in left_out
         if all(reason.effect == "fail" for reason in piece.item.reasons)
         for score in piece.record.scores

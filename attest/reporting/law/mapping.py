@@ -90,7 +90,7 @@ class _Mapper:
         self._caveats = {
             ref: caveats.of_evidence(piece, result, policy, ref in filler)
             for ref, piece in by_reference(judged).items()
-            if piece.counts
+            if piece.item.counts
         }
         self.accuracy = compare(result.release.declared_accuracy, judged)
         self.annexes = index_annexes(law, result, self._caveats)
