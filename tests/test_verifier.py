@@ -1,5 +1,6 @@
 """The small verifier: part of the same source, which runs without the rest or its packages."""
 
+import importlib
 import json
 import shutil
 import subprocess
@@ -11,7 +12,7 @@ from packaging.requirements import Requirement
 
 import attest
 from attest.cli.main import COMMANDS
-from attest.core.common.optional import VERIFIER_EXTRAS
+from attest.core.common.optional import VERIFIER_EXTRAS, needs
 from tests.support import ROOT, Ran, cli
 
 SMALL = tomllib.loads((ROOT / "distributions/verify/pyproject.toml").read_text())
@@ -153,3 +154,8 @@ def test_nothing_that_it_ships_writes_toml():
         file for path in shipped for file in (path, *path.rglob("*")) if file.suffix == ".py"
     ]
     assert [file for file in modules if "tomlkit" in file.read_text("utf-8")] == []
+
+
+def test_the_whole_of_attest_does_not_blame_a_broken_import_on_the_verifier():
+    with pytest.raises(ImportError, match=r"attest\.absent"), needs("attest sign"):
+        importlib.import_module("attest.absent")

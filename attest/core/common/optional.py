@@ -38,6 +38,8 @@ def needs(what: str, extra: str | None = None) -> Iterator[None]:
     except ImportError as error:
         absent = (error.name or "a package").partition(".")[0]
         if absent == "attest":
+            if not is_verifier_only():  # Nothing is left out, so this is a fault in attest.
+                raise
             cause = f"{what} needs the whole of attest, and only the verifier is installed."
             extra = None
         else:
