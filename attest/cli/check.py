@@ -9,6 +9,7 @@ from attest.operations.check import check
 def configure(parser: ArgumentParser) -> None:
     """Take the reports, a policy, and the roots for any signed plan among them."""
     parser.add_argument("files", nargs="+", metavar="FILE", help="reports, or folders of them")
+    options.add_declarations(parser)
     options.add_policy(parser)
     options.add_roots(parser)
     options.add_json(parser)
@@ -17,6 +18,11 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     """Print each report's verdict. Exit 1 if any fails or is inconclusive."""
     result = check(
-        args.files, policy=args.policy, trusted_root=args.trusted_root, tsa_root=args.tsa_root
+        args.files,
+        policy=args.policy,
+        trusted_root=args.trusted_root,
+        tsa_root=args.tsa_root,
+        model_name=args.model_name,
+        samples=args.samples,
     )
     return views.show_check(result, as_json=args.json, policy=args.policy)

@@ -3,8 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from attest.cli import options, terminal, views
-from attest.core.formats.release import Offer
-from attest.core.formats.release_file import PROVISIONS
+from attest.core.formats.release_file import PROVISIONS, declared
 from attest.operations.endorse import EndorseRequest, endorse
 
 
@@ -13,6 +12,7 @@ def configure(parser: ArgumentParser) -> None:
     options.add_located_model(parser)
     options.add_skip_model(parser)
     options.add_repeated(parser, "--evidence", "FILE", "later evidence")
+    options.add_declarations(parser)
     options.add_repeated(parser, "--supersedes", "DIGEST", "the evidence that it replaces")
     parser.add_argument(
         "--provision",
@@ -39,7 +39,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     """Sign the endorsement, and print what was written."""
-    offer = Offer(provisions=tuple(args.provision))
+    offer = declared(args.model_name, args.samples, args.provision)
     request = EndorseRequest.of(vars(args), signing=options.signing_options(args), offer=offer)
     with terminal.progress_bar() as progress:
         result = endorse(request, progress)

@@ -56,6 +56,14 @@ def add_exclude(parser: ArgumentParser) -> None:
     add_repeated(parser, "--exclude", "GLOB", "leave matching files out of the model")
 
 
+def add_declarations(parser: ArgumentParser) -> None:
+    """Add the flags that declare what a report leaves unsaid."""
+    add_repeated(parser, "--model-name", "NAME", "what a report calls these very weights")
+    parser.add_argument(
+        "--samples", type=int, metavar="N", help="the number of samples, if a report gives none"
+    )
+
+
 def add_repeated(parser: ArgumentParser, flag: str, metavar: str, summary: str) -> None:
     """Add a flag that may be given several times, and whose values make a list."""
     parser.add_argument(

@@ -12,6 +12,7 @@ def configure(parser: ArgumentParser) -> None:
     """Take the model, its evidence and description, the signer, and a stage to check first."""
     parser.add_argument("model", metavar="MODEL", help="the model's folder or file")
     options.add_repeated(parser, "--evidence", "FILE", "a report, or a folder of them")
+    options.add_declarations(parser)
     parser.add_argument("--scan", action="store_true", help="scan the model and attach the result")
     parser.add_argument("--release", metavar="FILE", help="the release description, attest.toml")
     parser.add_argument("--name", help="the model's name (default: its folder's)")

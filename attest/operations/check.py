@@ -9,7 +9,7 @@ from attest.core.common.errors import InputError
 from attest.core.decision.judging import judge
 from attest.core.decision.results import Check, noted
 from attest.core.evidence.record import Context
-from attest.core.formats.release import Offer
+from attest.core.formats.release_file import declared
 from attest.disk.paths import StrPath, as_path, several
 from attest.disk.settings import PolicyFile, load_policy
 from attest.operations.clock import now
@@ -23,6 +23,8 @@ def check(
     policy: StrPath | None = None,
     trusted_root: StrPath | None = None,
     tsa_root: StrPath | Sequence[StrPath] | None = None,
+    model_name: str | Sequence[str] = (),
+    samples: int | None = None,
 ) -> Check:
     """Judge reports, or folders of them. Raises only if one cannot be read.
 
@@ -32,7 +34,8 @@ def check(
     if not paths:
         raise InputError("There is no evidence to check.", "Name at least one file.")
     policy_file = load_policy(policy)
-    pieces, notes = read_evidence((path, Offer()) for path in paths)
+    offer = declared(several(model_name), samples)
+    pieces, notes = read_evidence((path, offer) for path in paths)
     for piece in pieces:
         if fields := secrets_of(piece):
             name = piece.origin or piece.original

@@ -23,7 +23,7 @@ from attest.core.decision.rules import UNAPPROVED
 from attest.core.formats.identity import SigningTime
 from attest.core.formats.passport import Passport
 from attest.core.formats.release import Offer, Release
-from attest.core.formats.release_file import ReleaseFile, signed_exclusions
+from attest.core.formats.release_file import ReleaseFile, declared, signed_exclusions
 from attest.core.formats.statement import (
     PASSPORT_TYPE,
     Attachments,
@@ -96,6 +96,8 @@ class SignRequest(Request):
     jobs: int | None = None
     tsa_root: StrPath | Sequence[StrPath] | None = None
     baseline: StrPath | None = None
+    model_name: str | Sequence[str] = ()
+    samples: int | None = None
 
 
 def sign(
@@ -123,6 +125,8 @@ def sign(
     parent: StrPath | None = None,
     jobs: int | None = None,
     baseline: StrPath | None = None,
+    model_name: str | Sequence[str] = (),
+    samples: int | None = None,
 ) -> Signed:
     """Write a passport, whatever the evidence says.
 
@@ -159,7 +163,7 @@ def sign_request(request: SignRequest, progress: Progress | None = None) -> Sign
     described = _load_release(release_path)
     release = _release(described, request, model)
     patterns = signed_exclusions([*described.exclude, *several(request.exclude)])
-    pieces, notes = read_evidence(_offers(described, release_path, several(request.evidence)))
+    pieces, notes = read_evidence(_offers(described, release_path, request), release.aliases)
     refuse_secrets(pieces)
     parent = None
     if request.parent is not None:
@@ -257,22 +261,24 @@ def _check_places(model: Path, target: Path, request: SignRequest) -> None:
 
 
 def _release(described: ReleaseFile, request: SignRequest, model: Path) -> Release:
+    names = declared(several(request.model_name), None).aliases
     return described.release().model_copy(
         update={
             "name": encodable(request.name or described.name or own_name(model)),
             "version": encodable(request.version) if request.version else described.version,
             "reward_trained": described.reward_trained and not request.no_reward_training,
+            "aliases": tuple(dict.fromkeys((*described.aliases, *names))),
         }
     )
 
 
 def _offers(
-    described: ReleaseFile, release_path: Path | None, flagged: Sequence[StrPath]
+    described: ReleaseFile, release_path: Path | None, request: SignRequest
 ) -> Iterator[tuple[Path, Offer]]:
     for offer in (*described.evidence, *described.documents):
         yield beside(release_path, offer.path), offer
-    for path in flagged:
-        yield as_path(path, "--evidence"), Offer()
+    for path in several(request.evidence):
+        yield as_path(path, "--evidence"), declared((), request.samples)
 
 
 def _draft(

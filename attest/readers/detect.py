@@ -6,6 +6,7 @@ so a plugin imports nothing from attest and can state no verdict.
 """
 
 import re
+from collections.abc import Sequence
 from importlib import import_module
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -72,17 +73,17 @@ _LATE_JSON = re.compile(r'^(?:\[\s*)?\{\s*"', re.MULTILINE)
 PLUGIN_GROUP = "attest.readers"
 
 
-def read_record(path: Path) -> Record:
+def read_record(path: Path, aliases: Sequence[str] = ()) -> Record:
     """The record of a report. A file that no reader claims is an error."""
-    found = _read_or_refusal(ReportFile(path))
+    found = _read_or_refusal(ReportFile(path, aliases=aliases))
     if isinstance(found, InputError):
         raise found
     return found
 
 
-def find_record(path: Path) -> Record | None:
+def find_record(path: Path, aliases: Sequence[str] = ()) -> Record | None:
     """The record of a report, or None for another file, such as a log. A broken report raises."""
-    found = _read_or_refusal(ReportFile(path))
+    found = _read_or_refusal(ReportFile(path, aliases=aliases))
     return None if isinstance(found, InputError) else found
 
 

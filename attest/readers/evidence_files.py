@@ -77,12 +77,17 @@ def from_record(record: Record, name: str) -> EvidenceFile:
     return _evidence_file(record.kind, canonical(record), name, original, sha256(original), Offer())
 
 
-def read_evidence(offers: Iterable[tuple[Path, Offer]]) -> tuple[list[EvidenceFile], list[Reason]]:
-    """Read files and folders of evidence. Returns each distinct record once, and notes."""
+def read_evidence(
+    offers: Iterable[tuple[Path, Offer]], aliases: Sequence[str] = ()
+) -> tuple[list[EvidenceFile], list[Reason]]:
+    """Read files and folders of evidence. Returns each distinct record once, and notes.
+
+    `aliases` are the model's declared names, which pick its rows from a table of several models.
+    """
     kept: dict[str, EvidenceFile] = {}
     notes: list[Reason] = []
     size = 0
-    for count, (path, piece) in enumerate(_pieces(list(offers), notes), 1):
+    for count, (path, piece) in enumerate(_pieces(list(offers), aliases, notes), 1):
         limits.check_count("The evidence", count, limits.EVIDENCE_FILES, "files")
         entry = piece.evidence.entry
         if entry.record in kept:
@@ -116,7 +121,7 @@ def passport_files(pieces: Sequence[EvidenceFile]) -> dict[str, bytes | Path]:
 
 
 def _pieces(
-    offers: Sequence[tuple[Path, Offer]], notes: list[Reason]
+    offers: Sequence[tuple[Path, Offer]], aliases: Sequence[str], notes: list[Reason]
 ) -> Iterator[tuple[Path, EvidenceFile]]:
     documents = {path.resolve() for path, offer in offers if isinstance(offer, OfferedDocument)}
     runs = Runs()
@@ -147,7 +152,7 @@ def _pieces(
             # A run's folder also holds logs and samples. Any other file has to be a report.
             listed = [name in run.reports for run, name in runs.around(path)]
             among_logs = is_folder and bool(listed) and not any(listed)
-            piece = _report(path, offer, among_logs)
+            piece = _report(path, offer, among_logs, (*aliases, *offer.aliases))
             if piece is None:
                 others.append(encodable(path.relative_to(given).as_posix()))
                 continue
@@ -208,14 +213,16 @@ def digest_file(path: Path) -> tuple[str, int]:
         return digest_stream(stream), size
 
 
-def _report(path: Path, offer: Offer, among_logs: bool) -> EvidenceFile | None:
+def _report(
+    path: Path, offer: Offer, among_logs: bool, aliases: Sequence[str]
+) -> EvidenceFile | None:
     if run := mlflow_run(path, offer):
         return run
     if among_logs and not path.is_file():
         return None
     # Hashed before it is parsed, and again when it is copied, so a change in between is caught.
     digest, _ = digest_file(path)
-    record = find_record(path) if among_logs else read_record(path)
+    record = find_record(path, aliases) if among_logs else read_record(path, aliases)
     if record is None:
         return None
     kind, data = record.kind, canonical(record)
@@ -274,7 +281,7 @@ def _merged(first: EvidenceFile, second: EvidenceFile) -> EvidenceFile:
     entry, again = first.evidence.entry, second.evidence.entry
     joined: dict[str, object] = {
         field: tuple(dict.fromkeys(getattr(entry, field) + getattr(again, field)))
-        for field in ("provisions", "threats", "risks", "points")
+        for field in ("provisions", "threats", "risks", "points", "aliases")
     }
     for field in ("tester", "note"):
         said = dict.fromkeys(filter(None, (getattr(entry, field), getattr(again, field))))
@@ -282,6 +289,7 @@ def _merged(first: EvidenceFile, second: EvidenceFile) -> EvidenceFile:
     joined["independent"] = min(
         {entry.independent, again.independent} - {None}, default=None, key=bool
     )
+    joined["samples"] = min(filter(None, (entry.samples, again.samples)), default=None)
     kept = second if again.run and not entry.run else first
     entry = kept.evidence.entry.model_copy(update=joined)
     return replace(kept, evidence=replace(kept.evidence, entry=entry))

@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -34,11 +34,12 @@ class ReportFile:
     """A report being read. Readers and plugins are given one as `source`.
 
     `head` and `head_text` are cheap, while `text`, `documents` and `json` load the whole file.
-    `data` stands in for the file where `path` is a folder or an address.
+    `data` stands in for the file where `path` is a folder or an address. `aliases` are the names
+    that the user declared for the model.
     """
 
-    def __init__(self, path: Path, data: bytes | None = None) -> None:
-        self.path, self.data = path, data
+    def __init__(self, path: Path, data: bytes | None = None, aliases: Sequence[str] = ()) -> None:
+        self.path, self.data, self.aliases = path, data, aliases
         self.name = str(path)
         with self.open() as stream, os_errors("read", path):
             self.size = os.fstat(stream.fileno()).st_size if data is None else len(data)

@@ -1,12 +1,13 @@
 """The release description: what the signer declares about a model."""
 
 from datetime import date
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from attest.core.common.base import Frozen, Text, added
 
+MOST_SAMPLES = 10**12
 # `high-risk-annex-i` is Section A of that annex, and `high-risk-annex-i-b` is Section B.
 _HighRisk = Literal["high-risk-annex-iii", "high-risk-annex-i", "high-risk-annex-i-b"]
 Classification = Literal[_HighRisk, "gpai-systemic-risk", "gpai", "none"]
@@ -62,6 +63,8 @@ class Release(Frozen):
     ai_act: AiAct = Field(default_factory=AiAct)
     declared_accuracy: tuple[DeclaredAccuracy, ...] = ()
     gaps: tuple[KnownGap, ...] = ()
+    # What reports call these very weights, besides `name`.
+    aliases: tuple[Text, ...] = added(())
 
 
 class Offer(Frozen):
@@ -75,3 +78,6 @@ class Offer(Frozen):
     # The systemic risks that it tests, and the points of the technical file that it answers.
     risks: tuple[Text, ...] = added(())
     points: tuple[Text, ...] = added(())
+    # What this report calls these very weights, and its number of samples if it gives none.
+    aliases: tuple[Text, ...] = added(())
+    samples: Annotated[int, Field(ge=1, le=MOST_SAMPLES)] | None = added(None)

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from typing import Literal, get_args
 
 from attest.core.common.base import Text, added
+from attest.core.common.codes import encodable
 from attest.core.common.errors import InputError
 from attest.core.formats.exclusions import normalise
-from attest.core.formats.release import KnownGap, Offer, Release
+from attest.core.formats.release import MOST_SAMPLES, KnownGap, Offer, Release
 
 _Article15 = Literal[
     "15(1)", "15(2)", "15(3)", "15(4)-1", "15(4)-2", "15(4)-3", "15(5)-1", "15(5)-2", "15(5)-3"
@@ -59,6 +60,17 @@ class ReleaseFile(Release):
     def release(self) -> Release:
         """The part that gets signed as the release description."""
         return Release(**{field: getattr(self, field) for field in Release.model_fields})
+
+
+def declared(names: Sequence[str], samples: int | None, provisions: Sequence[str] = ()) -> Offer:
+    """What --model-name, --samples and --provision say about the reports of one command."""
+    if samples is not None and not 1 <= samples <= MOST_SAMPLES:
+        raise InputError(f"--samples is {samples}.", f"Give a count from 1 to {MOST_SAMPLES:,}.")
+    if not all(name.strip() for name in names):
+        raise InputError("--model-name is empty.", "Give the name that the report uses.")
+    return Offer(
+        aliases=tuple(map(encodable, names)), samples=samples, provisions=tuple(provisions)
+    )
 
 
 def signed_exclusions(patterns: Sequence[str]) -> tuple[str, ...]:
