@@ -13,7 +13,8 @@ inputs:
   stage:
     description: The stage to judge for. verify defaults to production; sign then refuses a denial
   policy:
-    description: The policy file
+    description: The policy file, or builtin
+    default: (not given)
   parent:
     description: The base model or its passport
   baseline:
@@ -42,7 +43,7 @@ inputs:
   no-reward-training:
     description: "sign: true to declare that no reward trained the model"
   scan:
-    description: "sign: true to scan the model and attach the result"
+    description: "sign: false to attach no scan of the model"
   oms:
     description: "sign: true to write model.sig too"
   force:
@@ -64,6 +65,7 @@ inputs:
     description: "verify: true to accept part of a release"
   expect-digest:
     description: "verify: the only model or passport digest to accept"
+    default: (not given)
   parent-model:
     description: "verify: the base model's files, if parent is its passport"
   receipt:
@@ -105,7 +107,7 @@ runs:
       env:
         INPUT_INSTALL: ${{ inputs.install }}
         INPUT_PYTHON: ${{ inputs.python }}
-        INPUT_SCAN: ${{ inputs.scan }}
+        INPUT_COMMAND: ${{ inputs.command }}
         USES_TOKEN: ${{ startsWith(inputs.signing-key, 'pkcs11:') }}
         USES_KMS: ${{ contains(inputs.signing-key, '://') }}
         PLACES: >-
@@ -118,7 +120,7 @@ runs:
           *) echo "::error::The input install is neither true nor false."; exit 2 ;;
         esac
         extras=""
-        if [[ "$INPUT_SCAN" == true ]]; then extras+=",scan"; fi
+        if [[ "$INPUT_COMMAND" == sign ]]; then extras+=",scan"; fi
         if [[ "$USES_TOKEN" == true ]]; then extras+=",pkcs11"; fi
         if [[ "$USES_KMS" == true || "$PLACES" == *:/* ]]; then extras+=",stores"; fi
         "$INPUT_PYTHON" -I -m venv "$RUNNER_TEMP/attest-venv"
@@ -171,6 +173,11 @@ runs:
         args=()
         one() { if [[ -n "$2" ]]; then args+=("--$1=$2"); fi; }
         each() { while read -r line; do one "$1" "$line"; done <<<"${2//$'\r'/}"; }
+        # A mistyped expression gives an empty value, which must not turn a check off.
+        guard() {
+          [[ -n "$2" ]] || refuse "The input $1 is empty. Give it a value, or leave it out."
+          if [[ "$2" != "(not given)" ]]; then one "$1" "$2"; fi
+        }
         switch() {
           case "$2" in
             true) args+=("--$1") ;;
@@ -207,7 +214,7 @@ runs:
         esac
         # attest refuses a flag of another command, so no input is ignored.
         one stage "$INPUT_STAGE"
-        one policy "$INPUT_POLICY"
+        guard policy "$INPUT_POLICY"
         one parent "$INPUT_PARENT"
         one baseline "$INPUT_BASELINE"
         switch sigstore "$INPUT_SIGSTORE"
@@ -219,7 +226,11 @@ runs:
         one version "$INPUT_VERSION"
         each exclude "$INPUT_EXCLUDE"
         switch no-reward-training "$INPUT_NO_REWARD_TRAINING"
-        switch scan "$INPUT_SCAN"
+        if [[ "$INPUT_SCAN" == false ]]; then
+          if [[ "$INPUT_COMMAND" == sign ]]; then args+=(--no-scan); fi
+        else
+          switch scan "$INPUT_SCAN"
+        fi
         switch oms "$INPUT_OMS"
         switch force "$INPUT_FORCE"
         each identity "$INPUT_IDENTITY"
@@ -228,7 +239,7 @@ runs:
         each tsa-root "$INPUT_TSA_ROOT"
         switch allow-withheld "$INPUT_ALLOW_WITHHELD"
         switch allow-missing "$INPUT_ALLOW_MISSING"
-        one expect-digest "$INPUT_EXPECT_DIGEST"
+        guard expect-digest "$INPUT_EXPECT_DIGEST"
         one parent-model "$INPUT_PARENT_MODEL"
         one receipt "$INPUT_RECEIPT"
         each only "$INPUT_ONLY"

@@ -190,9 +190,10 @@ class Workspace:
         return item
 
     def sign(self, *flags, evidence=None, policy=None, expect=0):
-        """Sign with the given reports, or with three that pass."""
+        """Sign with the given reports, or with three that pass. It scans only with --scan."""
         reports = [reward(), reliability(), scan()] if evidence is None else evidence
         attached = [arg for report in reports for arg in ("--evidence", self.evidence(report))]
+        flags = flags if "--scan" in flags else (*flags, "--no-scan")
         ran = cli("sign", self.model, "--key", self.key, *attached, *self._policy(policy), *flags)
         assert ran.code == expect, ran.text
         return ran

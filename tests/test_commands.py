@@ -114,8 +114,8 @@ def test_sign_records_failing_evidence_but_not_under_a_stage_that_would_deny(ws)
     assert not ws.passport.exists()
     assert "FAIL" in ws.sign("--stage", "staging", evidence=failing).out
     assert "--force" in ws.sign(expect=2).err
-    ws.sign("--force", "--stage", "production")
-    assert ws.verify().code == 0
+    ws.sign("--force", "--stage", "production", expect=1)
+    assert ws.verify().codes == ["reward-no-gain"]
 
 
 def test_sign_offs_still_to_come_do_not_stop_signing(ws):

@@ -66,8 +66,8 @@ def sign_endorse_and_sign_again(ws, out):
 
 
 def assert_earlier_one_is_kept_inside(ws, place):
-    (aside,) = place.glob(".passport-*")
-    assert len(ws.verify("--passport", aside).json["endorsements"]) == 1
+    kept = [ws.verify("--passport", aside).json for aside in place.glob(".passport-*")]
+    assert sum(len(earlier["endorsements"]) for earlier in kept) == 1
     assert ws.verify("--passport", place).json["endorsements"] == []
 
 

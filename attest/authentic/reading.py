@@ -1,7 +1,7 @@
 """Opening a passport: the signature first, then every file against the digest that names it."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from attest.authentic.parts import CheckBundle, PartReader
 from attest.core.common import limits
@@ -14,7 +14,7 @@ from attest.core.formats.endorsement import parse_endorsement
 from attest.core.formats.identity import SigningTime, bare_digest
 from attest.core.formats.manifest import FileTable, HashStates, Manifest, ModelFile, parse_sums
 from attest.core.formats.passport import DAMAGED, Endorsement, Passport
-from attest.core.formats.statement import parse_passport
+from attest.core.formats.statement import CarriedEndorsement, parse_passport
 from attest.disk.passport_layout import BUNDLE, ENDORSEMENTS, SUMS
 from attest.sources.source import Source
 
@@ -23,6 +23,12 @@ MOVED = Code(
     "invalid",
     "An endorsement in the passport was made for another passport.",
     "Remove it, and have its signer endorse this passport.",
+)
+GAP = Code(
+    "endorsement-missing",
+    "invalid",
+    "The passport or one of its endorsements names an endorsement that is not there.",
+    "Fetch the passport again from its source, or put that folder back.",
 )
 UNEXPECTED_DIGEST = Code(
     "digest-unexpected",
@@ -62,7 +68,7 @@ def read_passport(
     if predicate.attachments.hash_states:
         states = reader.attachment(predicate.attachments.hash_states, HashStates)
     evidence = reader.evidence(predicate.evidence, "")
-    endorsements = _read_endorsements(reader, digest, check_endorsement)
+    endorsements = _read_endorsements(reader, digest, predicate.carried, check_endorsement)
     reader.problems += filter(None, map(objection, sorted(reader.sizes.keys() - reader.named)))
     if reader.too_new and not reader.problems:
         raise reader.too_new
@@ -122,11 +128,12 @@ def _files(sums: bytes, table: FileTable, shape: str) -> dict[str, ModelFile]:
 
 
 def _read_endorsements(
-    reader: PartReader, passport_digest: str, check: CheckBundle
+    reader: PartReader, passport_digest: str, kept: Sequence[CarriedEndorsement], check: CheckBundle
 ) -> tuple[Endorsement, ...]:
     matches = list(filter(None, map(_ENDORSEMENT_BUNDLE.fullmatch, sorted(reader.sizes))))
     limits.check_count("The passport", len(matches), limits.ENDORSEMENTS, "endorsements")
-    found = []
+    carried = {endorsement.digest: endorsement for endorsement in kept}
+    found, named = [], dict.fromkeys(carried, "The passport")
     for match in matches:
         name, digest = match.group(0, 1)
         signature = check(reader.bundle(name), name)
@@ -140,12 +147,19 @@ def _read_endorsements(
             reader.too_new, folder = newer, name.removesuffix(BUNDLE)
             reader.named.update(part for part in reader.sizes if part.startswith(folder))
             continue
-        if statement.subject_digest != passport_digest:
-            reader.problems.append(_moved(name, statement.subject_digest))
         predicate = statement.predicate
+        if statement.subject_digest == passport_digest:
+            named |= dict.fromkeys(predicate.after, f"The endorsement {digest[:12]}")
+        elif digest not in carried:
+            reader.problems.append(_moved(name, statement.subject_digest))
         time = SigningTime(claimed=predicate.signed_at, proven=signature.proven_time)
         evidence = reader.evidence(predicate.evidence, name.removesuffix(BUNDLE))
-        found.append(Endorsement(digest, predicate, signature.signer, time, evidence))
+        found.append(
+            Endorsement(digest, predicate, signature.signer, time, evidence, carried.get(digest))
+        )
+    for digest in sorted(named.keys() - {match[1] for match in matches}):
+        folder = f"{ENDORSEMENTS}/{digest}"
+        reader.problems.append(GAP(f"{named[digest]} names {folder}, which is missing.", folder))
     return tuple(sorted(found, key=lambda endorsement: endorsement.time.claimed))
 
 

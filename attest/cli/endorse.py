@@ -1,4 +1,4 @@
-"""`attest endorse`: add evidence, a sign-off, a refusal or a waiver to a passport."""
+"""`attest endorse`: add evidence, a sign-off, a refusal, its lifting or a waiver to a passport."""
 
 from argparse import ArgumentParser, Namespace
 
@@ -8,7 +8,7 @@ from attest.operations.endorse import EndorseRequest, endorse
 
 
 def configure(parser: ArgumentParser) -> None:
-    """Take the passport, the signer, and the flags of each of the four kinds of endorsement."""
+    """Take the passport, the signer, and the flags of each of the five kinds of endorsement."""
     options.add_located_model(parser)
     options.add_skip_model(parser)
     options.add_repeated(parser, "--evidence", "FILE", "later evidence")
@@ -26,7 +26,8 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--role", help="that person's role, such as 'Head of Model Risk'")
     parser.add_argument("--scope", help="what the sign-off covers")
     parser.add_argument("--refuse", metavar="PERSON", help="refuse the release, with --role")
-    parser.add_argument("--reason", metavar="TEXT", help="why it is refused")
+    parser.add_argument("--reason", metavar="TEXT", help="why it is refused, or lifted")
+    parser.add_argument("--lift", metavar="DIGEST", help="end a refusal of your own")
     options.add_repeated(parser, "--waive", "ID", "a reason's id, a model's file or a CVE id")
     parser.add_argument("--justification", metavar="TEXT", help="why it can be waived")
     parser.add_argument("--expires", metavar="TIME", help="when the waiver ends")

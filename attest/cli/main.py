@@ -130,7 +130,7 @@ def _run(argv: Sequence[str]) -> int:
             terminal.write(sys.stderr, [_parser(None).format_help()])
             return 2
         _parser(argv[0]).parse_args(argv, args)
-        options.warn_of_unread_policy(args)
+        options.check_unread_policy(args)
         status: int = _command(args.command).run(args)
         return status
     except KeyboardInterrupt:

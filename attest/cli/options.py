@@ -1,9 +1,11 @@
 """Groups of flags that several commands share."""
 
-import os
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
 from attest.cli import terminal
+from attest.core.common.errors import InputError
+from attest.disk.settings import BUILT_IN, may_be_policy
 from attest.signing.choosing import SigningOptions, from_command_line
 from attest.sources.urls import SCHEME_LIST
 
@@ -27,14 +29,22 @@ def add_json(parser: ArgumentParser) -> None:
 
 def add_policy(parser: ArgumentParser) -> None:
     """Add --policy. Without it the built-in policy applies."""
-    parser.add_argument("--policy", metavar="FILE", help="policy.toml (default: built-in policy)")
+    parser.add_argument(
+        "--policy", metavar="FILE", help=f"policy.toml, or {BUILT_IN} (the default)"
+    )
 
 
-def warn_of_unread_policy(args: Namespace) -> None:
-    """Warn of a `policy.toml` here. It is never read unasked: it may have come with the model."""
-    if getattr(args, "policy", "") is None and os.path.isfile("policy.toml"):
-        text = "policy.toml is here but is not read. To use it, pass --policy policy.toml."
-        terminal.say(("Warning: ", "warn"), text, error=True)
+def check_unread_policy(args: Namespace) -> None:
+    """Stop a decision that would pass over a policy here. That may have come with the model, so
+    it is never read unasked."""
+    if getattr(args, "policy", "") is not None or not may_be_policy(Path("policy.toml")):
+        return
+    cause = "policy.toml is here, and no --policy is given."
+    fix = f"Pass --policy policy.toml to use it, or --policy {BUILT_IN} for the default."
+    only_shows = args.command in ("diff", "endorse") or getattr(args, "rollouts", None)
+    if not (only_shows or (args.command == "sign" and args.stage is None)):
+        raise InputError(cause, fix)
+    terminal.say(("Warning: ", "warn"), f"{cause} {fix}", error=True)
 
 
 def add_baseline(parser: ArgumentParser) -> None:

@@ -134,7 +134,7 @@ def _with_probes(args: Namespace, harness: ReliabilityHarness, kept: Path | None
 
 
 def _with_rollouts(args: Namespace, harness: ReliabilityHarness, kept: Path | None) -> int:
-    if args.out is not None or args.policy is not None:
+    if args.out is not None or args.policy not in (None, "builtin"):
         raise InputError(
             "Rollouts have no labels, so they give no evidence for --out or --policy.",
             "Save the findings with --keep or --json, and make evidence from PROBES.",

@@ -1,6 +1,6 @@
 """`attest sign`: sign a model and its evidence into a passport."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from pathlib import Path
 
 from attest.cli import options, terminal, views
@@ -13,7 +13,12 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="the model's folder or file")
     options.add_repeated(parser, "--evidence", "FILE", "a report, or a folder of them")
     options.add_declarations(parser)
-    parser.add_argument("--scan", action="store_true", help="scan the model and attach the result")
+    parser.add_argument(
+        "--scan",
+        action=BooleanOptionalAction,
+        default=True,
+        help="scan the model and attach the result",
+    )
     parser.add_argument("--release", metavar="FILE", help="the release description, attest.toml")
     parser.add_argument("--name", help="the model's name (default: its folder's)")
     parser.add_argument("--version", help="the model's version")
@@ -25,6 +30,8 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--out", metavar="DIR", help="the passport folder (default: with MODEL)")
     parser.add_argument("--oms", action="store_true", help="also write an OpenSSF model.sig")
     parser.add_argument("--force", action="store_true", help="replace an existing passport")
+    options.add_repeated(parser, "--drop", "FILE", "with --force, take back an earlier report")
+    parser.add_argument("--reason", metavar="TEXT", help="why it is taken back")
     parser.add_argument("--stage", help="write nothing if this stage would deny the model")
     options.add_policy(parser)
     options.add_baseline(parser)
@@ -72,7 +79,5 @@ def show_signed(result: Signed, policy: str | None = None) -> None:
         views.show_reasons(result.reasons, waiver_ids=True)
     notes = list(result.notes)
     if result.set_aside:
-        notes.append(
-            f"The earlier passport and its endorsements are set aside in {result.set_aside}"
-        )
+        notes.append(f"The earlier passport is set aside in {result.set_aside}")
     views.show_notes(notes)

@@ -6,7 +6,6 @@ from attest.cli import options, terminal, views
 from attest.cli.terminal import Style, say
 from attest.core.common.text import plural, printable, shorten, some, utc
 from attest.fleet.results import Answer, Outcome, Row, Status
-from attest.operations.replaced import FAILURE_ELSEWHERE
 from attest.operations.status import Filters, status
 from attest.operations.verify import VerifyRequest
 
@@ -101,8 +100,6 @@ def _show_row(row: Row, line: str) -> None:
         remarks = [f"a protected stage would deny it: {remarks[0]}"]
     if row.waived:
         remarks.append(f"{len(row.waived):,} waived")
-    if FAILURE_ELSEWHERE.name in row.note_codes:
-        remarks.append(FAILURE_ELSEWHERE.name)
     remark = "; ".join(filter(None, remarks))
     say((f"{label:<15}", _STYLES[row.outcome]), line, (f"  [{remark}]" if remark else "", "dim"))
     if row.exit_code > 1:

@@ -19,6 +19,7 @@ from attest.core.decision.results import (
     Item,
     Verification,
 )
+from attest.disk.settings import BUILT_IN
 
 _VERDICT_STYLES: dict[str, Style] = {
     "pass": "good",
@@ -43,7 +44,7 @@ def field(label: str, value: str) -> None:
 
 def show_policy(path: str | None) -> None:
     """Say which policy was applied."""
-    field("Policy", path or "the built-in default")
+    field("Policy", "the built-in default" if path in (None, BUILT_IN) else str(path))
 
 
 def title(passport: Described) -> str:
@@ -151,6 +152,7 @@ def show_item(item: Item) -> None:
         command = shlex.join(cast(list[str], item.run["command"]))
         say(indent, (f"run {item.run['started']}: {shorten(command, 200)}", "dim"))
     details = [item.producer, f"record {item.canonical_sha256[:12]}"]
+    details += [f"first signed {utc(item.earlier.signed_at)}"] if item.earlier else []
     say(indent, ("; ".join(details + ["original withheld"] * item.withheld), "dim"))
     for warning in item.warnings:
         say(indent, ("Warning: ", "warn"), f"{warning.message} {warning.remedy}")
@@ -163,13 +165,18 @@ def show_endorsement(item: EndorsementItem) -> None:
         what = f"{item.sign_off.person}, {item.sign_off.role}: {item.sign_off.scope}"
     elif item.refusal:
         what = f"{item.refusal.person}, {item.refusal.role}: {item.refusal.reason}"
+    elif item.lift:
+        what = ": ".join(
+            filter(None, (f"ends the refusal {item.lift.refusal[:12]}", item.lift.reason))
+        )
     elif item.waiver:
         waiver = item.waiver
         what = f"{waiver.code} until {utc(waiver.expires)}: {waiver.justification}"
     elif item.supersedes:
         what += f", superseding {', '.join(digest[:12] for digest in item.supersedes)}"
+    details = f"endorsement {item.digest[:12]}" + ", carried forward" * item.carried
     say((f"  {item.type:<13}", "bold" if item.counts else "dim"), what)
-    say(" " * 15, (f"{item.signer.label}, {item.time.label}", "dim"))
+    say(" " * 15, (f"{item.signer.label}, {item.time.label}; {details}", "dim"))
     if item.note:
         say(" " * 15, ("Does not count. ", "warn"), item.note)
 

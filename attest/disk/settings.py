@@ -10,9 +10,12 @@ from attest.core.common.errors import InputError
 from attest.core.common.parsing import parse_toml
 from attest.core.common.text import decode
 from attest.core.evidence.policy import Policy, read_policy
+from attest.core.evidence.registry import KINDS
 from attest.core.formats.identity import PolicySigners
 from attest.disk.paths import StrPath, as_path
 from attest.disk.reading import read_bytes
+
+BUILT_IN = "builtin"
 
 
 @dataclass(frozen=True)
@@ -40,9 +43,20 @@ def read_toml(path: Path) -> tuple[dict[str, Any], bytes]:
     return parse_toml(text, str(path)), data
 
 
+def may_be_policy(path: Path) -> bool:
+    """Whether a file is there and is not plainly another tool's. A broken one may be ours."""
+    if not path.is_file():
+        return False
+    try:
+        table = parse_toml(decode(read_bytes(path, limits.SETTINGS_BYTES), str(path)), str(path))
+    except InputError:
+        return True
+    return not table.keys().isdisjoint({*Policy.model_fields, *KINDS})
+
+
 def load_policy(path: StrPath | None) -> PolicyFile:
-    """The policy in a file, or the default one."""
-    if path is None:
+    """The policy in a file, or the default one for None and for the word `builtin`."""
+    if path in (None, BUILT_IN):
         return PolicyFile(Policy(), sha256(b""), None)
     path = as_path(path, "the policy")
     table, data = read_toml(path)

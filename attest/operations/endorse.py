@@ -10,7 +10,7 @@ from attest.authentic.trusted import Trust, TrustOptions, unchecked
 from attest.authentic.workers import Progress
 from attest.core.common import limits
 from attest.core.common.base import sha256
-from attest.core.common.codes import Code, Reason
+from attest.core.common.codes import Code, Reason, encodable
 from attest.core.common.errors import InputError
 from attest.core.common.text import parse_time, some, utc
 from attest.core.common.version import TOOL
@@ -21,10 +21,10 @@ from attest.core.decision.results import Endorsed, EndorsementItem, Item, noted
 from attest.core.evidence.policy import Policy
 from attest.core.evidence.record import Context
 from attest.core.formats.endorsement import ENDORSEMENT_TYPE, EndorsementPredicate, says_no
-from attest.core.formats.identity import SigningTime, bare_digest
-from attest.core.formats.passport import Endorsement, Passport
+from attest.core.formats.identity import SHORTEST_PREFIX, Signer, SigningTime, names_digest
+from attest.core.formats.passport import Endorsement, Passport, check_room
 from attest.core.formats.release import Offer
-from attest.core.formats.statement import Refusal, SignOff, Waiver, write_statement
+from attest.core.formats.statement import Lift, Refusal, SignOff, Waiver, write_statement
 from attest.disk.passport_layout import BUNDLE
 from attest.disk.paths import StrPath, as_path
 from attest.disk.settings import load_policy
@@ -37,7 +37,6 @@ from attest.passports.audit import WEIGHTS_NOT_CHECKED
 from attest.passports.locating import locate
 from attest.passports.opening import read_at, read_exactly, with_embedded
 from attest.readers.evidence_files import (
-    EvidenceFile,
     parsed_records,
     passport_files,
     read_evidence,
@@ -46,8 +45,6 @@ from attest.readers.secrets import refuse_secrets
 from attest.signing.choosing import SigningOptions, open_signer
 from attest.signing.publishing import publish_endorsement
 from attest.sources.local import Local
-
-_SHORTEST_PREFIX = 8
 
 NOT_SUPERSEDED = Code(
     "not-superseded",
@@ -78,6 +75,7 @@ class EndorseRequest(Request):
     baseline: StrPath | None = None
     refuse: str | None = None
     reason: str | None = None
+    lift: str | None = None
 
 
 def endorse(request: EndorseRequest, progress: Progress | None = None) -> Endorsed:
@@ -105,7 +103,7 @@ def endorse(request: EndorseRequest, progress: Progress | None = None) -> Endors
     case.parsed.update(parsed_records(pieces))
     case = with_embedded(case, trust, [piece.evidence.record for piece in pieces])
 
-    signed_at = now()
+    signed_at, endorser = now(), trust.add(signer.public_key or signer.signer)
     context = Context(policy.policy, case.inventory, case.embedded)
     items = [judge(piece.evidence, context, signed_at, signed_at).item for piece in pieces]
     for item in items:
@@ -113,7 +111,7 @@ def endorse(request: EndorseRequest, progress: Progress | None = None) -> Endors
             raise InputError(f"{item.file}: {item.reasons[0].message}", item.reasons[0].remedy)
     case = replace(case, baseline=_baseline(request.baseline))
     waivers = _waivers(request, case, policy.policy, signed_at)
-    _check_room(passport, pieces, len(waivers) or 1)
+    check_room(passport, [piece.signed for piece in pieces], len(waivers) or 1)
     # An endorsement carries one waiver, so each gets a statement of its own.
     predicates = [
         EndorsementPredicate(
@@ -125,6 +123,8 @@ def endorse(request: EndorseRequest, progress: Progress | None = None) -> Endors
             sign_off=_sign_off(request),
             waiver=waiver,
             refusal=_refusal(request),
+            lift=_lift(request, passport, trust, endorser),
+            after=passport.newest_endorsements(),
         )
         for waiver in waivers or (None,)
     ]
@@ -136,7 +136,7 @@ def endorse(request: EndorseRequest, progress: Progress | None = None) -> Endors
         draft = Endorsement(
             sha256(payloads[0]),
             predicates[0],
-            trust.add(signer.public_key or signer.signer),
+            endorser,
             SigningTime(claimed=signed_at, proven=signed_at if signer.proves_time else None),
             tuple(piece.signed for piece in pieces),
         )
@@ -165,6 +165,7 @@ def endorse(request: EndorseRequest, progress: Progress | None = None) -> Endors
             sign_off=predicate.sign_off,
             waiver=predicate.waiver,
             refusal=predicate.refusal,
+            lift=predicate.lift,
         )
         for payload, predicate in zip(payloads, predicates, strict=True)
     )
@@ -190,6 +191,7 @@ def _check_usage(request: EndorseRequest) -> None:
         "--evidence": (request.evidence or None, {}),
         "--sign-off": (request.sign_off, {"--role": request.role, "--scope": request.scope}),
         "--refuse": (request.refuse, {"--role": request.role, "--reason": request.reason}),
+        "--lift": (request.lift, {}),
         "--waive": (
             request.waive or None,
             {"--justification": request.justification, "--expires": request.expires},
@@ -198,14 +200,15 @@ def _check_usage(request: EndorseRequest) -> None:
     chosen = [needs for value, needs in groups.values() if value is not None]
     if len(chosen) != 1:
         raise InputError(
-            "An endorsement carries exactly one of --evidence, --sign-off, --refuse and --waive.",
+            f"An endorsement carries exactly one of {', '.join(groups)}.",
             "Run the command once for each.",
         )
     if request.supersedes and not request.evidence:
         raise InputError("--supersedes goes with --evidence.", "Give the newer evidence too.")
     for flag, (value, needs) in groups.items():
         for other, given in {flag: value, **needs}.items():
-            if value is None and given is not None and other not in chosen[0]:
+            optional = other == "--reason" and request.lift is not None
+            if value is None and given is not None and other not in chosen[0] and not optional:
                 raise InputError(f"{other} goes with {flag}.", f"Leave out {other}.")
             if value is not None and not str(given or "").strip():
                 raise InputError(f"{flag} needs a value for {other}.", f"Pass {other}.")
@@ -214,16 +217,6 @@ def _check_usage(request: EndorseRequest) -> None:
             "A sign-off approves the release, and this --scope reads as a refusal.",
             "Use --refuse PERSON --role ROLE --reason TEXT, or open with what is approved.",
         )
-
-
-def _check_room(passport: Passport, pieces: Sequence[EvidenceFile], adding: int) -> None:
-    """An endorsement must not take the passport past what a verifier will open."""
-    endorsements = len(passport.endorsements) + adding
-    limits.check_count("The passport", endorsements, limits.ENDORSEMENTS, "endorsements")
-    evidence = [*passport.all_evidence(), *(piece.signed for piece in pieces)]
-    limits.check_count("The passport", len(evidence), limits.EVIDENCE_FILES, "pieces of evidence")
-    size = sum(len(piece.record) for piece in evidence)
-    limits.check_size("The size of all records", size, limits.ALL_RECORDS_BYTES)
 
 
 def _check_current(folder: Path, passport: Passport) -> None:
@@ -238,19 +231,17 @@ def _check_current(folder: Path, passport: Passport) -> None:
 
 def _superseded(text: str, passport: Passport, newer: Sequence[Item]) -> str:
     """The full digest of the one record that a value of --supersedes names."""
-    prefix = str(bare_digest(text))
     entries = [piece.entry for piece in passport.all_evidence()]
     found = {
         entry.record: entry
         for entry in entries
-        if len(prefix) >= _SHORTEST_PREFIX
-        and (entry.record.startswith(prefix) or entry.original.startswith(prefix))
+        if names_digest(text, entry.record) or names_digest(text, entry.original)
     }
     if len(found) != 1:
         known = some([f"{entry.record[:12]} ({entry.file})" for entry in entries], 10)
         raise InputError(
             f"--supersedes {text} names {len(found)} pieces of this passport's evidence.",
-            f"Give at least {_SHORTEST_PREFIX} digits of one digest: {known or 'there are none'}.",
+            f"Give at least {SHORTEST_PREFIX} digits of one digest: {known or 'there are none'}.",
         )
     (entry,) = found.values()
     if all(item.kind != entry.kind for item in newer):
@@ -271,6 +262,26 @@ def _refusal(request: EndorseRequest) -> Refusal | None:
     if request.refuse is None:
         return None
     return Refusal(person=request.refuse, role=request.role or "", reason=request.reason or "")
+
+
+def _lift(request: EndorseRequest, passport: Passport, trust: Trust, by: Signer) -> Lift | None:
+    if request.lift is None:
+        return None
+    refusals = [earlier for earlier in passport.endorsements if earlier.predicate.refusal]
+    found = [refusal for refusal in refusals if names_digest(request.lift, refusal.digest)]
+    if len(found) != 1:
+        known = some([refusal.digest[:12] for refusal in refusals], 10)
+        raise InputError(
+            f"--lift {request.lift} names {len(found)} of this passport's refusals.",
+            f"Give at least {SHORTEST_PREFIX} digits of one digest: {known or 'there are none'}.",
+        )
+    refuser = trust.weigh(found[0].signer)
+    if not refuser.is_same_as(by):
+        raise InputError(
+            f"That refusal is by {refuser.label}, and only its signer can lift it.",
+            "Sign as them. If both keys are one person's, pass a --policy that names them so.",
+        )
+    return Lift(refusal=found[0].digest, reason=request.reason and encodable(request.reason))
 
 
 def _baseline(given: StrPath | None) -> Previous | None:

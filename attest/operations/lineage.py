@@ -60,7 +60,7 @@ _OF_THE_BASE = {
 
 def is_first_release(baseline: StrPath | None) -> bool:
     """Whether `--baseline` is the word `none`."""
-    return isinstance(baseline, str) and baseline.lower() == "none"
+    return baseline == "none"
 
 
 def read_baseline(place: Source, trust: Trust) -> Case:

@@ -1,5 +1,6 @@
 """Signing: one pass over the weights, the evidence beside them, one signature over both."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -21,7 +22,7 @@ from attest.core.decision.case import Case, Previous
 from attest.core.decision.results import Signed, noted
 from attest.core.decision.rules import UNAPPROVED
 from attest.core.formats.identity import SigningTime
-from attest.core.formats.passport import Passport
+from attest.core.formats.passport import Passport, check_room
 from attest.core.formats.release import Offer, Release
 from attest.core.formats.release_file import ReleaseFile, declared, signed_exclusions
 from attest.core.formats.statement import (
@@ -30,20 +31,23 @@ from attest.core.formats.statement import (
     PassportPredicate,
     write_statement,
 )
+from attest.core.inventory.inventory import Inventory
 from attest.core.inventory.names import litter_of
-from attest.disk.passport_layout import BUNDLE, SUMS, first_foreign_name
+from attest.disk.passport_layout import BUNDLE, ENDORSEMENTS, SUMS, first_foreign_name
 from attest.disk.paths import StrPath, as_path, beside, inside, several
 from attest.disk.settings import load_policy, read_toml
 from attest.models.hashed import HashedModel, hash_model
 from attest.models.litter import LITTER
-from attest.operations import lineage, replaced
+from attest.operations import lineage
+from attest.operations.carrying import Legacy, Replacement
 from attest.operations.clock import now
 from attest.operations.model_names import own_name
+from attest.operations.nearby import adverse_elsewhere
 from attest.operations.request import Request
-from attest.passports.locating import locate
+from attest.operations.reward_signs import refuse_contradiction
+from attest.passports.locating import locate, passports_near
 from attest.passports.opening import read_at, with_embedded
 from attest.readers.evidence_files import (
-    EvidenceFile,
     from_record,
     parsed_records,
     passport_files,
@@ -54,7 +58,8 @@ from attest.scanning.model import examine_model
 from attest.signing import oms
 from attest.signing.bundles import BundleSigner
 from attest.signing.choosing import Key, SigningOptions, open_signer
-from attest.signing.publishing import check_target, place_aside, publish_passport
+from attest.signing.publishing import check_target, place_aside, publish_passport, state_of
+from attest.sources.local import Local
 from attest.sources.urls import open_source
 
 SIGN_OFFS_TO_COME = Code(
@@ -90,7 +95,7 @@ class SignRequest(Request):
     force: bool = False
     stage: str | None = None
     policy: StrPath | None = None
-    scan: bool = False
+    scan: bool = True
     oms: bool = False
     parent: StrPath | None = None
     jobs: int | None = None
@@ -98,6 +103,8 @@ class SignRequest(Request):
     baseline: StrPath | None = None
     model_name: str | Sequence[str] = ()
     samples: int | None = None
+    drop: StrPath | Sequence[StrPath] = ()
+    reason: str | None = None
 
 
 def sign(
@@ -120,13 +127,15 @@ def sign(
     force: bool = False,
     stage: str | None = None,
     policy: StrPath | None = None,
-    scan: bool = False,
+    scan: bool = True,
     oms: bool = False,
     parent: StrPath | None = None,
     jobs: int | None = None,
     baseline: StrPath | None = None,
     model_name: str | Sequence[str] = (),
     samples: int | None = None,
+    drop: StrPath | Sequence[StrPath] = (),
+    reason: str | None = None,
 ) -> Signed:
     """Write a passport, whatever the evidence says.
 
@@ -157,6 +166,7 @@ def sign_request(request: SignRequest, progress: Progress | None = None) -> Sign
     model = as_path(request.model, "the model")
     target = locate(model, request.out)
     _check_places(model, target, request)
+    drop = _dropping(request)
     policy = load_policy(request.policy)
     gated = request.stage is not None and policy.policy.stages.is_protected(request.stage)
     release_path = None if request.release is None else as_path(request.release, "--release")
@@ -183,16 +193,30 @@ def sign_request(request: SignRequest, progress: Progress | None = None) -> Sign
         baseline = lineage.read_baseline(open_source(request.baseline, "--baseline"), trust)
 
     hashed = hash_model(model, patterns, target, request.jobs, progress)
+    if not release.reward_trained:
+        refuse_contradiction(hashed.listing)
     examined = examine_model(hashed, scan=request.scan)
     hashed = examined.hashed
     notes += examined.notes
     if examined.scan:
         pieces.append(from_record(examined.scan, "attest-scan.json"))
     hashed.check_unchanged()
-    draft, payload, files = _draft(hashed, pieces, release, parent, signer)
+    seen = state_of(target)
+    replacement = Replacement(
+        target, Inventory(hashed.manifest), releaser, trust, policy.policy, now()
+    )
+    legacy = replacement.legacy(pieces, drop, request.reason or "", rescanned=bool(examined.scan))
+    pieces, notes = list(legacy.pieces), [*notes, *legacy.notes]
+    draft, payload, files = _draft(hashed, legacy, release, parent, signer)
+    check_room(draft)
 
     case = Case(replace(draft, signer=releaser), baseline=baseline, parsed=parsed_records(pieces))
     case = lineage.with_ancestors(with_embedded(case, trust), None, trust)
+    near = passports_near(Local(model, "the model"), Local(target, "the passport"))
+    case = replace(
+        case,
+        elsewhere=tuple(adverse_elsewhere(case, near, trust, policy.policy, draft.time.claimed)),
+    )
     assessment = assess(case, policy.policy, draft.time.claimed)
     # A sign-off names the passport's digest, so none can exist yet. Their absence is only noted.
     reasons = tuple(reason for reason in assessment.reasons if reason.code != UNAPPROVED.name)
@@ -200,8 +224,6 @@ def sign_request(request: SignRequest, progress: Progress | None = None) -> Sign
         text = "The policy also requires sign-offs. Add them with `attest endorse`."
         notes.append(SIGN_OFFS_TO_COME(text))
     notes += _notes(hashed, request)
-    if request.force and not (gated and reasons):
-        notes += replaced.dropped_by_replacing(target, draft, policy.policy)
     # Until a verifier checks the timestamp against its own root, the time is still a claim.
     claimed = SigningTime(claimed=draft.time.claimed)
     shown = replace(case, passport=replace(case.passport, time=claimed))
@@ -215,7 +237,7 @@ def sign_request(request: SignRequest, progress: Progress | None = None) -> Sign
     if request.oms:
         signature = oms.sign(hashed, target, signer, aside if target.exists() else None)
         oms_file = _oms_path(model), signature
-    set_aside = publish_passport(target, files, request.force, aside, oms_file, model)
+    set_aside = publish_passport(target, files, request.force, aside, oms_file, model, seen)
     return result.model_copy(
         update={
             **noted([*result.coded_notes(), *_upload_notes(set_aside, model)]),
@@ -226,12 +248,21 @@ def sign_request(request: SignRequest, progress: Progress | None = None) -> Sign
 
 
 def _upload_notes(set_aside: Path | None, model: Path) -> Iterator[Reason]:
-    if set_aside:
+    if set_aside and (any(set_aside.glob(f"{ENDORSEMENTS}/*")) or inside(set_aside, model)):
         text = "If its old endorsements stay in an uploaded copy, that copy will not verify."
         text = f"The replaced passport was endorsed. {text} {UPLOAD_AGAIN}"
         if inside(set_aside, model):
             text += f" {set_aside.name} could not be moved out of the model: do not upload it."
         yield UPLOAD_ANEW(text)
+
+
+def _dropping(request: SignRequest) -> list[str]:
+    drop = [os.fspath(name) for name in several(request.drop)]
+    if drop and not (request.force and (request.reason or "").strip()):
+        raise InputError("--drop needs --force and --reason.", "Pass both. The reason is signed.")
+    if request.reason is not None and not drop:
+        raise InputError("--reason goes with --drop.", "Leave out --reason.")
+    return drop
 
 
 def _load_release(path: Path | None) -> ReleaseFile:
@@ -283,14 +314,18 @@ def _offers(
 
 def _draft(
     hashed: HashedModel,
-    pieces: Sequence[EvidenceFile],
+    legacy: Legacy,
     release: Release,
     parent: Passport | None,
     signer: BundleSigner,
 ) -> tuple[Passport, bytes, dict[str, bytes | Path]]:
     """The passport as it will verify, the statement to sign, and every file but the bundle."""
     manifest, states = hashed.manifest, hashed.hash_states
-    files = passport_files(pieces)
+    pieces, ancestors = legacy.pieces, legacy.ancestors
+    if parent:  # Naming another parent does not undo a descent that was signed before.
+        before = [legacy.parent] if legacy.parent not in (None, parent.digest) else []
+        ancestors = tuple(dict.fromkeys(filter(None, (*parent.lineage(), *before, *ancestors))))
+    files = passport_files(pieces) | legacy.files
     files[SUMS] = sums = manifest.sums()
     limits.check_size(SUMS, len(sums), limits.LISTING_BYTES)
 
@@ -311,8 +346,10 @@ def _draft(
             files=attach(canonical(table)),
             hash_states=attach(canonical(states)) if states else None,
         ),
-        parent=parent.digest if parent else None,
-        ancestors=parent.lineage() if parent else (),
+        parent=parent.digest if parent else legacy.parent,
+        ancestors=ancestors,
+        carried=tuple(later.carried for later in legacy.endorsements if later.carried),
+        dropped=legacy.dropped,
     )
     model_digest = sha256(sums)
     payload = write_statement(PASSPORT_TYPE, SUMS, model_digest, predicate)
@@ -326,6 +363,7 @@ def _draft(
         manifest=manifest,
         evidence=tuple(piece.signed for piece in pieces),
         hidden=table.hidden,
+        endorsements=legacy.endorsements,
     )
     return draft, payload, files
 

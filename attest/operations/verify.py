@@ -20,7 +20,7 @@ from attest.disk.settings import load_policy
 from attest.models.copies import Leeway, check_model
 from attest.operations import lineage
 from attest.operations.clock import now
-from attest.operations.replaced import adverse_elsewhere
+from attest.operations.nearby import adverse_elsewhere
 from attest.operations.request import Request
 from attest.passports.audit import WEIGHTS_NOT_CHECKED, Audit
 from attest.passports.locating import owner_of, passport_of, passports_near
@@ -169,14 +169,11 @@ class Verifier:
             case = replace(case, baseline="none")
         case = with_embedded(lineage.with_ancestors(case, self._parent, trust), trust)
         near = passports_near(self.model, source)
-        notes = [
-            *page_notes,
-            *case.notes,
-            *adverse_elsewhere(case, near, trust, self.policy, self.at),
-        ]
+        elsewhere = tuple(adverse_elsewhere(case, near, trust, self.policy, self.at))
+        notes = [*page_notes, *case.notes]
         if request.skip_model:
             notes.append(WEIGHTS_NOT_CHECKED())
-        return replace(case, notes=tuple(notes))
+        return replace(case, notes=tuple(notes), elsewhere=elsewhere)
 
     def with_base(self, case: Case, progress: Progress | None) -> Case:
         """Hash the base model's files too, if the request names them."""

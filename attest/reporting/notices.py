@@ -37,7 +37,9 @@ SAMPLE_DATA = _notice("sample-data", "Some evidence is sample data, and no measu
 ONE_FOR_MANY = _notice(
     "one-for-many", f"One document is offered for {_MANY_USES} or more provisions and points."
 )
-NOT_COUNTED = _notice("not-counted", "Some evidence is untrusted, not permitted or superseded.")
+NOT_COUNTED = _notice(
+    "not-counted", "Some evidence is untrusted, not permitted, outdated or superseded."
+)
 STALE = _notice("stale", "Some evidence is older than the policy allows.")
 
 
@@ -74,8 +76,7 @@ def _of_notes(notes: Sequence[Reason]) -> Iterator[Reason]:
     for code in shown_as("adverse", names):
         first, *others = [note for note in notes if note.code == code.name]
         count = f" (1 of {len(others) + 1:,})" if others else ""
-        # The note itself, further on in the report, says where that passport lies.
-        yield code(f"In another passport{count}, {shorten(first.without_place().message)}")
+        yield code(f"{shorten(first.message)}{count}")
     if doubts := [code.brief for code in shown_as("doubt", names)]:
         yield NOTED(f"Noted in section 1: {some(doubts, 2)}.")
 
@@ -116,7 +117,7 @@ def _of_evidence(items: Mapping[str, Item]) -> Iterator[Reason]:
         yield ONE_FOR_MANY(
             f"One document is offered for many provisions and points: {some(many, 3)}."
         )
-    uncounted = ("untrusted", "not-permitted", "superseded")
+    uncounted = ("untrusted", "not-permitted", "outdated", "superseded")
     aside = [f"{ref} {item.standing}" for ref, item in items.items() if item.standing in uncounted]
     if aside:
         yield NOT_COUNTED(f"Listed, but supporting nothing: {some(aside, 3)}.")

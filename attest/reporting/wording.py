@@ -57,6 +57,7 @@ STANDING = {
     "counted": "Counted.",
     "waived": "Waived: it no longer blocks release. What it found stands.",
     "superseded": "Superseded by later evidence, and supports nothing.",
+    "outdated": "Carried over, and not tied to the model as it now is. It can only count against.",
     "not-permitted": "Not permitted: the policy does not let it vouch. It can only count against.",
     "untrusted": "Untrusted: its signer is not trusted for evidence, so it counts for nothing.",
 }

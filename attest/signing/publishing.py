@@ -9,7 +9,7 @@ import errno
 import os
 import shutil
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -51,6 +51,11 @@ def check_target(target: Path, force: bool) -> bool:
     return True
 
 
+def state_of(target: Path) -> set[str]:
+    """The names of a passport's records and endorsements. A writer that adds news adds one."""
+    return {path.name for part in ("records", ENDORSEMENTS) for path in target.glob(f"{part}/*")}
+
+
 def place_aside(target: Path) -> Path:
     """A new name for the passport that is at `target` now."""
     return _side_folder(_workplace(target.resolve()), REPLACED_PREFIX)
@@ -63,18 +68,22 @@ def publish_passport(
     aside: Path,
     oms: tuple[Path, bytes] | None = None,
     model: Path | None = None,
+    seen: Collection[str] = (),
 ) -> Path | None:
     """Put a passport at `target`, and `oms`, a `model.sig`, at its own path.
 
-    An earlier passport is moved to `aside`. Returns where it now lies if it held endorsements or
-    other files, and None if it was deleted or there was none.
+    An earlier passport is moved to `aside`. Returns where it now lies, or None if there was none.
+    `seen` is what `state_of` gave before that passport was read.
     """
     target = target.resolve()
     with os_errors("write the passport", target), ExitStack() as stack:
         sole_writer = stack.enter_context(_locked(aside.parent))
         replacing = check_target(target, force)
-        endorsed = replacing and any((target / ENDORSEMENTS).glob("*"))
-        keep = endorsed or (replacing and not holds_only_passport(target))
+        if replacing and not state_of(target) <= {*seen}:
+            raise InputError(
+                f"The passport at {target} changed while the new one was being made.",
+                "Run the command again, so that nothing in it is lost.",
+            )
         staged = stack.enter_context(_staged(aside.parent, files, sole_writer))
         if (
             oms
@@ -90,14 +99,12 @@ def publish_passport(
             staged.rename(target)
         if oms:
             (signature / BUNDLE).replace(oms[0])
-        if not keep:
-            shutil.rmtree(aside, ignore_errors=True)
         if model and aside.is_relative_to(model.resolve()):
             earlier = aside.parent.glob(f"{REPLACED_PREFIX}*") if sole_writer else ()
             for replaced in sorted(set(earlier) - {aside}, key=os.path.getctime):
                 _move_out(replaced, model.resolve())
             aside = _move_out(aside, model.resolve())
-        return aside if keep else None
+        return aside if replacing else None
 
 
 def _move_out(replaced: Path, model: Path) -> Path:

@@ -1,12 +1,10 @@
-"""An approver can say no."""
-
-import shutil
+"""Any trusted signer can say no."""
 
 import pytest
 
 from attest.core.formats.endorsement import says_no
 from tests.report.releases import content, signer, text_of, written
-from tests.support import cli, finding, scan
+from tests.support import cli, reward, scan
 
 REFUSE = ("--refuse", "Test Approver", "--role", "Risk", "--reason", "Recall is too low.")
 SIGN_OFF = ("--sign-off", "Test Approver", "--role", "Risk", "--scope")
@@ -19,7 +17,7 @@ def risk(ws):
     return signer(ws, "risk", "approver", "waiver")
 
 
-def test_a_trusted_refusal_denies_until_it_is_withdrawn(ws, risk):
+def test_a_trusted_refusal_denies_until_it_is_lifted(ws, risk):
     key, policy = risk
     assert "REFUSED" in ws.endorse(*REFUSE, key=key).out
     ran = ws.verify(policy=policy)
@@ -30,19 +28,19 @@ def test_a_trusted_refusal_denies_until_it_is_withdrawn(ws, risk):
     assert "DENIED" in page and "Test Approver Risk Recall is too low." in page
     waive = ("--waive", "release-refused", "--justification", "x", "--expires", "2099-01-01")
     assert "never be waived" in ws.endorse(*waive, key=key, policy=policy, expect=2).text
-    shutil.rmtree(ws.passport / "endorsements" / item["digest"])
+    ws.endorse("--lift", item["digest"][:12], "--reason", "Recall was mismeasured.", key=key)
     assert ws.verify(policy=policy).code == 0
+    page = text_of(written(ws, "html", policy=policy))
+    assert "Recall is too low." in page and "Recall was mismeasured." in page
 
 
-def test_a_refusal_by_anyone_else_counts_for_nothing(ws, risk):
-    key, policy = risk
+def test_a_refusal_counts_from_any_trusted_signer_and_from_no_stranger(ws, risk):
     lab, named = signer(ws, "lab", "evidence")
-    ws.endorse(*SIGN_OFF, "All of it", key=key)
     for other in (ws.key, lab, ws.keypair("stranger")[0]):
         ws.endorse(*REFUSE, key=other)
-    ran = ws.verify(policy=policy + named + ONE)
-    counted = [one["type"] for one in ran.json["endorsements"] if one["counts"]]
-    assert (ran.code, counted, len(ran.json["endorsements"])) == (0, ["sign-off"], 4)
+    ran = ws.verify(policy=named)
+    assert [reason["code"] for reason in ran.json["reasons"]] == ["release-refused"] * 2
+    assert ws.verify().codes == ["release-refused"]
 
 
 def test_a_refusal_is_no_approval_and_voids_its_signers_sign_off(ws, risk):
@@ -57,36 +55,21 @@ def test_a_refusal_needs_no_timestamp(ws, risk):
     assert "release-refused" in ws.verify(policy="require_timestamp = true\n" + risk[1]).codes
 
 
-def test_signing_again_does_not_bury_a_refusal(ws, risk):
+def test_a_refusal_in_another_passport_denies_and_the_report_names_no_path(ws, risk):
     ws.endorse(*REFUSE, key=risk[0])
-    assert "Dropping 1 refusal" in ws.sign("--force").out
-    assert "refusal-elsewhere" in ws.verify(policy=risk[1]).json["note_codes"]
-    assert "refusal-elsewhere" not in ws.verify().json["note_codes"]
-    page = written(ws, "html", policy=risk[1]).read_text().partition("</section>")[0]
-    assert 'class="decision qualified"' in page and "Settle the refusal" in page
-    assert "In another passport" in page and "refused these weights" in page
-    assert "In another passport" not in written(ws, "html").read_text()
+    ws.sign("--out", ws.root / "second")
+    flags = ("--passport", ws.root / "second")
+    assert ws.verify(*flags).code == 0
+    assert ws.verify(*flags, policy=risk[1]).codes == ["refusal-elsewhere"]
+    (reason,) = content(ws, *flags, policy=risk[1])["verification"]["reasons"]
+    assert "Recall is too low." in reason["message"] and str(ws.root) not in reason["message"]
 
 
-def test_the_notice_of_a_refusal_elsewhere_leaves_the_path_to_the_note(ws, risk):
-    ws.model = ws.model.rename(ws.root / "This or That model")
-    ws.endorse(*REFUSE, key=risk[0])
-    ws.sign("--force")
-    report = content(ws, policy=risk[1])
-    notice, verification = report["notices"][0], report["verification"]
-    assert notice["code"] == "refusal-elsewhere"
-    assert notice["text"].endswith("refused these weights: Recall is too low.")
-    assert "That model" in verification["notes"][verification["note_codes"].index(notice["code"])]
-
-
-def test_signing_again_does_not_bury_a_failure(ws):
-    ws.sign()
-    ws.endorse("--evidence", ws.write("later.json", scan(findings=[finding()])))
-    assert "In another passport" not in written(ws, "html").read_text()
-    ws.sign("--force")
+def test_a_report_that_was_taken_back_is_on_page_one(ws):
+    ws.sign(evidence=[ws.write("first.json", reward(real=0)), scan()])
+    ws.sign("--force", "--drop", "first.json", "--reason", "Wrong checkpoint")
     page = written(ws, "html").read_text().partition("</section>")[0]
-    assert 'class="decision qualified"' in page and "Resolve the failure" in page
-    assert "In another passport" in page and "later.json" in page
+    assert 'class="decision qualified"' in page and "took back first.json" in page
 
 
 @pytest.mark.parametrize(
@@ -115,6 +98,11 @@ def test_an_earlier_sign_off_that_says_no_is_no_approval(ws, risk, monkeypatch):
 def test_a_scope_with_limits_still_approves():
     assert all(map(says_no, ["We don't approve this.", "REJECTED: too slow", " not approved"]))
     assert all(map(says_no, ["Do not release", "Denied", "No-go", "Approval withheld: bias"]))
-    assert not says_no("Do not deploy in the US")
-    limited = ["EU only; I do not approve US use", "Rejected loans model", "Not approved for ICUs"]
+    assert all(map(says_no, ["Not approved for production", "Denied pending review", "No."]))
+    limited = [
+        "EU only; I do not approve US use",
+        "Rejected loans model",
+        "Notebook use",
+        "No limits",
+    ]
     assert not any(map(says_no, limited))

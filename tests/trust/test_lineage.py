@@ -29,21 +29,15 @@ def test_the_link_to_a_parent_is_recorded_and_can_be_checked(ws, base):
     assert ws.verify(policy=f'[revoked]\npassports = ["{parent}"]').codes == ["parent-revoked"]
 
 
-def test_signing_again_without_the_parent_says_so(ws, base):
-    ws.sign("--force", "--parent", base)
-    assert "Dropping the link to the parent" in ws.sign("--force").out
-
-
-def test_another_parent_or_none_is_refused(ws, base):
-    ws.sign("--force")
-    assert ws.verify("--parent", base).codes == ["parent-mismatch"]
-    ws.sign("--force", "--parent", base)
-    assert ws.verify("--parent", ws.passport, "--stage", "dev").codes == ["parent-mismatch"]
+def test_signing_again_keeps_the_parent(ws, base):
+    first = ws.sign("--force", "--parent", base, "--json").json["lineage"]
+    assert ws.sign("--force", "--json").json["lineage"] == first
 
 
 def test_diff_shows_files_metrics_and_verdicts(ws, base):
     sbom = {"kind": "sbom", "version": 1, "format": "x", "components": 1}
     evidence = [reward(random=0.25), reliability(), sbom]
+    shutil.rmtree(ws.passport)
     ws.sign("--force", "--version", "2", "--parent", base, evidence=evidence)
     found = cli("diff", base, ws.passport, "--json").json
     assert found["files"] == {
@@ -118,34 +112,6 @@ def test_a_first_release_is_declared_and_a_missing_baseline_is_an_error(ws):
     (ws.root / "empty").mkdir()
     for given in ("", ws.root / "gone", ws.root / "empty"):
         assert ws.verify("--baseline", given).code == 2
-
-
-def test_a_failure_that_another_passport_holds_is_named(ws):
-    ws.sign()
-    earlier = shutil.copytree(ws.passport, ws.root / "earlier")
-    lab, lab_public = ws.keypair("lab")
-    ws.endorse("--evidence", ws.write("lab.json", scan(findings=[finding()])), key=lab)
-
-    def named(*flags):
-        return "failure-elsewhere" in ws.verify(*flags).json["note_codes"]
-
-    assert named("--key", lab_public, "--passport", earlier)
-    assert not named("--passport", earlier)
-    notes = ws.sign("--force", "--json").json["notes"]
-    assert "Dropping an endorsement's model-scan evidence lab.json (fail)." in notes
-    assert named("--key", lab_public)
-    ws.write("model/config.json", "{}")
-    ws.sign("--force")
-    assert not named("--key", lab_public)
-
-
-def test_the_policy_in_force_is_printed_and_an_unread_one_is_warned_of(ws, monkeypatch):
-    monkeypatch.chdir(ws.root)
-    ws.sign(policy='model_name = "model"')
-    unread = cli("verify", "model", "--key", ws.pub)
-    assert "the built-in default" in unread.out and "policy.toml is here" in unread.err
-    read = cli("verify", "model", "--key", ws.pub, "--policy", "policy.toml")
-    assert "Policy    policy.toml" in read.out and not read.err
 
 
 def test_ancestors_are_a_field_and_the_tool_is_only_the_tool(ws, base):

@@ -13,6 +13,7 @@ from attest.core.decision.results import EndorsementItem, Lineage, ModelSummary,
 from attest.core.decision.rules import RULES, Review
 from attest.core.evidence.policy import Policy
 from attest.core.evidence.record import CONTRADICTION, Baseline, Context
+from attest.core.inventory.inventory import Inventory
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,10 @@ class Assessment:
 
 def assess(case: Case, policy: Policy, at: datetime) -> Assessment:
     """Judge each piece of evidence, and then apply every rule to the release."""
-    context = Context(policy, case.inventory, case.embedded, baseline=_baseline(case, policy, at))
+    baseline = None
+    if isinstance(case.baseline, Case):
+        baseline = as_baseline(case.baseline, case.inventory, policy, at)
+    context = Context(policy, case.inventory, case.embedded, baseline=baseline)
     standings = standings_of(case, context, at)
     review = Review(case, context, standings, at)
     of_rules = [reason for rule in RULES for reason in rule(review)]
@@ -93,6 +97,7 @@ def describe(case: Case, assessment: Assessment, notes: Sequence[Reason] = ()) -
         "lineage": lineage,
         "evidence": tuple(judged.item for judged in assessment.judged),
         "endorsements": assessment.endorsements,
+        "dropped": passport.predicate.dropped,
         **noted([*notes, *assessment.notes]),
     }
 
@@ -103,11 +108,8 @@ def _of_the_copy(case: Case) -> Iterator[Reason]:
     return (note for note in notes if not (case.base and note.code == ADAPTER_BASE.name))
 
 
-def _baseline(case: Case, policy: Policy, at: datetime) -> Baseline | None:
-    """The last release's evidence under today's policy, if one was given."""
-    previous = case.baseline
-    if not isinstance(previous, Case):
-        return None
+def as_baseline(previous: Case, model: Inventory, policy: Policy, at: datetime) -> Baseline:
+    """An earlier release's evidence under today's policy, for comparing `model` with."""
     context = Context(policy, previous.inventory, previous.embedded)
     judged = standings_of(previous, context, at).evidence
     own = [(piece, reasons) for piece, reasons in judged if piece.item.binding != "mismatch"]
@@ -116,7 +118,7 @@ def _baseline(case: Case, policy: Policy, at: datetime) -> Baseline | None:
             piece.record for piece, reasons in own if piece.item.counts and _sets_a_bar(reasons)
         ],
         offered=[(piece.item.sha256, piece.record) for piece, _ in own],
-        changed=case.inventory.differs_from(previous.inventory),
+        changed=model.differs_from(previous.inventory),
     )
 
 

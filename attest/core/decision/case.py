@@ -45,6 +45,8 @@ class Case:
     # The digests of the ancestors that the verifier has revoked.
     revoked_ancestors: tuple[str, ...] = ()
     baseline: "Previous | None" = None
+    # What other passports of these weights hold against them, and this one lacks.
+    elsewhere: tuple[Reason, ...] = ()
     notes: tuple[Reason, ...] = ()
     # By kind and digest, the records that have been parsed so far.
     parsed: dict[tuple[str, str], Record] = field(default_factory=dict)

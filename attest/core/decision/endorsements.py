@@ -2,31 +2,34 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from attest.core.common.codes import Reason, encodable
 from attest.core.common.text import fold, some, utc
+from attest.core.decision.binding import OTHER_MODEL
 from attest.core.decision.case import Case
-from attest.core.decision.judging import Judged, judge_signed
+from attest.core.decision.judging import REUSED, STALE, UNBOUND, Judged, identify, judge_signed
 from attest.core.decision.results import EndorsementItem
 from attest.core.evidence.kinds.model_scan.gaps import OLD_RULES
 from attest.core.evidence.policy import Policy
-from attest.core.evidence.record import UNKNOWN_RECORD, Context, Record
+from attest.core.evidence.record import UNKNOWN_RECORD, Context, Evidence, Judgement, Record
 from attest.core.formats.endorsement import says_no
-from attest.core.formats.identity import Role
-from attest.core.formats.passport import Endorsement
+from attest.core.formats.identity import Role, SigningTime
+from attest.core.formats.passport import Endorsement, Passport
 from attest.core.formats.statement import Carried
 
+# Any trusted signer can refuse a release, and lift their own refusal.
 _ROLE_NEEDED: dict[Carried, Role] = {
     "evidence": "evidence",
     "sign-off": "approver",
-    "refusal": "approver",
     "waiver": "waiver",
 }
 # These count even without a proven time, since they may speak against the release. Evidence that
 # counts only for this reason can deny, but cannot meet a requirement.
 _MAY_BE_ADVERSE = ("evidence", "refusal")
+# What outdated evidence is not blamed for: it no longer claims to be about the model as it is.
+_ABOUT_ITS_TIE = {code.name for code in (OTHER_MODEL, REUSED, STALE, UNBOUND)}
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ class Standings:
 def standings_of(case: Case, context: Context, at: datetime) -> Standings:
     """Judge a passport's evidence, and apply to it the endorsements that count."""
     passport, endorsements = case.passport, case.passport.endorsements
-    items = _overruled([_weigh(endorsement, context.policy, at) for endorsement in endorsements])
+    items = _overruled(_lifted([_weigh(later, context.policy, at) for later in endorsements]))
     waivers = [item.waiver for item in items if item.counts and item.waiver]
     excused = {(waiver.code, waiver.evidence, waiver.subject) for waiver in waivers}
 
@@ -52,13 +55,14 @@ def standings_of(case: Case, context: Context, at: datetime) -> Standings:
             return reason.model_copy(update={"waived": True})
         return reason
 
-    everything = [
-        judge_signed(case.evidence(piece), passport, context, at) for piece in passport.evidence
-    ]
+    everything = [_own(case.evidence(piece), passport, context, at) for piece in passport.evidence]
     for endorsement, item in zip(endorsements, items, strict=True):
         for piece in endorsement.evidence:
             judged = judge_signed(case.evidence(piece), endorsement, context, at)
             judged = judged.changed(endorsement=item.digest)
+            # Its signer endorsed another passport, so only a digest shows that it fits this one.
+            if endorsement.carried and judged.item.binding != "digest":
+                judged = _outdated(judged)
             if not item.counts or (context.policy.require_timestamp and item.time.proven is None):
                 judged = judged.changed(
                     standing="not-permitted" if item.signer.roles else "untrusted"
@@ -67,27 +71,57 @@ def standings_of(case: Case, context: Context, at: datetime) -> Standings:
     everything = [
         judged.changed(reasons=tuple(map(waive, judged.item.reasons))) for judged in everything
     ]
-    later = _replacements(
-        [judged for judged in everything if judged.item.standing == "counted"], items
-    )
-    settled = [_settle(judged, later.get(_place(judged), []), context) for judged in everything]
+    counted = [judged for judged in everything if judged.item.standing == "counted"]
+    later = _replacements(counted, items)
+    settled = [
+        _settle(judged, later.get(_place(judged)) or _renewals(judged, counted), context)
+        for judged in everything
+    ]
     return Standings(settled, items, _approvers(items), waive)
+
+
+def _own(evidence: Evidence, passport: Passport, context: Context, at: datetime) -> Judged:
+    """Judge a piece of the passport's own evidence. Signing it again does not make it newer."""
+    if (earlier := evidence.entry.earlier) is None:
+        return judge_signed(evidence, passport, context, at)
+    first = replace(
+        passport, time=SigningTime(claimed=min(earlier.signed_at, passport.time.claimed))
+    )
+    judged = judge_signed(evidence, first, context, at).changed(earlier=earlier)
+    reasons = judged.item.reasons
+    if earlier.about == "other-model" and all(reason.code != REUSED.name for reason in reasons):
+        text = "It, or its figures, was in the passport that this one replaced, for another model."
+        verdict = "fail" if judged.item.verdict == "fail" else "inconclusive"
+        reused = identify(REUSED(text), evidence.entry.record)
+        return judged.changed(reasons=(*reasons, reused), verdict=verdict)
+    return _outdated(judged) if earlier.about == "other-files" else judged
+
+
+def _outdated(judged: Judged) -> Judged:
+    """Evidence on these weights that may not describe this model. It can only deny."""
+    reasons = tuple(reason for reason in judged.item.reasons if reason.code not in _ABOUT_ITS_TIE)
+    verdict = Judgement("", reasons=reasons, unopposed="recorded").verdict
+    changes = {"binding": "declared", "stale": False, "standing": "outdated"}
+    return judged.changed(reasons=reasons, verdict=verdict, **changes)
 
 
 def _weigh(endorsement: Endorsement, policy: Policy, at: datetime) -> EndorsementItem:
     predicate, signer = endorsement.predicate, endorsement.signer
     waiver, carried = predicate.waiver, predicate.carries
     note = ""
-    if not signer.roles:
+    inherited = endorsement.carried is not None and endorsement.carried.by_releaser
+    if not (signer.roles or inherited):
         note = "Its signer is not trusted, or is revoked."
-    elif _ROLE_NEEDED[carried] not in signer.roles:
+    elif endorsement.carried and (predicate.sign_off or waiver):
+        note = "It was given for another passport."
+    elif carried in _ROLE_NEEDED and _ROLE_NEEDED[carried] not in signer.roles:
         note = f"The policy does not give its signer the role {_ROLE_NEEDED[carried]}."
     elif waiver and waiver.expires <= at:
         note = f"It expired on {utc(waiver.expires)}."
     elif predicate.sign_off and says_no(predicate.sign_off.scope):
         note = "Its scope withholds approval. To deny a release, use `attest endorse --refuse`."
-    elif (
-        policy.require_timestamp and not endorsement.time.proven and carried not in _MAY_BE_ADVERSE
+    elif policy.require_timestamp and not (
+        endorsement.time.proven or inherited or carried in _MAY_BE_ADVERSE
     ):
         note = "The policy requires a proven time, and it has none."
     return EndorsementItem(
@@ -101,7 +135,29 @@ def _weigh(endorsement: Endorsement, policy: Policy, at: datetime) -> Endorsemen
         sign_off=predicate.sign_off,
         waiver=waiver,
         refusal=predicate.refusal,
+        lift=predicate.lift,
+        carried=endorsement.carried is not None,
     )
+
+
+def _lifted(items: Sequence[EndorsementItem]) -> list[EndorsementItem]:
+    """End each refusal that its own signer lifted. Anyone else's lift counts for nothing."""
+    refusers = {item.digest: item.signer for item in items if item.refusal}
+    void = {}
+    for item in items:
+        if item.counts and item.lift:
+            refuser = refusers.get(item.lift.refusal)
+            if refuser and refuser.is_same_as(item.signer):
+                lifted = f"Its signer lifted it on {utc(item.time.claimed)}."
+                void[item.lift.refusal] = f"{lifted} {item.lift.reason or ''}".strip()
+            else:
+                void[item.digest] = "It names no refusal by its own signer."
+    return [
+        item.model_copy(update={"counts": False, "note": void[item.digest]})
+        if item.digest in void
+        else item
+        for item in items
+    ]
 
 
 def _overruled(items: Sequence[EndorsementItem]) -> tuple[EndorsementItem, ...]:
@@ -175,6 +231,15 @@ def _place(judged: Judged) -> tuple[str, str]:
     return judged.item.kind, judged.item.canonical_sha256
 
 
+def _renewals(judged: Judged, counted: Sequence[Judged]) -> list[Record]:
+    """The passes that replace carried evidence whose only fault is its age."""
+    item = judged.item
+    if not (item.earlier and item.stale and len(item.reasons) == 1):
+        return []
+    fresh = (other for other in counted if other.sufficient and not other.item.reasons)
+    return [other.record for other in fresh if other.item.kind == item.kind]
+
+
 def _replacements(
     vouching: Sequence[Judged], endorsements: Sequence[EndorsementItem]
 ) -> dict[tuple[str, str], list[Record]]:
@@ -186,6 +251,7 @@ def _replacements(
     named: dict[tuple[str, str], set[tuple[str, str]]] = defaultdict(set)
     for judged in vouching:
         digests = targets.get(judged.item.endorsement or "", ())
+        digests += judged.item.earlier.supersedes if judged.item.earlier else ()
         named[_place(judged)].update((judged.item.kind, digest) for digest in digests)
     later: dict[tuple[str, str], list[Record]] = defaultdict(list)
     for judged in vouching:

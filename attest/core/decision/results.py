@@ -11,12 +11,13 @@ from attest.core.decision.binding import BindingStatus
 from attest.core.evidence.record import Verdict
 from attest.core.formats.identity import Signer, SigningTime
 from attest.core.formats.release import Offer, Release
-from attest.core.formats.statement import Carried, Refusal, SignOff, Waiver
+from attest.core.formats.statement import Carried, Dropped, Earlier, Lift, Refusal, SignOff, Waiver
 
 # `counted`: the verdict stands. `waived` and `superseded`: nothing against it blocks any more.
 # `not-permitted`: its supplier may not vouch for this kind, so it can deny but satisfies nothing.
+# `outdated`: it was carried over from before the model's files changed, and counts in that way too.
 # `untrusted`: listed, and counts for nothing.
-Standing = Literal["counted", "waived", "superseded", "not-permitted", "untrusted"]
+Standing = Literal["counted", "waived", "superseded", "not-permitted", "outdated", "untrusted"]
 
 
 class Item(Offer):
@@ -43,6 +44,7 @@ class Item(Offer):
     # The model that the report itself names, and the `attest run` that wrote it.
     model: str | None = None
     run: dict[str, JsonValue] | None = None
+    earlier: Earlier | None = added(None)
 
     @property
     def counts(self) -> bool:
@@ -63,6 +65,9 @@ class EndorsementItem(Frozen):
     sign_off: SignOff | None = None
     waiver: Waiver | None = None
     refusal: Refusal | None = added(None)
+    lift: Lift | None = added(None)
+    # Whether it was made for a passport that this one replaced.
+    carried: bool = added(False)
 
 
 class ModelSummary(Frozen):
@@ -122,6 +127,7 @@ class Described(Noted):
     endorsements: tuple[EndorsementItem, ...]
     # The model's URL at the revision that was read, or the passport's if only that is one.
     source: str | None = added(None)
+    dropped: tuple[Dropped, ...] = added(())
 
 
 class Verification(Described):

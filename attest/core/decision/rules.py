@@ -49,10 +49,16 @@ UNAPPROVED = Code(
 REFUSED = Code(
     "release-refused",
     "deny",
-    "An approver whom the policy trusts has refused this release.",
-    "Answer the refusal and sign a new release. To withdraw it, its signer removes its folder "
-    "from the passport's endorsements/.",
+    "A signer whom you trust has refused this release.",
+    "Answer the refusal. Only its signer can end it, with `attest endorse --lift DIGEST`.",
     waivable=False,
+)
+TAKEN_BACK = Code(
+    "evidence-taken-back",
+    "note",
+    "The signer took back a report with `--drop`, and gave a reason.",
+    "Read why a report was taken back (section 1), and decide whether you agree.",
+    in_report="adverse",
 )
 UNPROVEN_TIME = Code(
     "time-not-proven",
@@ -262,15 +268,24 @@ def name_is_expected(review: Review) -> Iterator[Reason]:
 
 
 def approvers_agree(review: Review) -> Iterator[Reason]:
-    """No approver has refused, and enough of them have signed off."""
+    """No trusted signer has refused, and enough approvers have signed off."""
     for item in review.standings.endorsements:
         if item.counts and (said := item.refusal):
             text = f"{said.person}, {said.role}, refused this release: {said.reason}"
-            yield REFUSED(text, item.digest)
+            yield REFUSED(text, item.digest, REFUSED.remedy.replace("DIGEST", item.digest[:12]))
     count, required = len(review.standings.approvers), review.policy.approvals.required
     if count < required:
         wanted = plural(required, "distinct approver")
         yield UNAPPROVED(f"{count} of the {wanted} that the policy requires signed off.")
+
+
+def bad_news_stays(review: Review) -> Iterator[Reason]:
+    """What another passport holds against these weights denies. What was taken back is shown."""
+    yield from review.case.elsewhere
+    for dropped in review.passport.predicate.dropped:
+        yield TAKEN_BACK(
+            f"The signer took back {dropped.file} ({dropped.summary}), saying: {dropped.reason}"
+        )
 
 
 def judged_after_signing(review: Review) -> Iterator[Reason]:
@@ -370,6 +385,7 @@ RULES: Sequence[Callable[[Review], Iterator[Reason]]] = (
     exclusions_hide_no_code,
     name_is_expected,
     approvers_agree,
+    bad_news_stays,
     judged_after_signing,
     unchecked_claims_are_noted,
     time_is_proven,
@@ -393,6 +409,8 @@ def _missing(kind: str, judged: Sequence[Judged], policy: Policy, limit: str = "
     elif counted:
         message += " What is there is only recorded."
         remedy = f"Set a threshold for {kind} in the policy, and one that can be missed."
+    elif any(piece.item.standing == "outdated" for piece in present):
+        message += " What is there was carried over, and no digest ties it to the model as it is."
     elif present:
         message += " What is there comes from a signer who may not vouch for it."
         remedy = "Have a signer whom the policy trusts for this kind endorse it."

@@ -9,6 +9,7 @@ from attest.core.common.base import Digest, Frozen, Time, added
 from attest.core.formats.statement import (
     Carried,
     EvidenceEntry,
+    Lift,
     Refusal,
     SignOff,
     Statement,
@@ -18,15 +19,16 @@ from attest.core.formats.statement import (
 
 ENDORSEMENT_TYPE = "urn:attest:endorsement:v1"
 _SAYS_NO = re.compile(
-    r"\W*(?:(?:I|we) (?:(?:do ?n[o'\u2019]t|can ?not|will not) (?:approve|accept|sign)"
-    r"|refuse|reject)\b|(?:not approved|refused|rejected|denied|declined|no[- ]go|approval withheld"
-    r"|do ?n[o'\u2019]t (?:approve|release|deploy|ship)(?: this| it)?)\s*(?:[.:;,!]|$))",
+    r"\W*(?:(?:I|we) )?(?:(?:not|do ?n[o'\u2019]t|can ?not|can't|will not|won't|never)\b"
+    r"|(?:refuse|reject)\b|no[- ](?:go|approval|sign-off)\b|(?:un|dis)approved\b"
+    r"|(?:approval )?(?:refused|rejected|denied|declined|withheld|blocked|no)"
+    r"(?:\s*(?:[.:;,!(]|- |$)| (?:for|until|pending|because|due)\b))",
     re.IGNORECASE,
 )
 
 
 def says_no(scope: str) -> bool:
-    """Whether a sign-off opens with a plain refusal. Any other wording is for people to read."""
+    """Whether a sign-off opens with a no, and not with what is approved."""
     return bool(_SAYS_NO.match(" ".join(scope.split())))
 
 
@@ -43,19 +45,24 @@ class EndorsementPredicate(Frozen):
     waiver: Waiver | None = None
     # A field of its own, so that a verifier which does not know it stops, and counts no approval.
     refusal: Refusal | None = added(None)
+    lift: Lift | None = added(None)
+    # The passport's endorsements that no other named yet. Each names those before it in turn.
+    after: tuple[Digest, ...] = added(())
 
     @model_validator(mode="after")
     def _carries_one_thing(self) -> Self:
-        carried = map(bool, (self.evidence, self.sign_off, self.waiver, self.refusal))
+        carried = map(bool, (self.evidence, self.sign_off, self.waiver, self.refusal, self.lift))
         if sum(carried) != 1 or (self.supersedes and not self.evidence):
-            raise ValueError("an endorsement carries evidence, a sign-off, a refusal or a waiver")
+            raise ValueError(
+                "an endorsement carries one of evidence, sign-off, refusal, lift, waiver"
+            )
         return self
 
     @property
     def carries(self) -> Carried:
-        """Which of the four things it holds."""
-        if self.refusal:
-            return "refusal"
+        """Which of the five things it holds."""
+        if self.refusal or self.lift:
+            return "refusal" if self.refusal else "lift"
         return "waiver" if self.waiver else "sign-off" if self.sign_off else "evidence"
 
 

@@ -6,7 +6,9 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from attest.core.common.base import Digest, Frozen, Text, Time, added
-from attest.core.common.text import utc
+from attest.core.common.text import fold, utc
+
+SHORTEST_PREFIX = 8
 
 Role = Literal["release", "evidence", "approver", "waiver", "planner"]
 
@@ -25,6 +27,13 @@ class Signer(Frozen):
     name: str | None = None
     roles: tuple[Role, ...] = ()
     repository: str | None = added(None)
+
+    def is_same_as(self, other: "Signer") -> bool:
+        """Whether two signers are one person: by credential, or by the name in the policy."""
+        if self.name and other.name:
+            return fold(self.name) == fold(other.name)
+        credential = {"key", "identity", "issuer", "repository"}
+        return self.model_dump(include=credential) == other.model_dump(include=credential)
 
     @property
     def label(self) -> str:
@@ -79,6 +88,12 @@ class EmbeddedCheck:
 def bare_digest(value: object) -> object:
     """A digest as people paste it, in lower case and without `sha256:`."""
     return value.strip().lower().removeprefix("sha256:") if isinstance(value, str) else value
+
+
+def names_digest(given: str, digest: str) -> bool:
+    """Whether what a user typed is the start of this digest, and long enough to mean it."""
+    prefix = str(bare_digest(given))
+    return len(prefix) >= SHORTEST_PREFIX and digest.startswith(prefix)
 
 
 _Digest = Annotated[Digest, BeforeValidator(bare_digest)]

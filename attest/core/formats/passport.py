@@ -1,15 +1,16 @@
 """A passport in memory: what was signed, and nothing that a verifier concluded from it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from attest.core.common import limits
 from attest.core.common.codes import Code
 from attest.core.formats.endorsement import EndorsementPredicate
 from attest.core.formats.identity import Signer, SigningTime
 from attest.core.formats.manifest import HashStates, Hidden, Manifest
 from attest.core.formats.run import Run
-from attest.core.formats.statement import EvidenceEntry, PassportPredicate
+from attest.core.formats.statement import CarriedEndorsement, EvidenceEntry, PassportPredicate
 
 DAMAGED = Code(
     "passport-changed",
@@ -38,6 +39,8 @@ class Endorsement:
     signer: Signer
     time: SigningTime
     evidence: tuple[SignedEvidence, ...] = ()
+    # Set if it was made for a passport that this one replaced.
+    carried: CarriedEndorsement | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,8 +67,24 @@ class Passport:
         later = [piece for endorsement in self.endorsements for piece in endorsement.evidence]
         return [*self.evidence, *later]
 
+    def newest_endorsements(self) -> tuple[str, ...]:
+        """The digests that a new endorsement must name, so that deleting any before it shows."""
+        own = [endorsement for endorsement in self.endorsements if not endorsement.carried]
+        named = {digest for endorsement in own for digest in endorsement.predicate.after}
+        return tuple(sorted({endorsement.digest for endorsement in own} - named))
+
     def lineage(self) -> tuple[str, ...]:
         """What a child of this passport descends from, besides the passport itself."""
         line = (self.model_digest, self.signer.key, self.predicate.parent)
         digests = (one for one in line if one and re.fullmatch("[0-9a-f]{64}", one))
         return tuple(dict.fromkeys((*digests, *self.predicate.ancestors)))
+
+
+def check_room(passport: Passport, pieces: Sequence[SignedEvidence] = (), adding: int = 0) -> None:
+    """Raise unless a verifier would open the passport, with these pieces and more endorsements."""
+    endorsements = len(passport.endorsements) + adding
+    limits.check_count("The passport", endorsements, limits.ENDORSEMENTS, "endorsements")
+    evidence = [*passport.all_evidence(), *pieces]
+    limits.check_count("The passport", len(evidence), limits.EVIDENCE_FILES, "pieces of evidence")
+    size = sum(len(piece.record) for piece in evidence)
+    limits.check_size("The size of all records", size, limits.ALL_RECORDS_BYTES)

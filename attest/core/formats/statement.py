@@ -20,7 +20,7 @@ from attest.core.formats.release import Offer, Release
 STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
 PASSPORT_TYPE = "urn:attest:passport:v1"
 
-Carried = Literal["evidence", "sign-off", "waiver", "refusal"]
+Carried = Literal["evidence", "sign-off", "waiver", "refusal", "lift"]
 
 TOO_NEW = Code(
     "passport-too-new",
@@ -49,6 +49,18 @@ class Subject(Frozen):
     digest: Sha256
 
 
+class Earlier(Frozen):
+    """The replaced passport in which a piece of evidence was first signed."""
+
+    passport: Digest
+    signed_at: Time
+    # `other-files`: these weights, before another of the model's files changed.
+    # `other-model`: it was signed for a model that differs, and is offered again for this one.
+    about: Literal["this-model", "other-files", "other-model"]
+    # The records that it superseded there, as one of the releaser's own endorsements.
+    supersedes: tuple[Digest, ...] = ()
+
+
 class EvidenceEntry(Offer):
     """One piece of evidence in a statement: the digests of its record and of its original."""
 
@@ -58,6 +70,25 @@ class EvidenceEntry(Offer):
     original: Digest
     # The attachment that tells of the `attest run` which wrote this report.
     run: Digest | None = added(None)
+    earlier: Earlier | None = added(None)
+
+
+class Dropped(Frozen):
+    """A report that the signer took back from a replaced passport, and why."""
+
+    file: str
+    kind: str
+    record: Digest
+    summary: str
+    reason: Text
+
+
+class CarriedEndorsement(Frozen):
+    """An endorsement of a replaced passport, which this one keeps."""
+
+    digest: Digest
+    # Whether it is by that passport's own signer, whose key a verifier may no longer list.
+    by_releaser: bool
 
 
 class Attachments(Frozen):
@@ -80,6 +111,8 @@ class PassportPredicate(Frozen):
     parent: Digest | None = None
     # The model digests, key fingerprints and further passport digests that it descends from.
     ancestors: tuple[Digest, ...] = added(())
+    carried: tuple[CarriedEndorsement, ...] = added(())
+    dropped: tuple[Dropped, ...] = added(())
 
 
 class SignOff(Frozen):
@@ -96,6 +129,13 @@ class Refusal(Frozen):
     person: Text
     role: Text
     reason: Text
+
+
+class Lift(Frozen):
+    """Ends the refusal that has this digest, if both have the same signer."""
+
+    refusal: Digest
+    reason: str | None = None
 
 
 class Waiver(Frozen):

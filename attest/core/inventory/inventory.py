@@ -79,6 +79,15 @@ class Inventory:
         both = (*self.deciding.items(), *other.deciding.items())
         return sorted({path for path, digest in both if digest not in shared})
 
+    def shares_weights(self, other: "Inventory") -> bool:
+        """Whether one model holds all the other's weights, whatever became of its other files."""
+        own, others = (
+            {model.files[path].sha256 for path in model.weights} for model in (self, other)
+        )
+        return not self.differs_from(other) or (
+            bool(own and others) and (own <= others or others <= own)
+        )
+
     @cached_property
     def by_digest(self) -> Mapping[str, list[str]]:
         """The paths under which each digest is signed."""

@@ -165,6 +165,8 @@ def _endorsement(endorsement: EndorsementItem) -> str:
         statement = f"{sign_off.person}, {sign_off.role}: {sign_off.scope}. "
     elif refusal := endorsement.refusal:
         statement = f"{refusal.person}, {refusal.role}, refused: {refusal.reason}. "
+    elif lift := endorsement.lift:
+        statement = f"Lifts the refusal {lift.refusal}. {lift.reason or 'No reason is given.'} "
     elif waiver := endorsement.waiver:
         statement = f"{waiver.message} Until {waiver.expires.isoformat()}: {waiver.justification} "
     standing = "Counts." if endorsement.counts else f"Does not count. {endorsement.note}"

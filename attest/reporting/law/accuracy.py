@@ -79,7 +79,7 @@ def _compare(
     counts = bearing(item)
     # As with any failure, a supplier who may not vouch can still speak against the release.
     can_refute = counts in ("supports", "stale") or (
-        item.standing == "not-permitted" and not item.reasons
+        item.standing in ("not-permitted", "outdated") and not item.reasons
     )
     return Comparison(
         declared=figure,

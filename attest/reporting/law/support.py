@@ -35,7 +35,7 @@ def bearing(item: Item, incomplete: Collection[str] = ()) -> Bearing:
         return "not-counted"
     if item.verdict == "fail":
         return "adverse"
-    if item.standing in ("not-permitted", "superseded"):
+    if item.standing in ("not-permitted", "outdated", "superseded"):
         return "not-counted"
     if item.verdict == "inconclusive":
         only_old = all(reason.code == STALE.name for reason in item.reasons)

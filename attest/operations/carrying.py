@@ -1,0 +1,274 @@
+"""What `sign --force` takes over from the passport that it replaces, so that bad news stays."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from pathlib import Path, PurePath
+
+from attest.authentic.reading import read_passport
+from attest.authentic.trusted import Trust
+from attest.core.common import limits
+from attest.core.common.codes import Code, Reason, encodable
+from attest.core.common.errors import AttestError, InputError
+from attest.core.common.text import plural, some
+from attest.core.decision.assessing import as_baseline
+from attest.core.decision.binding import bind
+from attest.core.decision.case import Case
+from attest.core.decision.judging import REUSED, judge
+from attest.core.evidence.policy import Policy
+from attest.core.evidence.record import Context
+from attest.core.formats.identity import Signer, names_digest
+from attest.core.formats.passport import Endorsement, Passport, SignedEvidence
+from attest.core.formats.release import Offer
+from attest.core.formats.statement import CarriedEndorsement, Dropped, Earlier
+from attest.core.inventory.inventory import Inventory
+from attest.disk.passport_layout import BUNDLE, ENDORSEMENTS, SUMS
+from attest.operations.nearby import is_own_scan
+from attest.readers.evidence_files import EvidenceFile
+from attest.sources.local import Local
+
+CARRIED = Code(
+    "carried-forward", "note", "The passport that `--force` replaced is for the same weights."
+)
+EVIDENCE_DROPPED = Code(
+    "evidence-dropped",
+    "note",
+    "The passport that `--force` replaces has sign-offs or waivers, or is for other weights. The "
+    "new one leaves that behind.",
+)
+# These speak for a release, and were given for the passport as it was.
+_LEFT_BEHIND = ("sign-off", "waiver")
+
+
+@dataclass(frozen=True)
+class Legacy:
+    """What a new passport holds, once the one that it replaces has been taken into account."""
+
+    pieces: Sequence[EvidenceFile]
+    endorsements: tuple[Endorsement, ...] = ()
+    # The files of those endorsements, by their paths in a passport.
+    files: dict[str, bytes | Path] = field(default_factory=dict)
+    dropped: tuple[Dropped, ...] = ()
+    parent: str | None = None
+    ancestors: tuple[str, ...] = ()
+    notes: Sequence[Reason] = ()
+
+
+@dataclass(frozen=True)
+class Replacement:
+    """A new passport that is about to take the place of the one in `folder`."""
+
+    folder: Path
+    model: Inventory
+    signer: Signer
+    trust: Trust
+    policy: Policy
+    at: datetime
+
+    def legacy(
+        self, offered: Sequence[EvidenceFile], drop: Sequence[str], reason: str, rescanned: bool
+    ) -> Legacy:
+        """Join the offered evidence with what stays. `drop` names the reports that do not."""
+        old = self._open()
+        if old is None or not self.model.shares_weights(old.inventory):
+            _picked(drop, [])
+            if old is None:
+                return Legacy(offered)
+            return Legacy(
+                self._check_reuse(offered, old), notes=[*_left_behind(old.passport, False)]
+            )
+
+        earlier = {piece.evidence.entry.record: piece for piece in self._own_evidence(old)}
+        pieces = [
+            _offered_again(piece, earlier.pop(piece.evidence.entry.record, None))
+            for piece in self._check_reuse(offered, old)
+        ]
+        kept = [piece for piece in earlier.values() if not _is_renewed(piece, offered, rescanned)]
+        taken = _picked(drop, kept)
+        kept = [piece for piece in kept if piece not in taken]
+        endorsements = tuple(self._endorsements(old.passport))
+        predicate, notes = old.passport.predicate, [*_left_behind(old.passport, True)]
+        names = [piece.evidence.entry.file for piece in kept]
+        names += [plural(len(endorsements), "endorsement")] * bool(endorsements)
+        if names:
+            text = (
+                f"Carried forward from the passport by {old.passport.signer.label}: {some(names)}."
+            )
+            notes.append(CARRIED(f"{text} To take back a report, pass --drop FILE --reason TEXT."))
+        return Legacy(
+            pieces=[*pieces, *kept],
+            endorsements=endorsements,
+            files=self._files(old.passport, endorsements),
+            dropped=(*predicate.dropped, *(self._dropped(piece, reason) for piece in taken)),
+            parent=predicate.parent,
+            ancestors=predicate.ancestors,
+            notes=notes,
+        )
+
+    def _open(self) -> Case | None:
+        """The passport to be replaced. One that is damaged may have lost its bad news."""
+        if not (self.folder / BUNDLE).exists():
+            return None
+        source, check = Local(self.folder, "the passport"), self.trust.check
+        try:
+            return Case(
+                read_passport(source, check, check, allow_withheld=True, objection=lambda _: None)
+            )
+        except AttestError as error:
+            if (self.folder / SUMS).is_file():
+                sums = source.read(SUMS, limits.LISTING_BYTES)
+                digests = (self.model.files[path].sha256 for path in self.model.weights)
+                if not any(digest.encode() in sums for digest in digests):
+                    return None
+            raise InputError(
+                f"{self.folder} cannot be carried forward: {error.reasons[0].message}",
+                "Restore it from a copy. If there is none, move that folder away, and sign again "
+                "with all its evidence.",
+            ) from None
+
+    def _check_reuse(self, offered: Sequence[EvidenceFile], old: Case) -> list[EvidenceFile]:
+        """Mark each report that the replaced passport held for a model that differs."""
+        baseline = as_baseline(old, self.model, self.policy, self.at)
+        if not baseline.changed:
+            return list(offered)
+        context = Context(self.policy, self.model, baseline=baseline)
+        mark = Earlier(
+            passport=old.passport.digest, signed_at=old.passport.time.claimed, about="other-model"
+        )
+        return [
+            _with(piece, earlier=mark)
+            if any(
+                r.code == REUSED.name for r in judge(piece.evidence, context, self.at).item.reasons
+            )
+            else piece
+            for piece in offered
+        ]
+
+    def _is_own(self, endorsement: Endorsement, old: Passport) -> bool:
+        """Whether it is evidence that a releaser added, and so is the signer's to take back."""
+        is_by_releaser = any(map(endorsement.signer.is_same_as, (old.signer, self.signer)))
+        return bool(endorsement.evidence) and is_by_releaser and not endorsement.carried
+
+    def _own_evidence(self, old: Case) -> Iterator[EvidenceFile]:
+        passport = old.passport
+        first = Earlier(
+            passport=passport.digest, signed_at=passport.time.claimed, about="this-model"
+        )
+        for piece in passport.evidence:
+            yield self._carried(piece, old, piece.entry.earlier or first, "")
+        for later in passport.endorsements:
+            said = {"signed_at": later.time.claimed, "supersedes": later.predicate.supersedes}
+            for piece in later.evidence if self._is_own(later, passport) else ():
+                place = f"{ENDORSEMENTS}/{later.digest}"
+                yield self._carried(piece, old, first.model_copy(update=said), place)
+
+    def _carried(
+        self, piece: SignedEvidence, old: Case, first: Earlier, place: str
+    ) -> EvidenceFile:
+        evidence, release = old.evidence(piece), old.passport.predicate.release
+        fitted, fits = (
+            bind(evidence.record, model, evidence.run).status != "mismatch"
+            for model in (old.inventory, self.model)
+        )
+        if self.model.differs_from(old.inventory) or (fitted and not fits):
+            first = first.model_copy(update={"about": "other-files"})
+        # The names that the signer declared go with the reports that needed them.
+        names = (*piece.entry.aliases, *release.aliases, *filter(None, [release.name]))
+        aliases = tuple(dict.fromkeys(names)) if evidence.record.named_model else ()
+        original = self.folder / place / "evidence" / piece.entry.original
+        return _with(EvidenceFile(evidence, piece.record, original), earlier=first, aliases=aliases)
+
+    def _endorsements(self, old: Passport) -> Iterator[Endorsement]:
+        """Refusals, what lifts them, and others' reports: a verifier's policy may fail any one."""
+        for later in old.endorsements:
+            if later.predicate.carries not in _LEFT_BEHIND and not self._is_own(later, old):
+                by_releaser = later.signer.is_same_as(old.signer) and not later.evidence
+                carried = CarriedEndorsement(digest=later.digest, by_releaser=by_releaser)
+                yield replace(later, carried=later.carried or carried)
+
+    def _files(self, old: Passport, endorsements: Sequence[Endorsement]) -> dict[str, bytes | Path]:
+        folders = tuple(f"{ENDORSEMENTS}/{endorsement.digest}/" for endorsement in endorsements)
+        paths = {name: self.folder / name for name in old.parts if name.startswith(folders)}
+        # A part is checked against the digest in its name as it is copied. A bundle has none.
+        return {
+            name: path.read_bytes() if path.name == BUNDLE else path for name, path in paths.items()
+        }
+
+    def _dropped(self, piece: EvidenceFile, reason: str) -> Dropped:
+        entry, item = (
+            piece.evidence.entry,
+            judge(piece.evidence, Context(self.policy), self.at).item,
+        )
+        return Dropped(
+            file=entry.file,
+            kind=entry.kind,
+            record=entry.record,
+            summary=item.summary,
+            reason=encodable(reason),
+        )
+
+
+def _with(piece: EvidenceFile, **changes: object) -> EvidenceFile:
+    entry = piece.evidence.entry.model_copy(update=changes)
+    return replace(piece, evidence=replace(piece.evidence, entry=entry))
+
+
+def _offered_again(piece: EvidenceFile, carried: EvidenceFile | None) -> EvidenceFile:
+    """A report that was signed before keeps its date and its run, unless it has been run anew."""
+    if carried is None:
+        return piece
+    new, old = piece.evidence.entry, carried.evidence.entry
+    if old.earlier is None or new.run not in (None, old.run):
+        return piece
+    if old.earlier.about == "other-files":  # It is now offered for the model as it is.
+        reused = new.earlier or (piece.evidence.record.figures() and not new.run)
+        about = "other-model" if reused else "this-model"
+        return _with(piece, earlier=old.earlier.model_copy(update={"about": about}))
+    said = {name: getattr(new, name) for name in Offer.model_fields}
+    said["aliases"] = tuple(dict.fromkeys((*new.aliases, *old.aliases)))
+    return _with(carried if old.run and not new.run else piece, earlier=old.earlier, **said)
+
+
+def _is_renewed(piece: EvidenceFile, offered: Sequence[EvidenceFile], rescanned: bool) -> bool:
+    """Whether something newer takes its place: our own scan, or a document or SBOM of its name."""
+    entry, record = piece.evidence.entry, piece.evidence.record
+    if record.measures:
+        return rescanned and is_own_scan(record)
+    places = ((new.evidence.entry.kind, new.evidence.entry.file) for new in offered)
+    return (entry.kind, entry.file) in places
+
+
+def _picked(drop: Sequence[str], kept: Sequence[EvidenceFile]) -> list[EvidenceFile]:
+    """The reports that --drop names, each by its file's name or by its record's digest."""
+    picked: dict[str, EvidenceFile] = {}
+    for wanted in drop:
+        found = {
+            entry.record: piece
+            for piece in kept
+            if (entry := piece.evidence.entry).file == encodable(PurePath(wanted).name)
+            or names_digest(wanted, entry.record)
+        }
+        if not found:
+            entries = [piece.evidence.entry for piece in kept]
+            known = some([f"{entry.file} ({entry.record[:12]})" for entry in entries], 10)
+            raise InputError(
+                f"--drop {wanted} names none of your own reports that would be carried forward: "
+                f"{known or 'there are none'}.",
+                "Name one of those. Leave a report out of --evidence and attest.toml to drop it. "
+                "Another signer's report can only be waived.",
+            )
+        picked |= found
+    return list(picked.values())
+
+
+def _left_behind(old: Passport, same_weights: bool) -> Iterator[Reason]:
+    counts = Counter[str](endorsement.predicate.carries for endorsement in old.endorsements)
+    kinds = [*_LEFT_BEHIND]
+    if not same_weights:
+        counts["report"] = len(old.all_evidence())
+        counts["parent"] = bool(old.predicate.parent)
+        kinds += ["refusal", "report", "parent"]
+    if left := [plural(counts[kind], kind) for kind in kinds if counts[kind]]:
+        why = "" if same_weights else ", which is for other weights"
+        yield EVIDENCE_DROPPED(f"Left with the earlier passport{why}: {', '.join(left)}.")

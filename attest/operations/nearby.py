@@ -1,0 +1,81 @@
+"""Other passports of the same weights: the bad news that they hold and this one lacks."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from attest.authentic.trusted import Trust
+from attest.core.common.codes import Code, Reason
+from attest.core.common.errors import AttestError
+from attest.core.decision.assessing import assess
+from attest.core.decision.case import Case
+from attest.core.evidence.policy import Policy
+from attest.core.evidence.record import Record
+from attest.core.evidence.registry import SCAN
+from attest.passports.locating import as_passport
+from attest.passports.opening import open_case, with_embedded
+from attest.sources.source import Source
+
+REFUSAL_ELSEWHERE = Code(
+    "refusal-elsewhere",
+    "deny",
+    "A trusted signer refused these weights in another passport that lies nearby.",
+    "Answer the refusal. Its signer ends it with `attest endorse --passport PATH --lift DIGEST`.",
+    waivable=False,
+)
+FAILURE_ELSEWHERE = Code(
+    "failure-elsewhere",
+    "deny",
+    "Another passport of these weights holds a trusted signer's failing report, which this one "
+    "lacks.",
+    "Fix what failed, or have this reason waived.",
+)
+_MOST_PASSPORTS = 20
+
+
+def is_own_scan(record: Record) -> bool:
+    """Whether attest made this scan. A fresh one finds again whatever is still there."""
+    return record.kind == SCAN and record.producer == "attest"
+
+
+def adverse_elsewhere(
+    case: Case, places: Sequence[Source], trust: Trust, policy: Policy, at: datetime
+) -> Iterator[Reason]:
+    """Trusted refusals and failures of these weights, which another passport has and this lacks."""
+    passport = case.passport
+    known = {piece.entry.record for piece in passport.all_evidence()}
+    known.update(said.digest for said in passport.endorsements)
+    known.update(dropped.record for dropped in passport.predicate.dropped)
+    rescanned = any(is_own_scan(case.evidence(piece).record) for piece in passport.evidence)
+    # The newest comes first, since it may have settled what an older one holds.
+    for place in reversed(places[-_MOST_PASSPORTS:]):
+        try:
+            other = open_case(as_passport(place), trust.check, trust.check, allow_withheld=True)
+        except AttestError:
+            continue  # This is not the passport being verified, so a fault in it is no error.
+        if not case.inventory.shares_weights(other.inventory):
+            continue
+        assessment = assess(with_embedded(other, trust), policy, at)
+        for item in assessment.endorsements:
+            if item.counts and item.refusal and item.digest not in known:
+                text = f"{item.signer.label} refused these weights: {item.refusal.reason}"
+                remedy = REFUSAL_ELSEWHERE.remedy.replace("DIGEST", item.digest[:12])
+                yield REFUSAL_ELSEWHERE(text, item.digest, remedy).about(
+                    "Another passport", place.label
+                )
+        known.update(item.digest for item in assessment.endorsements)
+        known.update(dropped.record for dropped in other.passport.predicate.dropped)
+        for judged in assessment.judged:
+            record, is_endorsed = judged.item.canonical_sha256, bool(judged.item.endorsement)
+            trusted = (
+                judged.item.standing != "untrusted" if is_endorsed else other.passport.signer.roles
+            )
+            replaced = rescanned and not is_endorsed and is_own_scan(judged.record)
+            if record in known or not trusted or replaced or judged.item.binding == "mismatch":
+                continue
+            failures = (
+                r for r in assessment.reasons if r.evidence == record and r.effect == "fail"
+            )
+            if failure := next(failures, None):
+                known.add(record)
+                text = f"It holds a failing {judged.item.kind} report, {failure.message}"
+                yield FAILURE_ELSEWHERE(text, record).about("Another passport", place.label)
