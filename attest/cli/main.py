@@ -31,7 +31,7 @@ COMMANDS = {
     "status": "list every release below a folder or URL, without checking weights",
     "report": "verify, then write an audit report",
     "show": "print a passport without verifying it",
-    "endorse": "add later evidence, a sign-off, a refusal or a waiver to a passport",
+    "endorse": "add later evidence, a sign-off, a refusal or a waiver, or lift a refusal",
     "diff": "show what changed between two releases",
     "plan": "write and approve a reward plan, or draft the next one",
     "probe": "test a verifier function and write the evidence",

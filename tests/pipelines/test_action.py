@@ -105,7 +105,7 @@ def test_an_expected_digest_stops_another_release(ws):
 def test_a_stage_that_would_deny_stops_the_signing(ws):
     job = run_action(ws.root, command="sign", model="model", signing_key=ws.key, stage="prod")
     assert (job.code, job.outputs["decision"]) == (1, "denied")
-    assert "model-scan" in job.summary and not ws.passport.exists()
+    assert "reward-validity" in job.summary and not ws.passport.exists()
 
 
 def test_no_script_holds_an_expression_and_every_input_is_used():
@@ -169,6 +169,8 @@ def test_hostile_text_stays_text_in_the_log_the_summary_and_the_outputs(ws):
         ({"command": "show"}, "not sign, verify or pull"),
         ({"command": HOSTILE}, "not sign, verify or pull"),
         ({"model": ""}, "model is empty"),
+        ({"policy": ""}, "policy is empty"),
+        ({"expect_digest": ""}, "expect-digest is empty"),
         ({"install": HOSTILE}, "install is neither"),
         ({"allow_withheld": HOSTILE}, "allow-withheld is neither"),
         ({"command": "sign"}, "not public-key"),
@@ -189,12 +191,11 @@ def test_an_input_that_cannot_be_honoured_fails_the_step(ws, inputs, cause):
 @pytest.mark.parametrize(
     ("inputs", "extras"),
     [
-        ({"scan": False}, ""),
-        ({"scan": True}, "[scan]"),
-        ({"scan": True, "signing_key": "pkcs11:token=a"}, "[scan,pkcs11]"),
-        ({"signing_key": "hashivault://release"}, "[stores]"),
-        ({"baseline": "models:/tiny@champion"}, "[stores]"),
-        ({"baseline": "none", "passport": "papers/1"}, ""),
+        ({}, "[scan]"),
+        ({"signing_key": "pkcs11:token=a"}, "[scan,pkcs11]"),
+        ({"signing_key": "hashivault://release"}, "[scan,stores]"),
+        ({"baseline": "models:/tiny@champion"}, "[scan,stores]"),
+        ({"baseline": "none", "passport": "papers/1"}, "[scan]"),
     ],
 )
 def test_it_installs_itself_from_its_own_path_with_the_extras_needed(ws, recorder, inputs, extras):
