@@ -19,6 +19,7 @@ from attest.models.content_types import type_of
 from attest.models.hashed import HashedModel
 from attest.scanning import formats
 from attest.scanning.examiner import HEAD_BYTES, Examiner, Seen
+from attest.scanning.formats import appended, templates
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 EXAMINERS = (
     *("safetensors", "indexes", "pickles", "archives", "skops", "gguf", "onnx", "keras"),
     *("tensorflow", "templates", "configuration", "yaml_tags", "scripts", "boosters"),
+    "appended",
 )
 # The type alone says that these are code, so there is nothing to look for.
 ALL_CODE: dict[FileType, str] = {"python": "Python source", "native": "machine code"}
@@ -60,14 +62,21 @@ class Examination:
         _check_time(self.deadline)
         stream.seek(0)
         head = stream.read(HEAD_BYTES)
-        if head.startswith(_APPLE_DOUBLE) and name.rpartition("/")[2].startswith("._"):
+        is_fork = head.startswith(_APPLE_DOUBLE) and name.rpartition("/")[2].startswith("._")
+        if is_fork and not appended.ends_in_zip(stream):
+            # Its name is that of another file, so only its content says what it is. A loader of
+            # templates, though, reads the header as text.
+            name = name if templates.is_named(name) else ""
+            file_type = type_of("", stream)
             self.examiners.add(TYPE_CHECK)
-            return
         claimants = [
             label for label, examiner in _examiners().items() if examiner.claims(name, head)
         ]
         if runs_code(file_type) and _READERS.get(file_type, _PACKED).isdisjoint(claimants):
             self.seen.unread.append(f"holds {file_type} content in a form that no examiner reads")
+        # To reach the end of each member, a compressed archive would be expanded again and again.
+        if (is_fork or not self._depth) and appended.is_found(name, head, stream):
+            claimants.append("appended")
         self.examiners.update(claimants)
         for label in claimants:
             try:

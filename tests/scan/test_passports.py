@@ -7,6 +7,8 @@ import pytest
 
 import attest
 from attest.core.evidence.kinds.model_scan.report import RULES_VERSION
+from attest.scanning import examining, model
+from attest.scanning.formats import values
 from tests.scan.builders import PLAIN, record, scan
 from tests.support import UNSAFE_PICKLE, cli, safetensors
 
@@ -102,3 +104,20 @@ def test_scan_names_the_policy_that_it_judged_under(ws):
     assert (
         "strict.toml" in cli("scan", ws.model, "--out", ws.root / "s.json", "--policy", policy).out
     )
+
+
+def test_a_scan_under_the_last_rules_keeps_its_verdict_until_a_new_one_finds_more(ws, monkeypatch):
+    ws.write("model/settings.json", {"start": "mine.hooks.Start"})
+    with monkeypatch.context() as earlier:
+        earlier.setattr(model, "RULES_VERSION", RULES_VERSION - 1)
+        earlier.setattr(values, "judge", lambda *_: None)
+        earlier.setattr(examining, "catches_canaries", lambda _: True)
+        ws.sign("--scan", "--no-reward-training", evidence=[])
+    ran = ws.verify()
+    (item,) = ran.json["evidence"]
+    assert ran.code == 0 and [warning["code"] for warning in item["warnings"]] == ["scan-rules-old"]
+    scan(ws)
+    ws.endorse("--evidence", ws.root / "scan.json", "--supersedes", item["canonical_sha256"])
+    assert ws.verify().codes == ["scan-import-unlisted"]
+    ran = ws.verify(policy='[model-scan]\nallow_imports = ["mine.hooks:Start"]')
+    assert ran.code == 0 and "scan-rules-old" not in ran.text

@@ -1,16 +1,20 @@
-"""JSON configuration, read as loaders read it: with NaN, escapes and repeated keys."""
+"""Telling text and JSON by content, and reading JSON as loaders do: with NaN and repeated keys."""
 
 import json
 import re
 from collections.abc import Iterator
 from typing import IO, Any
 
+from attest.core.formats.manifest import suffix_of
 from attest.scanning.examiner import Seen, base_name, note
 
 LARGEST = 16 << 20
 # Loaders find configuration by its name. A large file with another name is data.
 _CONFIGURATION = re.compile(r"config|chat_template|model_index|^modules\.json|^model\.json")
-_ESCAPED_LETTER = re.compile(rb"\\u00([4-7][0-9a-fA-F])")
+_ESCAPED_LETTER = re.compile(rb"\\u00(2[eE]|3[0-9aA]|[4-7][0-9a-fA-F])")
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a]")
+_OPENING = re.compile(r'\s*+(\Z|\{\s*+("|\Z)|\[\s*+([\[{"]|[\w.+-]*+\s*+(,|\Z)))')
+_SECOND_DOCUMENT = re.compile(r"\}\r?\n\{")
 
 
 class Object(dict[str, Any]):
@@ -21,6 +25,28 @@ class Object(dict[str, Any]):
     def __init__(self, pairs: list[tuple[str, Any]]) -> None:
         super().__init__(pairs)
         self.pairs = pairs if len(pairs) > len(self) else self.items()
+
+
+def _start(head: bytes) -> str:
+    return head.decode(json.detect_encoding(head), "replace")
+
+
+def is_text(head: bytes) -> bool:
+    """Whether a file that starts with `head` is text."""
+    return bool(head) and not _CONTROL.search(_start(head))
+
+
+def is_json(name: str, head: bytes) -> bool:
+    """Whether it is named as JSON, or starts as one document of JSON may."""
+    if suffix_of(name) == ".json":
+        return True
+    start = _start(head)
+    return bool(_OPENING.match(start)) and is_text(head) and not _SECOND_DOCUMENT.search(start)
+
+
+def unescaped(data: bytes) -> bytes:
+    """JSON in any encoding as ASCII, as far as names go. It is for searching, not for parsing."""
+    return _ESCAPED_LETTER.sub(lambda escape: bytes([int(escape[1], 16)]), data.replace(b"\0", b""))
 
 
 def parse(data: bytes | str) -> object:
@@ -34,16 +60,12 @@ def load(name: str, stream: IO[bytes], keys: re.Pattern[bytes], seen: Seen) -> o
     A file that is named as configuration, and is too large or not valid, is noted as unread.
     """
     data = stream.read(LARGEST + 1)
-    named = _CONFIGURATION.search(base_name(name))
+    named = suffix_of(name) == ".json" and _CONFIGURATION.search(base_name(name))
     if len(data) > LARGEST:
         if named:
             note(seen.unread, f"is configuration of more than {LARGEST >> 20} MiB")
         return None
-    # Without its zero bytes, a key in UTF-16 or UTF-32 is the key in ASCII.
-    plain = _ESCAPED_LETTER.sub(
-        lambda escape: bytes([int(escape[1], 16)]), data.replace(b"\0", b"")
-    )
-    if not keys.search(plain):
+    if not keys.search(unescaped(data)):
         return None
     try:
         return parse(data)

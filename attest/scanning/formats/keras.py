@@ -2,7 +2,8 @@
 
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import IO, Any
 
 from attest.core.common.optional import install_hint
@@ -20,9 +21,11 @@ from attest.scanning.examiner import (
 )
 from attest.scanning.formats import documents, protobuf, tensorflow_operators
 from attest.scanning.formats.documents import Object
+from attest.scanning.formats.settings import Setting
 from attest.scanning.formats.streams import Window
 
 _HDF5 = b"\x89HDF\r\n\x1a\n"
+_SUFFIXES = (".keras", ".h5", ".hdf5")
 _KEYS = re.compile(rb'"class_name"\s*:')
 _METADATA: protobuf.Schema = {"Metadata": {1: ("nodes", "Node")}, "Node": {5: ("metadata", "text")}}
 
@@ -46,9 +49,9 @@ def _is_hdf5(head: bytes) -> bool:
 
 
 def claims(name: str, head: bytes) -> bool:
-    """Whether it is HDF5, or has a name under which Keras saves a model or its configuration."""
-    named = suffix_of(name) in (".keras", ".h5", ".hdf5", ".json")
-    return named or base_name(name) == "keras_metadata.pb" or _is_hdf5(head)
+    """Whether it is HDF5 or JSON, or has a name under which Keras saves a model."""
+    named = suffix_of(name) in _SUFFIXES or base_name(name) == "keras_metadata.pb"
+    return named or _is_hdf5(head) or documents.is_json(name, head)
 
 
 def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
@@ -57,7 +60,7 @@ def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
     stream.seek(0)
     if _is_hdf5(head):  # Keras 2 wrote HDF5 under the name .keras too.
         _hdf5(stream, seen)
-    elif suffix_of(name) == ".json":
+    elif documents.is_json(name, head) and suffix_of(name) not in _SUFFIXES:
         document = documents.load(name, stream, _KEYS, seen)
         if _is_model(document):
             _judge_config(document, seen)
@@ -73,6 +76,24 @@ def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
 def _is_model(document: object) -> bool:
     """Labels and other data have a `class_name` too, but no `config` beside it."""
     return any("class_name" in entry and "config" in entry for entry in documents.objects(document))
+
+
+def without_own(document: object, settings: Iterable[Setting]) -> Iterator[Setting]:
+    """The settings of a JSON document, less the names that this examiner judges."""
+
+    @cache
+    def operations() -> set[int]:
+        entries = documents.objects(document)
+        return {id(e.get("config")) for e in entries if e.get("class_name") in _OPERATION_LAYERS}
+
+    for setting in settings:
+        beside = setting.beside or {}
+        if setting.key in ("module", "class_name", "registered_name"):
+            if "class_name" in beside and "config" in beside:
+                continue
+        elif setting.key == "function" and id(beside) in operations():
+            continue
+        yield setting
 
 
 def _archive(stream: IO[bytes], seen: Seen) -> None:

@@ -2,22 +2,23 @@
 
 import re
 import sys
+import tomllib
+from functools import cache
+from importlib import resources
 from typing import IO
 
 from attest.core.common.text import decode
 from attest.scanning.examiner import Seen, base_name, quoted
+from attest.scanning.formats.unpickling import add_import
 
-# Training configuration names the layers, optimizers and callbacks of these.
-_LIBRARIES = (
-    *("torch.nn", "torch.optim", "torch.utils.data", "torchvision.transforms", "torchmetrics"),
-    *("torchvision.models", "torchaudio.transforms", "transformers", "diffusers", "peft"),
-    *("lightning.pytorch", "pytorch_lightning", "nemo.collections", "sentence_transformers"),
-    *("speechbrain.nnet", "speechbrain.lobes", "speechbrain.processing", "speechbrain.decoders"),
-    *("monai.networks", "monai.losses", "monai.inferers"),
-)
 _CLASS = re.compile(r"((?:[A-Za-z]\w*\.)*)([A-Z]\w*)")
 # Classes that a library's module may have imported for its own use, and so also offers.
 _BORROWED = re.compile(r"Popen|\w*DLL|\w*Unpickler|(Code|Function)Type|\w*Path|\w+File\w*|Pool")
+_DATA_TYPE = re.compile(
+    r"(torch|numpy|jax\.numpy|tensorflow|mlx\.core|paddle)\."
+    r"((b?float|q?u?int|complex)(\d\w*)?|bool_?|half|double|long|short|str_|object_|string)"
+)
+_OPERATOR = re.compile(r"torch\.ops\.aten\.(?!from_file|save|_print|__)\w+\.[a-zA-Z]\w*")
 # These take a pickle as an argument. Only inside a pickle is that argument examined.
 _TAKES_PICKLE = ("_load_from_bytes", "loads", "load")
 
@@ -36,12 +37,26 @@ _HARMLESS = re.compile(
 )
 
 
-def _is_library_class(path: str) -> bool:
-    for library in _LIBRARIES:
+@cache
+def words(table: str, key: str) -> frozenset[str]:
+    """One of the lists in `known/configuration.toml`."""
+    file = resources.files("attest.scanning.formats").joinpath("known", "configuration.toml")
+    return frozenset(tomllib.loads(file.read_text("utf-8"))[table][key].split())
+
+
+def _is_allowed(path: str) -> bool:
+    """Whether configuration may name it, though a pickle may not."""
+    module, _, name = path.rpartition(".")
+    if path in words("allowed", "names") or path in words("allowed", "modules"):
+        return True
+    if module in words("allowed", "functions-of") and name[:1].islower():
+        return name not in sys.stdlib_module_names
+    for library in words("allowed", "classes-of"):
         if path.startswith(f"{library}.") and (rest := _CLASS.fullmatch(path[len(library) + 1 :])):
             modules = set(rest[1].split("."))
-            return not (modules & sys.stdlib_module_names or _BORROWED.fullmatch(rest[2]))
-    return False
+            if not (modules & sys.stdlib_module_names or _BORROWED.fullmatch(rest[2])):
+                return True
+    return bool(_DATA_TYPE.fullmatch(path) or _OPERATOR.fullmatch(path))
 
 
 def judge_import(path: str, seen: Seen) -> None:
@@ -50,13 +65,19 @@ def judge_import(path: str, seen: Seen) -> None:
     if name in _TAKES_PICKLE or not re.fullmatch(r"[\w.]{1,200}", path):
         seen.code.append(f"names {quoted(path)} as code to call")
     else:
-        seen.imports.add(f"{module or 'builtins'}:{name}")
+        add_import(seen, f"{module or 'builtins'}:{name}")
 
 
 def judge_target(path: str, seen: Seen) -> None:
-    """Judge a path that a loader would call, unless it is a class of a well-known library."""
-    if path not in ("", "???") and not _is_library_class(path):
+    """Judge a path that a loader would call, unless any configuration may name it."""
+    if path not in ("", "???") and not _is_allowed(path):
         judge_import(path, seen)
+
+
+def judge_module(module: str, seen: Seen) -> None:
+    """Judge a module that a loader would import. A policy lists it as `module:__init__`."""
+    if module not in words("allowed", "modules"):
+        judge_import(f"{module}.__init__", seen)
 
 
 def is_requirements(name: str) -> bool:

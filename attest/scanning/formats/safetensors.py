@@ -33,8 +33,8 @@ class _Tensor(Shape):
 
 
 def claims(name: str, head: bytes) -> bool:
-    """Whether it is named `.safetensors`."""
-    return suffix_of(name) == ".safetensors"
+    """Whether it is named `.safetensors`, or begins with a header's length and its first key."""
+    return suffix_of(name) == ".safetensors" or head[4:10] == b'\0\0\0\0{"'
 
 
 def examine(name: str, stream: IO[bytes], seen: Seen) -> None:

@@ -6,6 +6,7 @@ each key comes from: a number or a part of the conversation is ordinary, and tex
 builds is suspect.
 """
 
+import io
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -60,22 +61,31 @@ _ANY_FIELD = "."
 
 def claims(name: str, head: bytes) -> bool:
     """Whether it is named as a Jinja or chat template, or is JSON, which may hold one."""
-    return suffix_of(name) in (*_SUFFIXES, ".json") or "chat_template" in name.lower()
+    return is_named(name) or documents.is_json(name, head)
+
+
+def is_named(name: str) -> bool:
+    """Whether its name says that it is a template."""
+    suffix = suffix_of(name)
+    return suffix in _SUFFIXES or (
+        "chat_template" in name.lower() and suffix in ("", ".txt", ".tmpl")
+    )
 
 
 def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
     """Judge the file as a template or, if it is JSON, each chat template in it."""
-    if suffix_of(name) == ".json":
+    if not is_named(name):
         for entry in documents.objects(documents.load(name, stream, _KEYS, seen)):
             for key, value in entry.pairs:
                 for text in documents.texts(value) if "chat_template" in key else ():
                     judge(text, seen)
-    elif suffix_of(name) in (*_SUFFIXES, "", ".txt", ".tmpl"):
-        head = stream.read(4)
-        stream.seek(0)
-        reader = as_text(stream, head, "replace")
-        judge(reader.read(LONGEST + 1), seen)
-        reader.detach()
+    else:
+        data = stream.read(4 * LONGEST + 4)
+        # Loaders read UTF-8, even where the first bytes suggest another encoding.
+        detected = as_text(io.BytesIO(data), data, "replace").read()
+        as_loaded = as_text(io.BytesIO(data), b"", "replace").read().removeprefix("\ufeff")
+        for text in dict.fromkeys((detected, as_loaded)):
+            judge(text, seen)
 
 
 def judge(text: str, seen: Seen) -> None:

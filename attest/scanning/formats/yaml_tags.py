@@ -1,14 +1,17 @@
-"""YAML: tags and Hydra targets that import code, and MLflow's files. Nothing is constructed."""
+"""YAML: tags that import code, its values, and MLflow's files. Nothing is constructed."""
 
+import io
 import re
 from collections.abc import Iterator
 from typing import IO
 
 import yaml
 
+from attest.core.common.text import as_text
 from attest.core.formats.manifest import suffix_of
 from attest.scanning.examiner import Seen, TooLarge, base_name, quoted
-from attest.scanning.formats import named_code
+from attest.scanning.formats import fetched, named_code, values
+from attest.scanning.formats.settings import Setting, in_lines
 
 _LARGEST = 16 << 20
 _DEEPEST = 200
@@ -19,11 +22,12 @@ _PLAIN = (
 )
 # The tags of HyperPyYAML, which SpeechBrain loads.
 _HYPER = ("!new", "!name", "!apply", "!applyref", "!module")
-# Every spelling of a tag or key that names code matches this, so other files need no parsing.
-_WORTH_PARSING = re.compile(
+# Every spelling of a tag or key that names code matches this.
+_NAMES_CODE = re.compile(
     rb"!(?:[!<]|\w+:)|%TAG|!\S{0,99}%|_target_|\\(?:x|u00|U000000)[5-7]|[_targe]\\[\r\n]"
 )
 
+_NULL = ("", "null", "~")
 _MLFLOW_FILES = re.compile(r"mlmodel|(conda|python_env|environment)\.ya?ml")
 _MLFLOW_LOADER = re.compile(r"mlflow(\.[a-z]\w*)+")
 _CHANNELS = ("conda-forge", "defaults", "nodefaults", "anaconda", "pytorch", "nvidia")
@@ -42,33 +46,36 @@ def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
     data = stream.read(_LARGEST + 1)
     is_mlflow = _is_mlflow_file(name)
     if len(data) > _LARGEST:
-        while data and not is_mlflow and not _WORTH_PARSING.search(data.replace(b"\0", b"")):
+        while data and not is_mlflow and not _NAMES_CODE.search(data.replace(b"\0", b"")):
             data = (more := stream.read(_LARGEST)) and data[-512:] + more
         if data:
             seen.unread.append(f"is YAML of more than {_LARGEST >> 20} MiB that may name code")
         return
-    if not is_mlflow and not _WORTH_PARSING.search(data.replace(b"\0", b"")):
-        return
     try:
-        for path, value in _scalars(data, seen, follows_aliases=is_mlflow):
-            if path[-1:] == ("_target_",):
-                named_code.judge_target(value, seen)
-            elif is_mlflow:
-                _mlflow_setting(name, path, value, seen)
-    except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        seen.unread.append("is not valid YAML" + (f" (line {mark.line + 1})" if mark else ""))
-    except TooLarge as error:
-        seen.unread.append(str(error))
+        found = settings(data, seen, follows_aliases=is_mlflow)
+    except (yaml.YAMLError, TooLarge) as error:
+        if is_mlflow or _NAMES_CODE.search(data.replace(b"\0", b"")):
+            mark = getattr(error, "problem_mark", None)
+            invalid = "is not valid YAML" + (f" (line {mark.line + 1})" if mark else "")
+            seen.unread.append(str(error) if isinstance(error, TooLarge) else invalid)
+        # Another parser may get further, or the file may be a template for YAML.
+        text = as_text(io.BytesIO(data), data, "replace").read()
+        values.judge(name, in_lines(text, base_name(name)), seen)
+        return
+    if is_mlflow:
+        found = [setting for setting in found if not _mlflow_setting(name, setting, seen)]
+    values.judge(name, found, seen)
 
 
-def _scalars(
-    data: bytes, seen: Seen, follows_aliases: bool
-) -> Iterator[tuple[tuple[str, ...], str]]:
+def settings(data: bytes, seen: Seen, follows_aliases: bool = False) -> list[Setting]:
     """Each value under the keys that lead to it. Tags are judged on the way."""
+    return list(_scalars(data, seen, follows_aliases))
+
+
+def _scalars(data: bytes, seen: Seen, follows_aliases: bool) -> Iterator[Setting]:
     anchors: dict[str | None, str] = {}
-    # For each open collection: its keys, whether it is a mapping, and a key that awaits a value.
-    stack: list[tuple[tuple[str, ...], bool, list[str]]] = [((), False, [])]
+    # For each open collection: its keys, its values if it is a mapping, and a key that awaits one.
+    stack: list[tuple[tuple[str, ...], dict[str, object] | None, list[str]]] = [((), None, [])]
     for event in yaml.parse(data, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
         if isinstance(event, yaml.CollectionEndEvent):
             stack.pop()
@@ -82,15 +89,17 @@ def _scalars(
             text = anchors.get(event.anchor)
             if text is None and follows_aliases:
                 raise TooLarge("repeats a list or mapping by a YAML alias, which is not followed")
-        path, is_mapping, key = stack[-1]
-        if is_mapping and not key:
+        path, mapping, key = stack[-1]
+        if mapping is not None and not key:
             key.append(text or "")
         else:
-            path += (key.pop(),) if key else ()
+            if mapping is not None and (own := key.pop()) != "<<":
+                path += (own,)
+                mapping[own] = text
             if text is not None:
-                yield tuple(part for part in path if part != "<<"), text
+                yield Setting(path, text, mapping)
         if isinstance(event, yaml.CollectionStartEvent):
-            stack.append((path, isinstance(event, yaml.MappingStartEvent), []))
+            stack.append((path, {} if isinstance(event, yaml.MappingStartEvent) else None, []))
             if len(stack) > _DEEPEST:
                 raise TooLarge(f"is nested more than {_DEEPEST} deep")
 
@@ -118,14 +127,14 @@ def _is_mlflow_file(name: str) -> bool:
     return _MLFLOW_FILES.fullmatch(base_name(name)) is not None
 
 
-def _mlflow_setting(name: str, path: tuple[str, ...], value: str, seen: Seen) -> None:
-    """Judge one setting of an MLflow model, or of its environment."""
-    if value in ("", "null", "~"):
-        return
-    if base_name(name) == "mlmodel":
-        if len(path) > 2 and path[0] == "flavors":
-            _mlflow_flavor(path[-1], value, seen)
-    elif path == ("channels",):
+def _mlflow_setting(name: str, setting: Setting, seen: Seen) -> bool:
+    """Judge a setting of an MLflow model or its environment. False if MLflow's rules omit it."""
+    path, value = setting.keys, setting.value
+    if base_name(name) == "mlmodel" and len(path) > 2 and path[0] == "flavors":
+        return _mlflow_flavor(setting, seen)
+    if value in _NULL or base_name(name) == "mlmodel":
+        return False
+    if path == ("channels",):
         if value not in _CHANNELS:
             shown = quoted(re.sub(r"(//)(?:[^/]*@)?([^/]*).*", r"\1\2", value))
             seen.code.append(f"installs code from the conda channel {shown}")
@@ -136,11 +145,25 @@ def _mlflow_setting(name: str, path: tuple[str, ...], value: str, seen: Seen) ->
             )
     elif path in (("dependencies",), ("build_dependencies",), ("dependencies", "pip")):
         named_code.judge_requirements(value, seen)
+    else:
+        return False
+    return True
 
 
-def _mlflow_flavor(key: str, value: str, seen: Seen) -> None:
-    if key == "loader_module" and not _MLFLOW_LOADER.fullmatch(value):
-        seen.code.append(f"is loaded by the module {quoted(value)}, which is not MLflow's")
+def _mlflow_flavor(setting: Setting, seen: Seen) -> bool:
+    key, value, beside = setting.key, setting.value, setting.beside or {}
+    if value in _NULL:
+        return True
+    if key == "loader_module":
+        if not _MLFLOW_LOADER.fullmatch(value):
+            seen.code.append(f"is loaded by the module {quoted(value)}, which is not MLflow's")
+    elif setting.keys[1] == "transformers" and key.endswith("_name"):
+        # The name stays when the weights are saved too. A revision makes MLflow fetch them.
+        is_saved = {"model_binary", "pipeline", "local_base_model_path"} & beside.keys()
+        if "source_model_revision" in beside or not is_saved:
+            fetched.record(value, seen)
+    elif key == "local_base_model_path":
+        fetched.record(value, seen)
     elif key == "model_code_path":
         seen.code.append(f"is loaded by running {quoted(value.rpartition('/')[2])}")
     elif key in _MLFLOW_FILE_SETTINGS:
@@ -149,3 +172,6 @@ def _mlflow_flavor(key: str, value: str, seen: Seen) -> None:
             seen.unread.append(f"takes packages from {quoted(value)}, which has an unusual name")
     elif key in ("code", "data", "model_path", "model_data") and re.search(r"^[/\\]|:|\.\.", value):
         seen.needs.setdefault(value, 0)
+    else:
+        return False
+    return True

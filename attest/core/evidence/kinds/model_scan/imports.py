@@ -1,7 +1,8 @@
 """Judging the names that loading a model would import, by today's list and the verifier's own.
 
-A name is `module:name`, exactly as the file spells it. Only the list of allowed names lets anything
-through. The lists of dangerous ones only choose how a denial is worded.
+A name is `module:name`, exactly as the file spells it, or the URL of a model to fetch. Only the
+list of allowed names lets anything through. The lists of dangerous ones only choose how a denial
+is worded.
 """
 
 import json
@@ -20,7 +21,7 @@ from attest.core.formats.manifest import Flaw
 UNLISTED = Code(
     "scan-import-unlisted",
     "fail",
-    "Loading a file would import a name that neither attest nor the policy lists.",
+    "Loading a file would import a name or fetch a model that neither attest nor the policy lists.",
     "If you trust the name, add it to allow_imports under [model-scan] in the policy.",
 )
 _MOST_SUGGESTED = 200
@@ -79,7 +80,8 @@ def unlisted_reasons(
     paste = f"If you trust these names, put this line under [model-scan] in the policy: {line}"
     return [
         UNLISTED(
-            f"Loading {some(files, 3)} would import {shorten(name, 200)}, which is not listed.",
+            f"Loading {some(files, 3)} would {'fetch' if '://' in name else 'import'} "
+            f"{shorten(name, 200)}, which is not listed.",
             name,
             paste if name in plain else "No policy can list such a name. Save the file without it.",
             severity="high",
@@ -114,6 +116,8 @@ def is_only_restored(name: str) -> bool:
 
 def is_dangerous(name: str) -> bool:
     """Whether the name is known to run code or to reach files or the network."""
+    if "://" in name:
+        return False
     module, _, attribute = name.partition(":")
     packages = tuple(f"{package}." for package in _DANGEROUS_PACKAGES.split())
     # Under protocol 4 a dotted name walks on through whatever its module has imported.

@@ -9,10 +9,11 @@ from attest.core.formats.manifest import FileType, Flaw
 
 SCAN_AGAIN = "Run `attest scan MODEL --out scan.json`, or sign with --scan."
 # Raise it whenever `attest scan` learns to find more.
-RULES_VERSION = 2
-# The rule of a finding whose detail is a name that loading would import.
+RULES_VERSION = 3
+# The rule of a finding whose detail is a name that loading would import, or a model that it
+# would fetch, as a URL.
 IMPORT = "import"
-IMPORT_NAME = r"^[\w.]+:[\w.]+$"
+IMPORT_NAME = r"^([\w.]+:[\w.]+|[\w+-]+://[\w./:@%~+=-]+)$"
 
 
 class Finding(Frozen):
