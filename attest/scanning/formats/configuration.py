@@ -38,9 +38,11 @@ _FRONT_MATTER = re.compile(r"\s*---[\r\n](.*?[\r\n])---", re.DOTALL)
 
 
 def claims(name: str, head: bytes) -> bool:
-    """Whether it is text, or is named as JSON or as a list of packages."""
-    named = suffix_of(name) == ".json" or named_code.is_requirements(name)
-    return named or (documents.is_text(head) and not program_kind(name, head))
+    """Whether it is named as JSON or as a list of packages, or is text that no other reads."""
+    if suffix_of(name) == ".json" or named_code.is_requirements(name):
+        return True
+    is_taken = yaml_tags.claims(name, head) or templates.is_named(name) or program_kind(name, head)
+    return not is_taken and documents.is_text(head)
 
 
 def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
@@ -60,8 +62,7 @@ def examine(name: str, stream: IO[bytes], seen: Seen) -> None:
             return
         values.judge(name, _quoted_names(stream), seen)
         stream.seek(0)
-    if not (yaml_tags.claims(name, head) or templates.is_named(name)):
-        _text(name, stream.read(SMALL_TEXT + 1), seen)
+    _text(name, stream.read(SMALL_TEXT + 1), seen)
 
 
 def _json(name: str, document: object, seen: Seen) -> None:
