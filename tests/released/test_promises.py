@@ -38,6 +38,23 @@ SINCE_7EC5300 = {
     "outputs/report/ai_act/articles",
     "outputs/report/ai_act/article_53",
     *(f"fields/report/{key}" for key in REPORT_FIELDS if key.startswith("ai_act.article_53")),
+    # Text files are searched as configuration.
+    "zoo/ordinary/lightgbm-txt/scan/examined/model.txt",
+    "zoo/ordinary/peft-lora-adapter/scan/examined/README.md",
+    "zoo/ordinary/peft-lora-adapter/scan/not_searched",
+    # A scan under rules 2 keeps its verdict and gains a warning.
+    "passports/verify seal/json/evidence/0/warnings",
+    *(
+        f"passports/{command} {name}/json/evidence/{place}/warnings"
+        for command in ("verify", "show")
+        for place, names in enumerate(
+            [
+                ("parent", "revoked-ancestor", "refusal", "allowed-import"),
+                ("run", "regression", "init"),
+            ]
+        )
+        for name in names
+    ),
 }
 CORRECTED = {"4726a74": SINCE_4726A74 | SINCE_7EC5300, "7ec5300": SINCE_7EC5300}
 
