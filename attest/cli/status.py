@@ -66,10 +66,10 @@ def _show(result: Status, policy: str | None) -> None:
     say((", ".join(counts) + ".", "bold"), ("  Weights were not checked.", "warn"))
     matches = [row.match for row in result.releases]
     if result.left_out or any(matches):
-        yes, unknown = matches.count("yes"), matches.count("unknown")
-        views.field(
-            "Filter", f"{yes:,} yes, {unknown:,} unknown, {result.left_out:,} no (left out)"
-        )
+        unseen = sum(map(_is_only_unseen, result.releases))
+        said = [f"{matches.count('yes'):,} yes", f"{matches.count('unknown') - unseen:,} unknown"]
+        said += [f"{unseen:,} not seen"] * bool(unseen)
+        views.field("Filter", f"{', '.join(said)}, {result.left_out:,} no (left out)")
     views.show_policy(policy)
     views.field("Judged", f"for {result.stage}, as of {utc(result.at)}")
     if result.gauges:
@@ -81,6 +81,10 @@ def _show(result: Status, policy: str | None) -> None:
         say("    ", ("Next: ", "bold"), "Try the tool on a model that should read otherwise.")
     views.show_notes(result.notes[:_LISTED])
     _show_rest(len(result.notes))
+
+
+def _is_only_unseen(row: Row) -> bool:
+    return {answer.not_seen for answer in row.answers if answer.match == "unknown"} == {True}
 
 
 def _show_rest(count: int) -> None:
@@ -112,6 +116,8 @@ def _show_row(row: Row, line: str) -> None:
 
 
 def _lead(answer: Answer) -> str:
+    if answer.not_seen:
+        return "Finding not seen: "
     if answer.match == "unknown":
         return f"{answer.filter.capitalize()} UNKNOWN: "
     if answer.filter == "expiring":
@@ -120,6 +126,8 @@ def _lead(answer: Answer) -> str:
 
 
 def _details(answer: Answer) -> str:
+    if answer.not_seen:
+        return "; ".join(map(shorten, answer.details))
     left = len(answer.details) - _DETAILS_SHOWN
     shown = "; ".join(shorten(text).rstrip(".") for text in answer.details[:_DETAILS_SHOWN])
     return shown + (f"; and {left:,} more" if left > 0 else "")

@@ -10,18 +10,18 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from attest.core.common.errors import InputError
-from attest.core.common.text import plural, shorten
-from attest.core.decision.results import Item
-from attest.core.evidence.kinds.dependency_scan import NOTHING_EXAMINED, DependencyScan, Flaw
-from attest.core.evidence.kinds.sbom import Sbom
-from attest.fleet.packages import (
-    PUNCTUATION,
+from attest.core.common.packages import (
     Package,
     is_among,
     is_build_of,
     with_name,
     with_similar_name,
 )
+from attest.core.common.text import plural, shorten
+from attest.core.decision.results import Item
+from attest.core.evidence.kinds.dependency_scan import NOTHING_EXAMINED, DependencyScan, Flaw
+from attest.core.evidence.kinds.sbom import Sbom
+from attest.fleet.packages import PUNCTUATION
 from attest.fleet.results import Answer
 
 _FINDING = re.compile(r"(?!cve(?!-\d{4}-\d+$)|\d{4}-\d+$|.*://)\w[\w.:/@+-]*")
@@ -47,8 +47,9 @@ class Report:
 
     @property
     def flaws(self) -> Sequence[Flaw]:
-        """A scan's findings. A bill of materials has none."""
-        return self.record.findings if isinstance(self.record, DependencyScan) else ()
+        """Its findings, with those that the tool was told to ignore."""
+        ignored = self.record.ignored if isinstance(self.record, DependencyScan) else ()
+        return (*self.record.findings, *ignored)
 
     @property
     def packages(self) -> Iterable[Package]:
@@ -134,10 +135,6 @@ def has_package(reports: Sequence[Report], wanted: Sequence[Package]) -> Answer:
     return Answer(filter="package", match="unknown" if doubts else "no", details=_distinct(doubts))
 
 
-def _names(flaw: Flaw) -> set[str]:
-    return {name.casefold() for name in (flaw.id, *flaw.aliases)}
-
-
 def _database(name: str) -> str:
     return name.partition("-")[0]
 
@@ -146,17 +143,30 @@ class Advisories:
     """The flaws asked about, with all that the scans of every release know of them."""
 
     def __init__(self, wanted: Sequence[str], reports: Iterable[Report]) -> None:
-        flaws = {flaw for report in reports if report.trusted for flaw in report.flaws}
+        trusted = [report for report in reports if report.trusted]
+        flaws = {flaw for report in trusted for flaw in report.flaws}
         self._same_flaw: dict[str, set[str]] = defaultdict(set)
         for flaw in flaws:
-            for name in _names(flaw):
-                self._same_flaw[name] |= _names(flaw)
+            for name in flaw.names:
+                self._same_flaw[name] |= flaw.names
         self._wanted = [self._aliases(name) for name in wanted]
         self._names = set[str]().union(*self._wanted)
         self._affected: dict[str, set[str | None]] = defaultdict(set)
         for flaw in flaws:
-            if flaw.package and _names(flaw) & self._names:
+            if flaw.package and flaw.names & self._names:
                 self._affected[flaw.package].add(flaw.installed_version)
+        # For each flaw, the first day on which any report names it. None if none does.
+        self._known_since = [
+            min(
+                (
+                    report.made.date()
+                    for report in trusted
+                    if any(flaw.names & names for flaw in report.flaws)
+                ),
+                default=None,
+            )
+            for names in self._wanted
+        ]
 
     def _aliases(self, name: str) -> set[str]:
         reached, frontier = set[str](), {name}
@@ -175,7 +185,7 @@ class Advisories:
             (found if report.trusted else doubts).extend(
                 " in ".join(filter(None, (flaw.id, flaw.place))) + f" ({report.label})"
                 for flaw in report.flaws
-                if _names(flaw) & self._names
+                if flaw.names & self._names
             )
         if found:
             return Answer(filter="finding", match="yes", details=_distinct(found))
@@ -189,9 +199,27 @@ class Advisories:
             doubts += self._doubts(scan, scans)
         if not scans:
             doubts.append("it has no scan of packages that counts")
+        if not doubts and (unseen := [s for s in scans if not self._would_name(s, scans)]):
+            dates = (
+                f"{scan.label} of {scan.made:%Y-%m-%d}{'' if scan.record.created else ' or before'}"
+                for scan in unseen
+            )
+            return Answer(
+                filter="finding", match="unknown", not_seen=True, details=_distinct(dates)
+            )
         return Answer(
             filter="finding", match="unknown" if doubts else "no", details=_distinct(doubts)
         )
+
+    def _would_name(self, scan: Report, scans: Sequence[Report]) -> bool:
+        """Whether a scan's silence is a no: the flaw was known then, or it lacks the package."""
+        days = [day for day in self._known_since if day]
+        if len(days) < len(self._wanted):
+            return False
+        affected = (Package(name, None) for name in self._affected)
+        has_package = any(any(with_similar_name(package, scan.listed)) for package in affected)
+        lacks_package = bool(self._affected and scan.listed) and not (has_package or scan.unread)
+        return lacks_package or _latest(scan, scans).date() >= max(days)
 
     def _suspects(self, report: Report, examined: Sequence[Package]) -> Iterator[str]:
         """Packages that have the flaw elsewhere, unless a scan has cleared another version here."""
@@ -208,11 +236,11 @@ class Advisories:
     def _doubts(self, report: Report, scans: Sequence[Report]) -> Iterator[str]:
         yield from _gaps(report)
         scan = report.record
-        if isinstance(scan, DependencyScan) and scan.suppressed:
-            yield f"{report.label} sets aside {plural(scan.suppressed, 'finding')} unnamed"
+        if isinstance(scan, DependencyScan) and (unnamed := scan.suppressed - len(scan.ignored)):
+            yield f"{report.label} sets aside {plural(unnamed, 'finding')} unnamed"
         if isinstance(scan, DependencyScan) and scan.alerts:
             yield f"{report.label} warns of {shorten(scan.alerts[0], 80)}"
-        latest = max(other.made for other in scans if _target(other) == _target(report))
+        latest = _latest(report, scans)
         for names in self._wanted:
             years = [int(found[1]) for found in map(_CVE_YEAR.fullmatch, names) if found]
             if years and latest.year < min(years):
@@ -224,6 +252,11 @@ class Advisories:
                 if flaw.category == "vulnerability" and databases.isdisjoint(known):
                     yield f"{report.label} has {flaw.id}, which may be it under another name"
                     break
+
+
+def _latest(report: Report, scans: Sequence[Report]) -> datetime:
+    """When what this report examined was last scanned."""
+    return max(other.made for other in scans if _target(other) == _target(report))
 
 
 def _target(report: Report) -> object:

@@ -19,6 +19,8 @@ class Answer(Frozen):
     filter: Literal["package", "finding", "expiring"]
     match: Match
     details: tuple[str, ...] = ()
+    # For `finding`: it is unknown only because the scans in `details` may be older than the flaw.
+    not_seen: bool = False
     # For `expiring`: when the first thing lapses. None if it already has.
     when: Time | None = None
 

@@ -9,6 +9,7 @@ from typing import get_args
 from attest.core.common import limits
 from attest.core.common.codes import Code, encodable
 from attest.core.common.errors import MISSING_DEPENDENCY, AttestError, InputError
+from attest.core.common.packages import Package
 from attest.core.decision.results import Item, Verification, noted
 from attest.core.evidence.kinds.dependency_scan import DependencyScan
 from attest.core.evidence.kinds.sbom import Sbom
@@ -18,7 +19,7 @@ from attest.disk.paths import StrPath
 from attest.fleet import exposure
 from attest.fleet.expiry import expiring
 from attest.fleet.gauges import Gauges
-from attest.fleet.packages import Package, parse_package
+from attest.fleet.packages import parse_package
 from attest.fleet.results import Answer, Outcome, Row, Status, all_of
 from attest.operations.status_search import Found, Search
 from attest.operations.verify import Verifier, VerifyRequest
@@ -33,7 +34,8 @@ _NO_WEIGHTS = "Only passports were checked. Run `attest verify` on a model befor
 _AS_SCANNED = Code(
     "as-scanned",
     "note",
-    "A scan that lacks a finding may have run before that finding was published.",
+    "A scan that lacks a finding may have run before that finding was published. To find the "
+    "releases that hold the affected package, ask with --package NAME.",
 )
 _NO_AGES = Code(
     "no-age-limits", "note", "The policy sets no max_age_days, so only waivers can expire."

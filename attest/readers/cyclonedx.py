@@ -120,7 +120,24 @@ def read_bom(data: object, name: str) -> DependencyScan | Sbom:
             by_ref.get(target.ref) or _Component(name=target.ref) for target in flaw.affects
         ]
         listed.append((flaw, affected or [_Component()]))
-    if not listed and not scanners:
+    applying = [
+        (flaw, affected)
+        for flaw, affected in listed
+        if not flaw.analysis or flaw.analysis.state not in _DOES_NOT_APPLY
+    ]
+    findings = tuple(
+        Flaw(
+            id=flaw.id,
+            aliases=distinct({reference.id for reference in flaw.references} - {flaw.id}),
+            severity=_severity(flaw.ratings),
+            package=component.name or None,
+            installed_version=component.version,
+        )
+        for flaw, affected in applying
+        for component in affected
+    )
+    # An entry with an analysis is someone's statement on one flaw (VEX), and shows no search.
+    if not scanners and all(flaw.analysis and flaw.analysis.state for flaw, _ in listed):
         return Sbom(
             producer=producer,
             producer_version=tool.version,
@@ -131,29 +148,15 @@ def read_bom(data: object, name: str) -> DependencyScan | Sbom:
                 f"{component.name} {component.version or ''}".strip() for component in components
             ),
             file_digests=dict(sorted(_weights(components))),
+            findings=findings,
         )
-    applying = [
-        (flaw, affected)
-        for flaw, affected in listed
-        if not flaw.analysis or flaw.analysis.state not in _DOES_NOT_APPLY
-    ]
     return DependencyScan(
         producer=producer,
         producer_version=tool.version,
         created=created,
         sources=distinct([subject.name if subject and scanners else None]),
         packages=len(components),
-        findings=tuple(
-            Flaw(
-                id=flaw.id,
-                aliases=distinct({reference.id for reference in flaw.references} - {flaw.id}),
-                severity=_severity(flaw.ratings),
-                package=component.name or None,
-                installed_version=component.version,
-            )
-            for flaw, affected in applying
-            for component in affected
-        ),
+        findings=findings,
         suppressed=len(listed) - len(applying),
     )
 

@@ -1,5 +1,7 @@
 """Grype's JSON. Its own severity is used, even where the CVSS score beside it disagrees."""
 
+from pydantic import Field
+
 from attest.core.evidence.kinds.dependency_scan import DependencyScan, Flaw
 from attest.readers.report_file import ReportFile
 from attest.readers.shapes import (
@@ -10,6 +12,8 @@ from attest.readers.shapes import (
     parse_shape,
     severity_from_word,
 )
+
+_KERNELS = ("kernel", "linux", "linux.*")
 
 
 class _Fix(CamelShape):
@@ -32,6 +36,30 @@ class _Match(CamelShape):
     vulnerability: _Vulnerability
     related_vulnerabilities: Many[_Vulnerability] = []
     artifact: _Artifact
+
+
+class _RulePackage(CamelShape):
+    upstream: str = Field("", alias="upstream-name")
+
+
+class _Rule(CamelShape):
+    vex_status: str = Field("", alias="vex-status")
+    match_type: str = Field("", alias="match-type")
+    package: _RulePackage | None = None
+
+    @property
+    def says_harmless(self) -> bool:
+        """Whether it is a VEX statement, or Grype's own rule that headers lack a kernel's flaws."""
+        of_kernel = self.package is not None and self.package.upstream in _KERNELS
+        indirect = self.match_type == "exact-indirect-match"
+        return self.vex_status in ("not_affected", "fixed") or (of_kernel and indirect)
+
+
+class _Ignored(CamelShape):
+    vulnerability: _Vulnerability | None = None
+    related_vulnerabilities: Many[_Vulnerability] = []
+    artifact: _Artifact | None = None
+    applied_ignore_rules: Many[_Rule] = []
 
 
 class _Image(CamelShape):
@@ -59,7 +87,7 @@ class _Alerts(CamelShape):
 
 class _Report(CamelShape):
     matches: Many[_Match]
-    ignored_matches: Many[object] = []
+    ignored_matches: Many[_Ignored] = []
     alerts_by_package: Many[_Alerts] = []
     source: _Source | None = None
     descriptor: _Descriptor = _Descriptor()
@@ -87,7 +115,16 @@ def read(source: ReportFile) -> DependencyScan:
         producer_version=report.descriptor.version,
         created=report.descriptor.timestamp,
         sources=() if "unknown" in (scanned.type, name) else distinct([name]),
-        findings=tuple(map(_flaw, report.matches)),
+        findings=tuple(
+            _flaw(match.vulnerability, match.related_vulnerabilities, match.artifact)
+            for match in report.matches
+        ),
+        ignored=tuple(
+            _flaw(match.vulnerability, match.related_vulnerabilities, match.artifact)
+            for match in report.ignored_matches
+            if match.vulnerability and match.artifact
+            if not any(rule.says_harmless for rule in match.applied_ignore_rules)
+        ),
         suppressed=len(report.ignored_matches),
         alerts=distinct(
             alert.type for package in report.alerts_by_package for alert in package.alerts
@@ -95,14 +132,13 @@ def read(source: ReportFile) -> DependencyScan:
     )
 
 
-def _flaw(match: _Match) -> Flaw:
-    flaw, related = match.vulnerability, match.related_vulnerabilities
+def _flaw(flaw: _Vulnerability, related: list[_Vulnerability], artifact: _Artifact) -> Flaw:
     return Flaw(
         id=flaw.id,
         # An advisory that relates to several flaws is a bundle of them, not another name.
         aliases=distinct({other.id for other in related} - {flaw.id}) if len(related) == 1 else (),
         severity=severity_from_word(flaw.severity),
-        package=match.artifact.name,
-        installed_version=match.artifact.version,
+        package=artifact.name,
+        installed_version=artifact.version,
         fixed_version=", ".join(flaw.fix.versions) or flaw.fixed_in_version or None,
     )

@@ -9,7 +9,8 @@ from typing import Any
 
 from pydantic import AliasChoices, Field
 
-from attest.fleet.packages import Package, from_purl
+from attest.core.common.packages import Package
+from attest.fleet.packages import from_purl
 from attest.readers import cyclonedx, cyclonedx_xml, osv_scanner, pip_audit, spdx, spdx3, trivy
 from attest.readers.report_file import ReportFile
 from attest.readers.shapes import Shape, parse_shape
@@ -27,6 +28,8 @@ class _Entry(Shape):
             "version", "Version", "versionInfo", "software_packageVersion"
         ),
     )
+    # Trivy lists a system package's revision apart from its version.
+    revision: str | None = Field(None, validation_alias="Release")
     group: str | None = None
     type: str = Field("", validation_alias=AliasChoices("type", "primaryPackagePurpose"))
     purl: str | None = Field(None, validation_alias=AliasChoices("purl", "software_packageUrl"))
@@ -41,7 +44,7 @@ class _Entry(Shape):
             *(reference.get("referenceLocator") for reference in self.references or ()),
         ]
         others = [package for url in urls for package in from_purl(str(url))]
-        own = Package(name, self.version or None)
+        own = Package(name, self.version and "-".join(filter(None, (self.version, self.revision))))
         version = next(
             (package.version for package in (own, *others) if package.is_exact), own.version
         )

@@ -230,7 +230,8 @@ def _model_scan(run: _Run) -> ModelScan:
 
 
 def _dependency_scan(runs: Sequence[_Run]) -> DependencyScan:
-    flaws, suppressed = [], 0
+    flaws: list[Flaw] = []
+    suppressed: list[Flaw] = []
     of_packages = any(_PACKAGE_TOOLS.search(run.tool.driver.name.lower()) for run in runs)
     for run in runs:
         for result, rule in _with_rules(run):
@@ -240,17 +241,15 @@ def _dependency_scan(runs: Sequence[_Run]) -> DependencyScan:
             if rule.name == "License":  # Trivy's inventory of licences.
                 continue
             states = {suppression.status or "accepted" for suppression in result.suppressions}
-            if states == {"accepted"}:
-                suppressed += 1
-            else:
-                flaws.append(_flaw(result, rule))
+            (suppressed if states == {"accepted"} else flaws).append(_flaw(result, rule))
     return DependencyScan(
         sources=distinct(
             unquote(artifact.location.uri) for run in runs for artifact in run.artifacts
         ),
         packages=None if of_packages or any(flaw.package for flaw in flaws) else 0,
         findings=tuple(flaws),
-        suppressed=suppressed,
+        suppressed=len(suppressed),
+        ignored=tuple(flaw for flaw in suppressed if flaw.package or _ADVISORY.match(flaw.id)),
         errors=distinct(error for run in runs for error in _errors(run)),
     )
 

@@ -21,6 +21,7 @@ from attest.readers.shapes import (
 # Results of these classes only list things, and do not show a search for flaws.
 _INVENTORIES = ("license", "license-file", "custom")
 _NOT_PACKAGES = ("config", "secret")
+_DOES_NOT_APPLY = ("not_affected", "fixed")
 
 
 class _Shape(Shape):
@@ -44,6 +45,16 @@ class _Vulnerability(_Rated):
     installed_version: str | None = None
     fixed_version: str | None = None
 
+    def found_in(self, target: str) -> Flaw:
+        return self.flaw(
+            # A distribution's advisory bundles several flaws. Only GitHub's name just one.
+            aliases=distinct(name for name in self.vendor_ids if name.startswith("GHSA-")),
+            package=self.pkg_name,
+            installed_version=self.installed_version,
+            fixed_version=self.fixed_version or None,
+            location=target,
+        )
+
 
 class _Cause(_Shape):
     start_line: Whole | None = None
@@ -60,6 +71,14 @@ class _Secret(_Rated):
     start_line: Whole | None = None
 
 
+class _Modified(_Shape):
+    """A finding that was set aside. Only --show-suppressed lists these."""
+
+    status: str = ""
+    # A failed check or a secret has another shape, and is only counted.
+    finding: _Vulnerability | object = Field(None, union_mode="left_to_right")
+
+
 class _Result(_Shape):
     target: str
     category: str = Field("", alias="Class")
@@ -67,17 +86,26 @@ class _Result(_Shape):
     vulnerabilities: Many[_Vulnerability] = []
     misconfigurations: Many[_Misconfiguration] = []
     secrets: Many[_Secret] = []
-    experimental_modified_findings: Many[object] = []
+    experimental_modified_findings: Many[_Modified] = []
 
 
 class _Tool(_Shape):
     version: str | None = None
 
 
+class _System(_Shape):
+    end_of_life: bool = Field(False, alias="EOSL")
+
+
+class _Metadata(_Shape):
+    system: _System | None = Field(None, alias="OS")
+
+
 class _Report(_Shape):
     schema_version: Literal[2] = 2
     trivy: _Tool = _Tool()
     created_at: Moment = None
+    metadata: _Metadata = _Metadata()
     results: Many[_Result] = []
 
 
@@ -100,6 +128,7 @@ def read(source: ReportFile) -> DependencyScan:
     excepted = sum(
         check.status == "EXCEPTION" for result in searched for check in result.misconfigurations
     )
+    system = report.metadata.system or _System()
     return DependencyScan(
         producer="trivy",
         producer_version=report.trivy.version,
@@ -109,6 +138,14 @@ def read(source: ReportFile) -> DependencyScan:
         findings=tuple(flaw for result in report.results for flaw in _flaws(result)),
         suppressed=excepted
         + sum(len(result.experimental_modified_findings) for result in searched),
+        alerts=("distro-eol",) if system.end_of_life else (),
+        ignored=tuple(
+            modified.finding.found_in(result.target)
+            for result in searched
+            for modified in result.experimental_modified_findings
+            if isinstance(modified.finding, _Vulnerability)
+            and modified.status not in _DOES_NOT_APPLY
+        ),
     )
 
 
@@ -117,14 +154,7 @@ def _flaws(result: _Result) -> Iterator[Flaw]:
         return f"{result.target}:{line}" if line else result.target
 
     for found in result.vulnerabilities:
-        yield found.flaw(
-            # A distribution's advisory bundles several flaws. Only GitHub's name just one.
-            aliases=distinct(name for name in found.vendor_ids if name.startswith("GHSA-")),
-            package=found.pkg_name,
-            installed_version=found.installed_version,
-            fixed_version=found.fixed_version or None,
-            location=result.target,
-        )
+        yield found.found_in(result.target)
     for setting in result.misconfigurations:
         if setting.status not in ("PASS", "EXCEPTION"):
             line = setting.cause_metadata.start_line

@@ -16,6 +16,7 @@ from tests.readers.builders import (
 from tests.support import codes
 
 EMPTY, INCOMPLETE = "dependency-scan-empty", "dependency-scan-incomplete"
+ALERT = "dependency-scan-alert"
 
 
 def flaw(severity):
@@ -143,7 +144,7 @@ def test_aliases_of_one_flaw_count_once(ws, report):
         grype(ignoredMatches=[{}]),
         trivy(ExperimentalModifiedFindings=[{}]),
         sarif({"suppressions": [{"kind": "external"}]}),
-        cyclonedx({"analysis": {"state": "not_affected"}}),
+        cyclonedx({"analysis": {"state": "not_affected"}}, {"ratings": [{"severity": "low"}]}),
     ],
     ids=["grype", "trivy", "sarif", "cyclonedx"],
 )
@@ -151,6 +152,66 @@ def test_findings_that_the_tool_ignored_give_a_warning(ws, report):
     item = judge(ws, report)
     assert item["verdict"] == unopposed(item)
     assert item["warnings"][0]["code"] == "dependency-findings-suppressed"
+
+
+def grype_ignoring(severity, **rule):
+    (match,) = grype(severity)["matches"]
+    return grype(ignoredMatches=[{**match, "appliedIgnoreRules": [rule]}])
+
+
+def trivy_ignoring(finding, status="ignored"):
+    return trivy(ExperimentalModifiedFindings=[{"Status": status, "Finding": finding}])
+
+
+HEADERS = {"match-type": "exact-indirect-match", "package": {"upstream-name": "linux"}}
+
+
+@pytest.mark.parametrize(
+    ("report", "blocks"),
+    [
+        (grype_ignoring("High", vulnerability="CVE-1-0"), True),
+        (grype_ignoring("High", **{"fix-state": "not-fixed"}), True),
+        (grype_ignoring("Low", vulnerability="CVE-1-0"), False),
+        (grype_ignoring("High", **{"vex-status": "not_affected"}), False),
+        (grype_ignoring("High", **HEADERS), False),
+        (trivy_ignoring(flaw("HIGH")), True),
+        (trivy_ignoring(flaw("HIGH"), "not_affected"), False),
+        (trivy_ignoring({"RuleID": "aws", "Severity": "HIGH"}), False),
+        (sarif({"ruleId": "CVE-1-1", "suppressions": [{"kind": "external"}]}), True),
+    ],
+)
+def test_ignoring_a_serious_flaw_does_not_make_it_go_away(ws, report, blocks):
+    item = judge(ws, report)
+    assert codes(item) == ["dependency-finding-ignored"] * blocks
+    assert item["verdict"] == ("inconclusive" if blocks else "pass")
+
+
+@pytest.mark.parametrize(
+    ("report", "expected"),
+    [
+        ({**trivy(), "Metadata": {"OS": {"Family": "alpine", "EOSL": True}}}, [ALERT]),
+        ({**trivy(), "Metadata": {"OS": {"Family": "alpine"}}}, []),
+        (grype(alertsByPackage=[{"alerts": [{"type": "distro-eol"}]}]), [ALERT]),
+    ],
+)
+def test_a_system_whose_flaws_nobody_publishes_cannot_pass(ws, report, expected):
+    item = judge(ws, report)
+    assert (item["verdict"], codes(item)) == ("inconclusive" if expected else "pass", expected)
+
+
+@pytest.mark.parametrize(
+    ("state", "severity", "verdict"),
+    [
+        ("not_affected", "critical", "recorded"),
+        ("exploitable", "low", "recorded"),
+        ("exploitable", "high", "fail"),
+        ("in_triage", "high", "fail"),
+    ],
+)
+def test_statements_on_single_flaws_are_judged_and_are_no_scan(ws, state, severity, verdict):
+    report = cyclonedx({"analysis": {"state": state}, "ratings": [{"severity": severity}]})
+    item = judge(ws, report)
+    assert (item["kind"], item["verdict"]) == ("sbom", verdict)
 
 
 def test_a_finding_outranks_a_skipped_dependency(ws):

@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from attest.core.common.packages import Package
 from attest.core.evidence.registry import KINDS
-from attest.fleet.packages import Package
 from attest.readers.inventory import read_inventory
 from attest.readers.report_file import ReportFile
 from tests.readers import builders
@@ -125,9 +125,11 @@ def test_a_release_that_cannot_answer_is_listed(fleet, flags):
     fleet.add("only-a-model", sbom({"name": "m", "version": "1", "type": "machine-learning-model"}))
     tamper(fleet.add("changed", CLEAN))
     found = fleet.column("match", *flags)
-    assert "answers" not in found and list(found.values()) == ["unknown"] * 8
+    is_package = flags[0] == "--package"
+    assert ("answers" not in found, set(found.values())) == (is_package, {"unknown"})
     text = fleet.text(*flags)
-    assert text.code == 3 and "0 yes, 8 unknown, 1 no (left out)" in text.out
+    rest = "1 no" if is_package else "1 not seen, 0 no"
+    assert text.code == 3 and f"0 yes, 8 unknown, {rest} (left out)" in text.out
     assert text.out.count("UNKNOWN: ") == 7
 
 
@@ -211,6 +213,32 @@ def test_a_scan_that_could_not_have_named_a_finding_does_not_clear_it(fleet):
     unknown = ["ignored", "old", "suppressed", "end-of-life", "other-names", "not-scanned"]
     found = fleet.column("match", "--finding", "CVE\u20112020\u20111747")
     assert found == {"found": "yes", **dict.fromkeys(unknown, "unknown")}
+
+
+def test_a_flaw_that_no_scan_has_heard_of_is_not_seen(fleet):
+    fleet.add("a", native(created="2026-03-04T00:00:00Z"), CLEAN)
+    (row,) = fleet.status("--finding=CVE-2026-1").json["releases"]
+    (answer,) = row["answers"]
+    assert (row["match"], answer["not_seen"], len(answer["details"])) == ("unknown", True, 2)
+    text = fleet.text("--finding=CVE-2026-1").out
+    assert all(words in text for words in ("Finding not seen: ", "of 2026-03-04", "--package"))
+
+
+def test_a_scan_from_before_a_flaw_was_first_seen_clears_it_only_by_its_list(fleet):
+    flaw = {"id": "CVE-2026-1", "package": "zlib", "installed_version": "1"}
+    fleet.add("found", native(created="2026-06-01T00:00:00Z", findings=[flaw]))
+    fleet.add("before", native(created="2026-03-04T00:00:00Z"))
+    fleet.add("after", native(created="2026-06-02T00:00:00Z"))
+    fleet.add("lacks-it", builders.trivy(Packages=[{"Name": "six", "Version": "1"}]))
+    assert fleet.column("match", "--finding=CVE-2026-1") == {"found": "yes", "before": "unknown"}
+
+
+def test_a_flaw_that_was_ignored_or_only_declared_is_found(fleet):
+    (match,) = builders.grype("Low")["matches"]
+    match["vulnerability"]["id"] = name = "CVE-2020-1"
+    fleet.add("ignored", builders.grype(ignoredMatches=[match]))
+    fleet.add("declared", builders.cyclonedx({"id": name, "analysis": {"state": "exploitable"}}))
+    assert fleet.column("match", "--finding", name) == {"ignored": "yes", "declared": "yes"}
 
 
 def test_a_bill_of_materials_counts_its_subject_and_is_believed_about_its_gaps(fleet, ws):
