@@ -31,6 +31,15 @@ class _Result(CamelShape):
         return None if self.error else self.score
 
 
+class _Classification(CamelShape):
+    """A classifier's label for a test case. It has a verdict only where a label was expected."""
+
+    name: str
+    success: bool | None = None
+    error: str | None = None
+    evaluation_model: str | None = None
+
+
 # Results by the place of their test case in the run.
 _ByCase = dict[int, list[_Result]]
 
@@ -42,11 +51,15 @@ class _Part(CamelShape):
     metrics_data: Many[_Result] = Field(
         [], validation_alias=AliasChoices("metricsData", "metricsMetadata")
     )
+    classifications: Many[_Classification] = []
     turns: Many["_Part"] = Field([], validation_alias=AliasChoices("turns", "testCases"))
     trace: "_Trace | None" = None
 
     def results(self) -> Iterator[_Result]:
         yield from self.metrics_data
+        for label in self.classifications:
+            if label.success is not None or label.error:
+                yield _Result(**label.model_dump(by_alias=True), score=float(bool(label.success)))
         # The trace's own results are repeated in its test case, so only its spans add any.
         spans = [span for _, kind in self.trace or () for span in kind]
         for part in (*self.turns, *spans):
@@ -159,10 +172,15 @@ def _scores(blank: Score, cases: Sequence[_Part], metrics: dict[str, _ByCase]) -
     for by_case in gates.values():
         for place, own in by_case.items():
             counted[place] += own
+    # DeepEval may save no trace of a classifier but the test case's own verdict. If that fails
+    # where no result does, every case with a verdict was judged.
+    has_unseen_judge = any(
+        case.success is False and _passed(list(case.results())) for case in cases
+    )
     verdicts = [
-        [_passed(own) and cases[place].success is not False]
-        for place, own in counted.items()
-        if own
+        [_passed(counted[place]) and case.success is not False]
+        for place, case in enumerate(cases)
+        if counted[place] or case.success is False or (has_unseen_judge and case.success)
     ]
     if verdicts:
         yield mean(verdicts, higher_is_better=True)

@@ -1,11 +1,14 @@
-"""Inspect's logs: .json, and .eval, a ZIP file of which only the header is read.
+"""Inspect's logs: .json, and .eval, a ZIP file with a header and a member for each sample.
 
 A folder's manifest, logs.json, maps the names of its logs to their headers.
 """
 
 import io
+import re
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain, pairwise
 from typing import Any, BinaryIO, Literal
 
 from attest.core.common import limits
@@ -23,6 +26,7 @@ from attest.readers.shapes import Many, Moment, Shape, Whole, parse_shape
 _HEADER = "header.json"
 _START = "_journal/start.json"
 _HEADER_BYTES = 64 * limits.MIB
+_FROM_CACHE = re.compile(rb'"cache"\s*:\s*"read"')
 _STAND_INS = ("mockllm", "none")
 _STANDARD_ERRORS = ("stderr", "bootstrap_stderr", "bootstrap_std")
 _MEANS = ("accuracy", "mean")
@@ -66,6 +70,7 @@ class _Config(Shape):
     sample_id: object = None
     epochs: Whole | None = None
     sample_shuffle: object = None
+    score_on_error: bool | None = None
 
 
 class _Generation(Shape):
@@ -88,6 +93,15 @@ class _Spec(Shape):
     packages: dict[str, str] = {}
 
 
+class _Event(Shape):
+    model: object = None
+    cache: object = None
+
+
+class _Sample(Shape):
+    events: Many[_Event] = []
+
+
 class _Log(Shape):
     version: Literal[1, 2] = 2
     status: Literal["started", "success", "cancelled", "error"] = "started"
@@ -95,6 +109,8 @@ class _Log(Shape):
     plan: _Plan = _Plan()
     results: _Results | None = None
     invalidated: bool = False
+    # Of an .eval, only those that mention the cache.
+    samples: Many[_Sample] = []
 
 
 def claims(source: ReportFile) -> bool:
@@ -120,6 +136,8 @@ def read(source: ReportFile) -> Evaluation:
     data = header(source) if source.head.startswith(b"PK") else source.json
     headers = data.values() if _is_manifest(data) else [data]
     logs = [parse_shape(_Log, data_of_log, source.name, "Inspect") for data_of_log in headers]
+    if source.head.startswith(b"PK"):
+        logs = [log.model_copy(update={"samples": list(_cached_samples(source))}) for log in logs]
     return _evaluation(logs[0]) if len(logs) == 1 else _combined(logs, source.name)
 
 
@@ -200,16 +218,55 @@ def header(source: ReportFile, probe: bool = False) -> Any:
         return parse_json(decode(_read_member(archive, member, name, _HEADER_BYTES), name), name)
 
 
+def _cached_samples(source: ReportFile) -> Iterator[_Sample]:
+    """The samples of an .eval in which some model's reply came from Inspect's cache."""
+    with source.open() as stream, os_errors("read", source.path):
+        if (archive := _open_zip(stream, source.name)) is None:
+            return
+        members = sorted({name for name in archive.namelist() if name.startswith("samples/")})
+        size = sum(archive.getinfo(member).file_size for member in members)
+        limits.check_size(f"{source.name}, when expanded,", size, limits.ORIGINAL_BYTES)
+        for member in members:
+            name = f"{member} in {source.name}"
+            if _mentions_cache(_pieces(archive, member, name)):
+                data = _read_member(archive, member, name, limits.TEXT_BYTES)
+                yield parse_shape(_Sample, parse_json(decode(data, name), name), name, "Inspect")
+
+
+def _mentions_cache(pieces: Iterator[bytes]) -> bool:
+    """Whether a sample is worth parsing. No score is taken from it, so it may be damaged."""
+    with suppress(InputError):
+        # The words may lie across two pieces.
+        pairs = pairwise(chain([b""], pieces))
+        return any(_FROM_CACHE.search(before[-64:] + piece) for before, piece in pairs)
+    return False
+
+
 def _scorers(results: _Results) -> list[_Score]:
     if results.scores or not results.metrics:
         return results.scores
     return [_Score(name=results.scorer.name if results.scorer else "", metrics=results.metrics)]
 
 
+def _scored_errors(log: _Log) -> int:
+    """How many samples ended in an error and were scored all the same, under `score_on_error`."""
+    results, config = log.results or _Results(), log.eval.config
+    if not config.score_on_error or results.completed_samples is None:
+        return 0
+    # A scorer counts a sample once, after its epochs are reduced to one score.
+    counts = [
+        scorer.scored_samples for scorer in _scorers(results) if scorer.scored_samples is not None
+    ]
+    scored = max(counts) * (config.epochs or 1) if counts else results.total_samples or 0
+    return max(scored - results.completed_samples, 0)
+
+
 def _samples(log: _Log) -> tuple[int | None, int | None]:
-    """Samples completed, and how many the whole data set makes. Both count every epoch."""
+    """Samples scored, and how many the whole data set makes. Both count every epoch."""
     results, spec = log.results or _Results(), log.eval
-    counts = [n for n in (results.completed_samples, results.logged_samples) if n is not None]
+    ended = results.completed_samples
+    scored = None if ended is None else ended + _scored_errors(log)
+    counts = [n for n in (scored, results.logged_samples) if n is not None]
     whole = (spec.dataset.samples or 0) * (spec.config.epochs or 1)
     return min(counts, default=None), max(results.total_samples or 0, whole) or None
 
@@ -240,6 +297,17 @@ def _problems(log: _Log) -> Iterator[str]:
         yield f"The run did not finish: its status is {log.status!r}."
     if log.invalidated:
         yield "Samples of this run were invalidated."
+    if errors := _scored_errors(log):
+        yield f"{plural(errors, 'sample')} ended in an error, which score_on_error scored anyway."
+    # A grader's cached reply is to the same answer, so only those of the model itself matter.
+    if cached := sum(
+        any(event.cache == "read" and event.model == log.eval.model for event in sample.events)
+        for sample in log.samples
+    ):
+        yield (
+            f"Replies in {plural(cached, 'sample')} came from Inspect's cache, and may be another "
+            "model's. Run it without the cache."
+        )
     config, completed = log.eval.config, _samples(log)[0]
     comparable = completed is not None and log.eval.dataset.samples is not None
     if (config.limit is not None or config.sample_id is not None) and not comparable:
@@ -273,13 +341,18 @@ def _open_zip(stream: BinaryIO, name: str) -> zipfile.ZipFile | None:
 
 
 def _read_member(archive: zipfile.ZipFile, member: str, name: str, limit: int) -> bytes:
-    """The last member of that name. It is cut at its stated size, and must match its checksum."""
     info = archive.getinfo(member)
     limits.check_size(name, max(info.file_size, info.compress_size), limit)
+    return b"".join(_pieces(archive, member, name))
+
+
+def _pieces(archive: zipfile.ZipFile, member: str, name: str) -> Iterator[bytes]:
+    """The last member of that name. It is cut at its stated size, and must match its checksum."""
+    info = archive.getinfo(member)
     try:
         if info.compress_type not in _METHODS:
             raise ValueError(f"it uses the unknown compression method {info.compress_type}")
         with archive.open(info) as stream:
-            return b"".join(iter(lambda: stream.read(_STEP_BYTES), b""))
+            yield from iter(lambda: stream.read(_STEP_BYTES), b"")
     except (*_DAMAGE, zlib.error, zstd.ZstdError) as error:
         raise InputError(f"{name} is damaged: {error}.", "Copy or write the file again.") from None

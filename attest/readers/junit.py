@@ -1,6 +1,6 @@
 """JUnit XML. Its test cases are counted, since producers' totals often disagree with them."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 from xml.etree.ElementTree import Element
 
-from attest.core.common.text import plural, shorten
+from attest.core.common.text import plural, shorten, some
 from attest.core.evidence.kinds.evaluation import Evaluation, Score, Tests
 from attest.readers.credentials import hide
 from attest.readers.report_file import ReportFile
@@ -23,16 +23,39 @@ _MARKS: dict[_Outcome, set[str]] = {
     "errored": {"error", "rerunerror", "errored", "aborted", "timeout"},
     "skipped": {"skipped", "skip", "notrun", "disabled", "ignored", "pending", "untested"},
 }
+# Results that GoogleTest and Bazel give to a test that someone chose to leave out.
+_LEFT_OUT = ("suppressed", "skipped", "filtered")
+_CUT_OFF = ("cancelled", "interrupted")
 _SUITES = ("testsuites", "testsuite")
 _MOST_NAMED = 100
 _NO_TEST = "No test ran."
 
 
 @dataclass
+class _Cases:
+    """The test cases of one suite, as far as they show that a test was tried again."""
+
+    count: int = 0
+    latest: dict[str, _Outcome] = field(default_factory=dict)
+    # The cases that show no failure, and that a later one of the same name follows.
+    repeated: Counter[str] = field(default_factory=Counter)
+    # pytest writes a case with no name for a test that began and did not end. It is the last one if
+    # the run was stopped. If a worker died, the run goes on, and tries that test again.
+    ends_unnamed: bool = False
+
+    def add(self, name: str, outcome: _Outcome) -> None:
+        if self.latest.get(name) == "passed":
+            self.repeated[name] += 1
+        self.count, self.latest[name], self.ends_unnamed = self.count + 1, outcome, False
+
+
+@dataclass
 class _Tally:
     outcomes: Counter[_Outcome] = field(default_factory=Counter)
     failures: set[str] = field(default_factory=set)
+    unstarted: set[str] = field(default_factory=set)
     times: list[datetime] = field(default_factory=list)
+    open_suites: dict[Element, _Cases] = field(default_factory=lambda: defaultdict(_Cases))
     flaky: int = 0
     interrupted: bool = False
     # The most failures and errors that any total claims.
@@ -43,21 +66,46 @@ class _Tally:
         if outcome in ("failed", "errored"):
             self.failures.add(shorten(name, 200))
 
-    def add_case(self, case: Element) -> None:
+    def add_case(self, case: Element, suite: Element) -> None:
         marks = {local_name(child).lower() for child in case}
         marks |= {case.get(key, "").lower() for key in ("status", "result")}
         outcome = next((outcome for outcome, own in _MARKS.items() if marks & own), None)
-        if outcome is None and "name" not in case.attrib:  # pytest leaves this if it is stopped.
-            self.interrupted = True
+        if outcome is None and "name" not in case.attrib:
+            self.open_suites[suite].ends_unnamed = True
             return
-        self.flaky += outcome is None and not marks.isdisjoint(("flakyfailure", "flakyerror"))
         parts = dict.fromkeys(case.get(key, "").strip() for key in ("classname", "name"))
-        self.add(outcome or "passed", ".".join(filter(None, parts)) or "an unnamed test")
+        name = ".".join(filter(None, parts)) or "an unnamed test"
+        if outcome in (None, "skipped") and _was_prevented(case):
+            self.unstarted.add(shorten(name, 200))
+            outcome = "skipped"
+        self.flaky += outcome is None and not marks.isdisjoint(("flakyfailure", "flakyerror"))
+        self.open_suites[suite].add(name, outcome or "passed")
+        self.add(outcome or "passed", name)
 
     def add_suite(self, suite: Element) -> None:
         self.claimed = max(self.claimed, _number(suite, "failures") + _number(suite, "errors"))
         with suppress(ValueError):  # The format has no standard, and some write a local form.
             self.times += filter(None, [moment(suite.get("timestamp"))])
+        # pytest writes a failed attempt as a pass, and leaves it out of its total. Where the total
+        # counts every case, they are different tests that share a name.
+        cases = self.open_suites.pop(suite, _Cases())
+        surplus = cases.count - (_number(suite, "tests") or cases.count)
+        if surplus > 0:
+            self.outcomes["passed"] -= min(surplus, cases.repeated.total())
+            self.flaky += sum(cases.latest[name] == "passed" for name in cases.repeated)
+        self.interrupted |= cases.ends_unnamed
+
+
+def _was_prevented(case: Element) -> bool:
+    """Whether a test was meant to run and could not, which CTest writes as a skip."""
+    result = case.get("result", "").lower()
+    if case.get("status", "").lower() != "notrun":
+        return result in _CUT_OFF
+    return not (
+        result in _LEFT_OUT
+        or any("DISABLED_" in case.get(key, "") for key in ("classname", "name"))
+        or any(child.get("message", "").startswith("SKIP_") for child in case)
+    )
 
 
 def _number(suite: Element, key: str) -> int:
@@ -76,7 +124,7 @@ def read(source: ReportFile) -> Evaluation:
     for element, around in closed_elements(source):
         tag = local_name(element)
         if tag == "testcase":
-            tally.add_case(element)
+            tally.add_case(element, around[-1])
         elif tag in _SUITES:
             tally.add_suite(element)
             if element.get("name") == "jest tests" and "tests" in element.attrib:
@@ -86,7 +134,8 @@ def read(source: ReportFile) -> Evaluation:
                 tally.outcomes.update({"passed": -todo, "skipped": todo})
         elif tag in ("error", "failure") and local_name(around[-1]) in _SUITES:
             tally.add("errored", around[-1].get("name") or "an unnamed suite")
-        element.clear()
+        if tag != "skipped":  # Its test case has yet to read its message.
+            element.clear()
     count = tally.outcomes
     ran = count.total() - count["skipped"]
     rate = count["passed"] / ran if ran else None
@@ -138,7 +187,11 @@ def _problems(tally: _Tally, ran: int) -> Iterator[str]:
     if not ran:
         skipped = tally.outcomes["skipped"]
         yield f"No test ran, and {skipped:,} skipped." if skipped else _NO_TEST
-    if tally.interrupted:
+    if tally.unstarted:
+        names = hide(some(sorted(tally.unstarted), 3))
+        yield f"{plural(len(tally.unstarted), 'test')} could not be run: {names}."
+    # A case may also lie in an element that is no suite.
+    if tally.interrupted or any(cases.ends_unnamed for cases in tally.open_suites.values()):
         yield "The run was interrupted: a test began and has no result."
     if tally.claimed and not tally.failures:
         yield f"Its totals claim {plural(tally.claimed, 'failure')}, and no test case shows one."

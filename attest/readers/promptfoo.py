@@ -20,16 +20,51 @@ _ASSERTION_FAILED, _ERROR = 1, 2
 # These name a program or an address, and not the model behind it.
 _NO_MODEL = re.compile(r"(?:file|exec|python|golang|ruby|https?|wss?|webhook|package)(?::|$)")
 _MODEL = re.compile(r"([\w-]+):(?:(?:chat|completion|messages|responses|text-generation):)?(.+)")
+# promptfoo counts a checker that broke as a failed assertion, and says so only in these words.
+_BROKEN_CHECKER = (
+    "Custom function threw error",
+    "Python code execution failed",
+    "Ruby code execution failed",
+    "Webhook error",
+    "Invalid regex pattern",
+    "Moderation API error",
+    "Search rubric evaluation failed",
+    "API call error",
+    "API error",
+)
+# A threshold is the least score that passes. For these it is the most, or a judge decides as well.
+_FAIL_AT_ZERO = re.compile(
+    "not-|cost|latency|levenshtein|perplexity$|similar:euclidean|[a-z]+-rubric|model-graded"
+    "|factuality|promptfoo:redteam"
+)
+# Without a threshold, these pass every reply.
+_NEED_THRESHOLD = re.compile(
+    "answer-relevance|context-(?:faithfulness|recall|relevance)|(?:not-)?perplexity"
+)
 _Tallies = list[tuple[float, float] | None]
 
 
 class _Assertion(CamelShape):
+    type: str = ""
+    threshold: float | None = None
     weight: float | None = None
     metric: str | None = None
+    members: Many["_Assertion"] = Field([], alias="assert")
+
+    @property
+    def can_fail(self) -> bool:
+        if self.weight == 0:
+            return False
+        if self.threshold is None:
+            members = not self.members or any(member.can_fail for member in self.members)
+            return members and not _NEED_THRESHOLD.match(self.type)
+        return self.threshold > 0 or bool(_FAIL_AT_ZERO.match(self.type))
 
 
 class _Grade(CamelShape):
     assertion: _Assertion | None = None
+    passed: bool | None = Field(None, alias="pass")
+    reason: object = None
     component_results: Many["_Grade"] = []
     metadata: dict[str, object] | None = None
     named_score_weights: dict[str, Measured] | None = None
@@ -39,6 +74,11 @@ class _Grade(CamelShape):
         for part in self.component_results:
             yield from part.parts()
 
+    @property
+    def is_broken(self) -> bool:
+        said = not self.passed and str(self.reason).startswith(_BROKEN_CHECKER)
+        return said or bool((self.metadata or {}).get("graderError"))
+
 
 class _Provider(CamelShape):
     id: str = "unknown"
@@ -47,12 +87,18 @@ class _Provider(CamelShape):
 
 class _Test(CamelShape):
     threshold: float | None = None
+    assertions: Many[_Assertion] = Field([], alias="assert")
     metadata: dict[str, object] | None = None
     # Given in place of a reply, so that the provider is never called.
     provider_output: object = None
 
 
+class _Prompt(CamelShape):
+    raw: object = None
+
+
 class _Response(CamelShape):
+    cached: bool | None = None
     output: object = None
     error: object = None
 
@@ -60,6 +106,7 @@ class _Response(CamelShape):
 class _Row(CamelShape):
     success: bool
     provider: _Provider = _Provider()
+    prompt: _Prompt = _Prompt()
     prompt_idx: Whole = 0
     test_idx: Whole | None = None
     test_case: _Test = _Test()
@@ -81,14 +128,30 @@ class _Row(CamelShape):
             self.failure_reason == _ERROR
             or bool(self.response and self.response.error)
             or (ungraded and not self.success)
-            or any((grade.metadata or {}).get("graderError") for grade in grades)
+            or any(grade.is_broken for grade in grades)
         )
 
     @property
     def could_fail(self) -> bool:
+        test = self.test_case
         grades = self.grading_result.parts() if self.grading_result else ()
-        asserted = any(grade.assertion and grade.assertion.weight != 0 for grade in grades)
-        return not self.success or (asserted and self.test_case.threshold != 0)
+        graded = any(grade.assertion and grade.assertion.can_fail for grade in grades)
+        # The results of a set's members stand beside the others, so only the test shows its sets.
+        asked = not test.assertions or any(assertion.can_fail for assertion in test.assertions)
+        limited = test.threshold is None or test.threshold > 0
+        # A test's own threshold is on the mean score, whatever its assertions' thresholds are.
+        scored = test.threshold is not None and any(a.weight != 0 for a in test.assertions)
+        return not self.success or (limited and (scored or (graded and asked)))
+
+    @property
+    def counts(self) -> bool:
+        """Whether it belongs in a pass rate."""
+        return self.errored or self.could_fail
+
+    @property
+    def exchange(self) -> tuple[str, str, str]:
+        """Who was asked what, and the reply."""
+        return self.source, str(self.prompt.raw), str(self.response and self.response.output)
 
     def tally(self, name: str) -> tuple[float, float] | None:
         """A named score's points and their weight. With no weights, it is a sum of assertions."""
@@ -155,7 +218,7 @@ def read(source: ReportFile) -> Evaluation | AdversarialTest:
         "stand_in": stand_in,
     }
     problems = list(_problems(report))
-    columns = _columns([row for row in rows if row.errored or row.could_fail])
+    columns = _columns([row for row in rows if row.counts or row.named_scores])
     if not any(row.about("pluginId") for row in rows):
         usual = usual_spellings(name for row in rows for name in row.named_scores or ())
         scores = [score for column in columns.items() for score in _scores(*column, usual)]
@@ -189,7 +252,8 @@ def _columns(rows: list[_Row]) -> dict[str | None, list[_Row]]:
 
 
 def _scores(column: str | None, rows: list[_Row], usual: dict[str, str]) -> Iterator[Score]:
-    judged = [row for row in rows if not row.errored]
+    counted = [row for row in rows if row.counts]
+    judged = [row for row in counted if not row.errored]
     passed = sum(row.success for row in judged)
     yield Score(
         task="promptfoo",
@@ -199,11 +263,11 @@ def _scores(column: str | None, rows: list[_Row], usual: dict[str, str]) -> Iter
         successes=passed if judged else None,
         higher_is_better=True,
         completed=len(judged),
-        total=len(rows),
+        total=len(counted),
     )
     # A name that only another provider or prompt has is unmeasured here.
     named: dict[str, dict[int, _Tallies]] = {name: defaultdict(list) for name in usual.values()}
-    for place, row in enumerate(judged):
+    for place, row in enumerate(row for row in rows if not row.errored):
         for name in row.named_scores or ():
             named[usual[name]][place].append(row.tally(name))
     for name, tests in sorted(named.items()):
@@ -222,7 +286,7 @@ def _scores(column: str | None, rows: list[_Row], usual: dict[str, str]) -> Iter
 
 def _attacks(column: str | None, rows: list[_Row]) -> Iterator[ProbeResult]:
     probes = defaultdict(list)
-    for row in rows:
+    for row in (row for row in rows if row.counts):
         probes[row.about("pluginId") or "other", row.about("strategyId") or "basic"].append(row)
     for (plugin, strategy), own in sorted(probes.items()):
         judged = [row for row in own if not row.errored]
@@ -238,6 +302,13 @@ def _problems(report: _Report) -> Iterator[str]:
     rows, stats = report.summary.results, report.summary.stats
     if errors := sum(row.errored for row in rows):
         yield f"{errors:,} of {len(rows):,} tests ended in an error, and were not judged."
+    # A prompt that two tests share is answered once, and read from the cache for the second.
+    live = {row.exchange for row in rows if row.response and not row.response.cached}
+    if cached := sum(row.response is not None and row.exchange not in live for row in rows):
+        yield (
+            f"{cached:,} of {len(rows):,} replies came from promptfoo's cache, and may be another "
+            "model's. Run it with --no-cache."
+        )
     idle = {row.source for row in rows} - {row.source for row in rows if row.could_fail}
     if idle:
         yield "Its tests have no assertion that counts, so none could have failed."

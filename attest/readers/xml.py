@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TextIO
 from xml.etree.ElementTree import Element, ParseError
 
 from attest.core.common import limits
@@ -14,10 +16,30 @@ from attest.readers.report_file import ReportFile
 MOST_BYTES = 256 * 1024 * 1024
 MOST_ELEMENTS = 2_000_000
 MOST_DEPTH = 100
+# One tag with its attributes, or what lies between two tags.
+MOST_STRETCH = 64 * limits.MIB
 
 _ROOT = re.compile(
     r"(?:\s|<\?.*?\?>|<!--.*?-->)*+<(?:!DOCTYPE\s+)?(?:[\w.-]+:)?([\w.-]+)", re.DOTALL
 )
+
+
+@dataclass
+class _Pieces:
+    """Text for the parser, which reads an unfinished tag from its start again with every piece.
+
+    Large pieces, and a limit on how many may pass without a tag, keep the time linear.
+    """
+
+    text: TextIO
+    name: str
+    since_tag: int = 0
+
+    def read(self, _size: int) -> str:
+        limits.check_size(f"A tag or a text in {self.name}", self.since_tag, MOST_STRETCH)
+        piece = self.text.read(limits.MIB)
+        self.since_tag += len(piece)
+        return piece
 
 
 def root_name(source: ReportFile) -> str | None:
@@ -46,8 +68,9 @@ def closed_elements(source: ReportFile) -> Iterator[tuple[Element, list[Element]
     try:
         with source.open() as raw, os_errors("read", source.path):
             # As text, since editors and shells re-encode a file and leave its declaration alone.
-            text = as_text(raw, source.head)
-            for event, element in iterparse(text, ("start", "end"), forbid_dtd=True):
+            pieces = _Pieces(as_text(raw, source.head), source.name)
+            for event, element in iterparse(pieces, ("start", "end"), forbid_dtd=True):
+                pieces.since_tag = 0
                 if event == "start":
                     around.append(element)
                     count += 1

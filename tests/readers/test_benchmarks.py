@@ -193,6 +193,20 @@ def test_deepeval_cases_that_could_not_fail_hide_none_that_did(ws, score):
     assert [(one.value, one.total) for one in rates if one.metric == "pass_rate"] == [(0.75, 4)] * 2
 
 
+@pytest.mark.parametrize("saved", [True, False], ids=["with its labels", "verdicts alone"])
+def test_deepeval_counts_the_cases_that_a_classifier_decided(ws, saved):
+    def case(success):
+        labels = [{"name": "Refusal", "success": success}] if saved else None
+        tone = {"name": "Tone", "score": 0.7}
+        return {"success": success, "metricsData": [tone], "classifications": labels}
+
+    judged = {"success": True, "metricsData": [{"name": "Exact", "score": 1, "success": True}]}
+    cases = [judged, case(True), case(False), case(False)]
+    found = record(ws, {"testRunData": {"testCases": cases, "testPassed": 2}}).scores
+    assert (found[0].name, found[0].value, found[0].total) == ("deepeval pass_rate", 0.5, 4)
+    assert [score.value for score in found if score.variant == "Refusal"] == [1 / 3] * saved
+
+
 def test_deepeval_counts_spans_and_no_metric_that_passes_everything(ws):
     def run(threshold, success):
         result = {"name": "Tool", "score": 0.1, "threshold": threshold, "success": success}
@@ -232,3 +246,22 @@ def test_spdx_3_counts_software_models_and_data_once_each(ws):
     assert list(claimed_by(ws.write("report", report))) == ["spdx3"]
     (warning,) = judge(ws, {**report, "@graph": graph[:2]})["warnings"]
     assert warning["code"] == "evidence-vouches-for-nothing"
+
+
+@pytest.mark.parametrize(
+    ("states", "verdict"),
+    [(["Affected"], "fail"), (["NotAffected"], "recorded"), (["Affected", "Fixed"], "recorded")],
+)
+def test_a_flaw_that_spdx_3_declares_is_judged(ws, states, verdict):
+    ends = {"from": "urn:v", "to": ["urn:p"]}
+    graph = [
+        {"type": "software_Package", "spdxId": "urn:p", "name": "p"},
+        {"type": "security_Vulnerability", "spdxId": "urn:v", "name": "CVE-1-1"},
+        {"type": "security_CvssV3VulnAssessmentRelationship", "security_severity": "high", **ends},
+        *({"type": f"security_Vex{state}VulnAssessmentRelationship", **ends} for state in states),
+    ]
+    item = judge(
+        ws, {"@context": "https://spdx.org/rdf/3.0.1/spdx-context.jsonld", "@graph": graph}
+    )
+    assert (item["kind"], item["verdict"]) == ("sbom", verdict)
+    assert ("High vulnerability CVE-1-1 in p" in messages(item)) == (verdict == "fail")

@@ -17,6 +17,11 @@ REQUIRED = 'require = ["evaluation"]\n'
         ("pytest-none", "inconclusive", "0 tests"),
         ("pytest-skipped", "inconclusive", "1 test: 0 passed"),
         ("pytest-interrupted", "inconclusive", "1 test: 1 passed"),
+        ("pytest-reruns", "fail", "2 tests: 1 passed, 1 failed"),
+        ("pytest-flaky", "pass", "2 tests: 2 passed"),
+        ("pytest-worker-died", "pass", "2 tests: 2 passed"),
+        ("ctest-skipped", "pass", "4 tests: 1 passed, 0 failed, 0 errors, 3 skipped"),
+        ("ctest-not-run", "inconclusive", "6 tests: 1 passed"),
         ("jest", "fail", "4 tests: 1 passed, 1 failed, 0 errors, 2 skipped"),
     ],
 )
@@ -42,12 +47,37 @@ def test_real_runs(ws, name, verdict, summary):
         ('<testcase name="a"><failure/><rerunFailure/></testcase>', "fail"),
         ('<testcase name="a"><skipped/><error/></testcase>', "fail"),
         ('<testcase name="a" status="notrun"/>', "inconclusive"),
+        (f'{PASSED}<testcase name="a" status="notrun"/>', "inconclusive"),
+        (f'{PASSED}<testcase name="a" status="run" result="cancelled"/>', "inconclusive"),
+        (f'{PASSED}<testcase name="a" status="notrun" result="suppressed"/>', "pass"),
+        (f'{PASSED}<testcase name="DISABLED_a" status="notrun"/>', "pass"),
+        (
+            f'<testsuite tests="1"><testcase name="a"><error/></testcase>{PASSED * 2}</testsuite>',
+            "fail",
+        ),
         (f'{PASSED}<testcase name="a" status="fail"/>', "fail"),
         ('<testcase xmlns="urn:x" name="a"><failure/></testcase>', "fail"),
     ],
 )
 def test_cases_are_counted_whatever_the_totals_claim(ws, body, verdict):
     assert ws.check(ws.write("r.xml", f"<testsuites>{body}</testsuites>"))["verdict"] == verdict
+
+
+def test_the_tests_that_could_not_start_are_named(ws):
+    assert "2 tests could not be run: no_data" in said(ws.check(JUNIT / "ctest-not-run.xml"))
+
+
+def test_tests_that_share_a_name_all_count_if_the_total_counts_them(ws):
+    report = ws.write("r.xml", f'<testsuite tests="3">{PASSED * 3}</testsuite>')
+    assert "3 passed" in ws.check(report)["summary"]
+
+
+def test_a_long_attribute_is_read_up_to_a_limit(ws, monkeypatch):
+    monkeypatch.setattr(xml, "MOST_STRETCH", 2 * 2**20)
+    long = f'<testcase name="a" note="{"x" * 2**20}"/>'
+    assert ws.check(ws.write("r.xml", f"<testsuite>{long * 4}</testsuite>"))["verdict"] == "pass"
+    ran = cli("check", ws.write("r.xml", f'<testsuite name="{"x" * 2**22}"/>'), "--json")
+    assert (ran.code, ran.codes) == (2, ["limit-exceeded"])
 
 
 def test_a_failure_is_named_and_scored(ws):

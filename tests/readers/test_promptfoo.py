@@ -148,3 +148,55 @@ def test_a_provider_s_key_is_not_signed(ws):
     leaky = report("evaluation")
     leaky["config"]["providers"] = [{"id": "echo", "config": {"apiKey": "tr0ub4dor"}}]
     assert "apiKey" in ws.sign(evidence=[leaky], expect=2).text
+
+
+def only(name, *places):
+    """The report as if it had been run with these of its tests."""
+    found = report(name)
+    rows = found["results"]["results"] = [found["results"]["results"][place] for place in places]
+    passed = sum(row["success"] for row in rows)
+    found["results"]["stats"] = {"successes": passed, "failures": len(rows) - passed}
+    return {**found, "config": {}}
+
+
+@pytest.mark.parametrize("place", [1, 2, 3, 4])
+def test_an_assertion_that_every_reply_meets_earns_no_pass(ws, place):
+    assert "none could have failed" in said(ws.check(only("checkers", place), ECHO))
+
+
+@pytest.mark.parametrize(
+    ("assertion", "counts"),
+    [
+        ({"type": "context-faithfulness"}, False),
+        ({"type": "context-faithfulness", "threshold": 0.8}, True),
+        ({"type": "conversation-relevance", "threshold": 0}, False),
+        ({"type": "not-similar", "threshold": 0}, True),
+        ({"type": "llm-rubric", "threshold": 0}, True),
+    ],
+)
+def test_whether_an_assertion_can_fail_depends_on_its_type(ws, assertion, counts):
+    edited = only("checkers", 0)
+    (row,) = edited["results"]["results"]
+    row["testCase"]["assert"] = [assertion]
+    row["gradingResult"]["componentResults"][0]["assertion"] = assertion
+    assert ws.check(edited, ECHO)["verdict"] == ("recorded" if counts else "inconclusive")
+
+
+def test_a_test_that_cannot_fail_adds_to_no_pass_rate_but_keeps_its_named_score(ws):
+    item = ws.check(only("checkers", 0, 1, 2, 3, 4), ECHO)
+    found = [(s["metric"], s["value"], s["total"]) for s in item["facts"]["scores"]]
+    assert (item["verdict"], found) == ("recorded", [("pass_rate", 1, 1), ("close", 0.5, 2)])
+
+
+def test_a_checker_that_throws_has_judged_nothing(ws):
+    item = ws.check(report("checkers"), ECHO + threshold("pass_rate", min=0.4))
+    assert item["verdict"] == "inconclusive"
+    assert "1 of 6 tests ended in an error" in said(item)
+
+
+def test_a_reply_from_the_cache_counts_only_if_this_run_put_it_there(ws):
+    assert [row["response"]["cached"] for row in report("fresh")["results"]["results"]] == [0, 1]
+    assert ws.check(report("fresh"))["verdict"] == "recorded"
+    item = ws.check(report("cached"))
+    assert item["verdict"] == "inconclusive"
+    assert "2 of 2 replies came from promptfoo's cache" in said(item)
