@@ -1,9 +1,10 @@
 """An MLflow run as one file, from its folder or from `runs:/ID`. Both give the same bytes."""
 
+import hashlib
 import json
-import math
 import os
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -13,7 +14,6 @@ import yaml
 from pydantic import field_validator
 
 from attest.core.common import limits
-from attest.core.common.base import MAX_MEASURED
 from attest.core.common.codes import encodable
 from attest.core.common.errors import InputError
 from attest.core.common.optional import needs
@@ -21,6 +21,8 @@ from attest.core.common.text import decode, shorten
 from attest.disk.paths import os_errors
 from attest.disk.reading import read_bytes
 from attest.readers.credentials import hide
+from attest.readers.logged_names import is_bookkeeping
+from attest.readers.mlflow_series import Row, Series, finite, rows_in, series_of
 from attest.readers.report_file import ReportFile
 from attest.readers.shapes import Shape, parse_shape
 from attest.sources.retries import mlflow_defaults
@@ -32,6 +34,9 @@ RUN_ID = re.compile("[0-9a-f]{32}")
 _META = "meta.yaml"
 _STATUSES = {"1": "RUNNING", "2": "SCHEDULED", "3": "FINISHED", "4": "FAILED", "5": "KILLED"}
 _CLUTTER = (".ds_store", "thumbs.db", "desktop.ini")
+_MODEL_ID = re.compile(r"m-\w+")
+# The rows that MLflow files under logged models, by metric and then by model.
+_Filed = dict[str, dict[str, list[Row]]]
 _Shape = TypeVar("_Shape", bound=Shape)
 
 _CHECK = "Check the run's ID, and that MLFLOW_TRACKING_URI names its store and can be reached."
@@ -60,14 +65,23 @@ class MlflowRun(Shape):
     datasets: list[Dataset] = []
     # The ids of the logged models that it made or used.
     models: list[str] = []
+    # By metric. Each stands in place of that metric's last value.
+    series: dict[str, list[Series]] = {}
 
     @field_validator("metrics")
     @classmethod
     def _finite(cls, metrics: dict[str, float | None]) -> dict[str, float | None]:
-        # A database holds infinity as the largest float.
-        return {
-            k: v if v is not None and abs(v) <= MAX_MEASURED else None for k, v in metrics.items()
+        return {name: finite(value) for name, value in metrics.items()}
+
+    def with_series(self, series: dict[str, list[Series]]) -> Self:
+        """The run with those of its metrics' series that tell more than the last value does."""
+        several = len(self.datasets) > 1 or len(set(self.models)) > 1
+        telling = {
+            name: own
+            for name, own in series.items()
+            if len(own) > 1 or any(found.dataset or (found.overwrote and several) for found in own)
         }
+        return self.model_copy(update={"series": telling})
 
     @classmethod
     def of(cls, source: ReportFile) -> Self:
@@ -76,7 +90,7 @@ class MlflowRun(Shape):
 
     def to_bytes(self) -> bytes:
         """The run as JSON, sorted so that the same run always gives the same bytes."""
-        fields = self.model_dump()
+        fields = self.model_dump(exclude=None if self.series else {"series"})
         fields["datasets"].sort(key=lambda dataset: [*dataset.values()])
         fields["models"] = sorted(set(self.models))
         return json.dumps({KEY: fields}, indent=2, sort_keys=True).encode() + b"\n"
@@ -90,6 +104,10 @@ class _Info(Shape):
     lifecycle_stage: str | None = None
     start_time: int | None = None
     end_time: int | None = None
+
+
+class _Model(Shape):
+    name: str | None = None
 
 
 class _Link(Shape):
@@ -158,28 +176,61 @@ def read_folder(folder: Path) -> MlflowRun:
         for name, meta in _named_files(folder / side)
         if meta.name == _META
     ]
+    run_id = info.run_id or info.run_uuid
+    models = [link.source_id for link in links if link.source_type != "DATASET"]
+    # Models and data sets are kept with the experiment, so a run that was copied alone lacks them.
+    places = [experiment / "models" / model for model in set(models) if _MODEL_ID.fullmatch(model)]
+    places = [place for place in places if (place / _META).exists()]
+    labels = _labels({place.name: _yaml(_Model, place).name for place in places})
+    filed: _Filed = defaultdict(dict)
+    for place in places:
+        for name, path in _named_files(place / "metrics"):
+            filed[name][labels[place.name]] = list(rows_in(ReportFile(path), run_id or ""))
+    metrics, series = {}, {}
+    for name, path in _named_files(folder / "metrics"):
+        rows = list(rows_in(ReportFile(path)))
+        metrics[name] = max(rows, key=lambda row: row.order).value if rows else None
+        series[name] = [] if is_bookkeeping(name) else series_of(rows, filed[name])
     return MlflowRun(
-        run_id=info.run_id or info.run_uuid,
+        run_id=run_id,
         name=info.run_name or None,
         status=_STATUSES.get(status or "", status),
         deleted=info.lifecycle_stage == "deleted" or experiment.parent.name == ".trash",
         start_time=info.start_time or None,
         end_time=info.end_time or None,
-        metrics={
-            name: last_value(ReportFile(path)) for name, path in _named_files(folder / "metrics")
-        },
+        metrics=metrics,
         params=_parameters(folder / "params"),
-        datasets=[
-            _yaml(Dataset, place).model_copy(
-                update={"context": link.tags.get("mlflow.data.context", "")}
-            )
-            for link in links
-            if link.source_type == "DATASET" and link.source_id.isalnum()
-            # They are kept with the experiment, so a run that was copied alone has lost them.
-            if (place := experiment / "datasets" / link.source_id).is_dir()
-        ],
-        models=[link.source_id for link in links if link.source_type != "DATASET"],
-    )
+        datasets=list(_datasets(experiment, links, series)),
+        models=models,
+    ).with_series(series)
+
+
+def _datasets(
+    experiment: Path, links: list[_Link], series: dict[str, list[Series]]
+) -> Iterator[Dataset]:
+    # A link names a data set by the MD5 of its name and digest, which a metric's rows may give.
+    named = {
+        hashlib.md5(
+            "".join(found.dataset).encode(), usedforsecurity=False
+        ).hexdigest(): found.dataset
+        for own in series.values()
+        for found in own
+        if found.dataset
+    }
+    for link in links:
+        if link.source_type == "DATASET" and link.source_id.isalnum():
+            context = link.tags.get("mlflow.data.context", "")
+            if (place := experiment / "datasets" / link.source_id).is_dir():
+                yield _yaml(Dataset, place).model_copy(update={"context": context})
+            elif link.source_id in named:
+                name, digest = named[link.source_id]
+                yield Dataset(name=name, digest=digest, context=context)
+
+
+def _labels(names: dict[str, str | None]) -> dict[str, str]:
+    """What to call each logged model, by its id: its name, unless another has that name too."""
+    uses = Counter(names.values())
+    return {model: name if name and uses[name] == 1 else model for model, name in names.items()}
 
 
 def _parameters(top: Path) -> dict[str, str]:
@@ -211,25 +262,6 @@ def _yaml(shape: type[_Shape], folder: Path) -> _Shape:
     return parse_shape(shape, fields, name, "MLflow")
 
 
-def last_value(source: ReportFile) -> float | None:
-    """A metric's last value, in the order of MLflow's database: step, time, value (NaN as 0)."""
-    rows = (_row(line, number, source) for number, line in source.lines() if line.strip())
-    last = max(rows, key=lambda row: (*row[:2], 0 if math.isnan(row[2]) else row[2]), default=None)
-    return last[2] if last else None
-
-
-def _row(line: str, number: int, source: ReportFile) -> tuple[int, int, float]:
-    try:
-        time, value, *rest = line.split()
-        return int(rest[0]) if rest else 0, int(time), float(value)
-    except ValueError:
-        raise InputError(
-            f"Line {number} of {source.name} is not a time, a value and a step: "
-            f"{shorten(line, 60)!r}.",
-            "Copy the file again as MLflow wrote it.",
-        ) from None
-
-
 def fetch(run_id: str) -> MlflowRun:
     """The run with this ID, from the store that the user's tracking URI names."""
     name = f"runs:/{shorten(run_id, 80)}"
@@ -253,15 +285,19 @@ def fetch(run_id: str) -> MlflowRun:
                     return read_folder(folder)
             raise InputError(f"{failed}: there is no such run.", _CHECK)
         try:
-            return _from_client(mlflow.MlflowClient(uri).get_run(run_id))
+            return _from_client(mlflow.MlflowClient(uri), run_id)
         except Exception as error:  # Each store, driver and plugin has errors of its own.
             cause = shorten(hide(" ".join(str(error).split()), eager=True)).rstrip(".")
             raise InputError(f"{failed}: {cause}.", _CHECK) from None
 
 
-def _from_client(run: Any) -> MlflowRun:
+def _from_client(client: Any, run_id: str) -> MlflowRun:
+    run = client.get_run(run_id)
     info, inputs = run.info, run.inputs
     models = [*(inputs.model_inputs or ()), *(run.outputs.model_outputs if run.outputs else ())]
+    ids = [model.model_id for model in models]
+    # With neither, a metric has one series, and its history need not be fetched.
+    series = _fetch_series(client, run, ids) if ids or inputs.dataset_inputs else {}
     return MlflowRun(
         run_id=info.run_id,
         name=info.run_name or None,
@@ -279,5 +315,30 @@ def _from_client(run: Any) -> MlflowRun:
             )
             for used in inputs.dataset_inputs
         ],
-        models=[model.model_id for model in models],
-    )
+        models=ids,
+    ).with_series(series)
+
+
+def _fetch_series(client: Any, run: Any, ids: list[str]) -> dict[str, list[Series]]:
+    models = list(_logged_models(client, set(ids)))
+    labels = _labels({model.model_id: model.name for model in models})
+    filed: _Filed = defaultdict(lambda: defaultdict(list))
+    for model in models:
+        for metric in model.metrics or ():
+            if metric.run_id == run.info.run_id:
+                filed[metric.key][labels[model.model_id]].append(Row.of(metric))
+    return {
+        name: series_of(map(Row.of, client.get_metric_history(run.info.run_id, name)), filed[name])
+        for name in run.data.metrics
+        if not is_bookkeeping(name)
+    }
+
+
+def _logged_models(client: Any, ids: set[str]) -> Iterator[Any]:
+    for model in ids:
+        try:
+            yield client.get_logged_model(model)
+        except Exception as error:
+            # The values of a model that was deleted are still among the run's.
+            if getattr(error, "error_code", None) != "RESOURCE_DOES_NOT_EXIST":
+                raise

@@ -265,6 +265,60 @@ def test_a_folder_a_database_and_a_server_give_the_same_file(ws, tracking, monke
         server.shutdown()
 
 
+def logged(uri, *rows, contexts=("eval", "training")):
+    """A run with two data sets. Each row is an accuracy, its data set, its model and its step."""
+    entities, client = package("mlflow.entities"), package("mlflow").MlflowClient(uri)
+    run_id = client.create_run("0").info.run_id
+    for name, context in zip(("new", "old"), contexts, strict=True):
+        tags = [entities.InputTag("mlflow.data.context", context)]
+        data = entities.Dataset(name, "abc", "code", "{}")
+        client.log_inputs(run_id, [entities.DatasetInput(data, tags)])
+    names = {model for _, _, model, _ in rows if model}
+    ids = {name: client.create_logged_model("0", name).model_id for name in names}
+    client.log_outputs(run_id, [entities.LoggedModelOutput(model, 0) for model in ids.values()])
+    for place, (value, data, model, step) in enumerate(rows):
+        about = {"dataset_name": data, "dataset_digest": data and "abc", "model_id": ids.get(model)}
+        client.log_metric(run_id, "accuracy", value, 10**12 + place, step, **about)
+    client.set_terminated(run_id)
+    return run_id
+
+
+def values(item):
+    return {score["variant"]: score["value"] for score in item["facts"]["scores"]}
+
+
+def test_each_data_set_and_model_has_a_score_and_training_data_has_none(ws, tracking, monkeypatch):
+    monkeypatch.chdir(ws.root)
+    monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
+    folder, database = (ws.root / "mlruns").as_uri(), f"sqlite:///{ws.root}/mlflow.db"
+
+    def check(uri, *rows, **options):
+        run_id = logged(uri, *rows, **options)
+        tracking(uri)
+        return ws.check(f"runs:/{run_id}", threshold("accuracy", min=0.8))
+
+    both = (0.61, "new", "a", 0), (0.99, "old", "a", 0)
+    for uri in (folder, database):
+        item = check(uri, *both)
+        assert (item["verdict"], values(item)) == ("fail", {None: 0.61})
+        assert item["facts"]["scores"][0]["dataset"] == "new (abc)"
+        assert values(check(uri, *both, contexts=("eval", "test"))) == {"new": 0.61, "old": 0.99}
+        assert values(check(uri, both[0], (0.99, "new", "b", 0))) == {"a": 0.61, "b": 0.99}
+        assert "only training's own numbers" in said(check(uri, both[1]))
+        # A model that is logged after training gets the values of step 0.
+        item = check(uri, (0.2, None, "a", 0), (0.9, None, None, 1))
+        assert (values(item), "Several values" in said(item)) == ({None: 0.9}, False)
+
+    # Without a model, a folder keeps each value's data set, and a database does not.
+    bare = (0.61, "new", None, 0), (0.99, "old", None, 0)
+    assert values(check(folder, *bare)) == {None: 0.61}
+    item = check(database, *bare)
+    assert (item["verdict"], values(item)) == ("inconclusive", {None: None})
+    assert "Several values were logged at one step for accuracy" in said(item)
+    alone = shutil.move(ws.root / "mlruns/0" / logged(folder, *bare), ws.root / "copied")
+    assert values(ws.check(ws.root / alone)) == {None: 0.61}
+
+
 def test_an_outage_is_an_error_that_shows_no_password(tracking):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
