@@ -20,10 +20,9 @@ from attest.readers.shapes import moment
 
 _METRIC_FILE = re.compile(r"1\d{12} (?:[-+\d.e]+|nan|-?inf)(?: -?\d+(?: .+)?)?$", re.MULTILINE)
 _SEED = re.compile(r"(?:^|[_./])(?:seed|random_state)$")
-# How an input is declared to be training data. `evaluate` declares its metric_prefix, as `train_`.
-_TRAINING_CONTEXT = re.compile(r"train(?:ing)?_?", re.IGNORECASE)
-_TRAINING_NAME = re.compile(
-    r"(?:(?!(?:pre|post)[_ -])[^\W_]+[_ -])*train(?:ing)?(?:[_ -]?(?:set|data|dataset|split|df))?",
+# A context or a name for training data. `evaluate` gives its metric_prefix, such as `train_`.
+_TRAINING = re.compile(
+    r"(?:(?!(?:pre|post)[_ -])[^\W_]+[_ -])*train(?:ing)?[_ -]?(?:set|data|dataset|split|df)?",
     re.IGNORECASE,
 )
 
@@ -115,9 +114,9 @@ def _contexts(run: MlflowRun) -> dict[DataId, set[str]]:
 
 def _is_training(data: DataId, contexts: set[str]) -> bool:
     """Whether a data set is declared as training data or, if not declared at all, named as such."""
-    if contexts:
-        return any(map(_TRAINING_CONTEXT.fullmatch, contexts))
-    return bool(_TRAINING_NAME.fullmatch(data[0])) and not names.split_of(data[0])
+    return any(
+        _TRAINING.fullmatch(word) and not names.split_of(word) for word in contexts or data[:1]
+    )
 
 
 def _is_unclear(run: MlflowRun, found: _Logged) -> bool:

@@ -137,6 +137,23 @@ def test_only_held_out_numbers_are_scores(ws):
     assert [metric for _, metric in scores(item)] == kept
 
 
+@pytest.mark.parametrize(
+    ("name", "context", "is_score"),
+    [
+        ("iris", "train_", False),
+        ("iris_train", "", False),
+        ("iris_train", "eval", True),
+        ("iris", "post-training", True),
+        ("train_test", "", True),
+    ],
+)
+def test_training_data_is_known_by_its_context_or_else_its_name(ws, name, context, is_score):
+    series = [{"value": 0.9, "dataset_name": name, "dataset_digest": "abc"}]
+    datasets = [{"name": name, "digest": "abc", "context": context}]
+    kept = {"metrics": {"f1": 0.9}, "series": {"f1": series}, "datasets": datasets}
+    assert bool(scores(ws.check({"mlflow_run": {"status": "FINISHED", **kept}}))) == is_score
+
+
 def test_the_passport_keeps_one_file_that_reads_as_the_run(ws, store):
     release = f'[[evidence]]\npath = "{run("groups", store).relative_to(ws.root)}"\n'
     ws.sign("--release", ws.write("attest.toml", release), evidence=[])

@@ -1,5 +1,7 @@
 """A flaw in a package is retired by a later scan that holds the package at another version."""
 
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
 from tests.readers.builders import grype, trivy
@@ -79,3 +81,19 @@ def test_an_ignored_flaw_is_not_retired_by_a_scan_that_hides_it(ws, version, cod
     (flaw,) = FLAWED["Results"][0]["Vulnerabilities"]
     ignoring["Results"][0]["ExperimentalModifiedFindings"] = [{"Finding": flaw}]
     assert after(ws, ignoring, image(version)).code == code
+
+
+@pytest.mark.parametrize(
+    ("report", "name"),
+    [
+        (image("1.2-1", Metadata={"OS": {"EOSL": True}}), "dependency-scan-alert"),
+        (grype(ignoredMatches=grype("High")["matches"]), "dependency-finding-ignored"),
+    ],
+)
+def test_a_waiver_admits_what_cannot_be_upgraded(ws, report, name):
+    policy = POLICY + '\n[[signers]]\nname = "risk"\nroles = ["waiver"]\nkey = "release.pub"\n'
+    ends = (datetime.now(UTC) + timedelta(days=9)).strftime("%Y-%m-%d")
+    signed_with(ws, report)
+    assert ws.verify(policy=POLICY).code == 1
+    ws.endorse("--waive", name, "--justification=Not reachable", "--expires", ends, policy=policy)
+    assert ws.verify(policy=policy).code == 0
