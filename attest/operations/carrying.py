@@ -227,7 +227,8 @@ def _offered_again(piece: EvidenceFile, carried: EvidenceFile | None) -> Evidenc
         return _with(piece, earlier=old.earlier.model_copy(update={"about": about}))
     said = {name: getattr(new, name) for name in Offer.model_fields}
     said["aliases"] = tuple(dict.fromkeys((*new.aliases, *old.aliases)))
-    return _with(carried if old.run and not new.run else piece, earlier=old.earlier, **said)
+    kept = carried if old.run and not new.run else piece
+    return _with(kept, earlier=old.earlier, packages=old.packages, **said)
 
 
 def _is_renewed(piece: EvidenceFile, offered: Sequence[EvidenceFile], rescanned: bool) -> bool:

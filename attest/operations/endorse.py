@@ -42,6 +42,7 @@ from attest.readers.evidence_files import (
     read_evidence,
 )
 from attest.readers.secrets import refuse_secrets
+from attest.readers.upgrades import with_versions
 from attest.signing.choosing import SigningOptions, open_signer
 from attest.signing.publishing import publish_endorsement
 from attest.sources.local import Local
@@ -101,6 +102,8 @@ def endorse(request: EndorseRequest, progress: Progress | None = None) -> Endors
         extent = check_model(model, passport, source, Leeway(), request.jobs, progress)
         case = replace(case, extent=extent)
     case.parsed.update(parsed_records(pieces))
+    if request.supersedes:
+        pieces = with_versions(pieces, case)
     case = with_embedded(case, trust, [piece.evidence.record for piece in pieces])
 
     signed_at, endorser = now(), trust.add(signer.public_key or signer.signer)
@@ -310,6 +313,8 @@ def _not_retired(case: Case, draft: Endorsement, policy: Policy) -> Iterator[Rea
             why = "Nothing stands against it, so it still counts."
         elif failed := [str(r.waiver_id) for r in left if r.effect == "fail" and r.waiver_id]:
             why = f"A measured failure stays until it is waived: {some(failed)}."
+            if item.kind == "dependency-scan":
+                why += " A flaw also goes once a pass lists its package only at another version."
         elif item.kind not in passing:
             why = "The new evidence is no pass. If a verifier's policy makes it one, pass --policy."
         else:

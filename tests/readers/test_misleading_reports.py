@@ -126,10 +126,10 @@ def test_lm_evals_count_of_one_subset_is_told_from_a_run_cut_short(ws, row, limi
     assert judge(ws, builders.lm_eval(row, effective=4, limit=limit))["verdict"] == verdict
 
 
-def test_grypes_alerts_warn_and_its_log_lines_are_named(ws):
+def test_grypes_alerts_count_once_and_its_log_lines_are_named(ws):
     item = judge(ws, builders.grype(alertsByPackage=[{"alerts": [{"type": "distro-eol"}]}] * 2))
-    (warning,) = item["warnings"]
-    assert (item["verdict"], warning["code"]) == ("pass", "dependency-scan-alert")
+    (reason,) = item["reasons"]
+    assert (item["verdict"], reason["code"]) == ("inconclusive", "dependency-scan-alert")
     assert "log lines" in refusal(ws, "[0000]  WARN no name\n" + json.dumps(builders.grype()))
 
 

@@ -31,6 +31,8 @@ SINCE_4726A74 = {
 }
 REPORT_FIELDS = json.loads((Path(__file__).parent / "7ec5300/fields.json").read_text())["report"]
 SINCE_7EC5300 = {
+    # A system past its end of life is inconclusive, and no longer a warning.
+    "codes/dependency-scan-alert",
     # Provisions and their parts have a `grade`, and no coarser `status`.
     "fields/report/ai_act.articles.provisions.status",
     "fields/report/ai_act.articles.provisions.parts.status",

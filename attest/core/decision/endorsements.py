@@ -13,7 +13,7 @@ from attest.core.decision.judging import REUSED, STALE, UNBOUND, Judged, identif
 from attest.core.decision.results import EndorsementItem
 from attest.core.evidence.kinds.model_scan.gaps import OLD_RULES
 from attest.core.evidence.policy import Policy
-from attest.core.evidence.record import UNKNOWN_RECORD, Context, Evidence, Judgement, Record
+from attest.core.evidence.record import UNKNOWN_RECORD, Context, Evidence, Judgement, Later, Record
 from attest.core.formats.endorsement import says_no
 from attest.core.formats.identity import Role, SigningTime
 from attest.core.formats.passport import Endorsement, Passport
@@ -173,10 +173,10 @@ def _overruled(items: Sequence[EndorsementItem]) -> tuple[EndorsementItem, ...]:
 
 
 def _settle(
-    judged: Judged, later: Sequence[Record], context: Context
+    judged: Judged, passes: Sequence[Later[Record]], context: Context
 ) -> tuple[Judged, Sequence[Reason]]:
     """Give evidence its final standing, and return the reasons that still apply to it."""
-    item = judged.item
+    item, later = judged.item, [found.record for found in passes]
     if item.standing == "untrusted":
         return judged, ()
     if later:  # A later scan of the same files also lifts the warning that this one is old.
@@ -186,9 +186,8 @@ def _settle(
         ]
         judged = judged.changed(warnings=tuple(w for w in item.warnings if w not in renewed))
     if item.reasons and later:
-        left = [
-            kept for reason in item.reasons if (kept := _outlasts(reason, judged, later, context))
-        ]
+        still = (r for r in item.reasons if not judged.record.is_put_right(r, passes))
+        left = [kept for reason in still if (kept := _outlasts(reason, judged, later, context))]
         if all(reason.waived for reason in left):
             judged = judged.changed(standing="superseded")
         return judged, left
@@ -231,18 +230,18 @@ def _place(judged: Judged) -> tuple[str, str]:
     return judged.item.kind, judged.item.canonical_sha256
 
 
-def _renewals(judged: Judged, counted: Sequence[Judged]) -> list[Record]:
+def _renewals(judged: Judged, counted: Sequence[Judged]) -> list[Later[Record]]:
     """The passes that replace carried evidence whose only fault is its age."""
     item = judged.item
     if not (item.earlier and item.stale and len(item.reasons) == 1):
         return []
     fresh = (other for other in counted if other.sufficient and not other.item.reasons)
-    return [other.record for other in fresh if other.item.kind == item.kind]
+    return [Later(other.record) for other in fresh if other.item.kind == item.kind]
 
 
 def _replacements(
     vouching: Sequence[Judged], endorsements: Sequence[EndorsementItem]
-) -> dict[tuple[str, str], list[Record]]:
+) -> dict[tuple[str, str], list[Later[Record]]]:
     """For evidence by kind and digest, the trusted passes of that kind that replace it.
 
     A pass replaces what it supersedes, and whatever that superseded in turn.
@@ -253,7 +252,7 @@ def _replacements(
         digests = targets.get(judged.item.endorsement or "", ())
         digests += judged.item.earlier.supersedes if judged.item.earlier else ()
         named[_place(judged)].update((judged.item.kind, digest) for digest in digests)
-    later: dict[tuple[str, str], list[Record]] = defaultdict(list)
+    later: dict[tuple[str, str], list[Later[Record]]] = defaultdict(list)
     for judged in vouching:
         if judged.sufficient and all(reason.waived for reason in judged.item.reasons):
             reached, edge = set[tuple[str, str]](), named[_place(judged)]
@@ -261,5 +260,5 @@ def _replacements(
                 reached |= edge
                 edge = {further for place in edge for further in named[place]} - reached
             for place in reached:
-                later[place].append(judged.record)
+                later[place].append(Later(judged.record, judged.packages))
     return later

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 
 from attest.core.common.base import sha256
 from attest.core.common.codes import CODES, Code, Reason
+from attest.core.common.packages import Package
 from attest.core.common.spellings import plain
 from attest.core.common.text import some
 from attest.core.decision.binding import Binding, bind
@@ -53,6 +54,7 @@ class Judged:
     void: Reason | None = None
     # It is about weights of this release that the copy does not hold.
     for_other_variant: bool = False
+    packages: Sequence[Package] = ()
 
     def changed(self, **changes: object) -> "Judged":
         """A copy with these fields of its item replaced."""
@@ -107,7 +109,8 @@ def judge(
     )
     enough = judgement.unopposed == "pass" or judgement.tracked or not record.measures
     void = judgement.void
-    return Judged(item, record, enough and not void, void, binding.is_for_other_variant)
+    listed = [Package(*package) for package in entry.packages]
+    return Judged(item, record, enough and not void, void, binding.is_for_other_variant, listed)
 
 
 def _age(

@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import ClassVar, Literal, Self
+from typing import ClassVar, Generic, Literal, Self, TypeVar
 
 from pydantic import JsonValue, ValidationError
 from typing_extensions import override
 
 from attest.core.common.base import Digest, Frozen, Time
 from attest.core.common.codes import CODES, Code, Reason
+from attest.core.common.packages import Package
 from attest.core.evidence.policy import Policy, Rules
 from attest.core.evidence.registry import KINDS, load_kind
 from attest.core.formats.identity import Embedded, EmbeddedCheck
@@ -113,6 +114,17 @@ class Judgement:
         return "inconclusive" if effects - {"warning"} else unopposed
 
 
+_Kind = TypeVar("_Kind", bound="Record")
+
+
+@dataclass(frozen=True)
+class Later(Generic[_Kind]):
+    """A pass that supersedes other evidence, with the packages that its endorsement lists."""
+
+    record: _Kind
+    packages: Sequence[Package] = ()
+
+
 class Record(Frozen):
     """One piece of evidence in attest's own schema: raw numbers and claims, never a verdict.
 
@@ -148,6 +160,10 @@ class Record(Frozen):
     def judge_together(cls, records: Sequence[Self], context: Context) -> list[Reason]:
         """Rules over all of a passport's evidence of this kind that counts."""
         return []
+
+    def is_put_right(self, reason: Reason, later: Sequence[Later[Self]]) -> bool:
+        """Whether `later` shows that what failed has been replaced, and not just measured again."""
+        return False
 
     def left_open(self, reason: Reason, later: Sequence[Self], context: Context) -> Sequence[str]:
         """The subjects of `reason` that the `later` records, which supersede this, leave out."""

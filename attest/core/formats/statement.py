@@ -70,6 +70,8 @@ class EvidenceEntry(Offer):
     original: Digest
     # The attachment that tells of the `attest run` which wrote this report.
     run: Digest | None = added(None)
+    # In a scan that supersedes: the names and versions that it lists of packages that had flaws.
+    packages: tuple[tuple[str, str], ...] = added(())
     earlier: Earlier | None = added(None)
 
 
