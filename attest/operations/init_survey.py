@@ -24,15 +24,18 @@ from attest.disk.paths import inside
 from attest.disk.reading import open_regular
 from attest.models.hashed import hash_model
 from attest.operations.model_names import loads_another, own_name
-from attest.readers.detect import find_record
+from attest.readers.detect import read_file
 from attest.readers.evidence_files import read_evidence
 from attest.readers.mlflow_runs import is_run
-from attest.readers.run_folders import is_run_file
+from attest.readers.run_folders import Runs, is_run_file
 from attest.readers.secrets import find_secret
 
 # The search's limits: on nested folders, on entries listed, and on files and bytes read.
 DEPTH, ENTRIES, FILES, BYTES = 4, 20_000, 1_000, 512 * limits.MIB
-_SUFFIXES = (".json", ".jsonl", ".eval", ".sarif", ".csv", ".tsv", ".txt", ".log", ".xml")
+_SUFFIXES = (
+    *(".json", ".jsonl", ".eval", ".sarif", ".txt", ".log", ".xml"),
+    *(".csv", ".tsv", ".xlsx", ".yaml", ".yml"),
+)
 # Trainer leaves these with every model, whether or not it was evaluated.
 _TRAINING_LOGS = ("trainer_state.json", "train_results.json")
 _NOT_SEARCHED = ("node_modules", "site-packages", "__pycache__")
@@ -96,7 +99,7 @@ def survey_model(
     """Hash a model and read the reports in the places that are `given`, or else near it."""
     hashed = hash_model(model, (), default_passport(model), jobs, progress)
     survey = Survey(model, own_name(model), Inventory(hashed.manifest))
-    seen, budget, count = set(), BYTES, 0
+    seen, budget, count, runs = set(), BYTES, 0, Runs()
     for path in _candidates(survey, given):
         try:
             size = path.stat().st_size
@@ -108,8 +111,7 @@ def survey_model(
                 survey.left_out[path] = f"{over}, and may be no report"
                 continue
             budget -= size
-            if path.is_file() and find_record(path) is None:
-                survey.not_reports += [path] * (inside(path, model) is None)
+            if path.is_file() and not _is_report(survey, path, path in given, runs):
                 continue
             (piece,), _ = read_evidence([(path, Offer())])
         except (InputError, OSError) as error:
@@ -128,6 +130,17 @@ def survey_model(
     _leave_out_ambiguous_runs(survey, given)
     survey.reward_sign = _reward_sign(survey)
     return survey
+
+
+def _is_report(survey: Survey, path: Path, is_named: bool, runs: Runs) -> bool:
+    """Whether a file is to be read. The survey notes one that is not."""
+    written = any(name in run.reports for run, name in runs.around(path))
+    found = read_file(path, (), "named" if is_named else "written" if written else "found")
+    if found.is_plain:
+        survey.left_out[path] = "it looks like plain results. Name it with --evidence to take it"
+    elif isinstance(found.record, InputError):
+        survey.not_reports += [path] * (inside(path, survey.model) is None)
+    return not isinstance(found.record, InputError)
 
 
 def _leave_out_ambiguous_runs(survey: Survey, given: Sequence[Path]) -> None:
@@ -183,7 +196,9 @@ def _candidates(survey: Survey, given: Sequence[Path]) -> Iterator[Path]:
             too_deep.append(str(path))
         else:
             with suppress(OSError):
-                names = sorted(name for name in os.listdir(path) if not name.startswith("."))
+                names = sorted(
+                    name for name in os.listdir(path) if not name.startswith((".", "~$"))
+                )
                 if entries + len(names) > ENTRIES:
                     survey.limits_met.append(f"{path} is past the {ENTRIES:,} entries searched.")
                     continue

@@ -7,18 +7,22 @@ so a plugin imports nothing from attest and can state no verdict.
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from importlib import import_module
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import cast
+from typing import Literal, cast
 
 from pydantic import ValidationError
 
+from attest.core.common.codes import Code, Reason
 from attest.core.common.errors import InputError
 from attest.core.common.text import shorten, some
 from attest.core.common.validation import explain, validate
 from attest.core.evidence.record import Record, record_type
-from attest.readers.report_file import ReportFile, unknown_format
+from attest.core.formats.rows import Rows
+from attest.readers.report_file import UNKNOWN_FORMAT, ReportFile, unknown_format
+from attest.readers.workbook import is_workbook
 
 # Modules with `claims(source) -> bool` and `read(source) -> Record`.
 # In the order in which they are asked. Readers that stream come before any that load the file.
@@ -28,6 +32,7 @@ BUILT_IN = (
     "junit",
     "cyclonedx_xml",
     "mlflow",
+    "hub_results",
     "seeking_csv",
     "ablation_csv",
     "scores_csv",
@@ -51,6 +56,8 @@ BUILT_IN = (
     "deepeval",
     "promptfoo",
     "lm_eval",
+    "every_eval_ever",
+    "helm",
     "trainer",
 )
 
@@ -63,32 +70,75 @@ _OTHER_FORMS = (
     ("|Filter|", "lm-eval's table", "Pass the results_*.json that --output_path writes."),
     ('"filtered_resps"', "lm-eval's sample log", "Pass the results_*.json beside it."),
     ('"patch_successfully_applied"', "SWE-bench's log of one instance", "Pass MODEL.RUN_ID.json."),
+    ('"train_trial_index"', "HELM's log of each instance", "Pass the stats.json beside it."),
     ('"similarity_fn_name"', "a model's description", "Of MTEB's files, pass TASK.json."),
 )
 # How the log lines of Grype and others begin, and JSON never does: [0000], [INFO], [2027-…].
 _LOG_LINE = re.compile(r"\s*\[(?:\d{4}[]\-/]|\d\d:|[A-Za-z]+\s*\])")
 _TABLE = re.compile(r"[^\n,;\t]*([,;\t]).*\n[^\n]*?\1")
 _LATE_JSON = re.compile(r'^(?:\[\s*)?\{\s*"', re.MULTILINE)
+_SAY_SO = "If it holds results under names of your own, end the file's name with `_results`."
 
 PLUGIN_GROUP = "attest.readers"
 
 
+PLAIN_RESULTS = Code(
+    "plain-results-not-named",
+    "note",
+    "A file in a folder looks like plain results, which are read only when the file is named.",
+)
+
+# How a file came to be read: the user named it, a command under `attest run` wrote it, or it was
+# found in a folder. Plain results that were only found could be any model's, and are not read.
+Origin = Literal["named", "written", "found"]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a file gave: a record, or the error for a file that is no report."""
+
+    record: Record | InputError
+    rows: Rows | None = None
+    notes: Sequence[Reason] = ()
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it was passed over, though it looks like plain results."""
+        return any(note.code == PLAIN_RESULTS.name for note in self.notes)
+
+
+def read_file(path: Path, aliases: Sequence[str], origin: Origin) -> Reading:
+    """Read a file with the reader that claims it. A broken report raises."""
+    source = ReportFile(path, aliases=aliases)
+    try:
+        found = _read_or_refusal(source, origin)
+    except ValidationError as error:
+        raise explain(error, source.name) from None
+    if found is None:
+        cause = f"{source.name} looks like plain results, which are not read from a folder."
+        fix = "Name the file itself."
+        return Reading(unknown_format(cause, fix), notes=[PLAIN_RESULTS(f"{cause} {fix}")])
+    if isinstance(found, InputError):
+        return Reading(found)
+    return Reading(found, source.tally.counts(), source.tally.notes(source.name))
+
+
 def read_record(path: Path, aliases: Sequence[str] = ()) -> Record:
-    """The record of a report. A file that no reader claims is an error."""
-    found = _read_or_refusal(ReportFile(path, aliases=aliases))
+    """The record of a report that the user named. A file that no reader claims is an error."""
+    found = read_file(path, aliases, "named").record
     if isinstance(found, InputError):
         raise found
     return found
 
 
-def find_record(path: Path, aliases: Sequence[str] = ()) -> Record | None:
+def find_record(path: Path, aliases: Sequence[str] = (), origin: Origin = "found") -> Record | None:
     """The record of a report, or None for another file, such as a log. A broken report raises."""
-    found = _read_or_refusal(ReportFile(path, aliases=aliases))
+    found = read_file(path, aliases, origin).record
     return None if isinstance(found, InputError) else found
 
 
-def _read_or_refusal(source: ReportFile) -> Record | InputError:
-    """The record, or the error for a file that no reader claims. The caller may ignore that."""
+def _read_or_refusal(source: ReportFile, origin: Origin) -> Record | InputError | None:
+    """The record, or the error for a file that no reader claims. None is for plain results."""
     if not source.head_text.strip() and source.size == len(source.head):
         return InputError(f"{source.name} is empty.", "Run the tool that writes it again.")
     unparsed = None
@@ -100,10 +150,7 @@ def _read_or_refusal(source: ReportFile) -> Record | InputError:
             unparsed = error  # It is not valid JSON, but a plugin may know its format.
             break
         if claimed:
-            try:
-                return cast(Record, reader.read(source))
-            except ValidationError as error:
-                raise explain(error, source.name) from None
+            return cast(Record, reader.read(source))
 
     if _LOG_LINE.match(source.head_text):
         unparsed = unknown_format(
@@ -111,10 +158,25 @@ def _read_or_refusal(source: ReportFile) -> Record | InputError:
             "Have the tool write the file with its own output option, or remove those lines. "
             "`2>&1` mixes them in.",
         )
-    return _read_with_plugins(source, unparsed) or unparsed or _unknown(source)
+    found = _read_with_plugins(source, unparsed) or unparsed or _other_form(source)
+    return found or _read_plain(source, origin)
 
 
-def _unknown(source: ReportFile) -> InputError:
+def _read_plain(source: ReportFile, origin: Origin) -> Record | InputError | None:
+    """Plain results are asked for last, since no tool's shape vouches for them."""
+    plain = import_module("attest.readers.plain")
+    try:
+        meanings = plain.find_results(source, named=origin == "named")
+    except InputError:
+        if origin == "found":
+            return None
+        raise
+    if meanings is None:
+        return _unknown(source)
+    return None if origin == "found" else cast(Record, plain.evaluation_of(meanings, source))
+
+
+def _other_form(source: ReportFile) -> InputError | None:
     if source.head_text.startswith("version https://git-lfs.github.com/spec/"):
         return unknown_format(
             f"{source.name} is a Git LFS pointer, not the report itself.", "Run `git lfs pull`."
@@ -128,17 +190,23 @@ def _unknown(source: ReportFile) -> InputError:
     for mark, form, fix in _OTHER_FORMS:
         if mark in source.head_text and source.looks_like_json == mark.startswith('"'):
             return unknown_format(f"{source.name} looks like {form}, an unknown format here.", fix)
-    if not source.looks_like_json and _TABLE.match(source.head_text):
+    return None
+
+
+def _unknown(source: ReportFile) -> InputError:
+    if is_workbook(source) or (not source.looks_like_json and _TABLE.match(source.head_text)):
         return unknown_format(
             f"{source.name} is in an unknown format, not a report that attest reads.",
-            "A table of scores has a row for each score, and the columns task, metric and value, "
-            "with total and group if you have them. attest.save_scores takes a data frame.",
+            "Give a table of scores a header, with a column for each metric or with the columns "
+            f"task, metric and value. {_SAY_SO}",
         )
-    seen = ""
+    seen, fix = "", UNKNOWN_FORMAT.remedy
+    if source.has_keys() or source.path.suffix.lower() in (".yaml", ".yml"):
+        fix += f" {_SAY_SO}"
     if source.has_keys():
         seen = f" Its top-level keys: {shorten(some(list(source.documents[0]), 8), 200) or 'none'}."
     return unknown_format(
-        f"{source.name} is in an unknown format, not a report that attest reads.{seen}"
+        f"{source.name} is in an unknown format, not a report that attest reads.{seen}", fix
     )
 
 

@@ -3,7 +3,15 @@
 import re
 from collections.abc import Collection
 
+from attest.core.common.spellings import plain
+
+# These mean the overall score, which would go unjudged if they were taken for a group's name.
+EVERYONE = ("", "all", "overall", "total", "grand total", "(all)")
+TRAINING_DATA = "training data"
+
 _TRAINING = ("train", "training")
+# `post_training_accuracy` says when it was measured, and not on what.
+_WHEN = re.compile(r"(?<![a-z])(?:post|pre|after|before|non|no|without)[_. -]train(?:ing)?")
 _HELD_OUT = ("val", "valid", "validation", "dev", "test", "eval", "holdout", "predict")
 _COUNTS = ("n", "count", "samples", "support", "total", "example_count", "n_samples", "num_samples")
 _GROUP_COUNTS = ("n", "count", "support")
@@ -44,12 +52,17 @@ def is_bookkeeping(name: str) -> bool:
 
 def is_training(name: str, logged: Collection[str]) -> bool:
     """Whether it was measured on the training data. `logged` holds all of the run's names."""
-    words = set(_words(name))
+    words = set(_words(_WHEN.sub("", name.lower())))
     if not words.isdisjoint(_HELD_OUT):
         return False
     # Keras gives training's numbers no prefix.
     keras = any(f"{to}_{name}" in logged for to in ("val", "validation"))
     return name == "loss" or keras or not words.isdisjoint(_TRAINING)
+
+
+def is_training_split(split: str) -> bool:
+    """Whether a table's name for a split means the training data."""
+    return plain(split) in _TRAINING
 
 
 def split_of(name: str) -> str | None:

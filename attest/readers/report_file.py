@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from attest.core.common import limits
-from attest.core.common.codes import Code
+from attest.core.common.codes import Code, encodable
 from attest.core.common.errors import InputError
 from attest.core.common.parsing import parse_json, parse_json_documents
 from attest.core.common.text import as_text, decode
 from attest.disk.paths import os_errors
 from attest.disk.reading import open_regular, read_bytes
+from attest.readers.tally import Tally
 
 UNKNOWN_FORMAT = Code(
     "unknown-format",
@@ -35,12 +36,12 @@ class ReportFile:
 
     `head` and `head_text` are cheap, while `text`, `documents` and `json` load the whole file.
     `data` stands in for the file where `path` is a folder or an address. `aliases` are the names
-    that the user declared for the model.
+    that the user declared for the model. A reader of tables counts its rows in `tally`.
     """
 
     def __init__(self, path: Path, data: bytes | None = None, aliases: Sequence[str] = ()) -> None:
         self.path, self.data, self.aliases = path, data, aliases
-        self.name = str(path)
+        self.name, self.tally = str(path), Tally()
         with self.open() as stream, os_errors("read", path):
             self.size = os.fstat(stream.fileno()).st_size if data is None else len(data)
             self.head = stream.read(_HEAD_BYTES)
@@ -48,6 +49,11 @@ class ReportFile:
     def open(self) -> BinaryIO:
         """A new stream of the file's bytes."""
         return open_regular(self.path) if self.data is None else io.BytesIO(self.data)
+
+    @property
+    def stem(self) -> str:
+        """The file's name without its suffix: the task of results that name none."""
+        return encodable(self.path.stem)
 
     @cached_property
     def head_text(self) -> str:

@@ -1,8 +1,10 @@
-"""Scores in a CSV or TSV: a row per task, metric and group."""
+"""Scores in a table: a row per task, metric and group."""
 
 import unicodedata
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from decimal import Decimal
+from itertools import chain, islice
 from typing import Any
 
 from pydantic import ValidationError
@@ -13,12 +15,10 @@ from attest.core.common.text import shorten
 from attest.core.common.validation import explain
 from attest.core.evidence.kinds.evaluation import Evaluation, Score
 from attest.readers.credentials import hide
-from attest.readers.logged_names import is_training
+from attest.readers.logged_names import EVERYONE, TRAINING_DATA, is_training_split
+from attest.readers.model_rows import OTHER_MODELS, pick_model
 from attest.readers.report_file import ReportFile
 from attest.readers.table import Layout, Row
-
-# These mean the overall score, which would go unjudged if they were taken for a group's name.
-_EVERYONE = ("", "all", "overall", "total", "grand total", "(all)")
 
 
 def _is_header(found: set[str]) -> bool:
@@ -27,37 +27,33 @@ def _is_header(found: set[str]) -> bool:
 
 _LAYOUT = Layout(
     "a table of scores",
-    ("task", "metric", "value"),
-    ("successes", "total", "group", "dataset", "split", "stderr", "higher_is_better", "model"),
+    ("metric", "value"),
+    (
+        *("task", "successes", "total", "group", "dataset", "split"),
+        *("stderr", "higher_is_better", "model"),
+    ),
     _is_header,
     aliases={"score": "value", "subgroup": "group", "slice": "group"}
     | dict.fromkeys(("n", "count", "samples"), "total"),
     stands_for={"successes": ("value",)},
 )
 claims = _LAYOUT.claims
+# The column that gives each of a score's names.
+_NAMES = {name: name for name in ("task", "metric", "group", "dataset")} | {"variant": "split"}
 
 
 def read(source: ReportFile) -> Evaluation:
     """A score for each row that is not of the training split. A repeated row is refused."""
     scores: list[Score] = []
     lines: dict[tuple[str | None, ...], int] = {}
-    spellings = _Spellings()
+    spellings = _Spellings(source.stem)
     units = _Units()
-    model, of_training = None, False
-    for row in _LAYOUT.rows(source):
-        if is_training(row.text("split") or "", ()):
-            of_training = True
+    model, rows = _of_one_model(source)
+    for row in rows:
+        if "split" in row.values and is_training_split(row.values["split"]):
+            source.tally.aside[TRAINING_DATA] += 1
             continue
-        group = row.values.get("group", "")
-        names = {
-            "task": row.name("task"),
-            "metric": row.name("metric"),
-            "group": None if plain(group) in _EVERYONE else group,
-            "dataset": row.text("dataset"),
-            "variant": row.text("split"),
-        }
-        for column, name in names.items():
-            names[column] = name and spellings.first(column, name)
+        names = spellings.of(row)
         try:
             score = Score.model_validate(names | _numbers(row))
         except ValidationError as error:
@@ -68,12 +64,8 @@ def read(source: ReportFile) -> Evaluation:
                 "Keep one of them, or tell them apart in the column task, group or dataset.",
             )
         units.check(score, row)
-        named = row.text("model")
-        if model and named and named != model:
-            raise row.error("model differs from earlier rows", "Save a table for each model.")
-        model = model or named
         scores.append(score)
-    if not scores and not of_training:
+    if not scores and not source.tally.aside[TRAINING_DATA]:
         raise InputError(f"{source.name} has a header and no scores.", "Add a row per score.")
     spellings.settle(scores)
     # The same rows in another order are the same evidence.
@@ -92,21 +84,63 @@ def read(source: ReportFile) -> Evaluation:
     )
 
 
+def _of_one_model(source: ReportFile) -> tuple[str | None, Iterable[Row]]:
+    """The model and its rows. Only a table with a column of models is held whole in memory."""
+    rows = _LAYOUT.rows(source)
+    first = list(islice(rows, 1))
+    if not first or "model" not in first[0].values:
+        return None, _with_no_model(chain(first, rows))
+    every = [*first, *rows]
+    models = dict.fromkeys(filter(None, (row.text("model") for row in every)))
+    model = pick_model(list(models), source)
+    if len(models) < 2:
+        return model, every
+    own = [row for row in every if row.name("model") == model]
+    source.tally.aside[OTHER_MODELS] += len(every) - len(own)
+    return model, own
+
+
+def _with_no_model(rows: Iterable[Row]) -> Iterator[Row]:
+    for row in rows:
+        if row.text("model"):
+            raise row.error("it names a model, and the first table does not", "Name it in both.")
+        yield row
+
+
 class _Spellings:
     """Gives each name its commonest spelling, in one pass over a long table."""
 
-    def __init__(self) -> None:
+    def __init__(self, task: str) -> None:
+        self._task = task
         self._first: dict[tuple[str, ...], str] = {}
         self._others: dict[tuple[str, str], Counter[str]] = {}
+        # The name in each cell that has been seen, unless it is another spelling to be counted.
+        self._seen: dict[str, dict[str | None, str | None]] = {field: {} for field in _NAMES}
 
-    def first(self, column: str, name: str) -> str:
-        """The first spelling seen of this name, which stands for it until `settle`."""
-        name = unicodedata.normalize("NFC", name)
-        key = crossed(name) if column == "group" else (plain(name),)
-        first = self._first.setdefault((column, *key), name)
-        if name != first:
-            self._others.setdefault((column, first), Counter())[name] += 1
-        return first
+    def of(self, row: Row) -> dict[str, str | None]:
+        """A row's names. The first spelling seen of each stands for it until `settle`."""
+        names = {}
+        for field, seen in self._seen.items():
+            cell = row.values.get(_NAMES[field])
+            names[field] = seen[cell] if cell in seen else self._spell(row, field, cell)
+        return names
+
+    def _spell(self, row: Row, field: str, cell: str | None) -> str | None:
+        name: str | None
+        if field == "group":
+            name = None if plain(cell or "") in EVERYONE else cell
+        elif field in ("task", "metric"):
+            name = self._task if cell is None else row.name(field)
+        else:
+            name = row.text(_NAMES[field])
+        if name:
+            name = unicodedata.normalize("NFC", name)
+            key = crossed(name) if field == "group" else (plain(name),)
+            if (first := self._first.setdefault((field, *key), name)) != name:
+                self._others.setdefault((field, first), Counter())[name] += 1
+                return first
+        self._seen[field][cell] = name
+        return name
 
     def settle(self, scores: list[Score]) -> None:
         """Replace each first spelling with the commonest one."""
@@ -123,9 +157,10 @@ class _Spellings:
 
 
 def _numbers(row: Row) -> dict[str, Any]:
-    written, successes, total = row.decimal("value"), row.count("successes"), row.count("total")
-    value = None if written is None else float(written)
-    if successes is not None:
+    given = row.values
+    value, total = row.number("value"), row.count("total")
+    if (successes := row.count("successes") if "successes" in given else None) is not None:
+        written = row.decimal("value")
         if total is None:
             raise row.error("successes has no total", "Give the number of samples as total.")
         if successes > total:
@@ -141,8 +176,8 @@ def _numbers(row: Row) -> dict[str, Any]:
         "successes": successes if total else None,
         "completed": total,
         "total": total,
-        "stderr": row.number("stderr"),
-        "higher_is_better": row.flag("higher_is_better"),
+        "stderr": row.number("stderr") if "stderr" in given else None,
+        "higher_is_better": row.flag("higher_is_better") if "higher_is_better" in given else None,
     }
 
 
@@ -160,14 +195,14 @@ class _Units:
         self._first: dict[tuple[str, str, bool], tuple[int, float]] = {}
 
     def check(self, score: Score, row: Row) -> None:
-        if not score.value:
+        large = (score.value or 0) > 1
+        if not score.value or (score.task, score.metric, large) in self._first:
             return
         known = score.scale()
         if row.in_per_cent("value") and score.value > 1:
             return
         if not row.in_per_cent("value") and score.value <= 1 and known not in ((0, 1), (-1, 1)):
             return
-        large = score.value > 1
         self._first.setdefault((score.task, score.metric, large), (row.line, score.value))
         if other := self._first.get((score.task, score.metric, not large)):
             raise row.error(

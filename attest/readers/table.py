@@ -1,20 +1,23 @@
-"""A table in CSV or TSV, as a spreadsheet saves it: its header, its rows and their numbers."""
+"""A table, as a spreadsheet saves it: its header, its rows and their numbers."""
 
-import csv
 import re
-import sys
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from itertools import pairwise
+from typing import NamedTuple, Protocol
+from weakref import WeakKeyDictionary
 
 from attest.core.common import limits
 from attest.core.common.errors import InputError
 from attest.core.common.text import fold, shorten
 from attest.readers.report_file import ReportFile
+from attest.readers.sheets import Csv, Sheet
+from attest.readers.tally import Tally
+from attest.readers.workbook import is_workbook, worksheets
 
-MOST_ROWS = 100_000
-_HEADER_WITHIN = 50
 _UNMEASURED = frozenset(
     ["", "-", "\u2013", "\u2014", "n/a", "#n/a", "na", "<na>", "nan", "none", "null"]
 )
@@ -22,8 +25,10 @@ _NO_NUMBER = frozenset(["inf", "-inf", "infinity", "-infinity", "#div/0!", "#num
 _FLAGS = dict.fromkeys(["true", "yes", "y", "1"], True)
 _FLAGS |= dict.fromkeys(["false", "no", "n", "0"], False)
 
-_LINE = re.compile(r".*\n|.+")
-_MARKDOWN_RULE = re.compile(r"\|[ :]*-")
+_OTHER_SHEETS = "sheets with no such table"
+
+_SHARE = re.compile(r"0\.[0-9]{1,60}")
+_FRACTION = re.compile(r"[+-]?[0-9]*[.,][0-9]")
 _WHOLE = re.compile(r"\+?([0-9]{1,15})(?:[.,](?:0{1,2}|0{4,}))?")
 _EXPONENT = re.compile(r"([0-9])[.,]([0-9]+)[eE]\+?([0-9]{1,2})")
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}([,.' \u2019])[0-9]{3}(?:\1[0-9]{3}){0,3}")
@@ -31,6 +36,24 @@ _DECIMAL = re.compile(r"[+-]?(?=[.,]?[0-9])[0-9]{0,40}([.,]?)[0-9]{0,60}(?:[eE][
 _GROUPED_DECIMAL = re.compile(rf"[+-]?{_GROUPED.pattern}(?:(?!\1)([.,])[0-9]{{1,60}})?")
 # 1,234 may be a little over one, or over a thousand.
 _EITHER = re.compile(r"[+-]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
+
+
+class Header(NamedTuple):
+    """Where a sheet's table begins."""
+
+    sheet: Sheet
+    line: int
+    delimiter: str
+
+
+class Columns(Protocol):
+    """How one kind of table names its columns."""
+
+    def is_header(self, cells: Sequence[str], above: Sequence[str | None]) -> bool:
+        """Whether a row among others, which have the columns `above`, heads another table."""
+
+    def checked(self, cells: Sequence[str], place: str) -> tuple[str | None, ...]:
+        """The column that each heading stands for, or None for one that is not read."""
 
 
 @dataclass(frozen=True)
@@ -41,128 +64,236 @@ class Layout:
     required: Sequence[str]
     optional: Sequence[str]
     # Whether a line with these columns is the header, even if it lacks some that are required.
-    is_header: Callable[[set[str]], bool]
+    is_enough: Callable[[set[str]], bool]
     # Other headings for a column, and columns that make others unnecessary.
     aliases: Mapping[str, str]
     stands_for: Mapping[str, Sequence[str]]
 
     def claims(self, source: ReportFile) -> bool:
-        """Whether one of the file's first lines is a header of this kind of table."""
-        # A title may open with a bracket, as "[draft] counts" does. JSON goes on with a quote.
-        is_json = re.match(r'[\s\[]*[{\[]\s*"', source.head_text)
-        return not is_json and self.find_header(source.head_text) is not None
+        """Whether one of a sheet's first lines is a header of this kind of table."""
+        return any(map(self._header, sheets_of(source)))
 
     def rows(self, source: ReportFile) -> Iterator["Row"]:
-        """The rows below the header, less blank lines, comments and repeats of the header."""
-        return _Table(source, self).rows()
+        """The rows below each header. `source.tally` counts them, and those that are left out."""
+        return Table(source, self, self._header).rows()
 
-    def columns(self, cells: Sequence[str]) -> tuple[str | None, ...]:
-        """The column that each heading stands for, or None for one that is not known."""
-        names = {_bare(name): name for name in (*self.required, *self.optional)}
-        names |= {_bare(alias): name for alias, name in self.aliases.items()}
-        return tuple(names.get(_bare(cell)) for cell in cells)
+    @cached_property
+    def _names(self) -> dict[str, str]:
+        names = {bare(name): name for name in (*self.required, *self.optional)}
+        return names | {bare(alias): name for alias, name in self.aliases.items()}
 
-    def find_header(self, text: str) -> tuple[int, int, str] | None:
-        """The header's line, where in the text it starts, and its delimiter."""
-        for number, line in zip(range(1, _HEADER_WITHIN + 1), _LINE.finditer(text), strict=False):
-            if _MARKDOWN_RULE.match(text, line.end()):  # A table that a tool printed in its log.
-                continue
-            for delimiter in ",;\t|":
-                if self.is_header({*filter(None, self.columns(line[0].split(delimiter)))}):
-                    return number, line.start(), delimiter
-        return None
+    def _header(self, sheet: Sheet) -> Header | None:
+        found = (
+            Header(sheet, line, delimiter)
+            for delimiter in sheet.delimiters
+            for line, cells in enumerate(sheet.top(delimiter), 1)
+            if self.is_header(cells, ())
+        )
+        return min(found, key=lambda header: header.line, default=None)
 
+    def is_header(self, cells: Sequence[str], above: Sequence[str | None]) -> bool:
+        """Whether enough of the cells are this table's headings."""
+        return self.is_enough({*filter(None, (self._names.get(bare(cell)) for cell in cells))})
 
-@lru_cache(maxsize=4096)
-def _bare(heading: str) -> str:
-    return re.sub(r"[\W_]", "", heading.casefold())
-
-
-class _Table:
-    def __init__(self, source: ReportFile, layout: Layout) -> None:
-        self.name, self._text, self._layout = source.name, source.text, layout
-        limits.check_count(self.name, self._text.count("\n"), 20 * MOST_ROWS, "lines")
-        header = layout.find_header(self._text)
-        if header is None:
+    def checked(self, cells: Sequence[str], place: str) -> tuple[str | None, ...]:
+        """The columns of a header. One that lacks a required column raises."""
+        columns = tuple(self._names.get(bare(cell)) for cell in cells)
+        found = [column for column in columns if column]
+        found += [other for column in found for other in self.stands_for.get(column, ())]
+        if missing := [column for column in self.required if column not in found]:
             raise InputError(
-                f"{self.name} has no header row.", f"Add: {','.join(layout.required)}."
-            )
-        self._line, self._start, self.delimiter = header
-        self._marks: dict[str, set[str]] = {}
-        self.in_per_cent: set[str | None] = set()
-
-    def rows(self) -> Iterator["Row"]:
-        lines = (line[0] for line in _LINE.finditer(self._text, self._start))
-        reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True)
-        count = 0
-        try:
-            headings = next(reader)
-            columns = self._checked(self._layout.columns(headings))
-            self.in_per_cent = {n for n, cell in zip(columns, headings, strict=True) if "%" in cell}
-            known = [(place, name) for place, name in enumerate(columns) if name]
-            first = _bare(headings[known[0][0]]) if known else ""
-            for raw in reader:
-                cells = [sys.intern(" ".join(cell.split())) for cell in raw]
-                filled = [cell for cell in cells if cell]
-                if not filled or (len(filled) == 1 and filled[0].startswith("#")):
-                    continue
-                if first in map(_bare, cells) and self._layout.columns(cells) == columns:
-                    continue  # The header again, where two files were joined.
-                limits.check_count(self.name, count := count + 1, MOST_ROWS, "rows")
-                values = {name: cells[place] if place < len(cells) else "" for place, name in known}
-                row = Row(self, self._line + reader.line_num - 1, values)
-                if any(cells[len(columns) :]):
-                    raise row.error(
-                        "it has more cells than the header", "Quote or remove the extra."
-                    )
-                if any("\n" in cell and self._holds_a_row(cell, columns) for cell in raw):
-                    raise row.error("an open quote swallows the rows before it", "Close the quote.")
-                yield row
-        except csv.Error as error:
-            place = f"{self.name}, line {self._line + reader.line_num - 1}"
-            raise InputError(f"{place}: {error}.", "Save it as CSV again.") from None
-
-    def _holds_a_row(self, cell: str, columns: Sequence[str | None]) -> bool:
-        return cell.count(self.delimiter) >= min(4, len(columns) - 1)
-
-    def _checked(self, columns: tuple[str | None, ...]) -> tuple[str | None, ...]:
-        layout, found = self._layout, [column for column in columns if column]
-        place = f"{self.name}, line {self._line}:"
-        if twice := sorted({column for column in found if found.count(column) > 1}):
-            raise InputError(f"{place} it gives the column {twice[0]} twice.", "Keep one of them.")
-        found += [other for column in found for other in layout.stands_for.get(column, ())]
-        if missing := [column for column in layout.required if column not in found]:
-            raise InputError(
-                f"{place} it looks like {layout.what}, but has no column {', '.join(missing)}.",
-                f"Use the columns {', '.join(layout.required)}, and any of "
-                f"{', '.join(layout.optional)}.",
+                f"{place}: it looks like {self.what}, but has no column {', '.join(missing)}.",
+                f"Use the columns {', '.join(self.required)}, and any of "
+                f"{', '.join(self.optional)}.",
             )
         return columns
 
+
+_WORKBOOKS: WeakKeyDictionary[ReportFile, Sequence[Sheet]] = WeakKeyDictionary()
+
+
+def sheets_of(source: ReportFile) -> Sequence[Sheet]:
+    """A workbook's sheets, which are loaded once for all readers, or the file as one sheet."""
+    if not is_workbook(source):
+        return [Csv(source)]
+    if source not in _WORKBOOKS:
+        _WORKBOOKS[source] = worksheets(source)
+    return _WORKBOOKS[source]
+
+
+@lru_cache(maxsize=4096)
+def bare(heading: str) -> str:
+    """A heading without its case, spaces and punctuation."""
+    return re.sub(r"[\W_]", "", heading.casefold())
+
+
+def is_number(text: str) -> bool:
+    """Whether a cell is a number in some spelling. Its value may still be in doubt."""
+    text = text.strip().removesuffix("%").rstrip().replace("\u2212", "-")
+    return bool(_DECIMAL.fullmatch(text) or _GROUPED_DECIMAL.fullmatch(text))
+
+
+def is_unmeasured(text: str) -> bool:
+    """Whether a cell is blank, or a placeholder such as N/A."""
+    return text.casefold() in _UNMEASURED or text.casefold() in _NO_NUMBER
+
+
+class _Section:
+    """The rows under one header. Tables that were joined have a section each."""
+
+    def __init__(self, table: "Table", header: Header, line: int, headings: Sequence[str]) -> None:
+        self.table, self.sheet, self.delimiter = table, header.sheet, header.delimiter
+        place = f"{self.sheet.name}, line {line}"
+        self.columns = table.columns.checked(headings, place)
+        self.known = [(at, name) for at, name in enumerate(self.columns) if name]
+        for name, uses in Counter(name for _, name in self.known).items():
+            if uses > 1:
+                problem = f"it gives the column {shorten(name, 60)} twice"
+                raise InputError(f"{place}: {problem}.", "Keep one of them.")
+        self.in_per_cent = {name for at, name in self.known if "%" in headings[at]}
+        # pandas leaves the headings of its index blank, and those come first.
+        index = next((at for at, heading in enumerate(headings) if heading), 0)
+        self.unheaded = [at for at in range(index, len(headings)) if not headings[at]]
+        self.unread = {
+            at: heading or "the first column"
+            for at, heading in enumerate(headings)
+            if not self.columns[at]
+        }
+
+    def has_no_heading_for(self, cells: Sequence[str]) -> bool:
+        return any(cells[len(self.columns) :]) or any(cells[at] for at in self.unheaded)
+
+
+class Table:
+    """Every row of a file that lies under a header. Nothing is left out without being counted."""
+
+    def __init__(
+        self, source: ReportFile, columns: Columns, find: Callable[[Sheet], Header | None]
+    ) -> None:
+        self._source, self.columns, self._find = source, columns, find
+        self._marks: dict[str, set[str]] = {}
+
+    def rows(self) -> Iterator["Row"]:
+        """The rows, less blank lines, comments and headers."""
+        return self._rows(self._source.tally)
+
+    def _rows(self, tally: Tally) -> Iterator["Row"]:
+        for sheet in sheets_of(self._source):
+            if header := self._find(sheet):
+                yield from self._below(header, tally)
+            elif count := sum(any(cells) for _, _, cells in sheet.rows(1, sheet.delimiters[0])):
+                tally.skip(_OTHER_SHEETS, count)
+                tally.unread[sheet.title or sheet.name] = _OTHER_SHEETS
+
+    def _below(self, header: Header, tally: Tally) -> Iterator["Row"]:
+        _pass_titles(header, tally)
+        name, section, count, area = header.sheet.name, None, 0, 0
+        for line, last, raw in header.sheet.rows(header.line, header.delimiter):
+            area += len(raw)
+            if area > limits.TABLE_CELLS:
+                limits.check_count(name, area, limits.TABLE_CELLS, "cells")
+            cells = [*map(" ".join, map(str.split, raw))]
+            filled = len(cells) - cells.count("")
+            if not filled:
+                continue
+            if section is None or (
+                not any(map(_FRACTION.match, cells))
+                and self.columns.is_header(cells, section.columns)
+            ):
+                section = _Section(self, header, line, cells)
+                continue
+            if filled == 1 and "".join(cells).startswith("#"):
+                tally.skip("comments")
+                continue
+            if (count := count + 1) > limits.TABLE_ROWS:
+                limits.check_count(name, count, limits.TABLE_ROWS, "rows")
+            tally.rows += 1
+            width = len(section.columns)
+            if (lacking := width - len(cells)) > 0:
+                cells, area = cells + [""] * lacking, area + lacking
+            row = Row(section, line, {name: cells[at] for at, name in section.known}, cells)
+            if (lacking < 0 or section.unheaded) and section.has_no_heading_for(cells):
+                raise row.error(
+                    "it has more cells than the header has names",
+                    "Quote a cell that holds the separator, as a decimal comma does. "
+                    "Give every column a heading.",
+                )
+            for at in section.unread:
+                if cells[at]:
+                    tally.unread[section.unread[at]] = "other columns"
+            if last > line and not tally.long_row:
+                tally.long_row = f"lines {line} to {last}"
+            yield row
+
     def decimal_marks(self, column: str) -> set[str]:
         """The marks in those of a column's numbers that can be read in one way only."""
-        if column not in self._marks:
-            cells = (row.values[column].rstrip("% ") for row in self.rows())
-            self._marks[column] = {
-                number[1]
-                for cell in cells
-                if not _EITHER.fullmatch(cell) and (number := _DECIMAL.fullmatch(cell))
-            } - {""}
+        if not self._marks:
+            for row in self._rows(Tally()):
+                for name, cell in row.values.items():
+                    marks, cell = self._marks.setdefault(name, set()), cell.rstrip("% ")
+                    if not _EITHER.fullmatch(cell) and (number := _DECIMAL.fullmatch(cell)):
+                        marks.update(number[1])
         return self._marks[column]
 
+    @cached_property
+    def over_one(self) -> set[str]:
+        """The columns that hold a number over 1."""
+        return {
+            name
+            for row in self._rows(Tally())
+            for name, cell in row.values.items()
+            if _DECIMAL.fullmatch(cell) and abs(float(cell.replace(",", "."))) > 1
+        }
 
-@dataclass(frozen=True)
+    @cached_property
+    def numbered(self) -> set[int]:
+        """The places of the columns that hold digits, in a row where no 0 stands before them."""
+        return {
+            at
+            for row in self._rows(Tally())
+            for at, (before, cell) in enumerate(pairwise(row.cells), 1)
+            if cell.isdigit() and before != "0"
+        }
+
+
+def _pass_titles(header: Header, tally: Tally) -> None:
+    """Count the lines above the header. One that could be a row of the table is refused."""
+    *above, headings = header.sheet.top(header.delimiter)[: header.line]
+    named = sum(bool(heading.strip()) for heading in headings)
+    for line, cells in enumerate(above, 1):
+        filled = [cell.strip() for cell in cells if cell.strip()]
+        if not filled:
+            continue
+        scored = any(map(_FRACTION.match, filled)) or len(filled) > 2
+        wide = len(filled) >= min(named, 3) and not filled[0].startswith("#")
+        if wide and scored and any(map(is_number, filled)):
+            raise InputError(
+                f"{header.sheet.name}, line {line}: it holds numbers, and lies above the header "
+                f"on line {header.line}.",
+                "Move it below the header, or into a file of its own. If it is a remark, begin "
+                "it with #.",
+            )
+        tally.skip("lines above the header")
+
+
+@dataclass(slots=True)
 class Row:
     """One row of a table. `values` has a cell for each known column of the header."""
 
-    _table: _Table
+    _section: _Section
     line: int
     values: dict[str, str]
+    cells: Sequence[str]
+
+    @property
+    def sheet(self) -> Sheet:
+        """The sheet that it lies on."""
+        return self._section.sheet
 
     @property
     def place(self) -> str:
         """The file and the line, for a message."""
-        return f"{self._table.name}, line {self.line}"
+        return f"{self.sheet.name}, line {self.line}"
 
     def error(self, problem: str, fix: str) -> InputError:
         """An error that points to this row."""
@@ -203,7 +334,7 @@ class Row:
         if grouped := _GROUPED.fullmatch(text):
             # 1.000 may be one or a thousand, and so may 1,000 where commas are decimal marks.
             mark = grouped[1]
-            doubtful = mark == "." or (mark == "," and self._table.delimiter == ";")
+            doubtful = mark == "." or (mark == "," and self._section.delimiter == ";")
             if not doubtful or text.count(mark) > 1:
                 return int(text.replace(mark, ""))
         raise self._refusal(
@@ -214,7 +345,7 @@ class Row:
 
     def in_per_cent(self, column: str) -> bool:
         """Whether the cell or its heading has a per cent sign."""
-        return self.values.get(column, "").endswith("%") or column in self._table.in_per_cent
+        return self.values.get(column, "").endswith("%") or column in self._section.in_per_cent
 
     def decimal(self, column: str) -> Decimal | None:
         """A number with the digits that were written. 85% is 0.85."""
@@ -224,8 +355,8 @@ class Row:
         text = text.removesuffix("%").rstrip().replace("\u2212", "-")
         per_cent = self.in_per_cent(column)
         if not per_cent and (either := _EITHER.fullmatch(text)):
-            usual = set() if self._table.delimiter == ";" else {"."}
-            if (self._table.decimal_marks(column) or usual) != {either[1]}:
+            usual = set() if self._section.delimiter == ";" else {"."}
+            if (self._section.table.decimal_marks(column) or usual) != {either[1]}:
                 small, large = text.replace(",", "."), text.replace(either[1], "")
                 raise self._refusal(
                     column,
@@ -239,9 +370,37 @@ class Row:
                 )
             text = text.replace(grouped[1], "")
         number = Decimal(text.replace(",", "."))
+        if text == "0":
+            self._check_not_parted(column)
+        if per_cent and number and self.sheet.title is not None:
+            self._check_not_formatted(column)
         return number.scaleb(-2) if per_cent else number
+
+    def _check_not_parted(self, column: str) -> None:
+        """Refuse `0,62` where the 62 falls into a column that is not read and holds no numbers."""
+        section = self._section
+        after = section.columns.index(column) + 1
+        beside = self.cells[after] if section.delimiter == "," and after in section.unread else ""
+        if beside.isdigit() and beside.strip("0") and after not in section.table.numbered:
+            raise self._refusal(
+                column,
+                f" with {shorten(beside, 20)} beside it, which may be one number",
+                "Write its decimal mark as a point, or write 0.0 for zero.",
+            )
+
+    def _check_not_formatted(self, column: str) -> None:
+        """A workbook keeps 85% as 0.85, and the library does not tell how a cell is shown."""
+        if not self.values[column].endswith("%") and column not in self._section.table.over_one:
+            raise self._refusal(
+                column,
+                " under a heading with %, so it may be a share or a percentage",
+                "Take % out of the heading and give shares, or save the sheet as CSV.",
+            )
 
     def number(self, column: str) -> float | None:
         """The value of `decimal`, as a float."""
+        text = self.values.get(column, "")
+        if _SHARE.fullmatch(text) and column not in self._section.in_per_cent:
+            return float(text)
         found = self.decimal(column)
         return None if found is None else float(found)

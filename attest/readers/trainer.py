@@ -6,11 +6,13 @@ from collections.abc import Iterator, Mapping
 from attest.core.evidence.kinds.evaluation import Evaluation, Score
 from attest.readers.credentials import as_settings
 from attest.readers.logged_names import is_bookkeeping
+from attest.readers.plain.names import is_metric
 from attest.readers.report_file import ReportFile
 from attest.readers.shapes import Shape, Whole, parse_shape
 
 _SPEED = "_samples_per_second"
 _NAMES = re.compile(r"(?:all|eval|test|predict)_results\.json")
+_TRACKED = re.compile(r"(?:train|eval|test)(?:/|$)|_wandb$")
 _SAVE = 'Pass the eval_results.json of `trainer.save_metrics("eval", trainer.evaluate())`.'
 
 
@@ -34,10 +36,21 @@ def claims(source: ReportFile) -> bool:
     """Whether it is a Trainer's state, or metrics that a Trainer timed or saved by name."""
     if not source.has_keys():
         return False
+    if _is_state(source):
+        return True
     # Some of Transformers' own scripts save no timings.
     untimed = any(source.has_keys("epoch", key) for key in ("eval_loss", "eval_samples"))
     named = _NAMES.fullmatch(source.path.name) is not None
-    return _is_state(source) or bool(_timed(source.documents[0])) or (untimed and named)
+    metrics = source.documents[0]
+    return (bool(_timed(metrics)) or (untimed and named)) and not _is_rewritten(metrics)
+
+
+def _is_rewritten(metrics: Mapping[str, object]) -> bool:
+    """Whether a tracker or a script keeps scores beside Trainer's timings, under other names."""
+    if any(_TRACKED.match(key) for key in metrics):
+        return True
+    others = (key for key in metrics if not key.startswith(("train_", "eval_")))
+    return not any(_scores(metrics)) and any(map(is_metric, others))
 
 
 def read(source: ReportFile) -> Evaluation:

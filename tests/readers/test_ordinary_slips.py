@@ -60,7 +60,7 @@ def test_a_group_with_no_count_is_a_group_like_the_others(ws):
 
 
 def test_a_table_of_another_shape_is_told_the_columns(ws):
-    assert "task, metric and value" in refusal(ws, "region,accuracy\neast,0.9\nsouth,0.5\n")
+    assert "task, metric and value" in refusal(ws, "region,share\neast,0.9\nsouth,0.5\n")
 
 
 def test_a_frames_one_column_takes_the_metrics_name(ws):

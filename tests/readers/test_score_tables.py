@@ -83,8 +83,8 @@ REFUSED = {
     "line 2: 5 successes are more": COUNTED + "t,m,,5,4\n",
     "line 2: successes has no total": COUNTED + "t,m,,5,\n",
     "line 3: task is blank": HEAD + "t,m,a,1,9\n,m,b,1,9\n",
-    "line 3: model differs": "task,metric,value,model\nt,m,1,a\nu,m,1,b\n",
-    "has no column task": "metric,value,total\nm,1,9\n",
+    "several models": "task,metric,value,model\nt,m,1,a\nu,m,1,b\n",
+    "has no column value": "task,metric,total\nt,m,9\n",
     "a header and no scores": HEAD,
 }
 

@@ -4,7 +4,6 @@ import math
 import pytest
 
 from tests.readers.trackers import FIXTURES, said, scores, threshold
-from tests.support import cli
 
 TRAINER = FIXTURES / "trainer"
 
@@ -83,4 +82,4 @@ def test_numbers_saved_as_text_are_the_same_scores(ws):
 
 @pytest.mark.parametrize("own", [{"eval_accuracy": 0.9}, {"epoch": 3, "eval_loss": 0.2}])
 def test_a_script_s_own_numbers_are_not_taken_for_trainer_s(ws, own):
-    assert "unknown format" in cli("check", ws.write("metrics.json", own)).text
+    assert ws.check(ws.write("metrics.json", own))["producer"] == "plain-results"
