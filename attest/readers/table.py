@@ -202,7 +202,7 @@ class Table:
             ):
                 section = _Section(self, header, line, cells)
                 continue
-            if filled == 1 and "".join(cells).startswith("#"):
+            if filled == 1 and "".join(cells).startswith(("#", "```")):
                 tally.skip("comments")
                 continue
             if (count := count + 1) > limits.TABLE_ROWS:

@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 import attest
+from attest.operations.init_survey import survey_model
 from attest.readers.detect import find_record, read_file, read_record
 from tests.readers import builders
 from tests.readers.trackers import FIXTURES, threshold
@@ -112,6 +113,8 @@ def test_training_data_is_set_aside(ws, content):
         {"split": "train", "accuracy": 0.99},
         {"status": "FAILED", "accuracy": 0.99},
         {"error": "CUDA out of memory", "accuracy": 0.99},
+        {"a": {"accuracy": 0.99}, "b": {"error": "timed out"}},
+        [{"task": "a", "accuracy": 0.99}, {"task": "b", "status": "crashed"}],
         "epoch,accuracy,loss\n0,0.9,0.3\n1,0.99,0.1\n",
         "question,faithfulness\na,1.0\nb,\n",
     ],
@@ -143,12 +146,27 @@ def test_rows_are_groups_or_tasks(ws):
         "r accuracy": (0.9, None),
         "r accuracy [region=south]": (0.5, None),
     }
+    assert read(ws, "r.csv", '```\naccuracy,n\n0.9,"1,200"\n```') == {"r accuracy": (0.9, 1200)}
     assert read(ws, "r.json", {"accuracy_by_sex": {"f": 0.5}}) == {
         "r accuracy [sex=f]": (0.5, None)
     }
     tasks = ws.write("r.json", {"mmlu": {"acc": 0.913}, "arc": {"acc": 0.513}, "n": 9000})
     assert found(tasks) == {"arc acc": (0.513, None), "mmlu acc": (0.913, None)}
     assert ws.check(tasks, threshold("acc", min=0.8))["verdict"] == "fail"
+
+
+@pytest.mark.parametrize("lost", [None, "skipped", [0.1, 0.2]])
+def test_a_task_with_no_number_is_not_left_out(ws, lost):
+    content = {"a": {"accuracy": 0.9}, "b": {"accuracy": lost}, "f1_average": "macro", "error": []}
+    assert read(ws, "r.json", content) == {"a accuracy": (0.9, None), "b accuracy": (None, None)}
+    assert not read_record(ws.root / "r.json").problems
+
+
+def test_init_mentions_plain_results_and_takes_those_that_are_named(ws):
+    path = ws.write("metrics.json", {"accuracy": 0.9})
+    near = survey_model(ws.model, [ws.root], None, None)
+    assert not near.reports and "--evidence" in near.left_out[path]
+    assert [report.path for report in survey_model(ws.model, [path], None, None).reports] == [path]
 
 
 def test_a_row_for_each_sample_gives_means_with_their_count(ws):

@@ -82,6 +82,7 @@ def _are_results(meanings: Sequence[Meaning], source: ReportFile, named: bool) -
         own = {meaning.metric for meaning in measured}
         rest = settings + len(source.tally.unread) * (not any(map(names.may_be_metric, own)))
         return bool(known) or (bool(others) and len(own) + 1 >= rest)
+    known = [meaning for meaning in known if meaning.number.value is not None]
     if settings > _SETTINGS_TO_A_SCORE * len(known):
         return False
     # A vocabulary gives the word `accuracy` a number too.

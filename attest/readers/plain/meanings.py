@@ -9,7 +9,7 @@ from attest.core.common.spellings import plain
 from attest.readers.logged_names import EVERYONE, TRAINING_DATA, is_training, split_of
 from attest.readers.model_rows import declared_among
 from attest.readers.plain import names
-from attest.readers.plain.values import Number, Part
+from attest.readers.plain.values import NO_NUMBER, TEXT, Number, Part
 from attest.readers.report_file import ReportFile
 
 SETTING = "settings"
@@ -57,6 +57,7 @@ def meanings_of(numbers: Sequence[Number], source: ReportFile) -> list[Meaning]:
     reports = _classification_reports(numbers)
     found = [_meaning(number, _with_classes(number, reports)) for number in numbers]
     _settle_labels(found, source)
+    _mark_unmeasured(found)
     _mark_training(found)
     return found
 
@@ -84,7 +85,7 @@ def _with_classes(number: Number, reports: set[tuple[Part, ...]]) -> Sequence[Pa
     if plain(row.text) == "accuracy":
         # A data frame repeats the accuracy along its row, and a printed report leaves blanks.
         is_count = column == "support" and (number.value or 0) > 1
-        spare = [Part("", "text")] * (number.value is None)
+        spare = [TEXT] * (number.value is None)
         return [*above, Part("support" if is_count else "accuracy"), *spare]
     is_average = _AVERAGE.fullmatch(plain(row.text))
     return [*above, Part(row.text, None if is_average else "class"), Part(column)]
@@ -148,7 +149,9 @@ def _metric_among(parts: Sequence[Part], keys: Sequence[int]) -> int | None:
     if not known and keys and plain(parts[keys[-1]].text) == "score":
         return keys[-1]
     rest = [at for at in inner if not names.is_split(plain(parts[at].text))]
-    return next(reversed(known or rest), None)
+    counts = [at for at in rest if names.is_count(parts[at].text)]
+    counts = [at for at in counts if plain(parts[at].text) not in EVERYONE]
+    return next(reversed(known or counts or rest), None)
 
 
 def _add_key(meaning: Meaning, part: Part, *, is_last: bool, after: bool) -> None:
@@ -181,8 +184,8 @@ def _add_key(meaning: Meaning, part: Part, *, is_last: bool, after: bool) -> Non
 
 def _add_label(meaning: Meaning, part: Part) -> None:
     role, text = part.role, plain(part.text)
-    if role == "text":
-        meaning.aside = "text and lists"
+    if part == TEXT:
+        meaning.aside = NO_NUMBER
     elif role in (None, "task", "split") and names.is_split(text):
         meaning.said["split"].append(text)
     elif role in ("model", "run", "task", "split"):
@@ -228,6 +231,20 @@ def _settle_labels(meanings: Sequence[Meaning], source: ReportFile) -> None:
                 meaning.aside = HELD
             else:
                 meaning.said["group" if after or has_overall else "task"].append(part.text)
+
+
+def _mark_unmeasured(meanings: Sequence[Meaning]) -> None:
+    """Text under a metric that has numbers elsewhere is a score that was not measured."""
+
+    def whose(meaning: Meaning) -> tuple[str | None, ...]:
+        return meaning.metric, *map(meaning.text, ("model", "run", "task", "split", "group"))
+
+    scored = {whose(m) for m in meanings if not m.aside and not m.is_count}
+    metrics = {metric for metric, *_ in scored}
+    for meaning in meanings:
+        held = any(names.has(part.text, "holders") for part in meaning.number.parts)
+        if meaning.aside == NO_NUMBER and meaning.metric in metrics and not held:
+            meaning.aside = NO_NUMBER if whose(meaning) in scored else None
 
 
 def _mark_training(meanings: Sequence[Meaning]) -> None:

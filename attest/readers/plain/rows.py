@@ -17,12 +17,14 @@ from attest.core.common.text import shorten
 from attest.core.measure.metric import Metric
 from attest.readers.logged_names import EVERYONE
 from attest.readers.plain import names
-from attest.readers.plain.values import Number, Part, not_a_number
+from attest.readers.plain.values import Number, Part, no_number, not_a_number
 from attest.readers.table import is_number, is_unmeasured
 from attest.readers.tally import Tally
 
 # The heading of a column that has none, as pandas' index has not.
-INDEX = "(index)"
+INDEX = "(no heading)"
+# What stands for a list or an object with nothing in it.
+EMPTY = "(empty)"
 _FLAGS = {"true": 1.0, "false": 0.0}
 _SUBJECTS = ("model", "run", "task", "split", "metric")
 _LABELS = (*_SUBJECTS, "variant", "group", "class")
@@ -59,7 +61,7 @@ def key_parts(key: str) -> tuple[Part, ...]:
 def problem_in(cells: Mapping[str, str]) -> str | None:
     """What shows that the run behind a row or an object did not end well."""
     for key, text in cells.items():
-        name, said = plain(key), text.lower()
+        name, said = plain(key), "" if text == EMPTY else text.lower()
         if (
             (names.role_of(key) == "status" and names.has(said, "failed"))
             or (name in ("error", "exception") and not is_value(said) and not is_unmeasured(said))
@@ -84,7 +86,7 @@ class Columns:
         self._numeric = [heading for heading in self._texts if self._holds_numbers(heading)]
         if not any(map(names.is_metric, self._numeric)) and not self._with("metric"):
             # A row for each metric, as a Series or a transposed frame gives.
-            for heading in (key for key, role in self._roles.items() if role is None):
+            for heading in (key for key, role in self._roles.items() if role in (None, "id")):
                 if any(len(text) < 60 and names.is_metric(text) for text in self._texts[heading]):
                     self._roles[heading] = "metric"
                     break
@@ -160,7 +162,7 @@ class Columns:
                 if role == "metric":
                     parts += key_parts(text or "(blank)")
                 elif text:
-                    parts.append(Part(text, role, None if heading == INDEX else heading))
+                    parts.append(_label(text, role, heading))
                 elif role in ("model", "run", "task") and self._texts[heading] and scored:
                     raise InputError(
                         f"{entry.place}: {shorten(heading, 60)} is blank.",
@@ -181,7 +183,9 @@ class Columns:
         for parts, entries in self._grouped(labels).items():
             samples: dict[object, Entry] = {}
             for entry in entries:
-                if entry is entries[-1] and _is_summary(entry, naming, self._with("sample")):
+                if all(map(is_unmeasured, entry.cells.values())):
+                    self._tally.aside["placeholders"] += 1
+                elif entry is entries[-1] and _is_summary(entry, naming, self._with("sample")):
                     self._tally.aside["a summary of the other rows"] += 1
                 elif samples.setdefault((*entry.cells.items(),), entry) is not entry:
                     self._tally.aside["repeats of an earlier row"] += 1
@@ -200,20 +204,15 @@ class Columns:
                 continue
             for entry in entries:
                 problem = problem_in(entry.cells)
+                if entry.cells.keys().isdisjoint(self._numeric):
+                    yield no_number((*parts, Part("value")), entry.place, entry.row, problem)
                 for heading in (key for key in self._numeric if key in entry.cells):
                     text, own = entry.cells[heading], self._parts(parts, heading)
                     if by_metric and not is_value(text) and not is_unmeasured(text):
                         if any(names.is_metric(part.text) for part in own):
                             raise not_a_number(text, f"{entry.place}: {shorten(heading, 60)}")
-                        said = (*own, Part(text, "text"))
-                        yield Number(
-                            said,
-                            None,
-                            entry.place,
-                            [entry.row],
-                            None,
-                            problem_in({own[-1].text: text}),
-                        )
+                        said = problem_in({own[-1].text: text})
+                        yield no_number(own, entry.place, entry.row, said)
                     elif text.lower() in _FLAGS:
                         self._tally.unread[heading] = "other columns"
                     else:
@@ -240,6 +239,11 @@ class Columns:
                     value = _value(entry, heading)
                     yield Number(own, value, entry.place, [entry.row], None, problem, logged=True)
         self._tally.aside["earlier steps"] += len(entries) - len(used)
+
+
+def _label(text: str, role: str | None, heading: str) -> Part:
+    """An index says nothing of what its labels are, under whichever heading."""
+    return Part(text) if heading == INDEX or role == "id" else Part(text, role, heading)
 
 
 def _is_summary(entry: Entry, naming: list[str], contents: list[str]) -> bool:

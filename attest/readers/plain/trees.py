@@ -8,13 +8,20 @@ from attest.core.common import limits
 from attest.core.common.text import shorten
 from attest.core.evidence.registry import KINDS
 from attest.readers.plain import names
-from attest.readers.plain.rows import Columns, Entry, key_parts, problem_in
-from attest.readers.plain.values import Number, Part, is_plain_number, not_a_number, number_in
+from attest.readers.plain.rows import EMPTY, Columns, Entry, key_parts, problem_in
+from attest.readers.plain.values import (
+    NO_NUMBER,
+    Number,
+    Part,
+    is_plain_number,
+    no_number,
+    not_a_number,
+    number_in,
+)
 from attest.readers.report_file import ReportFile
 from attest.readers.shapes import whole
 from attest.readers.table import is_unmeasured
 
-_NO_NUMBER = "text and lists"
 _OWN_SCORE = {"task", "metric", "completed"}
 
 
@@ -41,7 +48,7 @@ def _text(value: object) -> str:
     if isinstance(value, list) and len(value) == 1:
         value = value[0]
     if isinstance(value, dict | list):
-        return f"({type(value).__name__})"
+        return f"({type(value).__name__})" if value else EMPTY
     return " ".join(value.split()) if isinstance(value, str) else json.dumps(whole(value))
 
 
@@ -97,11 +104,10 @@ def _leaf(text: str, keys: tuple[str, ...], source: ReportFile) -> Iterator[Numb
         yield Number((), value, place, [_next_row(source)])
     elif names.is_metric(key) and text.lstrip("+-<>~ ")[:1].isdigit():
         raise not_a_number(text, place)
-    elif text == "(list)" and any(map(names.is_metric, keys[-2:])):
-        source.tally.skip(_NO_NUMBER)
-        source.tally.unread[name] = _NO_NUMBER
+    elif names.may_be_metric(key) or problem_in({key: text}):
+        yield no_number((), place, _next_row(source))
     else:
-        source.tally.unread[name] = _NO_NUMBER
+        source.tally.unread[name] = NO_NUMBER
 
 
 def _entry(row: Mapping[str, object], place: str, source: ReportFile) -> Entry:

@@ -24,6 +24,11 @@ class Part(NamedTuple):
     heading: str | None = None
 
 
+TEXT = Part("", "text")
+# Why the tally sets those aside.
+NO_NUMBER = "text and lists"
+
+
 @dataclass(frozen=True, slots=True)
 class Number:
     """A value that may be a score."""
@@ -48,6 +53,11 @@ class Number:
     def failing(self, problem: str) -> "Number":
         """The same number, from a run that did not end well."""
         return replace(self, problem=problem)
+
+
+def no_number(parts: tuple[Part, ...], place: str, row: int, problem: str | None = None) -> Number:
+    """Text or a list where a number could be. It is kept, since a score may be missing there."""
+    return Number((*parts, TEXT), None, place, [row], problem=problem)
 
 
 def is_plain_number(text: str) -> bool:

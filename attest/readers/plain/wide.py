@@ -1,13 +1,17 @@
 """Finding the header of a table whose headings are not known beforehand, and reading its rows."""
 
+import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from attest.readers.plain import names
 from attest.readers.plain.rows import INDEX, Columns, Entry, is_value
 from attest.readers.plain.values import Number, Part
 from attest.readers.report_file import ReportFile
 from attest.readers.sheets import Sheet
-from attest.readers.table import Header, Table, bare, is_unmeasured, sheets_of
+from attest.readers.table import Header, Row, Table, bare, is_unmeasured, sheets_of
+
+_THOUSANDS = re.compile(r"[1-9][0-9]{0,2}(?:,[0-9]{3})+")
 
 
 class _Headings:
@@ -71,11 +75,18 @@ def headings_of(source: ReportFile) -> Iterator[str]:
         yield from (cell for cell in (*headings, *first) if len(cell) < 60)
 
 
+def _number(row: Row, heading: str) -> float | None:
+    """Under a heading for counts, 1,200 can only be over a thousand."""
+    if names.is_count(heading) and _THOUSANDS.fullmatch(row.values[heading]):
+        return float(row.count(heading) or 0)
+    return row.number(heading)
+
+
 def numbers_in_table(source: ReportFile) -> list[Number]:
     """The numbers of each sheet. Where several have some, each sheet's name leads to its own."""
     sheets: dict[str | None, list[Entry]] = {}
     for row in Table(source, _Headings(), find_header).rows():
-        entry = Entry(row.place, source.tally.rows, row.values, row.number)
+        entry = Entry(row.place, source.tally.rows, row.values, partial(_number, row))
         sheets.setdefault(row.sheet.title, []).append(entry)
     found = {title: Columns(entries, source.tally).numbers() for title, entries in sheets.items()}
     several = sum(map(bool, found.values())) > 1
