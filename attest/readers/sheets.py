@@ -98,6 +98,6 @@ def _invalid(place: str, error: csv.Error) -> InputError:
             f"{place}: a cell is over the limit of {most:,} characters.", _SHORTEN, LIMIT_EXCEEDED
         )
     return InputError(
-        f"{place}: a quote in this row is not closed at the end of its cell ({error}).",
+        f"{place}: an open quote is not closed at the end of its cell ({error}).",
         'Close it just before the next separator. Inside a quoted cell, write a quote as "".',
     )

@@ -41,6 +41,7 @@ SAME = {
         {"metric": m, "value": v, "n": 200} for m, v in (("accuracy", 0.85), ("f1", 0.5))
     ],
     "flat.yaml": "# Run 7\naccuracy: 85e-2\nf1: .5\nn: 200\n",
+    "metrics.txt": "accuracy: 85%\nf1: 0.5\nn: 200\n",
     "wide.csv": "accuracy,f1,n\n0.85,0.5,200\n",
     "index.csv": ",accuracy,f1,n\n0,0.85,0.5,200\n",
     "german.csv": "Accuracy report, Q3\n\naccuracy (%);f1;n\n85;0,5;200\n",
@@ -150,6 +151,8 @@ def test_rows_are_groups_or_tasks(ws):
     assert read(ws, "r.json", {"accuracy_by_sex": {"f": 0.5}}) == {
         "r accuracy [sex=f]": (0.5, None)
     }
+    subjects = {"law": {"acc": 0.9}, "world_history": {"acc": 0.1}}
+    assert list(read(ws, "r.json", subjects)) == ["law acc", "world_history acc"]
     tasks = ws.write("r.json", {"mmlu": {"acc": 0.913}, "arc": {"acc": 0.513}, "n": 9000})
     assert found(tasks) == {"arc acc": (0.513, None), "mmlu acc": (0.913, None)}
     assert ws.check(tasks, threshold("acc", min=0.8))["verdict"] == "fail"
@@ -213,7 +216,8 @@ REFUSED = {
     "line 3: accuracy is '0.8 ± 0.1'": ("r.csv", "task,accuracy\na,0.9\nb,0.8 ± 0.1\n"),
     "line 2: it has more cells": ("r.csv", "model,error_rate,accuracy\na,0,62,0.4\n"),
     "line 3: it gives r accuracy again": ("r.csv", "accuracy,f1\n0.9,0.9\n0.1,0.9\n"),
-    "line 2: a quote in this row": ("r.csv", 'task,accuracy,note\na,0.9,"see\nb,0.1,\n'),
+    "line 2: an open quote": ("r.csv", 'task,accuracy,note\na,0.9,"see\nb,0.1,\n'),
+    "Give a table of scores a header": ("r.csv", "accuracy,0.9\nf1,0.8\n"),
     "line 3: model is blank": ("r.csv", "model,accuracy\na,0.9\n,0.1\n"),
     "the column accuracy twice": ("r.csv", "accuracy,accuracy\n0.9,0.1\n"),
     "accuracy is '0,62'": ("r.json", {"accuracy": "0,62", "f1": 0.9}),

@@ -15,8 +15,8 @@ HEAD = "task,metric,value,total,note\n"
 # That of the clean table below, from before rows were counted.
 DIGEST = "72a05b073ea0b3748b5ff688952852a57930f1238f0c441001b0f6a96b4e708a"
 REFUSED = {
-    "line 2: a quote in this row": HEAD + 'a,accuracy,0.9,500,"see note\nb,accuracy,0.1,500,\n',
-    "line 3: a quote in this row": HEAD + 'a,m,1,9,\nb,m,1,9,"see\nc,m,0.1,9,"low"\n',
+    "line 2: an open quote": HEAD + 'a,accuracy,0.9,500,"see note\nb,accuracy,0.1,500,\n',
+    "line 3: an open quote": HEAD + 'a,m,1,9,\nb,m,1,9,"see\nc,m,0.1,9,"low"\n',
     "line 2: it has more cells": "task,metric,value,\na,error_rate,0,62\n",
     "line 2: value is '0' with 62 beside it": "task,metric,value,note\na,error_rate,0,62\n",
     "line 1: it holds numbers": "b,accuracy,0.1,500,\n" + HEAD + "a,accuracy,0.9,500,\n",

@@ -17,6 +17,7 @@ from attest.readers.yaml_text import parse_yaml
 # A file with more settings than this for each score is a configuration that mentions a metric.
 _SETTINGS_TO_A_SCORE = 3
 _YAML = (".yaml", ".yml")
+_PAIRS = re.compile(r"(?:\s*+\w[^:\n]*+: [^:\n]++)++\s*")
 _YAML_KEY = re.compile(r"\b(\w{1,60}):")
 
 
@@ -27,12 +28,19 @@ def find_results(source: ReportFile, *, named: bool) -> list[Meaning] | None:
     """
     if names.is_settings_file(source.stem):
         return None
-    if source.looks_like_json or source.path.suffix.lower() in _YAML:
+    if source.looks_like_json or _is_yaml(source):
         numbers = _of_tree(source, named)
     else:
         numbers = _of_table(source, named)
     meanings = meanings_of(numbers, source)
     return meanings if _are_results(meanings, source, named) else None
+
+
+def _is_yaml(source: ReportFile) -> bool:
+    """A metrics.txt with lines such as `Accuracy: 0.9` is YAML too."""
+    suffix = source.path.suffix.lower()
+    listed = suffix == ".txt" and names.has(source.stem, "results")
+    return suffix in _YAML or (listed and _PAIRS.fullmatch(source.head_text) is not None)
 
 
 def _of_table(source: ReportFile, named: bool) -> list[Number]:
@@ -52,7 +60,7 @@ def _of_table(source: ReportFile, named: bool) -> list[Number]:
 def _of_tree(source: ReportFile, named: bool) -> list[Number]:
     says_so = named or names.has(source.stem, "results")
     try:
-        if source.path.suffix.lower() not in _YAML:
+        if not _is_yaml(source):
             document = source.documents[0] if len(source.documents) == 1 else source.documents
         elif says_so or any(map(names.may_be_metric, _YAML_KEY.findall(source.head_text))):
             document = parse_yaml(source)

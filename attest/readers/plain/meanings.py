@@ -56,6 +56,7 @@ def meanings_of(numbers: Sequence[Number], source: ReportFile) -> list[Meaning]:
     """The meaning of each number, in the light of all the others."""
     reports = _classification_reports(numbers)
     found = [_meaning(number, _with_classes(number, reports)) for number in numbers]
+    _release_tasks(found)
     _settle_labels(found, source)
     _mark_unmeasured(found)
     _mark_training(found)
@@ -174,6 +175,7 @@ def _add_key(meaning: Meaning, part: Part, *, is_last: bool, after: bool) -> Non
         key.startswith("_") or names.has(part.text, "holders") or (after and names.is_setting(key))
     ):
         meaning.aside = HELD
+        meaning.labels.append((part, after))
     elif key in _WHEN or _FOLD.fullmatch(key):
         meaning.said["variant"].append(key)
     elif len(own) == 1 and names.is_split(own[0]):
@@ -202,6 +204,14 @@ def _add_label(meaning: Meaning, part: Part) -> None:
         meaning.said["group"].append(f"{attribute}={part.text}" if named else part.text)
     else:
         meaning.labels.append((part, False))
+
+
+def _release_tasks(meanings: Sequence[Meaning]) -> None:
+    """`world_history` is a task, whatever its name, where other tasks beside it have its metric."""
+    shapes = {(m.metric, len(m.labels)) for m in meanings if m.labels and not m.aside}
+    for meaning in meanings:
+        if meaning.aside == HELD and (meaning.metric, len(meaning.labels)) in shapes:
+            meaning.aside = None
 
 
 def _settle_labels(meanings: Sequence[Meaning], source: ReportFile) -> None:

@@ -63,7 +63,9 @@ def find_header(sheet: Sheet) -> Header | None:
     fit, header = max(found, key=lambda pair: pair[0], default=((0, False), None))
     if header and fit[0] == 1:
         # A lone column has no delimiter to tell, so its marks are read as in any CSV.
-        return header._replace(delimiter=sheet.delimiters[0]) if fit[1] else None
+        header = header._replace(delimiter=sheet.delimiters[0])
+        cells = sheet.top(header.delimiter)[header.line - 1]
+        return header if fit[1] and sum(map(bool, cells)) == 1 else None
     return header
 
 
