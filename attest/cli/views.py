@@ -153,6 +153,7 @@ def show_item(item: Item) -> None:
         say(indent, (f"run {item.run['started']}: {shorten(command, 200)}", "dim"))
     details = [item.producer, f"record {item.canonical_sha256[:12]}"]
     details += [f"first signed {utc(item.earlier.signed_at)}"] if item.earlier else []
+    details += [item.rows.label] if item.rows else []
     say(indent, ("; ".join(details + ["original withheld"] * item.withheld), "dim"))
     for warning in item.warnings:
         say(indent, ("Warning: ", "warn"), f"{warning.message} {warning.remedy}")

@@ -123,6 +123,7 @@ class Watch:
         self._model = as_path(model, "the model").absolute()
         self.out = as_path(out, "--out").absolute()
         self._name, self._jobs, self._exclusions = model_name, jobs, signed_exclusions(exclude)
+        self._aliases = [model_name] if model_name else []
         if inside(self.out, self._model) is not None or inside(self._model, self.out) is not None:
             raise InputError(
                 f"One of the model, {model}, and the folder for reports, {out}, holds the other.",
@@ -135,7 +136,7 @@ class Watch:
         with os_errors("write in", out):
             self.out.mkdir(parents=True, exist_ok=True)
             self._before = {path: _stamp(path) for path in self._listed()}
-            reports = map(_report, self._before)
+            reports = (_report(path, self._aliases) for path in self._before)
             self._records = {_digest(report) for report in reports if isinstance(report, Record)}
             # Take the time from that file system, whose clock may differ from this machine's.
             with tempfile.TemporaryFile(dir=self.out) as mark:
@@ -166,7 +167,7 @@ class Watch:
             for path in self._listed():
                 if self._before.get(path) == _stamp(path):
                     continue
-                if report := _report(path):
+                if report := _report(path, self._aliases):
                     if reason := failure or self._objection(path, report):
                         untied[path] = reason
                     else:
@@ -236,11 +237,11 @@ class Watch:
         return None
 
 
-def _report(path: Path) -> Record | InputError | None:
+def _report(path: Path, aliases: Sequence[str]) -> Record | InputError | None:
     """The record in a file, the error if it is a broken report, or None if it is no report."""
     try:
         piece = mlflow_run(path, Offer())
-        return piece.evidence.record if piece else find_record(path)
+        return piece.evidence.record if piece else find_record(path, aliases, "written")
     except InputError as error:
         return error
 

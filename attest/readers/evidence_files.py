@@ -19,13 +19,14 @@ from attest.core.evidence.record import Evidence, Record, UnknownRecord, parse_r
 from attest.core.formats.passport import SignedEvidence
 from attest.core.formats.release import Offer
 from attest.core.formats.release_file import OfferedDocument
+from attest.core.formats.rows import Rows
 from attest.core.formats.run import Run
 from attest.core.formats.statement import EvidenceEntry
 from attest.disk.paths import os_errors
 from attest.disk.reading import digest_stream, open_regular
 from attest.disk.writing import check_replaceable, holds
-from attest.readers import garak, junit, mlflow, mlflow_runs
-from attest.readers.detect import find_record, read_record
+from attest.readers import garak, helm, junit, mlflow, mlflow_runs
+from attest.readers.detect import PLAIN_RESULTS, Origin, read_file
 from attest.readers.run_folders import Runs, is_run_file
 
 _CLUTTER = ("thumbs.db", "desktop.ini")
@@ -152,7 +153,10 @@ def _pieces(
             # A run's folder also holds logs and samples. Any other file has to be a report.
             listed = [name in run.reports for run, name in runs.around(path)]
             among_logs = is_folder and bool(listed) and not any(listed)
-            piece = _report(path, offer, among_logs, (*aliases, *offer.aliases))
+            origin: Origin = "written" if any(listed) else "found" if is_folder else "named"
+            ran_as = (run.model_name for run, name in runs.around(path) if name in run.reports)
+            picks = (*aliases, *offer.aliases, *filter(None, ran_as))
+            piece = _report(path, offer, among_logs, picks, origin, notes)
             if piece is None:
                 others.append(encodable(path.relative_to(given).as_posix()))
                 continue
@@ -164,7 +168,8 @@ def _pieces(
                 notes.append(tie)
             yield path, _tied(piece, tie) if isinstance(tie, Run) else piece
         if not found and (is_folder or len(offers) == 1):
-            seen = f" No reader knows {some(others)}." if others else ""
+            seen = f" Passed over: {some(others)}." if others else ""
+            seen += "".join([f" {n.message}" for n in notes if n.code == PLAIN_RESULTS.name][:3])
             raise InputError(
                 f"{'The folder ' * is_folder}{given} holds no evidence.{seen}", "Check the path."
             )
@@ -184,7 +189,10 @@ def _redundant(paths: Sequence[Path], notes: list[Reason]) -> set[Path]:
         names = some(sorted(path.name for path in logs))
         text = f"Passed over, as garak's report counts the same hits: {names}."
         notes.append(NOT_REPORTS(text))
-    return extras | logs
+    if others := helm.companions(paths):
+        names = some(sorted({path.name for path in others}))
+        notes.append(NOT_REPORTS(f"Passed over, as HELM's stats.json sums them up: {names}."))
+    return extras | logs | others
 
 
 def files_in(folder: Path) -> list[Path]:
@@ -197,7 +205,7 @@ def files_in(folder: Path) -> list[Path]:
 def _walk(folder: Path, depth: int) -> Iterator[Path]:
     limits.check_count(str(folder), depth, 20, "nested folders")
     for path in mlflow_runs.without_bookkeeping(folder, sorted(folder.iterdir())):
-        if path.name.startswith(".") or path.name.lower() in _CLUTTER:
+        if path.name.startswith((".", "~$")) or path.name.lower() in _CLUTTER:
             continue
         if path.is_dir() and not mlflow_runs.is_run(path):
             yield from _walk(path, depth + 1)
@@ -214,7 +222,12 @@ def digest_file(path: Path) -> tuple[str, int]:
 
 
 def _report(
-    path: Path, offer: Offer, among_logs: bool, aliases: Sequence[str]
+    path: Path,
+    offer: Offer,
+    among_logs: bool,
+    aliases: Sequence[str],
+    origin: Origin,
+    notes: list[Reason],
 ) -> EvidenceFile | None:
     if run := mlflow_run(path, offer):
         return run
@@ -222,12 +235,15 @@ def _report(
         return None
     # Hashed before it is parsed, and again when it is copied, so a change in between is caught.
     digest, _ = digest_file(path)
-    record = find_record(path, aliases) if among_logs else read_record(path, aliases)
-    if record is None:
-        return None
-    kind, data = record.kind, canonical(record)
-    del record  # A long table should not be in memory twice.
-    return _evidence_file(kind, data, encodable(path.name), path, digest, offer)
+    found = read_file(path, aliases, origin)
+    notes += found.notes
+    if isinstance(found.record, InputError):
+        if among_logs or found.is_plain:
+            return None
+        raise found.record
+    kind, data, rows = found.record.kind, canonical(found.record), found.rows
+    del found  # A long table should not be in memory twice.
+    return _evidence_file(kind, data, encodable(path.name), path, digest, offer, rows)
 
 
 def mlflow_run(path: Path, offer: Offer) -> EvidenceFile | None:
@@ -259,7 +275,13 @@ def _document(path: Path, offer: OfferedDocument) -> EvidenceFile:
 
 
 def _evidence_file(
-    kind: str, data: bytes, name: str, original: Path | bytes, digest: str, offer: Offer
+    kind: str,
+    data: bytes,
+    name: str,
+    original: Path | bytes,
+    digest: str,
+    offer: Offer,
+    rows: Rows | None = None,
 ) -> EvidenceFile:
     limits.check_size(f"The record of {name}", len(data), limits.RECORD_BYTES)
     # Judge the record as a verifier will read it back, and not as the reader built it.
@@ -272,6 +294,7 @@ def _evidence_file(
         kind=kind,
         record=sha256(data),
         original=digest,
+        rows=rows,
     )
     return EvidenceFile(Evidence(entry, stored), data, original)
 

@@ -42,7 +42,7 @@ def test_half_a_surrogate_pair_does_not_stop_a_report(ws):
         (json.dumps(reward())[:-20], "truncated"),
         (json.dumps(reward())[:-1] + ', "reward_name": "other"}', "duplicate key 'reward_name'"),
         (json.dumps(reward()) * 2, "2 JSON documents"),
-        ('{"accuracy": 0.9}', "unknown format"),
+        ('{"colour": 0.9}', "unknown format"),
         ("All checks passed.", "unknown format"),
         (b'{"reward_name": "caf\xe9"}', "UTF-8"),
         ("[" * 100_000, "nested"),

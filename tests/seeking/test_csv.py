@@ -127,7 +127,7 @@ def test_what_is_ambiguous_is_refused_by_line(ws, content, said):
 
 def test_another_table_is_not_claimed(ws):
     ran = cli("check", ws.write("scores.csv", "checkpoint,total,accuracy\n1,100,0.5\n"), "--json")
-    assert ran.codes == ["unknown-format"]
+    assert [item["kind"] for item in ran.json["evidence"]] == ["evaluation"]
 
 
 def test_one_row_from_a_synthetic_backend_makes_it_inconclusive(ws):

@@ -89,6 +89,7 @@ def judge(
     item = Item(
         **{field: getattr(entry, field) for field in Offer.model_fields},
         file=entry.file,
+        rows=entry.rows,
         kind=record.kind,
         producer=record.producer,
         producer_version=record.producer_version,

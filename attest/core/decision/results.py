@@ -11,6 +11,7 @@ from attest.core.decision.binding import BindingStatus
 from attest.core.evidence.record import Verdict
 from attest.core.formats.identity import Signer, SigningTime
 from attest.core.formats.release import Offer, Release
+from attest.core.formats.rows import Rows
 from attest.core.formats.statement import Carried, Dropped, Earlier, Lift, Refusal, SignOff, Waiver
 
 # `counted`: the verdict stands. `waived` and `superseded`: nothing against it blocks any more.
@@ -45,6 +46,7 @@ class Item(Offer):
     model: str | None = None
     run: dict[str, JsonValue] | None = None
     earlier: Earlier | None = added(None)
+    rows: Rows | None = added(None)
 
     @property
     def counts(self) -> bool:

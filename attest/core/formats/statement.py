@@ -16,6 +16,7 @@ from attest.core.common.validation import explain
 from attest.core.common.version import TOOL
 from attest.core.formats.older_spellings import split_tool
 from attest.core.formats.release import Offer, Release
+from attest.core.formats.rows import Rows
 
 STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
 PASSPORT_TYPE = "urn:attest:passport:v1"
@@ -70,6 +71,7 @@ class EvidenceEntry(Offer):
     original: Digest
     # The attachment that tells of the `attest run` which wrote this report.
     run: Digest | None = added(None)
+    rows: Rows | None = added(None)
     # In a scan that supersedes: the names and versions that it lists of packages that had flaws.
     packages: tuple[tuple[str, str], ...] = added(())
     earlier: Earlier | None = added(None)

@@ -43,6 +43,8 @@ class Score(Frozen):
                 raise ValueError("successes needs completed, and cannot be more than it")
             if self.value is None or abs(self.value - self.successes / self.completed) > 1e-9:
                 raise ValueError("value is not successes divided by completed")
+        # Nothing asks which fields were given, and that set is a third of a long table's memory.
+        self.model_fields_set.clear()
         return self
 
     @property
