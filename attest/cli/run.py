@@ -10,6 +10,7 @@ from contextlib import ExitStack, suppress
 
 from attest.cli import options, terminal
 from attest.core.common.errors import InputError
+from attest.core.decision.runs import loading
 from attest.disk.paths import os_errors
 from attest.operations.run import Watch
 
@@ -31,6 +32,11 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--model-name", metavar="NAME", help="what the tool calls these weights, if not their path"
     )
+    parser.add_argument(
+        "--loaded-elsewhere",
+        action="store_true",
+        help="declare that a running server or a cluster job loads these weights, not the command",
+    )
     options.add_exclude(parser)
     options.add_jobs(parser)
 
@@ -47,14 +53,17 @@ def run(args: Namespace) -> int:
         watch = Watch(
             args.model,
             args.out,
+            args.tool,
             model_name=args.model_name,
             exclude=args.exclude,
             jobs=args.jobs,
+            if_unopened="elsewhere" if args.loaded_elsewhere else "never",
             progress=progress,
         )
-    status = _execute(args.tool)
-    with terminal.progress_bar() as progress:
-        reports, reasons = watch.finish(args.tool, status, progress)
+    with watch:
+        status = _execute(args.tool)
+        with terminal.progress_bar() as progress:
+            reports, reasons = watch.finish(status, progress)
     # These go to standard error, so that standard output holds only what the tool printed.
     for report in reports:
         name = os.path.join(args.out, report.relative_to(watch.out))
@@ -62,6 +71,9 @@ def run(args: Namespace) -> int:
     for reason in reasons:
         terminal.say(("NOT TIED", "bad"), f"  {reason.message} [{reason.code}]", error=True)
         terminal.say(("  Next: ", "bold"), reason.remedy, error=True)
+    number = watch.record.attempt
+    told = f"  This is attempt {number} of {number} in {args.out}; {loading(watch.record.loaded)}."
+    terminal.say((told, "dim"), error=True)
     return status or int(bool(reasons))
 
 

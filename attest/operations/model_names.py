@@ -1,16 +1,16 @@
-"""What a model is called, and whether a report names another. For `sign`, `run` and `init`."""
+"""What a model is called on this disk, and what the name in a report refers to there."""
 
 import os
-import re
+from contextlib import suppress
 from pathlib import Path
 
-from attest.core.decision.binding import names_another
+from attest.core.common.errors import InputError
+from attest.core.decision.model_names import names_another, readings
 from attest.core.evidence.record import Record
-
-# These tools load the model that they name. For other tools, a bare name is only a label.
-_LOAD_BY_NAME = ("lm-eval", "garak", "inspect-ai", "lighteval", "mteb", "promptfoo")
-# Inspect writes one of these as the name when another argument gives the model's folder.
-_NO_NAME = ("hf/local", "vllm/local", "sglang/local")
+from attest.core.formats.statement import Named
+from attest.core.inventory.inventory import Inventory
+from attest.core.inventory.names import role_of
+from attest.disk.reading import digest_stream, open_regular
 
 
 def own_name(model: Path) -> str:
@@ -21,31 +21,46 @@ def own_name(model: Path) -> str:
     return place.name
 
 
-def loads_another(report: Record, model: Path, alias: str | None) -> bool:
-    """Whether a report plainly says that its tool loaded another model than the one at a path."""
-    named = report.named_model
-    backend = getattr(report, "settings", {}).get("backend")
-    if not named or named in (backend, *_NO_NAME) or getattr(report, "stand_in", None):
-        return False
-    # garak and Inspect put the backend first: `huggingface gpt2`, `hf/gpt2`.
-    readings = [named, *re.split("[ /]", named, maxsplit=1)[1:]]
-    if alias in readings:
-        return False
-    for reading in readings:
-        if os.path.exists(path := os.path.expanduser(reading)):
-            return not _refers_to(model, Path(path))
-    if not re.search(r"[/\\]", named) and report.producer not in _LOAD_BY_NAME:
-        return False
-    return names_another(named, [own_name(model), *([model.stem] if model.is_file() else [])])
+def named_on_disk(report: Record, model: Path, inventory: Inventory) -> Named | None:
+    """Which model a report names, if this disk tells: by a path, or by the model's own name."""
+    meant = readings(report)
+    for reading in meant:
+        # Windows would open a connection to look at a path that starts with two slashes.
+        if reading.replace("\\", "/").startswith("//"):
+            continue
+        with suppress(OSError, ValueError, InputError):
+            path = Path(os.path.expanduser(reading))
+            if _refers_to(model, path):
+                return "this"
+            if _is_a_model(path):
+                return "this" if _is_a_copy(path, inventory) else "another"
+    names = [own_name(model), *([model.stem] if model.is_file() else [])]
+    return "this" if meant and not names_another(report, names, inventory.weights) else None
 
 
 def _refers_to(model: Path, path: Path) -> bool:
-    """Whether a path is the model, one of its files, or the folder of a one-file model.
-
-    A folder inside the model, such as a checkpoint, is another model.
-    """
+    """Whether a path is the model, or the folder of a one-file model, or a file at its top."""
     if path.samefile(model):
         return True
     if model.is_file():
         return path.samefile(model.parent)
-    return path.is_file() and any(map(model.samefile, path.absolute().parents))
+    return path.is_file() and path.absolute().parent.samefile(model)
+
+
+def _is_a_model(path: Path) -> bool:
+    names = os.listdir(path) if path.is_dir() else [path.name]
+    return any(role_of(name) == "weights" for name in names)
+
+
+def _is_a_copy(path: Path, inventory: Inventory) -> bool:
+    """Whether a folder holds a whole set of these weights, or a file is one of them."""
+
+    def is_same(file: Path, name: str) -> bool:
+        if not file.is_file() or file.stat().st_size != inventory.files[name].size:
+            return False
+        with open_regular(file) as stream:
+            return digest_stream(stream) == inventory.files[name].sha256
+
+    if path.is_dir():
+        return any(all(is_same(path / n, n) for n in names) for names in inventory.weight_sets)
+    return any(is_same(path, name) for names in inventory.weight_sets for name in names)

@@ -1,35 +1,37 @@
 """Tying reports to weights: hash the model, let a tool work, hash again, see what it wrote."""
 
 import os
+import re
+import shlex
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
 
 from attest.authentic.workers import Progress
-from attest.core.common import limits
-from attest.core.common.base import sha256
-from attest.core.common.canonical import canonical
 from attest.core.common.codes import Code, Reason, encodable
 from attest.core.common.errors import AttestError, Denied, InputError
 from attest.core.common.text import some
 from attest.core.common.version import TOOL
+from attest.core.decision import runs
+from attest.core.decision.model_names import is_declared, names_another, readings
 from attest.core.evidence.record import Record
-from attest.core.formats.release import Offer
 from attest.core.formats.release_file import signed_exclusions
-from attest.core.formats.run import RUN_FILES, Run
+from attest.core.formats.run import Loaded, Objection, Run
 from attest.core.inventory.inventory import Inventory
+from attest.core.inventory.names import listed
+from attest.disk.opens import watching
 from attest.disk.paths import StrPath, as_path, inside, os_errors, several
-from attest.disk.writing import write_new
+from attest.disk.run_lock import only_run_in
 from attest.models.hashed import HashedModel, hash_model
 from attest.operations.clock import now
-from attest.operations.model_names import loads_another
-from attest.readers.detect import find_record
-from attest.readers.evidence_files import digest_file, files_in, mlflow_run
-from attest.readers.garak import hit_logs
-from attest.readers.mlflow_runs import is_run, read_folder
+from attest.operations.model_names import named_on_disk
+from attest.operations.run_folder import Found, RunFolder, recorded
+from attest.readers.mlflow_runs import read_folder
+from attest.readers.run_folders import is_shared
 from attest.readers.secrets import redact_command
 
 FAILED = Code(
@@ -43,6 +45,19 @@ CHANGED = Code(
     "error",
     "The model's files changed while the command ran, so nothing that it wrote is tied.",
     "Save the model before the run, and have the tool write elsewhere.",
+)
+NOT_OPENED = Code(
+    "run-weights-not-opened",
+    "error",
+    "Nothing opened the weights while the command ran, so nothing that it wrote is tied.",
+    "Point the tool at MODEL, and give --out a new folder. If a server that was started earlier "
+    "or a job on another machine loads these very weights, pass --loaded-elsewhere.",
+)
+CACHED = Code(
+    "run-answers-cached",
+    "error",
+    "The tool took answers from a cache, which another model may have filled.",
+    runs.CACHED.remedy,
 )
 OTHER_MODEL = Code(
     "run-other-model",
@@ -70,6 +85,18 @@ NO_REPORT = Code(
     "Point the tool's own output option at that folder, in a format that attest reads.",
 )
 
+_OBJECTIONS: dict[str, Objection] = {
+    FAILED.name: "failed",
+    CHANGED.name: "model-changed",
+    NOT_OPENED.name: "not-opened",
+    CACHED.name: "cached",
+    OTHER_MODEL.name: "other-model",
+    NOT_NEW.name: "not-new",
+    UNREADABLE.name: "unreadable",
+}
+# These tools load the model that they name. For other tools, a bare name is only a label.
+_LOAD_BY_NAME = ("lm-eval", "garak", "inspect-ai", "lighteval", "mteb", "promptfoo")
+
 
 @dataclass
 class Ran:
@@ -87,178 +114,219 @@ def run(
     model_name: str | None = None,
     exclude: str | Sequence[str] = (),
     jobs: int | None = None,
+    loaded_elsewhere: bool = False,
 ) -> Iterator[Ran]:
     """Tie the reports that the block writes under `out` to the model, as it is saved now.
 
     Raises `Denied` at the end if there is none, or if one of them could not be tied.
     """
-    watch = Watch(model, out, model_name=model_name, exclude=several(exclude), jobs=jobs)
-    ran, status = Ran(watch.out), 1
-    try:
-        yield ran
-        status = 0
-    except SystemExit as stop:
-        status = int(stop.code not in (None, 0))
-        raise
-    finally:
-        ran.reports, reasons = watch.finish(sys.orig_argv, status)
+    with Watch(
+        model,
+        out,
+        sys.orig_argv,
+        model_name=model_name,
+        exclude=several(exclude),
+        jobs=jobs,
+        if_unopened="elsewhere" if loaded_elsewhere else "in-memory",
+    ) as watch:
+        ran, status = Ran(watch.out), 1
+        try:
+            yield ran
+            status = 0
+        except SystemExit as stop:
+            status = int(stop.code not in (None, 0))
+            raise
+        finally:
+            ran.reports, reasons = watch.finish(status)
     if reasons:
         raise Denied(*reasons)
 
 
 class Watch:
-    """A model and a folder for reports, as they were before a tool started."""
+    """One attempt: a model and a folder for reports, from before a tool starts until it ends.
+
+    `if_unopened` is what to record if nothing here opens the weights.
+    """
 
     def __init__(
         self,
         model: StrPath,
         out: StrPath,
+        command: Sequence[str],
         *,
         model_name: str | None,
         exclude: Sequence[str],
         jobs: int | None,
+        if_unopened: Loaded,
         progress: Progress | None = None,
     ) -> None:
         # Paths are made absolute, since training code may change its working folder.
         self._model = as_path(model, "the model").absolute()
         self.out = as_path(out, "--out").absolute()
-        self._name, self._jobs, self._exclusions = model_name, jobs, signed_exclusions(exclude)
+        self._jobs, self._exclusions = jobs, signed_exclusions(exclude)
+        self._aliases, self._if_unopened = [model_name] if model_name else [], if_unopened
         if inside(self.out, self._model) is not None or inside(self._model, self.out) is not None:
             raise InputError(
                 f"One of the model, {model}, and the folder for reports, {out}, holds the other.",
                 "Give --out a folder of its own, beside the model.",
             )
-        hashed = self._hash(progress)
-        self._files, self._stamps = Inventory(hashed.manifest).deciding, _stamps(hashed)
-        if not self._files:
-            raise InputError(f"{model} holds no weights.", "Name the model's folder or file.")
-        with os_errors("write in", out):
-            self.out.mkdir(parents=True, exist_ok=True)
-            self._before = {path: _stamp(path) for path in self._listed()}
-            reports = map(_report, self._before)
-            self._records = {_digest(report) for report in reports if isinstance(report, Record)}
+        with ExitStack() as held:
+            with os_errors("read the model", self._model):
+                self._model.stat()
+            self._take_folder(held)
+            hashed = self._hash(progress)
+            self._inventory, self._stamps = Inventory(hashed.manifest), _stamps(hashed)
+            if not self._inventory.deciding:
+                raise InputError(f"{model} holds no weights.", "Name the model's folder or file.")
+            self._folder = RunFolder(self.out, self._inventory.deciding, self._aliases)
+            weights = map(hashed.listing.source.path_of, _weights(self._inventory))
+            self._was_opened = held.enter_context(watching(list(weights)))
             # Take the time from that file system, whose clock may differ from this machine's.
-            with tempfile.TemporaryFile(dir=self.out) as mark:
+            with os_errors("write in", out), tempfile.TemporaryFile(dir=self.out) as mark:
                 self._start_ns = os.fstat(mark.fileno()).st_mtime_ns
-        self._started = now()
+            self.record = self._begun(command)
+            # It is written now, so that an attempt is on record even if attest is killed.
+            self._folder.save(self.record)
+            self._held = held.pop_all()
 
-    def _hash(self, progress: Progress | None) -> HashedModel:
-        return hash_model(self._model, self._exclusions, None, self._jobs, progress)
+    def __enter__(self) -> Self:
+        return self
 
-    def _listed(self) -> list[Path]:
-        found = files_in(self.out) if self.out.is_dir() else []
-        found = [
-            path for path in found if (path.is_file() or is_run(path)) and not path.match(RUN_FILES)
-        ]
-        logs = hit_logs(found)
-        return [path for path in found if path not in logs]
+    def __exit__(self, *error: object) -> None:
+        self._held.close()
 
-    def finish(
-        self, command: Sequence[str], status: int, progress: Progress | None = None
-    ) -> tuple[list[Path], list[Reason]]:
-        """Write the run's file. Returns the reports that it ties, and why any others are not."""
-        ended = now()
-        failure = FAILED(f"the command ended with status {status}") if status else None
-        failure = failure or self._model_change(progress)
-        tied: dict[Path, str] = {}
-        untied: dict[Path, Reason] = {}
-        with os_errors("read", self.out):
-            for path in self._listed():
-                if self._before.get(path) == _stamp(path):
-                    continue
-                if report := _report(path):
-                    if reason := failure or self._objection(path, report):
-                        untied[path] = reason
-                    else:
-                        tied[path] = _original_digest(path)
-        record = Run(
+    def _take_folder(self, held: ExitStack) -> None:
+        with os_errors("write in", self.out):
+            self.out.mkdir(parents=True, exist_ok=True)
+            if is_shared(self.out):
+                raise InputError(
+                    f"Anyone may write in {self.out}, so a run's file there would not be read.",
+                    f"Give --out a folder of its own, such as {self.out / 'results'}.",
+                )
+        held.enter_context(only_run_in(self.out))
+
+    def _begun(self, command: Sequence[str]) -> Run:
+        started = now()
+        return Run(
             kind="attest-run",
             version=1,
             tool=TOOL,
             command=tuple(map(encodable, redact_command(command))),
-            exit_status=status,
-            started=self._started,
-            ended=ended,
-            model_name=self._name and encodable(self._name),
-            files=self._files,
-            reports={self._name_of(path): digest for path, digest in tied.items()},
-            untied={self._name_of(path): reason.message for path, reason in untied.items()},
+            exit_status=None,
+            started=started,
+            ended=started,
+            model_name=next(map(recorded, self._aliases), None),
+            files=self._inventory.deciding,
+            reports={},
+            attempt=self._folder.attempt,
+            loaded="unwatched",
+            before=self._folder.originals,
         )
-        data = record.model_dump_json(indent=2).encode() + b"\n"
-        limits.check_size("The list of the model's files", len(data), limits.RECORD_BYTES)
-        name = RUN_FILES.replace("*", f"{ended:%Y%m%dT%H%M%SZ}-{os.urandom(3).hex()}")
-        write_new(self.out / name, data)
 
-        problems = {f"{self._name_of(path)} is not tied": reason for path, reason in untied.items()}
-        if failure or not (tied or untied):
+    def _hash(self, progress: Progress | None) -> HashedModel:
+        return hash_model(self._model, self._exclusions, None, self._jobs, progress)
+
+    def finish(
+        self, status: int, progress: Progress | None = None
+    ) -> tuple[list[Path], list[Reason]]:
+        """Write the run's file. Returns the reports that it ties, and why any others are not."""
+        # The watch is asked first, since hashing the weights opens them too.
+        ended, loaded = now(), self._loaded()
+        failure = FAILED(f"the command ended with status {status}") if status else None
+        failure = failure or self._model_change(progress)
+        found = self._folder.new_reports()
+        if found and loaded == "never":
+            failure = failure or NOT_OPENED("the weights were never opened")
+        untied = {one: why for one in found if (why := failure or self._objection(one))}
+        tied = [one for one in found if one not in untied]
+        self.record = self.record.model_copy(
+            update={
+                "exit_status": status,
+                "ended": ended,
+                "loaded": loaded,
+                "reports": {one.name: one.original for one in tied},
+                "untied": {one.name: recorded(why.message) for one, why in untied.items()},
+                "written": (
+                    *(one.written(None) for one in tied),
+                    *(one.written(_OBJECTIONS[why.code]) for one, why in untied.items()),
+                ),
+                "before": (),
+            }
+        )
+        self._folder.save(self.record)
+
+        problems = {f"{one.name} is not tied": why for one, why in untied.items()}
+        if failure or not found:
             absent = NO_REPORT(f"the command wrote no new report that attest reads in {self.out}")
             problems = {"No report is tied": failure or absent}
-        return list(tied), [
+        return [one.path for one in tied], [
             reason.model_copy(update={"message": f"{what}: {reason.message}."})
             for what, reason in problems.items()
         ]
 
-    def _name_of(self, path: Path) -> str:
-        return encodable(path.relative_to(self.out).as_posix())
+    def _loaded(self) -> Loaded:
+        if self._if_unopened == "elsewhere":
+            return "elsewhere"
+        if self._was_opened is None:
+            return "unwatched"
+        return "opened" if self._was_opened() else self._if_unopened
 
     def _model_change(self, progress: Progress | None) -> Reason | None:
         try:
             hashed = self._hash(progress)
         except AttestError as error:
             return CHANGED(f"the model changed during the run ({error.reasons[0].message})")
+        before = self._inventory.deciding
         files, stamps = Inventory(hashed.manifest).deciding, _stamps(hashed)
         # Stamps show a file that was swapped for the run and then put back.
         changed = [
             path
-            for path in sorted(files.keys() | self._files.keys())
-            if (files.get(path), stamps.get(path))
-            != (self._files.get(path), self._stamps.get(path))
+            for path in sorted(files.keys() | before.keys())
+            if (files.get(path), stamps.get(path)) != (before.get(path), self._stamps.get(path))
         ]
         return CHANGED(f"{some(changed)} changed during the run") if changed else None
 
-    def _objection(self, path: Path, report: Record | InputError) -> Reason | None:
+    def _objection(self, found: Found) -> Reason | None:
         """Why this report cannot be tied to the model, if there is a reason."""
+        path, report = found.path, found.report
         if isinstance(report, InputError):
             return UNREADABLE(
                 report.reasons[0].message.rstrip("."), remedy=report.reasons[0].remedy
             )
-        if _digest(report) in self._records:
+        if runs.is_cached(report, self.record):
+            return CACHED("the tool took its answers from a cache")
+        if self._names_another(report):
+            named = shlex.quote(report.named_model or "")
+            remedy = f"Point the tool at MODEL or, if it is that model, pass --model-name {named}."
+            return OTHER_MODEL(f"it names another model, {report.named_model}", remedy=remedy)
+        if self._folder.held(report):
             return NOT_NEW("the same report was there before the run")
         if path.is_dir():
             # An MLflow run that is resumed or copied keeps values from before.
             began = (read_folder(path).start_time or 0) / 1000
-            if path in self._before or began < self._started.timestamp():
+            if path in self._folder.stamps or began < self.record.started.timestamp():
                 return NOT_NEW("MLflow began it before the run")
         elif path.stat().st_mtime_ns < self._start_ns:
             return NOT_NEW("it was last written before the run began")
-        if loads_another(report, self._model, self._name):
-            return OTHER_MODEL(f"it names another model, {report.named_model}")
         return None
 
-
-def _report(path: Path) -> Record | InputError | None:
-    """The record in a file, the error if it is a broken report, or None if it is no report."""
-    try:
-        piece = mlflow_run(path, Offer())
-        return piece.evidence.record if piece else find_record(path)
-    except InputError as error:
-        return error
-
-
-def _digest(record: Record) -> str:
-    return sha256(canonical(record))
+    def _names_another(self, report: Record) -> bool:
+        """Whether a report plainly says that its tool loaded another model."""
+        if not readings(report) or is_declared(report, self._aliases):
+            return False
+        if named := named_on_disk(report, self._model, self._inventory):
+            return named == "another"
+        is_path = re.search(r"[/\\]", report.named_model or "") is not None
+        return (is_path or report.producer in _LOAD_BY_NAME) and names_another(
+            report, self._aliases
+        )
 
 
-def _original_digest(path: Path) -> str:
-    return sha256(read_folder(path).to_bytes()) if path.is_dir() else digest_file(path)[0]
-
-
-def _stamp(path: Path) -> tuple[object, ...]:
-    if path.is_dir():
-        kept = [*path.glob("meta.yaml"), *path.glob("metrics/**/*"), *path.glob("params/**/*")]
-        return tuple(_stamp(file) for file in sorted(kept) if file.is_file())
-    status = path.stat()
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+def _weights(inventory: Inventory) -> list[str]:
+    """The files of which a command opens at least one to load the model, and not a checkpoint."""
+    known = {*inventory.weights, *(path for paths in inventory.weight_sets for path in paths)}
+    own = [path for path in known if not listed("checkpoint").search(path)]
+    return sorted(own or known or inventory.deciding)
 
 
 def _stamps(hashed: HashedModel) -> dict[str, int]:

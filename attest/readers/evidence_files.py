@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -25,8 +25,9 @@ from attest.disk.paths import os_errors
 from attest.disk.reading import digest_stream, open_regular
 from attest.disk.writing import check_replaceable, holds
 from attest.readers import garak, junit, mlflow, mlflow_runs
+from attest.readers.attempts import attempts_of, is_tied, result_key, results_in
 from attest.readers.detect import find_record, read_record
-from attest.readers.run_folders import Runs, is_run_file
+from attest.readers.run_folders import Runs, is_run_file, weight
 
 _CLUTTER = ("thumbs.db", "desktop.ini")
 
@@ -41,7 +42,11 @@ NOT_REPORTS = Code(
     "note",
     "Some files in a folder of evidence are no reports, and were passed over.",
 )
-REPORT_GONE = Code("report-gone", "note", "A run wrote a report that is no longer in its folder.")
+WHOLE_RUN_FOLDER = Code(
+    "whole-run-folder",
+    "note",
+    "A part of a run's folder was named, and the other reports there are evidence too.",
+)
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,13 @@ class EvidenceFile:
     original: Path | bytes
     # What the user named, where the original was made from a folder or an address.
     origin: Path | None = None
+    # Nobody named it. It came along because a run's folder tells its whole story.
+    brought: bool = False
+
+    def changed(self, **changes: object) -> "EvidenceFile":
+        """A copy with these fields of its entry replaced."""
+        entry = self.evidence.entry.model_copy(update=changes)
+        return replace(self, evidence=replace(self.evidence, entry=entry))
 
     @property
     def signed(self) -> SignedEvidence:
@@ -82,12 +94,13 @@ def read_evidence(
 ) -> tuple[list[EvidenceFile], list[Reason]]:
     """Read files and folders of evidence. Returns each distinct record once, and notes.
 
+    Any part of a run's folder brings along the rest, and every attempt that was made there.
     `aliases` are the model's declared names, which pick its rows from a table of several models.
     """
     kept: dict[str, EvidenceFile] = {}
     notes: list[Reason] = []
-    size = 0
-    for count, (path, piece) in enumerate(_pieces(list(offers), aliases, notes), 1):
+    size, runs = 0, Runs()
+    for count, (path, piece) in enumerate(_pieces(list(offers), aliases, runs, notes), 1):
         limits.check_count("The evidence", count, limits.EVIDENCE_FILES, "files")
         entry = piece.evidence.entry
         if entry.record in kept:
@@ -100,7 +113,14 @@ def read_evidence(
             size += len(piece.record_bytes)
             limits.check_size("The size of all records", size, limits.ALL_RECORDS_BYTES)
         kept[entry.record] = piece
-    return list(kept.values()), notes
+    pieces = _with_attempts(_without_repeated(list(kept.values()), notes), runs)
+    limits.check_count("The evidence", len(pieces), limits.EVIDENCE_FILES, "files")
+    return pieces, notes
+
+
+def read_report(path: Path, runs: Runs) -> EvidenceFile:
+    """One report with the run that wrote it, and nothing else of that run's folder."""
+    return next(_pieces_of(path, Offer(), (), set(), runs, []))[1]
 
 
 def parsed_records(pieces: Sequence[EvidenceFile]) -> dict[tuple[str, str], Record]:
@@ -121,60 +141,113 @@ def passport_files(pieces: Sequence[EvidenceFile]) -> dict[str, bytes | Path]:
 
 
 def _pieces(
-    offers: Sequence[tuple[Path, Offer]], aliases: Sequence[str], notes: list[Reason]
+    offers: Sequence[tuple[Path, Offer]], aliases: Sequence[str], runs: Runs, notes: list[Reason]
 ) -> Iterator[tuple[Path, EvidenceFile]]:
     documents = {path.resolve() for path, offer in offers if isinstance(offer, OfferedDocument)}
-    runs = Runs()
     named = [path for path, offer in offers if not isinstance(offer, OfferedDocument)]
-    redundant = _redundant(named, notes)
+    extras = redundant(named, notes)
+    read, around = set(documents), dict[Path, Offer]()
     for given, offer in offers:
         if isinstance(offer, OfferedDocument):
             yield given, _document(given, offer)
             continue
-        if given in redundant:
+        if given in extras:
             continue
-        with os_errors("read", given):
-            given = mlflow_runs.named_run(given)
-            is_folder = given.is_dir() and not mlflow_runs.is_run(given)
-            paths = (
-                [path for path in files_in(given) if path.resolve() not in documents]
-                if is_folder
-                else [given]
-            )
-        found, others = set(), []
-        if is_folder and (count := sum(path.is_dir() for path in paths)) > 1:
-            text = f"{given} holds {count:,} MLflow runs, and each is taken as evidence."
-            notes.append(SEVERAL_RUNS(f"{text} To take one, name its folder."))
-        extras = _redundant(paths, notes)
-        for path in paths:
-            if is_run_file(path) or path in extras:
-                continue
-            # A run's folder also holds logs and samples. Any other file has to be a report.
-            listed = [name in run.reports for run, name in runs.around(path)]
-            among_logs = is_folder and bool(listed) and not any(listed)
-            piece = _report(path, offer, among_logs, (*aliases, *offer.aliases))
-            if piece is None:
-                others.append(encodable(path.relative_to(given).as_posix()))
-                continue
-            found.add(piece.evidence.entry.original)
-            tie = (
-                None if mlflow_runs.is_uri(path) else runs.tie(path, piece.evidence.entry.original)
-            )
-            if isinstance(tie, Reason):
-                notes.append(tie)
-            yield path, _tied(piece, tie) if isinstance(tie, Run) else piece
-        if not found and (is_folder or len(offers) == 1):
-            seen = f" No reader knows {some(others)}." if others else ""
+        found = False
+        for path, piece in _pieces_of(given, offer, aliases, documents, runs, notes):
+            found = True
+            read.add(path.resolve())
+            yield path, piece
+        if not found and (given.is_dir() or len(offers) == 1) and not _lost_all(given, runs):
+            seen = "".join(f" {n.message}" for n in notes[-1:] if n.code == NOT_REPORTS.name)
             raise InputError(
-                f"{'The folder ' * is_folder}{given} holds no evidence.{seen}", "Check the path."
+                f"{'The folder ' * given.is_dir()}{given} holds no evidence.{seen}",
+                "Check the path.",
             )
-        if others:
-            notes.append(NOT_REPORTS(f"Passed over in {given}, as no reports: {some(others)}."))
-        if is_folder and (lost := list(runs.lost(given, found))):
-            notes.append(REPORT_GONE(f"A run wrote {some(lost)}, which is gone."))
+        if not mlflow_runs.is_uri(given):
+            for folder, _ in runs.folders_around(given):
+                around.setdefault(folder, Offer(aliases=offer.aliases))
+    for folder, offer in around.items():
+        rest = list(_pieces_of(folder, offer, aliases, read, runs, []))
+        read.update(path.resolve() for path, _ in rest)
+        if names := [encodable(path.relative_to(folder).as_posix()) for path, _ in rest]:
+            text = f"A run's folder is evidence as a whole, so these were read too: {some(names)}."
+            notes.append(WHOLE_RUN_FOLDER(text))
+        yield from ((path, replace(piece, brought=True)) for path, piece in rest)
 
 
-def _redundant(paths: Sequence[Path], notes: list[Reason]) -> set[Path]:
+def _pieces_of(
+    given: Path,
+    offer: Offer,
+    aliases: Sequence[str],
+    skipped: Container[Path],
+    runs: Runs,
+    notes: list[Reason],
+) -> Iterator[tuple[Path, EvidenceFile]]:
+    """The report at a path, or those below it that are not `skipped`."""
+    with os_errors("read", given):
+        given = mlflow_runs.named_run(given)
+        is_folder = given.is_dir() and not mlflow_runs.is_run(given)
+        paths = files_in(given) if is_folder else [given]
+    if is_folder and (count := sum(path.is_dir() for path in paths)) > 1:
+        text = f"{given} holds {count:,} MLflow runs, and each is taken as evidence."
+        notes.append(SEVERAL_RUNS(f"{text} To take one, name its folder."))
+    others, extras = [], redundant(paths, notes)
+    for path in paths:
+        around = [] if mlflow_runs.is_uri(path) else list(runs.around(path))
+        if is_run_file(path) or path in extras or (is_folder and path.resolve() in skipped):
+            continue
+        # A run's folder also holds logs and samples. Any other file has to be a report.
+        listed = [name in run.reports for run, name in around]
+        among_logs = is_folder and bool(listed) and not any(listed)
+        piece = _report(path, offer, among_logs, (*aliases, *offer.aliases))
+        if piece is None:
+            others.append(encodable(path.relative_to(given).as_posix()))
+            continue
+        original = piece.evidence.entry.original
+        run = runs.writer(path, original) if around else None
+        if around and not (run and run.ties(original)) and (note := runs.why_untied(path)):
+            notes.append(note)
+        yield path, _of_run(piece, run) if run else piece
+    if others:
+        notes.append(NOT_REPORTS(f"Passed over in {given}, as no reports: {some(others)}."))
+
+
+def _lost_all(folder: Path, runs: Runs) -> bool:
+    """Whether a folder with no report has had some, which is evidence in itself."""
+    return any(run.results for run in runs.by_folder.get(folder.resolve(), {}).values())
+
+
+def _without_repeated(pieces: list[EvidenceFile], notes: list[Reason]) -> list[EvidenceFile]:
+    """The pieces, less each untied result that another attempt gave again and tied."""
+    kept: dict[str, EvidenceFile] = {}
+    tied = {key: one for one in pieces if is_tied(one.evidence) for key in results_in(one.evidence)}
+    for piece in pieces:
+        evidence, place = piece.evidence, piece.evidence.entry.record
+        if evidence.run and not is_tied(evidence) and (twin := tied.get(result_key(evidence))):
+            place, name = twin.evidence.entry.record, twin.evidence.entry.file
+            notes.append(REPORT_REPEATED(f"{evidence.entry.file} has no figure that {name} lacks."))
+        kept[place] = _merged(kept[place], piece) if place in kept else piece
+    return list(kept.values())
+
+
+def _with_attempts(pieces: list[EvidenceFile], runs: Runs) -> list[EvidenceFile]:
+    """The pieces with their runs' positions, and a piece for each attempt that they do not tell."""
+    attempts = attempts_of(runs.by_folder.values(), [piece.evidence for piece in pieces])
+    positions = {attempt.record.run: attempt.position for attempt in attempts}
+    untold = {}
+    for name, run, _, record, is_told in attempts:
+        if not is_told:
+            data = canonical(record)
+            piece = _evidence_file(record.kind, data, name, canonical(run), record.run, Offer())
+            untold[record.run] = replace(_of_run(piece, run), brought=True)
+    return [
+        piece.changed(attempt=positions[digest]) if (digest := piece.evidence.entry.run) else piece
+        for piece in (*pieces, *untold.values())
+    ]
+
+
+def redundant(paths: Sequence[Path], notes: list[Reason]) -> set[Path]:
     """The files whose results another of `paths` already holds. Adds a note that names them."""
     if extras := junit.surefire_extras(paths):
         names = some(sorted(path.name for path in extras))
@@ -243,7 +316,7 @@ def mlflow_run(path: Path, offer: Offer) -> EvidenceFile | None:
     return replace(piece, origin=path)
 
 
-def _tied(piece: EvidenceFile, run: Run) -> EvidenceFile:
+def _of_run(piece: EvidenceFile, run: Run) -> EvidenceFile:
     entry = piece.evidence.entry.model_copy(update={"run": sha256(canonical(run))})
     return replace(piece, evidence=replace(piece.evidence, entry=entry, run=run))
 
@@ -290,6 +363,5 @@ def _merged(first: EvidenceFile, second: EvidenceFile) -> EvidenceFile:
         {entry.independent, again.independent} - {None}, default=None, key=bool
     )
     joined["samples"] = min(filter(None, (entry.samples, again.samples)), default=None)
-    kept = second if again.run and not entry.run else first
-    entry = kept.evidence.entry.model_copy(update=joined)
-    return replace(kept, evidence=replace(kept.evidence, entry=entry))
+    kept = max(first, second, key=lambda one: weight(one.evidence.run, one.evidence.entry.original))
+    return replace(kept.changed(**joined), brought=first.brought and second.brought)

@@ -14,6 +14,7 @@ from attest.readers.shapes import Moment, Shape, Whole, number, parse_shape
 
 _NOT_METRICS = ("alias", "name", "samples", "sample_len", "sample_count", "")
 _STAND_INS = ("dummy", "dummylm")
+_NAMES = re.compile(r"(peft|delta|pretrained|model|path|engine)$")
 # What --predict_only reports, with the value 999.
 _PLACEHOLDER = "bypass"
 # The harness's own metrics, which it computes for every sample.
@@ -34,6 +35,8 @@ class _Config(Shape):
     model_revision: object = None
     model_sha: object = None
     limit: float | None = None
+    # Answers are cached by their question alone, whichever model gave them.
+    use_cache: object = None
     gen_kwargs: str | dict[str, object] | None = None
     num_fewshot: object = None
     random_seed: object = None
@@ -76,6 +79,7 @@ def read(source: ReportFile) -> Evaluation:
         created=report.date,
         model=hide(_model_name(report, config) or backend or "") or backend,
         stand_in="dummy" if (backend or "").lower() in _STAND_INS else None,
+        cached=config.use_cache is not None,
         scores=scores,
         problems=tuple(_problems(report, scores)),
         seeds=as_settings(
@@ -110,7 +114,9 @@ def _model_name(report: _Report, config: _Config) -> str | None:
     """Only the name is taken from the arguments, which may hold an API key."""
     arguments = _pairs(config.model_args)
     name = report.model_name or arguments.get("pretrained") or arguments.get("model")
-    if not isinstance(name, str):
+    # Where no argument names the model, the harness makes up a name for its folder of results.
+    is_made_up = config.model_args is not None and not any(map(_NAMES.search, arguments))
+    if not isinstance(name, str) or (is_made_up and config.model not in _STAND_INS):
         return None
     within = [part for key in ("subfolder", "gguf_file") if (part := arguments.get(key))]
     return "/".join([name.rstrip("/"), *map(str, within)]) if within else name

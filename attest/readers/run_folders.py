@@ -40,47 +40,76 @@ def _read(path: Path) -> Run:
         raise if_newer(error, str(path)) or InputError(cause, fix) from None
 
 
+def runs_in(folder: Path) -> dict[str, Run]:
+    """The runs of a folder by the names of their files, in the order in which they began."""
+    with suppress(OSError):
+        if not is_shared(folder):
+            found = sorted(folder.glob(RUN_FILES))
+            limits.check_count(str(folder), len(found), limits.EVIDENCE_FILES, "runs")
+            runs = [(path.name, _read(path)) for path in found]
+            return dict(sorted(runs, key=lambda pair: (pair[1].started, pair[1].attempt or 0)))
+    return {}
+
+
+def is_shared(folder: Path) -> bool:
+    """Whether it is a folder like /tmp, where anyone could have put a run's file."""
+    return bool(folder.stat().st_mode & stat.S_ISVTX)
+
+
 class Runs:
     """The runs around the files of one command. Each folder is read once."""
 
     def __init__(self) -> None:
-        self._runs_in = cache(self._read_folder)
+        # By its real path, each folder that was looked at.
+        self.by_folder: dict[Path, dict[str, Run]] = {}
+        self._real = cache(Path.resolve)
 
-    @staticmethod
-    def _read_folder(folder: Path) -> list[Run]:
-        with suppress(OSError):
-            if not folder.stat().st_mode & stat.S_ISVTX:  # In /tmp, anyone could have put it there.
-                found = sorted(folder.glob(RUN_FILES))
-                limits.check_count(str(folder), len(found), limits.EVIDENCE_FILES, "runs")
-                return sorted(map(_read, found), key=lambda run: run.ended, reverse=True)
-        return []
+    def _runs_in(self, folder: Path) -> dict[str, Run]:
+        real = self._real(folder)
+        if real not in self.by_folder:
+            self.by_folder[real] = runs_in(real)
+        return self.by_folder[real]
+
+    def folders_around(self, path: Path) -> Iterator[tuple[Path, str]]:
+        """Each run's folder that holds a path, nearest first, and the path's name there."""
+        for place in dict.fromkeys((Path(os.path.abspath(path)), Path(os.path.realpath(path)))):
+            for folder in place.parents:
+                if self._runs_in(folder):
+                    yield self._real(folder), encodable(place.relative_to(folder).as_posix())
 
     def around(self, path: Path) -> Iterator[tuple[Run, str]]:
         """Each run whose folder holds the file, nearest and latest first, and its name there."""
-        path = Path(os.path.abspath(path))
-        for folder in path.parents:
-            for run in self._runs_in(folder):
-                yield run, encodable(path.relative_to(folder).as_posix())
+        for folder, name in self.folders_around(path):
+            yield from ((run, name) for run in reversed(self._runs_in(folder).values()))
 
-    def tie(self, path: Path, digest: str) -> Run | Reason | None:
-        """The run that wrote these bytes, or a note on why a file in a run's folder has none."""
+    def writer(self, path: Path, digest: str) -> Run | None:
+        """The run that wrote these bytes. If several did, the one that says most about them."""
+        found = [
+            run
+            for run, name in self.around(path)
+            if run.ties(digest) or run.objection(digest)
+            # A failed run from before `written` was recorded knows its reports only by name.
+            if run.loaded or not run.exit_status or name in run.untied
+        ]
+        return max(found, key=lambda run: weight(run, digest), default=None)
+
+    def why_untied(self, path: Path) -> Reason | None:
+        """A note on why a report in a run's folder is not tied."""
         around = list(self.around(path))
-        if tied := next((run for run, _ in around if run.ties(digest)), None):
-            return tied
         for run, name in around:
             if name in run.untied:
                 return _untied(path, run.untied[name])
             if name in run.reports:
                 why = "its bytes changed after the run, as an edit or a change of line ends does"
                 return _untied(path, why)
-        return _untied(path, "no run in its folder wrote it") if around else None
+        return _untied(path, "no run in its folder tied it") if around else None
 
-    def lost(self, folder: Path, found: set[str]) -> Iterator[str]:
-        """The reports that a run in this folder wrote, and that are no longer there."""
-        for run in self._runs_in(Path(os.path.abspath(folder))):
-            for name, digest in run.reports.items():
-                if digest not in found and not (folder / name).exists():
-                    yield str(folder / name)
+
+def weight(run: Run | None, digest: str) -> int:
+    """How much a run says about a report. A tie outweighs a reason against it."""
+    if run is None:
+        return 0
+    return 3 if run.ties(digest) else 1 if run.objection(digest) in ("not-new", "unreadable") else 2
 
 
 def _untied(path: Path, why: str) -> Reason:

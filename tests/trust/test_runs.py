@@ -1,6 +1,7 @@
 """`attest run` ties a tool's reports to the weights that lay there while it ran."""
 
 import json
+import shutil
 import signal
 import subprocess
 
@@ -15,23 +16,25 @@ require_digest = ["evaluation"]
 metric = "acc"
 min = 0.5
 """
+LOAD = 'cat "$3/model.safetensors" > /dev/null'
 
 
 def results(model=None, value=0.9, **fields):
-    score = {"task": "t", "metric": "acc", "value": value}
+    score = {"task": "t", "metric": "acc", "value": value, "completed": 100, "total": 100}
     return {"kind": "evaluation", "version": 1, "model": model, "scores": [score], **fields}
 
 
-def run(ws, *flags, report=None, then="true", model=None, name="results.json"):
-    """A tool that writes a report and a log, and then does one more thing."""
+def run(ws, *flags, report=None, then="true", model=None, name="results.json", load=LOAD):
+    """A tool that loads the weights, writes a report and a log, and then does one more thing."""
     source, out = ws.write("source.json", report or results()), ws.root / "out"
-    script = f'cat "$1" > "$2/{name}"; echo "[INFO] done" > "$2/tool.log"; {then}'
+    script = f'{load}; cat "$1" > "$2/{name}"; echo "[INFO] done" > "$2/tool.log"; {then}'
     tool = ["sh", "-c", script, "sh", source, out, ws.model]
     return cli("run", model or ws.model, "--out", out, *flags, "--", *tool)
 
 
 def judged(ws, *flags, evidence="out"):
-    signed = ws.sign("--json", "--force", *flags, evidence=[ws.root / evidence]).json
+    shutil.rmtree(ws.passport, ignore_errors=True)
+    signed = ws.sign("--json", *flags, evidence=[ws.root / evidence]).json
     verified = ws.verify(policy=POLICY)
     return verified.json["evidence"][0]["binding"], verified.codes, signed["note_codes"]
 
@@ -54,7 +57,7 @@ def garak(ws, **files):
         f'cp "{corpus(f"garak/{name}.jsonl")}" "$0/run.{key}.jsonl"' for key, name in files.items()
     ]
     out, tool = ws.root / "out", ["sh", "-c", "; ".join(copies)]
-    return cli("run", ws.model, "--out", out, "--model-name", "scripted#reply", "--", *tool, out)
+    return cli("run", ws.model, "--out", out, "--loaded-elsewhere", "--", *tool, out)
 
 
 def test_a_garak_run_with_hits_is_tied_and_its_folder_can_be_signed(ws):
@@ -95,6 +98,7 @@ def test_a_document_or_training_state_added_later_keeps_the_tie(ws, name):
         ("generation_config.json", "{}"),
         ("chat_template.jinja", "{{ messages }}"),
         ("config.json", None),
+        ("system_prompt.md", "Answer in French."),
     ],
 )
 def test_other_weights_or_configuration_break_it(ws, name, content):
@@ -121,7 +125,8 @@ def test_an_edited_report_is_not_tied(ws):
     run(ws)
     ws.write("out/results.json", results(value=0.99))
     binding, codes, notes = judged(ws)
-    assert (binding, codes) == ("declared", ["evidence-not-bound"]) and "report-untied" in notes
+    assert (binding, codes) == ("declared", ["evidence-not-bound", "result-lost"])
+    assert "report-untied" in notes
 
 
 @pytest.mark.parametrize(
@@ -141,7 +146,8 @@ def test_an_edited_report_is_not_tied(ws):
 def test_a_spoilt_run_ties_nothing(ws, then, status, code):
     ran = run(ws, then=then)
     assert ran.code == status and code in ran.err
-    assert judged(ws)[:2] == ("declared", ["evidence-not-bound"])
+    spoilt = ["evidence-from-failed-run"] * (code != "run-report-not-new")
+    assert judged(ws)[:2] == ("declared", [*spoilt, "evidence-not-bound"])
 
 
 @pytest.mark.parametrize("name", ["results.json", "copy.json"])
@@ -163,7 +169,7 @@ def test_two_runs_share_a_folder(ws):
     assert run(ws).code == run(ws, report=results(value=0.8), name="second.json").code == 0
     assert judged(ws)[1] == []
     (ws.root / "out/second.json").unlink()
-    assert "report-gone" in judged(ws)[2]
+    assert judged(ws)[1] == ["result-lost"]
 
 
 @pytest.mark.parametrize(
@@ -183,15 +189,15 @@ def test_two_runs_share_a_folder(ws):
     ],
 )
 def test_a_report_that_names_another_model_is_not_tied(ws, named, producer, tied):
-    ws.write("old/model/config.json", "{}")
-    ws.write("model/checkpoint-1/model.safetensors", safetensors())
+    ws.write("old/model/model.safetensors", safetensors(b"old"))
+    ws.write("model/checkpoint-1/model.safetensors", safetensors(b"early"))
     report = results(named.format(model=ws.model, root=ws.root), producer=producer)
     ran = run(ws, report=report)
     assert (ran.code, "run-other-model" in ran.err) == (int(not tied), not tied)
 
 
 def test_lm_evals_subfolder_is_another_model(ws):
-    ws.write("model/checkpoint-1/model.safetensors", safetensors())
+    ws.write("model/checkpoint-1/model.safetensors", safetensors(b"early"))
     report = json.loads(corpus("lm-eval/distilgpt2-high.json").read_text())
     report["model_name"] = str(ws.model)
     assert run(ws, report=report).code == 0
@@ -205,6 +211,7 @@ def test_lm_evals_subfolder_is_another_model(ws):
 )
 def test_lm_evals_prompting_must_match_the_baselines(ws, change):
     report = json.loads(corpus("lm-eval/distilgpt2-high.json").read_text())
+    report["model_name"] = "model"
     ws.sign("--out", ws.root / "before", "--version", "1", evidence=[report])
     (report["config"] if "gen_kwargs" in change else report).update(change)
     ws.sign("--version", "2", evidence=[report])
@@ -278,7 +285,8 @@ def test_output_and_environment_pass_through_and_secrets_are_not_kept(ws):
     script = 'cat "$1" > "$2/r.json"; echo "$HIDDEN"; cat'
     tool = ["sh", "-c", script, "sh", ws.evidence(results()), ws.root / "out", "--json"]
     ran = spawn(
-        *("run", ws.model, "--out", ws.root / "out", "--", *tool, "--wandb-key", "swordfish99"),
+        *("run", ws.model, "--out", ws.root / "out", "--loaded-elsewhere"),
+        *("--", *tool, "--wandb-key", "swordfish99"),
         env={"HIDDEN": "in-environment"},
         input="piped",
     )
@@ -292,7 +300,7 @@ def test_signals_reach_the_command_and_a_stopped_one_ties_nothing(ws, number, st
     script = 'trap \'cat "$1" > "$2/r.json"; exit 0\' TERM USR1; echo; '
     script += "for n in $(seq 400); do sleep 0.05; done"
     tool = ["sh", "-c", script, "sh", ws.evidence(results()), ws.root / "out"]
-    argv = command("run", ws.model, "--out", ws.root / "out", "--", *tool)
+    argv = command("run", ws.model, "--out", ws.root / "out", "--loaded-elsewhere", "--", *tool)
     with subprocess.Popen(argv, cwd=ROOT, stdout=subprocess.PIPE) as process:
         process.stdout.readline()
         process.send_signal(number)
@@ -314,4 +322,5 @@ def test_a_block_that_raises_or_trains_on_ties_nothing(ws):
     with pytest.raises(attest.Denied, match="changed"), attest.run(ws.model, out=ws.root / "out"):
         ws.write("out/b.json", results())
         ws.write("model/model.safetensors", safetensors(b"trained"))
-    assert {item.binding for item in attest.check(ws.root / "out").evidence} == {"declared"}
+    checked = attest.check(ws.root / "out").evidence
+    assert [(item.binding, item.verdict) for item in checked] == [("declared", "inconclusive")] * 2

@@ -1,19 +1,24 @@
 """Whether a piece of evidence is about these weights, and what shows it."""
 
 import re
+import shlex
 from collections.abc import Collection, Iterable, Sequence
 from posixpath import basename
 from typing import Literal, NamedTuple
 
 from attest.core.common.codes import Code, Reason
-from attest.core.common.text import some
-from attest.core.evidence.record import Record
-from attest.core.formats.run import Run
+from attest.core.common.text import shorten, some
+from attest.core.decision.model_names import is_declared, names_another, readings
+from attest.core.decision.runs import objection_to, reasons_against
+from attest.core.evidence.record import Evidence, Record
+from attest.core.formats.run import Objection, Run
 from attest.core.inventory.inventory import Inventory
 from attest.core.inventory.variants import Variant, missing_components
 
 # `declared`: only the signer says so. `unchecked`: it names digests, but no model was given.
 BindingStatus = Literal["digest", "declared", "mismatch", "unchecked"]
+# What a status rests on: digests in the report, an `attest run`, or the signer's word.
+Basis = Literal["report", "run", "signer"]
 
 OTHER_MODEL = Code(
     "evidence-for-other-model",
@@ -21,6 +26,12 @@ OTHER_MODEL = Code(
     "The evidence names digests that are not this model's.",
     "Produce the evidence again from these very files.",
     waivable=False,
+)
+MISNAMED = Code(
+    "evidence-names-other-model",
+    "inconclusive",
+    "A report names another model than the release, and no digest ties it to these weights.",
+    "Measure this model. If that is a name of these very weights, declare it with --model-name.",
 )
 PREDATES = Code(
     "report-predates-run",
@@ -41,8 +52,7 @@ class Binding(NamedTuple):
     """Whether evidence is about the weights at hand, and what shows that."""
 
     status: BindingStatus
-    # What the status rests on: digests in the report, an `attest run`, or the signer's word.
-    basis: Literal["report", "run", "signer"]
+    basis: Basis
     reasons: tuple[Reason, ...] = ()
 
     @property
@@ -51,40 +61,66 @@ class Binding(NamedTuple):
         return any(reason.code == OTHER_VARIANT.name for reason in self.reasons)
 
 
-def bind(record: Record, inventory: Inventory | None, run: Run | None = None) -> Binding:
-    """Compare the digests in a report, and those in the run that wrote it, with a model's."""
-    has_digests = record.model_digest or record.file_digests or record.lists_every_file()
-    if inventory is None:
-        if not (has_digests or run):
-            return Binding("declared", "signer")
-        return Binding("unchecked", "report" if has_digests else "run")
-    names_weights, difference = _compare_report(record, inventory) if has_digests else (False, None)
-    if difference:
-        return Binding("mismatch", "report", (OTHER_MODEL(difference),))
-    whole = Binding("declared", "signer")
-    if names_weights or run:
-        whole = Binding("digest", "report" if names_weights else "run")
-    if run and (difference := _compare_run(run, inventory)):
-        return Binding("mismatch", whole.basis, (OTHER_MODEL(difference),))
-    # A day's grace, since some tools write local time with no zone.
-    if run and record.created and (run.started - record.created).days > 0:
-        early = PREDATES(f"It is dated {record.created:%Y-%m-%d}, before its run began.")
-        whole = whole._replace(reasons=(early,))
-    return _bind_to_part(record, inventory, run, whole) if inventory.absent else whole
+def bind(evidence: Evidence, inventory: Inventory | None, names: Sequence[str] = ()) -> Binding:
+    """Compare the digests in a report, and those in the run that wrote it, with a model's.
 
-
-def names_another(named: str, own_names: Iterable[str]) -> bool:
-    """Whether what a report calls its model is none of these names, in any letter case.
-
-    Only the last part of a path or a hub name counts. garak puts its backend first, as in
-    `huggingface gpt2`.
+    `names` are what the signer calls the weights. A report that nothing ties must use one of them.
     """
-    last = _last_part(named)
-    return {last, last.partition(" ")[2] or last}.isdisjoint(map(_last_part, own_names))
+    record, run = evidence.record, evidence.run
+    objection = objection_to(evidence)
+    tying = run if run and run.ties(evidence.entry.original) and not objection else None
+    has_digests = record.model_digest or record.file_digests or record.lists_every_file()
+    whole = Binding("declared", "signer")
+    if inventory is None:
+        if has_digests or tying:
+            whole = Binding("unchecked", "report" if has_digests else "run")
+    else:
+        names_weights, difference = (
+            _compare_report(record, inventory) if has_digests else (False, None)
+        )
+        if difference:
+            return Binding("mismatch", "report", (OTHER_MODEL(difference),))
+        if names_weights or tying:
+            whole = Binding("digest", "report" if names_weights else "run")
+        # If the model changed under the command, the report is about neither state of it.
+        if run and objection != "model-changed" and (difference := compare_run(run, inventory)):
+            basis: Basis = "report" if names_weights else "run"
+            return Binding("mismatch", basis, (OTHER_MODEL(difference),))
+    reasons = [*reasons_against(evidence, objection)]
+    if whole.status == "declared" and _is_misnamed(evidence, objection, inventory, names):
+        reasons.append(_misnamed(record.named_model or "", names))
+    # A day's grace, since some tools write local time with no zone.
+    if tying and record.created and (tying.started - record.created).days > 0:
+        reasons.append(PREDATES(f"It is dated {record.created:%Y-%m-%d}, before its run began."))
+    whole = whole._replace(reasons=tuple(reasons))
+    return _bind_to_part(record, inventory, run, whole) if inventory and inventory.absent else whole
 
 
-def _last_part(name: str) -> str:
-    return re.split(r"[/\\]", name.rstrip("/\\"))[-1].casefold()
+def _is_misnamed(
+    evidence: Evidence,
+    objection: Objection | None,
+    inventory: Inventory | None,
+    names: Sequence[str],
+) -> bool:
+    """Whether the report names another model. What was seen on disk outweighs the name alone."""
+    record, entry = evidence.record, evidence.entry
+    own = [*names, *entry.aliases]
+    if not readings(record) or is_declared(record, own) or entry.named == "this":
+        return False
+    if entry.named == "another":
+        return True
+    if not own:  # `check` has no release to compare it with.
+        return objection == "other-model"
+    return names_another(record, own, inventory.weights if inventory else ())
+
+
+def _misnamed(named: str, names: Sequence[str]) -> Reason:
+    release = f", and the release is {shorten(names[0])}" if names else ""
+    remedy = (
+        f"If that is these very weights, pass --model-name {shlex.quote(shorten(named, 500))} to "
+        "sign, endorse or check, or add it to `aliases` in attest.toml. If not, measure this model."
+    )
+    return MISNAMED(f"It names the model {shorten(named, 200)}{release}.", named, remedy)
 
 
 def _compare_report(record: Record, inventory: Inventory) -> tuple[bool, str | None]:
@@ -128,7 +164,7 @@ def _names_weights(record: Record, matched: set[str], inventory: Inventory) -> b
     return any(paths <= matched for paths in inventory.weight_sets)
 
 
-def _compare_run(run: Run, inventory: Inventory) -> str | None:
+def compare_run(run: Run, inventory: Inventory) -> str | None:
     """What shows that a run was on another model than this one."""
     now, then, signed = inventory.deciding, run.files, inventory.files
     if len(now) == 1 and [*now.values()] == [*then.values()]:
@@ -141,7 +177,9 @@ def _compare_run(run: Run, inventory: Inventory) -> str | None:
         for path in then.keys() - signed.keys()
         if _top_folder(path) in folders or not inventory.exclusions.excludes(path)
     ]
-    found = {"other bytes for": changed, "also": gone, "no": now.keys() - then.keys()}
+    # A run that does not say how the weights were loaded also listed no prompts among documents.
+    new = [p for p in now.keys() - then.keys() if run.loaded or inventory.role(p) != "document"]
+    found = {"other bytes for": changed, "also": gone, "no": new}
     told = [f"{how} {some(sorted(paths))}" for how, paths in found.items() if paths]
     return f"When it was run, the model had {'; '.join(told)}." if told else None
 

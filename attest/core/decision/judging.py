@@ -3,14 +3,18 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from itertools import chain
 
 from attest.core.common.base import sha256
 from attest.core.common.codes import CODES, Code, Reason
 from attest.core.common.spellings import plain
 from attest.core.common.text import some
 from attest.core.decision.binding import Binding, bind
+from attest.core.decision.case import Case
+from attest.core.decision.model_names import names_of
 from attest.core.decision.results import Item
-from attest.core.evidence.record import STAND_IN, Context, Evidence, Record
+from attest.core.evidence.policy import Policy
+from attest.core.evidence.record import STAND_IN, Baseline, Context, Evidence, Record
 from attest.core.formats.passport import Endorsement, Passport
 from attest.core.formats.release import Offer
 
@@ -67,12 +71,27 @@ def identify(reason: Reason, evidence: str | None = None) -> Reason:
     return reason.model_copy(update={"evidence": evidence, "waiver_id": name})
 
 
+def context_of(case: Case, policy: Policy, baseline: Baseline | None = None) -> Context:
+    """What the rules on a passport's evidence may look at."""
+    passport = case.passport
+    # What a stranger endorses counts for nothing, so it cannot stand for a lost result.
+    trusted = (later.evidence for later in passport.endorsements if later.signer.roles)
+    return Context(
+        policy,
+        case.inventory,
+        case.embedded,
+        baseline=baseline,
+        release=passport.predicate.release,
+        held={piece.entry.original for piece in chain(passport.evidence, *trusted) if piece.run},
+    )
+
+
 def judge(
     evidence: Evidence, context: Context, at: datetime, signed: datetime | None = None
 ) -> Judged:
     """Judge one piece. `signed` is when it was signed, the latest that it can have been made."""
     entry, record, policy = evidence.entry, evidence.record, context.policy
-    binding = bind(record, context.inventory, evidence.run)
+    binding = bind(evidence, context.inventory, names_of(context.release))
     judgement = record.judge(replace(context, signed=signed))
     reasons = [*binding.reasons, *judgement.reasons]
     if record.sample and not policy.accepts_backend("sample"):
@@ -81,7 +100,10 @@ def judge(
     is_declared = binding.status == "declared" or binding.basis == "signer"
     if is_declared and record.kind in policy.require_digest:
         reasons.append(UNBOUND("Only the signer says that it concerns this model."))
-    reasons += _age(record, policy.max_age_days, at, signed)
+    # A run dates a report that it tied, if the report has no date of its own.
+    run = evidence.run
+    created = record.created or (run.ended if run and run.ties(entry.original) else None)
+    reasons += _age(record, created, policy.max_age_days, at, signed)
     judgement = replace(judgement, reasons=reasons)
 
     item = Item(
@@ -98,10 +120,10 @@ def judge(
         sha256=entry.original,
         canonical_sha256=entry.record,
         binding=binding.status,
-        run=evidence.run.summary() if evidence.run else None,
+        run=run.summary(entry.attempt) if run else None,
         model=record.named_model,
         sample=record.sample,
-        created=record.created,
+        created=created,
         stale=any(reason.code == STALE.name for reason in reasons),
         withheld=evidence.withheld,
     )
@@ -111,15 +133,19 @@ def judge(
 
 
 def _age(
-    record: Record, ages: Mapping[str, int], at: datetime, signed: datetime | None
+    record: Record,
+    created: datetime | None,
+    ages: Mapping[str, int],
+    at: datetime,
+    signed: datetime | None,
 ) -> list[Reason]:
     days = ages.get(record.kind, ages.get("default") if record.measures else None)
     if days is None:
         return []
-    made = min(filter(None, (record.created, signed)), default=None)
+    made = min(filter(None, (created, signed)), default=None)
     if made is not None and at - made > timedelta(days=days):
         return [STALE(f"It dates from {made:%Y-%m-%d}, over the limit of {days:,} days.")]
-    return [] if record.created else [UNDATED("The report does not say when it was made.")]
+    return [] if created else [UNDATED("The report does not say when it was made.")]
 
 
 def _reuse(evidence: Evidence, binding: Binding, context: Context) -> list[Reason]:
