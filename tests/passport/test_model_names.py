@@ -8,6 +8,7 @@ import shutil
 import pytest
 
 from attest.core.common.base import sha256
+from tests.passport.test_copies import GGUF
 from tests.support import cli, codes, corpus, safetensors
 from tests.trust.test_runs import results, run
 
@@ -55,6 +56,15 @@ def test_only_another_models_name_is_inconclusive(ws, named, producer, reasons):
     ws.write("old/model/model.safetensors", safetensors(b"old"))
     shutil.copytree(ws.model, ws.root / "copy")
     assert signed(ws, results(named.format(root=ws.root), producer=producer)) == reasons
+
+
+@pytest.mark.parametrize(
+    "named, reasons",
+    [("hf.co/acme/tiny-GGUF:Q4_K_M", []), ("tiny", []), ("tiny-Q2_K.gguf", MISNAMED)],
+)
+def test_a_gguf_file_lends_its_name(ws, named, reasons):
+    ws.write("model/tiny-Q4_K_M.gguf", GGUF)
+    assert signed(ws, results(named)) == reasons
 
 
 def test_the_remedy_is_the_flag_that_admits_it(ws):

@@ -56,7 +56,7 @@ def test_overwritten_results_are_lost_and_every_output_counts_the_attempts(ws):
         assert "attempt 3 of 3" in (ws.root / name).read_text()
     waivers = [f"--waive={reason['waiver_id']}" for reason in verified.json["reasons"]]
     ws.endorse(*waivers, "--justification", "A typo.", "--expires", "2100-01-01", policy=POLICY)
-    roles = f'[signers.release]\nkey = "{ws.pub}"\nroles = ["release", "waiver"]\n'
+    roles = f'[[signers]]\nname = "R"\nkey = "{ws.pub}"\nroles = ["release", "waiver"]\n'
     assert ws.verify(policy=POLICY + roles).code == 0
 
 

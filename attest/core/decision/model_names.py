@@ -15,6 +15,8 @@ _BACKEND_ENDS_AT = {"garak": " ", "promptfoo": " ", "inspect-ai": "/"}
 _WRAPPERS = ("function", "rest")
 _PROVIDERS = re.compile(r"(.*) \(\d+ providers\)", re.DOTALL)
 _SNAPSHOT = re.compile(r"models--(?:[^/]*?--)?([^/]+)/snapshots/[^/]+$")
+_QUANTISATION = re.compile(r"(?i)[-_.](i?q\d\w*|b?f(16|32))$")
+_GGUF = re.compile(r"(?i)(-\d{5}-of-\d{5})?[-_.]gguf\b")
 _REGISTERED = re.compile(r"^models:/([^/]+)/([^/]+)$")
 
 
@@ -57,8 +59,11 @@ def names_another(record: Record, own_names: Iterable[str], weights: Iterable[st
     Only the last part of a path or a hub name counts, in any letter case and spacing.
     """
     own, files = set(map(_key, own_names)), list(weights)
-    # A GGUF file is named after its model, and servers call the model by that name.
-    own.update(_key(path) for path in files if path.endswith(".gguf") and _key(path) != "model")
+    # A GGUF file is named after its model. Servers use that name, with or without the quantisation.
+    stems = [_GGUF.sub("", path) for path in files if path.endswith(".gguf")]
+    own |= {_key(name) for stem in stems for name in (stem, _QUANTISATION.sub("", stem))} - {
+        "model"
+    }
     meant = {_key(_folder_of(reading, files)) for reading in readings(record)}
     return bool(meant) and meant.isdisjoint({*own, ""})
 
@@ -76,5 +81,5 @@ def _key(name: str) -> str:
     if snapshot := _SNAPSHOT.search(name):
         name = snapshot[1]
     last = basename(_REGISTERED.sub(r"\1 \2", name)).casefold()
-    last = last.removesuffix(":latest").removesuffix(".gguf")
+    last = _GGUF.sub("", last.removesuffix(":latest"))
     return re.sub(r"[\s_:@-]", "", last).strip(".")
