@@ -80,9 +80,12 @@ class Run(Frozen):
 
     def objection(self, original: str) -> Objection | None:
         """Why the report with this digest is not tied, if the run wrote it or may have."""
+        failed: Objection | None = None if self.exit_status == 0 else "failed"
         if self.written is None:
-            return "failed" if self.exit_status != 0 and original not in self.before else None
-        return next((one.objection for one in self.written if one.original == original), None)
+            return None if original in self.before else failed
+        return next(
+            (failed or one.objection for one in self.written if one.original == original), None
+        )
 
     def summary(self, position: Position | None) -> dict[str, JsonValue]:
         """What results show of the run."""
