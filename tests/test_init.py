@@ -82,6 +82,7 @@ def test_bound_evidence_must_stay_bound_and_another_release_s_is_left_out(here):
     for model, value in (("model", 0.8), ("v0", 0.9)):
         source = here.write(f".{model}.json", evaluation(value))
         code = f"import shutil; shutil.copy({str(source)!r}, '{model}-run/e.json')"
+        code += f"; open('{model}/model.safetensors')"
         assert (
             cli("run", model, "--out", f"{model}-run", "--", sys.executable, "-c", code).code == 0
         )

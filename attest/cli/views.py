@@ -19,6 +19,7 @@ from attest.core.decision.results import (
     Item,
     Verification,
 )
+from attest.core.decision.runs import story
 from attest.disk.settings import BUILT_IN
 
 _VERDICT_STYLES: dict[str, Style] = {
@@ -143,12 +144,16 @@ def show_item(item: Item) -> None:
     )
     indent = " " * 15
     say(indent, item.summary)
-    tie = _BINDINGS[item.binding] + (" through attest run" if item.run else "")
+    is_tied = item.run and item.binding != "declared"
+    tie = _BINDINGS[item.binding] + (" through attest run" if is_tied else "")
     if any(warning.code == OTHER_VARIANT.name for warning in item.warnings):
         tie = "about weights that are not in this copy"
     named = f"names the model {shorten(item.model, 200)}" if item.model else "names no model"
-    say(indent, (tie, "dim" if item.binding in ("digest", "unchecked") else "warn"), f"; {named}")
+    if item.kind != "attempt":
+        style: Style = "dim" if item.binding in ("digest", "unchecked") else "warn"
+        say(indent, (tie, style), f"; {named}")
     if item.run:
+        say(indent, (story(item.run), "dim" if item.run["loaded"] == "opened" else "warn"))
         command = shlex.join(cast(list[str], item.run["command"]))
         say(indent, (f"run {item.run['started']}: {shorten(command, 200)}", "dim"))
     details = [item.producer, f"record {item.canonical_sha256[:12]}"]

@@ -133,9 +133,12 @@ def _evidence(report: AnyReport, kind: Kind, stage: str, policy: Policy) -> list
     stages = policy.stages
     if fold(stage) in {*map(fold, stages.open)} - {*map(fold, stages.protected)}:
         return []
-    pieces = _read(report)
+    # Of what a run's folder brings along, this gate judges its own kind and any lost result.
+    pieces = [
+        p for p in _read(report) if not p.brought or p.evidence.entry.kind in (kind, "attempt")
+    ]
     for piece in pieces:
-        if (entry := piece.evidence.entry).kind != kind:
+        if (entry := piece.evidence.entry).kind != kind and not piece.brought:
             raise InputError(
                 f"{entry.file} is {entry.kind} evidence, and this gate judges {kind}.",
                 "Pass it to the gate for its own kind.",
@@ -178,5 +181,5 @@ def _scalar(value: Any) -> object:
 
 def _require_pass(piece: EvidenceFile, policy: Policy, blocked: type[Denied]) -> None:
     item = judge(piece.evidence, Context(policy), datetime.now(UTC)).item
-    if item.verdict != "pass":
+    if item.reasons or (item.verdict != "pass" and item.kind != "attempt"):
         raise blocked(*item.reasons)

@@ -16,10 +16,9 @@ from attest.core.common.text import parse_time, some, utc
 from attest.core.common.version import TOOL
 from attest.core.decision.assessing import assess
 from attest.core.decision.case import Case, Previous
-from attest.core.decision.judging import judge
+from attest.core.decision.judging import context_of, judge
 from attest.core.decision.results import Endorsed, EndorsementItem, Item, noted
 from attest.core.evidence.policy import Policy
-from attest.core.evidence.record import Context
 from attest.core.formats.endorsement import ENDORSEMENT_TYPE, EndorsementPredicate, says_no
 from attest.core.formats.identity import SHORTEST_PREFIX, Signer, SigningTime, names_digest
 from attest.core.formats.passport import Endorsement, Passport, check_room
@@ -32,6 +31,7 @@ from attest.models.copies import Leeway, check_model
 from attest.operations.clock import now
 from attest.operations.endorse_waivers import select_reasons, trusting
 from attest.operations.lineage import is_first_release
+from attest.operations.own_evidence import for_model
 from attest.operations.request import Request
 from attest.passports.audit import WEIGHTS_NOT_CHECKED
 from attest.passports.locating import locate
@@ -101,13 +101,16 @@ def endorse(request: EndorseRequest, progress: Progress | None = None) -> Endors
         source = Local(folder, "the passport")
         extent = check_model(model, passport, source, Leeway(), request.jobs, progress)
         case = replace(case, extent=extent)
+    place = None if request.model is None or request.skip_model else Path(request.model)
+    pieces, passed_over = for_model(pieces, case.inventory, place, passport)
+    notes += passed_over
     case.parsed.update(parsed_records(pieces))
     if request.supersedes:
         pieces = with_versions(pieces, case)
     case = with_embedded(case, trust, [piece.evidence.record for piece in pieces])
 
     signed_at, endorser = now(), trust.add(signer.public_key or signer.signer)
-    context = Context(policy.policy, case.inventory, case.embedded)
+    context = context_of(case, policy.policy)
     items = [judge(piece.evidence, context, signed_at, signed_at).item for piece in pieces]
     for item in items:
         if item.binding == "mismatch":  # No waiver could excuse it, so refuse it before signing.

@@ -13,19 +13,19 @@ from attest.authentic.workers import Progress
 from attest.core.common import limits
 from attest.core.common.errors import InputError
 from attest.core.common.text import some
-from attest.core.decision.binding import bind
+from attest.core.decision.binding import MISNAMED, bind
 from attest.core.evidence.record import Evidence
 from attest.core.evidence.registry import REWARD_TESTS
-from attest.core.formats.release import Offer
 from attest.core.inventory.inventory import Inventory
 from attest.core.inventory.names import role_of, type_from_name
 from attest.disk.passport_layout import BUNDLE, default_passport
 from attest.disk.paths import inside
 from attest.disk.reading import open_regular
 from attest.models.hashed import hash_model
-from attest.operations.model_names import loads_another, own_name
+from attest.operations.model_names import own_name
+from attest.operations.own_evidence import with_name_settled
 from attest.readers.detect import read_file
-from attest.readers.evidence_files import read_evidence
+from attest.readers.evidence_files import read_report
 from attest.readers.mlflow_runs import is_run
 from attest.readers.run_folders import Runs, is_run_file
 from attest.readers.secrets import find_secret
@@ -113,7 +113,7 @@ def survey_model(
             budget -= size
             if path.is_file() and not _is_report(survey, path, path in given, runs):
                 continue
-            (piece,), _ = read_evidence([(path, Offer())])
+            piece = with_name_settled(read_report(path, runs), survey.inventory, model)
         except (InputError, OSError) as error:
             survey.left_out[path] = f"it cannot be read: {error}".rstrip(".")
             continue
@@ -134,7 +134,7 @@ def survey_model(
 
 def _is_report(survey: Survey, path: Path, is_named: bool, runs: Runs) -> bool:
     """Whether a file is to be read. The survey notes one that is not."""
-    written = any(name in run.reports for run, name in runs.around(path))
+    written = runs.wrote(path)
     found = read_file(path, (), "named" if is_named else "written" if written else "found")
     if found.is_plain:
         survey.left_out[path] = "it looks like plain results. Name it with --evidence to take it"
@@ -155,13 +155,15 @@ def _leave_out_ambiguous_runs(survey: Survey, given: Sequence[Path]) -> None:
 
 def _add_report(survey: Survey, path: Path, evidence: Evidence) -> None:
     record = evidence.record
-    binding = bind(record, survey.inventory, evidence.run)
+    binding = bind(evidence, survey.inventory, [survey.name])
     if binding.status == "mismatch":
         survey.left_out[path] = (
             f"it is about other weights. {binding.reasons[0].message.rstrip('.')}"
         )
-    elif binding.status != "digest" and loads_another(record, survey.model, None):
-        survey.left_out[path] = f"it names another model, {record.named_model}"
+    elif any(reason.code == MISNAMED.name for reason in binding.reasons):
+        survey.left_out[path] = (
+            f"it names another model, {record.named_model}. If that is this one, add it to aliases"
+        )
     elif secret := find_secret(path):
         survey.left_out[path] = f"it holds a secret in {secret}, and would ship with the weights"
         survey.held_back.add(record.kind)

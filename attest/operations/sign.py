@@ -43,6 +43,7 @@ from attest.operations.carrying import Legacy, Replacement
 from attest.operations.clock import now
 from attest.operations.model_names import own_name
 from attest.operations.nearby import adverse_elsewhere
+from attest.operations.own_evidence import for_model
 from attest.operations.request import Request
 from attest.operations.reward_signs import refuse_contradiction
 from attest.passports.locating import locate, passports_near
@@ -197,7 +198,8 @@ def sign_request(request: SignRequest, progress: Progress | None = None) -> Sign
         refuse_contradiction(hashed.listing)
     examined = examine_model(hashed, scan=request.scan)
     hashed = examined.hashed
-    notes += examined.notes
+    pieces, passed_over = for_model(pieces, Inventory(hashed.manifest), model)
+    notes += [*passed_over, *examined.notes]
     if examined.scan:
         pieces.append(from_record(examined.scan, "attest-scan.json"))
     hashed.check_unchanged()

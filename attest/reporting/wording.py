@@ -4,6 +4,7 @@ import unicodedata
 
 from attest.core.common.text import printable, shorten, some
 from attest.core.decision.results import Item, Verification
+from attest.core.decision.runs import story
 from attest.core.evidence.record import Record, record_type
 from attest.fleet.difference import FileChanges, Side
 from attest.reporting.changes import Move
@@ -91,6 +92,19 @@ MOVE = {
 def kind(name: str) -> str:
     """The heading for a kind of evidence, or its bare name if attest does not know the kind."""
     return (record_type(name) or Record).heading or name
+
+
+def run_story(item: Item) -> str:
+    """Which attempt wrote the evidence and what shows that it loaded the weights, if a run did."""
+    return story(item.run) if item.run else ""
+
+
+def tie(item: Item) -> str:
+    """How the evidence is tied to the weights, in whole sentences."""
+    if not item.run:
+        return BINDING[item.binding]
+    basis = "Bound by digest, through attest run." if item.binding == "digest" else ""
+    return f"{basis or BINDING[item.binding]} Run: {run_story(item)}."
 
 
 def short_citation(provision: str) -> str:

@@ -15,7 +15,7 @@ PROBES = "[adversarial-test]\nmax_regression = 0.05\n"
 
 
 def sign(ws, reports, *flags):
-    flags = flags or ("--name", "m")
+    flags = flags or ("--name", "m", "--model-name", "distilgpt2", "--model-name", "v2")
     return ws.sign("--no-reward-training", "--force", "--json", *flags, evidence=[scan(), *reports])
 
 
@@ -204,7 +204,7 @@ def test_a_bound_run_may_give_equal_scores_but_not_at_the_same_instant(ws, redat
     sign(ws, [REAL])
     previous, out = keep(ws), ws.root / "out"
     report = copied(ws, date=None) if redated else REAL
-    flags = ("--out", out, "--model-name", "models/distilgpt2")
+    flags = ("--out", out, "--model-name", "models/distilgpt2", "--loaded-elsewhere")
     assert cli("run", ws.model, *flags, "--", "cp", report, out).code == 0
     sign(ws, [out])
     assert ws.verify("--baseline", previous, policy=POLICY).codes == expected

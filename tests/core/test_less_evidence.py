@@ -77,7 +77,7 @@ def limiting(rng, kind, table):
     return policy
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "attempt"])
 def test_less_evidence_never_turns_a_denial_into_a_pass(ws, kind):
     ws.sign(evidence=[scan()])
     passport = read_at(ws.model, "the model").passport

@@ -147,7 +147,7 @@ def test_leaving_out_a_quant_does_not_lift_its_failure(quants):
 def tie(ws, *arguments):
     source, out = ws.write("source.json", results()), ws.root / "out"
     tool = ["sh", "-c", 'cp "$1" "$2"', "sh", source, out / "r.json", *arguments]
-    assert cli("run", ws.model, "--out", out, "--", *tool).code == 0
+    assert cli("run", ws.model, "--out", out, "--loaded-elsewhere", "--", *tool).code == 0
     sign(ws, out)
 
 

@@ -102,7 +102,7 @@ def test_every_filter_must_meet_a_threshold_unless_it_names_one(ws):
 
 
 def test_a_threshold_that_matches_nothing_denies(ws):
-    ws.sign("--no-reward-training", evidence=[lm_eval()])
+    ws.sign("--no-reward-training", "--model-name", "org/m", evidence=[lm_eval()])
     policy = "require = []\n" + THRESHOLD
     assert ws.verify(policy=policy).code == 0
     assert ws.verify(policy=policy.replace("acc*", "bleu")).codes == ["threshold-unmatched"]

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from attest.operations.model_names import loads_another
+from attest.core.decision.model_names import names_another
 from attest.readers.detect import read_record
 from tests.readers.trackers import FIXTURES, said, scores, threshold
 from tests.support import codes
@@ -141,7 +141,7 @@ def test_silence_and_a_broken_grader_withstand_nothing(ws, change, why):
 )
 def test_a_provider_may_name_another_model(ws, provider, other):
     record = read_record(ws.evidence(report("evaluation", provider)))
-    assert loads_another(record, ws.model, None) == other
+    assert names_another(record, ["model"]) == other
 
 
 def test_a_provider_s_key_is_not_signed(ws):

@@ -33,6 +33,9 @@ REPORT_FIELDS = json.loads((Path(__file__).parent / "7ec5300/fields.json").read_
 SINCE_7EC5300 = {
     # A system past its end of life is inconclusive, and no longer a warning.
     "codes/dependency-scan-alert",
+    # A run dates a report that has no date of its own.
+    "passports/show run/json/evidence/0/created",
+    "passports/verify run/json/evidence/0/created",
     # Provisions and their parts have a `grade`, and no coarser `status`.
     "fields/report/ai_act.articles.provisions.status",
     "fields/report/ai_act.articles.provisions.parts.status",

@@ -29,8 +29,6 @@ def first(ws, policy=None):
 @pytest.mark.parametrize(
     ("report", "policy", "code", "flag", "step"),
     [
-        (evaluation(fields={"model": "distilgpt2"}), THRESHOLD, "other-model", "another model",
-         "Measure these very weights"),
         (evaluation(fields={"stand_in": "dummy"}), 'accept_backends = ["dummy"]\n' + THRESHOLD,
          "stand-in", "stand-in", "a real measurement"),
         (evaluation(1, stderr=0, completed=10, total=10), THRESHOLD, "too-small",

@@ -126,7 +126,7 @@ F_SCORE = THRESHOLD.replace("accuracy", "our_score").replace("0.7", "{}")
     ("report", "policy", "code"),
     [
         (evaluation(fields={"model": "org/Triage_v2"}), THRESHOLD, None),
-        (evaluation(fields={"model": "huggingface triage"}), THRESHOLD, None),
+        (evaluation(fields={"model": "huggingface triage", "producer": "garak"}), THRESHOLD, None),
         (evaluation(metric="loss"), LOSS.format(1), None),
         (evaluation(metric="our_score"), F_SCORE.format(0.5), None),
         (evaluation(fields={"model": "distilbert/distilgpt2"}), THRESHOLD, "other-model"),
@@ -145,7 +145,8 @@ def test_weak_evidence_is_partial_and_named(ws, report, policy, code):
     sign(ws, release + offer(ws, TEXT, provisions=["15(1)"]), evidence=[report])
     found = content(ws, policy=policy)
     grade = found["ai_act"]["articles"][0]["provisions"][0]["grade"]
-    assert (grade, codes(found)) == (("partial", [code]) if code else (GREEN, []))
+    weak = "missing" if code == "other-model" else "partial"
+    assert (grade, codes(found)) == ((weak, [code]) if code else (GREEN, []))
 
 
 def test_a_digest_outweighs_another_name_and_is_counted_as_tied(ws):

@@ -88,7 +88,10 @@ def test_the_map_places_every_kind_and_names_only_real_reasons():
     law = load_law()
     for module in walk_packages(kinds.__path__, f"{kinds.__name__}."):
         import_module(module.name)  # A reason is declared beside its rule.
-    assert {k for row in law.technical_file for k in row.kinds} == set(KINDS) - {"document"}
+    assert {k for row in law.technical_file for k in row.kinds} == set(KINDS) - {
+        "document",
+        "attempt",
+    }
     named = {code for duty in DUTIES.values() for part in duty.parts for code in part.findings}
     assert named and named | law.incomplete.keys() <= {*CODES, HIDDEN_CODE.name}
 

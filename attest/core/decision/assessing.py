@@ -8,11 +8,11 @@ from typing import Any
 from attest.core.common.codes import Reason
 from attest.core.decision.case import ADAPTER_BASE, Case
 from attest.core.decision.endorsements import standings_of
-from attest.core.decision.judging import STALE, UNBOUND, Judged, identify
+from attest.core.decision.judging import STALE, UNBOUND, Judged, context_of, identify
 from attest.core.decision.results import EndorsementItem, Lineage, ModelSummary, Verification, noted
 from attest.core.decision.rules import RULES, Review
 from attest.core.evidence.policy import Policy
-from attest.core.evidence.record import CONTRADICTION, Baseline, Context
+from attest.core.evidence.record import CONTRADICTION, Baseline
 from attest.core.inventory.inventory import Inventory
 
 
@@ -32,7 +32,7 @@ def assess(case: Case, policy: Policy, at: datetime) -> Assessment:
     baseline = None
     if isinstance(case.baseline, Case):
         baseline = as_baseline(case.baseline, case.inventory, policy, at)
-    context = Context(policy, case.inventory, case.embedded, baseline=baseline)
+    context = context_of(case, policy, baseline)
     standings = standings_of(case, context, at)
     review = Review(case, context, standings, at)
     of_rules = [reason for rule in RULES for reason in rule(review)]
@@ -110,7 +110,7 @@ def _of_the_copy(case: Case) -> Iterator[Reason]:
 
 def as_baseline(previous: Case, model: Inventory, policy: Policy, at: datetime) -> Baseline:
     """An earlier release's evidence under today's policy, for comparing `model` with."""
-    context = Context(policy, previous.inventory, previous.embedded)
+    context = context_of(previous, policy)
     judged = standings_of(previous, context, at).evidence
     own = [(piece, reasons) for piece, reasons in judged if piece.item.binding != "mismatch"]
     return Baseline(

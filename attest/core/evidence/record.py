@@ -1,6 +1,6 @@
 """What every kind of evidence has in common, and what judging it yields."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import ClassVar, Generic, Literal, Self, TypeVar
@@ -14,6 +14,7 @@ from attest.core.common.packages import Package
 from attest.core.evidence.policy import Policy, Rules
 from attest.core.evidence.registry import KINDS, load_kind
 from attest.core.formats.identity import Embedded, EmbeddedCheck
+from attest.core.formats.release import Release
 from attest.core.formats.run import Run
 from attest.core.formats.statement import EvidenceEntry
 from attest.core.inventory.inventory import Inventory
@@ -85,6 +86,9 @@ class Context:
     # When the record was signed, if it has been.
     signed: datetime | None = None
     baseline: Baseline | None = None
+    release: Release | None = None
+    # The digests of the reports of runs that the passport holds, which are therefore not lost.
+    held: Container[str] = ()
 
 
 @dataclass(frozen=True)

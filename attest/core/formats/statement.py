@@ -17,11 +17,13 @@ from attest.core.common.version import TOOL
 from attest.core.formats.older_spellings import split_tool
 from attest.core.formats.release import Offer, Release
 from attest.core.formats.rows import Rows
+from attest.core.formats.run import Position
 
 STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
 PASSPORT_TYPE = "urn:attest:passport:v1"
 
 Carried = Literal["evidence", "sign-off", "waiver", "refusal", "lift"]
+Named = Literal["this", "another"]
 
 TOO_NEW = Code(
     "passport-too-new",
@@ -71,6 +73,9 @@ class EvidenceEntry(Offer):
     original: Digest
     # The attachment that tells of the `attest run` which wrote this report.
     run: Digest | None = added(None)
+    attempt: Position | None = added(None)
+    # What the model's name in the report referred to on the signer's disk, if that could be told.
+    named: Named | None = added(None)
     rows: Rows | None = added(None)
     # In a scan that supersedes: the names and versions that it lists of packages that had flaws.
     packages: tuple[tuple[str, str], ...] = added(())

@@ -7,7 +7,7 @@ from attest.core.common import limits
 from attest.core.common.text import some
 from attest.core.formats.exclusions import Exclusions
 from attest.core.formats.manifest import Flaw, Manifest, runs_code
-from attest.core.inventory.names import Role, decides, litter_of, role_of
+from attest.core.inventory.names import Role, decides, is_prose, litter_of, role_of
 from attest.core.inventory.variants import Variant, variants_of
 from attest.core.inventory.weights import absent_shards, is_fallback, loaded_first, weight_sets
 
@@ -64,10 +64,13 @@ class Inventory:
     @cached_property
     def deciding(self) -> dict[str, str]:
         """The digests of the weights, and of every other file that may decide how they behave."""
+        has_code = bool(self.with_role("code"))
         return {
             path: file.sha256
             for path, file in self.files.items()
-            if self.manifest.shape == "file" or decides(self.role(path))
+            if self.manifest.shape == "file"
+            or decides(role := self.role(path))
+            or (path.lower().endswith((".md", ".rst")) and not is_prose(path, role, has_code))
         }
 
     def differs_from(self, other: "Inventory") -> list[str]:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from attest.core.common.codes import Code, InReport
-from attest.core.decision.binding import names_another
+from attest.core.decision.binding import MISNAMED
 from attest.core.decision.judging import Judged
 from attest.core.decision.results import Item, Verification
 from attest.core.evidence.kinds.adversarial_test import AdversarialTest
@@ -15,7 +15,6 @@ from attest.core.evidence.kinds.evaluation import Evaluation, Score
 from attest.core.evidence.kinds.evaluation.thresholds import EvaluationRules, Threshold
 from attest.core.evidence.policy import Policy
 from attest.core.evidence.record import Record
-from attest.core.formats.release import Release
 from attest.core.measure.limit import BAD_MODEL, Limit
 from attest.core.measure.metric import Scale, apparent_scale
 
@@ -27,11 +26,9 @@ _BYTES_PER_USE = 50
 _FEWEST_LETTERS = 40
 # One result may well bear on two neighbouring risks.
 _MOST_SHARED = 2
-_SEPARATORS = ("-", "_", " ", "")
 
 # The kinds of evidence that test the model's behaviour.
 TESTS = ("evaluation", "adversarial-test")
-_ON_THE_MODEL = (*TESTS, "reward-seeking", "model-scan")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -185,7 +182,7 @@ def of_evidence(
     synthetic = getattr(record, "backend", None) == "synthetic"
     stand_in = item.sample or synthetic or getattr(record, "stand_in", None)
     found = []
-    if item.binding == "mismatch" or (not stand_in and _names_another(item, result.release)):
+    if item.binding == "mismatch" or any(r.code == MISNAMED.name for r in item.reasons):
         found.append(OTHER_MODEL)
     if stand_in:
         found.append(STAND_IN)
@@ -243,18 +240,6 @@ def could_miss(score: Score, limit: Limit) -> bool:
     # The scale of a metric that is not well known is guessed from its value.
     scale = score.scale() or apparent_scale(value) or (Scale(0, math.inf) if value > 0 else None)
     return limit.can_miss(scale, margin=BAD_MODEL, near=value)
-
-
-def _names_another(item: Item, release: Release) -> bool:
-    """Compare with the release's name and no folder's, so that any machine gives one report."""
-    if not item.model or item.binding == "digest" or item.kind not in _ON_THE_MODEL:
-        return False
-    # The name is free text, so a tool may write "Loan model" at version 2 as loan-model_2.
-    name = release.name or ""
-    words = re.split(r"[\s_-]+", name.strip())
-    stems = [name, *(separator.join(words) for separator in _SEPARATORS)]
-    endings = ["", *(separator + release.version for separator in _SEPARATORS if release.version)]
-    return names_another(item.model, (stem + ending for stem in stems for ending in endings))
 
 
 def _of_evaluation(

@@ -126,7 +126,7 @@ def tied(items: Mapping[str, Item]) -> Tied:
     results = {
         ref: item.binding
         for ref, item in items.items()
-        if item.kind not in ("document", "sbom") and item.counts
+        if item.kind not in ("document", "sbom", "attempt") and item.counts
     }
     by_digest, declared, mismatch = (
         tuple(ref for ref, binding in results.items() if binding in wanted)

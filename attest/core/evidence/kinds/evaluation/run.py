@@ -95,6 +95,8 @@ class Evaluation(Record):
     seeds: dict[str, str] = {}
     settings: dict[str, str] = {}
     tests: Tests | None = added(None)
+    # Whether the tool took answers from a cache.
+    cached: bool = added(False)
 
     def _with_thresholds(self, rules: EvaluationRules) -> groups.Judged:
         return [
