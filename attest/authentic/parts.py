@@ -148,7 +148,7 @@ class PartReader:
 
     def _original_is_withheld(self, entry: EvidenceEntry, prefix: str) -> bool:
         name = f"{prefix}evidence/{entry.original}"
-        if self._allow_withheld and name not in self.sizes:
+        if (entry.private or self._allow_withheld) and name not in self.sizes:
             return True
         remedy = "Fetch the passport again. If originals are withheld, pass --allow-withheld."
         if name not in self.digests and self._present(name, remedy):

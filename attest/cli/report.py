@@ -16,6 +16,12 @@ def configure(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--templates", metavar="DIR", help="templates that override the built-in")
     parser.add_argument(
+        "--originals", metavar="DIR", help="where private originals lie (default: as `sign` does)"
+    )
+    parser.add_argument(
+        "--publish-originals", action="store_true", help="attach private originals to the PDF too"
+    )
+    parser.add_argument(
         "--withhold-originals",
         action="store_true",
         help="attach the passport to the PDF without the original reports and documents",
@@ -40,6 +46,8 @@ def run(args: Namespace) -> int:
             args.out,
             templates=args.templates,
             withhold_originals=args.withhold_originals,
+            originals=args.originals,
+            publish_originals=args.publish_originals,
             progress=progress,
             sealer=sealer,
         )

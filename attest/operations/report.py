@@ -17,6 +17,7 @@ from attest.core.common import limits
 from attest.core.common.base import Frozen, sha256
 from attest.core.common.codes import CODES, Reason, encodable
 from attest.core.common.errors import InputError
+from attest.core.common.text import some
 from attest.core.decision.results import Verification, noted
 from attest.core.formats.exclusions import PASSPORT_FOLDER, SIDE_FOLDER_PREFIX, Exclusions
 from attest.core.formats.manifest import Manifest
@@ -28,6 +29,7 @@ from attest.operations.verify import VerifyRequest, audit
 from attest.passports.audit import Audit
 from attest.passports.locating import locate
 from attest.passports.opening import read_exactly
+from attest.passports.private import default_folders
 from attest.reporting.content import compose
 from attest.reporting.formats import cyclonedx, pdf
 from attest.reporting.formats.attachments import attachments
@@ -103,17 +105,26 @@ def report(
     seal_cert: StrPath | None = None,
     tsa: str | None = None,
     password: Password = None,
+    originals: StrPath | None = None,
+    publish_originals: bool = False,
 ) -> Reported:
     """Write the audit report to `out`, in the format that its name ends in.
 
     Raises `NotAuthentic` if the model or its passport is broken, and `InputError` if it could
     not run. A denial raises nothing: it is on page one. `seal` is a private key that seals a PDF,
-    and `password` opens it.
+    and `password` opens it. Private originals are looked for in `originals`, or else where `sign`
+    keeps them, and are attached to a PDF only with `publish_originals`.
     """
     request = VerifyRequest.of(locals())
     sealer = open_sealer(out, key=seal, certificate=seal_cert, tsa=tsa, password=password)
     return write_report(
-        request, out, templates=templates, withhold_originals=withhold_originals, sealer=sealer
+        request,
+        out,
+        templates=templates,
+        withhold_originals=withhold_originals,
+        originals=originals,
+        publish_originals=publish_originals,
+        sealer=sealer,
     )
 
 
@@ -144,6 +155,8 @@ def write_report(
     *,
     templates: StrPath | None = None,
     withhold_originals: bool = False,
+    originals: StrPath | None = None,
+    publish_originals: bool = False,
     progress: Progress | None = None,
     sealer: "Sealer | None" = None,
 ) -> Reported:
@@ -152,6 +165,12 @@ def write_report(
     path = as_path(out, "--out")
     form = _format_of(path)
     _check_place(path, _on_disk(request))
+    folders = _private_folders(originals, _on_disk(request))
+    if publish_originals and (withhold_originals or form != "pdf"):
+        raise InputError(
+            "--publish-originals attaches private originals to a PDF.",
+            "End --out in .pdf, and leave out --withhold-originals.",
+        )
     pages = Templates(None if templates is None else as_path(templates, "--templates"))
     if form == "pdf":
         pdf.load_engine()
@@ -159,9 +178,9 @@ def write_report(
     audited = audit(request, progress)
     _check_place_against_files(path, _on_disk(request), audited)
     source = audited.result.source
-    audited, notes = _wherever_read(audited)
-    withhold = withhold_originals and form == "pdf"
-    content = compose(audited, withhold)
+    audited, notes = _wherever_read(audited.with_originals(folders))
+    notes += _private_notes(audited, folders, publish_originals)
+    content = compose(audited, withhold_originals and form == "pdf", publish_originals)
     trust = request.trust
     keys = {fingerprint(key): key for key in starmap(parse_public_key, trust.key_texts)}
     given = Given(
@@ -187,9 +206,8 @@ def write_report(
     elif form == "html":
         data = _marked(pages.html(context()), form)
     else:
-        data, font_notes = pdf.render(
-            pages, context(), attachments(audited, keys, withhold), content
-        )
+        attached = attachments(audited, keys, content.verification.evidence)
+        data, font_notes = pdf.render(pages, context(), attached, content)
         notes += font_notes
         if sealer:
             data = sealer.seal(data)
@@ -205,6 +223,35 @@ def write_report(
         notices=content.notices,
         notes=tuple(notes),
     )
+
+
+def _private_folders(given: StrPath | None, request: VerifyRequest) -> list[Path]:
+    """Where to look for private originals."""
+    if given is None:
+        model, passport = request.model, request.passport
+        return default_folders(
+            None if model is None else as_path(model, "the model"),
+            None if passport is None else as_path(passport, "the passport"),
+        )
+    if not (folder := as_path(given, "--originals")).is_dir():
+        raise InputError(
+            f"--originals {folder} is not a folder.", "Name the folder that `attest sign` printed."
+        )
+    return [folder]
+
+
+def _private_notes(audited: Audit, folders: Sequence[Path], publish: bool) -> Iterator[str]:
+    """What became of the private originals. Raises if one that is to be attached is absent."""
+    private = [item for item in audited.result.evidence if item.private]
+    if found := [item.file for item in private if audited.has_original(item)]:
+        use = "The PDF holds them." if publish else "Only --publish-originals puts them in a PDF."
+        yield f"These private originals were found, and are as signed: {some(found)}. {use}"
+    if absent := [item.file for item in private if not audited.has_original(item)]:
+        places = encodable(" or ".join(map(str, folders)))
+        cause = f"These private originals are not in {places}: {some(absent)}."
+        if publish:
+            raise InputError(cause, "Gather them in one folder, and name it with --originals.")
+        yield f"{cause} They were judged from their signed records."
 
 
 def _wherever_read(audited: Audit) -> tuple[Audit, list[str]]:

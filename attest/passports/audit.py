@@ -1,7 +1,9 @@
 """A finished verification, together with the passport and the policy that it used."""
 
 import io
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import IO
 
 from attest.core.common import limits
@@ -9,10 +11,13 @@ from attest.core.common.codes import Code, Reason
 from attest.core.common.errors import NotAuthentic
 from attest.core.decision.case import Case
 from attest.core.decision.judging import Judged
-from attest.core.decision.results import Verification
+from attest.core.decision.results import Item, Verification
 from attest.core.formats.passport import DAMAGED, Passport
-from attest.disk.reading import digest_stream
+from attest.disk.passport_layout import ENDORSEMENTS
+from attest.disk.paths import os_errors
+from attest.disk.reading import digest_stream, open_regular
 from attest.disk.settings import PolicyFile
+from attest.passports.private import find_originals
 from attest.sources.source import Source
 
 WEIGHTS_NOT_CHECKED = Code(
@@ -21,6 +26,12 @@ WEIGHTS_NOT_CHECKED = Code(
     "The weights were not checked (--skip-model).",
     in_report="restated",
 )
+
+
+def original_name(item: Item) -> str:
+    """The name that a piece's original has in a passport."""
+    folder = f"{ENDORSEMENTS}/{item.endorsement}/" if item.endorsement else ""
+    return f"{folder}evidence/{item.sha256}"
 
 
 @dataclass(frozen=True)
@@ -33,6 +44,8 @@ class Audit:
     policy: PolicyFile
     # Where the passport's files lie.
     source: Source
+    # The private originals that were found elsewhere, by the names that they have in a passport.
+    originals: Mapping[str, Path] = field(default_factory=dict)
 
     @property
     def passport(self) -> Passport:
@@ -45,14 +58,39 @@ class Audit:
         raised = {note.message: note for note in self.case.notes}
         return [raised.get(note.message, note) for note in self.result.coded_notes()]
 
+    @property
+    def parts(self) -> dict[str, str]:
+        """The digest of each file that can be read: the passport's, and the private originals."""
+        return {**self.passport.parts, **{name: name[-64:] for name in self.originals}}
+
+    def with_originals(self, folders: Sequence[Path]) -> "Audit":
+        """The same, with those of its private originals that lie in these folders."""
+        absent = [piece.entry for piece in self.passport.all_evidence() if piece.withheld]
+        found = find_originals([entry for entry in absent if entry.private], folders)
+        items = (item for item in self.result.evidence if item.private and item.withheld)
+        paths = {original_name(item): found[item.sha256] for item in items if item.sha256 in found}
+        return replace(self, originals=paths)
+
+    def has_original(self, item: Item) -> bool:
+        """Whether a piece's original can be read."""
+        return not item.withheld or original_name(item) in self.originals
+
+    def size(self, name: str) -> int:
+        """The size of one of `parts`."""
+        if path := self.originals.get(name):
+            with os_errors("read", path):
+                return path.stat().st_size
+        return self.source.size(name)
+
     def copy(self, name: str, target: IO[bytes]) -> None:
         """Write out a file of the passport. Raises if it is no longer as it was verified."""
-        with self.source.open(name) as stream:
-            if digest_stream(stream, target) != self.passport.parts[name]:
+        path = self.originals.get(name)
+        with open_regular(path) if path else self.source.open(name) as stream:
+            if digest_stream(stream, target) != (name[-64:] if path else self.passport.parts[name]):
                 raise NotAuthentic(DAMAGED(f"{name} changed after it was verified.", name))
 
     def read(self, name: str, limit: int) -> bytes:
         """A file of the passport, as it was verified."""
-        limits.check_size(f"{self.source.label}/{name}", self.source.size(name), limit)
+        limits.check_size(f"{self.source.label}/{name}", self.size(name), limit)
         self.copy(name, data := io.BytesIO())
         return data.getvalue()

@@ -111,6 +111,11 @@ def hide(text: str, eager: bool = False) -> str:
     return "".join(parts) + text[position:]
 
 
+def hide_tokens(text: str) -> str:
+    """The text without the credentials that their form alone gives away. It suits any text."""
+    return _KNOWN.sub(HIDDEN, text)
+
+
 def without_secret(name: str, value: str) -> str:
     """A setting's value as a record may hold it."""
     # In `shots of TASK`, the last word is a task's name and not the setting's.

@@ -17,6 +17,7 @@ from attest.readers import garak, inspect_ai, mlflow
 from attest.readers.credentials import HIDDEN, find_in, hide, hide_arguments, is_secret
 from attest.readers.evidence_files import EvidenceFile
 from attest.readers.mlflow_runs import MlflowRun
+from attest.readers.redaction import Redactor
 from attest.readers.report_file import ReportFile
 from attest.readers.xml import closed_elements, local_name, root_name
 
@@ -42,8 +43,8 @@ _MOST_FIELDS = 20
 
 
 def redact_command(argv: Sequence[str]) -> tuple[str, ...]:
-    """The command as it may be recorded."""
-    return tuple(hide_arguments(argv, eager=True))
+    """The command as it may be recorded: without secrets, home folders and hosts."""
+    return tuple(Redactor().command([*hide_arguments(argv, eager=True)]))
 
 
 def find_secret(path: Path) -> str | None:

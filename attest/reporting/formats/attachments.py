@@ -6,7 +6,7 @@ import re
 import unicodedata
 import zipfile
 import zlib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from attest.authentic import public_keys, trusted
@@ -15,9 +15,9 @@ from attest.core.common import limits
 from attest.core.common.base import sha256
 from attest.core.common.errors import InputError
 from attest.core.common.text import shorten
-from attest.disk.passport_layout import ENDORSEMENTS
+from attest.core.decision.results import Item
 from attest.disk.reading import read_bytes
-from attest.passports.audit import Audit
+from attest.passports.audit import Audit, original_name
 from attest.reporting.law.support import by_reference
 from attest.sources.archive import ATTACHMENT_NAME, ORIGINAL, ORIGINAL_AT, ROOT
 
@@ -45,15 +45,21 @@ class Attached(NamedTuple):
         return kind if kind and not packed else "application/octet-stream"
 
 
-def attachments(audited: Audit, keys: Mapping[str, PublicKey], withhold: bool) -> list[Attached]:
+def attachments(
+    audited: Audit, keys: Mapping[str, PublicKey], evidence: Sequence[Item]
+) -> list[Attached]:
     """The files to attach, sorted by name as PDF requires.
 
-    `keys` are those that were trusted by argument, by their fingerprints.
+    `keys` are those that were trusted by argument, by their fingerprints. `evidence` is as the
+    report shows it, and an original is attached only if that does not call it withheld.
     """
-    digests = dict(audited.passport.parts)
+    shown = {original_name(item) for item in evidence if not item.withheld}
+    digests = {
+        path: digest
+        for path, digest in audited.parts.items()
+        if path in shown or not ORIGINAL.fullmatch(path)
+    }
     files = list(_references(audited, keys))
-    if withhold:
-        digests = {path: digest for path, digest in digests.items() if not ORIGINAL.fullmatch(path)}
     stored_twice = 0
     for path, original in _originals(audited, dict(digests)):
         files.append(original)
@@ -72,14 +78,14 @@ def key_name(fingerprint: str) -> str:
 
 def _pack(audited: Audit, names: Collection[str]) -> bytes:
     """These files of the passport as a ZIP archive. The same files give the same bytes."""
-    remedy, source = "Leave the originals out with --withhold-originals.", audited.source
-    limits.check_size("The passport", sum(map(source.size, names)), limits.EXPANDED_BYTES, remedy)
+    remedy = "Leave the originals out with --withhold-originals."
+    limits.check_size("The passport", sum(map(audited.size, names)), limits.EXPANDED_BYTES, remedy)
     output = io.BytesIO()
     with zipfile.ZipFile(output, "w") as archive:
         for name in sorted(names):
             info = zipfile.ZipInfo(ROOT + name)
             info.compress_type, info.create_system = zipfile.ZIP_DEFLATED, 3
-            info.external_attr, info.file_size = 0o100644 << 16, source.size(name)
+            info.external_attr, info.file_size = 0o100644 << 16, audited.size(name)
             with archive.open(info, "w") as target:
                 audited.copy(name, target)
             limits.check_size("The packed passport", output.tell(), limits.ARCHIVE_BYTES, remedy)
@@ -90,10 +96,9 @@ def _originals(audited: Audit, digests: Mapping[str, str]) -> Iterator[tuple[str
     """The originals to attach by name, smallest first, each with its path in the passport."""
     names: dict[str, str] = {}
     for ref, item in by_reference(audited.result.evidence).items():
-        folder = f"{ENDORSEMENTS}/{item.endorsement}/" if item.endorsement else ""
-        if (path := f"{folder}evidence/{item.sha256}") in digests:
+        if (path := original_name(item)) in digests:
             names.setdefault(path, f"{ref}-{_safe_name(item.file)}")
-    size, total = audited.source.size, 0
+    size, total = audited.size, 0
     for path in sorted(names, key=size):
         if (total := total + size(path)) > _NAMED_BYTES:
             return

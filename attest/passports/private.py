@@ -1,0 +1,65 @@
+"""The folder of private originals: where it lies, and finding originals in it by their digests."""
+
+import os
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+from attest.core.common import limits
+from attest.core.common.codes import Code
+from attest.core.common.errors import NotAuthentic
+from attest.core.formats.exclusions import PASSPORT_FOLDER
+from attest.core.formats.statement import EvidenceEntry
+from attest.disk.paths import os_errors
+from attest.disk.reading import digest_stream, open_regular
+
+ORIGINAL_CHANGED = Code(
+    "private-original-changed",
+    "invalid",
+    "A file in the folder of private originals does not have the digest that it is named by.",
+    "Put the report there again as its tool wrote it, or remove the file.",
+)
+
+
+def default_folders(model: Path | None, passport: Path | None) -> list[Path]:
+    """Where private originals lie unless a folder is named, in the order of preference.
+
+    The first is beside the model's folder. A one-file model has only the second, the user's data
+    folder, since whatever lies beside the file is uploaded with it.
+    """
+    if model is None and passport and passport.resolve().name == PASSPORT_FOLDER:
+        model = passport.resolve().parent
+    data = os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share")
+    folders = [Path(data, "attest", "private")]
+    if model and model.is_dir() and (folder := model.resolve()).name:
+        folders.insert(0, folder.with_name(f"{folder.name[:200]}.private"))
+    return folders
+
+
+def digest_of(path: Path) -> str:
+    """A file's SHA-256."""
+    with open_regular(path) as stream, os_errors("read", path):
+        return digest_stream(stream)
+
+
+def find_originals(entries: Sequence[EvidenceEntry], folders: Sequence[Path]) -> dict[str, Path]:
+    """The originals of these entries that lie in the folders, by their digests.
+
+    One is named by its digest, as `sign` keeps it, or lies under its own name at any depth.
+    """
+    found: dict[str, Path] = {}
+    for folder in folders:
+        for digest in sorted({entry.original for entry in entries} - found.keys()):
+            if os.path.isfile(path := folder / digest):
+                if digest_of(path) != digest:
+                    raise NotAuthentic(ORIGINAL_CHANGED(f"{path} differs from what was signed."))
+                found[digest] = path
+        if names := {entry.file for entry in entries if entry.original not in found}:
+            for path in islice(_files(folder), limits.FOLDER_FILES):
+                if path.name in names and path.is_file():
+                    found.setdefault(digest_of(path), path)
+    return {entry.original: found[entry.original] for entry in entries if entry.original in found}
+
+
+def _files(folder: Path) -> Iterator[Path]:
+    return (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
