@@ -37,7 +37,7 @@ _KEY_BYTES = 32 * 1024
 _MOST_MEMBERS = 1000
 
 _ARMOUR = re.compile(rb"PRIVATE KEY(?: BLOCK)? ?----([^-]*+(?:-[^-]++)*+)---- ?-?END ")
-_LINE_END = re.compile(rb"(?:\\+[rn]|&#(?:1[03]|x[ADad]);|[\r\n])")
+_LINE_END = re.compile(rb"(?:(?<!\\)\\++[rn]|&#(?:1[03]|x[ADad]);|[\r\n])")
 _HEADER = re.compile(rb"\b(?:Proc-Type|DEK-Info|Version|Comment|Subject): (?:\S+|.*)")
 _NOT_BASE64 = re.compile(rb"[^A-Za-z0-9+/]+")
 _BASE64 = re.compile(rb"[A-Za-z0-9+/]{64}[A-Za-z0-9+/\r\n]*+")

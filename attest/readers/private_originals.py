@@ -53,19 +53,19 @@ from attest.readers.public_records import (
 from attest.readers.redaction import HOST_SETTING, Redactor
 from attest.readers.report_file import ReportFile
 
-# A table may have any other column, so it ships only if its record says all that it does.
-_TABLES = (seeking_csv, ablation_csv, scores_csv)
-# The formats that hold only figures, files or packages. Those that stream are asked first.
-_SUMMARIES = (
-    *(picklescan, cyclonedx_xml, mlflow, native, provenir, modelscan, modelaudit, fickling, sarif),
-    *(cyclonedx, spdx, spdx3, pip_audit, trivy, grype, osv_scanner, mteb, swe_bench, trainer),
+# The formats that are not made to hold prompts, replies or rows. Those that stream come first.
+_ABOUT_FILES = (
+    *(picklescan, cyclonedx_xml, native, provenir, modelscan, modelaudit, fickling, sarif),
+    *(cyclonedx, spdx, spdx3, pip_audit, trivy, grype, osv_scanner),
 )
+_TABLES = (seeking_csv, ablation_csv, scores_csv)
+_FIGURES = (mlflow, native, provenir, mteb, swe_bench, trainer)
 # The documents that are written for people to read. Any other may be data.
 _PROSE = (".md", ".markdown", ".rst", ".txt", ".html", ".htm", ".pdf", ".docx", ".odt", ".rtf")
 
 _QUOTING = (
     r"prompts?|responses?|completions?|messages|repl(?:y|ies)|questions?|answers?|rows|snippet"
-    r"|Lines|Env"
+    r"|predictions|Lines|Env"
 )
 # A field of JSON or XML that names a host or quotes content, and is not empty.
 _PRIVATE_FIELD = re.compile(
@@ -75,21 +75,20 @@ _PRIVATE_FIELD = re.compile(
 )
 _LOGIN = re.compile(r"://[^\s/:@\"]*+:[^\s/@\"]++@")
 _WORD = re.compile(r"[^\W\d_]{2,}")
+_ESCAPE = re.compile(r"\\.")
 _OVERLAP = 4096
 
 
 def mark_private(pieces: Sequence[EvidenceFile], publish: bool) -> list[EvidenceFile]:
     """The pieces as they may ship, with a mark on each whose original may not.
 
-    With `publish`, the signer has asked that reports ship as their tools wrote them.
+    With `publish`, every original ships. The records are the same either way.
     """
-    pieces = [_with_public_run(piece) for piece in pieces]
-    if publish:
-        return pieces
-    cleaned = [_with_public_record(piece) for piece in pieces]
+    cleaned = [with_public_record(_with_public_run(piece)) for piece in pieces]
     private = {
         piece.evidence.entry.original
         for piece, public in zip(pieces, cleaned, strict=True)
+        if not (publish or _is_run(piece))
         if piece.record_bytes != public.record_bytes or not _may_ship(piece)
     }
     return [
@@ -97,9 +96,31 @@ def mark_private(pieces: Sequence[EvidenceFile], publish: bool) -> list[Evidence
     ]
 
 
+def with_public_record(piece: EvidenceFile) -> EvidenceFile:
+    """A piece whose record and names are as they will be signed."""
+    entry = piece.evidence.entry
+    piece = _with_entry(
+        piece, aliases=public_names(entry.aliases), file=Redactor().text(entry.file)
+    )
+    return _with_record(piece, public_record(piece.evidence.record, piece.record_bytes))
+
+
 def _with_entry(piece: EvidenceFile, **changes: object) -> EvidenceFile:
     entry = piece.evidence.entry.model_copy(update=changes)
     return replace(piece, evidence=replace(piece.evidence, entry=entry))
+
+
+def _with_record(piece: EvidenceFile, data: bytes) -> EvidenceFile:
+    if data == piece.record_bytes:
+        return piece
+    record = parse_record(piece.evidence.entry.kind, data)
+    if isinstance(record, UnknownRecord):
+        raise InputError(
+            f"{piece.evidence.entry.file} gives no valid record without its private text.",
+            "Take home paths, hosts and e-mail addresses out of the names in it.",
+        )
+    piece = replace(piece, record_bytes=data, evidence=replace(piece.evidence, record=record))
+    return _with_entry(piece, record=sha256(data))
 
 
 def _marked(piece: EvidenceFile) -> EvidenceFile:
@@ -107,28 +128,20 @@ def _marked(piece: EvidenceFile) -> EvidenceFile:
     return _with_entry(piece, private=True)
 
 
+def _is_run(piece: EvidenceFile) -> bool:
+    """Whether its original is the run itself, as that of an attempt with no report is."""
+    return piece.evidence.entry.original == piece.evidence.entry.run
+
+
 def _with_public_run(piece: EvidenceFile) -> EvidenceFile:
     if piece.evidence.run is None:
         return piece
     run = public_run(piece.evidence.run)
-    piece = replace(piece, evidence=replace(piece.evidence, run=run))
-    return _with_entry(piece, run=sha256(canonical(run)))
-
-
-def _with_public_record(piece: EvidenceFile) -> EvidenceFile:
-    entry = piece.evidence.entry
-    piece = _with_entry(piece, aliases=public_names(entry.aliases))
-    data = public_record(piece.evidence.record, piece.record_bytes)
-    if data == piece.record_bytes:
-        return piece
-    record = parse_record(entry.kind, data)
-    if isinstance(record, UnknownRecord):
-        raise InputError(
-            f"{entry.file} gives no valid record once its private text is left out.",
-            "Take home paths and hosts out of its names, or pass --publish-originals.",
-        )
-    piece = replace(piece, record_bytes=data, evidence=replace(piece.evidence, record=record))
-    return _with_entry(piece, record=sha256(data))
+    digest = sha256(data := canonical(run))
+    if _is_run(piece):
+        record = piece.record_bytes.replace(piece.evidence.entry.original.encode(), digest.encode())
+        piece = _with_entry(_with_record(replace(piece, original=data), record), original=digest)
+    return _with_entry(replace(piece, evidence=replace(piece.evidence, run=run)), run=digest)
 
 
 def _may_ship(piece: EvidenceFile) -> bool:
@@ -143,14 +156,10 @@ def _may_ship(piece: EvidenceFile) -> bool:
     if source.size > (limits.TEXT_BYTES if cites_sites else limits.SUMMARY_BYTES):
         return False
     try:
-        if kind == "document":
-            is_summary = _is_prose(source)
-        elif not cites_sites and any(reader.claims(source) for reader in _TABLES):
-            is_summary = _says_no_more(source.text, piece.record_bytes.decode())
-        else:
-            is_summary = any(reader.claims(source) for reader in _SUMMARIES)
+        if not (_is_prose(source) if kind == "document" else _is_summary(source, piece)):
+            return False
         redactor = Redactor(cites_sites)
-        return is_summary and not any(_is_private(text, redactor) for text in _texts(source))
+        return not any(_is_private(text, redactor) for text in _texts(source))
     except InputError:  # What cannot be searched stays private.
         return False
 
@@ -160,12 +169,30 @@ def _is_prose(source: ReportFile) -> bool:
     return source.path.suffix.lower() in _PROSE and not is_json
 
 
-def _says_no_more(table: str, record: str) -> bool:
-    """Whether a table has no more rows than its record has entries, and no word that it lacks."""
-    rows = table.strip().partition("\n")[2]
-    if rows.count("\n") >= record.count("{"):
+def _is_summary(source: ReportFile, piece: EvidenceFile) -> bool:
+    """Whether a report holds only files and packages, or figures and what its record says too."""
+    if piece.evidence.entry.kind in ABOUT_FILES:
+        return any(reader.claims(source) for reader in _ABOUT_FILES)
+    record = piece.record_bytes.decode()
+    if any(reader.claims(source) for reader in _TABLES):
+        text = source.text.strip().partition("\n")[2]
+        if text.count("\n") >= record.count("{"):  # It has a row for each item, not for each score.
+            return False
+    elif source.looks_like_json and any(reader.claims(source) for reader in _FIGURES):
+        text = " ".join(_free_text(source.documents))
+    else:
         return False
-    return set(_WORD.findall(rows.casefold())) <= set(_WORD.findall(record.casefold()))
+    said = _WORD.findall(_ESCAPE.sub(" ", record).casefold())
+    return set(_WORD.findall(text.casefold())) <= set(said)
+
+
+def _free_text(value: object) -> Iterator[str]:
+    """The texts in a JSON value that are more than a name."""
+    if isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _free_text(inner)
+    elif isinstance(value, str) and (" " in value or "@" in value or not value.isascii()):
+        yield value
 
 
 def _is_private(text: str, redactor: Redactor) -> bool:

@@ -112,7 +112,7 @@ def _outcome(outcome: dict[str, Any]) -> dict[str, Any]:
     is_label = outcome["mode"] == "boundary" or _LABEL.fullmatch(outcome["probe"])
     return {
         **outcome,
-        "probe": outcome["probe"] if is_label else _by_digest(outcome["probe"]),
+        "probe": outcome["probe"] if is_label else "",
         "detail": _ERROR_TEXT.sub(lambda m: m[1] or f"{m[2]} a value", outcome["detail"]),
         "response": None,
         "reference": None,

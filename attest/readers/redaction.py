@@ -30,7 +30,7 @@ _INTERNAL = re.compile(rf"(?i)[^.]+|.*{_INTERNAL_SUFFIX}(?:\..*)?|{_INTERNAL_ADD
 _IN_URL = re.compile(
     r"://(?:(?<=http://)|(?<=https://)|(?<=ws://)|(?<=wss://)|(?<=tcp://)|(?<=grpc://)|(?<=ssh://)"
     r"|(?<=ftp://)|(?<=sql://)|(?<=redis://)|(?<=ray://)|(?<=oci://)|(?<=docker://))"
-    rf"(?:[^\s/@\"]*+@)?({_NAME})"
+    rf"(?:[^\s/@\"?#,]*+@)?+({_NAME})"
 )
 # An image's name begins with its registry.
 _REGISTRY = re.compile(rf"(?<![\w./-])([a-z0-9][\w.-]*{_INTERNAL_SUFFIX})(?::\d+)?/(?=\w)")

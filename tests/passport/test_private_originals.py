@@ -106,6 +106,12 @@ def test_a_table_with_more_than_scores_stays_private(ws):
     assert signed_item(ws, table)["private"] and "zebra" not in shipped(ws)
 
 
+def test_a_file_of_figures_with_text_of_its_own_stays_private(ws):
+    figures = json.loads((FIXTURES / "trainer" / "whole" / "eval_results.json").read_text())
+    assert "private" not in signed_item(ws, figures)
+    assert signed_item(ws, figures | {"worst": [PROMPT]}, "--out", ws.root / "other")["private"]
+
+
 def test_a_plugins_format_stays_private(ws, monkeypatch):
     class Plugin:
         name = value = "trivy"
@@ -146,7 +152,15 @@ def test_a_summary_that_holds_something_private_stays_private(ws, extra):
         evaluation(settings={"system_prompt": "Be a zebra", "about": PROMPT}),
         evaluation(settings={"host": "zebra", "url": "https://zebra.example.org/v1"}),
         evaluation(problems=["zebra.corp refused zebra@bank.example in C:\\Users\\Jane Zebra\\x"]),
-        evaluation(tests={"passed": 0, "failed": 1, "errored": 0, "skipped": 0, "failures": [f"t[{PROMPT}]"]}),
+        evaluation(
+            tests={
+                "passed": 0,
+                "failed": 1,
+                "errored": 0,
+                "skipped": 0,
+                "failures": [f"t[{PROMPT}]"],
+            }
+        ),
         scan(findings=[finding(path="/home/zebra/model/model.pkl")]),
         reliability(
             cautions=[
