@@ -41,6 +41,8 @@ _LINE_END = re.compile(rb"(?:(?<!\\)\\++[rn]|&#(?:1[03]|x[ADad]);|[\r\n])")
 _HEADER = re.compile(rb"\b(?:Proc-Type|DEK-Info|Version|Comment|Subject): (?:\S+|.*)")
 _NOT_BASE64 = re.compile(rb"[^A-Za-z0-9+/]+")
 _BASE64 = re.compile(rb"[A-Za-z0-9+/]{64}[A-Za-z0-9+/\r\n]*+")
+# Turns each of those letters into A. That shows at once whether a text has such a run.
+_AS_A = bytes(65 if not _NOT_BASE64.match(bytes([byte])) else 32 for byte in range(256))
 _OTHER_TEXT = (
     (b"Private-Lines: ", re.compile(rb"Private-Lines: \d+\s+[A-Za-z0-9+/]{40}")),  # PuTTY.
     (b"AGE-SECRET-KEY-1", re.compile(rb"AGE-SECRET-KEY-1[0-9A-Z]{58}")),
@@ -98,7 +100,7 @@ def _is_or_quotes_key(data: bytes) -> bool:
         data = data.decode("utf-16", "replace").encode()
     if _is_key(data) or _quotes_key(data):
         return True
-    if len(data) > _KEY_BYTES or b"\0" in data:
+    if len(data) > _KEY_BYTES or b"\0" in data or b"A" * 64 not in data.translate(_AS_A):
         return False
     # Settings files keep keys in base64, as a Kubernetes secret does.
     decoded = (_decode(run[0]) for run in _BASE64.finditer(data))

@@ -69,7 +69,7 @@ _QUOTING = (
 )
 # A field of JSON or XML that names a host or quotes content, and is not empty.
 _PRIVATE_FIELD = re.compile(
-    rf'"(?:(?:[\w.:-]{{0,40}}[_.:-])?{HOST_SETTING}|machine|{_QUOTING})"\s*'
+    rf'"(?=[\w.:-]++"\s*[:,])(?:(?:[\w.:-]{{0,40}}[_.:-])?{HOST_SETTING}|machine|{_QUOTING})"\s*'
     r'(?::|,\s*"value"\s*:)\s*(?:"[^"]|\[\s*[^\]\s]|\{\s*[^}\s])'
     rf'| {HOST_SETTING}="[^"]'
 )

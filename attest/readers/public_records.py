@@ -75,7 +75,8 @@ def _each_text(value: Any, field: str, clean: Callable[[str, str], str]) -> Any:
         name = clean(field, key)
         while name in cleaned:  # No entry may be lost to another that now reads the same.
             name = f"./{name}"
-        cleaned[name] = inner if key in _KEPT else _each_text(inner, key, clean)
+        has_text = isinstance(inner, (str, list, dict)) and key not in _KEPT
+        cleaned[name] = _each_text(inner, key, clean) if has_text else inner
     return cleaned
 
 

@@ -14,7 +14,8 @@ _HOME = re.compile(
     # lm-eval names a folder after the model's path, with two underscores for each slash.
     r"|__(?:(?:home|Users)__[^\W_][\w.-]{0,40}?|root)(?=__)"
 )
-_HOME_MARKS = ("home", "Users", "root")
+# A mark is far quicker to search for than the whole pattern.
+_HOME_MARK = re.compile(r"[/\\_](?:(?:home[s\d]?|Users)[/\\_]|root)")
 _EMAIL = re.compile(r"(?<![\w.+%-])(?!git@)[\w.+%-]++@(?:[A-Za-z][A-Za-z0-9-]*+\.)+[A-Za-z]{2,}\b")
 
 # The name of a setting whose value is a host.
@@ -26,6 +27,7 @@ _NAME = r"\[[0-9a-fA-F:]++\]|[A-Za-z0-9](?:[\w.-]*[A-Za-z0-9])?"
 _INTERNAL_SUFFIX = r"\.(?:internal|intranet|local|localdomain|lan|corp|svc|home\.arpa|ts\.net)"
 _INTERNAL_ADDRESS = r"(?:10\.\d{1,3}|192\.168|172\.(?:1[6-9]|2\d|3[01]))\.\d{1,3}\.\d{1,3}"
 _INTERNAL = re.compile(rf"(?i)[^.]+|.*{_INTERNAL_SUFFIX}(?:\..*)?|{_INTERNAL_ADDRESS}")
+_HOST_MARK = re.compile(rf"{_INTERNAL_SUFFIX}|\.\d+\.\d+\.\d|\.[a-z]+:\d")
 # After the other schemes, such as s3 and hf, comes a bucket or an account.
 _IN_URL = re.compile(
     r"://(?:(?<=http://)|(?<=https://)|(?<=ws://)|(?<=wss://)|(?<=tcp://)|(?<=grpc://)|(?<=ssh://)"
@@ -89,7 +91,7 @@ class Redactor:
 
         if len(self._home) > 1 and self._home[-1] in text:
             text = self._own_home.sub(hidden, text)
-        return _HOME.sub(hidden, text) if any(mark in text for mark in _HOME_MARKS) else text
+        return _HOME.sub(hidden, text) if _HOME_MARK.search(text) else text
 
     def host(self, name: str) -> str:
         """What stands for a name that is known to be a host's."""
@@ -97,8 +99,11 @@ class Redactor:
 
     def hosts(self, text: str) -> str:
         """The text with `[host]` for each host's name or address."""
-        text = self._hide(_IN_URL, text)
-        text = self._hide(_REGISTRY if self._cites_sites else _BARE, text)
+        if "://" in text:
+            text = self._hide(_IN_URL, text)
+        is_assigned = not self._cites_sites and ("=" in text or ":" in text)
+        if is_assigned or _HOST_MARK.search(text):
+            text = self._hide(_REGISTRY if self._cites_sites else _BARE, text)
         # A machine may be called `ubuntu` or `eval`, which in a report means something else.
         if self._machine in text and re.search(r"[\d-]", self._machine):
             text = self._hide(self._own_host, text, always=True)
