@@ -196,8 +196,10 @@ def test_a_run_ships_without_home_or_host(ws, monkeypatch):
     out = home / "out" / str(home).replace("/", "__")
     out.mkdir(parents=True)
     script = "import sys; open(sys.argv[1], 'rb').read(); open(sys.argv[2], 'w').write(sys.argv[3])"
-    tool = [sys.executable, "-c", script, ws.model / "model.safetensors", out / "s.csv", SCORES]
-    assert cli("run", ws.model, "--out", out.parent, "--", *tool, "zebra-7").code == 0
+    tool = [sys.executable, "-c", script, ws.model / "model.safetensors", out / "s.csv"]
+    # The second attempt overwrites the first, of which only the run is left.
+    for scores in (SCORES.replace("0.9", "0.8"), SCORES):
+        assert cli("run", ws.model, "--out", out.parent, "--", *tool, scores, "zebra-7").code == 0
     assert signed_item(ws, out.parent)["binding"] == "digest"
     assert "zebra" not in shipped(ws) and ws.verify("--stage", "dev").code == 0
 
