@@ -31,6 +31,7 @@ def configure(parser: ArgumentParser) -> None:
     options.add_repeated(parser, "--waive", "ID", "a reason's id, a model's file or a CVE id")
     parser.add_argument("--justification", metavar="TEXT", help="why it can be waived")
     parser.add_argument("--expires", metavar="TIME", help="when the waiver ends")
+    options.add_privacy(parser)
     options.add_policy(parser)
     options.add_baseline(parser)
     options.add_jobs(parser)

@@ -74,6 +74,19 @@ def add_declarations(parser: ArgumentParser) -> None:
     )
 
 
+def add_privacy(parser: ArgumentParser) -> None:
+    """Add the flags that say what becomes of originals that may hold private text."""
+    group = parser.add_mutually_exclusive_group()
+    group.add_argument(
+        "--private", metavar="DIR", help="where to keep private originals (default: MODEL.private)"
+    )
+    group.add_argument(
+        "--publish-originals",
+        action="store_true",
+        help="ship every original, with any prompts, replies, rows, hosts and home paths",
+    )
+
+
 def add_repeated(parser: ArgumentParser, flag: str, metavar: str, summary: str) -> None:
     """Add a flag that may be given several times, and whose values make a list."""
     parser.add_argument(

@@ -33,6 +33,7 @@ def configure(parser: ArgumentParser) -> None:
     options.add_repeated(parser, "--drop", "FILE", "with --force, take back an earlier report")
     parser.add_argument("--reason", metavar="TEXT", help="why it is taken back")
     parser.add_argument("--stage", help="write nothing if this stage would deny the model")
+    options.add_privacy(parser)
     options.add_policy(parser)
     options.add_baseline(parser)
     options.add_repeated(parser, "--tsa-root", "FILE", "check a reward plan's timestamp by this")

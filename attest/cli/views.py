@@ -159,7 +159,8 @@ def show_item(item: Item) -> None:
     details = [item.producer, f"record {item.canonical_sha256[:12]}"]
     details += [f"first signed {utc(item.earlier.signed_at)}"] if item.earlier else []
     details += [item.rows.label] if item.rows else []
-    say(indent, ("; ".join(details + ["original withheld"] * item.withheld), "dim"))
+    details += [f"original {'private' if item.private else 'withheld'}"] * item.withheld
+    say(indent, ("; ".join(details), "dim"))
     for warning in item.warnings:
         say(indent, ("Warning: ", "warn"), f"{warning.message} {warning.remedy}")
 

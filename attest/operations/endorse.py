@@ -32,6 +32,7 @@ from attest.operations.clock import now
 from attest.operations.endorse_waivers import select_reasons, trusting
 from attest.operations.lineage import is_first_release
 from attest.operations.own_evidence import for_model
+from attest.operations.private import keep_private, private_folder
 from attest.operations.request import Request
 from attest.passports.audit import WEIGHTS_NOT_CHECKED
 from attest.passports.locating import locate
@@ -41,6 +42,7 @@ from attest.readers.evidence_files import (
     passport_files,
     read_evidence,
 )
+from attest.readers.private_originals import mark_private
 from attest.readers.secrets import refuse_secrets
 from attest.readers.upgrades import with_versions
 from attest.signing.choosing import SigningOptions, open_signer
@@ -77,6 +79,8 @@ class EndorseRequest(Request):
     refuse: str | None = None
     reason: str | None = None
     lift: str | None = None
+    private: StrPath | None = None
+    publish_originals: bool = False
 
 
 def endorse(request: EndorseRequest, progress: Progress | None = None) -> Endorsed:
@@ -92,6 +96,7 @@ def endorse(request: EndorseRequest, progress: Progress | None = None) -> Endors
         (as_path(path, "--evidence"), request.offer) for path in request.evidence
     )
     refuse_secrets(pieces)
+    private = private_folder(request.private, request.model, folder)
     signer = open_signer(request.signing)
     trust = Trust(TrustOptions(trusted_root=request.signing.trust_config), policy.signers)
     if request.model is None or request.skip_model:
@@ -104,6 +109,7 @@ def endorse(request: EndorseRequest, progress: Progress | None = None) -> Endors
     place = None if request.model is None or request.skip_model else Path(request.model)
     pieces, passed_over = for_model(pieces, case.inventory, place, passport)
     notes += passed_over
+    pieces = mark_private(pieces, request.publish_originals)
     case.parsed.update(parsed_records(pieces))
     if request.supersedes:
         pieces = with_versions(pieces, case)
@@ -147,6 +153,7 @@ def endorse(request: EndorseRequest, progress: Progress | None = None) -> Endors
             tuple(piece.signed for piece in pieces),
         )
         notes += _not_retired(case, draft, policy.policy)
+    kept_in, kept_notes = keep_private(pieces, private, passport.manifest)
     # Sign them all first, so that a signer who fails leaves none written.
     bundles = [signer.sign(payload) for payload in payloads]
     paths = [
@@ -182,7 +189,8 @@ def endorse(request: EndorseRequest, progress: Progress | None = None) -> Endors
         endorsements=listed,
         paths=tuple(map(str, paths)),
         evidence=tuple(items),
-        **noted(notes),
+        private=kept_in,
+        **noted([*notes, *kept_notes]),
     )
 
 
@@ -336,7 +344,7 @@ def _waivers(request: EndorseRequest, case: Case, policy: Policy, at: datetime) 
             code=reason.code,
             subject=reason.subject,
             evidence=reason.evidence,
-            message=reason.message,
+            message=reason.without_place().message,
             justification=request.justification or "",
             expires=expires,
         )

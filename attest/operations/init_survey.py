@@ -27,6 +27,7 @@ from attest.operations.own_evidence import with_name_settled
 from attest.readers.detect import read_file
 from attest.readers.evidence_files import read_report
 from attest.readers.mlflow_runs import is_run
+from attest.readers.private_originals import with_public_record
 from attest.readers.run_folders import Runs, is_run_file
 from attest.readers.secrets import find_secret
 
@@ -119,7 +120,8 @@ def survey_model(
             continue
         if (key := (piece.evidence.entry.record, piece.evidence.entry.run)) not in seen:
             seen.add(key)
-            _add_report(survey, path, piece.evidence)
+            # A threshold has to name a score as it will be signed.
+            _add_report(survey, path, with_public_record(piece).evidence)
     # Where a report is there both tied to the weights and as a loose copy, keep the tied one.
     tied = {report.evidence.entry.record for report in survey.reports if report.bound}
     survey.reports = [

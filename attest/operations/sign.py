@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from os import PathLike
 from pathlib import Path
 
 from attest.authentic.reading import UPLOAD_AGAIN
@@ -44,6 +43,7 @@ from attest.operations.clock import now
 from attest.operations.model_names import own_name
 from attest.operations.nearby import adverse_elsewhere
 from attest.operations.own_evidence import for_model
+from attest.operations.private import keep_private, private_folder, refuse_private_files
 from attest.operations.request import Request
 from attest.operations.reward_signs import refuse_contradiction
 from attest.passports.locating import locate, passports_near
@@ -54,6 +54,8 @@ from attest.readers.evidence_files import (
     passport_files,
     read_evidence,
 )
+from attest.readers.private_originals import mark_private
+from attest.readers.public_records import public_names
 from attest.readers.secrets import refuse_secrets
 from attest.scanning.model import examine_model
 from attest.signing import oms
@@ -72,11 +74,6 @@ UPLOAD_ANEW = Code(
 LEFT_OUT = Code("left-out", "note", "Some files were left out by default.")
 EXCLUSION_UNUSED = Code(
     "exclusion-unused", "note", "An exclusion matches nothing, and is signed all the same."
-)
-KEY_IN_MODEL = Code(
-    "key-in-model",
-    "note",
-    "The private key is one of the model's files. Move it out and sign again.",
 )
 
 
@@ -106,6 +103,8 @@ class SignRequest(Request):
     samples: int | None = None
     drop: StrPath | Sequence[StrPath] = ()
     reason: str | None = None
+    private: StrPath | None = None
+    publish_originals: bool = False
 
 
 def sign(
@@ -137,6 +136,8 @@ def sign(
     samples: int | None = None,
     drop: StrPath | Sequence[StrPath] = (),
     reason: str | None = None,
+    private: StrPath | None = None,
+    publish_originals: bool = False,
 ) -> Signed:
     """Write a passport, whatever the evidence says.
 
@@ -176,6 +177,7 @@ def sign_request(request: SignRequest, progress: Progress | None = None) -> Sign
     patterns = signed_exclusions([*described.exclude, *several(request.exclude)])
     pieces, notes = read_evidence(_offers(described, release_path, request), release.aliases)
     refuse_secrets(pieces)
+    private = private_folder(request.private, model, target)
     parent = None
     if request.parent is not None:
         parent = read_at(request.parent, "--parent").passport
@@ -225,7 +227,7 @@ def sign_request(request: SignRequest, progress: Progress | None = None) -> Sign
     if len(reasons) < len(assessment.reasons):
         text = "The policy also requires sign-offs. Add them with `attest endorse`."
         notes.append(SIGN_OFFS_TO_COME(text))
-    notes += _notes(hashed, request)
+    notes += _notes(hashed)
     # Until a verifier checks the timestamp against its own root, the time is still a claim.
     claimed = SigningTime(claimed=draft.time.claimed)
     shown = replace(case, passport=replace(case.passport, time=claimed))
@@ -233,6 +235,7 @@ def sign_request(request: SignRequest, progress: Progress | None = None) -> Sign
     if gated and reasons:
         raise WouldDeny(result)
 
+    kept_in, kept_notes = keep_private(offered, private, hashed.manifest)
     files[BUNDLE] = bundle = signer.sign(payload)
     limits.check_size("The signed statement", len(bundle), limits.BUNDLE_BYTES)
     aside, oms_file = place_aside(target), None
@@ -242,7 +245,8 @@ def sign_request(request: SignRequest, progress: Progress | None = None) -> Sign
     set_aside = publish_passport(target, files, request.force, aside, oms_file, model, seen)
     return result.model_copy(
         update={
-            **noted([*result.coded_notes(), *_upload_notes(set_aside, model)]),
+            **noted([*result.coded_notes(), *kept_notes, *_upload_notes(set_aside, model)]),
+            "private": kept_in,
             "set_aside": set_aside and str(set_aside),
             "oms_signature": oms_file and str(oms_file[0]),
         }
@@ -370,7 +374,7 @@ def _draft(
     return draft, payload, files
 
 
-def _notes(hashed: HashedModel, request: SignRequest) -> Iterator[Reason]:
+def _notes(hashed: HashedModel) -> Iterator[Reason]:
     listing = hashed.listing
     passport = listing.source.place_of(hashed.passport) if hashed.passport else None
     if left_out := [name for name in listing.left_out if name != passport]:
@@ -382,9 +386,4 @@ def _notes(hashed: HashedModel, request: SignRequest) -> Iterator[Reason]:
     if unused := [pattern for pattern in hashed.manifest.exclusions if pattern not in used]:
         yield EXCLUSION_UNUSED(
             f"These exclusions match nothing now, and are signed all the same: {some(unused)}.",
-        )
-    key = request.signing.key
-    if isinstance(key, str | PathLike) and inside(Path(key), listing.source.path) in listing.files:
-        yield KEY_IN_MODEL(
-            f"Your private key {key} is one of the model's files. Move it out and sign again.",
         )

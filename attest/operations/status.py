@@ -14,7 +14,6 @@ from attest.core.decision.results import Item, Verification, noted
 from attest.core.evidence.kinds.dependency_scan import DependencyScan
 from attest.core.evidence.kinds.sbom import Sbom
 from attest.core.evidence.record import UnknownRecord
-from attest.disk.passport_layout import ENDORSEMENTS
 from attest.disk.paths import StrPath
 from attest.fleet import exposure
 from attest.fleet.expiry import expiring
@@ -23,7 +22,8 @@ from attest.fleet.packages import parse_package
 from attest.fleet.results import Answer, Outcome, Row, Status, all_of
 from attest.operations.status_search import Found, Search
 from attest.operations.verify import Verifier, VerifyRequest
-from attest.passports.audit import WEIGHTS_NOT_CHECKED, Audit
+from attest.passports.audit import WEIGHTS_NOT_CHECKED, Audit, original_name
+from attest.passports.private import default_folders
 from attest.readers.inventory import admits_gaps, read_inventory
 from attest.readers.report_file import ReportFile
 
@@ -75,6 +75,7 @@ def status(places: Sequence[StrPath], request: VerifyRequest, filters: Filters) 
         audited = verifier.conclude(verifier.open(source), source)
         release = _Release(_row(found.location, audited.result))
         if packages or findings:
+            audited = audited.with_originals(default_folders(None, source.path))
             reports = list(inventories.reports(audited))
             release.answers += [exposure.has_package(reports, packages)] if packages else []
             release.reports = reports if findings else ()
@@ -180,11 +181,10 @@ class _Inventories:
         """The packages that a report lists, and why that list may be incomplete, if it may."""
         if item.standing == "untrusted":
             return (), "its signer is not trusted"
-        if item.withheld:
-            return (), "its original is withheld"
+        if not audited.has_original(item):
+            return (), f"its original is {'private' if item.private else 'withheld'}"
         if item.sha256 not in self._read:
-            folder = f"{ENDORSEMENTS}/{item.endorsement}/" if item.endorsement else ""
-            name = f"{folder}evidence/{item.sha256}"
+            name = original_name(item)
             try:
                 source = ReportFile(Path(item.file), audited.read(name, limits.TEXT_BYTES))
                 gap = "it says that its list is not known to be complete" * admits_gaps(source)

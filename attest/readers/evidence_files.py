@@ -70,7 +70,8 @@ class EvidenceFile:
     @property
     def signed(self) -> SignedEvidence:
         """The piece as a passport holds it."""
-        return SignedEvidence(self.evidence.entry, self.record_bytes, run=self.evidence.run)
+        entry = self.evidence.entry
+        return SignedEvidence(entry, self.record_bytes, entry.private, self.evidence.run)
 
 
 def record_json(record: Record) -> bytes:
@@ -135,7 +136,8 @@ def passport_files(pieces: Sequence[EvidenceFile]) -> dict[str, bytes | Path]:
     files: dict[str, bytes | Path] = {}
     for piece in pieces:
         files[f"records/{piece.evidence.entry.record}"] = piece.record_bytes
-        files[f"evidence/{piece.evidence.entry.original}"] = piece.original
+        if not piece.evidence.entry.private:
+            files[f"evidence/{piece.evidence.entry.original}"] = piece.original
         if piece.evidence.run:
             files[f"attachments/{piece.evidence.entry.run}"] = canonical(piece.evidence.run)
     return files

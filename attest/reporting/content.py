@@ -9,7 +9,7 @@ from attest.core.common import limits
 from attest.core.common.base import Frozen, added, sha256
 from attest.core.common.codes import CODES
 from attest.core.common.version import TOOL
-from attest.core.decision.results import Verification, noted
+from attest.core.decision.results import Item, Verification, noted
 from attest.core.evidence.kinds.document import Document
 from attest.core.evidence.kinds.evaluation import Evaluation
 from attest.core.evidence.policy import Policy, in_full
@@ -50,15 +50,20 @@ class AuditReport(Frozen):
     groups: dict[str, tuple[ranking.ByGroup, ...]] = added({})
 
 
-def compose(audited: Audit, withhold_originals: bool) -> AuditReport:
+def compose(
+    audited: Audit, withhold_originals: bool, publish_originals: bool = False
+) -> AuditReport:
     """Work out all that a report says about a verification."""
     result, policy = audited.result, audited.policy.policy
     # Restated notes may depend on how the passport was read. Without them, a report that is made
     # from a PDF's attachment is that PDF again, byte for byte.
     notes = [note for note in audited.notes if CODES[note.code].in_report != "restated"]
-    evidence = result.evidence
-    if withhold_originals:
-        evidence = tuple(item.model_copy(update={"withheld": True}) for item in evidence)
+
+    def is_withheld(item: Item) -> bool:
+        unasked = item.private and not publish_originals
+        return withhold_originals or unasked or not audited.has_original(item)
+
+    evidence = tuple(i.model_copy(update={"withheld": is_withheld(i)}) for i in result.evidence)
     result = result.model_copy(update={**noted(notes), "evidence": evidence})
     filler = set() if withhold_originals else set(_placeholders(audited))
     findings = map_evidence(result, audited.judged, policy, filler)
@@ -87,9 +92,9 @@ def compose(audited: Audit, withhold_originals: bool) -> AuditReport:
 
 def _placeholders(audited: Audit) -> Iterator[str]:
     """The documents that are filler text. An original that is withheld cannot be read."""
-    paths = {digest: path for path, digest in audited.passport.parts.items()}
+    paths = {digest: path for path, digest in audited.parts.items()}
     for ref, piece in by_reference(audited.judged).items():
         if isinstance(piece.record, Document) and (path := paths.get(piece.item.sha256)):
-            size = audited.source.size(path)
+            size = audited.size(path)
             if 0 < size <= _MOST_READ and is_placeholder(audited.read(path, size)):
                 yield ref

@@ -123,5 +123,5 @@ def _of_evidence(items: Mapping[str, Item]) -> Iterator[Reason]:
         yield NOT_COUNTED(f"Listed, but supporting nothing: {some(aside, 3)}.")
     if stale := [ref for ref, item in items.items() if item.stale]:
         yield STALE(f"Stale, being older than the policy allows: {some(stale)}.")
-    if withheld := [ref for ref, item in items.items() if item.withheld]:
+    if withheld := [ref for ref, item in items.items() if item.withheld and not item.private]:
         yield WITHHELD(f"Originals withheld, judged from their signed records: {some(withheld)}.")

@@ -268,7 +268,7 @@ def commands(result: Verification, given: Given, form: str) -> dict[str, list[st
 
     Words in capitals stand for the reader's own files.
     """
-    withheld = [item.withheld for item in result.evidence]
+    withheld = [item.withheld for item in result.evidence if not item.private]
     shared = ["--passport " + ("REPORT.pdf" if form == "pdf" else "PASSPORT")]
     shared += [*_trust_flags(result, given), _flag("--stage", result.stage)]
     shared += _lineage_flags(result)
@@ -276,6 +276,7 @@ def commands(result: Verification, given: Given, form: str) -> dict[str, list[st
     shared += ["--allow-withheld"] * (form != "pdf" and any(withheld))
     again = ["attest report", "MODEL" if result.weights_checked else "--skip-model", *shared]
     again += ["--withhold-originals"] * (form == "pdf" and set(withheld) == {True})
+    again += ["--publish-originals"] * any(i.private and not i.withheld for i in result.evidence)
     again += ["--templates TEMPLATES"] * given.templates
     again += [f"--at {result.at.isoformat()}", f"--out again.{form}"]
     return {"verify": _wrap(["attest verify MODEL", *shared]), "again": _wrap(again)}

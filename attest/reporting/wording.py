@@ -175,7 +175,7 @@ def flags(item: Item) -> list[str]:
         item.standing: item.standing != "counted",
         "stale": item.stale,
         "sample data": item.sample,
-        "original withheld": item.withheld,
+        f"original {'private' if item.private else 'withheld'}": item.withheld,
     }
     return [word for word, applies in marks.items() if applies]
 

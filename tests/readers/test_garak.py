@@ -92,5 +92,5 @@ def test_a_200_mb_log_is_checked_and_signed_in_under_200_mb_of_memory(ws):
         said = subprocess.check_output(measured, text=True, cwd=ROOT)
         assert "withstood 10 of 10" in said
         assert int(said.split()[-1]) * 1024 < 200_000_000
-    for big in (path, *(ws.passport / "evidence").iterdir()):
+    for big in (path, *(ws.root / "model.private").iterdir()):
         big.unlink()

@@ -19,6 +19,8 @@ EVIDENCE_FILES = 2_000
 FOLDER_FILES = 100_000
 ORIGINAL_BYTES = 16 * 1024 * MIB
 TEXT_BYTES = 256 * MIB
+# A larger report of results is not searched for private text, and stays private.
+SUMMARY_BYTES = 32 * MIB
 WIDE_CHARACTERS = 128_000_000
 JSON_VALUES = 8_000_000
 LINE_BYTES = 32 * MIB

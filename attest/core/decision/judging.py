@@ -129,6 +129,7 @@ def judge(
         created=created,
         stale=any(reason.code == STALE.name for reason in reasons),
         withheld=evidence.withheld,
+        private=entry.private,
     )
     enough = judgement.unopposed == "pass" or judgement.tracked or not record.measures
     void = judgement.void

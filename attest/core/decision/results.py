@@ -41,6 +41,8 @@ class Item(Offer):
     standing: Standing = "counted"
     stale: bool = False
     withheld: bool = False
+    # The signer keeps its original out of the passport. It is then `withheld` too, if it is absent.
+    private: bool = added(False)
     endorsement: str | None = None
     # The model that the report itself names, and the `attest run` that wrote it.
     model: str | None = None
@@ -166,6 +168,8 @@ class Signed(Described):
     reasons: tuple[Reason, ...]
     set_aside: str | None = None
     oms_signature: str | None = None
+    # The folder in which private originals were kept, if there are any.
+    private: str | None = added(None)
 
 
 class Shown(Described):
@@ -183,6 +187,7 @@ class Endorsed(Noted):
     evidence: tuple[Item, ...]
     endorsements: tuple[EndorsementItem, ...] = ()
     paths: tuple[str, ...] = ()
+    private: str | None = added(None)
 
 
 class Failure(Frozen):

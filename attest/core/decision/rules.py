@@ -312,7 +312,7 @@ def unchecked_claims_are_noted(review: Review) -> Iterator[Reason]:
         yield CODE_UNSCANNED(
             f"The policy requires no scan, and these files can run code: {some(code)}."
         )
-    if withheld := [item.file for item in items if item.withheld]:
+    if withheld := [item.file for item in items if item.withheld and not item.private]:
         yield WITHHELD(f"Originals withheld, judged from their signed records: {some(withheld)}.")
 
 

@@ -73,6 +73,8 @@ class EvidenceEntry(Offer):
     original: Digest
     # The attachment that tells of the `attest run` which wrote this report.
     run: Digest | None = added(None)
+    # The signer keeps the original, so the passport is whole without it.
+    private: bool = added(False)
     attempt: Position | None = added(None)
     # What the model's name in the report referred to on the signer's disk, if that could be told.
     named: Named | None = added(None)
