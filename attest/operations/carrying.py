@@ -26,6 +26,7 @@ from attest.core.inventory.inventory import Inventory
 from attest.disk.passport_layout import BUNDLE, ENDORSEMENTS, SUMS
 from attest.operations.nearby import is_own_scan
 from attest.readers.evidence_files import EvidenceFile
+from attest.readers.private_originals import mark_private
 from attest.sources.local import Local
 
 CARRIED = Code(
@@ -65,6 +66,7 @@ class Replacement:
     trust: Trust
     policy: Policy
     at: datetime
+    publish_originals: bool
 
     def legacy(
         self, offered: Sequence[EvidenceFile], drop: Sequence[str], reason: str, rescanned: bool
@@ -72,7 +74,7 @@ class Replacement:
         """Join the offered evidence with what stays. `drop` names the reports that do not."""
         old = self._open()
         if old is None or not self.model.shares_weights(old.inventory):
-            _picked(drop, [])
+            _picked(drop, [], [])
             if old is None:
                 return Legacy(offered)
             return Legacy(
@@ -80,13 +82,25 @@ class Replacement:
             )
 
         earlier = {piece.evidence.entry.record: piece for piece in self._own_evidence(old)}
-        pieces = [
-            _offered_again(piece, earlier.pop(piece.evidence.entry.record, None))
-            for piece in self._check_reuse(offered, old)
-        ]
+        records = {_identity(piece): record for record, piece in earlier.items()}
+        # A run's folder brings back what was taken back, so those reports are left out again.
+        gone = {(dropped.original, dropped.run) for dropped in old.passport.predicate.dropped}
+        pieces, brought_back = [], []
+        for piece in self._check_reuse(offered, old):
+            entry = piece.evidence.entry
+            twin = earlier.pop(entry.record, None) or earlier.pop(
+                records.get(_identity(piece), ""), None
+            )
+            if not (entry.run and (entry.original, entry.run) in gone):
+                pieces.append(_offered_again(piece, twin))
+                brought_back += pieces[-1:] * bool(
+                    twin and entry.run == twin.evidence.entry.run and entry.run
+                )
         kept = [piece for piece in earlier.values() if not _is_renewed(piece, offered, rescanned)]
-        taken = _picked(drop, kept)
-        kept = [piece for piece in kept if piece not in taken]
+        taken = _picked(drop, kept, brought_back)
+        pieces, kept = (
+            [piece for piece in group if piece not in taken] for group in (pieces, kept)
+        )
         endorsements = tuple(self._endorsements(old.passport))
         predicate, notes = old.passport.predicate, [*_left_behind(old.passport, True)]
         names = [piece.evidence.entry.file for piece in kept]
@@ -137,7 +151,7 @@ class Replacement:
             passport=old.passport.digest, signed_at=old.passport.time.claimed, about="other-model"
         )
         return [
-            _with(piece, earlier=mark)
+            piece.changed(earlier=mark)
             if any(
                 r.code == REUSED.name for r in judge(piece.evidence, context, self.at).item.reasons
             )
@@ -168,8 +182,7 @@ class Replacement:
     ) -> EvidenceFile:
         evidence, release = old.evidence(piece), old.passport.predicate.release
         fitted, fits = (
-            bind(evidence.record, model, evidence.run).status != "mismatch"
-            for model in (old.inventory, self.model)
+            bind(evidence, model).status != "mismatch" for model in (old.inventory, self.model)
         )
         if self.model.differs_from(old.inventory) or (fitted and not fits):
             first = first.model_copy(update={"about": "other-files"})
@@ -177,7 +190,9 @@ class Replacement:
         names = (*piece.entry.aliases, *release.aliases, *filter(None, [release.name]))
         aliases = tuple(dict.fromkeys(names)) if evidence.record.named_model else ()
         original = self.folder / place / "evidence" / piece.entry.original
-        return _with(EvidenceFile(evidence, piece.record, original), earlier=first, aliases=aliases)
+        carried = EvidenceFile(evidence, piece.record, original, is_absent=piece.withheld)
+        carried = carried.changed(earlier=first, aliases=aliases, private=piece.withheld)
+        return carried if piece.withheld else mark_private([carried], self.publish_originals)[0]
 
     def _endorsements(self, old: Passport) -> Iterator[Endorsement]:
         """Refusals, what lifts them, and others' reports: a verifier's policy may fail any one."""
@@ -204,14 +219,17 @@ class Replacement:
             file=entry.file,
             kind=entry.kind,
             record=entry.record,
+            original=entry.original,
+            run=entry.run,
             summary=item.summary,
             reason=encodable(reason),
         )
 
 
-def _with(piece: EvidenceFile, **changes: object) -> EvidenceFile:
-    entry = piece.evidence.entry.model_copy(update=changes)
-    return replace(piece, evidence=replace(piece.evidence, entry=entry))
+def _identity(piece: EvidenceFile) -> tuple[object, ...]:
+    """What is the same about a report whose record has since lost private text or gained facts."""
+    values = sorted(figure.value for figure in piece.evidence.record.figures())
+    return piece.evidence.entry.original, *values
 
 
 def _offered_again(piece: EvidenceFile, carried: EvidenceFile | None) -> EvidenceFile:
@@ -224,34 +242,39 @@ def _offered_again(piece: EvidenceFile, carried: EvidenceFile | None) -> Evidenc
     if old.earlier.about == "other-files":  # It is now offered for the model as it is.
         reused = new.earlier or (piece.evidence.record.figures() and not new.run)
         about = "other-model" if reused else "this-model"
-        return _with(piece, earlier=old.earlier.model_copy(update={"about": about}))
+        return piece.changed(earlier=old.earlier.model_copy(update={"about": about}))
     said = {name: getattr(new, name) for name in Offer.model_fields}
     said["aliases"] = tuple(dict.fromkeys((*new.aliases, *old.aliases)))
     kept = carried if old.run and not new.run else piece
-    return _with(kept, earlier=old.earlier, packages=old.packages, **said)
+    return kept.changed(earlier=old.earlier, packages=old.packages, **said)
 
 
 def _is_renewed(piece: EvidenceFile, offered: Sequence[EvidenceFile], rescanned: bool) -> bool:
-    """Whether something newer takes its place: our own scan, or a document or SBOM of its name."""
+    """Whether a newer one takes its place: our own scan, or a document or clean SBOM by name."""
     entry, record = piece.evidence.entry, piece.evidence.record
-    if record.measures:
+    if record.measures or record.kind == "attempt" or vars(record).get("findings"):
         return rescanned and is_own_scan(record)
     places = ((new.evidence.entry.kind, new.evidence.entry.file) for new in offered)
     return (entry.kind, entry.file) in places
 
 
-def _picked(drop: Sequence[str], kept: Sequence[EvidenceFile]) -> list[EvidenceFile]:
-    """The reports that --drop names, each by its file's name or by its record's digest."""
+def _picked(
+    drop: Sequence[str], kept: Sequence[EvidenceFile], of_runs: Sequence[EvidenceFile]
+) -> list[EvidenceFile]:
+    """The reports that --drop names, each by its file's name or by its record's digest.
+
+    `of_runs` were signed before and are offered again, as a run's folder is evidence as a whole.
+    """
+
+    def named(wanted: str, pieces: Sequence[EvidenceFile]) -> dict[str, EvidenceFile]:
+        name = encodable(PurePath(wanted).name)
+        entries = ((piece.evidence.entry, piece) for piece in pieces)
+        return {e.record: p for e, p in entries if e.file == name or names_digest(wanted, e.record)}
+
     picked: dict[str, EvidenceFile] = {}
     for wanted in drop:
-        found = {
-            entry.record: piece
-            for piece in kept
-            if (entry := piece.evidence.entry).file == encodable(PurePath(wanted).name)
-            or names_digest(wanted, entry.record)
-        }
-        if not found:
-            entries = [piece.evidence.entry for piece in kept]
+        if not (found := named(wanted, kept) or named(wanted, of_runs)):
+            entries = [piece.evidence.entry for piece in (*kept, *of_runs)]
             known = some([f"{entry.file} ({entry.record[:12]})" for entry in entries], 10)
             raise InputError(
                 f"--drop {wanted} names none of your own reports that would be carried forward: "

@@ -20,10 +20,10 @@ from attest.core.inventory.inventory import Inventory
 from attest.core.inventory.names import role_of, type_from_name
 from attest.disk.passport_layout import BUNDLE, default_passport
 from attest.disk.paths import inside
-from attest.disk.reading import open_regular
 from attest.models.hashed import hash_model
 from attest.operations.model_names import own_name
 from attest.operations.own_evidence import with_name_settled
+from attest.operations.reward_signs import reward_sign
 from attest.readers.detect import read_file
 from attest.readers.evidence_files import read_report
 from attest.readers.mlflow_runs import is_run
@@ -44,9 +44,6 @@ _NOT_SEARCHED = ("node_modules", "site-packages", "__pycache__")
 _MODEL_NAMES = re.compile(
     r"model_index\.json|modules\.json|MLmodel|saved_model\.pb|checkpoint-\d+|model\.(json|txt)"
     r"|.*model.*\.bin|.*\.(joblib|pkl|pickle|pt|pth)\.\w{1,4}"
-)
-_REWARD_TRAINING = re.compile(
-    rb'(?i)\b(?:grpo|ppo|rloo|rlhf|rlvr)\b|"(?:objective/\w*)?rewards?["/]'
 )
 
 
@@ -130,7 +127,9 @@ def survey_model(
         if report.bound or report.evidence.entry.record not in tied
     ]
     _leave_out_ambiguous_runs(survey, given)
-    survey.reward_sign = _reward_sign(survey)
+    kinds = (*REWARD_TESTS, "reward-plan")
+    on_rewards = (one.path.name for one in survey.reports if one.evidence.record.kind in kinds)
+    survey.reward_sign = next(on_rewards, None) or reward_sign(hashed.listing, with_card=True)
     return survey
 
 
@@ -226,15 +225,3 @@ def _is_foreign(folder: Path) -> bool:
     return folder.name in _NOT_SEARCHED or any(
         os.path.exists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta", BUNDLE)
     )
-
-
-def _reward_sign(survey: Survey) -> str | None:
-    for report in survey.reports:
-        if report.evidence.record.kind in (*REWARD_TESTS, "reward-plan"):
-            return report.path.name
-    for name in survey.inventory.files if survey.inventory.manifest.shape == "folder" else ():
-        if name == "README.md" or name.rpartition("/")[2] == "trainer_state.json":
-            with open_regular(survey.model / name) as stream:
-                if _REWARD_TRAINING.search(stream.read(limits.MIB)):
-                    return name
-    return None

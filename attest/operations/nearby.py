@@ -11,6 +11,7 @@ from attest.core.decision.case import Case
 from attest.core.evidence.policy import Policy
 from attest.core.evidence.record import Record
 from attest.core.evidence.registry import SCAN
+from attest.core.formats.statement import Dropped, EvidenceEntry
 from attest.passports.locating import as_passport
 from attest.passports.opening import open_case, with_embedded
 from attest.sources.source import Source
@@ -42,9 +43,12 @@ def adverse_elsewhere(
 ) -> Iterator[Reason]:
     """Trusted refusals and failures of these weights, which another passport has and this lacks."""
     passport = case.passport
-    known = {piece.entry.record for piece in passport.all_evidence()}
+    reports: list[EvidenceEntry | Dropped] = [
+        *(piece.entry for piece in passport.all_evidence()),
+        *passport.predicate.dropped,
+    ]
+    known = {digest for report in reports for digest in (report.record, report.original)}
     known.update(said.digest for said in passport.endorsements)
-    known.update(dropped.record for dropped in passport.predicate.dropped)
     rescanned = any(is_own_scan(case.evidence(piece).record) for piece in passport.evidence)
     # The newest comes first, since it may have settled what an older one holds.
     for place in reversed(places[-_MOST_PASSPORTS:]):
@@ -65,12 +69,17 @@ def adverse_elsewhere(
         known.update(item.digest for item in assessment.endorsements)
         known.update(dropped.record for dropped in other.passport.predicate.dropped)
         for judged in assessment.judged:
-            record, is_endorsed = judged.item.canonical_sha256, bool(judged.item.endorsement)
+            piece, record = judged.item, judged.item.canonical_sha256
             trusted = (
-                judged.item.standing != "untrusted" if is_endorsed else other.passport.signer.roles
+                piece.standing != "untrusted" if piece.endorsement else other.passport.signer.roles
             )
-            replaced = rescanned and not is_endorsed and is_own_scan(judged.record)
-            if record in known or not trusted or replaced or judged.item.binding == "mismatch":
+            replaced = rescanned and not piece.endorsement and is_own_scan(judged.record)
+            if (
+                known & {record, piece.sha256}
+                or not trusted
+                or replaced
+                or piece.binding == "mismatch"
+            ):
                 continue
             failures = (
                 r for r in assessment.reasons if r.evidence == record and r.effect == "fail"

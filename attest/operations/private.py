@@ -69,7 +69,8 @@ def keep_private(
     pieces: Sequence[EvidenceFile], folder: Path, manifest: Manifest
 ) -> tuple[str | None, list[Reason]]:
     """Copy each private original into the folder. Returns the folder, if it was used, and notes."""
-    private = [piece for piece in pieces if piece.evidence.entry.private]
+    # An original that is carried forward was put there when it was first signed.
+    private = [piece for piece in pieces if piece.evidence.entry.private and not piece.is_absent]
     if not private:
         return None, []
     try:

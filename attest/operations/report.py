@@ -260,11 +260,7 @@ def _wherever_read(audited: Audit) -> tuple[Audit, list[str]]:
     The notes that this takes out are returned too.
     """
     result = audited.result
-    # A note on another passport keeps its place, since the reader has to find that passport.
-    notes = [
-        note if CODES[note.code].in_report == "adverse" else note.without_place()
-        for note in audited.notes
-    ]
+    notes = [note.without_place() for note in audited.notes]
     apart = [note for note in notes if CODES[note.code].about_copy]
     update = {
         "source": None,

@@ -18,12 +18,14 @@ _SIGNS = {
     ),
     "training_args.bin": re.compile(rb"(?:GRPO|PPO|RLOO|OnlineDPO|XPO|NashMD)Config"),
 }
+# A model card's words only suggest one, so `init` looks at them and `sign` does not.
+_IN_CARD = {"README.md": re.compile(rb"(?i)\b(?:grpo|ppo|rloo|rlhf|rlvr)\b")}
 
 
-def reward_sign(listing: Listing[Local]) -> str | None:
+def reward_sign(listing: Listing[Local], with_card: bool = False) -> str | None:
     """The first of a model's files that shows a reward. Excluding it does not hide it."""
     for name in sorted({*listing.files, *listing.excluded}):
-        sign = _SIGNS.get(basename(name))
+        sign = _SIGNS.get(basename(name)) or (_IN_CARD.get(name) if with_card else None)
         is_there = sign and os.path.isfile(listing.source.path_of(name))
         if sign and is_there and sign.search(listing.source.head(name, limits.MIB)):
             return name

@@ -196,31 +196,31 @@ def sign_request(request: SignRequest, progress: Progress | None = None) -> Sign
         baseline = lineage.read_baseline(open_source(request.baseline, "--baseline"), trust)
 
     hashed = hash_model(model, patterns, target, request.jobs, progress)
+    refuse_private_files(hashed)
     if not release.reward_trained:
         refuse_contradiction(hashed.listing)
     examined = examine_model(hashed, scan=request.scan)
-    hashed = examined.hashed
-    pieces, passed_over = for_model(pieces, Inventory(hashed.manifest), model)
-    notes += [*passed_over, *examined.notes]
+    hashed, inventory = examined.hashed, Inventory(examined.hashed.manifest)
+    pieces, passed_over = for_model(pieces, inventory, model)
+    pieces = mark_private(pieces, request.publish_originals)
+    release = release.model_copy(update={"aliases": public_names(release.aliases)})
     if examined.scan:
         pieces.append(from_record(examined.scan, "attest-scan.json"))
     hashed.check_unchanged()
-    seen = state_of(target)
+    seen, at = state_of(target), now()
     replacement = Replacement(
-        target, Inventory(hashed.manifest), releaser, trust, policy.policy, now()
+        target, inventory, releaser, trust, policy.policy, at, request.publish_originals
     )
     legacy = replacement.legacy(pieces, drop, request.reason or "", rescanned=bool(examined.scan))
-    pieces, notes = list(legacy.pieces), [*notes, *legacy.notes]
+    notes += [*passed_over, *examined.notes, *legacy.notes]
     draft, payload, files = _draft(hashed, legacy, release, parent, signer)
     check_room(draft)
 
-    case = Case(replace(draft, signer=releaser), baseline=baseline, parsed=parsed_records(pieces))
+    parsed = parsed_records(legacy.pieces)
+    case = Case(replace(draft, signer=releaser), baseline=baseline, parsed=parsed)
     case = lineage.with_ancestors(with_embedded(case, trust), None, trust)
     near = passports_near(Local(model, "the model"), Local(target, "the passport"))
-    case = replace(
-        case,
-        elsewhere=tuple(adverse_elsewhere(case, near, trust, policy.policy, draft.time.claimed)),
-    )
+    case = replace(case, elsewhere=tuple(adverse_elsewhere(case, near, trust, policy.policy, at)))
     assessment = assess(case, policy.policy, draft.time.claimed)
     # A sign-off names the passport's digest, so none can exist yet. Their absence is only noted.
     reasons = tuple(reason for reason in assessment.reasons if reason.code != UNAPPROVED.name)
@@ -235,7 +235,7 @@ def sign_request(request: SignRequest, progress: Progress | None = None) -> Sign
     if gated and reasons:
         raise WouldDeny(result)
 
-    kept_in, kept_notes = keep_private(offered, private, hashed.manifest)
+    kept_in, kept_notes = keep_private(legacy.pieces, private, hashed.manifest)
     files[BUNDLE] = bundle = signer.sign(payload)
     limits.check_size("The signed statement", len(bundle), limits.BUNDLE_BYTES)
     aside, oms_file = place_aside(target), None

@@ -61,6 +61,8 @@ class EvidenceFile:
     origin: Path | None = None
     # Nobody named it. It came along because a run's folder tells its whole story.
     brought: bool = False
+    # It comes from a passport that does not hold its original.
+    is_absent: bool = False
 
     def changed(self, **changes: object) -> "EvidenceFile":
         """A copy with these fields of its entry replaced."""
@@ -297,7 +299,12 @@ def digest_file(path: Path) -> tuple[str, int]:
 
 
 def _report(
-    path: Path, offer: Offer, among_logs: bool, aliases: Sequence[str], origin: Origin, notes: list[Reason]
+    path: Path,
+    offer: Offer,
+    among_logs: bool,
+    aliases: Sequence[str],
+    origin: Origin,
+    notes: list[Reason],
 ) -> EvidenceFile | None:
     if run := mlflow_run(path, offer):
         return run
@@ -345,7 +352,13 @@ def _document(path: Path, offer: OfferedDocument) -> EvidenceFile:
 
 
 def _evidence_file(
-    kind: str, data: bytes, name: str, original: Path | bytes, digest: str, offer: Offer, rows: Rows | None = None
+    kind: str,
+    data: bytes,
+    name: str,
+    original: Path | bytes,
+    digest: str,
+    offer: Offer,
+    rows: Rows | None = None,
 ) -> EvidenceFile:
     limits.check_size(f"The record of {name}", len(data), limits.RECORD_BYTES)
     # Judge the record as a verifier will read it back, and not as the reader built it.

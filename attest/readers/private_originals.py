@@ -99,15 +99,8 @@ def mark_private(pieces: Sequence[EvidenceFile], publish: bool) -> list[Evidence
 def with_public_record(piece: EvidenceFile) -> EvidenceFile:
     """A piece whose record and names are as they will be signed."""
     entry = piece.evidence.entry
-    piece = _with_entry(
-        piece, aliases=public_names(entry.aliases), file=Redactor().text(entry.file)
-    )
+    piece = piece.changed(aliases=public_names(entry.aliases), file=Redactor().text(entry.file))
     return _with_record(piece, public_record(piece.evidence.record, piece.record_bytes))
-
-
-def _with_entry(piece: EvidenceFile, **changes: object) -> EvidenceFile:
-    entry = piece.evidence.entry.model_copy(update=changes)
-    return replace(piece, evidence=replace(piece.evidence, entry=entry))
 
 
 def _with_record(piece: EvidenceFile, data: bytes) -> EvidenceFile:
@@ -120,12 +113,12 @@ def _with_record(piece: EvidenceFile, data: bytes) -> EvidenceFile:
             "Take home paths, hosts and e-mail addresses out of the names in it.",
         )
     piece = replace(piece, record_bytes=data, evidence=replace(piece.evidence, record=record))
-    return _with_entry(piece, record=sha256(data))
+    return piece.changed(record=sha256(data))
 
 
 def _marked(piece: EvidenceFile) -> EvidenceFile:
     piece = replace(piece, evidence=replace(piece.evidence, withheld=True))
-    return _with_entry(piece, private=True)
+    return piece.changed(private=True)
 
 
 def _is_run(piece: EvidenceFile) -> bool:
@@ -141,7 +134,7 @@ def _with_public_run(piece: EvidenceFile) -> EvidenceFile:
     if _is_run(piece):
         record = piece.record_bytes.replace(piece.evidence.entry.original.encode(), digest.encode())
         piece = _with_entry(_with_record(replace(piece, original=data), record), original=digest)
-    return _with_entry(replace(piece, evidence=replace(piece.evidence, run=run)), run=digest)
+    return replace(piece, evidence=replace(piece.evidence, run=run)).changed(run=digest)
 
 
 def _may_ship(piece: EvidenceFile) -> bool:

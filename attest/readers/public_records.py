@@ -18,6 +18,7 @@ ABOUT_FILES = ("model-scan", "dependency-scan", "sbom")
 
 # A signed plan, the names of the model's own files, and the names of packages and their flaws.
 _KEPT = ("approval", "files", "package", "installed_version", "fixed_version", "id", "names")
+_BY_DIGEST = re.compile(r"\[private [0-9a-f]{8}\]")
 _HOST = re.compile(rf"(?:.*[\W_])?{HOST_SETTING}")
 _PROMPT = re.compile(r"(?i)prompt|instruction|template|message|question|query|example")
 _SENTENCE = re.compile(r"(?<!\S)(?:[^\W\d_]++[,.:;?!]? ){5}[^\W\d_]|[\u2e80-\ud7ff]{10}")
@@ -105,7 +106,7 @@ def _setting(name: str, value: object, redactor: Redactor) -> object:
 
 def _by_digest(text: str) -> str:
     """What stands for a text, so that a change of it still shows against a baseline."""
-    return f"[private {sha256(text.encode())[:8]}]"
+    return text if _BY_DIGEST.fullmatch(text) else f"[private {sha256(text.encode())[:8]}]"
 
 
 def _outcome(outcome: dict[str, Any]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from attest.core.common.codes import Reason, encodable
 from attest.core.common.text import fold, some, utc
-from attest.core.decision.binding import OTHER_MODEL
+from attest.core.decision.binding import MISNAMED
 from attest.core.decision.case import Case
 from attest.core.decision.judging import REUSED, STALE, UNBOUND, Judged, identify, judge_signed
 from attest.core.decision.results import EndorsementItem
@@ -29,7 +29,7 @@ _ROLE_NEEDED: dict[Carried, Role] = {
 # counts only for this reason can deny, but cannot meet a requirement.
 _MAY_BE_ADVERSE = ("evidence", "refusal")
 # What outdated evidence is not blamed for: it no longer claims to be about the model as it is.
-_ABOUT_ITS_TIE = {code.name for code in (OTHER_MODEL, REUSED, STALE, UNBOUND)}
+_ABOUT_ITS_TIE = {code.name for code in (MISNAMED, STALE, UNBOUND)}
 
 
 @dataclass(frozen=True)
@@ -59,10 +59,10 @@ def standings_of(case: Case, context: Context, at: datetime) -> Standings:
     for endorsement, item in zip(endorsements, items, strict=True):
         for piece in endorsement.evidence:
             judged = judge_signed(case.evidence(piece), endorsement, context, at)
-            judged = judged.changed(endorsement=item.digest)
             # Its signer endorsed another passport, so only a digest shows that it fits this one.
             if endorsement.carried and judged.item.binding != "digest":
-                judged = _outdated(judged)
+                judged = _outdated(case.evidence(piece), endorsement, context, at)
+            judged = judged.changed(endorsement=item.digest)
             if not item.counts or (context.policy.require_timestamp and item.time.proven is None):
                 judged = judged.changed(
                     standing="not-permitted" if item.signer.roles else "untrusted"
@@ -87,18 +87,22 @@ def _own(evidence: Evidence, passport: Passport, context: Context, at: datetime)
     first = replace(
         passport, time=SigningTime(claimed=min(earlier.signed_at, passport.time.claimed))
     )
-    judged = judge_signed(evidence, first, context, at).changed(earlier=earlier)
+    judge = _outdated if earlier.about == "other-files" else judge_signed
+    judged = judge(evidence, first, context, at).changed(earlier=earlier)
     reasons = judged.item.reasons
     if earlier.about == "other-model" and all(reason.code != REUSED.name for reason in reasons):
         text = "It, or its figures, was in the passport that this one replaced, for another model."
         verdict = "fail" if judged.item.verdict == "fail" else "inconclusive"
         reused = identify(REUSED(text), evidence.entry.record)
         return judged.changed(reasons=(*reasons, reused), verdict=verdict)
-    return _outdated(judged) if earlier.about == "other-files" else judged
+    return judged
 
 
-def _outdated(judged: Judged) -> Judged:
+def _outdated(
+    evidence: Evidence, by: Passport | Endorsement, context: Context, at: datetime
+) -> Judged:
     """Evidence on these weights that may not describe this model. It can only deny."""
+    judged = judge_signed(evidence, by, replace(context, inventory=None), at)
     reasons = tuple(reason for reason in judged.item.reasons if reason.code not in _ABOUT_ITS_TIE)
     verdict = Judgement("", reasons=reasons, unopposed="recorded").verdict
     changes = {"binding": "declared", "stale": False, "standing": "outdated"}

@@ -78,13 +78,14 @@ def context_of(case: Case, policy: Policy, baseline: Baseline | None = None) -> 
     passport = case.passport
     # What a stranger endorses counts for nothing, so it cannot stand for a lost result.
     trusted = (later.evidence for later in passport.endorsements if later.signer.roles)
+    held = {piece.entry.original for piece in chain(passport.evidence, *trusted) if piece.run}
     return Context(
         policy,
         case.inventory,
         case.embedded,
         baseline=baseline,
         release=passport.predicate.release,
-        held={piece.entry.original for piece in chain(passport.evidence, *trusted) if piece.run},
+        held=held | {dropped.original for dropped in passport.predicate.dropped},
     )
 
 

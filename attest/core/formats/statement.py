@@ -90,6 +90,8 @@ class Dropped(Frozen):
     file: str
     kind: str
     record: Digest
+    original: Digest
+    run: Digest | None
     summary: str
     reason: Text
 
