@@ -44,6 +44,8 @@ class Listing(Generic[_Source]):
     # Left out by default, and by the signer's globs, each with the globs that match it.
     left_out: list[str] = field(default_factory=list)
     excluded: dict[str, list[str]] = field(default_factory=dict)
+    # The folders that the listing met, whether it entered them or not.
+    folders: list[str] = field(default_factory=list)
 
 
 def list_model(
@@ -62,6 +64,8 @@ def list_model(
         )
 
     def keep(name: str, is_folder: bool) -> bool:
+        if is_folder:
+            listing.folders.append(name)
         is_apart = is_folder and (is_passport(name) or model.is_system_folder(name))
         if is_apart or left_out_by_default(name, is_folder):
             listing.left_out.append(name)

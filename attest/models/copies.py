@@ -22,6 +22,7 @@ from attest.core.decision.case import Extent
 from attest.core.formats.exclusions import Exclusions
 from attest.core.formats.manifest import Manifest, suffix_of
 from attest.core.formats.passport import Passport
+from attest.core.inventory.cards import is_card, objection_to_card
 from attest.core.inventory.inventory import Inventory
 from attest.core.inventory.names import is_prose, litter_of, role_of, writer_of
 from attest.core.inventory.needs import configured, needs_of, select
@@ -29,6 +30,7 @@ from attest.disk.git import git_hint
 from attest.models import differences
 from attest.models.adapters import base_notes, json_object
 from attest.models.hidden_code import find_hidden_code
+from attest.models.left_out import find_strangers
 from attest.models.litter import LITTER, READ_BYTES, is_harmless
 from attest.sources.local import Local
 from attest.sources.source import Source
@@ -67,20 +69,22 @@ def check_model(
     progress: Progress | None,
 ) -> Extent:
     """Hash a model, and raise `NotAuthentic` unless it is the signed one within `leeway`."""
-    copy = Copy(model, passport.manifest, passport_source, leeway)
+    copy = Copy(model, passport.manifest, passport_source, leeway, in_place=True)
     # For a store, stop at a fault in the listing, which saves the download. On disk, hash the
     # files anyway, so that all faults are reported together.
     if model.url:
         copy.check_listing()
     extent = copy.conclude(confirm(model, copy.files, passport.hash_states, jobs, progress), model)
-    return extent._replace(hidden=find_hidden_code(copy.listing, leeway.allow_exclusions))
+    hidden = find_hidden_code(copy.listing, copy.inventory, leeway.allow_exclusions)
+    return extent._replace(hidden=hidden)
 
 
 class Copy:
     """A model whose names have been compared with the signed ones. No weights are read here.
 
     `passport` is where its passport lies. With `only`, the copy is just the files that those globs
-    match, and all that they need.
+    match, and all that they need. `in_place` says that it will be loaded where it lies, with
+    whatever lies among its files, and not from a download of the signed ones.
     """
 
     def __init__(
@@ -90,6 +94,7 @@ class Copy:
         passport: Source | None,
         leeway: Leeway,
         only: Sequence[str] = (),
+        in_place: bool = False,
     ) -> None:
         self.source, self.leeway, self.inventory = source, leeway, Inventory(manifest)
         self._changeable = Exclusions(leeway.allow_changes)
@@ -104,11 +109,16 @@ class Copy:
         if only:
             self._select(only)
             added = []
+        is_whole = len(self.files) == len(manifest.files)
+        self._searches = (self.inventory if is_whole else self.inventory.part(self.files)).searches
         # Unsigned files that are excused if their bytes prove harmless.
         self._loose = [name for name in added if self._may_be_added(name)]
         added = sorted(set(added).difference(self._loose))
-        self._problems = self._absences(added) if len(self.files) < len(manifest.files) else []
+        globs = self.inventory.exclusions
+        strangers = [] if only else find_strangers(self.listing, globs, self._searches, in_place)
+        self._problems = [] if is_whole else self._absences(added)
         self._problems += differences.added(added, self._remedy)
+        self._problems += differences.strangers(strangers)
 
     def resized(self) -> set[str]:
         """The signed files whose size alone shows that they differ."""
@@ -130,12 +140,10 @@ class Copy:
             if not self._may_change(name):
                 hint = self._git_hint(name) if len(problems) < _HINTED_FILES else None
                 problems.append(differences.changed(name, hint or self._remedy(name)))
-            elif not is_harmless(name, hashed.head(name, READ_BYTES + 1)):
-                problems.append(differences.changed(name, differences.NOT_A_DOCUMENT))
-        harmful = [
-            n for n in self._loose if not is_harmless(n, self.source.head(n, READ_BYTES + 1))
-        ]
-        problems += differences.added(harmful, lambda _: differences.NOT_A_DOCUMENT)
+            elif objection := self._objection(name, hashed):
+                problems.append(differences.changed(name, objection))
+        harmful = {n: why for n in self._loose if (why := self._objection(n, self.source))}
+        problems += differences.added(list(harmful), harmful.get)
         if problems or self._problems:
             raise NotAuthentic(*problems, *self._problems)
         notes = [*self._notes, *base_notes(hashed, self.files)]
@@ -146,6 +154,14 @@ class Copy:
             text = f"Left by macOS, Windows or MLflow, and no part of the model: {some(litter)}."
             notes.append(LITTER(text))
         return Extent(self.inventory, tuple(map(encodable, changed)), notes=tuple(notes))
+
+    def _objection(self, name: str, source: Source) -> str | None:
+        """The remedy, if the bytes of a file that is not as signed could decide what loads."""
+        data = source.head(name, READ_BYTES + 1)
+        if not is_harmless(name, data):
+            return differences.NOT_A_DOCUMENT
+        clause = objection_to_card(name, data, self.inventory.files) if is_card(name) else None
+        return clause and differences.card_edit(clause)
 
     def _signed_name(self) -> str | None:
         """The name under which a lone file was signed. It may be renamed, but not change type."""
@@ -243,12 +259,16 @@ class Copy:
     def _may_change(self, name: str) -> bool:
         """Whether `allow_changes` covers a file. It covers only documents, whatever it matches."""
         is_named = name in self.leeway.allow_changes
-        return self._changeable.excludes(name) and self._is_prose(
-            name, self._has_code and not is_named
+        return (
+            self._changeable.excludes(name)
+            and self._is_prose(name, self._has_code and not is_named)
+            and not self._searches.loader_of(name)
         )
 
     def _may_be_added(self, name: str) -> bool:
-        return bool(litter_of(name)) or (self._may_change(name) and not writer_of(name))
+        if litter_of(name):
+            return not self._searches.loader_of(name)
+        return self._may_change(name) and not writer_of(name)
 
     def _remedy(self, name: str) -> str | None:
         if self._changeable.excludes(name):

@@ -8,6 +8,7 @@ from attest.core.common.codes import Reason
 from attest.core.common.text import some
 from attest.core.inventory.names import writer_of
 from attest.core.inventory.needs import Needs
+from attest.models.left_out import Stranger
 
 NEVER_COVERED = (
     "allow_changes covers only documents, and never weights, code, configuration or a prompt. "
@@ -20,6 +21,7 @@ NOT_A_DOCUMENT = (
 )
 EDITED_CARD = "Fetch the signed file. To accept edits to it, name it in the policy's allow_changes."
 PART_WOULD_DO = "Fetch it. If you meant to fetch only part of the release, pass --allow-missing."
+_STRANGER = "Remove it. If it is part of the model, move it elsewhere in the folder and sign anew."
 _NEEDED = "Fetch that too: --allow-missing takes one whole set of weights with its configuration."
 
 
@@ -45,6 +47,16 @@ def added(names: Sequence[str], remedy: Callable[[str], str | None]) -> Iterator
     """The reasons against files that were not signed."""
     for name in names:
         yield ADDED(f"{name} was added after signing.", name, writer_of(name) or remedy(name))
+
+
+def strangers(found: Iterable[Stranger]) -> Iterator[Reason]:
+    """The reasons against what lies among the files that are left out by default."""
+    return (ADDED(f"{name} {why}.", name, _STRANGER) for name, why in found)
+
+
+def card_edit(clause: str) -> str:
+    """The remedy for a card whose front matter could decide what loads."""
+    return f"allow_changes names it, but {clause}. Undo that edit, or sign the model anew."
 
 
 def unmet(needs: Needs) -> Iterator[Reason]:

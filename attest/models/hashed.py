@@ -15,10 +15,14 @@ from attest.authentic.model_files import Listing, list_model
 from attest.authentic.workers import Progress, Tick, run_all, worker_count
 from attest.core.common.errors import InputError
 from attest.core.common.text import some
+from attest.core.formats.exclusions import Exclusions
 from attest.core.formats.manifest import FileTable, FileType, HashStates, Manifest, ModelFile
+from attest.core.inventory.inventory import Inventory
+from attest.core.inventory.searches import Searches
 from attest.disk.git import is_lfs_pointer
 from attest.models.content_types import HEAD_BYTES, type_of
 from attest.models.hidden_code import find_hidden_code
+from attest.models.left_out import find_strangers
 from attest.sources.local import Local
 
 SEGMENT_BYTES = 256 * 1024 * 1024
@@ -69,7 +73,7 @@ class HashedModel:
         return FileTable(
             sizes=tuple(file.size for file in files),
             types=tuple(file.type for file in files),
-            hidden=find_hidden_code(self.listing),
+            hidden=find_hidden_code(self.listing, Inventory(self.manifest)),
             flaws=self.manifest.flaws,
         )
 
@@ -103,6 +107,12 @@ def hash_model(
         raise InputError(
             f"{model} is empty: it has no files apart from any that are left out.",
             "Name the folder that holds the model.",
+        )
+    if strangers := find_strangers(listing, Exclusions(exclusions), Searches(listing.files)):
+        more = f" The same goes for {len(strangers) - 1:,} more." * (len(strangers) > 1)
+        raise InputError(
+            f"{strangers[0].name} {strangers[0].why}, so no copy with it would verify.{more}",
+            "Move it out of the model's folder.",
         )
     stamps = array("q", map(source.stamp, listing.files))
     sizes = {name: source.size(name) for name in listing.files}

@@ -32,6 +32,11 @@ def is_harmless(name: str, data: bytes) -> bool:
     """Whether the bytes are plain data and, for litter, begin as that kind does."""
     if len(data) > READ_BYTES or ((kind := litter_of(name)) and not _BEGINNINGS[kind].match(data)):
         return False
+    return is_plain_data(data)
+
+
+def is_plain_data(data: bytes) -> bool:
+    """Whether the bytes are no code, no weights and no archive."""
     if data.startswith(b"#!") or _HDF5 in data or zipfile.is_zipfile(io.BytesIO(data)):
         return False
     # Give no name, so that `._model.pkl` is judged by what it holds.

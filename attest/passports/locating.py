@@ -21,7 +21,7 @@ from attest.disk.passport_layout import (
 )
 from attest.disk.paths import StrPath, as_path, os_errors
 from attest.sources.archive import Archive, archive_format
-from attest.sources.local import Local
+from attest.sources.local import Local, refuse_dangling
 from attest.sources.remote import Absent, Remote
 from attest.sources.source import Source
 from attest.sources.urls import open_remote
@@ -44,6 +44,7 @@ def locate(model: StrPath | None, passport: StrPath | None) -> Path:
     if model is None:
         raise InputError("No model or passport is named.", "Name a model, or pass --passport.")
     path = as_path(model, "the model")
+    refuse_dangling([path])
     with os_errors("read the model", path):
         path.stat()
     return default_passport(path)
@@ -83,6 +84,7 @@ def as_passport(place: Source) -> Source:
     """The files of the passport that this is: a folder, a bundle, a ZIP archive or a PDF report."""
     path = place.path
     if path and not os.path.exists(path):
+        refuse_dangling(sorted(path.parent.glob("*")) if path.name == PASSPORT_FOLDER else [path])
         raise _absent_on_disk(path)
     if place.shape == "folder":
         if path and not (path / BUNDLE).exists() and (hint := _earlier(path)):

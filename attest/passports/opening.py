@@ -15,7 +15,7 @@ from attest.core.common.text import plural, some
 from attest.core.decision.case import Case
 from attest.core.evidence.record import Record
 from attest.core.formats.passport import DAMAGED
-from attest.core.inventory.names import litter_of, writer_of
+from attest.core.inventory.names import litter_of, role_of, writer_of
 from attest.disk.paths import StrPath
 from attest.disk.reading import digest_stream
 from attest.models.litter import LITTER, READ_BYTES, is_harmless
@@ -43,7 +43,7 @@ def open_case(
     def objection(name: str) -> Reason | None:
         if _is_earlier_part(source, name):
             earlier.append(name)
-        elif litter_of(name) and is_harmless(name, source.head(name, READ_BYTES + 1)):
+        elif _is_litter(source, name):
             litter.append(name)
         else:
             text = f"{name} is in the passport, but no statement names it."
@@ -78,6 +78,13 @@ def read_exactly(path: Path) -> Case:
 def with_embedded(case: Case, trust: Trust, others: Iterable[Record] = ()) -> Case:
     """Check the signed statements inside the case's records, and inside `others`."""
     return replace(case, embedded=check_embedded(trust, [*case.records(), *others]))
+
+
+def _is_litter(source: Source, name: str) -> bool:
+    # A passport usually lies in its model, and loaders search all of that for weights.
+    if not litter_of(name) or role_of(name) == "weights":
+        return False
+    return is_harmless(name, source.head(name, READ_BYTES + 1))
 
 
 def _is_earlier_part(source: Source, name: str) -> bool:

@@ -14,6 +14,7 @@ from attest.core.inventory.inventory import Inventory
 from attest.core.inventory.names import decides, role_of
 from attest.core.inventory.weights import SHARD, absent_shards, is_fallback, is_main
 from attest.models.hashed import HashedModel
+from attest.scanning.descriptions import Descriptions
 from attest.scanning.examiner import Seen
 from attest.scanning.formats.indexes import PIPELINE, is_shard_index
 from attest.sources.source import Unsearchable
@@ -98,6 +99,14 @@ class Parts:
 
     def flaws(self) -> list[Flaw]:
         """The flaws that were found, and those that the files' names alone show."""
+        descriptions = Descriptions(self._inventory, self._source)
+        flawed = {flaw.path for flaw in self._flaws}
+        for name, described in descriptions.read():
+            if name not in flawed:
+                self.add(name, dict.fromkeys(described.needs, 0))
+            if described.elsewhere:
+                clause = _NEEDS["outside"].format(some(described.elsewhere, 3))
+                self._flaws.append(_flaw("outside", name, [clause]))
         named = [
             flaw
             for flaw in self._inventory.flaws_in_names(self._excluded)
@@ -109,7 +118,14 @@ class Parts:
                 _flaw("excluded", names[0], ["is excluded, and no signed weights lie beside it"])
                 for names in self._folders_without_weights.values()
             ]
-        return found or named
+        if named and not found:
+            return named
+        lacking = [flaw.path for flaw in found if flaw.kind in ("missing", "excluded")]
+        return found + [
+            _flaw("missing", name, ["describes a model whose weights the signed files lack"])
+            for name in descriptions.without_weights()
+            if not any(path.startswith(join(dirname(name), "")) for path in lacking)
+        ]
 
     def _is_reported(self, found: Flaw) -> bool:
         if found.kind == "excluded":
@@ -134,7 +150,7 @@ class Parts:
 
     @cached_property
     def _weights(self) -> list[str]:
-        return self._inventory.with_role("weights")
+        return list(filter(self._inventory.may_be_weights, self._inventory.with_role("weights")))
 
     @cached_property
     def _with_weights(self) -> set[str]:

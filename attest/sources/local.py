@@ -3,7 +3,7 @@
 import errno
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -18,6 +18,7 @@ from attest.disk.reading import READ_FLAGS, open_regular
 from attest.sources.source import Keep, Source, Unhashable, Unsearchable
 
 _SEARCHED_ENTRIES = 200_000
+_RESTORE = "Restore its target, or copy the model with `cp -rL`."
 
 
 class Local(Source):
@@ -32,6 +33,7 @@ class Local(Source):
     @cached_property
     @override
     def shape(self) -> Literal["file", "folder"]:
+        refuse_dangling([self.path])
         with os_errors(f"read {self._what}", self.path):
             mode = self.path.stat().st_mode
         if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
@@ -109,24 +111,30 @@ class Local(Source):
             raise os_error("read", self.path_of(name), error) from None
 
     @override
-    def search(self, name: str) -> Iterator[str]:
+    def search(self, name: str, limit: int | None = None) -> Iterator[str]:
         pending, entered = [name], set()
-        for _ in range(_SEARCHED_ENTRIES):
+        for _ in range(limit or _SEARCHED_ENTRIES):
             if not pending:
                 return
             here = pending.pop()
             try:
                 status = os.stat(self.path_of(here))
-                if stat.S_ISREG(status.st_mode):
+                if not stat.S_ISDIR(status.st_mode):
                     yield here
-                elif stat.S_ISDIR(status.st_mode) and (status.st_dev, status.st_ino) not in entered:
+                elif (status.st_dev, status.st_ino) not in entered:
                     entered.add((status.st_dev, status.st_ino))
                     children = sorted(os.listdir(self.path_of(here)), reverse=True)
                     pending += [f"{here}/{child}" for child in children]
             except OSError as error:
                 if error.errno not in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
                     raise Unsearchable(f"{here} (unreadable)") from None
+                if os.path.islink(self.path_of(here)):
+                    yield here
         raise Unsearchable(f"{name} (too many files to search)")
+
+    @override
+    def is_file(self, name: str) -> bool:
+        return os.path.isfile(self.path_of(name))
 
     @override
     def is_system_folder(self, name: str) -> bool:
@@ -153,6 +161,13 @@ class Local(Source):
         repository = snapshot.parent.parent
         is_cache = snapshot.parent.name == "snapshots" and repository.name.startswith("models--")
         return is_cache and not (repository / ".no_exist" / snapshot.name / name).exists()
+
+
+def refuse_dangling(paths: Iterable[Path]) -> None:
+    """Raise if one of these is a link to nothing, as in a cache copied without its blobs."""
+    for path in paths:
+        if os.path.islink(path) and not os.path.exists(path):
+            raise InputError(f"{path} is a dangling link to {os.readlink(path)}.", _RESTORE)
 
 
 def _is_kubernetes_data(folder: str, name: str) -> bool:
@@ -205,9 +220,7 @@ def _not_a_file(entry: os.DirEntry[str], name: str) -> InputError:
             return _loop(name)
         if error.errno not in (errno.ENOENT, errno.ENOTDIR):
             return InputError(f"Cannot read {name}: {error.strerror}.", "Check its permissions.")
-        return Unhashable(
-            f"{name} is a dangling link.", "Restore its target, or copy the model with `cp -rL`."
-        )
+        return Unhashable(f"{name} is a dangling link.", _RESTORE)
     return Unhashable(
         f"{name} is not a regular file (a pipe, a socket or a device).",
         "Remove it, or leave it out with --exclude.",

@@ -63,6 +63,11 @@ class Remote(Source):
         return next(iter(self.files)) if self.shape == "file" else name
 
     @override
+    def search(self, name: str, limit: int | None = None) -> Iterator[str]:
+        below = (f"{name}/{file}" for file in self.below(name).files)
+        return iter([name]) if name in self.files else below
+
+    @override
     def place_of(self, other: Source) -> str | None:
         top = self.url.rstrip("/") + "/"
         if isinstance(other, Remote) and other.shape == "folder" and other.url.startswith(top):

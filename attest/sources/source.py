@@ -69,9 +69,13 @@ class Source(ABC):
         """A number that changes if the file is written to. A pinned revision never changes."""
         return 0
 
-    def search(self, name: str) -> Iterator[str]:
-        """The files at or below a name, passing over whatever is no file."""
+    def search(self, name: str, limit: int | None = None) -> Iterator[str]:
+        """All but the folders at or below a name, broken links too. `limit` is on entries."""
         return (file for file in self.names() if file == name or file.startswith(f"{name}/"))
+
+    def is_file(self, name: str) -> bool:
+        """Whether something that `search` found has bytes to read."""
+        return True
 
     def is_system_folder(self, name: str) -> bool:
         """Whether the system that mounts a volume keeps this folder there for itself."""

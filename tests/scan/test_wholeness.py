@@ -16,6 +16,7 @@ INDEX, ONE = "model.safetensors.index.json", "model.safetensors"
 PIPELINE = {"_class_name": "P", "unet": ["diffusers", "UNet"], "safety_checker": [None, None]}
 UNET = "unet/diffusion_pytorch_model.safetensors"
 DIFFUSERS = {"model_index.json": PIPELINE, "unet/config.json": {}, "vae/model.safetensors": WEIGHTS}
+BERT = {"model_type": "bert"}
 MODULES = [
     {"path": "", "type": "sentence_transformers.models.Transformer"},
     {"path": "1_Pooling", "type": "sentence_transformers.models.Pooling"},
@@ -25,6 +26,10 @@ MODULES = [
 
 def index(*shards):
     return {"weight_map": {f"w{number}": shard for number, shard in enumerate(shards)}}
+
+
+def mlmodel(**settings):
+    return {"flavors": {"transformers": {"source_model_name": "acme/bert", **settings}}}
 
 
 def build(ws, files):
@@ -54,12 +59,39 @@ FLAWED = {
         "weights-excluded",
     ),
     "part with no weights": (DIFFUSERS, "part-missing"),
+    "only a card and a sample": ({"MODEL_CARD": "A", "samples/a.mp3": "x"}, "no-weights"),
+    "only litter": ({f"._{ONE}": b"\0\5\x16\7\0\2\0\0Mac OS X"}, "no-weights"),
+    "a network and notes": ({"config.json": BERT, "notes.txt": "x", "TODO": "x"}, "part-missing"),
+    "only a later layer": (
+        {"config.json": BERT, "2_Dense/config.json": {}, f"2_Dense/{ONE}": WEIGHTS},
+        "part-missing",
+    ),
+    "a second model": ({ONE: WEIGHTS, "b/config.json": BERT}, "part-missing"),
+    "a second of its kind": ({ONE: WEIGHTS, "b/config.json": {"layers": 2}}, "part-missing"),
+    "a second adapter": (
+        {ONE: WEIGHTS, "b/adapter_config.json": {"peft_type": "LORA"}},
+        "part-missing",
+    ),
+    "a voice": ({"amy.onnx.json": {"audio": {}}, "ALIASES": "amy"}, "part-missing"),
+    "an OpenVINO graph": ({ONE: WEIGHTS, "openvino_model.xml": "<net/>"}, "part-missing"),
+    "a Modelfile's file": ({"Modelfile": "FROM ./m.gguf\r\n"}, "part-missing"),
+    "a Modelfile's name": ({"q4.Modelfile": "# A\nfrom llama3:8b"}, "refers-outside"),
+    "MLflow's weights": ({"MLmodel": mlmodel(model_binary="model"), "a.yaml": ""}, "part-missing"),
+    "MLflow's source": ({"MLmodel": mlmodel(), "model_card_data.yaml": "a: b"}, "refers-outside"),
+    "MLflow's source, beside weights": (
+        {"MLmodel": mlmodel(model_binary="m", source_model_revision="a"), f"m/{ONE}": WEIGHTS},
+        "refers-outside",
+    ),
+    "a pipeline's prior": (
+        {**DIFFUSERS, UNET: WEIGHTS, "README.md": "---\nprior:\n- acme/prior\n---\n"},
+        "refers-outside",
+    ),
     "missing module": ({ONE: WEIGHTS, "modules.json": MODULES}, "part-missing"),
     "missing shard": ({INDEX: index(*SHARDS), SHARDS[0]: WEIGHTS}, "part-missing"),
     "no shard at all": ({INDEX: index(*SHARDS)}, "part-missing"),
     "missing shard, no index": ({SHARDS[1]: WEIGHTS}, "part-missing"),
     "left-out shard": (
-        {ONE: WEIGHTS, INDEX: index("model.sig"), "model.sig": WEIGHTS},
+        {ONE: WEIGHTS, INDEX: index("model.sig"), "model.sig": "{}"},
         "part-missing",
     ),
     "parent folder": ({ONE: WEIGHTS, INDEX: index("../w.safetensors")}, "refers-outside"),
@@ -82,7 +114,14 @@ ORDINARY = {
         BINS[0]: TORCH,
     },
     "other format excluded": {ONE: WEIGHTS, "flax_model.msgpack": "x", "!*.msgpack": 0},
-    "copy excluded": {**SHARDED, "consolidated.safetensors": WEIGHTS, "!consolidated*": 0},
+    "copy excluded": {**SHARDED, "merged.safetensors": WEIGHTS, "!merged*": 0},
+    "export only": {"config.json": BERT, "onnx/config.json": BERT, "onnx/w.rknn": b"\0\1"},
+    "export not fetched": {"config.json": BERT, ONE: WEIGHTS, "onnx/config.json": BERT},
+    "two models": {f"{m}/{n}": c for m in "ab" for n, c in [("config.json", BERT), (ONE, WEIGHTS)]},
+    "settings apart": {ONE: WEIGHTS, "tokenizer/config.json": BERT, "job/config.json": {"lr": 1}},
+    "a Modelfile": {ONE: WEIGHTS, "Modelfile": 'FROM .\nSYSTEM """Answer\nfrom memory."""'},
+    "an adapter's Modelfile": {ONE: WEIGHTS, "Modelfile": f"FROM llama3\nADAPTER ./{ONE}"},
+    "MLflow": {"MLmodel": mlmodel(model_binary="model"), f"model/{ONE}": WEIGHTS},
     "checkpoints excluded": {ONE: WEIGHTS, f"checkpoint-5/{ONE}": WEIGHTS, "!checkpoint-*": 0},
     "diffusers": {**DIFFUSERS, UNET: WEIGHTS},
     "sentence-transformers": {ONE: WEIGHTS, "modules.json": MODULES, "1_Pooling/config.json": {}},

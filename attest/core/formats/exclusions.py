@@ -56,6 +56,10 @@ class Exclusions:
         """Whether a glob takes a file, itself or through a folder."""
         return bool(self._globs) and any(starmap(self.matching, _steps(path)))
 
+    def covering(self, path: str) -> list[str]:
+        """The patterns that take a file, itself or through a folder."""
+        return [pattern for step in _steps(path) for pattern in self.matching(*step)]
+
 
 def _steps(path: str) -> list[tuple[str, bool]]:
     """Each folder on the way to a file, and the file, with whether it is a folder."""

@@ -2,12 +2,14 @@
 
 from collections.abc import Collection, Container, Iterator, Mapping
 from functools import cached_property
+from posixpath import basename
 
 from attest.core.common import limits
 from attest.core.common.text import some
 from attest.core.formats.exclusions import Exclusions
 from attest.core.formats.manifest import Flaw, Manifest, runs_code
-from attest.core.inventory.names import Role, decides, litter_of, role_of
+from attest.core.inventory.names import Role, decides, is_listed, litter_of, role_of
+from attest.core.inventory.searches import Searches
 from attest.core.inventory.variants import Variant, variants_of
 from attest.core.inventory.weights import absent_shards, is_fallback, loaded_first, weight_sets
 
@@ -34,6 +36,11 @@ class Inventory:
     def present(self) -> set[str]:
         """The signed files that the copy holds."""
         return self.files.keys() - self.absent
+
+    @cached_property
+    def searches(self) -> Searches:
+        """What loaders would look for in the copy."""
+        return Searches(self.files, self.absent)
 
     def role(self, path: str) -> Role:
         """What a signed file is for."""
@@ -99,6 +106,11 @@ class Inventory:
         manifest = self.manifest
         return manifest.flaws if manifest.examined else (*manifest.flaws, *self.flaws_in_names())
 
+    @cached_property
+    def has_excluded_weights(self) -> bool:
+        """Whether it has the flaw that weights which would load are left out."""
+        return any(flaw.kind == "excluded" for flaw in self.flaws)
+
     def flaws_in_names(self, excluded: Container[str] = ()) -> Iterator[Flaw]:
         """What the names alone show to be wrong. `excluded` is known to have been left out."""
         shards = (path for path in self.files if "-of-" in path and self.role(path) == "weights")
@@ -109,12 +121,18 @@ class Inventory:
         unsigned = list(loaded_first(self.manifest, excluded)) if self.manifest.exclusions else []
         for path in unsigned:
             yield Flaw(kind="excluded", path=path, detail="is excluded, and a loader would take it")
-        if not unsigned and not any(map(self._may_be_weights, self.files)):
+        if not unsigned and not any(map(self.may_be_weights, self.files)):
             detail = f"holds no weights, only {some(list(self.files))}"
             yield Flaw(kind="no-weights", path="", detail=detail)
 
-    def _may_be_weights(self, path: str) -> bool:
+    def may_be_weights(self, path: str) -> bool:
+        """Whether a signed file is weights, or is in a format that could be."""
         file, role = self.files[path], self.role(path)
+        name = basename(path).lower()
+        if role == "other" and (is_listed("never-weights", name) or is_listed("modelfile", name)):
+            return False
+        if litter_of(path) and file.type in ("data", "onnx"):
+            return False
         # A model may be nothing but code, but one with a config.json needs weights too.
         could_be = role == "other" or (role == "code" and "config.json" not in self.files)
         return file.type == "native" or role == "weights" or (could_be and file.size > 0)

@@ -3,6 +3,7 @@
 import pkgutil
 import re
 import tomllib
+from collections.abc import Sequence
 from functools import cache
 from posixpath import basename
 from typing import Any, Literal
@@ -16,12 +17,18 @@ Litter = Literal["apple-double", "thumbnails", "mlflow"]
 
 def table(key: str) -> Any:
     """One of the tables in `names.toml`."""
-    return _tables()[key]
+    return tables("names")[key]
 
 
 @cache
-def _tables() -> dict[str, Any]:
-    return tomllib.loads((pkgutil.get_data(__name__, "names.toml") or b"").decode())
+def tables(name: str) -> dict[str, Any]:
+    """All the tables in one of this package's TOML files."""
+    return tomllib.loads((pkgutil.get_data(__name__, f"{name}.toml") or b"").decode())
+
+
+def any_of(patterns: Sequence[str], flags: int = 0) -> re.Pattern[str]:
+    """A pattern for any of these. A path may hold a newline, so `.` matches that too."""
+    return re.compile("|".join(patterns) or "(?!)", re.DOTALL | flags)
 
 
 @cache

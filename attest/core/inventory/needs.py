@@ -118,7 +118,9 @@ def _unread(paths: Iterable[str], part: Inventory, held: Sequence[Variant]) -> I
     native = any(basename(variant.weights[0]).startswith("consolidated") for variant in held)
     # A pipeline builds each tokenizer with a class that it names, and fetches all of its folder.
     native |= PIPELINE in part.files
-    for path in (path for path in paths if path not in part.named):
+    for path in paths:
+        if path in part.named or part.searches.is_preferred(path):
+            continue
         folder, name = dirname(path), basename(path)
         replaced = is_listed("vocabulary", name) and join(folder, "tokenizer.json") in part.present
         if (

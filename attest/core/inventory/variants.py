@@ -100,7 +100,8 @@ def _tag() -> re.Pattern[str]:
     return re.compile(rf"[-_.]({words})(?![a-z0-9])")
 
 
-def _is_format_folder(name: str) -> bool:
+def is_format_folder(name: str) -> bool:
+    """Whether a folder, by its name in lower case, holds a model in one format or precision."""
     precision = listed("precision").pattern
     quantised = rf"(.*[-_.])?({precision})(_(k|\d|[smlx]{{1,3}}|nl|moe))*(\.gguf)?"
     return is_listed("format-folder", name) or re.fullmatch(quantised, name) is not None
@@ -109,7 +110,7 @@ def _is_format_folder(name: str) -> bool:
 def _variant(path: str, in_pipeline: bool) -> Variant:
     folder, name = split(path.lower())
     steps = folder.split("/")
-    formats = [step for step in steps if _is_format_folder(step)]
+    formats = [step for step in steps if is_format_folder(step)]
     suffix, stem = suffix_of(name), _tag().sub("", splitext(name)[0])
     form = "openvino" if name.startswith("openvino_") else _FORMATS.get(suffix, suffix)
     is_whole = form == ".gguf" and not listed("not-the-model").search(name)
@@ -136,10 +137,15 @@ def _owners(path: str) -> Iterator[str]:
     folder, name = split(path)
     if index := re.fullmatch(r"(.+)(\.\w+)\.index(\.\w+)?\.json", name):
         yield join(folder, f"{index[1]}{index[3] or ''}{index[2]}")
-    elif name.startswith("openvino_") and name.endswith(".xml"):
-        yield f"{path.removesuffix('.xml')}.bin"
-    elif name.endswith(".onnx.json"):
-        yield path.removesuffix(".json")
+    elif weights := described_by(name):
+        yield join(folder, weights)
+
+
+def described_by(name: str) -> str | None:
+    """The weights beside it that a file of this name describes: OpenVINO's, or a Piper voice."""
+    if name.startswith("openvino_") and name.endswith(".xml"):
+        return f"{name.removesuffix('.xml')}.bin"
+    return name.removesuffix(".json") if name.endswith(".onnx.json") else None
 
 
 def missing_components(
