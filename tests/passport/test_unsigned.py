@@ -207,6 +207,7 @@ PRIORS = [
     "license: mit\n<<:\n  prior: [other]",
     "license: mit\n!!str prior: [other]",
     "---\n  prior: [other]",
+    "# A comment\n--- \nprior: [other]",
 ]
 EDITS = [
     "",
@@ -224,7 +225,7 @@ def test_a_cards_front_matter_may_not_name_a_model_however_it_is_spelt(ws):
         card.write_bytes(f"\n---\n{front}\n---\n# Card".encode())
         assert refusals(ws) == {"README.md"}, front
     assert "front matter" in ws.verify(policy=CARD).out
-    for front in [*EDITS, "My Own Key: 1"]:
+    for front in [*EDITS[1:], "My Own Key: 1"]:
         card.write_text(f"---\n{front}\n---\nprior: art\n---\n")
         assert refusals(ws) == set(), front
 
@@ -260,6 +261,8 @@ def test_no_key_that_yaml_finds_is_missed():
         "? g",
         ": 4",
         "h: |",
+        "---",
+        "word",
         "\ti: 5",
     ]
     for chosen in itertools.product(lines, repeat=3):

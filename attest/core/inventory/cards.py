@@ -11,8 +11,8 @@ from posixpath import basename, dirname, join
 from attest.core.common.text import some
 from attest.core.inventory.names import any_of, tables
 
-# The block ends where huggingface_hub ends it.
-_BLOCK = re.compile(r"\s*---(?:\r\n|\r|\n)(.*?)[\r\n]---[ \t]*(?:\r?\n|\Z)", re.DOTALL)
+# Parsers differ on which `---` closes the block, so only one that follows a key ends it early.
+_BLOCK = re.compile(r"\s*---[ \t]*[\r\n](.*)[\r\n]---[ \t]*(?:[\r\n]|\Z)", re.DOTALL)
 _LINE_END = re.compile(r"[\r\n\x85\u2028\u2029]")
 _KEY = re.compile(r"""(["']?)(\w[\w .()/-]*)\1 *:(?:[ \t]|\Z)""")
 _ITEM = re.compile(r"-(?:[ \t]|\Z)")
@@ -42,13 +42,18 @@ def keys_of(card: bytes) -> list[str] | None:
     keys: list[str] = []
     margin = 0
     for line in _LINE_END.split(block[1]):
+        if keys and line.rstrip(" \t") == "---":
+            break
         text = line.lstrip(" ")
         indent = len(line) - len(text)
-        if text.strip(" \t")[:1] in ("", "#") or (keys and (indent > margin or _ITEM.match(text))):
+        is_inside = keys and (indent > margin or _ITEM.match(text))
+        if is_inside or text.strip(" \t")[:1] in ("", "#") or line.rstrip(" \t") == "---":
             continue
         if key := _KEY.match(text):
             margin = margin if keys else indent
             keys.append(key[2].rstrip())
+        elif not keys and text[0].isalnum() and ":" not in text:
+            break  # It begins as prose, so YAML finds no mapping.
         elif not keys or ":" in text or text.startswith("?"):
             return None
     return keys
