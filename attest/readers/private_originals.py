@@ -133,7 +133,7 @@ def _with_public_run(piece: EvidenceFile) -> EvidenceFile:
     digest = sha256(data := canonical(run))
     if _is_run(piece):
         record = piece.record_bytes.replace(piece.evidence.entry.original.encode(), digest.encode())
-        piece = _with_entry(_with_record(replace(piece, original=data), record), original=digest)
+        piece = _with_record(replace(piece, original=data), record).changed(original=digest)
     return replace(piece, evidence=replace(piece.evidence, run=run)).changed(run=digest)
 
 
