@@ -10,7 +10,7 @@ comma := ,
 TEST_ENV := $(VENV)/.installed-$(subst $(comma),+,$(EXTRAS))
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test coverage lint verifier generate constraints bench fuzz
+.PHONY: demo test coverage lint verifier generate constraints bench fuzz loaders
 
 demo: $(VENV)/.installed
 	scripts/install-system.sh report
@@ -59,6 +59,14 @@ bench: $(TEST_ENV)
 fuzz: $(TEST_ENV)
 	$(BIN)/pip install --quiet atheris
 	$(BIN)/python scripts/fuzz.py $(ARGS)
+
+# Optimum needs an older Transformers than the other loaders, so each gets an environment.
+loaders: $(TEST_ENV)
+	scripts/install-loaders.sh $(BIN) $(VENV)-loaders \
+		sentence-transformers diffusers accelerate skops pandas
+	scripts/install-loaders.sh $(BIN) $(VENV)-optimum "optimum-onnx[onnxruntime]"
+	LOADERS_PYTHON=$(VENV)-loaders/bin/python OPTIMUM_PYTHON=$(VENV)-optimum/bin/python \
+		$(BIN)/pytest -s tests/loaders/check_decoys.py $(ARGS)
 
 $(BIN)/pip:
 	scripts/install-system.sh venv "$(PYTHON)"

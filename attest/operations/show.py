@@ -18,7 +18,7 @@ UNVERIFIED = Code(
     "unverified", "note", "Unverified: neither the signature nor the weights were checked."
 )
 
-CODE_EXCLUDED = Code("code-excluded", "note", "At signing, exclusions hid files that can run code.")
+CODE_EXCLUDED = Code("code-excluded", "note", "At signing, exclusions hid code or files that load.")
 
 
 def show(model: StrPath | None = None, *, passport: StrPath | None = None) -> Shown:
@@ -31,7 +31,7 @@ def show(model: StrPath | None = None, *, passport: StrPath | None = None) -> Sh
     opened = open_unverified(source)
     notes = [UNVERIFIED()]
     if paths := [hidden.path for hidden in opened.hidden]:
-        notes.append(CODE_EXCLUDED(f"Exclusions hid code at signing: {some(paths)}."))
+        notes.append(CODE_EXCLUDED(f"Exclusions hid code or files that load: {some(paths)}."))
     return Shown(**describe(opened, _assess(opened, load_policy(None)), notes), source=source.url)
 
 

@@ -99,7 +99,7 @@ def part(manifest, globs):
         ("lora beside quants", "* !*Q8*"),
         ("diffusers", "*.json *.txt *.fp16.safetensors"),
         ("code", "* !README.md"),
-        ("mistral", "config.json model.safetensors tokenizer.json"),
+        ("mistral", "config.json model.safetensors tokenizer.json tekken.json"),
         ("sklearn", "* !README.md"),
         ("voices", "a-int8*"),
         ("no known weights", "* !README.md"),
@@ -197,14 +197,17 @@ def test_an_excluded_file_cannot_take_the_place_of_a_missing_one():
     everything.remove("model.safetensors")
     with pytest.raises(NotAuthentic, match="may load in place of"):
         check_names(manifest, everything, Leeway(True))
-    assert [one.path for one in find_hidden_code(listing)] == ["logs/a.pkl"]
-    assert not find_hidden_code(listing, ["logs/"])
+    assert [one.path for one in find_hidden_code(listing, Inventory(manifest))] == [
+        "logs/a.pkl",
+        "model.fp16.safetensors",
+    ]
+    assert not find_hidden_code(listing, Inventory(manifest), ["logs/", "*.fp16.*"])
 
 
 def test_a_listing_may_hold_the_passport_but_no_stranger_in_it():
     manifest, part_name = release("sklearn"), f"records/{'a' * 64}"
     own = [f"{top}/{part_name}" for top in ("passport", ".passport-x", "passport/.passport-x")]
-    listed = [*manifest.files, *own, ".gitattributes", ".cache/huggingface/x"]
+    listed = [*manifest.files, *own, ".gitattributes", ".cache/huggingface/.gitignore"]
     assert check_names(manifest, listed, Leeway()).files == manifest.files
     for stranger in ("passport/model.py", ".passport-x/config.json", f"other/{part_name}"):
         with pytest.raises(NotAuthentic, match="added"):

@@ -109,7 +109,7 @@ def test_a_passport_in_another_place_does_not_hide_a_folder_called_passport(ws, 
 @pytest.mark.parametrize("git", ["--ignore-git-paths", "--no-ignore-git-paths"])
 def test_exclusions_and_the_files_of_git_and_hubs_are_left_out(ws, git):
     left_out = [".gitignore", ".github/workflows/ci.yml", ".git/HEAD", ".gitattributes"]
-    left_out += [".cache/huggingface/x", "sub/.DS_Store", "logs/run.txt", "sub/a.tmp"]
+    left_out += [".cache/huggingface/.gitignore", "sub/.DS_Store", "logs/run.txt", "sub/a.tmp"]
     for name in [*left_out, "sub/.gitignore", ".cache/kept"]:
         ws.write(f"model/{name}", "text")
     ws.sign("--oms", "--exclude", "logs/", "--exclude", "*.tmp")

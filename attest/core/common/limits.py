@@ -11,6 +11,9 @@ NESTING = 100
 
 MODEL_FILES = 1_000_000
 MODEL_DEPTH = 100
+# The Hub's client keeps two files of its own for each that it downloads.
+TOOL_FILES = 3 * MODEL_FILES
+DESCRIPTION_BYTES = 16 * MIB
 LISTING_BYTES = 192 * MIB
 # A scan of a model whose SHA256SUMS is longer names the model's digest, not each file's.
 SCAN_LISTING_BYTES = 4 * MIB

@@ -28,7 +28,7 @@ MISSING = Code(
 HIDDEN_CODE = Code(
     "exclusion-hides-code",
     "deny",
-    "A signed exclusion hides a file that can run code, or a place that could not be searched.",
+    "A signed exclusion hides a file that can run code or would load, or an unsearchable place.",
     "Remove the file, sign without the exclusion, or list it in the policy's allow_exclusions.",
     waivable=False,
 )
@@ -256,7 +256,8 @@ def exclusions_hide_no_code(review: Review) -> Iterator[Reason]:
     for whose, found in (("The", review.case.hidden), ("The base's", of_base)):
         for hidden in found:
             if exclusions.normalise(hidden.pattern) not in allowed:
-                text = f"exclusion {hidden.pattern!r} hides {hidden.path}, which may run code."
+                risk = f"{hidden.loader} would pick up" if hidden.loader else "may run code"
+                text = f"exclusion {hidden.pattern!r} hides {hidden.path}, which {risk}."
                 yield HIDDEN_CODE(f"{whose} {text}", hidden.pattern)
 
 

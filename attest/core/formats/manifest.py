@@ -46,10 +46,12 @@ class ModelFile(NamedTuple):
 
 
 class Hidden(Frozen):
-    """A file that can run code, or a place that could not be searched, under an exclusion."""
+    """A file that can run code or would load, or an unsearchable place, under an exclusion."""
 
     pattern: str
     path: str
+    # Set for a file that runs no code: the loader that would pick it up.
+    loader: str | None = added(None)
 
 
 class Flaw(Frozen):
