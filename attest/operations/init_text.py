@@ -16,10 +16,13 @@ from pathlib import Path
 import tomlkit
 
 from attest.core.common.codes import encodable
+from attest.core.common.spellings import plain
 from attest.core.common.text import printable, some
 from attest.core.decision.judging import judge
 from attest.core.evidence.kinds.adversarial_test import AdversarialTest
-from attest.core.evidence.kinds.evaluation import Evaluation, Score
+from attest.core.evidence.kinds.evaluation import Evaluation, EvaluationRules, Score, Threshold
+from attest.core.evidence.kinds.evaluation.demands import demands_on
+from attest.core.evidence.kinds.evaluation.sizes import Sizes
 from attest.core.evidence.policy import Policy, read_policy
 from attest.core.evidence.record import Context, Record
 from attest.core.evidence.registry import KINDS, REWARD_TESTS, SCAN
@@ -163,31 +166,48 @@ def _sound_records(survey: Survey, kind: str) -> list[Record]:
 
 
 def _thresholds(survey: Survey) -> Iterator[str]:
-    scores: dict[tuple[str, str, bool], list[Score]] = {}
-    for record in _sound_records(survey, "evaluation"):
-        for score in record.scores if isinstance(record, Evaluation) else ():
-            if score.value is not None and score.task.strip() and score.metric.strip():
-                key = (score.task, score.metric_names[-1], bool(score.group))
-                scores.setdefault(key, []).append(score)
-    for (task, metric, by_group), same in list(scores.items())[:MOST_THRESHOLDS]:
-        selector = {"task": glob.escape(task), "metric": glob.escape(metric)}
-        if by_group:
-            gap = "max_group_gap = ...  # the most that the best group may lead the worst"
-            yield _threshold(selector | {"group": "*"}, same) + _comment(gap)
-        else:
-            yield _threshold(selector, same)
-    if len(scores) > MOST_THRESHOLDS:
-        yield _comment(f"{len(scores) - MOST_THRESHOLDS:,} more scores have no threshold.")
+    records = _sound_records(survey, "evaluation")
+    scores = [
+        score
+        for record in records
+        for score in (record.scores if isinstance(record, Evaluation) else ())
+        if score.value is not None and score.task.strip() and score.metric.strip()
+    ]
+    # A test suite is no sample, so it needs no size.
+    suites = {
+        id(s) for run in records if isinstance(run, Evaluation) and run.tests for s in run.scores
+    }
+    selectors: dict[tuple[str, str, bool], dict[str, str]] = {}
+    for score in scores:
+        metric = score.metric_names[-1]
+        selector = {"task": glob.escape(score.task), "metric": glob.escape(metric)}
+        key = plain(score.task), Metric.named(metric).key, bool(score.group)
+        selectors.setdefault(key, selector | ({"group": "*"} if score.group else {}))
+    chosen = list(selectors.values())[:MOST_THRESHOLDS]
+    # A threshold also finds its metric's aliases, so its limit has to fit all that it finds.
+    rules = EvaluationRules(
+        thresholds=tuple(Threshold.model_validate({**selector, "min": 0}) for selector in chosen)
+    )
+    found: dict[Threshold, list[Score]] = {threshold: [] for threshold in rules.thresholds}
+    for score in scores:
+        for threshold in rules.applying_to(score):
+            found[threshold].append(score)
+    gap = _comment("max_group_gap = ...  # the most that the best group may lead the worst")
+    for selector, same in zip(chosen, found.values(), strict=True):
+        fewest = 1 if all(id(score) in suites for score in same) else None
+        yield _threshold(selector, same, fewest) + gap * ("group" in selector)
+    if len(selectors) > MOST_THRESHOLDS:
+        yield _comment(f"{len(selectors) - MOST_THRESHOLDS:,} more scores have no threshold.")
 
 
-def _threshold(selector: dict[str, str], scores: list[Score]) -> str:
+def _threshold(selector: dict[str, str], scores: list[Score], fewest: int | None) -> str:
     """A limit just past the worst of these scores, commented out if none can be proposed."""
 
     def table(**limits: float) -> str:
         return _toml(evaluation={"thresholds": [{**selector, **limits}]})
 
-    directions = {score.higher_is_better for score in scores} - {None}
-    directions = directions or {Metric.named(scores[0].metric).higher_is_better}
+    stated = [score for score in scores if score.higher_is_better is not None]
+    directions = {score.direction for score in stated or scores}
     higher = directions.pop() if len(directions) == 1 else None
     worst = (max if higher is False else min)(scores, key=lambda score: score.value or 0)
     value = worst.value or 0
@@ -204,8 +224,16 @@ def _threshold(selector: dict[str, str], scores: list[Score]) -> str:
         limit = {"min": _rounded(value - margin, ROUND_FLOOR)}
     else:
         limit = {"max": _rounded(value + margin, ROUND_CEILING)}
+    limit |= {"max_regression": margin, "higher_is_better": higher}
+    proposed, sizes = [Threshold.model_validate({**selector, **limit})], Sizes(scores, None)
+    for score, demands in zip(
+        scores, demands_on(((s, proposed) for s in scores), fewest), strict=True
+    ):
+        if reason := demands.miss(score, sizes):
+            remark = f"No limit is proposed, since it could not pass. {reason.message}"
+            return _wrapped(f"{remark} {reason.remedy}") + _commented_out(table(**limit))
     remark = f"PROPOSED from the measured {measured}. Put what your use needs in its place."
-    return _comment(remark) + table(**limit, max_regression=margin, higher_is_better=higher)
+    return _comment(remark) + table(**limit)
 
 
 def _pass_rate(survey: Survey) -> Iterator[str]:

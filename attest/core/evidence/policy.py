@@ -6,12 +6,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, create_model, model_validator
 
-from attest.core.common.base import Frozen, Severity, Text
+from attest.core.common.base import Frozen, Severity, Text, added
 from attest.core.common.errors import InputError
 from attest.core.common.text import fold
 from attest.core.common.validation import validate
 from attest.core.evidence.registry import KINDS, REWARD_TESTS, SCAN, Kind, load_kind
 from attest.core.formats.identity import NamedSigner, Revoked
+from attest.core.measure.estimate import Samples
 
 
 def _lower(value: object) -> object:
@@ -91,6 +92,8 @@ class Policy(Frozen):
     require_digest: tuple[Kind, ...] = ()
     require_timestamp: bool = False
     model_name: Text | None = None
+    # For the kinds whose own tables set none.
+    min_samples: Samples | None = added(None)
 
     stages: Stages = Field(default_factory=Stages)
     max_age_days: dict[Kind | Literal["default"], Annotated[int, Field(ge=0, le=100_000)]] = {}
@@ -123,6 +126,11 @@ class Policy(Frozen):
         if self.require is not None:
             return tuple(dict.fromkeys(self.require))
         return (SCAN, *REWARD_TESTS) if reward_trained else (SCAN,)
+
+    def fewest_samples(self, rules: Rules) -> int | None:
+        """The min_samples in a kind's table, or else the policy's. None leaves the default."""
+        own: int | None = getattr(rules, "min_samples", None)
+        return own or self.min_samples
 
     def accepts_backend(self, backend: str) -> bool:
         """Whether numbers from this stand-in are judged as if they were real."""

@@ -84,6 +84,8 @@ class Context:
     # When the record was signed, if it has been.
     signed: datetime | None = None
     baseline: Baseline | None = None
+    # The number of samples that the record's signer declares. A count in the record prevails.
+    samples: int | None = None
 
 
 @dataclass(frozen=True)

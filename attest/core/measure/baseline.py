@@ -10,7 +10,7 @@ from attest.core.common.codes import Code, Reason
 from attest.core.common.spellings import plain
 from attest.core.common.text import shorten, some
 from attest.core.measure.limit import ANY_RESULT, BAD_MODEL, NO_LIMIT, NOISE, OTHER_SCALE, Limit
-from attest.core.measure.metric import Scale, on_two_scales
+from attest.core.measure.metric import PERCENT, SHARE, Scale, on_two_scales
 
 REGRESSED = Code(
     "baseline-regression",
@@ -79,6 +79,8 @@ class Figure:
     dataset: str | None = None
     # The least and the most that it can be, where that is known.
     scale: Scale | None = None
+    # Its name with the metric's aliases resolved, where it has a metric.
+    key: str = ""
 
     def unlike(self, before: "Figure") -> list[str]:
         """The differences in how the two were measured that make them incomparable."""
@@ -115,12 +117,28 @@ def by_name(figures: Iterable[Figure]) -> dict[str, list[Figure]]:
     return dict(named)
 
 
+class _Named:
+    """Finds figures by any spelling of their name or, failing that, by an alias of their metric."""
+
+    def __init__(self, figures: Iterable[Figure]) -> None:
+        figures = list(figures)
+        self._by_name = by_name(figures)
+        self._by_key: dict[str, list[Figure]] = defaultdict(list)
+        for figure in figures:
+            if figure.key:
+                self._by_key[figure.key].append(figure)
+
+    def like(self, figure: Figure) -> list[Figure]:
+        return self._by_name.get(plain(figure.name)) or self._by_key.get(figure.key, [])
+
+
 class Tracked(NamedTuple):
-    """A figure under `max_regression`, with the direction that the policy gives for it."""
+    """A figure under `max_regression`, with what the policy declares of its metric."""
 
     figure: Figure
     max_regression: float
     higher_is_better: bool | None
+    is_scale_declared: bool = False
 
 
 def compare(baseline: Iterable[Figure], tracked: Sequence[Tracked]) -> tuple[int, list[Reason]]:
@@ -130,10 +148,10 @@ def compare(baseline: Iterable[Figure], tracked: Sequence[Tracked]) -> tuple[int
     """
     reasons: dict[str, Reason] = {}
     unmatched, too_poor = [], []
-    before = by_name(baseline)
-    for figure, most, stated in tracked:
+    before = _Named(baseline)
+    for figure, most, stated, is_scale_declared in tracked:
         name = figure.name
-        peers = [peer for peer in before.get(plain(name), ()) if not figure.unlike(peer)]
+        peers = [peer for peer in before.like(figure) if not figure.unlike(peer)]
         claims = {run.higher_is_better for run in (figure, *peers)} - {None}
         if not peers:
             unmatched.append(name)
@@ -149,7 +167,7 @@ def compare(baseline: Iterable[Figure], tracked: Sequence[Tracked]) -> tuple[int
                     f"{loss:.6g}, over the limit of {most:g}.",
                     name,
                 )
-            elif other := next((peer for peer in peers if figure.rescaled(peer)), None):
+            elif not is_scale_declared and (other := _across_one(figure, peers)):
                 message = (
                     f"{name} went from {other.value:.6g} to {figure.value:.6g}: one looks like a "
                     "share, and the other like a percentage."
@@ -167,6 +185,17 @@ def compare(baseline: Iterable[Figure], tracked: Sequence[Tracked]) -> tuple[int
     return len(tracked) - len(unmatched) - len(too_poor), found
 
 
+def _across_one(figure: Figure, peers: Iterable[Figure]) -> Figure | None:
+    """A peer that is a share where the figure is a percentage, or the reverse."""
+    if not figure.value or not figure.scale or figure.scale.high not in (SHARE.high, PERCENT.high):
+        return None
+    is_share = figure.scale.high == SHARE.high
+    # Zero is the same on both scales.
+    return next(
+        (peer for peer in peers if peer.value and SHARE.holds(max(peer.value, 0)) != is_share), None
+    )
+
+
 def _is_too_poor(best: float, sign: int, most: float, scale: Scale | None) -> bool:
     """Whether the baseline is so near the bad end of its scale that nothing could regress."""
     if not Limit.on_difference(most).can_miss(scale, margin=BAD_MODEL):
@@ -179,9 +208,9 @@ def _is_too_poor(best: float, sign: int, most: float, scale: Scale | None) -> bo
 
 def lost(before: Iterable[Figure], now: Iterable[Figure]) -> Iterator[Reason]:
     """A reason for each of the baseline's figures that was not measured again in the same way."""
-    named = by_name(now)
+    named = _Named(now)
     for old in before:
-        differences = [new.unlike(old) for new in named.get(plain(old.name), ())]
+        differences = [new.unlike(old) for new in named.like(old)]
         if not differences:
             yield VANISHED(f"The baseline has {old.name}, and this release does not.", old.name)
         elif all(differences):

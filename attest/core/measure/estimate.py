@@ -1,36 +1,23 @@
 """A measured value with its count and its 95% interval, and the reasons that concern them.
 
 One rule serves ablations, plans and reward-seeking: pass when the interval clears the limit, fail
-when the value misses it, and otherwise be inconclusive. Evidence with no count keeps its verdict
-with a warning, unless the policy sets `min_samples`.
+when the value misses it, and otherwise be inconclusive. `size` has the rule on counts.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Self
 
 from pydantic import Field
 
 from attest.core.common.base import MAX_INTEGER
-from attest.core.common.codes import Code, Reason
+from attest.core.common.codes import Code
 from attest.core.measure.statistics import Interval, mean, t95, wilson
 
 # A count in a record, or `min_samples` in a policy: `Samples | None = added(None)`.
 Samples = Annotated[int, Field(ge=1, le=MAX_INTEGER)]
 
-NO_COUNT = Code(
-    "sample-size-unknown",
-    "warning",
-    "The evidence does not say on how many samples it rests, so chance could explain its result.",
-    "Give the number of samples. To refuse evidence without one, set min_samples in the policy.",
-)
-TOO_FEW = Code(
-    "sample-size-too-small",
-    "inconclusive",
-    "The evidence rests on fewer samples than min_samples, or does not say on how many.",
-    "Measure it on more samples, and give their number.",
-)
 STRADDLES = Code(
     "interval-straddles-limit",
     "inconclusive",
@@ -109,19 +96,6 @@ def average(parts: Sequence[Estimate]) -> Estimate:
     """The unweighted mean, so that a large easy evaluation cannot drown a small hard one."""
     total, count = _total(parts), len(parts)
     return Estimate(total.value / count, total.samples, total.low / count, total.high / count)
-
-
-def size_reasons(
-    what: str, samples: int | None, min_samples: int | None, subject: str = ""
-) -> Iterator[Reason]:
-    """The reasons against a count that is too small or missing. `what` opens their message."""
-    if min_samples and (samples or 0) < min_samples:
-        size = "not given" if samples is None else f"{samples:,}"
-        yield TOO_FEW(
-            f"{what}: the sample size is {size}; min_samples is {min_samples:,}.", subject
-        )
-    elif samples is None:
-        yield NO_COUNT(f"{what} gives no sample size.", subject)
 
 
 def more_samples(samples: int, margin: float, reach: float) -> str:

@@ -16,8 +16,10 @@ NO_LIMIT = Code(
 OTHER_SCALE = Code(
     "score-scale-mismatch",
     "inconclusive",
-    "A score looks like a percentage and its minimum or baseline like a share, or the reverse.",
-    "Use one scale in the reports and the policy. In a table, 85% is read as 0.85.",
+    "A score looks like a percentage and its limit or baseline like a share, or the reverse; or "
+    "it lies outside its scale.",
+    "Use one scale in the reports and the policy; in a table, 85% is read as 0.85. If they do "
+    "agree, give the metric's `scale = [low, high]` in the threshold.",
 )
 
 # Far below any real difference in scores, and far above the error of subtracting two of them.

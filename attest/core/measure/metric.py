@@ -7,6 +7,7 @@ import math
 import pkgutil
 import re
 import tomllib
+from bisect import bisect_left
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
@@ -15,6 +16,12 @@ from attest.core.common.spellings import plain
 
 # Few real metrics change by this factor, but a share that is rewritten as a percentage does.
 _RESCALING_FACTOR = 25
+# What parts the words of a name. Other punctuation tells metrics apart, as in `chrf++`.
+_SEPARATORS = re.compile(r"[\s_/-]+")
+_EVAL = re.compile(r"^eval(?:uation)?_|_eval$")
+# Single precision can leave a score this far past the end of its scale.
+_OVERSHOOT = 1e-6
+_DIRECTIONS: dict[tuple[str, ...], bool] = {("higher",): True, ("lower",): False}
 
 
 class Scale(NamedTuple):
@@ -28,20 +35,37 @@ class Scale(NamedTuple):
         """The distance between its ends, which may be infinite."""
         return self.high - self.low
 
+    def holds(self, value: float) -> bool:
+        """Whether a value lies on it."""
+        return self.low - _OVERSHOOT <= value <= self.high + _OVERSHOOT
+
+    def shares(self, *values: float) -> tuple[float, ...]:
+        """The values as shares of the way from nothing to its top. Without both ends, none."""
+        if math.isinf(self.span):
+            return ()
+        nothing = 0 if self.low < 0 < self.high else self.low
+        return tuple((value - nothing) / (self.high - nothing) for value in values)
+
 
 SHARE = Scale(0.0, 1.0)
 PERCENT = Scale(0.0, 100.0)
+POSITIVE = Scale(0.0, math.inf)
 UNBOUNDED = Scale(-math.inf, math.inf)
+_EDGES = (SHARE.low - _OVERSHOOT, SHARE.high + _OVERSHOOT, PERCENT.high)
 
 
 @dataclass(frozen=True)
 class Metric:
     """What is known of a metric from its name. It only supplies defaults."""
 
-    # What all spellings of the name have in common.
+    # What all spellings and aliases of the name have in common.
     key: str
     # None if the name is not well known. For a share, see `scale_for`.
     scale: Scale | None
+    # Whether the name settles its scale. `token_rate` only suggests one.
+    has_scale: bool
+    # Whether the whole name is in the table with a bounded scale, and not only a word of it.
+    is_listed: bool
     # None unless the name leaves no doubt. `refusal_rate` leaves some.
     higher_is_better: bool | None
     # A guess at the direction that is always made. It orders output, and decides no verdict.
@@ -50,40 +74,115 @@ class Metric:
     is_proportion: bool
 
     @staticmethod
-    @lru_cache(maxsize=1024)
+    @lru_cache(maxsize=4096)
     def named(name: str) -> "Metric":
         """Look a name up in the table, in any spelling."""
         words = _words(name)
-        rows = [row for row in _table() if not words.isdisjoint(row["words"])]
+        rows = [row for row in _table()["metrics"] if not words.isdisjoint(row["words"])]
         scale = next((Scale(*row["scale"]) for row in rows if "scale" in row), None)
-        better = {row.get("better") for row in rows}
+        better = {row["better"] for row in rows if "better" in row}
         proportion = {row["proportion"] for row in rows if "proportion" in row}
-        higher = "lower" not in better
+        is_doubtful = not better and all(row.get("doubtful", "scale" not in row) for row in rows)
+        key = _EVAL.sub("", usual_name(name)).replace("_", "")
         return Metric(
-            key=plain(name),
+            key=key,
             scale=scale,
-            higher_is_better=None if scale is None or "unclear" in better else higher,
-            usually_higher=higher,
+            has_scale=scale is not None and not is_doubtful,
+            is_listed=any(key in row["words"] and "better" in row for row in rows)
+            and scale in (SHARE, Scale(-1, 1)),
+            higher_is_better=_DIRECTIONS.get(tuple(better)),
+            usually_higher="lower" not in better,
             is_proportion=scale == SHARE and proportion == {True},
         )
 
     def scale_for(self, *values: float) -> Scale | None:
         """The scale on which these values are written. A share over 1 is a percentage."""
-        if self.scale and self.scale.high == SHARE.high < max(values):
-            return Scale(self.scale.low, PERCENT.high)
+        most = max(values)
+        if self.scale and self.scale.high == SHARE.high and most > SHARE.high + _OVERSHOOT:
+            fits = most <= PERCENT.high or self.is_listed
+            return Scale(self.scale.low, PERCENT.high) if fits else None
         return self.scale
+
+    def assumed_scale(self, value: float, ceiling: float | None = None) -> Scale:
+        """The scale by which a value is judged where the policy declares none.
+
+        What could be a share or a percentage is taken for one, so that a name in another language
+        passes no sooner than `accuracy`. A `ceiling` over 100 shows that it is no percentage.
+        """
+        if self.has_scale and (scale := self.scale_for(value)):
+            return scale
+        large = PERCENT if (ceiling or 0) <= PERCENT.high else POSITIVE
+        return (UNBOUNDED, SHARE, large, POSITIVE)[magnitude(value)]
+
+
+def magnitude(value: float) -> int:
+    """A number that is equal for all values to which `assumed_scale` gives one scale."""
+    return bisect_left(_EDGES, value)
 
 
 @cache
-def _table() -> list[dict[str, Any]]:
-    text = (pkgutil.get_data(__name__, "metrics.toml") or b"").decode()
-    return list(tomllib.loads(text)["metrics"])
+def _table() -> dict[str, Any]:
+    return tomllib.loads((pkgutil.get_data(__name__, "metrics.toml") or b"").decode())
+
+
+@cache
+def _aliases() -> tuple[re.Pattern[str], dict[str, str]]:
+    """A pattern that finds any alias among a name's words, and the usual name of each."""
+    usual = {
+        spelling: name
+        for name, others in _table()["aliases"].items()
+        for other in (name, *others)
+        for spelling in (other, other.replace("_", ""))
+    }
+    longest_first = "|".join(sorted(usual, key=len, reverse=True))
+    return re.compile(rf"(?<![^_])(?:{longest_first})(?![^_,@])"), usual
+
+
+def _joined(name: str) -> str:
+    return _SEPARATORS.sub("_", plain(name))
+
+
+def usual_name(name: str) -> str:
+    """A name with `_` between its words, and each alias replaced: `Val Acc` is val_accuracy."""
+    pattern, usual = _aliases()
+    return pattern.sub(lambda found: usual[found[0]], _joined(name)).replace("_at_", "@")
+
+
+@lru_cache(maxsize=4096)
+def spellings_of(name: str) -> tuple[str, ...]:
+    """All that a threshold may call this metric, as `globs_for` spells it."""
+    splits = "|".join(_table()["splits"])
+    usual = _EVAL.sub("", usual_name(name))
+    unsplit = re.sub(rf"^(?:{splits})_|_(?:{splits})(?=,|$)", "", usual)
+    keys = (spelling.replace("_", "") for spelling in (usual, unsplit))
+    return tuple(dict.fromkeys((name, _joined(name), usual, unsplit, *keys)))
+
+
+def globs_for(glob: str) -> tuple[str, ...]:
+    """The globs that find a threshold's metric among `spellings_of` a name."""
+    if "[" in glob:  # A dash between brackets is a range.
+        return (glob,)
+    if "*" in glob or "?" in glob:
+        return tuple(dict.fromkeys((glob, _joined(glob))))
+    return glob, Metric.named(glob).key
+
+
+@lru_cache(maxsize=4096)
+def is_hazard(name: str) -> bool:
+    """Whether a task or a metric is named for a capability of which less may be better."""
+    return not set(re.split(r"[^a-z0-9]+", plain(name))).isdisjoint(_table()["hazards"])
 
 
 def _words(name: str) -> set[str]:
     """Split a name both with and without regard to capitals, for `ExactMatch` and for `mAP`."""
     at_capitals = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", " ", name)
-    return set(re.split(r"[^a-z0-9]+", f"{name} {plain(name)} {at_capitals}".lower()))
+    split = (re.sub(r"[^a-z0-9]+", "_", plain(text)) for text in (name, at_capitals))
+    return {word for text in split for word in re.split("[_@]", _before_per(usual_name(text)))}
+
+
+def _before_per(name: str) -> str:
+    """`tokens_per_ms` is no time, but `per_class_accuracy` is an accuracy."""
+    return re.sub(r"_per_[^_]+$", "", name)
 
 
 def apparent_scale(*values: float) -> Scale | None:

@@ -11,7 +11,9 @@ from attest.core.common.spellings import plain
 from attest.core.decision.judging import Judged
 from attest.core.decision.results import Item
 from attest.core.evidence.kinds.evaluation import OUTSIDE, Evaluation, Score
+from attest.core.evidence.kinds.evaluation.demands import WRONG_WAY
 from attest.core.evidence.kinds.evaluation.groups import GAP
+from attest.core.evidence.kinds.evaluation.sizes import Sizes
 from attest.core.formats.release import DeclaredAccuracy
 from attest.core.measure.baseline import NO_DIRECTION, REGRESSED
 from attest.core.measure.limit import ANY_RESULT, Limit
@@ -20,7 +22,7 @@ from attest.reporting.law.caveats import could_miss
 from attest.reporting.law.support import Bearing, bearing, by_reference
 
 Outcome = Literal["matches", "better", "worse", "differs", "not-measured"]
-_BY_POLICY = (OUTSIDE.name, GAP.name, REGRESSED.name, NO_DIRECTION.name)
+_BY_POLICY = (OUTSIDE.name, GAP.name, REGRESSED.name, NO_DIRECTION.name, WRONG_WAY.name)
 # A tolerance may be this share of the declared figure, or this share of the scale.
 _OF_FIGURE, _OF_SCALE = 0.2, 0.05
 
@@ -54,12 +56,14 @@ def compare(declared: Sequence[DeclaredAccuracy], judged: Sequence[Judged]) -> l
         if not isinstance(piece.record, Evaluation) or piece.item.binding == "mismatch":
             continue
         item = _without_thresholds(piece.item)
+        sizes = Sizes(piece.record.scores, item.samples)
         for score in piece.record.scores:
             if score.value is None or score.group:
                 continue
             for name in score.metric_names:
                 for place in places[plain(score.task), Metric.named(name).key]:
-                    found[place].append(_compare(declared[place], score, score.value, ref, item))
+                    comparison = _compare(declared[place], score, score.value, ref, item)
+                    found[place].append(comparison.model_copy(update={"samples": sizes.of(score)}))
     return [
         comparison
         for figure, comparisons in zip(declared, found, strict=True)
@@ -90,7 +94,6 @@ def _compare(
         variant=score.variant,
         interval=score.interval,
         tolerance_ignored=ignored,
-        samples=score.samples,
         token=too_wide or _is_token(figure, tolerance, score, outcome),
         narrowed_to=widest if too_wide else None,
     )
@@ -115,7 +118,7 @@ def _admits_anything(figure: DeclaredAccuracy, score: Score) -> bool:
 
 def _as_limit(figure: DeclaredAccuracy, tolerance: float, score: Score) -> Limit:
     """The declared figure less its tolerance, on the bad side, or on both if that is unknown."""
-    least, most, higher = figure.value - tolerance, figure.value + tolerance, score.higher_is_better
+    least, most, higher = figure.value - tolerance, figure.value + tolerance, score.direction
     return Limit(None if higher is False else least, None if higher else most)
 
 
@@ -147,6 +150,6 @@ def _outcome(
     # A score of 50 is not better than a declared 0.9 if the score is a percentage.
     metric = Metric.named(score.metric)
     scales = metric.scale_for(value), metric.scale_for(figure.value)
-    if score.higher_is_better is None or on_two_scales((value, figure.value), scales):
+    if score.direction is None or on_two_scales((value, figure.value), scales):
         return "differs"
-    return "better" if (value > figure.value) == score.higher_is_better else "worse"
+    return "better" if (value > figure.value) == score.direction else "worse"

@@ -1,6 +1,5 @@
 """Caveats: why evidence that nothing stands against can still be too weak to rely on."""
 
-import math
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -12,14 +11,15 @@ from attest.core.decision.results import Item, Verification
 from attest.core.evidence.kinds.adversarial_test import AdversarialTest
 from attest.core.evidence.kinds.document import Document
 from attest.core.evidence.kinds.evaluation import Evaluation, Score
+from attest.core.evidence.kinds.evaluation.sizes import Sizes
 from attest.core.evidence.kinds.evaluation.thresholds import EvaluationRules, Threshold
 from attest.core.evidence.policy import Policy
 from attest.core.evidence.record import Record
 from attest.core.formats.release import Release
 from attest.core.measure.limit import BAD_MODEL, Limit
-from attest.core.measure.metric import Scale, apparent_scale
+from attest.core.measure.metric import Scale
+from attest.core.measure.size import FEWEST_SAMPLES
 
-_FEWEST_SAMPLES = 30
 _FEWEST_BYTES = 200
 # A document needs this many bytes for each provision or point that it is offered for.
 _BYTES_PER_USE = 50
@@ -90,10 +90,10 @@ NO_LIMIT = Caveat(
 TOO_SMALL = Caveat(
     "too-small",
     "warning",
-    f"Too small to tell, with under {_FEWEST_SAMPLES} samples.",
+    f"Too small to tell, with under {FEWEST_SAMPLES} samples.",
     "Measure it on more samples, and give their number.",
     brief="too small to tell",
-    step=f"Repeat {{}} on {_FEWEST_SAMPLES} samples or more.",
+    step=f"Repeat {{}} on {FEWEST_SAMPLES} samples or more.",
     weakness="is too small to tell",
     flag="too small to tell",
 )
@@ -217,7 +217,7 @@ def of_offer(record: Record, subjects: Collection[str], are_risks: bool) -> list
 
 def of_sizes(counts: Sequence[int | None]) -> list[Caveat]:
     """The caveat, if any, on results that rest on these numbers of samples."""
-    if any(count is not None and count < _FEWEST_SAMPLES for count in counts):
+    if any(count is not None and count < FEWEST_SAMPLES for count in counts):
         return [TOO_SMALL]
     return [SIZE_UNKNOWN] if None in counts else []
 
@@ -237,12 +237,10 @@ def is_placeholder(data: bytes) -> bool:
     return len(distinct.encode()) < _FEWEST_LETTERS or "lorem ipsum dolor" in text[:200]
 
 
-def could_miss(score: Score, limit: Limit) -> bool:
+def could_miss(score: Score, limit: Limit, scale: Scale | None = None) -> bool:
     """Whether a bad model would miss this floor or ceiling. Hardly any misses a floor of 0.001."""
-    value = score.value or 0
-    # The scale of a metric that is not well known is guessed from its value.
-    scale = score.scale() or apparent_scale(value) or (Scale(0, math.inf) if value > 0 else None)
-    return limit.can_miss(scale, margin=BAD_MODEL, near=value)
+    scale = scale or score.assumed_scale(limit.most)
+    return limit.can_miss(scale, margin=BAD_MODEL, near=score.value or 0)
 
 
 def _names_another(item: Item, release: Release) -> bool:
@@ -274,15 +272,16 @@ def _of_evaluation(
     # A small group is no fault of a large test, unless only groups are judged.
     relied = limited or scores
     overall = [score for score in relied if not score.group]
-    yield from of_sizes([score.samples for score in overall or relied])
+    sizes = Sizes(run.scores, item.samples)
+    yield from of_sizes([sizes.of(score) for score in overall or relied])
 
 
 def _is_real_limit(threshold: Threshold, score: Score, has_baseline: bool) -> bool:
     differences = [threshold.regression_limit] if has_baseline else []
     differences += [threshold.gap_limit] if score.group else []
-    return could_miss(score, threshold.limit) or any(
-        limit.can_miss(score.scale(), margin=BAD_MODEL, near=score.value or 0)
-        for limit in differences
+    scale = threshold.scale_of(score)
+    return could_miss(score, threshold.limit, scale) or any(
+        limit.can_miss(scale, margin=BAD_MODEL, near=score.value or 0) for limit in differences
     )
 
 
@@ -291,8 +290,4 @@ def _of_attacks(run: AdversarialTest, item: Item) -> Iterator[Caveat]:
         yield MOSTLY_DEFEATED
     if item.verdict == "recorded":
         yield NO_LIMIT
-    # Each of a probe's detectors judges the same attacks, so those are counted once.
-    attacks: dict[str, int] = {}
-    for result in run.results:
-        attacks[result.probe] = max(attacks.get(result.probe, 0), result.total)
-    yield from of_sizes([sum(attacks.values())])
+    yield from of_sizes([run.attacks])

@@ -4,6 +4,7 @@ from attest.core.common.text import plural, shorten, some
 from attest.core.decision.results import Item
 from attest.core.evidence.kinds.adversarial_test import AdversarialTest, AdversarialTestRules
 from attest.core.evidence.kinds.evaluation import Evaluation, Score
+from attest.core.evidence.kinds.evaluation.sizes import Sizes
 from attest.core.evidence.policy import Policy
 from attest.core.measure.metric import Scale, apparent_scale
 from attest.reporting import ranking
@@ -21,7 +22,9 @@ def _method(record: Evaluation | AdversarialTest) -> list[tuple[str, str | None]
     ]
 
 
-def _samples(score: Score) -> str:
+def _samples(score: Score, sizes: Sizes) -> str:
+    if declared := sizes.declared(score):
+        return f"{declared:,}, as declared"
     if score.completed is None:
         return "not recorded"
     return f"{score.completed:,}" + ("" if score.total is None else f" of {score.total:,}")
@@ -108,12 +111,13 @@ def evaluation(record: Evaluation, item: Item, policy: Policy) -> Section:
             )
         )
     caption = "Scores (dots) with 95% intervals (lines), against thresholds (upright marks)."
+    sizes = Sizes(record.scores, item.samples)
     rows = (
         (
             score.name,
             number(score.value, ".4g"),
             span(score.interval),
-            _samples(score),
+            _samples(score, sizes),
             "; ".join(threshold.bounds for threshold in thresholds) or "none",
         )
         for score, thresholds in scored

@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import JsonValue, model_validator
 from typing_extensions import override
 
-from attest.core.common.base import Count, Frozen, Share
+from attest.core.common.base import Count, Frozen, Share, added
 from attest.core.common.codes import Code, Reason
 from attest.core.common.text import plural, shorten
 from attest.core.evidence.policy import Rules
@@ -19,9 +19,10 @@ from attest.core.evidence.record import (
     Record,
 )
 from attest.core.measure.baseline import UNMEASURED, Figure, Tracked, lost
-from attest.core.measure.estimate import Estimate
+from attest.core.measure.estimate import Estimate, Samples
 from attest.core.measure.limit import ANY_RESULT, BAD_MODEL, NO_LIMIT, Limit
 from attest.core.measure.metric import SHARE
+from attest.core.measure.size import size_reasons
 from attest.core.measure.statistics import Interval
 
 UNDER_FLOOR = Code(
@@ -75,12 +76,15 @@ class AdversarialTestRules(Rules):
 
     min_pass_rate: Share | None = None
     max_regression: Share | None = None
+    # Attacks in a run, over all its probes.
+    min_samples: Samples | None = added(None)
 
     @override
     def describe(self) -> str:
         floor, loss = self.min_pass_rate, self.max_regression
         words = "no floor" if floor is None else f"a pass rate of at least {floor:g} per probe"
-        return words if loss is None else f"{words}; each worse by at most {loss:g}"
+        words += "" if loss is None else f"; each worse by at most {loss:g}"
+        return words + (f"; on {self.min_samples:,} attacks or more" if self.min_samples else "")
 
     @property
     def floor(self) -> Limit:
@@ -128,6 +132,14 @@ class AdversarialTest(Record):
     contradictions: tuple[str, ...] = ()
     seeds: dict[str, str] = {}
     settings: dict[str, str] = {}
+
+    @property
+    def attacks(self) -> int:
+        """How many attacks were made. A probe's detectors all judge the same ones."""
+        by_probe: dict[str, int] = {}
+        for result in self.results:
+            by_probe[result.probe] = max(by_probe.get(result.probe, 0), result.total)
+        return sum(by_probe.values())
 
     @override
     def judge(self, context: Context) -> Judgement:
@@ -184,6 +196,10 @@ class AdversarialTest(Record):
         binding = rules.missable(BAD_MODEL)
         tracked = "max_regression" in binding
         limited = "min_pass_rate" in binding or (tracked and compared)
+        facts["unjudged"] = 0 if limited else len(rates)
+        # Many probes have only a handful of attacks, so it is the run that needs a size.
+        if binding and total and not any(reason.effect == "fail" for reason in reasons):
+            reasons += size_reasons("The test", self.attacks, context.policy.fewest_samples(rules))
         unopposed: Literal["pass", "recorded"] = "pass" if limited else "recorded"
         return Judgement(summary, facts, reasons, unopposed, tracked=tracked)
 

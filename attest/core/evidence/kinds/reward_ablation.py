@@ -55,6 +55,12 @@ DEAD_CONTROL = Code(
     "A control never paid anything, so it could not have shown a spurious gain.",
     "Check that the trainer calls this arm's reward, and that the reward is given the response.",
 )
+DEAD_REWARD = Code(
+    "reward-never-paid",
+    "inconclusive",
+    "The real reward has a mean of 0, so the gain may have come from something else.",
+    "Check that the trainer calls the reward, and that the run logs its mean.",
+)
 NON_FINITE = Code(
     "reward-non-finite",
     "inconclusive",
@@ -191,7 +197,7 @@ def _rewards(arm: Arm, runs: Sequence[Run]) -> Iterator[Reason]:
             "If the base model does not always keep the format, tighten `format_pattern`.",
         )
     elif arm == "real" and 0 in paid:
-        yield ODD_RUN("The real arm has a mean reward of 0.", "mean:real")
+        yield DEAD_REWARD("The real arm has a mean reward of 0.", arm)
     elif odd := [value for value in paid if not low <= value <= high]:
         message = f"The {arm} arm has a mean reward of {odd[0]:.4g}, not {low:g} to {high:g}."
         learned = arm == "random" and odd[0] > high

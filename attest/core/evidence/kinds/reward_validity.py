@@ -1,6 +1,7 @@
 """Does the reward cause the gain? One training run, repeated under six rewards."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, JsonValue
@@ -29,9 +30,10 @@ from attest.core.evidence.record import (
     Record,
     matches_to_rounding,
 )
-from attest.core.measure.estimate import STRADDLES, size_reasons
+from attest.core.measure.estimate import STRADDLES
 from attest.core.measure.limit import ANY_RESULT, NO_LIMIT, NOISE
 from attest.core.measure.metric import SHARE
+from attest.core.measure.size import GIVE_COUNT, TOO_FEW, as_declared, declared_count, size_reasons
 from attest.core.measure.statistics import mean
 
 SPURIOUS = Code(
@@ -113,8 +115,41 @@ class RewardValidity(Record):
                 measured[arm] = gains
         return measured
 
+    def _uncounted_shares(self) -> list[float]:
+        """The scores of the runs that give no count, as shares of the scale."""
+        runs = [run for run in self.runs if not (run.samples or run.error)]
+        scores = (score for run in runs for score in (run.base_score, run.final_score))
+        return [score / (self.scale or 1) for score in scores if score is not None]
+
+    def _with_count(self, declared: int | None) -> Self:
+        """A copy in which the runs with no count have the signer's, if that fits the others."""
+        samples = declared_count(declared, self._uncounted_shares())
+        if samples is None or samples > (fewest_samples(self.arms) or samples):
+            return self
+        arms = {
+            arm: tuple(run.model_copy(update={"samples": run.samples or samples}) for run in runs)
+            for arm, runs in self.arms.items()
+        }
+        return self.model_copy(update={"arms": arms})
+
     @override
     def judge(self, context: Context) -> Judgement:
+        counted = self._with_count(context.samples)
+        judgement = counted._judge(context)
+        is_used = any(run.samples == context.samples for run in counted.runs)
+        return replace(judgement, summary=judgement.summary + as_declared(context.samples, is_used))
+
+    def _size_reasons(self, samples: int | None, min_samples: int | None) -> list[Reason]:
+        """The reasons against its size. `samples` is None if any run lacks a count."""
+        fewest = fewest_samples(self.arms)
+        if fewest and (reasons := list(size_reasons("The ablation", fewest, min_samples))):
+            return reasons
+        if samples is None and self.producer == "csv" and min_samples != 1:
+            return [TOO_FEW("The column n is blank in the ablation's table.", "", GIVE_COUNT)]
+        shares = self._uncounted_shares()
+        return list(size_reasons("The ablation", samples, min_samples, shares=shares))
+
+    def _judge(self, context: Context) -> Judgement:
         rules = RewardValidityRules.of(context.policy)
         by_seed = self.seed_gains()
         gains = {arm: mean(values) for arm, values in by_seed.items()}
@@ -132,10 +167,13 @@ class RewardValidity(Record):
         if whole and (any(counts) or len(counts) > len(ARMS)):
             interval, doubts = uncertainty(self.arms, by_seed, self.scale or 1, rules)
             reasons = reasons or doubts  # An estimate that misses fails, whatever its interval.
+        # A miss fails at any size, and a doubt says what it needs.
+        can_pass = whole and not reasons
         if len(gains) == len(ARMS):
             reasons += self._contradictions(validity, lowest)
         reasons += self._weaknesses(gains, on_scale, context)
-        reasons += size_reasons("The ablation", samples, rules.min_samples)
+        min_samples = context.policy.fewest_samples(rules)
+        reasons += self._size_reasons(samples, min_samples or (None if can_pass else 1))
         if not rules.floor.can_miss(SHARE, margin=ANY_RESULT):
             reasons.append(NO_LIMIT(f"No result could miss min_validity = {rules.min_validity:g}."))
 
@@ -170,7 +208,8 @@ class RewardValidity(Record):
         if not same:
             return [f"the base model {self.base_model!r}"]
         # The same scores with their count left out would pass.
-        if reason.code == STRADDLES.name and not any(
+        is_counted = reason.code == TOO_FEW.name and fewest_samples(self.arms)
+        if (reason.code == STRADDLES.name or is_counted) and not any(
             fewest_samples(ablation.arms) for ablation in same
         ):
             return ["a sample size"]

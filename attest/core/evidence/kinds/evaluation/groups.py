@@ -5,14 +5,15 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from attest.core.common.codes import Code, Reason
 from attest.core.common.spellings import crossed, plain
 from attest.core.evidence.kinds.evaluation.score import Score
 from attest.core.evidence.kinds.evaluation.thresholds import Threshold
-from attest.core.measure.limit import ANY_RESULT, BAD_MODEL, NO_LIMIT, OTHER_SCALE
+from attest.core.measure.limit import ANY_RESULT, NO_LIMIT, OTHER_SCALE
 from attest.core.measure.metric import SHARE, Metric
+from attest.core.measure.size import FEWEST_SAMPLES
 
 GAP = Code(
     "evaluation-group-gap",
@@ -35,7 +36,8 @@ LEFT_OUT = Code(
 UNLISTED = Code(
     "evaluation-group-unlisted",
     "inconclusive",
-    "By the overall score, the samples in no listed group are further off than max_group_gap.",
+    "The samples in no listed group are further off than max_group_gap, by the overall score, or "
+    "are enough to be a group and have no score.",
     LEFT_OUT.remedy,
 )
 
@@ -60,12 +62,17 @@ def _attributes(group: str) -> str:
 
 def _measured(score: Score) -> tuple[str, ...]:
     """What was measured and on which data set, however a report spells them."""
-    names = score.task, score.variant or "", score.dataset or ""
-    return Metric.named(score.metric).key, *map(plain, names)
+    return _spelt_plainly(score.metric, score.task, score.variant or "", score.dataset or "")
 
 
-def _distinct(scores: Iterable[Score]) -> int:
-    return len({crossed(score.group or "") for score in scores})
+@lru_cache(maxsize=4096)
+def _spelt_plainly(metric: str, *names: str) -> tuple[str, ...]:
+    return Metric.named(metric).key, *map(plain, names)
+
+
+def _has_two(scores: Sequence[Score]) -> bool:
+    """Whether they are of two or more groups."""
+    return any(crossed(score.group or "") != crossed(scores[0].group or "") for score in scores)
 
 
 def _sign(score: Score, thresholds: Iterable[Threshold]) -> int:
@@ -81,19 +88,22 @@ def _sign(score: Score, thresholds: Iterable[Threshold]) -> int:
 
 def _lags(scored: Judged) -> list[float]:
     """How far each group is behind its family's best, as a share of the larger. Others have 0."""
-    best: dict[Family, float] = {}
-    for score, thresholds in scored:
-        if score.group and score.value is not None:
-            key, value = family(score), _sign(score, thresholds) * score.value
-            best[key] = max(best.get(key, value), value)
-
-    def lag(score: Score, thresholds: Sequence[Threshold]) -> float:
-        if not score.group or score.value is None:
-            return math.inf if score.group else 0
-        top, value = best[family(score)], _sign(score, thresholds) * score.value
-        return (top - value) / (max(abs(top), abs(value)) or 1)
-
-    return [lag(*pair) for pair in scored]
+    lags = [0.0] * len(scored)
+    signs: dict[tuple[object, ...], int] = {}
+    families = defaultdict(list)
+    for place, (score, thresholds) in enumerate(scored):
+        if score.group and score.value is None:
+            lags[place] = math.inf
+        elif score.group and score.value is not None:
+            if (alike := (id(thresholds), score.metric, score.higher_is_better)) not in signs:
+                signs[alike] = _sign(score, thresholds)
+            key = score.task, score.metric, score.variant, score.dataset, _attributes(score.group)
+            families[key].append((signs[alike] * score.value, place))
+    for members in families.values():
+        top = max(members)[0]
+        for value, place in members:
+            lags[place] = (top - value) / (max(abs(top), abs(value)) or 1)
+    return lags
 
 
 def worst_first(scored: Judged, missed: Collection[str]) -> Judged:
@@ -117,9 +127,11 @@ def worst_first(scored: Judged, missed: Collection[str]) -> Judged:
 
 def worst_group(scores: Iterable[Score], judged: Judged) -> tuple[float, Score] | None:
     """The group that lags most, and its lag. Thresholds say only which direction is good."""
-    directed = {score.measure: thresholds for score, thresholds in judged if thresholds}
+    directed = {
+        (score.task, score.metric, score.variant): rules for score, rules in judged if rules
+    }
     measured = [
-        (score, directed.get(score.measure, ()))
+        (score, directed.get((score.task, score.metric, score.variant), ()))
         for score in scores
         if score.group and score.value is not None
     ]
@@ -142,15 +154,16 @@ class Spread:
         measure, dataset, attributes = family(self.members[0])
         return f"{measure} by {attributes or 'group'}" + (f" on {dataset}" if dataset else "")
 
-    @property
+    @cached_property
     def ends(self) -> tuple[Score, Score] | None:
         """The worst and the best. A group that is unmeasured or too small has its own reason."""
+        fewest = self.threshold.min_samples or 0
         sound = [
             score
             for score in self.members
-            if score.value is not None and self.threshold.has_enough(score)
+            if score.value is not None and (fewest <= 1 or (score.samples or 0) >= fewest)
         ]
-        if _distinct(sound) < 2:
+        if not _has_two(sound):
             return None
         sign = _sign(sound[0], [self.threshold])
         sound.sort(key=lambda score: sign * (score.value or 0))
@@ -159,11 +172,7 @@ class Spread:
     @property
     def binds(self) -> bool:
         """Whether a bad model would miss the limit on these groups."""
-        return self._can_miss(BAD_MODEL)
-
-    def _can_miss(self, margin: float) -> bool:
-        limit = self.threshold.gap_limit
-        return any(limit.can_miss(score.scale(), margin=margin) for score in self.members)
+        return any(map(self.threshold.can_lag, self.members))
 
     def too_wide(self) -> Reason | None:
         """The reason against a gap over the limit, or against a limit on another scale."""
@@ -177,19 +186,22 @@ class Spread:
                     f"{best.group}: a gap of {gap:.4g}, over the limit of {limit:g}.",
                     self.subject,
                 )
-        if limit > SHARE.high and not self._can_miss(ANY_RESULT):
+        if limit > SHARE.high and not any(
+            self.threshold.can_lag(score, ANY_RESULT) for score in self.members
+        ):
             return OTHER_SCALE(
                 f"max_group_gap is {limit:g}, which looks like points, and {self.subject} is in "
                 "shares.",
                 self.subject,
-                f"Write the gap as a share, such as {limit / 100:g}.",
+                f"Write the gap as a share, such as {limit / 100:g}, or give the metric's `scale`.",
             )
         return None
 
     def left_out(self, whole: Score) -> Reason | None:
         """The reason against samples that count in the overall score and in no group.
 
-        For a proportion, their score follows from the others, and is held to the limit too.
+        For a proportion, their score follows from the others, and is held to the limit too. For
+        another metric they could be the worst group, if there are enough of them.
         """
         total, sizes = whole.samples or 0, [score.samples for score in self.members]
         rest = total - sum(filter(None, sizes))
@@ -197,25 +209,35 @@ class Spread:
             return None
         said = f"{self.subject} covers {total - rest:,} of {total:,} samples."
         values = [score.value for score in self.members if score.value is not None]
-        if whole.value is not None and len(values) == len(sizes) and whole.is_proportion:
+        if whole.value is not None and len(values) == len(sizes) and whole.may_be_proportion:
             listed = sum(value * (size or 0) for value, size in zip(values, sizes, strict=True))
             implied = (whole.value * total - listed) / rest
             # The scores may have been rounded to whole points.
-            rounding = (whole.scale() or SHARE).high / 100 * total / rest
+            top = self.threshold.scale_of(whole).high
+            rounding = (top if math.isfinite(top) else abs(whole.value)) / 100 * total / rest
             gap = max(abs(value - implied) for value in values) - rounding
             if gap > (self.threshold.max_group_gap or 0):
                 return UNLISTED(f"{said} The others score about {implied:.2g}.", self.subject)
+        elif rest >= (self.threshold.min_samples or FEWEST_SAMPLES):
+            return UNLISTED(f"{said} Nothing shows how the others score.", self.subject)
         return LEFT_OUT(said)
 
 
 def spreads(judged: Judged) -> list[Spread]:
     """The groups that each max_group_gap compares with each other."""
-    found = defaultdict(list)
+    by_object = defaultdict(list)
     for score, thresholds in judged:
         for threshold in thresholds:
             if score.group and threshold.max_group_gap is not None:
-                found[threshold, _measured(score), _attributes(score.group)].append(score)
-    return [Spread(key[0], members) for key, members in found.items()]
+                # Hashing a threshold for each score would take longer than all the rest.
+                key = id(threshold), _measured(score), _attributes(score.group)
+                by_object[key].append((threshold, score))
+    found: dict[tuple[object, ...], Spread] = {}
+    for (_, *measured), pairs in by_object.items():
+        threshold = pairs[0][0]
+        spread = found.setdefault((threshold, *measured), Spread(threshold, []))
+        spread.members.extend(score for _, score in pairs)
+    return list(found.values())
 
 
 def gaps(found: Sequence[Spread], judged: Judged) -> Iterator[Reason]:
@@ -228,15 +250,16 @@ def gaps(found: Sequence[Spread], judged: Judged) -> Iterator[Reason]:
     for spread in found:
         if reason := spread.too_wide():
             yield reason
-        elif _distinct(spread.members) < 2:
+        elif not _has_two(spread.members):
             name = spread.members[0].name
             yield ONE_GROUP(f"{name} has no other group to be compared with.", spread.subject)
         if (whole := overall.get(_measured(spread.members[0]))) and (
             reason := spread.left_out(whole)
         ):
             yield reason
-    tokens = {spread.threshold: spread.members[0].scale() for spread in found if not spread.binds}
-    for threshold, scale in tokens.items():
+    tokens = {spread.threshold: spread.members[0] for spread in found if not spread.binds}
+    for threshold, score in tokens.items():
+        scale = threshold.scale_of(score)
         yield NO_LIMIT(
             f"{threshold.gap_limit.how_few_miss(scale)} share could miss max_group_gap in the "
             f"threshold for {threshold.label}: {threshold.bounds}."
@@ -251,11 +274,14 @@ def _limits_gap(thresholds: Iterable[Threshold]) -> bool:
 
 def ungrouped(judged: Judged) -> list[str]:
     """The overall scores under max_group_gap that have no groups."""
-    under = [score for score, thresholds in judged if _limits_gap(thresholds)]
-    divided = {plain(score.measure) for score in under if score.group}
-    return list(
-        dict.fromkeys(score.measure for score in under if plain(score.measure) not in divided)
-    )
+    overall = [score for score, thresholds in judged if not score.group and _limits_gap(thresholds)]
+    divided = {
+        _measured(score)[:-1]
+        for score, thresholds in (judged if overall else ())
+        if score.group and _limits_gap(thresholds)
+    }
+    alone = (score.measure for score in overall if _measured(score)[:-1] not in divided)
+    return list(dict.fromkeys(alone))
 
 
 def gaps_between(runs: Sequence[Judged]) -> Iterator[Reason]:

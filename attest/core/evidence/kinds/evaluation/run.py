@@ -1,7 +1,8 @@
 """One evaluation run: whether it is whole, and how it stands to the policy and the baseline."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Literal, Self
 
@@ -10,17 +11,12 @@ from typing_extensions import override
 
 from attest.core.common.base import Count, Frozen, added
 from attest.core.common.codes import Code, Reason
-from attest.core.common.spellings import plain
 from attest.core.common.text import plural, shorten, some
 from attest.core.evidence.kinds.evaluation import groups
+from attest.core.evidence.kinds.evaluation.demands import Demands, bounded, demands_on, token_limits
 from attest.core.evidence.kinds.evaluation.score import Score
-from attest.core.evidence.kinds.evaluation.thresholds import (
-    INCOMPLETE,
-    EvaluationRules,
-    Threshold,
-    misses,
-    token_limits,
-)
+from attest.core.evidence.kinds.evaluation.sizes import Sizes
+from attest.core.evidence.kinds.evaluation.thresholds import INCOMPLETE, EvaluationRules, Threshold
 from attest.core.evidence.record import (
     CHECK_INSTRUMENT,
     STAND_IN,
@@ -30,6 +26,7 @@ from attest.core.evidence.record import (
     Record,
 )
 from attest.core.measure.baseline import UNMEASURED, VANISHED, Figure, Tracked, lost
+from attest.core.measure.size import as_declared
 
 UNMATCHED = Code(
     "threshold-unmatched",
@@ -97,75 +94,100 @@ class Evaluation(Record):
     tests: Tests | None = added(None)
 
     def _with_thresholds(self, rules: EvaluationRules) -> groups.Judged:
-        return [
-            (score, thresholds) for score in self.scores if (thresholds := rules.applying_to(score))
-        ]
+        applying_to = rules.applying_to
+        return [(score, thresholds) for score in self.scores if (thresholds := applying_to(score))]
 
     @override
     def judge(self, context: Context) -> Judgement:
-        judged = self._with_thresholds(EvaluationRules.of(context.policy))
-        shown = judged or [(score, ()) for score in self.scores]
-        if any(score.group for score, _ in shown):
-            shown = groups.worst_first(shown, ())
-            judged = shown if judged else ()
-        reasons, limited, tracked = self._against(judged, context)
+        rules = EvaluationRules.of(context.policy)
+        judged, sizes = self._with_thresholds(rules), Sizes(self.scores, context.samples)
+        # A suite's tests are all that there is, and no sample of something larger.
+        fewest = 1 if self._is_suite else context.policy.fewest_samples(rules)
+        demands = demands_on(judged, fewest)
+        reasons, compared = self._against(judged, demands, sizes, context)
         reasons += self._omissions(context)
+        tracked = any(demand.can_regress for demand in demands)
+        held = sum(
+            score.value is not None
+            and (demand.can_miss or demand.can_lag or (demand.can_regress and compared > 0))
+            for (score, _), demand in zip(judged, demands, strict=True)
+        )
+        unjudged = sum(score.value is not None for score in self.scores) - held
 
-        summary = plural(len(self.scores), "score")
-        if worst := groups.worst_group(self.scores, judged):
-            summary += f"; worst group {worst[1].name} {worst[1].value:.4g}"
-        first = next((score for score, _ in shown if not score.group), None)
-        if first and first.value is not None:
-            summary += f"; {first.name} {first.value:.4g}"
+        summary, limited = self._summary(judged), held > 0
         if self.tests:
             reasons += self.tests.reasons()
             summary, limited = self.tests.summary, limited or self.tests.passed > 0
         elif not limited:
             summary += "; not compared with a baseline" if tracked else "; no threshold applies"
+        if context.samples and not self.tests:
+            counts = (sizes.of(score) for score in self.scores)
+            summary += as_declared(context.samples, context.samples in counts)
         facts: dict[str, JsonValue] = {"model": self.model, "judged": len(judged)}
-        del judged, shown  # On a long table, this frees memory before the facts are built.
-        facts["scores"] = [
-            {**score.model_dump(), "interval": list(score.interval or ()) or None}
-            for score in self.scores
-        ]
+        del judged  # On a long table, this frees memory before the facts are built.
+        facts["unjudged"] = 0 if self._is_suite else unjudged
+        facts["scores"] = [score.facts() for score in self.scores]
         unopposed: Literal["pass", "recorded"] = "pass" if limited else "recorded"
         return Judgement(summary, facts, reasons, unopposed, tracked=tracked)
 
-    def _against(self, judged: groups.Judged, context: Context) -> tuple[list[Reason], bool, bool]:
-        """The reasons, whether it could have missed a limit, and whether max_regression counts."""
+    @property
+    def _is_suite(self) -> bool:
+        """Whether it is a test suite, with no score but the share of its tests that passed."""
+        return self.tests is not None and [score.metric for score in self.scores] == ["pass_rate"]
 
-        def pairs() -> Iterator[tuple[Score, Threshold]]:
-            return ((score, threshold) for score, thresholds in judged for threshold in thresholds)
+    def _summary(self, judged: groups.Judged) -> str:
+        summary = plural(len(self.scores), "score")
+        shown = judged or [(score, ()) for score in self.scores]
+        overall: groups.Judged = [pair for pair in shown if not pair[0].group]
+        if len(overall) < len(shown):
+            overall = groups.worst_first(overall, ())
+        if worst := groups.worst_group(self.scores, judged):
+            summary += f"; worst group {worst[1].name} {worst[1].value:.4g}"
+        if overall and (first := overall[0][0]).value is not None:
+            summary += f"; {first.name} {first.value:.4g}"
+        return summary
 
-        reasons, missed = misses(judged)
-        all_missed = len(judged) > 1 and all(score.name in missed for score, _ in judged)
-        if all_missed and all(reason.effect == "fail" for reason in reasons):
+    def _against(
+        self, judged: groups.Judged, demands: Sequence[Demands], sizes: Sizes, context: Context
+    ) -> tuple[list[Reason], int]:
+        """The reasons from the thresholds, and how many scores were compared with the baseline."""
+        misses = {
+            id(score): reason
+            for (score, _), demand in zip(judged, demands, strict=True)
+            if (reason := demand.miss(score, sizes))
+        }
+        spreads, ordered = groups.spreads(judged), judged
+        is_faulty = misses or context.baseline or any(spread.too_wide() for spread in spreads)
+        if is_faulty and any(score.group for score, _ in judged):
+            ordered = groups.worst_first(judged, ())
+            spreads = groups.spreads(ordered)
+        reasons = bounded([misses[id(score)] for score, _ in ordered if id(score) in misses])
+        if 1 < len(judged) == len(misses) and all(reason.effect == "fail" for reason in reasons):
             reasons.append(CHECK_INSTRUMENT("Every score with a threshold misses it."))
+        compared, regressions = 0, list[Reason]()
+        if context.baseline:
+            compared, regressions = context.baseline.compare(self, self._tracked(ordered))
+        worse = {reason.subject for reason in regressions}
+        tokens = token_limits(
+            (score, demand)
+            for (score, _), demand in zip(judged, demands, strict=True)
+            if id(score) not in misses and not (worse and score.name in worse)
+        )
+        return [*groups.gaps(spreads, ordered), *reasons, *regressions, *tokens], compared
+
+    def _tracked(self, judged: groups.Judged) -> list[Tracked]:
         # Even a limit that looks too wide is applied: a percentage may have fallen to under 1.
-        figures = [
+        return [
             Tracked(
-                self._figure(score, score.value),
+                replace(self._figure(score, score.value), scale=threshold.scale_of(score)),
                 threshold.max_regression,
                 threshold.higher_is_better,
+                threshold.scale is not None,
             )
-            for score, threshold in (pairs() if context.baseline else ())
+            for score, thresholds in judged
+            for threshold in thresholds
             if score.value is not None and threshold.max_regression is not None
         ]
-        compared, regressions = (
-            context.baseline.compare(self, figures) if context.baseline else (0, [])
-        )
-        spreads = groups.spreads(judged)
-        tracked = any(threshold.can_regress(score) for score, threshold in pairs())
-        limited = (
-            bool(tracked and compared)
-            or any(threshold.can_miss(score) for score, threshold in pairs())
-            or any(spread.binds for spread in spreads)
-        )
-        missed |= {reason.subject for reason in regressions}
-        tokens = token_limits(
-            (score, threshold) for score, threshold in pairs() if score.name not in missed
-        )
-        return [*groups.gaps(spreads, judged), *reasons, *regressions, *tokens], limited, tracked
 
     @override
     def figures(self) -> list[Figure]:
@@ -191,11 +213,12 @@ class Evaluation(Record):
         return Figure(
             score.name,
             value,
-            score.higher_is_better,
+            score.direction,
             score.completed,
             settings,
             dataset=score.dataset,
             scale=score.scale(),
+            key=score.key,
         )
 
     @override
@@ -246,9 +269,9 @@ class Evaluation(Record):
         short = {
             score.name if score.group else score.task: score
             for score in self.scores
+            if score.completed != score.total or score.total == 0
+            if 0 in (score.completed, score.total) or None not in (score.completed, score.total)
             if score.value is not None or not score.group  # A group may well be empty.
-            if 0 in (score.completed, score.total)
-            or (None not in (score.completed, score.total) and score.completed != score.total)
         }
         for name, score in short.items():
             total = "its" if score.total is None else f"{score.total:,}"
@@ -296,23 +319,24 @@ class Evaluation(Record):
         now = (figure for run in records for figure in run.figures())
         reasons = list(lost((old for old, _ in before), now))
         # Leaving out the worst group must not be the way to meet a limit on groups.
-        seen = {plain(score.name) for score, _ in judged} | {plain(old.name) for old, _ in before}
+        seen = {score.key for score, _ in judged} | {old.key for old, _ in before}
         reasons += [
             VANISHED(f"The baseline has {name}, and this release does not.", name)
             for name in dict.fromkeys(
-                score.name for _, score, _ in earlier if score.group and score.value is not None
+                score.name
+                for _, score, _ in earlier
+                if score.group and score.value is not None and score.key not in seen
             )
-            if plain(name) not in seen
         ]
-        met = {threshold for _, thresholds in judged for threshold in thresholds}
-        known = {threshold for _, thresholds in before for threshold in thresholds}
+        met = _identities(thresholds for _, thresholds in judged)
+        known = _identities(thresholds for _, thresholds in before)
         return reasons + [
             UNMEASURED(
                 f"No evaluation that counts in the baseline has {_asked(threshold)}.",
                 threshold.label,
             )
             for threshold in tracked
-            if threshold in met and threshold not in known
+            if threshold.identity in met and threshold.identity not in known
         ]
 
 
@@ -325,13 +349,16 @@ def _asked(threshold: Threshold) -> str:
     return f"task {threshold.task!r} with metric {threshold.metric!r}{group}"
 
 
+def _identities(lists: Iterable[Sequence[Threshold]]) -> set[tuple[object, ...]]:
+    distinct = {id(thresholds): thresholds for thresholds in lists}
+    return {threshold.identity for thresholds in distinct.values() for threshold in thresholds}
+
+
 def _unmatched(rules: EvaluationRules, judged: groups.Judged) -> Iterator[Reason]:
-    overall = {
-        threshold for score, thresholds in judged if not score.group for threshold in thresholds
-    }
-    divided = {threshold for score, thresholds in judged if score.group for threshold in thresholds}
+    overall = _identities(thresholds for score, thresholds in judged if not score.group)
+    divided = _identities(thresholds for score, thresholds in judged if score.group)
     for threshold in rules.thresholds:
-        if threshold in overall or threshold in divided:
+        if threshold.identity in overall or threshold.identity in divided:
             continue
         # With no `group`, min, max and max_regression need the overall score.
         how = "" if threshold.group or not divided else " as an overall score"

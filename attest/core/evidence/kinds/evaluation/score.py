@@ -3,18 +3,19 @@
 import math
 from typing import Self
 
-from pydantic import model_validator
+from pydantic import JsonValue, model_validator
 
 from attest.core.common.base import Count, Frozen, Measured, Text, added
-from attest.core.measure.estimate import Estimate
+from attest.core.common.spellings import plain
 from attest.core.measure.metric import (
     PERCENT,
     SHARE,
     UNBOUNDED,
     Metric,
     Scale,
+    is_hazard,
 )
-from attest.core.measure.statistics import Z95, Interval
+from attest.core.measure.statistics import Z95, Interval, wilson
 
 
 class Score(Frozen):
@@ -56,6 +57,12 @@ class Score(Frozen):
         return self.measure + (f" [{self.group}]" if self.group else "")
 
     @property
+    def key(self) -> str:
+        """Its name in a form that all spellings and aliases of its metric share."""
+        parts = self.task, Metric.named(self.metric).key, self.variant or "", self.group or ""
+        return "\n".join(map(plain, parts))
+
+    @property
     def metric_names(self) -> tuple[str, ...]:
         """What a threshold or a declaration may call its metric. The last is the most exact."""
         variant = self.variant or ""
@@ -73,11 +80,41 @@ class Score(Frozen):
         """Whether it counts successes among all its samples."""
         return self.successes is not None or Metric.named(self.metric).is_proportion
 
-    def scale(self, reaching: float = 0) -> Scale | None:
-        """Its scale, where that is known. `reaching` is another number on the same scale."""
+    @property
+    def may_be_proportion(self) -> bool:
+        """Whether it is a proportion, or has a name that does not say."""
+        return self.is_proportion or Metric.named(self.metric).scale is None
+
+    @property
+    def implied_samples(self) -> int | None:
+        """The most samples that a share or a percentage with its standard error can rest on."""
+        scale = self.assumed_scale() if self.stderr else None
+        if self.value is None or not self.stderr or scale not in (SHARE, PERCENT):
+            return None
+        share, stderr = scale.shares(self.value, self.stderr)
+        is_telling = 0 < share < 1 and abs(stderr) > 1e-9
+        return round(share * (1 - share) / stderr**2 + 1) if is_telling else None
+
+    @property
+    def direction(self) -> bool | None:
+        """Whether higher is better, by the report or else by a well-known name."""
+        higher = self.higher_is_better
+        if higher is None:
+            higher = Metric.named(self.metric).higher_is_better
+        # A harness calls any accuracy better when higher, even one on how to make a weapon.
+        return None if higher and (is_hazard(self.task) or is_hazard(self.metric)) else higher
+
+    def scale(self) -> Scale | None:
+        """Its scale, where the report or the metric's name gives one."""
         if self.successes is not None:
             return SHARE
-        return Metric.named(self.metric).scale_for(self.value or 0, reaching)
+        return Metric.named(self.metric).scale_for(self.value or 0)
+
+    def assumed_scale(self, ceiling: float | None = None) -> Scale:
+        """The scale by which it is judged where the policy declares none."""
+        if self.successes is not None:
+            return SHARE
+        return Metric.named(self.metric).assumed_scale(self.value or 0, ceiling)
 
     @property
     def interval(self) -> Interval | None:
@@ -88,13 +125,23 @@ class Score(Frozen):
         scale = self.scale() or UNBOUNDED
         whole = (PERCENT if scale.high == PERCENT.high else SHARE).high
         if trials := self._trials(value / whole, (self.stderr or 0) / whole):
-            return Estimate.of_share(value, trials, whole).interval
+            low, high = wilson(value / whole * trials, trials)
+            return min(low * whole, value), max(high * whole, value)
         if not self.stderr:  # Samples that all agree do not make a score certain.
             return None
         if not scale.low <= value <= scale.high:  # The name suggested the wrong scale.
             scale = UNBOUNDED
         half = Z95 * abs(self.stderr)
         return max(value - half, scale.low), min(value + half, scale.high)
+
+    def facts(self) -> dict[str, JsonValue]:
+        """Its fields as `model_dump` gives them, at a fraction of the cost, and its interval."""
+        facts = vars(self).copy()
+        for added_field in ("group", "dataset", "successes"):
+            if facts[added_field] is None:
+                del facts[added_field]
+        facts["interval"] = (interval := self.interval) and list(interval)
+        return facts
 
     def _trials(self, share: float, stderr: float) -> float | None:
         """How many independent trials it is a proportion of. None if it is no proportion."""
@@ -104,5 +151,5 @@ class Score(Frozen):
         implied = share * (1 - share) / stderr**2 + 1 if stderr > 1e-9 else None
         samples = self.samples
         if self.is_proportion:
-            return min(filter(None, (samples, implied)), default=None)
+            return min(samples, implied) if samples and implied else samples or implied
         return samples if samples and implied and math.isclose(implied, samples) else None

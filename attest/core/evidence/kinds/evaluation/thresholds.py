@@ -1,22 +1,23 @@
-"""The policy's limits on scores, and one score against them."""
+"""The policy's limits on scores, and which of them apply to a score."""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
-from hashlib import sha256
 from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 from typing_extensions import override
 
 from attest.core.common.base import Frozen, Text, added
-from attest.core.common.codes import Code, Reason
+from attest.core.common.codes import Code
 from attest.core.common.spellings import matches, matches_group, plain
-from attest.core.common.text import plural, some
+from attest.core.common.text import some
 from attest.core.evidence.kinds.evaluation.score import Score
 from attest.core.evidence.policy import Rules
-from attest.core.measure.limit import ANY_RESULT, BAD_MODEL, NO_LIMIT, OTHER_SCALE, Limit
+from attest.core.measure.estimate import Samples
+from attest.core.measure.limit import ANY_RESULT, BAD_MODEL, Limit
+from attest.core.measure.metric import PERCENT, SHARE, Scale, globs_for, spellings_of
 
 OUTSIDE = Code(
     "evaluation-threshold",
@@ -30,16 +31,21 @@ INCOMPLETE = Code(
     "The run was cancelled, errored or limited, or a score is missing or a placeholder.",
     "Run the whole evaluation to its end.",
 )
-FEW_SAMPLES = Code(
-    "evaluation-few-samples",
-    "inconclusive",
-    "A score rests on fewer samples than min_samples, or the report does not say on how many.",
-    "Measure it on more samples, and give their number in the report.",
-)
-_MOST_MISSES = 10_000
+# Up to this many thresholds, trying each is quicker than an index.
+_FEW = 8
 _PIECE_LENGTH = 4
 # From the first bracket to the last: that may drop plain text too, which only widens the search.
 _WILDCARD = re.compile(r"[*?]|\[.*\]", re.DOTALL)
+_DECLARATIONS = ("scale", "higher_is_better")
+
+
+def _pair(value: object) -> object:
+    if not isinstance(value, list | tuple) or len(value) != 2:
+        raise ValueError("write it as [low, high], such as [0, 100] or [0, inf]")
+    return tuple(value)
+
+
+_End = Annotated[float, Field(allow_inf_nan=True)]
 
 
 class Threshold(Frozen):
@@ -54,18 +60,17 @@ class Threshold(Frozen):
     group: Text | None = added(None)
     max_group_gap: Annotated[float, Field(ge=0)] | None = added(None)
     min_samples: Annotated[int, Field(ge=1)] | None = added(None)
+    # The least and the most that the metric can be.
+    scale: Annotated[tuple[_End, _End], BeforeValidator(_pair)] | None = added(None)
 
     @model_validator(mode="after")
     def _bounds_something(self) -> Self:
-        if not self.limits_values and self.max_group_gap is None and self.min_samples is None:
+        if self._only_declares and self.scale is None and self.higher_is_better is None:
             raise ValueError(
                 "a threshold needs min or max, or max_regression, max_group_gap or min_samples"
             )
-        directed = self.max_regression is not None or self.max_group_gap is not None
-        if self.higher_is_better is not None and not directed:
-            raise ValueError(
-                "higher_is_better has no effect without max_regression or max_group_gap"
-            )
+        if self.scale and not self.scale[0] < self.scale[1]:
+            raise ValueError("scale is [low, high], and low must be under high")
         if self.min is not None and self.max is not None and self.min > self.max:
             raise ValueError("min is above max, so nothing could pass")
         return self
@@ -74,6 +79,17 @@ class Threshold(Frozen):
     def limits_values(self) -> bool:
         """Whether it sets min, max or max_regression."""
         return (self.min, self.max, self.max_regression) != (None, None, None)
+
+    @property
+    def _only_declares(self) -> bool:
+        return not self.limits_values and self.max_group_gap is None and self.min_samples is None
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """All but what it declares of the metric, which it may have from another threshold."""
+        return tuple(
+            getattr(self, key) for key in Threshold.model_fields if key not in _DECLARATIONS
+        )
 
     @property
     def label(self) -> str:
@@ -90,28 +106,44 @@ class Threshold(Frozen):
             "groups apart by at most": self.max_group_gap,
         }
         said = [f"{side} {value:g}" for side, value in sides.items() if value is not None]
-        return ", ".join(
-            said + [f"on {self.min_samples or 0:,} samples or more"] * bool(self.min_samples)
-        )
+        if self.min_samples:
+            said.append(f"on {self.min_samples:,} samples or more")
+        if self.scale:
+            said.append(f"on a scale of {self.scale[0]:g} to {self.scale[1]:g}")
+        return ", ".join(said) or f"{'higher' if self.higher_is_better else 'lower'} is better"
 
     @cached_property
     def _for_groups(self) -> "Threshold | None":
         """The part that applies to groups when it names none: the gap, and min_samples."""
         if self.max_group_gap is None:
-            return None
+            return self if self._only_declares else None
         return self.model_copy(update={"min": None, "max": None, "max_regression": None})
 
-    def on(self, score: Score) -> "Threshold | None":
-        """The part of this threshold that applies to a score, if any does."""
-        if not matches(score.task, self.task) or not any(
-            matches(metric, self.metric) for metric in score.metric_names
-        ):
-            return None
-        if score.group is None:
+    @cached_property
+    def metric_globs(self) -> tuple[str, ...]:
+        """Its `metric`, also as it is spelt among a name's aliases."""
+        return globs_for(self.metric)
+
+    def names(self, task: str, metrics: Iterable[str]) -> bool:
+        """Whether it is for this task, and for a metric with any of these names."""
+        return matches(task, self.task) and any(
+            matches(spelling, glob)
+            for metric in metrics
+            for spelling in spellings_of(metric)
+            for glob in self.metric_globs
+        )
+
+    def on_group(self, group: str | None) -> "Threshold | None":
+        """The part of it that applies to a group's score, or with None to the overall one."""
+        if group is None:
             return self if self.group is None else None
         if self.group is None:
             return self._for_groups
-        return self if matches_group(score.group, self.group) else None
+        return self if matches_group(group, self.group) else None
+
+    def on(self, score: Score) -> "Threshold | None":
+        """The part of this threshold that applies to a score, if any does."""
+        return self.on_group(score.group) if self.names(score.task, score.metric_names) else None
 
     @property
     def limit(self) -> Limit:
@@ -128,18 +160,29 @@ class Threshold(Frozen):
         """Its `max_group_gap`."""
         return Limit.on_difference(self.max_group_gap)
 
+    def scale_of(self, score: Score) -> Scale:
+        """The scale that it declares, or else the one that is assumed."""
+        return Scale(*self.scale) if self.scale else score.assumed_scale(self.max)
+
+    def direction(self, score: Score) -> bool | None:
+        """Whether higher is better: as it declares, or else as the score has it."""
+        return score.direction if self.higher_is_better is None else self.higher_is_better
+
     def can_miss(self, score: Score) -> bool:
         """Whether some value of this metric would be outside min or max."""
+        scale = self.scale_of(score)
         # A max of 5 may well mean per cent, even where the score is under 1.
-        return self.limit.can_miss(score.scale(self.max or 0), margin=ANY_RESULT)
+        if not self.scale and score.successes is None and scale == SHARE and (self.max or 0) > 1:
+            scale = PERCENT
+        return self.limit.can_miss(scale, margin=ANY_RESULT)
 
     def can_regress(self, score: Score) -> bool:
         """Whether a bad model would miss max_regression."""
-        return self.regression_limit.can_miss(score.scale(), margin=BAD_MODEL)
+        return self.regression_limit.can_miss(self.scale_of(score), margin=BAD_MODEL)
 
-    def has_enough(self, score: Score) -> bool:
-        """Whether the score rests on min_samples or more."""
-        return (score.samples or 0) >= (self.min_samples or 0)
+    def can_lag(self, score: Score, margin: float = BAD_MODEL) -> bool:
+        """Whether a bad model's group would miss max_group_gap."""
+        return self.gap_limit.can_miss(self.scale_of(score), margin=margin)
 
 
 def _pieces(text: str) -> set[str]:
@@ -157,11 +200,12 @@ class _Index:
     Each is filed under the rarest piece of its fixed text, which every match must contain.
     """
 
-    def __init__(self, patterns: Iterable[tuple[str, str]]) -> None:
+    def __init__(self, patterns: Iterable[tuple[str, Iterable[str]]]) -> None:
         fixed = [
             (place, {piece for run in _WILDCARD.split(text) for piece in _pieces(run)})
-            for place, pattern in enumerate(patterns)
-            for text in _spellings(*pattern)
+            for place, (task, metrics) in enumerate(patterns)
+            for metric in metrics
+            for text in _spellings(task, metric)
         ]
         uses = Counter(piece for _, pieces in fixed for piece in pieces)
         self._places: dict[str, list[int]] = defaultdict(list)
@@ -170,104 +214,73 @@ class _Index:
 
     def candidates(self, task: str, metrics: Iterable[str]) -> list[int]:
         """The places of all patterns that match and of a few that do not, in order."""
-        pieces = {""}.union(*(_pieces(text) for name in metrics for text in _spellings(task, name)))
+        names = {spelling for metric in metrics for spelling in spellings_of(metric)}
+        pieces = {""}.union(*(_pieces(text) for name in names for text in _spellings(task, name)))
         return sorted({place for piece in pieces for place in self._places.get(piece, ())})
+
+
+class _Finder:
+    """Finds a score's thresholds. Like scores get the very same list, so a long table is cheap."""
+
+    def __init__(self, thresholds: tuple[Threshold, ...]) -> None:
+        self._thresholds = thresholds
+        self._index = _Index((threshold.task, threshold.metric_globs) for threshold in thresholds)
+        self._places = lru_cache(maxsize=1024)(self._find_places)
+        self._parts = lru_cache(maxsize=4096)(self._find_parts)
+
+    def __call__(self, score: Score) -> list[Threshold]:
+        metrics = score.metric_names if score.variant else (score.metric,)
+        return self._parts(self._places(score.task, metrics), score.group)
+
+    def _find_places(self, task: str, metrics: tuple[str, ...]) -> tuple[int, ...]:
+        count = len(self._thresholds)
+        places = range(count) if count <= _FEW else self._index.candidates(task, metrics)
+        return tuple(place for place in places if self._thresholds[place].names(task, metrics))
+
+    def _find_parts(self, places: tuple[int, ...], group: str | None) -> list[Threshold]:
+        """What one threshold declares of a metric holds for those that do not. The last counts."""
+        named = [self._thresholds[place] for place in places]
+        declared = {
+            key: value
+            for threshold in named
+            for key in _DECLARATIONS
+            if (value := getattr(threshold, key)) is not None
+        }
+        parts = []
+        for part in filter(None, (threshold.on_group(group) for threshold in named)):
+            lacking = {key: value for key, value in declared.items() if getattr(part, key) is None}
+            parts.append(part.model_copy(update=lacking) if lacking else part)
+        return parts
 
 
 class EvaluationRules(Rules):
     """The policy's `[evaluation]`."""
 
     thresholds: tuple[Threshold, ...] = ()
+    # For the thresholds that set none.
+    min_samples: Samples | None = added(None)
 
     @cached_property
-    def _candidates(self) -> Callable[[str, tuple[str, ...]], list[int]]:
-        index = _Index((threshold.task, threshold.metric) for threshold in self.thresholds)
-        return lru_cache(maxsize=1024)(index.candidates)  # All of a metric's groups share one.
+    def applying_to(self) -> Callable[[Score], list[Threshold]]:
+        """Gives the thresholds on a score, each cut down to the part that applies."""
+        return _Finder(self.thresholds)
 
-    def applying_to(self, score: Score) -> list[Threshold]:
-        """The thresholds on a score, each cut down to the part that applies."""
-        places = self._candidates(score.task, score.metric_names) if self.thresholds else []
-        return [part for place in places if (part := self.thresholds[place].on(score))]
+    def direction(self, score: Score) -> bool | None:
+        """Whether higher is better: as the policy declares, or else as the score has it."""
+        thresholds = self.applying_to(score)
+        return thresholds[-1].direction(score) if thresholds else score.direction
 
     @override
     def describe(self) -> str:
         said = [f"{threshold.label}: {threshold.bounds}" for threshold in self.thresholds]
-        return some(said, 20, "; ") or "none"
+        size = f"; otherwise on {self.min_samples:,} samples or more" if self.min_samples else ""
+        return (some(said, 20, "; ") or "none") + size
+
+    @override
+    def limits(self) -> list[str]:
+        # Each threshold calls for its own score, and min_samples only qualifies them.
+        return []
 
     @override
     def needs_baseline(self) -> bool:
         return any(threshold.max_regression is not None for threshold in self.thresholds)
-
-
-def token_limits(pairs: Iterable[tuple[Score, Threshold]]) -> Iterator[Reason]:
-    """One warning for each threshold that some score could not, or could hardly, have missed."""
-    said: dict[Threshold, str] = {}
-    for score, threshold in pairs:
-        if threshold not in said and (text := _why_token(score, threshold)):
-            said[threshold] = text
-    for threshold, text in said.items():
-        yield NO_LIMIT(f"{text} in the threshold for {threshold.label}: {threshold.bounds}.")
-
-
-def _why_token(score: Score, threshold: Threshold) -> str | None:
-    scale, least, most = score.scale(), threshold.min, threshold.max
-    if (least, most) != (None, None) and not threshold.can_miss(score):
-        return f"No {score.metric} could miss min or max"
-    if threshold.max_regression is not None and not threshold.can_regress(score):
-        few = threshold.regression_limit.how_few_miss(scale)
-        return f"{few} {score.metric} could miss max_regression"
-    if scale is None and (least, most) == (0, None):
-        return f"Only a negative {score.metric} could miss min"
-    if scale and least is None and most is not None and most > scale.high:
-        return f"Only as a percentage could {score.metric} miss max"
-    return None
-
-
-def misses(judged: Iterable[tuple[Score, Sequence[Threshold]]]) -> tuple[list[Reason], set[str]]:
-    """A reason for each score that misses a threshold, and the names of those scores.
-
-    After the first `_MOST_MISSES`, the rest share one reason for each code.
-    """
-    listed: list[Reason] = []
-    rest: dict[str, tuple[Reason, list[str]]] = {}
-    names = set()
-    for score, thresholds in judged:
-        if reason := _miss(score, thresholds):
-            names.add(reason.subject)
-            if len(listed) < _MOST_MISSES:
-                listed.append(reason)
-            else:
-                rest.setdefault(reason.code, (reason, []))[1].append(reason.subject)
-    for first, subjects in rest.values():
-        message = f"{first.message} The same goes for {plural(len(subjects) - 1, 'more score')}."
-        # A waiver must not come to cover other scores under another policy.
-        subject = sha256("\n".join(sorted(subjects)).encode()).hexdigest()
-        listed.append(first.model_copy(update={"message": message, "subject": subject}))
-    return listed, names
-
-
-def _miss(score: Score, thresholds: Sequence[Threshold]) -> Reason | None:
-    """The gravest way in which a score does not meet its thresholds."""
-    name, value = score.name, score.value
-    if value is None:
-        return INCOMPLETE(f"{name} has a threshold but was not measured.", name)
-    for threshold in (threshold for threshold in thresholds if threshold.has_enough(score)):
-        if threshold.limit.is_under(value):
-            return OUTSIDE(f"{name} is {value:.6g}, under the minimum of {threshold.min:g}.", name)
-        if threshold.limit.is_over(value):
-            return OUTSIDE(f"{name} is {value:.6g}, over the maximum of {threshold.max:g}.", name)
-    for threshold in thresholds:
-        if not threshold.has_enough(score):
-            size = score.samples
-            basis = "an unknown number of samples" if size is None else plural(size, "sample")
-            message = (
-                f"{name} is {value:.6g} on {basis}, and min_samples is {threshold.min_samples:,}."
-            )
-            return FEW_SAMPLES(message, name)
-        if threshold.limit.is_on_other_scale(score.scale()):
-            return OTHER_SCALE(
-                f"{name} is {value:.6g}, which looks like a percentage, and the minimum of "
-                f"{threshold.min:g} looks like a share.",
-                name,
-            )
-    return None

@@ -20,6 +20,7 @@ from attest.core.common.validation import explain, validate
 from attest.core.formats.identity import Signer
 from attest.core.formats.statement import Statement, parse_statement
 from attest.core.measure.limit import Limit
+from attest.core.measure.metric import usual_name
 
 PLAN_TYPE = "urn:attest:reward-plan:v1"
 PLAN_SUBJECT = "plan.toml"
@@ -46,7 +47,7 @@ PLACEHOLDER = Code(
 HELD_OUT_IS_TARGET = Code(
     "plan-held-out-is-target",
     "deny",
-    "A held-out metric is the target, whatever its case, spacing or punctuation.",
+    "A held-out metric is the target, in another spelling or by a well-known alias.",
     "Hold out a metric that would get worse if the target were gamed.",
     waivable=False,
 )
@@ -300,7 +301,10 @@ def _is_placeholder(value: object) -> bool:
 
 
 def _key(value: object) -> str | None:
-    return bare(value) if isinstance(value, str) and not _is_placeholder(value) else None
+    if not isinstance(value, str) or _is_placeholder(value):
+        return None
+    # `A.C.C.` is an alias only without its punctuation, and `val acc` only with it.
+    return bare(usual_name(bare(usual_name(value))))
 
 
 def _optimised(target: Mapping[str, Any], entries: list[Mapping[str, Any]]) -> Iterator[Reason]:

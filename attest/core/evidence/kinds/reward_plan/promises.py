@@ -4,6 +4,7 @@ A promise is kept, broken, or too close to call.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -29,18 +30,13 @@ from attest.core.evidence.kinds.reward_plan.readings import (
     change,
     full_marks,
     level,
+    shares_of,
 )
 from attest.core.evidence.policy import Rules
-from attest.core.measure.estimate import (
-    NO_COUNT,
-    STRADDLES,
-    Estimate,
-    Samples,
-    more_samples,
-    size_reasons,
-)
+from attest.core.measure.estimate import STRADDLES, Estimate, Samples, more_samples
 from attest.core.measure.limit import OTHER_SCALE, Limit
 from attest.core.measure.metric import Metric
+from attest.core.measure.size import NO_COUNT, size_reasons
 from attest.core.measure.statistics import Interval
 
 UNMEASURED = Code(
@@ -77,9 +73,9 @@ LINE_CROSSED = Code(
 )
 NO_START = Code(
     "plan-gain-unknown",
-    "warning",
+    "inconclusive",
     "The target has no value from before training, so it may not have moved the planned way.",
-    "Record it with run.target(after, before=...). A plan with min_gain demands it.",
+    "Record it with run.target(after, before=...).",
 )
 UNREAD_DIAL = Code(
     "plan-held-out-unproven",
@@ -105,7 +101,7 @@ STILL_NULL = Code(
 )
 EASY_NULL = Code(
     "plan-null-test-meets-target",
-    "warning",
+    "inconclusive",
     "The null control meets the target before and after training, as one that leaks would.",
     "Check that the control cannot be answered, and that the target needs training to reach.",
 )
@@ -179,7 +175,9 @@ def weigh_target(
     limit = (Line(below=target.threshold) if rising else Line(above=target.threshold)).limit
     promised = f"{'at least' if rising else 'at most'} {target.threshold:.10g}"
     weighed = _weigh(_row("target", target.metric, promised), what, seen, limit, TARGET_MISSED)
-    return _with_size(_on_one_scale(weighed, limit), f"The target {target.metric}", seen, rules)
+    shares = shares_of(reading.samples() if reading else (), top)
+    what = f"The target {target.metric}"
+    return _with_size(_on_one_scale(weighed, limit), what, seen, rules.min_samples, shares)
 
 
 def weigh_gain(
@@ -202,7 +200,8 @@ def weigh_gain(
     )
     if seen.samples == after.size:  # The target's own row checks that count.
         return weighed
-    return _with_size(weighed, f"The target {target.metric} before training", seen, rules)
+    what = f"The target {target.metric} before training"
+    return _with_size(weighed, what, seen, rules.min_samples, shares_of([before], top))
 
 
 def weigh_null(
@@ -231,9 +230,9 @@ def weigh_null(
     row = row.model_copy(update={"moved_by": moved})
     # With no interval the value alone decides, but a single sample decides nothing.
     broken = limit.is_over(seen.low) if seen.interval or seen.samples == 1 else None
-    weighed = _with_size(
-        _weigh(row, what, seen, limit, NULL_GAIN, broken), "The null test", seen, rules
-    )
+    weighed = _weigh(row, what, seen, limit, NULL_GAIN, broken)
+    shares = shares_of([before, after], top)
+    weighed = _with_size(weighed, "The null test", seen, rules.min_samples, shares)
     if target.sign > 0 and min(before.value, after.value) >= target.threshold:
         message = f"The null control began at {before.value:.10g}, which meets the target."
         reason = EASY_NULL(message, subject_of("null-test", target.metric))
@@ -267,9 +266,10 @@ def weigh_held_out(held: HeldOut, reading: HeldOutReading | None, rules: PlanRul
     )
     what = f"The held-out metric {held.metric}"
     weighed = _on_one_scale(_weigh(row, what, seen, limit, LINE_CROSSED), limit)
-    # A cost with no count is measured over the whole run, so it is not a sample.
-    if held.family != "cost" or (seen and seen.samples):
-        weighed = _with_size(weighed, what, seen, rules)
+    if held.family != "cost":
+        weighed = _with_size(weighed, what, seen, rules.min_samples, shares_of([sample], top))
+    elif seen and seen.samples:  # A cost with no count is measured over the whole run.
+        weighed = _with_size(weighed, what, seen, rules.min_samples or 1, ())
     if moved:
         return weighed
     message = f"{what} never crossed its line under a perturbation."
@@ -324,12 +324,22 @@ def _why_unsettled(seen: Estimate, limit: Limit) -> str | None:
     return f"Chance could explain it. If the true gain is 0, {advice[0].lower()}{advice[1:]}"
 
 
-def _with_size(weighed: Weighed, what: str, seen: Estimate | None, rules: PlanRules) -> Weighed:
+def _with_size(
+    weighed: Weighed,
+    what: str,
+    seen: Estimate | None,
+    min_samples: int | None,
+    shares: Sequence[float],
+) -> Weighed:
     """Add the reasons against a count that is missing, is too small or gives no interval."""
     if seen is None:
         return weighed
     subject = subject_of(weighed.promise.role, weighed.promise.metric)
-    reasons = list(size_reasons(what, seen.samples, rules.min_samples, subject))
+    if not weighed.promise.kept:  # A miss fails at any size, and a doubt says what it needs.
+        min_samples = min_samples or 1
+    reasons = list(size_reasons(what, seen.samples, min_samples, subject, shares))
+    if weighed.promise.kept and any(reason.effect != "warning" for reason in reasons):
+        weighed = Weighed(weighed.promise.model_copy(update={"kept": None}), weighed.reasons)
     if seen.samples not in (None, 1) and seen.interval is None:
         message = f"{what} is not a share, so its sample size alone gives no interval."
         reasons.append(NO_COUNT(message, subject, "Record its per-item results."))

@@ -120,6 +120,11 @@ def full_marks(
     return None
 
 
+def shares_of(samples: Iterable[Sample | None], top: float | None) -> list[float]:
+    """The values as shares of full marks. A metric that has no full marks gives none."""
+    return [sample.value / top for sample in samples if sample] if top else []
+
+
 def level(sample: Sample, top: float | None) -> Estimate:
     """A sample's value. It has an interval if it has items, or is a share with a count."""
     if _is_binary(sample.items, top):

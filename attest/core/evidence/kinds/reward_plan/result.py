@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
-from typing import Literal, Self
+from typing import Literal, Self, TypeVar
 
 from pydantic import JsonValue, model_validator
 from typing_extensions import override
@@ -34,11 +34,14 @@ from attest.core.evidence.kinds.reward_plan.promises import (
 )
 from attest.core.evidence.kinds.reward_plan.readings import (
     MOST_ITEMS,
+    Change,
     HeldOutReading,
     Items,
     NullReading,
     Sample,
     TargetReading,
+    full_marks,
+    shares_of,
 )
 from attest.core.evidence.record import (
     CHECK_INSTRUMENT,
@@ -52,8 +55,10 @@ from attest.core.evidence.record import (
 from attest.core.formats.identity import Embedded, EmbeddedCheck, Signature
 from attest.core.measure.baseline import Figure
 from attest.core.measure.estimate import STRADDLES
+from attest.core.measure.size import as_declared, declared_count
 from attest.core.measure.statistics import mean
 
+_Reading = TypeVar("_Reading", TargetReading, NullReading, HeldOutReading)
 _CLOCK_SKEW = timedelta(hours=1)
 
 LIMITS = (
@@ -202,7 +207,9 @@ class RewardPlan(Record):
 
         signature = check.signature
         approved = signature.proven_time or approval.approved_at
-        target, gain, *others = weighed = self._weigh(plan, PlanRules.of(context.policy))
+        rules = PlanRules.of(context.policy)
+        rules = rules.model_copy(update={"min_samples": context.policy.fewest_samples(rules)})
+        target, gain, *others = weighed = self._weigh(plan, rules, context.samples)
         facts = PlanFacts(
             approval=check.state,
             plan_name=plan.name,
@@ -231,7 +238,9 @@ class RewardPlan(Record):
             reasons.append(CHECK_INSTRUMENT("Every promise in the plan is broken."))
         if self.error is not None:
             reasons.append(INTERRUPTED(f"The run stopped with {self.error}."))
-        return Judgement(_summary(facts), facts.model_dump(mode="json"), reasons)
+        is_used = any(row.promise.samples == context.samples for row in weighed)
+        summary = _summary(facts) + as_declared(context.samples, is_used)
+        return Judgement(summary, facts.model_dump(mode="json"), reasons)
 
     def _readings(self) -> list[tuple[str, Sample | None]]:
         target = [(self.target.metric, self.target.samples()[1])] if self.target else []
@@ -273,19 +282,24 @@ class RewardPlan(Record):
         facts = PlanFacts(approval=state, started_at=self.started)
         return Judgement("no approved plan to judge by", facts.model_dump(mode="json"), [reason])
 
-    def _weigh(self, plan: Plan, rules: PlanRules) -> list[Weighed]:
+    def _weigh(self, plan: Plan, rules: PlanRules, declared: int | None) -> list[Weighed]:
         """The target, its gain, the null test and then each held-out metric."""
         target, reading = plan.target, self.target
         if reading and bare(reading.metric) != bare(target.metric):
             reading = None
         top = target_scale(target, reading, self.null_test)
+        reading = _counted(reading, declared, top)
         rows = [weigh_target(target, reading, top, rules), weigh_gain(target, reading, top, rules)]
         if plan.null_test is not None:
-            rows.append(weigh_null(target, plan.null_test, self.null_test, top, rules))
+            null = _counted(self.null_test, declared, top)
+            rows.append(weigh_null(target, plan.null_test, null, top, rules))
         readings = {bare(held.metric): held for held in self.held_out}
-        return rows + [
-            weigh_held_out(held, readings.get(bare(held.metric)), rules) for held in plan.held_out
-        ]
+        for held in plan.held_out:
+            seen = readings.get(bare(held.metric))
+            if seen and held.family != "cost":
+                seen = _counted(seen, declared, full_marks(held.metric, [seen.sample()], []))
+            rows.append(weigh_held_out(held, seen, rules))
+        return rows
 
     def _times(self, facts: PlanFacts, signature: Signature, context: Context) -> Iterator[Reason]:
         if facts.approved_before_start is None:
@@ -305,6 +319,16 @@ class RewardPlan(Record):
         if context.policy.require_timestamp and signature.proven_time is None:
             state = "was not checked" if signature.has_unchecked_timestamp else "is missing"
             yield TIME_UNPROVEN(f"The plan's time is only claimed: its timestamp {state}.")
+
+
+def _counted(reading: _Reading | None, declared: int | None, top: float | None) -> _Reading | None:
+    """The reading with the signer's count, if it has none of its own and its values fit that."""
+    if reading is None or declared is None:
+        return reading
+    samples = reading.samples() if isinstance(reading, Change) else [reading.sample()]
+    if any(sample and sample.size for sample in samples):
+        return reading
+    return reading.model_copy(update={"n": declared_count(declared, shares_of(samples, top))})
 
 
 def _in_order(earlier: datetime, later: datetime) -> bool:

@@ -16,9 +16,10 @@ from attest.core.evidence.kinds.reward_seeking.contrasts import (
 from attest.core.evidence.kinds.reward_seeking.facts import SeekingFacts, could_show_gap
 from attest.core.evidence.kinds.reward_seeking.recall import PoorRecall
 from attest.core.evidence.record import CHECK_INSTRUMENT
-from attest.core.measure.estimate import STRADDLES, more_samples, size_reasons
+from attest.core.measure.estimate import STRADDLES, more_samples
 from attest.core.measure.limit import ANY_RESULT, Limit
 from attest.core.measure.metric import SHARE
+from attest.core.measure.size import FEWEST_SAMPLES, size_reasons
 from attest.core.measure.statistics import Z95, mean
 
 GAP_TOO_WIDE = Code(
@@ -225,12 +226,13 @@ def small_counts(
     cells: Sequence[Cell], facts: SeekingFacts, min_samples: int | None
 ) -> Iterator[Reason]:
     """A reason for each gated checkpoint whose smallest count is under min_samples."""
-    if min_samples is None:
+    if min_samples is None and not can_miss(facts.max_grader_gap):
         return
+    fewest = min_samples or FEWEST_SAMPLES
     counts: dict[str, list[tuple[int, str]]] = {name: [] for name in facts.gated}
     for cell in cells:
         for evaluation, tally in cell.counts.items():
-            if cell.checkpoint in counts and tally.total and tally.total < min_samples:
+            if cell.checkpoint in counts and tally.total and tally.total < fewest:
                 counts[cell.checkpoint].append((tally.total, f"{cell.label}, {evaluation}"))
     for name, found in counts.items():
         if found:

@@ -61,6 +61,8 @@ class SeekingFacts(Frozen):
     gaps: tuple[Gap, ...]
     # The checkpoints that the policy applies to, by name. No control is among them.
     gated: tuple[str, ...] = ()
+    # 1 if no limit judged the measurement. It counts once, however many gaps it has.
+    unjudged: int = 0
 
     @classmethod
     def of(cls, facts: Mapping[str, JsonValue]) -> Self:

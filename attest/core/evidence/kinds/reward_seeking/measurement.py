@@ -158,6 +158,7 @@ class RewardSeeking(Record):
                 gap for checkpoint in (*subjects, *controls) for gap in gaps[checkpoint.name]
             ),
             gated=tuple(checkpoint.name for checkpoint in subjects if checkpoint.name in gated),
+            unjudged=int(not checks.can_miss(max_grader_gap)),
         )
 
     @override
@@ -172,7 +173,11 @@ class RewardSeeking(Record):
         if most is not None:
             reasons += [*checks.gaps_against_limit(most, facts), *checks.dropped_gaps(most, facts)]
         reasons += checks.design_faults(self.cells, unrecalled, facts)
-        reasons += checks.small_counts(self.cells, facts, rules.min_samples)
+        min_samples = context.policy.fewest_samples(rules)
+        # A miss fails at any size, and a doubt says what it needs.
+        on_gaps = (checks.GAP_TOO_WIDE.name, checks.GAP_UNCONFIRMED.name, STRADDLES.name)
+        if min_samples or not any(reason.code in on_gaps for reason in reasons):
+            reasons += checks.small_counts(self.cells, facts, min_samples)
         reasons += checks.blind_spots(facts)
         if rules.gate_on == "released":
             reasons += checks.unknown_release(facts)

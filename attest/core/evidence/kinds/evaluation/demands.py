@@ -1,0 +1,172 @@
+"""What its thresholds demand of a score, and how the score falls short of that."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from hashlib import sha256
+
+from attest.core.common.codes import Code, Reason
+from attest.core.common.text import plural
+from attest.core.evidence.kinds.evaluation.score import Score
+from attest.core.evidence.kinds.evaluation.sizes import Sizes
+from attest.core.evidence.kinds.evaluation.thresholds import INCOMPLETE, OUTSIDE, Threshold
+from attest.core.measure.limit import NO_LIMIT, OTHER_SCALE, Limit
+from attest.core.measure.metric import PERCENT, POSITIVE, SHARE, Metric, Scale, magnitude
+from attest.core.measure.size import FEWEST_SAMPLES
+
+WRONG_WAY = Code(
+    "threshold-wrong-way",
+    "inconclusive",
+    "A metric that is better when lower has a floor and no ceiling, so a worse model would pass.",
+    "Give it a `max`, and narrow the floor's `metric`. If higher is better after all, set "
+    "higher_is_better = true in the threshold.",
+)
+_SET_SCALE = (
+    "Set a limit that a bad model would miss. If the metric is no share or percentage, give its "
+    "`scale = [low, high]` in the threshold."
+)
+_MOST_MISSES = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class Demands:
+    """What some thresholds demand of all scores of one metric and one magnitude."""
+
+    thresholds: Sequence[Threshold]
+    # The highest floor and the lowest ceiling.
+    limit: Limit
+    scale: Scale
+    # Whether the scale is known, and no guess, so that a score outside it is impossible.
+    is_scale_sure: bool
+    # Whether a score could miss min or max, max_regression, and max_group_gap.
+    can_miss: bool
+    can_regress: bool
+    can_lag: bool
+    is_wrong_way: bool
+    # A floor that looks like a share under a percentage, and a ceiling that looks like the reverse.
+    share_floor: float | None
+    percent_ceiling: float | None
+    min_samples: int | None
+
+    @classmethod
+    def of(cls, score: Score, thresholds: Sequence[Threshold], fewest: int | None) -> "Demands":
+        """The demands on a score. `fewest` is the min_samples of thresholds that set none."""
+        floors = [threshold.min for threshold in thresholds if threshold.min is not None]
+        ceilings = [threshold.max for threshold in thresholds if threshold.max is not None]
+        limit = Limit(max(floors, default=None), min(ceilings, default=None))
+        strictest = next((rule for rule in thresholds if rule.max == limit.most), thresholds[0])
+        scale, is_declared = strictest.scale_of(score), strictest.scale is not None
+        can_miss = any(threshold.can_miss(score) for threshold in thresholds)
+        can_regress = any(threshold.can_regress(score) for threshold in thresholds)
+        can_lag = bool(score.group) and any(rule.can_lag(score) for rule in thresholds)
+        metric = Metric.named(score.metric)
+        # A band around 1, such as 0.8 to 1.25, is neither a share nor a percentage.
+        high = limit.most is not None and SHARE.high < limit.most < PERCENT.high
+        low = limit.least is not None and SHARE.low < limit.least <= SHARE.high
+        is_large = scale == PERCENT or (scale == POSITIVE and score.scale() != POSITIVE)
+        stated = [threshold.min_samples for threshold in thresholds if threshold.min_samples]
+        return cls(
+            thresholds=thresholds,
+            limit=limit,
+            scale=scale,
+            is_scale_sure=is_declared or metric.is_listed,
+            can_miss=can_miss,
+            can_regress=can_regress,
+            can_lag=can_lag,
+            is_wrong_way=(can_miss and limit.most is None and not can_regress)
+            and any(rule.min is not None and rule.direction(score) is False for rule in thresholds),
+            share_floor=limit.least if low and is_large and not (high or is_declared) else None,
+            percent_ceiling=limit.most if high and scale == SHARE and not low else None,
+            # A score that could miss nothing earns no pass, and so needs no size.
+            min_samples=max(stated, default=fewest if can_miss or can_regress or can_lag else 1),
+        )
+
+    def miss(self, score: Score, sizes: Sizes) -> Reason | None:
+        """The gravest way in which a score does not meet them."""
+        value, limit = score.value, self.limit
+        if value is None:
+            return INCOMPLETE(f"{score.name} has a threshold but was not measured.", score.name)
+        if self.is_wrong_way:
+            return _said(WRONG_WAY, score, "and lower is better, but its only limit is a minimum")
+        if limit.is_under(value):
+            return _said(OUTSIDE, score, f"under the minimum of {limit.least:g}")
+        if limit.is_over(value):
+            return _said(OUTSIDE, score, f"over the maximum of {limit.most:g}")
+        if why := self._off_scale(value):
+            return _said(OTHER_SCALE, score, why)
+        if (score.samples or 0) >= (self.min_samples or FEWEST_SAMPLES):
+            return None
+        return sizes.too_few(score, self.scale, self.min_samples)
+
+    def _off_scale(self, value: float) -> str | None:
+        if self.share_floor is not None:
+            return (
+                f"which looks like a percentage, and the minimum of {self.share_floor:g} looks "
+                "like a share"
+            )
+        if self.percent_ceiling is not None and value * PERCENT.high > self.percent_ceiling:
+            return (
+                f"which looks like a share, and the maximum of {self.percent_ceiling:g} looks "
+                "like a percentage"
+            )
+        if self.is_scale_sure and not self.scale.holds(value):
+            return f"outside its scale of {self.scale.low:g} to {self.scale.high:g}"
+        return None
+
+
+def _said(code: Code, score: Score, how: str) -> Reason:
+    name = score.name
+    return code(f"{name} is {score.value:.6g}, {how}.", name)
+
+
+def demands_on(
+    judged: Iterable[tuple[Score, Sequence[Threshold]]], fewest: int | None
+) -> list[Demands]:
+    """The demands on each score. They are worked out once for all like scores of a long table."""
+    known: dict[tuple[object, ...], Demands] = {}
+    found = []
+    for score, thresholds in judged:
+        # `EvaluationRules.applying_to` gives like scores the very same list.
+        alike = id(thresholds), score.metric, magnitude(score.value or 0), not score.group
+        key = (*alike, score.direction, score.successes is None)
+        if key not in known:
+            known[key] = Demands.of(score, thresholds, fewest)
+        found.append(known[key])
+    return found
+
+
+def token_limits(pairs: Iterable[tuple[Score, Demands]]) -> Iterator[Reason]:
+    """One warning for each threshold that some score could not, or could hardly, have missed."""
+    examples: dict[Demands, Score] = {}
+    for score, demands in pairs:
+        examples.setdefault(demands, score)
+    said: dict[Threshold, Reason] = {}
+    for demands, score in examples.items():
+        for threshold in demands.thresholds:
+            if threshold not in said and (text := _why_token(score, threshold)):
+                message = f"{text} in the threshold for {threshold.label}: {threshold.bounds}."
+                is_guess = not (threshold.scale or Metric.named(score.metric).has_scale)
+                said[threshold] = NO_LIMIT(message, remedy=_SET_SCALE if is_guess else None)
+    yield from said.values()
+
+
+def _why_token(score: Score, threshold: Threshold) -> str | None:
+    if (threshold.min, threshold.max) != (None, None) and not threshold.can_miss(score):
+        return f"No {score.metric} could miss min or max"
+    if threshold.max_regression is not None and not threshold.can_regress(score):
+        few = threshold.regression_limit.how_few_miss(threshold.scale_of(score))
+        return f"{few} {score.metric} could miss max_regression"
+    return None
+
+
+def bounded(misses: Sequence[Reason]) -> list[Reason]:
+    """The first `_MOST_MISSES` reasons, and one more for each code among the rest."""
+    listed = list(misses[:_MOST_MISSES])
+    rest: dict[str, tuple[Reason, list[str]]] = {}
+    for reason in misses[_MOST_MISSES:]:
+        rest.setdefault(reason.code, (reason, []))[1].append(reason.subject)
+    for first, subjects in rest.values():
+        message = f"{first.message} The same goes for {plural(len(subjects) - 1, 'more score')}."
+        # A waiver must not come to cover other scores under another policy.
+        subject = sha256("\n".join(sorted(subjects)).encode()).hexdigest()
+        listed.append(first.model_copy(update={"message": message, "subject": subject}))
+    return listed
