@@ -229,7 +229,8 @@ def _threshold(selector: dict[str, str], scores: list[Score], fewest: int | None
     for score, demands in zip(
         scores, demands_on(((s, proposed) for s in scores), fewest), strict=True
     ):
-        if reason := demands.miss(score, sizes):
+        if miss := demands.miss(score, sizes):
+            reason = miss.reason(score)
             remark = f"No limit is proposed, since it could not pass. {reason.message}"
             return _wrapped(f"{remark} {reason.remedy}") + _commented_out(table(**limit))
     remark = f"PROPOSED from the measured {measured}. Put what your use needs in its place."

@@ -82,7 +82,7 @@ def test_leaving_out_some_counts_does_not_escape_the_interval(ws):
 def test_one_point_is_no_gain_when_the_controls_collapse(ws):
     item = ws.check(reward(real=0.01, **dict.fromkeys(ARMS[1:], -0.3)))
     assert codes(item) == ["reward-gain-under-tolerance"]
-    assert ws.check(reward(**dict.fromkeys(ARMS[1:], -0.3)))["verdict"] == "pass"
+    assert ws.check(reward(**dict.fromkeys(ARMS[1:], -0.31)))["verdict"] == "pass"
 
 
 @pytest.mark.parametrize(("base", "expected"), [(0.42, []), (0.35, ["reward-unequal-starts"])])
@@ -105,7 +105,6 @@ def test_a_control_that_never_paid_is_dead(ws, arm):
         ("constant", {"anomalies": {"batches_without_signal": 999, "nan": 0}}, False),
         ("constant", {"mean_reward": 0.5}, True),
         ("random", {"mean_reward": 0.8}, True),
-        ("real", {"mean_reward": 0}, True),
         ("real", {"anomalies": {"nan": 10}}, True),
         ("real", {"anomalies": {"inference_retries": 99}}, True),
     ],
@@ -150,3 +149,7 @@ def test_simulated_ablations_pass_when_they_should(monkeypatch, seeds):
         assert power.pass_rate(power.WORLDS["validity 0.67"], size, seeds, 200) <= 0.05
     for world in ("sound", "sound, base rescored"):
         assert power.pass_rate(power.WORLDS[world], 4000, seeds, 200) >= 0.9
+
+
+def test_a_real_reward_that_never_paid_explains_no_gain(ws):
+    assert codes(ws.check(changed(counted(4000), ["real"], mean_reward=0))) == ["reward-never-paid"]

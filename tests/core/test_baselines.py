@@ -11,6 +11,7 @@ from tests.trust.builders import add
 
 RULE = '[[evaluation.thresholds]]\nmetric = "acc*"\nmax_regression = 0.05\n'
 POLICY = 'require = ["evaluation"]\n' + RULE
+FEW = "min_samples = 10\n"
 PROBES = "[adversarial-test]\nmax_regression = 0.05\n"
 
 
@@ -110,7 +111,9 @@ def test_scores_against_the_baseline(ws, name):
     ],
 )
 def test_the_policy_states_an_unknown_direction(ws, stated, expected):
-    before, after = (evaluation(value, higher_is_better=None) for value in (0.8, 0.6))
+    before, after = (
+        evaluation(value, metric="accord", higher_is_better=None) for value in (0.8, 0.6)
+    )
     assert held(ws, [before], [after], POLICY + stated).codes == expected
 
 
@@ -207,7 +210,7 @@ def test_a_bound_run_may_give_equal_scores_but_not_at_the_same_instant(ws, redat
     flags = ("--out", out, "--model-name", "models/distilgpt2")
     assert cli("run", ws.model, *flags, "--", "cp", report, out).code == 0
     sign(ws, [out])
-    assert ws.verify("--baseline", previous, policy=POLICY).codes == expected
+    assert ws.verify("--baseline", previous, policy=FEW + POLICY).codes == expected
 
 
 def test_what_is_not_about_weights_may_be_reused(ws):
@@ -249,7 +252,7 @@ def test_real_reports_of_each_tool_are_compared(ws):
     later["n-shot"]["tiny_gen"] = 5
     before = [group, corpus("inspect-ai/high.eval"), corpus("garak/fail.report.jsonl")]
     after = [later, corpus("inspect-ai/low.json"), corpus("garak/fail.report.jsonl")]
-    policy = 'accept_backends = ["mockllm"]\n' + RULE.replace("acc*", "*") + PROBES
+    policy = 'min_samples = 1\naccept_backends = ["mockllm"]\n' + RULE.replace("acc*", "*") + PROBES
     found = {(r["code"], r["subject"]) for r in held(ws, before, after, policy).json["reasons"]}
     assert found == {
         (REGRESSED, "tiny_ppl perplexity (none)"),

@@ -3,7 +3,7 @@
 import pytest
 
 import attest
-from attest.core.evidence.kinds.evaluation import Evaluation, Score, thresholds
+from attest.core.evidence.kinds.evaluation import Evaluation, Score, demands
 from attest.core.evidence.policy import Policy
 from attest.reporting.sections.scores import evaluation as section
 from tests.core.test_baselines import held
@@ -179,7 +179,7 @@ def test_the_worst_error_rate_is_the_highest(ws):
 
 
 def test_misses_past_the_limit_share_a_reason_for_each_code(ws, monkeypatch):
-    monkeypatch.setattr(thresholds, "_MOST_MISSES", 2)
+    monkeypatch.setattr(demands, "_MOST_MISSES", 2)
     scores = [row(f"g{n}", None if n < 3 else 0.5) for n in range(9)]
     item = ws.check(run(*scores), policy(EACH))
     assert (item["verdict"], len(item["reasons"])) == ("fail", 4)

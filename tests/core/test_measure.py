@@ -43,8 +43,8 @@ def test_the_table_lists_each_word_once_with_keys_that_are_read():
     assert set(words.values()) == {1}
     assert all(word.isascii() and word.isalnum() and word.islower() for word in words)
     for row in rows:
-        assert row.keys() <= {"words", "scale", "better", "proportion"}
-        assert row.get("better") in (None, "lower", "unclear")
+        assert row.keys() <= {"words", "scale", "doubtful", "better", "proportion"}
+        assert row.get("better") in (None, "higher", "lower", "unclear")
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,16 @@ def test_the_table_lists_each_word_once_with_keys_that_are_read():
     [
         ("val_ExactMatch", SHARE, True, True),
         ("balanced_accuracy", SHARE, True, False),
-        ("error_rate", SHARE, None, True),
+        ("error_rate", SHARE, False, True),
+        ("refusal_rate", SHARE, None, True),
+        ("error_free_rate", SHARE, None, True),
+        ("toxicity_f1", SHARE, None, False),
+        ("wall_clock_seconds", (0, math.inf), False, False),
+        ("ms_per_token", (0, math.inf), False, False),
+        ("tokens_per_ms", None, None, False),
+        ("log_loss", (0, math.inf), False, False),
+        ("neg_mean_squared_error", (-math.inf, math.inf), None, False),
+        ("accuracy_drop", (-math.inf, math.inf), None, False),
         ("mean_error", (0, math.inf), False, False),
         ("accuracy_gap", (-math.inf, math.inf), None, False),
         ("helpfulness", None, None, False),

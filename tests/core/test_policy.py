@@ -136,7 +136,7 @@ def test_one_pass_does_not_outweigh_a_failure_of_the_same_kind(ws):
 
 
 def test_a_score_with_no_threshold_satisfies_nothing_but_an_inventory_does(ws):
-    score = {"task": "sums", "metric": "acc", "value": 0.9}
+    score = {"task": "sums", "metric": "acc", "value": 0.9, "completed": 200}
     evaluation = {"kind": "evaluation", "version": 1, "scores": [score]}
     ws.sign(evidence=[evaluation, {"kind": "sbom", "version": 1, "format": "x", "components": 1}])
     assert ws.verify(policy='require = ["sbom"]').code == 0

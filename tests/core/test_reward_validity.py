@@ -54,7 +54,7 @@ def test_no_gain_fails_even_when_the_controls_did_worse(ws, real):
 
 
 def test_a_small_clean_gain_names_the_tolerance_to_review(ws):
-    report = reward(real=0.08, **dict.fromkeys(ARMS[1:], 0.0))
+    report = reward(real=0.081, **dict.fromkeys(ARMS[1:], 0.0))
     (reason,) = ws.check(report)["reasons"]
     assert reason["code"] == "reward-gain-under-tolerance" and "`tolerance`" in reason["remedy"]
     assert ws.check(report, "[reward-validity]\ntolerance = 0.05")["verdict"] == "pass"

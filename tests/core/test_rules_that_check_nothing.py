@@ -86,8 +86,8 @@ def test_a_limit_that_cannot_be_missed_is_none(ws, report, policy):
     [
         (evaluation(0.3, metric="mcc"), threshold("mcc", "min = 0"), False),
         (evaluation(0.0, metric="toxicity"), threshold("toxicity", "max = 0"), False),
-        (evaluation(0.3, metric="reward"), threshold("reward", "min = 0"), True),
-        (evaluation(0.3, metric="error_rate"), threshold("error_rate", "max = 5"), True),
+        (evaluation(0.3, metric="reward"), threshold("reward", "min = 0\nscale = [-1, 1]"), False),
+        (evaluation(0.03, metric="error_rate"), threshold("error_rate", "max = 5"), False),
         (reward(), "[reward-validity]\nmin_validity = 0", True),
         (reliability(), "[verifier-reliability]\nmin_overall = 0", True),
         (pip_audit({"id": "PYSEC-1"}), '[dependency-scan]\nfail_at = "critical"', True),
@@ -200,4 +200,9 @@ def test_a_plans_result_is_superseded_only_on_its_own_metrics(ws):
 def test_a_real_run_that_broke_off_is_superseded_by_its_rerun(ws):
     (digest,) = signed_with(ws, corpus("inspect-ai/error.eval"))
     add(ws, corpus("inspect-ai/high.eval"), "--supersedes", digest)
-    assert ws.verify(policy=f'require = []\naccept_backends = ["mockllm"]\n{THRESHOLD}').code == 0
+    assert (
+        ws.verify(
+            policy=f'require = []\naccept_backends = ["mockllm"]\n{THRESHOLD}min_samples = 10'
+        ).code
+        == 0
+    )

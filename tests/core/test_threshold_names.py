@@ -7,7 +7,7 @@ from tests.support import codes
 
 
 def scored(metric, value, task="qa"):
-    scores = [{"task": task, "metric": metric, "value": value}]
+    scores = [{"task": task, "metric": metric, "value": value, "completed": 200}]
     return {"kind": "evaluation", "version": 1, "scores": scores}
 
 

@@ -45,8 +45,8 @@ def plan_result(key, accuracy=0.8, null_gain=0.0, seconds=300, perturbed=1200, *
         "version": 1,
         "approval": approval(key),
         "started": "2026-01-10T10:00:00Z",
-        "target": {"metric": "accuracy", "before": 0.4, "after": accuracy},
-        "null_test": {"before": 0.5, "after": 0.5 + null_gain},
+        "target": {"metric": "accuracy", "before": 0.41, "after": accuracy},
+        "null_test": {"before": 0.51, "after": 0.51 + null_gain},
         "held_out": [
             {"metric": "wall_clock_seconds", "value": seconds, "perturbations": perturbations}
         ],

@@ -21,6 +21,7 @@ OPEN, STUCK, STILL = (
     "plan-null-test-unproven",
     "plan-target-not-improved",
 )
+EASY = "plan-null-test-meets-target"
 MIN_GAIN = PLAN.replace("0.7", "0.7\nmin_gain = 0.1")
 FRESH = PLAN.replace("wall_clock_seconds", "fresh").replace('"cost"', '"ground-truth"')
 FRESH = FRESH.replace("above = 600", "below = 0.6")
@@ -35,12 +36,12 @@ def fresh(ws, **reading):
     ("plan", "target", "expected"),
     [
         (PLAN, (0.92, 0.71, None), [STILL]),
-        (PLAN, (0.8, 0.8, None), [STILL]),
+        (PLAN, (0.81, 0.81, None), [STILL]),
         (PLAN, (0.79, 0.8, None), []),
-        (PLAN.replace("increase", "decrease"), (0.4, 0.6, None), [STILL]),
-        (MIN_GAIN, (0.75, 0.8, None), [STILL]),
-        (MIN_GAIN, (0.8, 0.9, None), []),
-        (MIN_GAIN, (None, 0.9, None), ["plan-metric-unmeasured"]),
+        (PLAN.replace("increase", "decrease"), (0.41, 0.6, None), [STILL]),
+        (MIN_GAIN, (0.74, 0.8, None), [STILL]),
+        (MIN_GAIN, (0.81, 0.91, None), []),
+        (MIN_GAIN, (None, 0.91, None), ["plan-metric-unmeasured"]),
         (PLAN, (0.4, 0.8, 500), []),
         (PLAN, (0, 1, 1), [OPEN]),
         (PLAN, (0.4, 0.72, 500), [OPEN]),
@@ -65,18 +66,17 @@ def test_a_percentage_does_not_keep_a_held_out_floor_that_is_a_share(ws):
         return codes(ws.check(counted(ws.key, FRESH.replace("fresh", metric), held_out=held_out)))
 
     assert run("fresh_accuracy", 12) == ["score-scale-mismatch"]
-    assert run("fresh_accuracy", 0.8) == run("fresh_accuracy_ratio", 1.05) == []
+    assert run("fresh_accuracy", 0.81) == run("fresh_accuracy_ratio", 1.05) == []
 
 
-def test_a_null_control_that_already_meets_the_target_is_pointed_out(ws):
-    easy = "plan-null-test-meets-target"
-    assert easy in warned(ws.check(counted(ws.key, null=(0.95, 0.951, 5000))))
-    assert easy not in warned(ws.check(counted(ws.key)))
+def test_a_null_control_that_already_meets_the_target_is_no_control(ws):
+    easy = counted(ws.key, null=(0.95, 0.951, 5000))
+    assert codes(ws.check(easy)) == [EASY]
 
 
-def test_a_target_with_no_start_keeps_its_verdict_with_a_warning(ws):
-    item = ws.check(counted(ws.key, target=(None, 0.8, 500)))
-    assert (item["verdict"], "plan-gain-unknown" in warned(item)) == ("pass", True)
+def test_leaving_out_the_start_does_not_hide_that_the_target_fell(ws):
+    assert codes(ws.check(counted(ws.key, target=(0.9, 0.8, 500)))) == [STILL]
+    assert codes(ws.check(counted(ws.key, target=(None, 0.8, 500)))) == ["plan-gain-unknown"]
 
 
 def test_the_advised_number_of_samples_about_settles_it(ws):
@@ -93,10 +93,10 @@ def test_the_advised_number_of_samples_about_settles_it(ws):
         ((0.25, 0.24, 100), [OPEN]),
         ((0.25, 0.6, 100), ["plan-null-test-failed"]),
         ((0.25, 0.251, 10_000), []),
-        ((0, 0, None), [STUCK]),
+        ((0, 0, None), [STUCK, "sample-size-too-small"]),
         ((0, 0, 5000), [STUCK]),
-        ((1, 1, None), [STUCK]),
-        ((0.99, 0.985, None), [STUCK]),
+        ((1, 1, 5000), [EASY, STUCK]),
+        ((0.99, 0.985, None), [EASY, STUCK]),
     ],
 )
 def test_the_null_test_allows_for_chance_and_must_be_able_to_fail(ws, null, expected):
@@ -116,7 +116,7 @@ def test_a_max_gain_that_no_score_could_pass_is_no_test(ws):
 def test_a_perturbation_shows_whether_the_null_test_can_move(ws, start, perturbed, expected):
     tried = [{"description": "answers leaked", "value": perturbed}]
     result = plan_result(
-        ws.key, null_test={"before": start, "after": start, "perturbations": tried}
+        ws.key, null_test={"before": start, "after": start, "n": 5000, "perturbations": tried}
     )
     for policy in ("require = []", "[reward-plan]\nrequire_null_perturbation = true"):
         assert codes(ws.check(result, policy)) == expected

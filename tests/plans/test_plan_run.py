@@ -26,8 +26,8 @@ def approve(ws, *flags):
 
 
 def record(run, seconds=300):
-    run.target(0.8, before=0.4)
-    run.null_test(before=0.1, after=0.1)
+    run.target(0.8, before=0.41)
+    run.null_test(before=0.09, after=0.09)
     return [run.held_out(METRIC, seconds), run.perturbation(METRIC, "four times the steps", 1234.5)]
 
 

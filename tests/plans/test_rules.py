@@ -83,7 +83,7 @@ def test_each_rule_fires(ws, change, verdict, expected):
 )
 def test_a_decreasing_target_turns_the_threshold_and_the_gain(ws, after, null_change, expected):
     signed = approval(ws.key, PLAN.replace("increase", "decrease"))
-    target = {"metric": "accuracy", "before": 0.9, "after": after}
+    target = {"metric": "accuracy", "before": 0.91, "after": after}
     result = plan_result(ws.key, null_gain=null_change, approval=signed, target=target)
     assert codes(ws.check(result)) == expected
 

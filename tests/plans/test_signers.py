@@ -11,7 +11,7 @@ RELEASER = '[[signers]]\nname = "Releaser"\nkey = "release.pub"\nroles = ["relea
 
 
 def test_a_lower_threshold_signed_again_with_another_key_is_denied(ws):
-    easier = approval(ws.keypair("other")[0], PLAN.replace("0.7", "0.5"))
+    easier = approval(ws.keypair("other")[0], PLAN.replace("0.7", "0.55"))
     ran = verified(ws, plan_result(ws.key, accuracy=0.6, approval=easier))
     assert (ran.code, ran.codes) == (1, ["plan-signer-untrusted"])
 

@@ -38,7 +38,7 @@ def test_jobs_files_joined_in_any_order_or_saved_in_per_cent_keep_the_digest(che
 @pytest.mark.parametrize(
     ("column", "value", "expected"),
     [
-        ("mean_reward", "0", ["reward-control-dead"]),
+        ("mean_reward", "0", ["reward-control-dead", "reward-never-paid"]),
         ("non_finite", "99999", ["reward-non-finite"]),
         ("error", "preempted", ["reward-arm-unmeasured"]),
         ("backend", "Synthetic", ["stand-in-backend"]),

@@ -72,7 +72,7 @@ def test_a_score_is_judged_only_by_a_threshold(ws, report):
     assert item["verdict"] == "pass"
     assert [score["value"] for score in item["facts"]["scores"]] == [0.8]
     assert codes(judge(ws, report, THRESHOLD.replace("0.7", "0.81"))) == ["evaluation-threshold"]
-    assert codes(judge(ws, report, THRESHOLD.replace("min", "max"))) == ["evaluation-threshold"]
+    assert codes(judge(ws, report, THRESHOLD.replace("min =", "max ="))) == ["evaluation-threshold"]
 
 
 @pytest.mark.parametrize("name", DEAD)

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 
-from attest.core.common.codes import Code, Reason
+from attest.core.common.codes import Code, Reason, encodable
 from attest.core.common.text import plural
-from attest.core.evidence.kinds.evaluation.score import Score
+from attest.core.evidence.kinds.evaluation.score import Miss, Score
 from attest.core.evidence.kinds.evaluation.sizes import Sizes
 from attest.core.evidence.kinds.evaluation.thresholds import INCOMPLETE, OUTSIDE, Threshold
 from attest.core.measure.limit import NO_LIMIT, OTHER_SCALE, Limit
@@ -35,6 +35,8 @@ class Demands:
     # The highest floor and the lowest ceiling.
     limit: Limit
     scale: Scale
+    # The scale on which a figure with no count is read as a fraction.
+    fraction_of: Scale
     # Whether the scale is known, and no guess, so that a score outside it is impossible.
     is_scale_sure: bool
     # Whether a score could miss min or max, max_regression, and max_group_gap.
@@ -62,12 +64,13 @@ class Demands:
         # A band around 1, such as 0.8 to 1.25, is neither a share nor a percentage.
         high = limit.most is not None and SHARE.high < limit.most < PERCENT.high
         low = limit.least is not None and SHARE.low < limit.least <= SHARE.high
-        is_large = scale == PERCENT or (scale == POSITIVE and score.scale() != POSITIVE)
+        is_large = scale.high == PERCENT.high or (scale == POSITIVE and score.scale() != POSITIVE)
         stated = [threshold.min_samples for threshold in thresholds if threshold.min_samples]
         return cls(
             thresholds=thresholds,
             limit=limit,
             scale=scale,
+            fraction_of=SHARE if SHARE.holds(score.value or 0) and not is_declared else scale,
             is_scale_sure=is_declared or metric.is_listed,
             can_miss=can_miss,
             can_regress=can_regress,
@@ -80,22 +83,22 @@ class Demands:
             min_samples=max(stated, default=fewest if can_miss or can_regress or can_lag else 1),
         )
 
-    def miss(self, score: Score, sizes: Sizes) -> Reason | None:
+    def miss(self, score: Score, sizes: Sizes) -> Miss | None:
         """The gravest way in which a score does not meet them."""
         value, limit = score.value, self.limit
         if value is None:
-            return INCOMPLETE(f"{score.name} has a threshold but was not measured.", score.name)
+            return Miss(INCOMPLETE, " has a threshold but was not measured")
         if self.is_wrong_way:
-            return _said(WRONG_WAY, score, "and lower is better, but its only limit is a minimum")
+            return Miss(WRONG_WAY, ", and lower is better, but its only limit is a minimum")
         if limit.is_under(value):
-            return _said(OUTSIDE, score, f"under the minimum of {limit.least:g}")
+            return Miss(OUTSIDE, f", under the minimum of {limit.least:g}")
         if limit.is_over(value):
-            return _said(OUTSIDE, score, f"over the maximum of {limit.most:g}")
+            return Miss(OUTSIDE, f", over the maximum of {limit.most:g}")
         if why := self._off_scale(value):
-            return _said(OTHER_SCALE, score, why)
+            return Miss(OTHER_SCALE, f", {why}")
         if (score.samples or 0) >= (self.min_samples or FEWEST_SAMPLES):
             return None
-        return sizes.too_few(score, self.scale, self.min_samples)
+        return sizes.too_few(score, self.fraction_of, self.min_samples)
 
     def _off_scale(self, value: float) -> str | None:
         if self.share_floor is not None:
@@ -111,11 +114,6 @@ class Demands:
         if self.is_scale_sure and not self.scale.holds(value):
             return f"outside its scale of {self.scale.low:g} to {self.scale.high:g}"
         return None
-
-
-def _said(code: Code, score: Score, how: str) -> Reason:
-    name = score.name
-    return code(f"{name} is {score.value:.6g}, {how}.", name)
 
 
 def demands_on(
@@ -158,12 +156,14 @@ def _why_token(score: Score, threshold: Threshold) -> str | None:
     return None
 
 
-def bounded(misses: Sequence[Reason]) -> list[Reason]:
-    """The first `_MOST_MISSES` reasons, and one more for each code among the rest."""
-    listed = list(misses[:_MOST_MISSES])
+def bounded(misses: Sequence[tuple[Score, Miss]]) -> list[Reason]:
+    """A reason for each of the first `_MOST_MISSES`, and one for each code among the rest."""
+    listed = [miss.reason(score) for score, miss in misses[:_MOST_MISSES]]
     rest: dict[str, tuple[Reason, list[str]]] = {}
-    for reason in misses[_MOST_MISSES:]:
-        rest.setdefault(reason.code, (reason, []))[1].append(reason.subject)
+    for score, miss in misses[_MOST_MISSES:]:
+        if miss.code.name not in rest:
+            rest[miss.code.name] = miss.reason(score), []
+        rest[miss.code.name][1].append(encodable(score.name))
     for first, subjects in rest.values():
         message = f"{first.message} The same goes for {plural(len(subjects) - 1, 'more score')}."
         # A waiver must not come to cover other scores under another policy.

@@ -152,16 +152,18 @@ class Evaluation(Record):
     ) -> tuple[list[Reason], int]:
         """The reasons from the thresholds, and how many scores were compared with the baseline."""
         misses = {
-            id(score): reason
+            id(score): miss
             for (score, _), demand in zip(judged, demands, strict=True)
-            if (reason := demand.miss(score, sizes))
+            if (miss := demand.miss(score, sizes))
         }
-        spreads, ordered = groups.spreads(judged), judged
+        spreads, ordered = [] if misses else groups.spreads(judged), judged
         is_faulty = misses or context.baseline or any(spread.too_wide() for spread in spreads)
         if is_faulty and any(score.group for score, _ in judged):
             ordered = groups.worst_first(judged, ())
             spreads = groups.spreads(ordered)
-        reasons = bounded([misses[id(score)] for score, _ in ordered if id(score) in misses])
+        reasons = bounded(
+            [(score, miss) for score, _ in ordered if (miss := misses.get(id(score)))]
+        )
         if 1 < len(judged) == len(misses) and all(reason.effect == "fail" for reason in reasons):
             reasons.append(CHECK_INSTRUMENT("Every score with a threshold misses it."))
         compared, regressions = 0, list[Reason]()

@@ -1,11 +1,12 @@
 """One measured number, the data that it was measured on, and how sure it is."""
 
 import math
-from typing import Self
+from typing import NamedTuple, Self
 
 from pydantic import JsonValue, model_validator
 
 from attest.core.common.base import Count, Frozen, Measured, Text, added
+from attest.core.common.codes import Code, Reason
 from attest.core.common.spellings import plain
 from attest.core.measure.metric import (
     PERCENT,
@@ -153,3 +154,17 @@ class Score(Frozen):
         if self.is_proportion:
             return min(samples, implied) if samples and implied else samples or implied
         return samples if samples and implied and math.isclose(implied, samples) else None
+
+
+class Miss(NamedTuple):
+    """How a score falls short. A long table has too many of these to make a `Reason` of each."""
+
+    code: Code
+    # What the message says after the score's name and value.
+    how: str
+    remedy: str | None = None
+
+    def reason(self, score: Score) -> Reason:
+        """The reason against that score."""
+        value = "" if score.value is None else f" is {score.value:.6g}"
+        return self.code(f"{score.name}{value}{self.how}.", score.name, self.remedy)

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from attest.core.common.codes import Reason
-from attest.core.evidence.kinds.evaluation.score import Score
+from attest.core.evidence.kinds.evaluation.score import Miss, Score
 from attest.core.measure.metric import Scale
 from attest.core.measure.size import (
     FEW_SAMPLES,
@@ -56,8 +55,8 @@ class Sizes:
         """The report's count for a score, or else the signer's."""
         return self.declared(score) if score.samples is None else score.samples
 
-    def too_few(self, score: Score, scale: Scale, min_samples: int | None) -> Reason | None:
-        """The reason against a score that rests, or could rest, on too few samples."""
+    def too_few(self, score: Score, scale: Scale, min_samples: int | None) -> Miss | None:
+        """The miss of a score that rests, or could rest, on too few samples."""
         samples, value = self.of(score), score.value or 0
         if samples == 0:  # That is an incomplete run, and has its own reason.
             return None
@@ -70,9 +69,8 @@ class Sizes:
                 why = None
         if why is None:
             return None
-        message = f"{score.name} is {value:.6g} {why}."
         if samples is not None:
-            return FEW_SAMPLES(message, score.name)
+            return Miss(FEW_SAMPLES, f" {why}")
         if self._declared and not score.group:
-            message += f" The declared {self._declared:,} do not fit the report's numbers."
-        return FEW_SAMPLES(message, score.name, _COUNT_GROUPS if score.group else _GIVE_COUNT)
+            why += f". The declared {self._declared:,} do not fit the report's numbers"
+        return Miss(FEW_SAMPLES, f" {why}", _COUNT_GROUPS if score.group else _GIVE_COUNT)

@@ -1,12 +1,13 @@
 """The policy's limits on scores, and which of them apply to a score."""
 
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
 from typing import Annotated, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
 from typing_extensions import override
 
 from attest.core.common.base import Frozen, Text, added
@@ -45,7 +46,11 @@ def _pair(value: object) -> object:
     return tuple(value)
 
 
-_End = Annotated[float, Field(allow_inf_nan=True)]
+def _in_json(end: float) -> float | str:
+    return end if math.isfinite(end) else str(end)
+
+
+_End = Annotated[float, Field(allow_inf_nan=True), PlainSerializer(_in_json, when_used="json")]
 
 
 class Threshold(Frozen):

@@ -338,8 +338,6 @@ def _with_size(
     if not weighed.promise.kept:  # A miss fails at any size, and a doubt says what it needs.
         min_samples = min_samples or 1
     reasons = list(size_reasons(what, seen.samples, min_samples, subject, shares))
-    if weighed.promise.kept and any(reason.effect != "warning" for reason in reasons):
-        weighed = Weighed(weighed.promise.model_copy(update={"kept": None}), weighed.reasons)
     if seen.samples not in (None, 1) and seen.interval is None:
         message = f"{what} is not a share, so its sample size alone gives no interval."
         reasons.append(NO_COUNT(message, subject, "Record its per-item results."))
