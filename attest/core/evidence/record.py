@@ -89,6 +89,8 @@ class Context:
     release: Release | None = None
     # The digests of the reports of runs that the passport holds, which are therefore not lost.
     held: Container[str] = ()
+    # The number of samples that the record's signer declares. A count in the record prevails.
+    samples: int | None = None
 
 
 @dataclass(frozen=True)
