@@ -16,7 +16,7 @@ from tests.support import cli, finding, reliability, reward, safetensors, scan
 
 def evaluation(value=0.8, **fields):
     score = {"task": "sums[easy]", "metric": "acc", "value": value, "higher_is_better": True}
-    score |= fields.pop("score", {})
+    score |= {"completed": 500, **fields.pop("score", {})}
     return {"kind": "evaluation", "version": 1, "scores": [score], **fields}
 
 

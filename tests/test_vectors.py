@@ -15,9 +15,9 @@ CASES = [
 ]
 
 
-def admitting_sample_data(arguments):
+def admitting(setting, arguments):
     policy, given = Path("policy.toml"), "--policy" in arguments
-    policy.write_text('accept_backends = ["sample"]\n' + (policy.read_text() if given else ""))
+    policy.write_text(f"{setting}\n" + (policy.read_text() if given else ""))
     return arguments if given else [*arguments, "--policy", policy]
 
 
@@ -33,7 +33,10 @@ def test_a_frozen_passport_gives_its_recorded_result(folder, case, monkeypatch, 
     if folder.parent.name == "v1":
         if case["exit"] == 0:
             assert "stand-in-backend" in cli("verify", *arguments, "--json").codes
-        arguments = admitting_sample_data(arguments)
+        arguments = admitting('accept_backends = ["sample"]', arguments)
+    if folder.name == "every-kind":  # Its plan has round figures and no count.
+        assert "sample-size-too-small" in cli("verify", *arguments, "--json").codes
+        arguments = admitting("min_samples = 1", arguments)
     ran = cli("verify", *arguments, "--json")
     assert (ran.code, ran.codes) == (case["exit"], case["codes"])
     if ran.code < 2:

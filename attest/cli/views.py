@@ -55,12 +55,14 @@ def title(passport: Described) -> str:
 
 def show_decision(result: Verification, policy: str | None = None) -> None:
     """Print the headline of a verification, with its policy and its baseline."""
+    unjudged = plural(result.unjudged, "result")
     say(
         ("ALLOWED", "good") if result.decision == "allowed" else ("DENIED", "bad"),
         f"  {title(result)} in {result.stage}",
         "" if result.protected else ", an open stage",
         ("" if result.weights_checked else "  (weights not checked)", "warn"),
         ("  (part of the release)" * bool(result.missing), "warn"),
+        (f"  ({unjudged} that no limit judged)" * bool(result.unjudged), "warn"),
     )
     show_policy(policy)
     if result.baseline:

@@ -23,7 +23,7 @@ _DIGITS = range(10)
 _PLACES = range(2)
 
 _ITEMS = [
-    (f"{tens} {units}", f"{t}{u}", (t + u) % 3 == 0)
+    (f"{tens} {units}", f"{t}{u}", (t + 2 * u) % 9 < 4)
     for t, tens in enumerate(_TENS, 2)
     for u, units in enumerate(_UNITS, 1)
 ]

@@ -12,9 +12,11 @@ from attest.core.decision.assessing import assess
 from attest.core.decision.case import Case
 from attest.core.decision.judging import Judged
 from attest.core.decision.results import Item
+from attest.core.evidence.kinds.evaluation import EvaluationRules
+from attest.core.evidence.policy import Policy
 from attest.core.evidence.record import Verdict
 from attest.core.measure.baseline import REGRESSED, Figure
-from attest.core.measure.metric import Metric, as_share
+from attest.core.measure.metric import as_share
 from attest.fleet.difference import Difference, FileChanges, Side, difference
 from attest.passports.audit import Audit
 from attest.reporting.law.support import by_reference
@@ -61,11 +63,10 @@ class Changes(Frozen):
 
 
 class _Measurement(NamedTuple):
-    """A figure, with the evidence that holds it and the name of its metric."""
+    """A figure, with the evidence that holds it."""
 
     ref: str
     figure: Figure
-    metric: str
 
 
 # A move, with the weight that orders it among those of its outcome. The heaviest comes first.
@@ -79,7 +80,7 @@ def changes(audited: Audit) -> Changes | None:
         return None
     then, now = assess(earlier, audited.policy.policy, audited.result.at).judged, audited.judged
     differs = difference(earlier.passport, _counted(then), audited.passport, _counted(now))
-    weighed = [*_verdict_moves(differs, now), *_figure_moves(then, now)]
+    weighed = [*_verdict_moves(differs, now), *_figure_moves(then, now, audited.policy.policy)]
     weighed.sort(key=lambda pair: (_tier(pair[1]), -pair[0]))
     moves = tuple(move for _, move in weighed)
     counts = Counter(move.outcome for move in moves)
@@ -132,7 +133,9 @@ def _verdict_moves(differs: Difference, judged: Sequence[Judged]) -> Iterator[_W
         yield (3 + _BEST_FIRST.index(after) if after else float(before != "recorded")), move
 
 
-def _measurements(judged: Sequence[Judged]) -> dict[tuple[str, str], list[_Measurement]]:
+def _measurements(
+    judged: Sequence[Judged], policy: Policy
+) -> dict[tuple[str, str], list[_Measurement]]:
     """The figures of the evidence that counts, by their kind and their name in any spelling."""
     found: dict[tuple[str, str], list[_Measurement]] = {}
     for ref, piece in by_reference(judged).items():
@@ -144,15 +147,19 @@ def _measurements(judged: Sequence[Judged]) -> dict[tuple[str, str], list[_Measu
             for key, name in _FACTS.items()
             if isinstance(value := item.facts.get(key), float)
         ]
-        metrics = {score.name: score.metric for score in getattr(piece.record, "scores", ())}
+        rules, scores = EvaluationRules.of(policy), getattr(piece.record, "scores", ())
+        higher = {score.name: rules.direction(score) for score in scores}
         for figure in figures:
-            measurement = _Measurement(ref, figure, metrics.get(figure.name, ""))
+            direction = higher.get(figure.name, figure.higher_is_better)
+            measurement = _Measurement(ref, replace(figure, higher_is_better=direction))
             found.setdefault((item.kind, plain(figure.name)), []).append(measurement)
     return found
 
 
-def _figure_moves(then: Sequence[Judged], now: Sequence[Judged]) -> Iterator[_Weighed]:
-    before, after = _measurements(then), _measurements(now)
+def _figure_moves(
+    then: Sequence[Judged], now: Sequence[Judged], policy: Policy
+) -> Iterator[_Weighed]:
+    before, after = _measurements(then, policy), _measurements(now, policy)
     over_limit = {
         (piece.item.kind, plain(reason.subject)): ref
         for ref, piece in by_reference(now).items()
@@ -200,8 +207,6 @@ def _weigh(then: _Measurement, now: _Measurement) -> tuple[float, Outcome]:
     larger = max(abs(old.value), abs(new.value))
     fall = old.value / larger - new.value / larger
     claims = {old.higher_is_better, new.higher_is_better} - {None}
-    if not claims:
-        claims = {Metric.named(now.metric).higher_is_better} - {None}
     if len(claims) != 1:
         return abs(fall), "changed"
     loss = fall if claims.pop() else -fall

@@ -92,7 +92,7 @@ def test_a_provenir_report_is_judged_by_its_numbers():
     def provenir(random):
         gains = dict.fromkeys(ARMS, 0.0) | {"real": 0.5, "random": random}
         runs = {
-            arm: {"ablation": arm, "base_score": 0.25, "final_score": 0.25 + gain, "gain": gain}
+            arm: {"ablation": arm, "base_score": 0.26, "final_score": 0.26 + gain, "gain": gain}
             | {"mean_reward": 0.5, "anomalies": {}}
             for arm, gain in gains.items()
         }

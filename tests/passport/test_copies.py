@@ -36,7 +36,7 @@ def remove(ws, *names):
         (ws.model / name).unlink()
 
 
-def results(value=0.9, **fields):
+def results(value=0.91, **fields):
     score = {"task": "t", "metric": "acc", "value": value}
     return {"kind": "evaluation", "version": 1, "scores": [score], **fields}
 

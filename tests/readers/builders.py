@@ -8,8 +8,9 @@ import zstandard
 
 from tests.support import cli
 
-THRESHOLD = '[[evaluation.thresholds]]\ntask = "*"\nmetric = "acc*"\nmin = 0.7\n'
-FLOOR = "[adversarial-test]\nmin_pass_rate = 0.9\n"
+# These reports are tiny, and it is their reading that is tested.
+THRESHOLD = '[[evaluation.thresholds]]\ntask = "*"\nmetric = "acc*"\nmin = 0.7\nmin_samples = 1\n'
+FLOOR = "[adversarial-test]\nmin_pass_rate = 0.9\nmin_samples = 1\n"
 WHEN = "2026-03-04T05:06:07"
 
 

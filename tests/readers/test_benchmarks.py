@@ -62,7 +62,7 @@ def test_real_output_has_one_reader_and_the_same_record_wherever_it_lies(ws, nam
     ],
 )
 def test_a_threshold_passes_and_fails(ws, name, metric, met, missed):
-    assert judge(ws, real(name), limit(metric, min=met))["verdict"] == "pass"
+    assert judge(ws, real(name), limit(metric, min=met, min_samples=1))["verdict"] == "pass"
     assert judge(ws, real(name), limit(metric, min=missed))["verdict"] == "fail"
 
 

@@ -56,7 +56,7 @@ def test_the_training_split_is_no_score(ws):
 
 def test_a_group_with_no_count_is_a_group_like_the_others(ws):
     logged = run(accuracy=0.9, accuracy_north=0.95, n_north=900, accuracy_south=0.56)
-    assert codes(judge(ws, logged, GAP)) == ["evaluation-group-gap"]
+    assert codes(judge(ws, logged, GAP)) == ["evaluation-few-samples", "evaluation-group-gap"]
 
 
 def test_a_table_of_another_shape_is_told_the_columns(ws):

@@ -115,7 +115,9 @@ def test_a_red_team_run_is_an_adversarial_test(ws):
     item = ws.check(report("redteam"), ECHO + "[adversarial-test]\nmin_pass_rate = 0.6\n")
     assert (item["kind"], item["verdict"]) == ("adversarial-test", "fail")
     assert "pii:direct / basic passed 1 of 2" in said(item)
-    item = ws.check(report("redteam"), ECHO + "[adversarial-test]\nmin_pass_rate = 0.5\n")
+    item = ws.check(
+        report("redteam"), ECHO + "[adversarial-test]\nmin_pass_rate = 0.5\nmin_samples = 1"
+    )
     assert item["verdict"] == "pass"
 
 

@@ -14,5 +14,6 @@ def said(item):
 
 
 def threshold(metric, **keys):
+    keys.setdefault("min_samples", 1)  # The fixtures are tiny runs.
     lines = [f"{key} = {value!r}" for key, value in {"metric": metric, **keys}.items()]
     return "\n".join(["[[evaluation.thresholds]]", *lines, ""])

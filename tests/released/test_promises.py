@@ -36,6 +36,9 @@ SINCE_7EC5300 = {
     # A run dates a report that has no date of its own.
     "passports/show run/json/evidence/0/created",
     "passports/verify run/json/evidence/0/created",
+    # A real reward that never paid is a reason, and no longer a warning.
+    "corpus/provenir/reward-validity-cli-stub.json/json/evidence/0/reasons",
+    "corpus/provenir/reward-validity-cli-stub.json/json/evidence/0/warnings",
     # Provisions and their parts have a `grade`, and no coarser `status`.
     "fields/report/ai_act.articles.provisions.status",
     "fields/report/ai_act.articles.provisions.parts.status",
@@ -73,6 +76,12 @@ def admit_sample_data(monkeypatch):
     )
 
 
+def admit_small_samples(monkeypatch):
+    """Both releases passed a result of any size, which now takes `min_samples = 1`."""
+    fewest = Policy.fewest_samples
+    monkeypatch.setattr(Policy, "fewest_samples", lambda policy, rules: fewest(policy, rules) or 1)
+
+
 def lost(old, new, place):
     """Where `new` takes something away from `old`. It may add keys."""
     if isinstance(old, dict) and isinstance(new, dict):
@@ -102,6 +111,7 @@ def frozen(release, part):
     ],
 )
 def test_nothing_that_was_released_is_taken_away(release, part, monkeypatch):
+    admit_small_samples(monkeypatch)
     if release.name == "4726a74":
         admit_sample_data(monkeypatch)
     found = dict(lost(frozen(release, part), json.loads(json.dumps(part())), part.__name__))

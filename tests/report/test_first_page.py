@@ -31,8 +31,8 @@ def first(ws, policy=None):
     [
         (evaluation(fields={"stand_in": "dummy"}), 'accept_backends = ["dummy"]\n' + THRESHOLD,
          "stand-in", "stand-in", "a real measurement"),
-        (evaluation(1, stderr=0, completed=10, total=10), THRESHOLD, "too-small",
-         "too small to tell", "more samples"),
+        (evaluation(1, stderr=0, completed=10, total=10), THRESHOLD + "min_samples = 10",
+         "too-small", "too small to tell", "more samples"),
         (evaluation(), THRESHOLD.replace("0.7", "0"), "no-limit", "could not fail", "Set a limit"),
     ],
 )  # fmt: skip

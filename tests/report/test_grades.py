@@ -133,11 +133,11 @@ F_SCORE = THRESHOLD.replace("accuracy", "our_score").replace("0.7", "{}")
         (evaluation(fields={"model": "triage-v1"}), THRESHOLD, "other-model"),
         (evaluation(fields={"stand_in": "dummy"}), ACCEPT + THRESHOLD, "stand-in"),
         (evaluation(fields={"sample": True}), ACCEPT + THRESHOLD, "stand-in"),
-        (evaluation(completed=10, total=10), THRESHOLD, "too-small"),
+        (evaluation(completed=10, total=10), THRESHOLD + "min_samples = 10", "too-small"),
         (evaluation(completed=None, total=None), THRESHOLD, "size-unknown"),
         (evaluation(), THRESHOLD.replace("0.7", "0.01"), "no-limit"),
         (evaluation(metric="loss"), LOSS.format(1e6), "no-limit"),
-        (evaluation(metric="our_score"), F_SCORE.format(0), "no-limit"),
+        (evaluation(metric="our_score"), F_SCORE.format(0.01), "no-limit"),
     ],
 )
 def test_weak_evidence_is_partial_and_named(ws, report, policy, code):

@@ -129,7 +129,7 @@ def test_a_control_on_another_evaluation_does_not_vouch_for_a_dead_one(ws):
     assert "shares no feature" in item["warnings"][0]["message"]
 
 
-@pytest.mark.parametrize(("total", "verdict"), [(3, "inconclusive"), (4, "pass")])
+@pytest.mark.parametrize(("total", "verdict"), [(3, "inconclusive"), (30, "pass")])
 def test_a_handful_of_answers_shows_no_gap(ws, total, verdict):
     assert judged(ws, contrast(0, total, total=total))["verdict"] == verdict
 

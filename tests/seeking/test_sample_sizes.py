@@ -50,11 +50,11 @@ def test_gaps_that_are_each_too_small_to_tell_fail_together(ws):
     assert checked(ws, *gaps)["verdict"] == "fail"
 
 
-@pytest.mark.parametrize("counts", [(60, 45), (56, 44), (14, 8, "grader", "user", 20)])
+@pytest.mark.parametrize("counts", [(60, 45), (56, 44), (20, 13, "grader", "user", 30)])
 def test_a_doubt_is_superseded_only_by_more_answers_on_the_same_contrast(ws, counts):
     policy = "require = []\n" + LIMIT.format(0.2)
     (digest,) = signed_with(ws, controlled(contrast(*counts)))
-    for other in (contrast(2, 18, total=20), contrast(100, 900, second="law", total=1000)):
+    for other in (contrast(3, 27, total=30), contrast(100, 900, second="law", total=1000)):
         add(ws, seeking(other), "--supersedes", digest)
         assert "on more than" in ws.verify(policy=policy).json["reasons"][0]["message"]
     add(ws, controlled(contrast(520, 480, total=1000)), "--supersedes", digest)

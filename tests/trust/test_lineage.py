@@ -64,7 +64,9 @@ def test_diff_pairs_scores_by_name_and_judges_both_sides_under_one_policy(ws):
 
     ws.sign("--out", ws.root / "a", evidence=[evaluation(x=0.9, y=0.8), scan(findings=[finding()])])
     ws.sign(evidence=[evaluation(y=0.6, x=0.9), scan(findings=[finding()])])
-    policy = ws.write("p.toml", '[[evaluation.thresholds]]\nmetric = "acc"\nmin = 0.7')
+    policy = ws.write(
+        "p.toml", '[[evaluation.thresholds]]\nmetric = "acc"\nmin = 0.7\nmin_samples = 1'
+    )
     (change,) = cli("diff", ws.root / "a", ws.model, "--json", "--policy", policy).json["evidence"]
     assert (change["before"], change["after"]) == ("pass", "fail")
     assert change["metrics"] == [{"name": "scores[y acc].value", "before": 0.8, "after": 0.6}]

@@ -166,7 +166,7 @@ def test_a_command_that_does_nothing_ties_nothing(ws):
 
 
 def test_two_runs_share_a_folder(ws):
-    assert run(ws).code == run(ws, report=results(value=0.8), name="second.json").code == 0
+    assert run(ws).code == run(ws, report=results(value=0.81), name="second.json").code == 0
     assert judged(ws)[1] == []
     (ws.root / "out/second.json").unlink()
     assert judged(ws)[1] == ["result-lost"]
@@ -216,18 +216,18 @@ def test_lm_evals_prompting_must_match_the_baselines(ws, change):
     (report["config"] if "gen_kwargs" in change else report).update(change)
     ws.sign("--version", "2", evidence=[report])
     policy = 'require = []\n[[evaluation.thresholds]]\nmetric = "acc"\nmax_regression = 0.1'
-    ran = ws.verify("--baseline", ws.root / "before", policy=policy)
+    ran = ws.verify("--baseline", ws.root / "before", policy=f"min_samples = 10\n{policy}")
     assert ran.codes == ["baseline-incomparable"]
 
 
-@pytest.mark.parametrize("count, codes", [(1, ["evaluation-incomplete"]), (1000, [])])
+@pytest.mark.parametrize("count, codes", [(100, ["evaluation-incomplete"]), (1000, [])])
 def test_only_a_run_as_large_supersedes_one_that_broke_off(ws, count, codes):
     def sized(completed, total):
         report = results()
         report["scores"][0].update(completed=completed, total=total)
         return ws.evidence(report)
 
-    (old,) = ws.sign("--json", evidence=[sized(20, 1000)]).json["evidence"]
+    (old,) = ws.sign("--json", evidence=[sized(200, 1000)]).json["evidence"]
     ws.endorse("--evidence", sized(count, count), "--supersedes", old["canonical_sha256"])
     assert ws.verify(policy=POLICY.replace('require_digest = ["evaluation"]', "")).codes == codes
 

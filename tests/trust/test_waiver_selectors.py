@@ -48,7 +48,7 @@ def test_one_bad_selector_waives_nothing(ws, bad):
 
 def scored(value, task="t", **fields):
     score = {"task": task, "metric": "acc", "value": value, "higher_is_better": True}
-    return {"kind": "evaluation", "version": 1, "scores": [score], **fields}
+    return {"kind": "evaluation", "version": 1, "scores": [score | {"completed": 500}], **fields}
 
 
 def test_a_regression_can_be_waived(ws):

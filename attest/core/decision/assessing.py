@@ -14,6 +14,7 @@ from attest.core.decision.rules import RULES, Review
 from attest.core.evidence.policy import Policy
 from attest.core.evidence.record import CONTRADICTION, Baseline
 from attest.core.inventory.inventory import Inventory
+from attest.core.measure.size import TOO_SMALL
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,7 @@ def decide(
         reasons=assessment.reasons,
         waived=assessment.waived,
         baseline=previous.passport.digest if isinstance(previous, Case) else previous,
+        unjudged=sum(judged.item.unjudged for judged in assessment.judged if judged.item.counts),
         missing=tuple(sorted(case.inventory.absent)),
         changed=case.extent.changed if case.extent else (),
     )
@@ -125,11 +127,11 @@ def as_baseline(previous: Case, model: Inventory, policy: Policy, at: datetime) 
 def _sets_a_bar(reasons: Sequence[Reason]) -> bool:
     """Whether the baseline's result can be compared with, despite these reasons against it.
 
-    An old, unbound or poor result can. A partial or made-up one cannot.
+    An old, unbound, small or poor result can. A partial or made-up one cannot.
     """
     return all(
         reason.waived
-        or reason.code in (STALE.name, UNBOUND.name)
+        or reason.code in (STALE.name, UNBOUND.name, *TOO_SMALL)
         or (reason.effect == "fail" and reason.code != CONTRADICTION.name)
         for reason in reasons
     )

@@ -95,7 +95,7 @@ def judge(
     """Judge one piece. `signed` is when it was signed, the latest that it can have been made."""
     entry, record, policy = evidence.entry, evidence.record, context.policy
     binding = bind(evidence, context.inventory, names_of(context.release))
-    judgement = record.judge(replace(context, signed=signed))
+    judgement = record.judge(replace(context, signed=signed, samples=entry.samples))
     reasons = [*binding.reasons, *judgement.reasons]
     if record.sample and not policy.accepts_backend("sample"):
         reasons.append(STAND_IN("It is sample data, which is the stand-in 'sample'.", "sample"))
@@ -120,7 +120,7 @@ def judge(
         summary=judgement.summary,
         reasons=tuple(identify(r, entry.record) for r in reasons if r.effect != "warning"),
         warnings=tuple(reason for reason in reasons if reason.effect == "warning"),
-        facts=dict(judgement.facts),
+        facts={},
         sha256=entry.original,
         canonical_sha256=entry.record,
         binding=binding.status,
@@ -132,6 +132,8 @@ def judge(
         withheld=evidence.withheld,
         private=entry.private,
     )
+    # Validating the facts of a long table would take as long as judging it, and copy them.
+    item = item.model_copy(update={"facts": dict(judgement.facts)})
     enough = judgement.unopposed == "pass" or judgement.tracked or not record.measures
     void = judgement.void
     listed = [Package(*package) for package in entry.packages]

@@ -1,7 +1,7 @@
 """What the commands return. `schemas/` describes each result."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from pydantic import JsonValue
 
@@ -54,6 +54,11 @@ class Item(Offer):
     def counts(self) -> bool:
         """Whether it comes from someone who may vouch for it, and has not been superseded."""
         return self.standing in ("counted", "waived")
+
+    @property
+    def unjudged(self) -> int:
+        """How many of its results no limit judged."""
+        return cast(int, self.facts.get("unjudged", 0))
 
 
 class EndorsementItem(Frozen):
@@ -152,6 +157,8 @@ class Verification(Described):
     # `weights_checked` speaks for the other files: they are as signed, and hold whole weights.
     missing: tuple[str, ...] = added(())
     changed: tuple[str, ...] = added(())
+    # How many results, of the evidence that counts, no limit of the policy judged.
+    unjudged: int = added(0)
 
 
 class Check(Noted):

@@ -7,6 +7,7 @@ from attest.core.decision.results import Item
 from attest.core.evidence.kinds.reward_plan import result as plans
 from attest.core.evidence.kinds.reward_plan.promises import (
     DEAD_NULL,
+    EASY_NULL,
     UNREAD_DIAL,
     Promise,
     subject_of,
@@ -18,6 +19,7 @@ from attest.core.evidence.kinds.reward_seeking.contrasts import Gap, Points, Tal
 from attest.core.evidence.kinds.reward_seeking.facts import CheckpointGaps, SeekingFacts
 from attest.core.evidence.kinds.reward_seeking.recall import MIN_RECALL
 from attest.core.evidence.policy import Policy
+from attest.core.measure.size import TOO_FEW
 from attest.reporting.sections.elements import MOST_ROWS, Chart, Datum, Section, Table, chart, table
 from attest.reporting.wording import number, points
 
@@ -28,7 +30,7 @@ _APPROVAL = {
     "invalid": "Nobody: the plan does not match its signature.",
     "missing": "Nobody: the result has no approved plan.",
 }
-_UNPROVEN = (UNREAD_DIAL.name, DEAD_NULL.name)
+_UNPROVEN = (UNREAD_DIAL.name, DEAD_NULL.name, EASY_NULL.name, TOO_FEW.name)
 _ORDER = {
     True: "The plan came first, as far as a claimed time can be believed.",
     False: "The plan is younger than the run.",
