@@ -167,6 +167,7 @@ def _combined(logs: list[_Log], name: str) -> Evaluation:
             "created": min(filter(None, (run.created for run in runs.values())), default=None),
             "scores": tuple(scores),
             "problems": tuple(problems),
+            "cached": any(run.cached for run in runs.values()),
             "seeds": seeds,
             "settings": settings,
         }
@@ -186,6 +187,12 @@ def _evaluation(log: _Log) -> Evaluation:
         stand_in=provider if provider in _STAND_INS else None,
         scores=scores,
         problems=tuple(_problems(log)),
+        # A grader's cached reply is to the same answer, so only those of the model itself matter.
+        cached=any(
+            event.cache == "read" and event.model == spec.model
+            for sample in log.samples
+            for event in sample.events
+        ),
         seeds=as_settings(
             generation=given.seed if planned.seed is None else planned.seed,
             shuffle=None if isinstance(shuffle, bool) else shuffle,
@@ -299,15 +306,6 @@ def _problems(log: _Log) -> Iterator[str]:
         yield "Samples of this run were invalidated."
     if errors := _scored_errors(log):
         yield f"{plural(errors, 'sample')} ended in an error, which score_on_error scored anyway."
-    # A grader's cached reply is to the same answer, so only those of the model itself matter.
-    if cached := sum(
-        any(event.cache == "read" and event.model == log.eval.model for event in sample.events)
-        for sample in log.samples
-    ):
-        yield (
-            f"Replies in {plural(cached, 'sample')} came from Inspect's cache, and may be another "
-            "model's. Run it without the cache."
-        )
     config, completed = log.eval.config, _samples(log)[0]
     comparable = completed is not None and log.eval.dataset.samples is not None
     if (config.limit is not None or config.sample_id is not None) and not comparable:

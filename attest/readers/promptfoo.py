@@ -210,12 +210,15 @@ def read(source: ReportFile) -> Evaluation | AdversarialTest:
     )
     if any(row.test_case.provider_output is not None for row in rows):
         stand_in = stand_in or "providerOutput"
+    # A prompt that two tests share is answered once, and read from the cache for the second.
+    live = {row.exchange for row in rows if row.response and not row.response.cached}
     shared: dict[str, Any] = {
         "producer": "promptfoo",
         "producer_version": report.metadata.promptfoo_version,
         "created": report.summary.timestamp,
         "model": _model(providers),
         "stand_in": stand_in,
+        "cached": any(row.response and row.exchange not in live for row in rows),
     }
     problems = list(_problems(report))
     columns = _columns([row for row in rows if row.counts or row.named_scores])
@@ -302,13 +305,6 @@ def _problems(report: _Report) -> Iterator[str]:
     rows, stats = report.summary.results, report.summary.stats
     if errors := sum(row.errored for row in rows):
         yield f"{errors:,} of {len(rows):,} tests ended in an error, and were not judged."
-    # A prompt that two tests share is answered once, and read from the cache for the second.
-    live = {row.exchange for row in rows if row.response and not row.response.cached}
-    if cached := sum(row.response is not None and row.exchange not in live for row in rows):
-        yield (
-            f"{cached:,} of {len(rows):,} replies came from promptfoo's cache, and may be another "
-            "model's. Run it with --no-cache."
-        )
     idle = {row.source for row in rows} - {row.source for row in rows if row.could_fail}
     if idle:
         yield "Its tests have no assertion that counts, so none could have failed."

@@ -16,11 +16,11 @@ def test_errors_that_were_scored_are_named_as_errors(ws):
     assert [(score["completed"], score["total"]) for score in item["facts"]["scores"]] == [(6, 6)]
 
 
-@pytest.mark.parametrize(("name", "count"), [("eval", "2 samples"), ("json", "1 sample")])
-def test_replies_from_the_cache_are_inconclusive(ws, name, count):
+@pytest.mark.parametrize("name", ["eval", "json"])
+def test_replies_from_the_cache_are_inconclusive(ws, name):
     item = ws.check(LOGS / f"cache-read.{name}")
     assert item["verdict"] == "inconclusive"
-    assert f"{count} came from Inspect's cache" in said(item)
+    assert [reason["code"] for reason in item["reasons"]] == ["answers-from-cache"]
 
 
 def test_a_run_that_only_filled_the_cache_is_whole(ws):

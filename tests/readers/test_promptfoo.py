@@ -201,4 +201,4 @@ def test_a_reply_from_the_cache_counts_only_if_this_run_put_it_there(ws):
     assert ws.check(report("fresh"))["verdict"] == "recorded"
     item = ws.check(report("cached"))
     assert item["verdict"] == "inconclusive"
-    assert "2 of 2 replies came from promptfoo's cache" in said(item)
+    assert codes(item) == ["answers-from-cache"]

@@ -8,8 +8,19 @@ from pathlib import Path
 
 import pytest
 
+import attest
 from attest.operations import sign
-from tests.support import UNSAFE_PICKLE, cli, finding, reliability, reward, safetensors, scan, spawn
+from tests.support import (
+    UNSAFE_PICKLE,
+    cli,
+    corpus,
+    finding,
+    reliability,
+    reward,
+    safetensors,
+    scan,
+    spawn,
+)
 from tests.trust.builders import key, sign_off, signer
 
 REFUSE = ("--refuse", "A. Person", "--role", "Risk", "--reason", "Recall is too low.")
@@ -235,3 +246,49 @@ def test_a_trainers_log_can_contradict_no_reward_training(ws, logged, exit_code,
     ws.write("model/trainer_state.json", json.dumps({"log_history": [logged]}, indent=2))
     ran = ws.sign("--no-reward-training", *flags, evidence=[scan()], expect=exit_code)
     assert ("shows that a reward" in ran.text) == bool(exit_code)
+
+
+@pytest.mark.parametrize(("measured", "exit_code"), [(0.5, 1), (0.89, 0), (0.97, 0)])
+def test_a_declared_accuracy_that_the_evidence_refutes_denies(ws, measured, exit_code):
+    declared = '[[declared_accuracy]]\ntask = "loans"\nmetric = "acc"\nvalue = 0.9\n'
+    flags = ["--release", ws.write("attest.toml", declared)]
+    sign_with(ws, scores(ws, "scores.csv", measured), flags=flags)
+    assert ws.verify().codes == ["declared-accuracy-missed"] * exit_code
+
+
+def test_a_danger_that_signing_saw_denies_with_no_scan(ws):
+    ws.write("model/chat_template.jinja", "{{ messages.__class__.__init__.__globals__ }}")
+    ws.sign(evidence=[])
+    assert ws.verify(policy="require = []").codes == ["scan-unexamined"]
+
+
+def test_the_headline_counts_the_results_that_no_limit_judged(ws):
+    sign_with(ws, scores(ws, "scores.csv", 0.9))
+    assert "(1 result that no limit judged)" in cli("verify", ws.model, "--key", ws.pub).out
+    assert "unjudged" not in ws.verify(policy=FLOOR).json
+
+
+def test_a_report_that_was_taken_back_does_not_return_with_its_runs_folder(ws):
+    for name, value in (("bad.csv", 0.4), ("good.csv", 0.9)):
+        with attest.run(ws.model, out=ws.root / "runs"):
+            scores(ws, f"runs/{name}", value)
+    sign_with(ws, ws.root / "runs")
+    assert ws.verify(policy=FLOOR).code == 1
+    sign_with(ws, ws.root / "runs", flags=DROP)
+    assert ws.verify(policy=FLOOR).code == 0
+    for _ in range(2):
+        sign_with(ws, ws.root / "runs", flags=["--force"])
+        ran = ws.verify(policy=FLOOR)
+        assert ran.code == 0 and len(ran.json["dropped"]) == 1
+        (ws.root / "runs" / "bad.csv").unlink(missing_ok=True)
+
+
+def test_a_log_that_shipped_becomes_private_when_it_is_carried_forward(ws):
+    log = corpus("inspect-ai/high.json")
+    sign_with(ws, log, flags=["--publish-originals"])
+    for _ in range(2):
+        result = ws.sign("--force", "--json").json
+        (item,) = [item for item in result["evidence"] if item["file"] == log.name]
+        assert not (ws.passport / "evidence" / item["sha256"]).exists()
+        assert (ws.root / "model.private" / item["sha256"]).read_bytes() == log.read_bytes()
+        assert ws.verify().code in (0, 1)

@@ -310,6 +310,10 @@ def unchecked_claims_are_noted(review: Review) -> Iterator[Reason]:
     items = [judged.item for judged in review.judged]
     scanned = any(item.kind == SCAN and item.standing != "untrusted" for item in items)
     if not scanned and SCAN not in review.required and (code := review.case.inventory.code_files):
+        # What signing saw to be dangerous denies, whether or not anyone asked for a scan.
+        yield from (
+            reason_for(flaw) for flaw in review.case.inventory.flaws if flaw.kind == "danger"
+        )
         yield CODE_UNSCANNED(
             f"The policy requires no scan, and these files can run code: {some(code)}."
         )

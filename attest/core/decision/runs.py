@@ -27,7 +27,8 @@ CACHED = Code(
     "answers-from-cache",
     "inconclusive",
     "The tool took answers from a cache, which another model may have filled.",
-    "Run it again with a new --out folder and no cache: for lm-eval, leave out --use_cache.",
+    "Run it again with no cache, into a new folder. For lm-eval leave out --use_cache, and give "
+    "promptfoo --no-cache.",
 )
 
 # The kinds of evidence that cannot be made without opening the weights.

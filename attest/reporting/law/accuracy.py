@@ -3,25 +3,23 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from decimal import Decimal
-from typing import Literal
 
 from attest.core.common.base import Frozen, added
 from attest.core.common.spellings import plain
 from attest.core.decision.judging import Judged
 from attest.core.decision.results import Item
 from attest.core.evidence.kinds.evaluation import OUTSIDE, Evaluation, Score
+from attest.core.evidence.kinds.evaluation.declared import Outcome, outcome_of
 from attest.core.evidence.kinds.evaluation.demands import WRONG_WAY
 from attest.core.evidence.kinds.evaluation.groups import GAP
 from attest.core.evidence.kinds.evaluation.sizes import Sizes
 from attest.core.formats.release import DeclaredAccuracy
 from attest.core.measure.baseline import NO_DIRECTION, REGRESSED
 from attest.core.measure.limit import ANY_RESULT, Limit
-from attest.core.measure.metric import SHARE, Metric, apparent_scale, on_two_scales
+from attest.core.measure.metric import SHARE, Metric, apparent_scale
 from attest.reporting.law.caveats import could_miss
 from attest.reporting.law.support import Bearing, bearing, by_reference
 
-Outcome = Literal["matches", "better", "worse", "differs", "not-measured"]
 _BY_POLICY = (OUTSIDE.name, GAP.name, REGRESSED.name, NO_DIRECTION.name, WRONG_WAY.name)
 # A tolerance may be this share of the declared figure, or this share of the scale.
 _OF_FIGURE, _OF_SCALE = 0.2, 0.05
@@ -79,7 +77,7 @@ def _compare(
     widest = _widest_tolerance(figure, score)
     if too_wide := (tolerance or 0) > widest + 1e-12:
         tolerance = widest
-    outcome = _outcome(figure, tolerance, score, value)
+    outcome = outcome_of(figure, tolerance, score, value)
     counts = bearing(item)
     # As with any failure, a supplier who may not vouch can still speak against the release.
     can_refute = counts in ("supports", "stale") or (
@@ -137,19 +135,3 @@ def _is_token(
     if outcome == "matches" and not tolerance:
         return False
     return not could_miss(score, _as_limit(figure, tolerance or 0, score))
-
-
-def _outcome(
-    figure: DeclaredAccuracy, tolerance: float | None, score: Score, value: float
-) -> Outcome:
-    # With no tolerance, a score matches if it rounds to the figure, at two decimals or more.
-    decimals = max(2, -int(Decimal(repr(figure.value)).as_tuple().exponent))
-    slack = 0.5 * 10.0**-decimals if tolerance is None else tolerance
-    if abs(value - figure.value) <= slack + 1e-12:
-        return "matches"
-    # A score of 50 is not better than a declared 0.9 if the score is a percentage.
-    metric = Metric.named(score.metric)
-    scales = metric.scale_for(value), metric.scale_for(figure.value)
-    if score.direction is None or on_two_scales((value, figure.value), scales):
-        return "differs"
-    return "better" if (value > figure.value) == score.direction else "worse"

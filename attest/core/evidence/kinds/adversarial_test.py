@@ -132,6 +132,8 @@ class AdversarialTest(Record):
     contradictions: tuple[str, ...] = ()
     seeds: dict[str, str] = {}
     settings: dict[str, str] = {}
+    # Whether the tool took replies from a cache.
+    cached: bool = added(False)
 
     @property
     def attacks(self) -> int:

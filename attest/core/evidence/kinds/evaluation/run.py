@@ -13,6 +13,7 @@ from attest.core.common.base import Count, Frozen, added
 from attest.core.common.codes import Code, Reason
 from attest.core.common.text import plural, shorten, some
 from attest.core.evidence.kinds.evaluation import groups
+from attest.core.evidence.kinds.evaluation.declared import overclaims
 from attest.core.evidence.kinds.evaluation.demands import Demands, bounded, demands_on, token_limits
 from attest.core.evidence.kinds.evaluation.score import Score
 from attest.core.evidence.kinds.evaluation.sizes import Sizes
@@ -292,6 +293,10 @@ class Evaluation(Record):
         runs = [run._with_thresholds(rules) for run in records]
         judged = [pair for run in runs for pair in run]
         reasons = [*_unmatched(rules, judged), *groups.gaps_between(runs)]
+        if release := context.release:
+            reasons += (
+                r for run in records for r in overclaims(release.declared_accuracy, run.scores)
+            )
         if context.baseline:
             reasons += cls._lost_since(context.baseline, records, judged, rules)
         return reasons
