@@ -81,7 +81,7 @@ def commands(shape: Shape) -> dict[str, Sequence[str | Path]]:
     cores = len(os.sched_getaffinity(0))
     batch = max(1, min(2000, shape.files // cores))
     ours = {
-        "sign": [attest, "sign", "model", "--key=k.key", "--out=p", "--force", "--evidence=e"],
+        "sign": [attest, "sign", "model", "--key=k.key", "--out=p", "--no-scan", "--evidence=e"],
         "verify": [attest, "verify", "model", "--key=k.pub", "--passport=p"],
     }
     others = {
@@ -108,10 +108,10 @@ def measure(shape: Shape, folder: Path, runs: int) -> str:
     samples: dict[str, list[tuple[float, float]]] = {name: [] for name in commands(shape)}
     # Interleaved, so that drift hits all alike. The first round only warms the cache.
     for _ in range(runs + 1):
+        shutil.rmtree(folder / "p", ignore_errors=True)
         for name, command in commands(shape).items():
             samples[name].append(timed(command, folder))
     shutil.rmtree(folder / "model")
-    shutil.rmtree(folder / "p")  # `sign --force` reads the passport that it replaces.
     median = {name: statistics.median(s for s, _ in rows[1:]) for name, rows in samples.items()}
     peak = {name: max(megabytes for _, megabytes in rows) for name, rows in samples.items()}
 

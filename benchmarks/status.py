@@ -41,7 +41,6 @@ def make_releases(folder: Path, count: int) -> None:
             model,
             key=folder / "k.key",
             evidence=[ROOT / "tests" / name for name in REPORTS],
-            scan=True,
             no_reward_training=True,
         )
 

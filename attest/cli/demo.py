@@ -117,7 +117,7 @@ def _test_verifier(out: Path) -> Path:
 def _sign(out: Path, model: Path, evidence: list[Path]) -> None:
     key, release = out / "demo.key", out / "attest.toml"
     # Its probes are made up, so nothing needs to stay private.
-    sign(model, key=key, evidence=evidence, release=release, scan=True, publish_originals=True)
+    sign(model, key=key, evidence=evidence, release=release, publish_originals=True)
 
 
 def _decide(out: Path, model: Path) -> Verification:

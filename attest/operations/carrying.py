@@ -96,7 +96,11 @@ class Replacement:
                 brought_back += pieces[-1:] * bool(
                     twin and entry.run == twin.evidence.entry.run and entry.run
                 )
-        kept = [piece for piece in earlier.values() if not _is_renewed(piece, offered, rescanned)]
+        kept = [
+            _no_longer_offered(piece)
+            for piece in earlier.values()
+            if not _is_renewed(piece, offered, rescanned)
+        ]
         taken = _picked(drop, kept, brought_back)
         pieces, kept = (
             [piece for piece in group if piece not in taken] for group in (pieces, kept)
@@ -170,20 +174,22 @@ class Replacement:
             passport=passport.digest, signed_at=passport.time.claimed, about="this-model"
         )
         for piece in passport.evidence:
-            yield self._carried(piece, old, piece.entry.earlier or first, "")
+            yield from self._carried(piece, old, piece.entry.earlier or first, "")
         for later in passport.endorsements:
             said = {"signed_at": later.time.claimed, "supersedes": later.predicate.supersedes}
             for piece in later.evidence if self._is_own(later, passport) else ():
                 place = f"{ENDORSEMENTS}/{later.digest}"
-                yield self._carried(piece, old, first.model_copy(update=said), place)
+                yield from self._carried(piece, old, first.model_copy(update=said), place)
 
     def _carried(
         self, piece: SignedEvidence, old: Case, first: Earlier, place: str
-    ) -> EvidenceFile:
+    ) -> Iterator[EvidenceFile]:
         evidence, release = old.evidence(piece), old.passport.predicate.release
         fitted, fits = (
             bind(evidence, model).status != "mismatch" for model in (old.inventory, self.model)
         )
+        if not (fitted or fits or first.about == "other-files"):
+            return  # Its digests show that it never was about these weights.
         if self.model.differs_from(old.inventory) or (fitted and not fits):
             first = first.model_copy(update={"about": "other-files"})
         # The names that the signer declared go with the reports that needed them.
@@ -192,7 +198,7 @@ class Replacement:
         original = self.folder / place / "evidence" / piece.entry.original
         carried = EvidenceFile(evidence, piece.record, original, is_absent=piece.withheld)
         carried = carried.changed(earlier=first, aliases=aliases, private=piece.withheld)
-        return carried if piece.withheld else mark_private([carried], self.publish_originals)[0]
+        yield carried if piece.withheld else mark_private([carried], self.publish_originals)[0]
 
     def _endorsements(self, old: Passport) -> Iterator[Endorsement]:
         """Refusals, what lifts them, and others' reports: a verifier's policy may fail any one."""
@@ -247,6 +253,14 @@ def _offered_again(piece: EvidenceFile, carried: EvidenceFile | None) -> Evidenc
     said["aliases"] = tuple(dict.fromkeys((*new.aliases, *old.aliases)))
     kept = carried if old.run and not new.run else piece
     return kept.changed(earlier=old.earlier, packages=old.packages, **said)
+
+
+def _no_longer_offered(piece: EvidenceFile) -> EvidenceFile:
+    """A reused report stops claiming to be about this model. It stays, so that it is known again."""
+    earlier = piece.evidence.entry.earlier
+    if earlier is None or earlier.about != "other-model":
+        return piece
+    return piece.changed(earlier=earlier.model_copy(update={"about": "other-files"}))
 
 
 def _is_renewed(piece: EvidenceFile, offered: Sequence[EvidenceFile], rescanned: bool) -> bool:

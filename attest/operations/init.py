@@ -110,7 +110,7 @@ def _remarks(survey: Survey, out: Path, written: Sequence[str], policy: Policy) 
     if missing := [kind for kind in required if kind != SCAN and not survey.of_kind(kind)]:
         yield f"The release is denied until it has evidence of these kinds: {some(missing)}."
     if code := survey.inventory.code_files:
-        yield f"These files can run code, and --scan will judge them: {some(code)}."
+        yield f"These files can run code, and the scan at signing will judge them: {some(code)}."
 
 
 def _passport(model: Path, out: Path) -> Path:
@@ -135,7 +135,7 @@ def _commands(
     while len(halves(key)) > 1:  # keygen would not overwrite the half that is there.
         key += "-new"
     named, policy = as_argument(model), f"--policy {file(POLICY)}" + " --baseline none" * compares
-    sign = f"attest sign {named} --key {file(f'{key}.key')} --release {file(RELEASE)} --scan"
+    sign = f"attest sign {named} --key {file(f'{key}.key')} --release {file(RELEASE)}"
     checked = f"{named} --key {file(f'{key}.pub')} {policy}"
     if passport != default_passport(model):
         sign += f" --out {as_argument(passport)}"

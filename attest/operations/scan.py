@@ -67,7 +67,7 @@ def _check_target(target: Path, root: Path, patterns: Sequence[str]) -> None:
     if in_passport or not exclusions.Exclusions(patterns).leaves_out(name):
         raise InputError(
             f"{target} lies inside the model, so writing it would change what was scanned.",
-            "Write it outside the model's folder, or let `attest sign --scan` do both steps.",
+            "Write it outside the model's folder, or let `attest sign` do both steps.",
         )
 
 

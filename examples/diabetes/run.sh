@@ -14,7 +14,7 @@ for version in 1 2; do
   once "measure-$version" attest run $model --out "v$version/results" -- \
     python measure.py $model "v$version/results"
   cat "v$version/version.toml" "$here/attest.toml" >"v$version/attest.toml"
-  attest sign $model --key release.key --release "v$version/attest.toml" --scan --force \
+  attest sign $model --key release.key --release "v$version/attest.toml" --force \
     --policy policy.toml --baseline $baseline
   baseline=$model
 done

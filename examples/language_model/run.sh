@@ -35,5 +35,5 @@ XDG_DATA_HOME=$PWD/evidence once garak attest run model --out evidence/garak/gar
   garak --config garak.yaml --target_type huggingface --target_name model --report_prefix garak
 once ablation ablate
 
-attest sign model --key release.key --release attest.toml --scan --force --policy policy.toml
+attest sign model --key release.key --release attest.toml --force --policy policy.toml
 publish model

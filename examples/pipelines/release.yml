@@ -48,7 +48,6 @@ jobs:
           release: attest.toml
           version: ${{ github.sha }}
           evidence: out/reports
-          scan: true
           policy: policy.toml
           stage: production
       - uses: actions/upload-artifact@v4

@@ -29,7 +29,7 @@ denied_for() {
 python "$here/prepare.py"
 cp "$here/policy.toml" .
 attest keygen --out release
-signing=(--key release.key --name distilgpt2 --no-reward-training --scan --policy policy.toml)
+signing=(--key release.key --name distilgpt2 --no-reward-training --policy policy.toml)
 
 echo "== 1. The honest release is allowed"
 evaluate v1

@@ -155,9 +155,20 @@ def test_an_old_report_is_not_taken_for_new_weights(ws):
     for _ in range(2):
         sign_with(ws, report, flags=["--force"])
         assert ws.verify(policy=FLOOR).codes == ["baseline-report-reused"]
+    ws.sign("--force")
+    assert ws.verify().code == 0
+    sign_with(ws, report, flags=["--force"])
+    assert ws.verify(policy=FLOOR).codes == ["baseline-report-reused"]
     ws.write("model/model.safetensors", safetensors(b"once more"))
     sign_with(ws, scores(ws, "good.csv", 0.92), flags=["--force"])
     assert ws.verify(policy=FLOOR).code == 0
+
+
+def test_a_report_on_other_weights_is_put_right_by_signing_again(ws):
+    sign_with(ws, reward(model_digest="f" * 64))
+    assert ws.verify().codes == ["evidence-for-other-model"]
+    ws.sign("--force")
+    assert ws.verify().code == 0
 
 
 def test_another_signers_report_is_carried_and_can_only_deny(ws):

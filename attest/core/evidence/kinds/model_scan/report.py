@@ -7,7 +7,7 @@ from attest.core.evidence.record import Record
 from attest.core.formats import older_spellings
 from attest.core.formats.manifest import FileType, Flaw
 
-SCAN_AGAIN = "Run `attest scan MODEL --out scan.json`, or sign with --scan."
+SCAN_AGAIN = "Run `attest scan MODEL --out scan.json`, or sign without --no-scan."
 # Raise it whenever `attest scan` learns to find more.
 RULES_VERSION = 3
 # The rule of a finding whose detail is a name that loading would import, or a model that it

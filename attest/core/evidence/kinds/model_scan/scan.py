@@ -41,7 +41,7 @@ class ModelScan(report.ScanReport):
 
     heading = "Model scan"
     rules = ModelScanRules
-    remedy = "Sign with --scan, or attach a scan with --evidence FILE."
+    remedy = "Sign without --no-scan, or attach a scan with --evidence FILE."
     per_file = True
 
     @override
