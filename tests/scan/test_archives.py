@@ -2,20 +2,27 @@
 
 import gzip
 import io
+import itertools
 import json
 import os
 import pickle
 import struct
 import tarfile
+import tempfile
 import warnings
 import zipfile
 import zlib
+from functools import partial
+from types import SimpleNamespace
 
 import numpy
 import pytest
 
 from attest.disk.zstandard import zstd
-from attest.scanning.formats import allowance
+from attest.models import expanding
+from attest.models.content_types import type_of
+from attest.scanning.examining import Examination, OutOfTime
+from attest.scanning.formats import allowance, streams
 from tests.scan.examining import look, objections
 from tests.scan.test_pickles import PLAIN, SYSTEM, saved
 from tests.support import package
@@ -194,3 +201,64 @@ def test_only_a_skops_file_must_be_one():
     assert not objections(look(b'{"type": "object", // another tool\'s\n}', "schema.json"))
     assert look(b"", "model.skops").mislabelled
     assert look(zipped(("schema.json", b'{"__loader__": ')), "model.skops").broken
+
+
+@pytest.fixture
+def short_memory(monkeypatch):
+    monkeypatch.setattr(streams, "KEPT_BYTES", 2**16)
+    monkeypatch.setattr(expanding, "KEPT_BYTES", 2**16)
+
+
+class Counting(io.BytesIO):
+    taken = 0
+
+    def read(self, size=-1):
+        self.taken += len(data := super().read(size))
+        return data
+
+
+def shards(last):
+    numbers = saved(lambda a, file: numpy.savez(file, a, a), numpy.random.rand(25_000))
+    return tarred(*((f"{number}.npz", numbers) for number in range(8)), ("last.pkl", last))
+
+
+@pytest.mark.parametrize(
+    "compress", [partial(gzip.compress, compresslevel=1), zstd.compress], ids=["gzip", "zstd"]
+)
+def test_a_compressed_archive_is_expanded_once(short_memory, monkeypatch, compress):
+    archive = shards(UNSAFE)
+    monkeypatch.setattr(allowance, "EXPANDED_BYTES", int(1.1 * len(archive)))
+    monkeypatch.setattr(allowance, "EXPANSION", 0)
+    stream = Counting(compress(archive))
+    assert objections(look(stream, "a.tar.gz")) == [SYSTEM]
+    assert stream.taken < 1.1 * len(stream.getvalue())
+
+
+@pytest.mark.parametrize(("last", "expected"), [(b"words", "data"), (UNSAFE, "archive")])
+def test_telling_a_compressed_archives_type_takes_one_pass(last, expected):
+    member = zipped(("notes.txt", b"\0" + os.urandom(100_000)))
+    members = [*((f"{number}.dat", member) for number in range(20)), ("last.dat", last)]
+    stream = Counting(gzip.compress(tarred(*members), 1))
+    assert type_of("a.tar.gz", stream) == expected
+    assert stream.taken < 1.1 * len(stream.getvalue())
+
+
+def test_a_type_that_would_take_many_passes_is_left_to_a_scan(short_memory):
+    member = zipped(("notes.txt", b"\0" + os.urandom(300_000)))
+    stream = Counting(gzip.compress(tarred(*((f"{n}.dat", member) for n in range(9))), 1))
+    assert type_of("a.tar.gz", stream) == "archive"
+    assert stream.taken < 3 * len(stream.getvalue())
+
+
+def test_an_archive_is_unread_if_there_is_no_room_to_expand_it(short_memory, monkeypatch, tmp_path):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
+    assert "TMPDIR" in look(gzip.compress(shards(PLAIN), 1), "a.tar.gz").unread[0]
+    assert not objections(look(gzip.compress(pickle.dumps(bytes(2**20))), "a.pkl.gz"))
+
+
+def test_the_time_limit_holds_while_nothing_is_read_from_the_disk(monkeypatch):
+    clock = SimpleNamespace(monotonic=itertools.count().__next__)
+    monkeypatch.setattr("attest.scanning.examining.time", clock)
+    stream = io.BytesIO(zstd.compress(pickle.dumps(bytes(2**25))))
+    with pytest.raises(OutOfTime):
+        Examination("a.pkl.zst", deadline=50).examine("a.pkl.zst", stream, "joblib")

@@ -1,7 +1,7 @@
 """How much work one file of a model may ask for, with all that is packed inside it."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -22,9 +22,11 @@ class Allowance:
     opcodes: int
     members: int
     expanded: int
+    check_time: Callable[[], None]
 
     def spend(self, *, opcodes: int = 0, members: int = 0, expanded: int = 0) -> None:
         """Count some work, and raise `Unreadable` once a limit is passed."""
+        self.check_time()
         self.opcodes -= opcodes
         self.members -= members
         self.expanded -= expanded
@@ -45,8 +47,8 @@ _current: ContextVar[Allowance] = ContextVar("allowance")
 def allowance(stream: IO[bytes], seen: Seen) -> Iterator[Allowance]:
     """The allowance of the outermost file. An `Unreadable` raised within is noted as unread."""
     if (left := _current.get(None)) is None:
-        size = stream.seek(0, io.SEEK_END)
-        left = Allowance(MOST_OPCODES, MOST_MEMBERS, EXPANDED_BYTES + EXPANSION * size)
+        expanded = EXPANDED_BYTES + EXPANSION * stream.seek(0, io.SEEK_END)
+        left = Allowance(MOST_OPCODES, MOST_MEMBERS, expanded, seen.check_time)
     stream.seek(0)
     token = _current.set(left)
     try:

@@ -85,7 +85,8 @@ def canaries() -> dict[str, bytes]:
 
 
 def _expand(name: str, expanded: Expanded, seen: Seen) -> None:
-    seen.inner(name, io.BufferedReader(expanded))
+    with io.BufferedReader(expanded) as stream:
+        seen.inner(name, stream)
     if expanded.damaged:
         note(seen.broken, "has compressed data that is cut short or damaged")
 

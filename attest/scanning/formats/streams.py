@@ -5,20 +5,23 @@ import io
 import lzma
 import re
 import tarfile
+import tempfile
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from typing import IO, Any, Protocol
 
 from lz4.frame import LZ4FrameDecompressor
 from typing_extensions import override
 
 from attest.disk.zstandard import zstd
-from attest.scanning.examiner import Malformed
+from attest.scanning.examiner import Malformed, Unreadable
 from attest.scanning.formats.allowance import Allowance
 
 ZIP = (b"PK\x03\x04", b"PK\x05\x06")
 UNOPENED = {b"7z\xbc\xaf\x27\x1c": "7-Zip", b"Rar!\x1a\x07": "RAR"}
 _BLOCK = 2**16
+KEPT_BYTES = 2**23
 # Enough for the strongest preset of xz, which needs 65 MiB.
 _WINDOW_BYTES = 2**27
 
@@ -168,6 +171,9 @@ class Expanded(_View):
 
     At a fault it ends and sets `damaged`. It does not raise, since a loader would act on all that
     comes before the fault.
+
+    The latest bytes are kept in memory, and to go further back it must start again. So what is
+    read back and forth is copied to a temporary file: an archive, or anything on its third pass.
     """
 
     def __init__(
@@ -175,11 +181,14 @@ class Expanded(_View):
     ) -> None:
         self.source, self.start, self.make, self.left = source, start, make, left
         self.damaged = False
+        self.copy: IO[bytes] | None = None
+        self.failure: Unreadable | None = None
+        self.passes = self.furthest = 0
         self._rewind()
 
     def _rewind(self) -> None:
         self.decompressor, self.taken = self.make(), self.start
-        # The latest bytes are kept, since readers often step back a little.
+        self.passes += 1
         self.kept, self.end, self.ended = bytearray(), 0, False
 
     def _input(self) -> bytes:
@@ -189,6 +198,8 @@ class Expanded(_View):
         return data
 
     def _advance(self) -> None:
+        if self.failure:  # Some bytes were lost, so no later ones may be given.
+            raise self.failure
         data = b""
         if self.decompressor.eof:  # Another stream may follow, perhaps after zeros.
             data = self.decompressor.unused_data or self._input()
@@ -208,10 +219,38 @@ class Expanded(_View):
             return
         if starved and not found and not self.decompressor.eof:
             self.ended = self.damaged = True
-        self.left.spend(expanded=max(len(found), 1024))
-        del self.kept[: -16 * _BLOCK]
-        self.kept += found
+        is_new = self.end + len(found) >= self.furthest
+        self.left.spend(expanded=max(len(found), 1024) if is_new else 0)
+        self._keep(found)
         self.end += len(found)
+        self.furthest = max(self.furthest, self.end)
+
+    def _keep(self, found: bytes) -> None:
+        try:
+            if self.copy is None and len(self.kept) == self.end > KEPT_BYTES:
+                head = bytes(self.kept[: tarfile.BLOCKSIZE])
+                if self.passes > 2 or is_tar(head) or head.startswith(ZIP):
+                    self.copy = tempfile.TemporaryFile()  # noqa: SIM115
+                    self.copy.write(self.kept)
+            if self.copy is not None:
+                self.copy.seek(self.end)
+                self.copy.write(found)
+                self.copy.flush()
+        except OSError as error:
+            self.failure = Unreadable(
+                f"could not be expanded into the temporary folder ({error.strerror}); "
+                "TMPDIR chooses another"
+            )
+            raise self.failure from None
+        del self.kept[:-KEPT_BYTES]
+        self.kept += found
+
+    @override
+    def close(self) -> None:
+        if self.copy is not None:
+            with suppress(OSError):  # A write that failed is tried again here.
+                self.copy.close()
+        super().close()
 
     @override
     def size(self) -> int:
@@ -221,12 +260,16 @@ class Expanded(_View):
 
     @override
     def readinto(self, buffer: Any) -> int:
-        if self.at < self.end - len(self.kept):
+        self.left.check_time()
+        if self.at < self.end - len(self.kept) and self.copy is None:
             self._rewind()
         while self.at >= self.end and not self.ended:
             self._advance()
-        start = self.at - self.end + len(self.kept)
-        data = self.kept[start : start + len(buffer)]
+        if (start := self.at - self.end + len(self.kept)) < 0 and self.copy is not None:
+            self.copy.seek(self.at)
+            data: bytes | bytearray = self.copy.read(len(buffer))
+        else:
+            data = self.kept[start : start + len(buffer)]
         buffer[: len(data)] = data
         self.at += len(data)
         return len(data)
