@@ -1,9 +1,15 @@
 """Write the names that a pickle may import: `python scripts/allow_list.py`.
 
-Run it with attest, scikit-learn, skops, pandas, XGBoost, LightGBM, torch, Transformers and TRL
-installed. It takes families of names from those libraries, adds the single names below, removes
-the exclusions, and fails if an ordinary object needs anything more. Read each new name's source
-before you commit: a pickle can call a listed name with any arguments and set any attribute on it.
+Run it on Linux with scikit-learn, skops, pandas, pytz, XGBoost, LightGBM, torch, Transformers and
+TRL. It takes families of names from those libraries, adds the single names below, removes
+the exclusions, and probes what is left, as allow_list_probes.py describes:
+
+- A name that opens, imports or picks an attribute when it is called may only be restored.
+- Saved state that picks an attribute is listed, for the examiner to check.
+- A name whose saved state does anything more is dropped.
+
+It fails if an ordinary object then does not pass. Probes do not find everything, so read each new
+name's source before you commit.
 
 `--fixture` also rewrites the saved models with which the tests hold the list.
 """
@@ -11,11 +17,14 @@ before you commit: a pickle can call a listed name with any arguments and set an
 import argparse
 import enum
 import fnmatch
+import gc
 import inspect
 import io
 import lzma
+import os
 import pickle
 import pkgutil
+import re
 import sys
 import tarfile
 import textwrap
@@ -32,6 +41,7 @@ ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
 OUT = ROOT / "attest/core/evidence/kinds/model_scan/allowed_names.py"
 FIXTURE = ROOT / "tests/scan/ordinary_models.tar.xz"
+GROUPS = ("default_estimators", "configured_estimators", "data", "boosters")
 LIBRARIES = "scikit-learn numpy scipy pandas torch transformers accelerate trl lightgbm"
 
 # Each row is a module, then names in it. An indented row continues the one above.
@@ -42,7 +52,8 @@ builtins Ellipsis bool bytearray bytes complex dict float frozenset int list obj
     str tuple
 collections Counter OrderedDict defaultdict deque
 copyreg _reconstructor
-datetime date datetime time timedelta timezone
+datetime date datetime time timedelta timezone tzinfo
+dateutil.tz.tz _ttinfo tzfile tzoffset tzutc
 decimal Decimal
 fractions Fraction
 functools partial
@@ -52,6 +63,7 @@ random Random
 re _compile
 types SimpleNamespace
 uuid UUID
+zoneinfo ZoneInfo
 joblib.numpy_pickle NumpyArrayWrapper
 numpy dtype matrix ndarray recarray record amax amin average clip max mean median min nan_to_num
     nanmean nanmedian ravel reshape squeeze std sum var
@@ -85,7 +97,7 @@ pandas.core.indexes.interval _new_IntervalIndex
 pandas.core.indexes.timedeltas _new_TimedeltaIndex
 pandas.core.internals.managers BlockManager SingleBlockManager
 pyarrow.lib _restore_array py_buffer type_for_alias
-pytz _UTC
+pytz FixedOffset _UTC _p
 scipy._lib.array_api_compat.numpy._aliases asarray
 scipy.interpolate._bsplines BSpline
 scipy.interpolate._interpolate interp1d
@@ -124,6 +136,7 @@ lightgbm.sklearn LGBMClassifier LGBMModel LGBMRanker LGBMRegressor
 
 # Called, these open a path, start a process group or call a method by name. Restored, they do
 # not, so the examiner objects to any other use. Training arguments are added to them below.
+# The probes never call these, since a hook cannot block what native code starts.
 ONLY_RESTORED = """
 accelerate.parallelism_config ParallelismConfig
 accelerate.state PartialState
@@ -134,6 +147,12 @@ sklearn.metrics._scorer _CurveScorer _Scorer
 transformers.integrations.deepspeed HfDeepSpeedConfig HfTrainerDeepSpeedConfig
 xgboost.core Booster
 """
+
+# Methods that are called by a saved name, where no probe gets that far.
+CALLS = {
+    "sklearn.metrics._scorer:_CurveScorer": {"_response_method"},
+    "sklearn.metrics._scorer:_Scorer": {"_response_method"},
+}
 
 # What earlier releases wrote, where `older_spellings` has no rule.
 OLDER = """
@@ -355,16 +374,88 @@ def table(names: Iterable[str]) -> str:
     )
 
 
+def field_table(fields: dict[str, set[str]]) -> str:
+    return "\n".join(" ".join([name, *sorted(fields[name])]) for name in sorted(fields))
+
+
+def installed(names: Iterable[str]) -> dict[Any, list[str]]:
+    """Each class or function that these names give today, with its spellings."""
+    things = defaultdict(list)
+    for name in sorted(names):
+        module, _, attribute = name.partition(":")
+        with suppress(ImportError, AttributeError):
+            if callable(thing := getattr(import_module(module), attribute)):
+                things[thing].append(name)
+    return things
+
+
+def probed(things: dict[Any, list[str]], restored: set[str]) -> Iterator[tuple[str, Any, Any]]:
+    """Each name, what it stands for, and one thing that a probe made it do."""
+    objects, probes = map(import_module, ("scripts.ordinary_objects", "scripts.allow_list_probes"))
+    torch = import_module("torch")
+    ordinary = [thing for group in GROUPS for _, thing in getattr(objects, group)()]
+    forms = probes.saved_forms([*ordinary, *(thing for _, thing in objects.torch_objects())])
+    for thing in things.keys() - forms.keys():
+        if inspect.isclass(thing) and issubclass(thing, torch.nn.Module):
+            for arguments in ((), (2,), (2, 2), (2, 2, 2)):
+                with suppress(Exception):
+                    forms = probes.saved_forms([thing(*arguments)]) | forms
+                    break
+    inputs = [objects.X, objects.TEXTS, objects.FRAME, torch.ones(2, 2)]
+    gc.freeze()  # Otherwise each child copies the memory that its collector walks.
+    for thing, names in things.items():
+        call = restored.isdisjoint(names)
+        for finding in sorted(
+            probes.probe(thing, probes.forms_of(thing, forms), inputs, call=call)
+        ):
+            print(names[-1], finding.effect, finding.field or "when called", flush=True)
+            yield from ((name, thing, finding) for name in names)
+
+
+def also_reading(field: str, kind: type, things: dict[Any, list[str]]) -> Iterator[str]:
+    """The classes beside this one whose source names a field, which their samples may lack."""
+    for thing, names in things.items():
+        if inspect.isclass(thing) and thing.__module__ == kind.__module__:
+            bases = [base for base in thing.__mro__ if base.__module__ == kind.__module__]
+            if re.search(rf'(self\.|self, "){field}\b', "".join(map(inspect.getsource, bases))):
+                yield from names
+
+
 def write() -> None:
     restored = rows(ONLY_RESTORED) | set(training_arguments())
     names = {*rows(SINGLE), *restored, *from_sklearn(), *from_arrays(), *from_torch()}
     names |= {older for name in names for older in older_spellings(name)} | rows(OLDER)
     names = {name for name in names if not is_excluded(name)}
+    things, own = installed(names), set()
+    picks, calls = defaultdict(set), defaultdict(set, CALLS)
+    for name, thing, (field, effect) in probed(things, set(restored)):
+        if effect == "crashes":
+            continue  # It is printed for review, since the probes after it did not run.
+        if not field:
+            restored.add(name)
+        elif effect in ("picks", "calls") and field.isidentifier():
+            for other in (name, *also_reading(field, thing, things)):
+                (picks if effect == "picks" else calls)[other].add(field)
+            if spelling(thing).startswith("torch."):
+                own |= {part for part in dir(thing) if not part.startswith("__")}
+        else:
+            names.discard(name)
+    # A module that has moved keeps its class's name, and so its restriction.
+    moved = names - {name for spellings in things.values() for name in spellings}
+    kinds = {(name.partition(".")[0], name.partition(":")[2]) for name in restored}
+    restored |= {n for n in moved if (n.partition(".")[0], n.partition(":")[2]) in kinds}
+    picks = {name: left for name in picks if (left := picks[name] - calls.get(name, set()))}
     versions = textwrap.fill(", ".join(f"{n} {version(n)}" for n in LIBRARIES.split()), 99)
     OUT.write_text(
         '"""Written by scripts/allow_list.py. Each line is a module, then names in it. From:\n\n'
         f'{versions}\n"""\n\nNAMES = """\n{table(names)}\n"""\n\n'
-        f'ONLY_RESTORED = """\n{table(restored)}\n"""\n'
+        f'ONLY_RESTORED = """\n{table(restored & names)}\n"""\n\n'
+        "# Each line is a class, then the fields of its state that name an attribute to read.\n"
+        f'PICKS = """\n{field_table(picks)}\n"""\n\n'
+        "# The same, for a method to call.\n"
+        f'CALLS = """\n{field_table(calls)}\n"""\n\n'
+        "# What the torch modules among those classes have of their own, and not from a file.\n"
+        f'OWN_ATTRIBUTES = """\n{textwrap.fill(" ".join(sorted(own)), 100)}\n"""\n'
     )
     print(f"{len(names)} names")
 
@@ -377,7 +468,7 @@ def saved_models() -> Iterator[tuple[str, bytes]]:
         save(thing, file := io.BytesIO())
         return file.getvalue()
 
-    for group in ("default_estimators", "configured_estimators", "data", "boosters"):
+    for group in GROUPS:
         for name, thing in getattr(objects, group)():
             yield f"{group}/{name}.pkl", pickle.dumps(thing)
             yield f"{group}/{name}.joblib", saved(joblib.dump, thing)
@@ -393,6 +484,8 @@ def main() -> None:
     parser.add_argument("--fixture", action="store_true")
     wants_fixture = parser.parse_args().fixture
     warnings.simplefilter("ignore")
+    # The probes fork, after which OpenMP hangs if it has had threads.
+    os.environ.update(OMP_THREAD_LIMIT="1", OMP_NUM_THREADS="1", HF_HUB_OFFLINE="1")
     write()
     examining, kept, failed = import_module("tests.scan.examining"), io.BytesIO(), 0
     covered: set[str] = set()

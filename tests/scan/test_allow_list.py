@@ -1,8 +1,11 @@
 """The list of ordinary imports, held against models that scripts/allow_list.py saved."""
 
+import argparse
 import fnmatch
+import importlib
 import io
 import lzma
+import sys
 import tarfile
 from pathlib import Path
 
@@ -12,6 +15,7 @@ from attest.core.evidence.kinds.model_scan import allowed_names
 from attest.core.evidence.kinds.model_scan.imports import is_allowed, is_dangerous
 from scripts import allow_list
 from tests.scan.examining import look, objections
+from tests.support import package
 
 LISTED = allow_list.rows(allowed_names.NAMES)
 
@@ -56,3 +60,45 @@ def test_dangerous_names(name):
 )
 def test_other_names_are_left_to_the_policy(name):
     assert not is_dangerous(name) and not is_allowed(name)
+
+
+class Opens:
+    def __init__(self, path=None):
+        Path(path).unlink()
+
+
+class Imports:
+    def __init__(self):
+        self.plugin = "json"
+
+    def __setstate__(self, state):
+        importlib.import_module(state["plugin"])
+
+
+class Picks:
+    def __init__(self):
+        self.size, self.names, self.method = 1, ["size"], "__str__"
+
+    @property
+    def values(self):
+        return [getattr(self, name) for name in self.names]
+
+    def predict(self, _):
+        return getattr(self, self.method)()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="The probes fork, and watch with inotify.")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize(
+    ("kind", "expected"),
+    [
+        (Opens, {("", "opens")}),
+        (Imports, {("plugin", "imports")}),
+        (Picks, {("names", "picks"), ("method", "picks"), ("method", "calls")}),
+        (argparse.Namespace, set()),
+    ],
+)
+def test_the_probes_see_what_a_constructor_or_a_state_does(kind, expected):
+    probes = package("scripts.allow_list_probes")
+    forms = probes.saved_forms([] if kind is Opens else [kind()])
+    assert probes.probe(kind, probes.forms_of(kind, forms), [1]) == expected

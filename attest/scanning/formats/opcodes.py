@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import IO
 
 from attest.scanning.examiner import Unreadable
+from attest.scanning.formats.picks import Texts
 
 LONGEST_TEXT = 200
 _HEAD_BYTES = 512
@@ -194,7 +195,7 @@ _VALUES: dict[str, Callable[[Reader], object] | None] = {
     "NEWFALSE": lambda _: False,
     "EMPTY_TUPLE": lambda _: (),
     "EMPTY_DICT": lambda _: {},
-    "EMPTY_LIST": lambda _: [],
+    "EMPTY_LIST": lambda _: Texts(),
     **dict.fromkeys(["EMPTY_SET", "NEXT_BUFFER"], lambda _: OTHER),
     **dict.fromkeys(["FLOAT", "PERSID"], _ignored(Reader.line)),
     **dict.fromkeys(["INT", "LONG"], _decimal),

@@ -1,6 +1,7 @@
 """Following a pickle as an unpickler would, with inert stand-ins for what it imports and builds.
 
 Only what decides an import is kept: short texts, and enough of a joblib array to step over it.
+Of saved state, only what could pick an attribute or a file is kept.
 """
 
 import _compat_pickle
@@ -13,8 +14,10 @@ from typing import Any
 
 from attest.core.evidence.kinds.model_scan.imports import is_only_restored
 from attest.scanning.examiner import Seen, Unreadable, note
+from attest.scanning.formats import picks
 from attest.scanning.formats.allowance import Allowance
 from attest.scanning.formats.opcodes import LONGEST_TEXT, OTHER, Invalid, Long, Reader, is_opcode
+from attest.scanning.formats.picks import Reach, Texts
 
 MOST_IMPORTS = 5_000
 _MOST_STACKED = 2_000_000
@@ -35,18 +38,23 @@ _NEEDS = {
     "joblib.numpy_pickle:NDArrayWrapper": "filename",
     "joblib.numpy_pickle:ZNDArrayWrapper": "filename",
 }
-# A scikit-learn scorer calls the method of this name, on whatever it is given.
-METHOD = "_response_method"
-_SCORERS = ("sklearn.metrics._scorer:_Scorer", "sklearn.metrics._scorer:_CurveScorer")
-_PREDICTIONS = ("predict", "predict_proba", "predict_log_proba", "decision_function")
-_TUPLES = ("shape", METHOD)
-_FIELDS = frozenset(
-    [*_TUPLES, "dtype", "allow_mmap", _ALIGNMENT, "offset", "length", *_NEEDS.values()]
-)
-_WATCHED = (FROM_BYTES, _ARRAY, _SUBCLASS)
+_WHOLE = frozenset(["shape", *picks.FIELD_NAMES])
+_FIELDS = _WHOLE | {"dtype", "tz", "allow_mmap", _ALIGNMENT, "offset", "length", *_NEEDS.values()}
+# Python saves a time zone as getattr(ZoneInfo, "_unpickle")(name, True).
+_GETATTR, _ZONE, _NEW_ZONE = "builtins:getattr", "zoneinfo:ZoneInfo", "zoneinfo:ZoneInfo._unpickle"
+_ZONE_MODULES = ("datetime:", "dateutil.", "pytz:", "zoneinfo:")
+# pandas hands a class to one of these, which makes an empty object or an index from settings.
+_NEW_EMPTY = re.compile(r"pandas\._libs\.\w+:__pyx_unpickle_\w+")
+_NEW_INDEX = re.compile(r"pandas\.core\.indexes\.\w+:_new_\w*Index")
+_WORDS = ("latin1", "subclass", "order", "_unpickle", "data", "name", *picks.PREDICTIONS)
+# These are not listed, and count as imports only where they have no ordinary use.
+_UNLISTED = (FROM_BYTES, _GETATTR)
+_WATCHED = (*_UNLISTED, _ARRAY, _SUBCLASS)
 _FORGOTTEN = object()
 # A key that marks a dictionary whose fields may not be what they seem.
 _UNSURE = ""
+# The key under which a dictionary keeps the stand-in for all its keys.
+_KEYS = " "
 
 
 @dataclass(slots=True, frozen=True)
@@ -95,12 +103,14 @@ class Unpickler:
         self.marks: list[int] = []
         self.memo: dict[int, object] = {}
         self.filled, self.slots, self.crowded = bytearray(), 0, 2 * _RECENT
-        self.wanted = {*_FIELDS, *_PREDICTIONS, "latin1", "subclass", "order"}
+        self.wanted = {*_FIELDS, *_WORDS}
         # For each watched name, how often it came onto the stack without an ordinary use.
         self.loose: Counter[str] = Counter()
         self.far_slots: set[int] = set()
-        # Lists of a scorer's methods, which may grow until the pickle ends.
-        self.methods: list[object] = []
+        # A class, a field that picks an attribute, and its value, which may grow until the end.
+        self.picked: list[tuple[str, str, object]] = []
+        # Whether such a class has been imported, and whether a forgotten value has been changed.
+        self.may_pick = self.changed_unseen = False
         self.protocol = 0
         self.names_from_stack = False
 
@@ -114,6 +124,10 @@ class Unpickler:
             for count, (opcode, argument) in enumerate(self.walk.reader.opcodes(), 1):
                 if opcode == "VALUE":
                     stack.append(argument)
+                    if type(argument) is str and "dateutil/" in argument:
+                        picks.check_zone(self.seen, argument)
+                    elif type(argument) is Long and argument.encoding:
+                        picks.check_zone(self.seen, argument.head.decode("latin-1"))
                 else:
                     _STEPS[opcode](self, argument)
                 if not count % _RECENT:
@@ -126,10 +140,11 @@ class Unpickler:
             self.walk.left.spend(opcodes=count % _RECENT + 10)
 
     def _report_loose(self) -> None:
-        while self.methods:
-            check_scorer(self.seen, self.methods.pop())
+        for name, key, value in self.picked:
+            picks.check_field(self.seen, name, key, OTHER if self.changed_unseen else value)
+        self.walk.left.spend(opcodes=len(self.picked))
         for name in +self.loose:
-            if name == FROM_BYTES:
+            if name in _UNLISTED:
                 self.seen.imports.add(name)
             else:
                 note(self.seen.code, f"uses {name} other than to restore a saved object")
@@ -146,7 +161,7 @@ class Unpickler:
             self.memo = {slot: value for slot, value in slots[:-_RECENT] if self._lasts(value)}
             self.memo.update(slots[-_RECENT:])
             self.crowded = len(self.memo) + 2 * _RECENT
-        kept = len(self.memo) + len(self.far_slots) + len(self.methods)
+        kept = len(self.memo) + len(self.far_slots) + len(self.picked)
         if len(self.stack) + len(self.marks) > _MOST_STACKED or kept > _MOST_KEPT:
             raise Unreadable("has a pickle that holds too many values at once")
 
@@ -155,8 +170,10 @@ class Unpickler:
             return value in self.wanted
         if isinstance(value, _Made):
             has_room = self.crowded < _MOST_KEPT // 2  # Each NumPy text has a type of its own.
-            return value.by.watched or (
-                bool(value.code) and (has_room or value.code[0] not in "US")
+            return (
+                value.by.watched
+                or (bool(value.code) and (has_room or value.code[0] not in "US"))
+                or (has_room and _is_zone(value))
             )
         return isinstance(value, Name) or bool(_watched(value))
 
@@ -196,6 +213,8 @@ class Unpickler:
     def _push_again(self, value: object) -> None:
         if type(value) is dict:
             value[_UNSURE] = True  # It may now be changed where we cannot see.
+        if type(value) in (dict, Texts):
+            _texts(value).share()
         for name in _watched(value):
             self.loose[name] += 1
         self.stack.append(value)
@@ -211,9 +230,10 @@ class Unpickler:
             renamed = (_compat_pickle.IMPORT_MAPPING.get(module, module), name)
             module, name = _compat_pickle.NAME_MAPPING.get((module, name), renamed)
         text = printable(f"{module}:{name}")
-        watched = text in _WATCHED or is_only_restored(text)
+        watched = text in _WATCHED or is_only_restored(text) or text in picks.FIELDS
+        self.may_pick |= text in picks.FIELDS
         self.loose[text] += watched
-        if text != FROM_BYTES:
+        if text not in _UNLISTED:
             add_import(self.seen, text)
         return Name(text, watched)
 
@@ -244,7 +264,7 @@ class Unpickler:
             return OTHER
         match callee.text, arguments:
             case "copyreg:_reconstructor", (Name() as made, Name("builtins:object"), None):
-                return self._new(made)
+                return self._new(made, ())
             case "_codecs:encode", (str() | Long() as text, "latin1"):
                 return _latin1(text)
             case "numpy:dtype", (str(code), _, _):
@@ -255,12 +275,28 @@ class Unpickler:
                 self.loose[name] -= rebuild.startswith("torch._utils:_rebuild_")
             case name, (bytes() | Long(encoding=None) as data,) if name == FROM_BYTES:
                 self.loose[name] -= self.walk.nested(data.head if isinstance(data, Long) else data)
+            case name, (Name(kind), "_unpickle") if (name, kind) == (_GETATTR, _ZONE):
+                self.loose.subtract([_GETATTR, _ZONE])
+                return Name(_NEW_ZONE, watched=False)  # It opens nothing but the zone database.
+            case "copyreg:_reconstructor", (Name(_, False) as made, Name("datetime:tzinfo"), _):
+                return _Made(made)
+            case "dateutil.tz.tz:tzfile" as name, (None, _):
+                self.loose[name] -= 1
+            case name, (Name(kind, True), _, None) if _NEW_EMPTY.fullmatch(name):
+                self.loose[kind] -= kind.startswith("pandas")
+            case name, (Name(kind, True), dict(settings)) if _NEW_INDEX.fullmatch(name):
+                is_plain = _is_zone(settings.get("tz")) and not {_UNSURE, "dtype"} & settings.keys()
+                self.loose[kind] -= is_plain and kind.startswith("pandas")
+        # A function may return its argument, whose state must then still be checked.
+        for given in arguments if self.may_pick and type(arguments) is tuple else ():
+            if _picks(given):
+                return given
         return _Made(Name(callee.text, watched=False) if callee.watched else callee)
 
-    def _new(self, kind: object) -> object:
+    def _new(self, kind: object, *arguments: object) -> object:
         if not isinstance(kind, Name):
             return self._result(kind, OTHER)
-        if kind.watched and kind.text not in _WATCHED:
+        if kind.watched and kind.text not in _WATCHED and arguments == ((),):
             self.loose[kind.text] -= 1
             return _Made(Name(kind.text, watched=False))
         return _Made(kind)
@@ -273,23 +309,37 @@ class Unpickler:
 
     def _set_items(self, items: list[Any]) -> None:
         if type(target := self._changed()) is dict:
+            self._add_texts(_texts(target), items[::2])
             for key, value in zip(items[::2], items[1::2], strict=False):
                 if type(key) is not str:
                     target[_UNSURE] = True
                 elif key in _FIELDS:
-                    target[key] = (
-                        value if key in _TUPLES and type(value) is not dict else _atom(value)
-                    )
-                elif len(items) <= 32 and len(self.wanted) < _RECENT:
+                    target[key] = _flat(value) if key in _WHOLE else _atom(value)
+                elif len(items) <= 128 and len(self.wanted) < _RECENT:
                     self.wanted.add(key)  # The next object of this kind fetches it from the memo.
+        elif isinstance(target, Texts):
+            target.add([OTHER])
+        elif _picks(target):  # To set an item of a ParameterDict is to set an attribute.
+            self._hold(target.by.text, None)
 
     def _append(self, items: list[Any]) -> None:
-        if type(target := self._changed()) is list:
-            target += [item if item in _PREDICTIONS else OTHER for item in items[:5]]
-            if len(target) > 4:
-                target[:] = [OTHER]
+        if type(target := self._changed()) is Texts:
+            self._add_texts(target, items)
 
-    def _changed(self) -> object:
+    def _add_texts(self, texts: Texts, items: list[Any]) -> None:
+        if self.may_pick:
+            texts.add(map(_as_text, items))
+        elif items:  # A class comes before its state, so no ordinary pickle uses these.
+            texts.reach = Reach.ANYTHING
+
+    def _hold(self, name: str, state: object) -> None:
+        for key in picks.FIELDS[name]:
+            value = state.get(key) if type(state) is dict and _UNSURE not in state else OTHER
+            if value is not None:
+                self.picked.append((name, key, value))
+
+    def _changed(self) -> Any:
+        self.changed_unseen |= self.stack[-1] is _FORGOTTEN
         if isinstance(target := self.stack[-1], Name) and target.text:
             note(self.seen.code, "alters a class or function that it imports")
         return target
@@ -298,6 +348,11 @@ class Unpickler:
         items = self._pop_marked()
         self.stack.append({})
         self._set_items(items)
+
+    def _list(self, _: object) -> None:
+        items = self._pop_marked()
+        self.stack.append(Texts())
+        self._append(items)
 
     def _persistent(self, _: object) -> None:
         match self._pop():
@@ -320,9 +375,8 @@ class Unpickler:
             if self.walk.as_joblib and not self.in_array:
                 self._skip_array(state if first else None)
                 self.stack[-1] = OTHER
-        elif target.by.text in _SCORERS:
-            is_known = type(state) is dict and _UNSURE not in state
-            self.methods.append(state.get(METHOD) if is_known else None)
+        elif target.by.text in picks.FIELDS:
+            self._hold(target.by.text, state)
         elif target.by.text in _NEEDS and type(state) is dict:
             path, ends = (
                 state.get(_NEEDS[target.by.text]),
@@ -376,8 +430,8 @@ _STEPS: dict[str, Callable[[Unpickler, Any], object]] = {
     "TUPLE1": lambda u, _: u.stack.append((_atom(u._pop()),)),
     "TUPLE2": lambda u, _: u.stack.append(_tuple(u._pop_many(2))),
     "TUPLE3": lambda u, _: u.stack.append(_tuple(u._pop_many(3))),
-    "LIST": lambda u, _: u.stack.append([OTHER] if u._pop_marked() else []),
-    "FROZENSET": lambda u, _: u.stack.append(_atom(u._pop_marked())),
+    "LIST": Unpickler._list,
+    "FROZENSET": lambda u, _: u.stack.append(_atom(tuple(u._pop_marked()))),
     "APPEND": lambda u, _: u._append([u._pop()]),
     **dict.fromkeys(["APPENDS", "ADDITEMS"], lambda u, _: u._append(u._pop_marked())),
     "DICT": Unpickler._dict,
@@ -389,8 +443,8 @@ _STEPS: dict[str, Callable[[Unpickler, Any], object]] = {
     "REDUCE": lambda u, _: u._call(*u._pop_many(2)),
     "INST": lambda u, pair: u._instance([u._import(*pair), *u._pop_marked()]),
     "OBJ": lambda u, _: u._instance(u._pop_marked()),
-    "NEWOBJ": lambda u, _: u.stack.append(u._new(u._pop_many(2)[0])),
-    "NEWOBJ_EX": lambda u, _: u.stack.append(u._new(u._pop_many(3)[0])),
+    "NEWOBJ": lambda u, _: u.stack.append(u._new(*u._pop_many(2))),
+    "NEWOBJ_EX": lambda u, _: u.stack.append(u._new(*u._pop_many(3))),
     "BUILD": Unpickler._build,
     "PERSID": Unpickler._persistent,
 }
@@ -401,13 +455,6 @@ def add_import(seen: Seen, name: str) -> None:
     if name not in seen.imports and len(seen.imports) >= MOST_IMPORTS:
         raise Unreadable(f"imports more than {MOST_IMPORTS:,} names")
     seen.imports.add(name)
-
-
-def check_scorer(seen: Seen, methods: object) -> None:
-    """Note a scikit-learn scorer as code, unless it calls only methods that predict."""
-    names = methods if isinstance(methods, tuple | list) else [methods]
-    if any(name not in _PREDICTIONS for name in names):
-        note(seen.code, "has a scorer that may call a method other than a prediction")
 
 
 def printable(text: str) -> str:
@@ -423,12 +470,41 @@ def _is_noise(module: object) -> bool:
 
 def _atom(value: object) -> object:
     """Drop a container that lies in another, so that no value that is kept can be large."""
-    return OTHER if type(value) in (tuple, list, dict) else value
+    return OTHER if type(value) in (tuple, Texts, dict) else value
+
+
+def _flat(value: object) -> object:
+    """A field's value with no container in it. A dictionary stands for its keys."""
+    if type(value) is tuple:
+        return tuple(_as_text(_atom(item)) for item in value)
+    return _texts(value) if type(value) is dict else _as_text(value)
+
+
+def _as_text(value: object) -> object:
+    """None for an import or a NumPy type, since neither can name an attribute."""
+    return None if type(value) is Name or (type(value) is _Made and value.code) else value
+
+
+def _texts(container: Any) -> Texts:
+    if type(container) is dict and _KEYS not in container:
+        container[_KEYS] = Texts()
+    texts: Texts = container[_KEYS] if type(container) is dict else container
+    return texts
+
+
+def _picks(value: object) -> bool:
+    return type(value) is _Made and value.by.text in picks.FIELDS
+
+
+def _is_zone(value: object) -> bool:
+    return value is None or (type(value) is _Made and value.by.text.startswith(_ZONE_MODULES))
 
 
 def _tuple(items: list[object]) -> object:
     if len(items) > _LONGEST_TUPLE:
         return OTHER
+    if len(items) == 2 and type(items[0]) is Name and type(items[1]) is dict:
+        return tuple(items)  # A class, and the settings of an index.
     return tuple(OTHER if type(v) is Long and len(items) > 2 else _atom(v) for v in items)
 
 

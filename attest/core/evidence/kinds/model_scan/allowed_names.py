@@ -25,7 +25,8 @@ builtins Ellipsis bool bytearray bytes complex dict float frozenset int list obj
 builtins str tuple
 collections Counter OrderedDict defaultdict deque
 copyreg _reconstructor
-datetime date datetime time timedelta timezone
+datetime date datetime time timedelta timezone tzinfo
+dateutil.tz.tz _ttinfo tzfile tzoffset tzutc
 decimal Decimal
 fractions Fraction
 functools partial
@@ -147,7 +148,7 @@ pandas UInt64Dtype UInt8Dtype
 pathlib._local Path PosixPath PurePosixPath PureWindowsPath WindowsPath
 pathlib Path PosixPath PurePosixPath PureWindowsPath WindowsPath
 pyarrow.lib _restore_array py_buffer type_for_alias
-pytz _UTC
+pytz FixedOffset _UTC _p
 random Random
 re _compile
 scipy._lib.array_api_compat.numpy._aliases asarray
@@ -574,6 +575,7 @@ uuid UUID
 xgboost.callback EarlyStopping
 xgboost.core Booster
 xgboost.sklearn XGBClassifier XGBModel XGBRFClassifier XGBRFRegressor XGBRanker XGBRegressor
+zoneinfo ZoneInfo
 """
 
 ONLY_RESTORED = """
@@ -581,7 +583,24 @@ accelerate.parallelism_config ParallelismConfig
 accelerate.state PartialState
 accelerate.utils.dataclasses DeepSpeedPlugin
 accelerate.utils.deepspeed HfDeepSpeedConfig
+dateutil.tz.tz tzfile
 lightgbm.basic Booster
+pandas.arrays IntervalArray PeriodArray SparseArray
+pandas.core.arrays.interval IntervalArray
+pandas.core.arrays.period PeriodArray
+pandas.core.arrays.sparse.array SparseArray
+pandas.core.arrays.sparse.dtype SparseDtype
+pandas.core.dtypes.dtypes DatetimeTZDtype IntervalDtype SparseDtype
+pandas.core.frame DataFrame
+pandas.core.indexes.base Index
+pandas.core.indexes.datetimes DatetimeIndex
+pandas.core.indexes.interval IntervalIndex
+pandas.core.indexes.period PeriodIndex
+pandas.core.indexes.range RangeIndex
+pandas.core.indexes.timedeltas TimedeltaIndex
+pandas.core.series Series
+pandas DataFrame DatetimeIndex DatetimeTZDtype Index IntervalDtype IntervalIndex PeriodIndex
+pandas RangeIndex Series SparseDtype TimedeltaIndex
 sklearn.metrics._scorer _CurveScorer _Scorer
 transformers.integrations.deepspeed HfDeepSpeedConfig HfTrainerDeepSpeedConfig
 transformers.training_args TrainingArguments
@@ -595,4 +614,46 @@ trl.trainer.reward_config RewardConfig
 trl.trainer.rloo_config RLOOConfig
 trl.trainer.sft_config SFTConfig
 xgboost.core Booster
+zoneinfo ZoneInfo
+"""
+
+# Each line is a class, then the fields of its state that name an attribute to read.
+PICKS = """
+sklearn.compose._column_transformer:make_column_selector dtype_exclude dtype_include
+sklearn.feature_selection._from_model:SelectFromModel importance_getter
+torch.nn.modules.container:ParameterDict _keys
+torch.nn.modules.rnn:GRU _all_weights _flat_weights_names all_weights
+torch.nn.modules.rnn:LSTM _all_weights _flat_weights_names all_weights
+torch.nn.modules.rnn:RNN _all_weights _flat_weights_names all_weights
+torch.nn.modules.rnn:RNNBase _all_weights _flat_weights_names all_weights
+"""
+
+# The same, for a method to call.
+CALLS = """
+sklearn.ensemble._stacking:StackingClassifier stack_method_
+sklearn.ensemble._stacking:StackingRegressor stack_method_
+sklearn.metrics._scorer:_CurveScorer _response_method
+sklearn.metrics._scorer:_Scorer _response_method
+sklearn.model_selection._classification_threshold:FixedThresholdClassifier response_method
+sklearn.model_selection._classification_threshold:TunedThresholdClassifierCV response_method
+sklearn.multioutput:ClassifierChain chain_method_
+"""
+
+# What the torch modules among those classes have of their own, and not from a file.
+OWN_ATTRIBUTES = """
+T_destination _apply _call_impl _compiled_call_impl _get_backward_hooks _get_backward_pre_hooks
+_get_name _init_flat_weights _key_to_attr _load_from_state_dict _maybe_warn_non_full_backward_hook
+_named_members _register_load_state_dict_pre_hook _register_state_dict_hook
+_replicate_for_data_parallel _save_to_state_dict _slow_forward _update_flat_weights _version
+_weights_have_changed _wrapped_call_impl add_module all_weights apply bfloat16 buffers
+call_super_init check_forward_args check_hidden_size check_input children clear compile copy cpu
+cuda double dump_patches eval extra_repr flatten_parameters float forward fromkeys get get_buffer
+get_expected_cell_size get_expected_hidden_size get_extra_state get_parameter get_submodule half ipu
+items keys load_state_dict modules mtia named_buffers named_children named_modules named_parameters
+parameters permute_hidden pop popitem register_backward_hook register_buffer register_forward_hook
+register_forward_pre_hook register_full_backward_hook register_full_backward_pre_hook
+register_load_state_dict_post_hook register_load_state_dict_pre_hook register_module
+register_parameter register_state_dict_post_hook register_state_dict_pre_hook requires_grad_
+reset_parameters set_extra_state set_submodule setdefault share_memory state_dict to to_empty train
+type update values xpu zero_grad
 """
