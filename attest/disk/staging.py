@@ -1,5 +1,6 @@
 """The hidden folder in which a download grows, and which outlives a download that is killed."""
 
+import errno
 import os
 import shutil
 import stat
@@ -10,27 +11,58 @@ from pathlib import Path
 
 from attest.core.common.errors import InputError, NotAuthentic
 from attest.disk.paths import os_errors
+from attest.disk.writing import is_pinned
+
+_AREA = ".attest-pull"
 
 
 def is_taken(target: Path) -> bool:
-    """Whether something other than an empty folder lies at a path."""
+    """Whether something lies at a path, other than an empty folder or an unfinished download."""
     with os_errors("read", target):
-        return target.exists() and (not target.is_dir() or any(target.iterdir()))
+        if not target.is_dir():
+            return target.exists()
+        names = set(os.listdir(target)) - {_AREA, *_moved(target / _AREA)}
+        lost = target / "lost+found"  # A new volume has one, which only root may read.
+        return bool(names - {lost.name} or (os.access(lost, os.R_OK) and any(lost.iterdir())))
+
+
+def _moved(area: Path) -> list[str]:
+    """The names that an unfinished `publish` set out to move."""
+    try:
+        return os.listdir(area / "moving")
+    except FileNotFoundError:
+        return []
+
+
+def _is_fixed(folder: Path) -> bool:
+    """Whether a folder exists and nothing can be renamed onto it."""
+    if not folder.is_dir():
+        return False
+    try:
+        # Linux names a boundary between mounts before it looks for the file. `ismount` cannot see
+        # one within a single disk.
+        absent = os.urandom(16).hex()
+        os.rename(folder / absent, folder.parent / absent)
+    except OSError as error:
+        if error.errno == errno.EXDEV:
+            return True
+    return os.path.ismount(folder) or folder == Path.cwd() or is_pinned(folder)
 
 
 @contextmanager
 def staging(target: Path) -> Iterator[Path]:
-    """A folder to fill and then rename to `target`. A second caller waits for the first.
+    """A folder to fill and then `publish` as `target`. A second caller waits for the first.
 
     It is kept after an outage or an interruption, for the next try.
     """
-    if os.path.ismount(target) or target == Path.cwd():
-        raise InputError(
-            f"{target} is a mount point or the current folder, so it cannot appear in one step.",
-            f"Name a new folder inside it, such as {target / 'model'}.",
-        )
-    area = target.with_name(f".{target.name}.attest-pull")
-    with _locked(area):
+    is_inside = _is_fixed(target) or os.path.lexists(target / _AREA)
+    area = target / _AREA if is_inside else target.with_name(f".{target.name}{_AREA}")
+    with _locked(area, target):
+        with os_errors("write", target):
+            for name in _moved(area):
+                with suppress(FileNotFoundError):
+                    (target / name).rename(area / "files" / name)
+                (area / "moving" / name).unlink()
         try:
             yield area / "files"
         except NotAuthentic:
@@ -39,10 +71,24 @@ def staging(target: Path) -> Iterator[Path]:
         shutil.rmtree(area, ignore_errors=True)
 
 
+def publish(staged: Path, target: Path, last: str) -> None:
+    """Make what was staged appear: in one step, or else entry by entry, ending with `last`."""
+    area = staged.parent
+    if area.parent != target:
+        staged.rename(target)
+        return
+    names = sorted(os.listdir(staged), key=lambda name: name == last)
+    (area / "moving").mkdir(exist_ok=True)
+    for name in names:
+        (area / "moving" / name).touch()
+        (staged / name).rename(target / name)
+    (area / "moving").rename(staged / "moved")
+
+
 @contextmanager
-def _locked(area: Path) -> Iterator[None]:
+def _locked(area: Path, target: Path) -> Iterator[None]:
     with ExitStack() as stack:
-        with os_errors("write", area):
+        with os_errors("write", target):
             while not _take(area, stack):
                 stack.close()
         yield

@@ -16,7 +16,7 @@ from attest.core.formats.exclusions import PASSPORT_FOLDER
 from attest.core.formats.passport import Passport
 from attest.disk.passport_layout import default_passport
 from attest.disk.paths import StrPath, as_path, os_errors, several
-from attest.disk.staging import is_taken, staging
+from attest.disk.staging import is_taken, publish, staging
 from attest.models.copies import Copy, check_model
 from attest.models.download import download
 from attest.operations.verify import Verifier, VerifyRequest
@@ -97,10 +97,11 @@ def fetch(
             if not is_taken(target):  # Another pull may have made it while this one waited.
                 extent = download(copy, staged, passport.hash_states, request.jobs, progress)
                 audited = verifier.conclude(replace(case, extent=extent), source)
-                _copy_passport(audited, default_passport(staged / name))
+                papers = default_passport(staged / name)
+                _copy_passport(audited, papers)
                 if audited.result.decision == "allowed":
                     with os_errors("write", given):
-                        staged.rename(target)
+                        publish(staged, target, last=papers.name)
                 return audited.result, given / name
     extent = _already_there(passport, copy, given, name, request.jobs, progress)
     return verifier.conclude(replace(case, extent=extent), source).result, given / name

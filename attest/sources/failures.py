@@ -3,6 +3,7 @@
 A client's or a server's own words are never quoted: they hold signed URLs, headers and passwords.
 """
 
+import re
 import socket
 import ssl
 from collections.abc import Callable, Iterator, Mapping
@@ -43,11 +44,20 @@ class Broken(Exception):
     """A connection that failed. The argument is a few words of our own."""
 
 
+class WebPage(Exception):
+    """A web page came in place of the store's answer."""
+
+
+def is_web_page(start: bytes) -> bool:
+    """Whether a body begins as HTML does."""
+    return bool(re.match(rb"(?i)(?:\xef\xbb\xbf)?\s*<(?:!doctype html|!--|html|head|body)", start))
+
+
 @dataclass(frozen=True)
 class Service:
     """A kind of store, and how to understand its failures."""
 
-    # Turns a client's error into `Refusal`, `Broken` or `InputError`, if it knows the error.
+    # Turns a client's error into one of those above or an `InputError`, if it knows the error.
     explain: Callable[[Exception], Exception | None]
     # Advice on where its credentials come from.
     credentials: str
@@ -74,7 +84,7 @@ class Attempts:
             yield
         except AttestError:
             raise
-        except (Refusal, Broken) as error:
+        except (Refusal, Broken, WebPage) as error:
             self._wait_or_raise(error)
         except Exception as error:  # Each client, transport and plugin has errors of its own.
             self._wait_or_raise(self._service.explain(error) or error)
@@ -83,6 +93,12 @@ class Attempts:
         failed = f"Cannot read {self._what}"
         if isinstance(error, InputError):
             raise error from None
+        if isinstance(error, WebPage):
+            raise InputError(
+                f"{failed}: the answer is a web page, not what this kind of store sends.",
+                "Check the store's address, and whether a proxy or a sign-in page is in the way.",
+                STORE_UNAVAILABLE,
+            ) from None
         if isinstance(error, Refusal):
             cause, headers = f"HTTP {error.status}", error.headers
             if error.status not in TRANSIENT:

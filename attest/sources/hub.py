@@ -19,6 +19,9 @@ from attest.sources.failures import TIMEOUT, Service, in_transit
 from attest.sources.remote import RELEASES, Chunks, Remote, checked, limited, malformed
 from attest.sources.streams import Downloads, Reply
 
+# The Hub does not send more than 50 GB in one answer.
+RANGE_BYTES = 16 * 2**30
+
 _NAME = r"\w[\w.-]*"
 _OWNER = re.compile(rf"hf://({_NAME})/?", re.ASCII)
 _URL = re.compile(
@@ -81,7 +84,9 @@ def connect(url: str) -> Remote:
 
     def fetch(name: str, start: int, stop: int) -> Chunks:
         key = f"/{repo}/resolve/{commit}/{quote(name)}"
-        return downloads.chunks(key, f"{top}/{name}", files[name], start, stop)
+        for first in range(start, stop, RANGE_BYTES) or [start]:
+            last = min(first + RANGE_BYTES, stop)
+            yield from downloads.chunks(key, f"{top}/{name}", files[name], first, last)
 
     return Remote(top, "folder", files, fetch).at(path)
 

@@ -4,6 +4,7 @@ MLflow's client finds and lists the files, but cannot stream them. So they are r
 the local disk or through the registry's server, whichever holds them.
 """
 
+import json
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -18,7 +19,7 @@ from attest.core.common.optional import needs
 from attest.disk.paths import os_errors
 from attest.disk.reading import open_regular
 from attest.sources.documents import PAGES
-from attest.sources.failures import TIMEOUT, Refusal, Service, causes, changed, in_transit
+from attest.sources.failures import TIMEOUT, Refusal, Service, WebPage, causes, changed, in_transit
 from attest.sources.remote import RELEASES, Chunks, Remote, checked, limited, malformed
 from attest.sources.retries import mlflow_defaults
 from attest.sources.streams import CHUNK, Downloads, Get, Reply
@@ -53,6 +54,10 @@ def _explain(error: Exception) -> Exception | None:
             return Refusal(cause.response.status_code, cause.response.headers)
         if isinstance(cause, ResponseError) and (status := re.search(r"\d{3}", str(cause))):
             return Refusal(int(status[0]))
+        if isinstance(cause, json.JSONDecodeError) and cause.doc.lstrip().startswith("<"):
+            return WebPage()
+    if re.search(r"not in a valid JSON format.{0,40}'\s*<", str(error)):  # It keeps no cause here.
+        return WebPage()
     if isinstance(error, MlflowException):
         code = error.get_http_status_code()
         # 500 is also the client's default for errors of its own.
@@ -103,7 +108,8 @@ def connect(url: str) -> Remote:
     place = _ask(url, client.get_model_version_download_uri, name, version)
     if place.startswith("runs:/"):
         place = _ask(url, RunsArtifactRepository.get_underlying_uri, place)
-    if place.startswith("s3://"):
+    # Databricks and Unity Catalog name a bucket that only their own short-lived credentials open.
+    if place.startswith("s3://") and not registry.startswith(("databricks", "uc:")):
         with needs("A model that MLflow keeps in S3", "stores"):
             from attest.sources import s3
 

@@ -159,6 +159,7 @@ def connect(url: str) -> Remote:
         )
     downloads, archives = Downloads(_REGISTRY, repository.get), Archives()
     readers: dict[str, Callable[[int, int], Chunks]] = {}
+    packed: dict[str, tuple[str, int]] = {}
     layers = [
         layer
         for layer in manifest.layers
@@ -179,15 +180,17 @@ def connect(url: str) -> Remote:
                 yield name, layer.size
                 continue
             is_bound = name != "." and (is_folder or layer.annotations.get(_TITLE))
-            for member, size, read in archives.members(blob, layer.size, packing, what):
+            for member, size, offset, read in archives.members(blob, layer.size, packing, what):
                 if is_bound and not f"{member}/".startswith(f"{name}/"):
                     raise bad_name(what, member, "lies outside the layer's folder")
                 member = member.removeprefix(f"{name}/") if alone and is_folder else member
                 readers[member] = read
+                if packing != "tar":
+                    packed[member] = layer.digest, offset
                 yield member, size
 
     files = checked(pinned, listed())
-    whole = Remote(pinned, "folder", files, lambda name, start, stop: readers[name](start, stop))
+    whole = Remote(pinned, "folder", files, lambda name, *span: readers[name](*span), (), packed)
     return whole.at(repository.inside)
 
 

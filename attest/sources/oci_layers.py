@@ -1,10 +1,12 @@
 """The files in a registry's tar layers, read where they lie.
 
-A compressed layer can only be read from its start. So listing one keeps its small files in memory,
-and the stream that has read one large file is kept open at that point for the next.
+A compressed layer can only be read from its start. So listing one keeps in memory the files that
+are read out of turn: a passport's, and then the smallest. The rest are read in their order, and the
+stream that has read one is kept open at that point for the next.
 """
 
 import gzip
+import heapq
 import tarfile
 import zlib
 from collections import deque
@@ -15,6 +17,7 @@ from typing import Any
 
 from attest.core.common import limits
 from attest.core.common.errors import InputError
+from attest.core.formats.exclusions import PASSPORT_FOLDER
 from attest.disk.zstandard import zstd
 from attest.sources.remote import Chunks, as_file, limited
 from attest.sources.streams import CHUNK
@@ -49,11 +52,13 @@ class Archives:
 
     def __init__(self) -> None:
         self._room = KEPT_BYTES
+        # A heap of the files in memory, with the first to give way on top.
+        self._kept: list[tuple[bool, int, int, int, _Layer]] = []
 
     def members(
         self, blob: Read, size: int, packing: str, what: str
-    ) -> Iterator[tuple[str, int, Read]]:
-        """Each file in a layer, with its size and a way to read it."""
+    ) -> Iterator[tuple[str, int, int, Read]]:
+        """Each file in a layer, with its size, its offset and a way to read it."""
         layer, most = _Layer(blob, size, packing, what), limits.EXPANDED_BYTES + EXPANSION * size
         with layer.errors(), layer.open() as stream:
             archive = tarfile.TarFile(fileobj=stream, tarinfo=_Header, encoding="utf-8")
@@ -67,24 +72,29 @@ class Archives:
                         "Push a copy of the folder made with `cp -rL`.",
                     )
                 limits.check_size(f"{what}, unpacked,", offset + member.size, most)
-                read = partial(layer.read, offset)
-                if packing != "tar" and member.size <= min(KEPT_FILE_BYTES, self._room):
-                    self._room -= member.size
-                    read = partial(_from_memory, stream.read(member.size))
-                yield name, member.size, read
+                is_passport = any(step.endswith(PASSPORT_FOLDER) for step in name.split("/")[:-1])
+                most_kept = KEPT_BYTES if is_passport else KEPT_FILE_BYTES
+                if packing != "tar" and member.size <= most_kept:
+                    self._keep(layer, offset, stream.read(member.size), is_passport)
+                yield name, member.size, offset, partial(layer.read, offset)
             # tarfile stops in silence at a header that it cannot read. Another tool might go on.
             if len(rest := stream.read(16 * limits.MIB)) == 16 * limits.MIB or rest.strip(b"\0"):
                 raise tarfile.ReadError
 
-
-def _from_memory(data: bytes, start: int, stop: int) -> Chunks:
-    yield data[start:stop]
+    def _keep(self, layer: "_Layer", offset: int, data: bytes, is_passport: bool) -> None:
+        layer.kept[offset] = data
+        self._room -= len(data)
+        heapq.heappush(self._kept, (is_passport, -len(data), offset, id(layer), layer))
+        while self._room < 0:
+            *_, offset, _, layer = heapq.heappop(self._kept)
+            self._room += len(layer.kept.pop(offset))
 
 
 class _Layer:
     def __init__(self, blob: Read, size: int, packing: str, what: str) -> None:
         self._blob, self._size, self._packing, self._what = blob, size, packing, what
         self._waiting: deque[Any] = deque(maxlen=1)
+        self.kept: dict[int, bytes] = {}
 
     def open(self) -> Any:
         raw = as_file(self._from, 0, self._size)
@@ -97,6 +107,9 @@ class _Layer:
             yield from self._blob(position, self._size)
 
     def read(self, offset: int, start: int, stop: int) -> Chunks:
+        if offset in self.kept:
+            yield self.kept[offset][start:stop]
+            return
         start, stop = offset + start, offset + stop
         if start == stop:
             return

@@ -17,7 +17,7 @@ from attest.core.common import limits
 from attest.core.common.errors import InputError
 from attest.disk.passport_layout import BUNDLE
 from attest.sources.documents import PAGES
-from attest.sources.failures import TIMEOUT, Refusal, Service, in_transit
+from attest.sources.failures import TIMEOUT, Refusal, Service, WebPage, in_transit
 from attest.sources.remote import RELEASES, Chunks, Remote, checked, limited, malformed
 from attest.sources.streams import CHUNK, Downloads, Reply
 
@@ -52,7 +52,16 @@ def _client(endpoint: str | None, _settings: object) -> Any:
         max_pool_connections=32,
         response_checksum_validation="when_required",
     )
-    return session.client("s3", endpoint_url=endpoint, config=config)
+    client = session.client("s3", endpoint_url=endpoint, config=config)
+    client.meta.events.register("after-call.s3.ListObjectsV2", _require_listing)
+    return client
+
+
+def _require_listing(http_response: Any, **_: object) -> None:
+    """The client would take any other document for an empty listing, or for a server's fault."""
+    is_listing = re.search(rb"<(?:\w+:)?(?:ListBucket|ListObjects|Error)", http_response.content)
+    if http_response.raw.status == 200 and not is_listing:
+        raise WebPage
 
 
 class _Place:

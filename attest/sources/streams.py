@@ -4,9 +4,18 @@ import re
 import zlib
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, closing
+from itertools import chain
 from typing import NamedTuple
 
-from attest.sources.failures import Attempts, Broken, Refusal, Service, changed
+from attest.sources.failures import (
+    Attempts,
+    Broken,
+    Refusal,
+    Service,
+    WebPage,
+    changed,
+    is_web_page,
+)
 from attest.sources.remote import Chunks
 
 CHUNK = 1024 * 1024
@@ -54,6 +63,10 @@ class Downloads:
         with self._get(key, asked) as reply:
             if reply.status not in (200, 206):
                 raise Refusal(reply.status, reply.headers)
+            body = iter(reply.body)
+            opening = next(body, b"")
+            if _is_other_page(reply, opening, what, size):
+                raise WebPage
             position, end = _extent(reply, what, size)
             if position > start:
                 raise Broken("the store sent another range than the one asked for")
@@ -64,7 +77,7 @@ class Downloads:
             # Hold back the last bytes until the answer has ended. Otherwise a caller could take
             # the start of a file that has grown for the whole of it.
             last = b""
-            for chunk in reply.body:
+            for chunk in chain([opening], body):
                 first, position = position, position + len(chunk)
                 if position > end:
                     raise changed(what)
@@ -91,6 +104,16 @@ def _after(chunks: Chunks, count: int, checksum: int, what: str) -> Chunks:
                 raise changed(what)
         if chunk:
             yield chunk
+
+
+def _is_other_page(reply: Reply, opening: bytes, what: str, size: int) -> bool:
+    """Whether an answer is a web page and not the file, which may itself be one."""
+    if reply.status != 200 or not is_web_page(opening):
+        return False
+    if "content-length" in reply.headers:
+        return reply.headers["content-length"] != str(size)
+    is_html = reply.headers.get("content-type", "").startswith("text/html")
+    return is_html and not what.lower().endswith((".html", ".htm"))
 
 
 def _extent(reply: Reply, what: str, size: int) -> tuple[int, int]:

@@ -92,3 +92,11 @@ def test_offline_mode_is_named(hub, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     code_of(lambda: open_remote("hf://acme/model"), "HF_HUB_OFFLINE")
     assert not hub.proxy.requests
+
+
+def test_a_file_too_large_for_one_answer_is_read_in_ranges(hub, monkeypatch):
+    monkeypatch.setattr("attest.sources.hub.RANGE_BYTES", 4)
+    files = {"large": b"0123456789", "small": b"0123", "empty": b""}
+    assert everything(open_remote(hub.upload(files))) == files
+    asked = [request.headers.get("Range") for request in hub.proxy.seen("large")]
+    assert asked == ["bytes=0-3", "bytes=4-7", "bytes=8-9"]

@@ -1,6 +1,7 @@
 """Versions and aliases, and each place where a registry keeps files."""
 
 import os
+from types import SimpleNamespace
 
 import pytest
 
@@ -93,3 +94,11 @@ def test_a_registry_that_is_not_there_is_not_created(store_env, tmp_path, scheme
     store_env.setenv("MLFLOW_TRACKING_URI", f"{scheme}{tmp_path}/absent")
     code_of(lambda: open_remote("models:/m/1"), "no model registry")
     assert not (tmp_path / "absent").exists()
+
+
+@pytest.mark.parametrize("registry", ["databricks-uc", "databricks://profile", "uc:http://[::1]:1"])
+def test_a_bucket_that_only_the_registry_can_open_is_not_asked(store_env, registry):
+    client = SimpleNamespace(get_model_version_download_uri=lambda *_: "s3://catalog/models/1")
+    store_env.setattr("attest.sources.mlflow._registry", lambda _: (client, registry))
+    store_env.setattr("attest.sources.s3.connect", lambda *_: pytest.fail("S3 was asked"))
+    code_of(lambda: open_remote("models:/main.risk.credit/1"), "mlflow artifacts download")

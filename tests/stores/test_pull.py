@@ -292,15 +292,12 @@ def test_a_models_own_folder_named_passport_is_not_written_over(ws, hub):
     assert ran.code == 2 and "files of its own" in ran.text and not traces(ws)
 
 
-def test_places_that_cannot_be_used_are_refused_before_any_weights(ws, hub, monkeypatch):
+def test_places_that_cannot_be_used_are_refused_before_any_weights(ws, hub):
     signed(ws)
     url = hub.upload(ws.model)
-    (ws.root / "empty").mkdir()
-    monkeypatch.chdir(ws.root / "empty")
     for source, folder, cause in [
         (ws.model, "new", "not a store's URL"),
         (url, url, "not to a URL"),
-        (url, ".", "new folder inside it"),
         (url, ws.root / "reports", "never replaced"),
         (url, ws.pub, "never replaced"),
         (url, ws.pub / "below", "Cannot"),
@@ -329,3 +326,16 @@ def test_transformers_loads_what_was_pulled(ws, s3):
     path = attest.pull(s3.upload(ws.model), ws.root / "pulled", key=ws.pub)
     loaded, words = transformers.AutoModelForCausalLM.from_pretrained(path), torch.tensor([[1, 2]])
     assert torch.equal(loaded(words).logits, made(words).logits)
+
+
+def test_a_compressed_layer_of_many_files_is_downloaded_twice(ws, oci, monkeypatch):
+    monkeypatch.setattr("attest.sources.oci_layers.KEPT_FILE_BYTES", 100_000)
+    monkeypatch.setattr("attest.sources.oci_layers.KEPT_BYTES", 200_000)
+    draw = random.Random(0)
+    for number in range(40):
+        ws.write(f"model/part{number}.dat", b"\0" + draw.randbytes(draw.randrange(200_000)))
+    signed(ws)
+    url = oci.upload(ws.model, layers=["."])
+    assert pull(ws, url).code == 0 and contents(ws.root / "pulled") == contents(ws.model)
+    assert len(oci.proxy.seen("blobs")) == 2
+    assert cli("verify", url, "--key", ws.pub).code == 0 and len(oci.proxy.seen("blobs")) == 4
