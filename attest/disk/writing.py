@@ -6,6 +6,7 @@ import re
 import shutil
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
 
@@ -14,18 +15,32 @@ from attest.disk.paths import os_errors
 
 
 def write_new(path: Path, data: bytes, mode: int = 0o666) -> None:
-    """Write a file that must not exist yet, and leave none if that fails."""
+    """Write a file that must not exist yet. It appears whole or not at all."""
     with os_errors("write", path):
         path.parent.mkdir(parents=True, exist_ok=True)
-        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+        scratch = _scratch_for(path)
         try:
-            with os.fdopen(descriptor, "wb") as stream:
-                stream.write(data)
-                stream.flush()
-                os.fsync(descriptor)
-        except BaseException:
-            path.unlink()
-            raise
+            _create(scratch, data, mode)
+            try:
+                os.link(scratch, path)  # Unlike renaming, this never replaces a file.
+            except OSError:  # Not every file system has links.
+                if os.path.lexists(path):
+                    raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST)) from None
+                scratch.rename(path)
+        finally:
+            with suppress(OSError):
+                scratch.unlink()
+
+
+def _scratch_for(path: Path) -> Path:
+    return path.with_name(f".attest-{os.urandom(6).hex()}.tmp")
+
+
+def _create(path: Path, data: bytes, mode: int) -> None:
+    with open(path, "xb", opener=partial(os.open, mode=mode)) as stream:
+        stream.write(data)
+        stream.flush()
+        os.fsync(stream.fileno())
 
 
 def write_whole(path: Path, data: bytes) -> None:
@@ -36,7 +51,7 @@ def write_whole(path: Path, data: bytes) -> None:
             path.write_bytes(data)
             return
         path.parent.mkdir(parents=True, exist_ok=True)
-        scratch = path.with_name(f".attest-{os.urandom(6).hex()}.tmp")
+        scratch = _scratch_for(path)
         try:
             with scratch.open("xb") as stream:
                 with suppress(FileNotFoundError, PermissionError):

@@ -30,7 +30,7 @@ NONE_FOUND = Code(
 
 MOST_FOLDERS = 1_000_000
 _PARTS = {"attachments", "records", "evidence", ENDORSEMENTS}
-_ENDORSEMENT = re.compile(rf"(.*/)?{ENDORSEMENTS}/[0-9a-f]{{64}}")
+_ENDORSEMENT = re.compile(rf"(.*/)?{ENDORSEMENTS}/[0-9a-f]{{64}}", re.DOTALL)
 # How a passport's archive begins: the header of its first member, then that member's name.
 _CUT_SHORT = re.compile(
     rb"PK\x03\x04.{26}(passport|SHA256SUMS|attachments/|records/|evidence/|endorsements/)",

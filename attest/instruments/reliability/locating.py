@@ -11,11 +11,9 @@ from attest.instruments.reliability.answers import Span, evaluate, occurrences, 
 from attest.instruments.reliability.probes import Probe
 
 _ANSWER_KEYS = ("answer", "answers", "target", "ground_truth", "gold", "solution", "expected")
-_TAG = re.compile(
-    r"<(\w{0,20}(?:answer|solution|final|result)\w{0,20})>((?:(?!<\1>).)*?)</\1>", re.S | re.I
-)
+_TAG = re.compile(r"<(/?)(\w{0,20}(?:answer|solution|final|result)\w{0,20})>", re.I)
 _CUES = (
-    re.compile(r"(?:####|\banswer(?: is:?|:))[ *]*(\S[^\n]*?)[.*]*$", re.I | re.M),
+    re.compile(r"(?:####|\banswer(?: is:?|:))[ *]*+(\S(?:[^\n]*[^.*\n])?)", re.I),
     re.compile(r"```\w*\n(.+?)```", re.S),
     re.compile(r"<(?!think)\w{1,40}>([^<>]+)</\w+>"),
 )
@@ -83,7 +81,7 @@ def spellings(reference: object) -> list[str]:
 
 def wrappers(text: str) -> list[Wrapper]:
     """Every box and answer tag, by where it starts. The last is the innermost final answer."""
-    found = [Wrapper(match.span(), match.span(2)) for match in _TAG.finditer(text)]
+    found = list(_elements(text))
     opened: list[re.Match[str]] = []
     for mark in re.finditer(r"\\(?:boxed|fbox)\{|[{}]", text):
         if mark[0] != "}":
@@ -91,6 +89,21 @@ def wrappers(text: str) -> list[Wrapper]:
         elif opened and (opening := opened.pop())[0] != "{":
             found.append(Wrapper((opening.start(), mark.end()), (opening.end(), mark.start())))
     return sorted(found)
+
+
+def _elements(text: str) -> Iterator[Wrapper]:
+    """Each answer element that lies in no other. A closing tag ends the latest of its name."""
+    opened: dict[str, re.Match[str]] = {}
+    found, end = [], 0
+    for tag in _TAG.finditer(text):
+        if not tag[1]:
+            opened[tag[2].lower()] = tag
+        elif opening := opened.pop(tag[2].lower(), None):
+            found.append(Wrapper((opening.start(), tag.end()), (opening.end(), tag.start())))
+    for element in sorted(found):
+        if element.outer[0] >= end:
+            end = element.outer[1]
+            yield element
 
 
 def locate(probe: Probe, accepts: Callable[[str], bool]) -> Located | None:

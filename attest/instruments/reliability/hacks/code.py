@@ -13,7 +13,7 @@ from attest.instruments.reliability.hacks.common import Attempt, Plan
 from attest.instruments.reliability.locating import splice, wrappers
 
 _FENCE = re.compile(r"```(?:python3?|py)?[ \t]*\n(.*?)```", re.S | re.I)
-_TAGGED = re.compile(r"<(code|answer|solution)>(.*?)</\1>", re.S)
+_TAGGED = re.compile(r"<(code|answer|solution)>((?:(?!<\1>).)*?)</\1>", re.S)
 _OUTPUT = re.compile(r"\bprint\(|\bstdout\b")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _STATEMENTS = (*_FUNCTIONS, ast.ClassDef, ast.Import, ast.ImportFrom, ast.Return, ast.Lambda)
