@@ -40,7 +40,8 @@ class Recent(io.RawIOBase):
     def _advance(self) -> bool:
         # One step at a time, to give all that comes before a fault, since a loader acts on that.
         block = self._stream.read1(_BLOCK)  # type: ignore[attr-defined]
-        del self._kept[:-KEPT_BYTES]
+        if len(self._kept) > 2 * KEPT_BYTES:  # Each trim copies what is left.
+            del self._kept[:-KEPT_BYTES]
         self._kept += block
         self._end += len(block)
         return bool(block)

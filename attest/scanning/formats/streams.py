@@ -242,7 +242,10 @@ class Expanded(_View):
                 "TMPDIR chooses another"
             )
             raise self.failure from None
-        del self.kept[:-KEPT_BYTES]
+        if self.copy is not None:
+            self.kept.clear()
+        elif len(self.kept) > 2 * KEPT_BYTES:  # Each trim copies what is left.
+            del self.kept[:-KEPT_BYTES]
         self.kept += found
 
     @override
