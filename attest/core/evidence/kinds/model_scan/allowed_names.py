@@ -632,11 +632,15 @@ torch.nn.modules.rnn:RNNBase _all_weights _flat_weights_names all_weights
 CALLS = """
 sklearn.ensemble._stacking:StackingClassifier stack_method_
 sklearn.ensemble._stacking:StackingRegressor stack_method_
+sklearn.ensemble._stacking:_BaseStacking stack_method_
 sklearn.metrics._scorer:_CurveScorer _response_method
 sklearn.metrics._scorer:_Scorer _response_method
+sklearn.model_selection._classification_threshold:BaseThresholdClassifier response_method
 sklearn.model_selection._classification_threshold:FixedThresholdClassifier response_method
 sklearn.model_selection._classification_threshold:TunedThresholdClassifierCV response_method
 sklearn.multioutput:ClassifierChain chain_method_
+sklearn.multioutput:RegressorChain chain_method_
+sklearn.multioutput:_BaseChain chain_method_
 """
 
 # What the torch modules among those classes have of their own, and not from a file.
