@@ -55,6 +55,7 @@ bench: $(TEST_ENV)
 	$(BIN)/python benchmarks/status.py
 	$(BIN)/python benchmarks/report.py
 	$(BIN)/python benchmarks/tables.py
+	$(BIN)/python benchmarks/archives.py
 
 fuzz: $(TEST_ENV)
 	$(BIN)/pip install --quiet atheris

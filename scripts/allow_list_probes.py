@@ -34,7 +34,10 @@ _STARTS += ("os.exec", "os.fork", "os.posix_spawn", "os.spawn", "os.kill")
 _WRITES = ("os.mkdir", "os.remove", "os.rename", "os.rmdir", "os.link", "os.symlink", "os.truncate")
 _EFFECTS = {
     **dict.fromkeys(["open", "os.listdir", "os.scandir", "ctypes.dlopen", *_WRITES], "opens"),
-    "import": "imports", "exec": "runs", "probe.pick": "picks", "probe.call": "calls",
+    "import": "imports",
+    "exec": "runs",
+    "probe.pick": "picks",
+    "probe.call": "calls",
 }
 _MOST_FORMS = 4
 _PREDICTING = ("predict", "predict_proba", "transform")

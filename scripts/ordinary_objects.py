@@ -137,6 +137,12 @@ def data() -> Named:
             frame.set_axis(index).assign(values=index.array if number < 5 else 0),
         )
     yield "series", [frame["Int64"], pd.NA, pd.NaT, days[0], days[1] - days[0], pd.Period("2020")]
+    zones = ["Europe/Paris", "+02:00", "dateutil/Asia/Tokyo", "dateutil/UTC"]
+    pytz = import_module("pytz")
+    for number, zone in enumerate([*zones, pytz.timezone("Etc/GMT+5"), pytz.FixedOffset(60)]):
+        local = days.tz_localize(zone)
+        spans = pd.IntervalIndex.from_breaks(local)
+        yield f"zone-{number}", [pd.DataFrame({"at": local}, local), local[0], spans]
     sparse = import_module("scipy.sparse")
     for layout in ("csr", "csc", "coo", "lil", "dia", "bsr", "dok"):
         yield layout, [getattr(sparse, f"{layout}_{form}")(X) for form in ("matrix", "array")]
@@ -177,6 +183,8 @@ def torch_objects() -> Named:
     ]
     net = nn.Sequential(*layers, nn.utils.weight_norm(nn.Conv1d(1, 1, 1)), nn.Embedding(2, 2))
     yield "module", [nn.DataParallel(net), nn.CrossEntropyLoss()]
+    named = nn.ParameterDict({"left": torch.ones(1), "_right": torch.ones(1)})
+    yield "recurrent", [nn.GRU(2, 2, 2, bidirectional=True), nn.LSTM(2, 3, proj_size=2), named]
     optimizer = torch.optim.AdamW(net.parameters())
     steps = [rates.MultiStepLR(optimizer, [1]), rates.CosineAnnealingLR(optimizer, 2)]
     steps += [rates.OneCycleLR(optimizer, 1, 9), rates.ReduceLROnPlateau(optimizer)]

@@ -140,8 +140,14 @@ def confirm(
 
     sizes = {name: file.size for name, file in files.items()}
     lanes = workers if source.url else disk_lanes(workers)
-    tasks = schedule(sizes, lanes, partial(whole, check), for_large)
-    run_all(tasks, workers, sum(sizes.values()), progress)
+    # The files of one compressed stream are read by one task, in their order there.
+    streams: dict[str, list[str]] = {}
+    for name in sorted(sizes.keys() & source.packed.keys(), key=source.packed.__getitem__):
+        streams.setdefault(source.packed[name][0], []).append(name)
+    apart = {name: size for name, size in sizes.items() if name not in source.packed}
+    tasks = schedule(apart, lanes, partial(whole, check), for_large)
+    in_order = [partial(whole, check, names) for names in streams.values()]
+    run_all([*in_order, *tasks], workers, sum(sizes.values()), progress)
     confirmed.update(name for name, spans in chains.items() if held.issuperset(spans))
     # A broken chain may be the fault of a saved state, so the whole file has the last word.
     broken = [name for name in chains if name not in confirmed]

@@ -18,7 +18,7 @@ _FIXES = {
     errno.ENOTDIR: "Check the path.",
     errno.EACCES: "Check its permissions.",
     errno.EPERM: "Check its permissions.",
-    errno.EROFS: "Write to another place, with --out.",
+    errno.EROFS: "Name a place on a disk that can be written to.",
     errno.ENOSPC: "Free some space and run the command again.",
     errno.EDQUOT: "Free some space and run the command again.",
     errno.EFBIG: "Free some space and run the command again.",

@@ -16,6 +16,7 @@ from attest.core.common.errors import AttestError
 from attest.core.formats.manifest import FileType, runs_code, suffix_of
 from attest.core.inventory.names import type_from_name
 from attest.disk.zstandard import zstd
+from attest.models.expanding import Recent
 from attest.models.graph_types import is_onnx, is_tensorflow_graph
 from attest.models.pickles import could_start_pickle, is_pickle
 
@@ -124,7 +125,13 @@ def _packed(name: str, stream: IO[bytes], head: bytes, depth: int) -> FileType:
                 return "archive"
             if member.rpartition("/")[2] == "data.pkl" and head.startswith(_ZIP):
                 return "torch"
+            # One member settles a packed tar, and to reach the others it must be expanded.
+            is_packed_tar = depth > 0 and _is_tar(head)
+            if is_packed_tar and runs_code(type_from_name(member)):
+                return "archive"
             found.add(type_of(member, content, depth + 1))
+            if is_packed_tar and any(map(runs_code, found)):
+                return "archive"
     except AttestError:  # The file's store failed, which says nothing about the file.
         raise
     except Exception:  # Each archive library has its own errors. What cannot be read is unknown.
@@ -165,7 +172,7 @@ def _compressed(name: str, stream: IO[bytes], head: bytes, depth: int) -> FileTy
     except (OSError, EOFError, zlib.error, lzma.LZMAError):
         return "data"  # It only begins like a compressed file.
     try:
-        inner = type_of(inner_name, content, depth + 1)
+        inner = type_of(inner_name, io.BufferedReader(Recent(content)), depth + 1)
     except (OSError, EOFError, zlib.error, lzma.LZMAError):
         return "archive"
     return "joblib" if inner == "pickle" else "archive" if runs_code(inner) else "data"

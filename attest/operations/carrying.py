@@ -256,7 +256,7 @@ def _offered_again(piece: EvidenceFile, carried: EvidenceFile | None) -> Evidenc
 
 
 def _no_longer_offered(piece: EvidenceFile) -> EvidenceFile:
-    """A reused report stops claiming to be about this model. It stays, so that it is known again."""
+    """A reused report stops claiming to be about this model. It stays, to be known again."""
     earlier = piece.evidence.entry.earlier
     if earlier is None or earlier.about != "other-model":
         return piece

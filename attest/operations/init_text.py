@@ -17,7 +17,7 @@ import tomlkit
 
 from attest.core.common.codes import encodable
 from attest.core.common.spellings import plain
-from attest.core.common.text import printable, some
+from attest.core.common.text import escaped, printable, some
 from attest.core.decision.judging import judge
 from attest.core.evidence.kinds.adversarial_test import AdversarialTest
 from attest.core.evidence.kinds.evaluation import Evaluation, EvaluationRules, Score, Threshold
@@ -259,7 +259,7 @@ def _rounded(value: float, rounding: str, digits: int = 3) -> float:
 
 
 def _toml(**settings: object) -> str:
-    return tomlkit.dumps(settings)
+    return escaped(tomlkit.dumps(settings))
 
 
 def _comment(*lines: str) -> str:

@@ -13,7 +13,7 @@ from attest.core.common.base import sha256
 from attest.core.common.canonical import canonical
 from attest.core.common.codes import Code, Reason, encodable
 from attest.core.common.errors import InputError
-from attest.core.common.text import some
+from attest.core.common.text import escaped, some
 from attest.core.evidence.kinds.document import Document
 from attest.core.evidence.record import Evidence, Record, UnknownRecord, parse_record
 from attest.core.formats.passport import SignedEvidence
@@ -78,7 +78,8 @@ class EvidenceFile:
 
 def record_json(record: Record) -> bytes:
     """A record as a report file that people can read, and that reads back as the same record."""
-    return json.dumps(record.model_dump(mode="json"), indent=2, ensure_ascii=False).encode() + b"\n"
+    text = json.dumps(record.model_dump(mode="json"), indent=2, ensure_ascii=False)
+    return escaped(text).encode() + b"\n"
 
 
 def check_record_place(path: Path, kind: str) -> None:

@@ -37,6 +37,8 @@ class Seen:
     # Call it with the name and a seekable stream of something packed inside the file. That is
     # then examined by its own type, into this same `Seen`, to a bounded depth.
     inner: Callable[[str, IO[bytes]], None]
+    # Raises once the time is up. Reading the file calls it, and so must work that reads little.
+    check_time: Callable[[], None] = lambda: None
     # Every name that loading would import, as `module:name`. The verifier's policy judges them.
     imports: set[str] = field(default_factory=set)
     # What is known to be dangerous: a short stable rule name, and what was found.

@@ -55,7 +55,7 @@ class Examination:
     _depth: int = 0
 
     def __post_init__(self) -> None:
-        self.seen = Seen(self._inner)
+        self.seen = Seen(self._inner, partial(_check_time, self.deadline))
 
     def examine(self, name: str, stream: IO[bytes], file_type: FileType) -> None:
         """Show the file, or a member of it, to each examiner that claims it."""

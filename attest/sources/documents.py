@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from attest.core.common import limits
 from attest.core.common.errors import InputError
-from attest.sources.failures import Refusal, Service
+from attest.sources.failures import Refusal, Service, WebPage, is_web_page
 from attest.sources.streams import Get
 
 ANSWER_BYTES = 32 * limits.MIB
@@ -31,6 +31,8 @@ def read(
             for chunk in reply.body:
                 body += chunk
                 limits.check_size(f"The answer for {what}", len(body), ANSWER_BYTES)
+            if is_web_page(bytes(body[:1024])):
+                raise WebPage
             # Only the query is taken, so that a link cannot send our credentials elsewhere.
             link = re.search(r'<([^>]*)>[^,<]*\brel="?next\b', reply.headers.get("link", ""))
             return bytes(body), "?" + link[1].partition("?")[2] if link else ""

@@ -41,8 +41,10 @@ class Remote(Source):
         files: Mapping[str, int],
         fetch: Fetch,
         markers: Collection[str] = (),
+        packed: Mapping[str, tuple[str, int]] | None = None,
     ) -> None:
         self.url = self.label = url
+        self.packed = packed or {}
         self._shape, self.files, self.fetch, self.markers = shape, files, fetch, markers
 
     @property
@@ -99,6 +101,7 @@ class Remote(Source):
             {name[len(prefix) :]: self.files[name] for name in self._sorted[first:end]},
             lambda name, start, stop: self.fetch(prefix + name, start, stop),
             {name[len(prefix) :] for name in self.markers if name.startswith(prefix)},
+            {n[len(prefix) :]: self.packed[n] for n in self._sorted[first:end] if n in self.packed},
         )
 
     @cached_property
@@ -111,7 +114,8 @@ class Remote(Source):
         if path in self.files:
             url = f"{self.url.rstrip('/')}/{path}"
             alone = {path.rpartition("/")[2]: self.files[path]}
-            return Remote(url, "file", alone, lambda _, start, stop: self.fetch(path, start, stop))
+            packed = dict.fromkeys(alone, self.packed[path]) if path in self.packed else {}
+            return Remote(url, "file", alone, lambda _, *span: self.fetch(path, *span), (), packed)
         found = self.below(path)
         if not found.files:
             tops = some(sorted({shorten(name.partition("/")[0]) for name in self.files}))
@@ -131,7 +135,7 @@ class Remote(Source):
                 room -= self.size(name)
             yield from [known[name][start:stop]] if name in known else self.fetch(name, start, stop)
 
-        return Remote(self.url, self.shape, self.files, fetch, self.markers)
+        return Remote(self.url, self.shape, self.files, fetch, self.markers, self.packed)
 
 
 def checked(url: str, listed: Iterable[tuple[str, int]]) -> dict[str, int]:

@@ -1,7 +1,7 @@
 """Named files, wherever they lie. Nothing that a source gives has been checked."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from itertools import accumulate
 from pathlib import Path
@@ -32,6 +32,8 @@ class Source(ABC):
     url: str | None = None
     # Empty objects that stand for folders. One counts as a file only if it was signed as one.
     markers: Collection[str] = ()
+    # For files that can only be reached by reading those before them: their stream and offset.
+    packed: Mapping[str, tuple[str, int]] = {}
 
     @property
     @abstractmethod

@@ -74,6 +74,11 @@ def printable(text: str) -> str:
     return _UNSAFE.sub(lambda match: match.group().encode("unicode_escape").decode(), text)
 
 
+def escaped(document: str) -> str:
+    """JSON or TOML with the same values, and with what `printable` spells out written as `\\u`."""
+    return _UNSAFE.sub(lambda c: c[0] if c[0] < " " else f"\\u{ord(c[0]):04x}", document)
+
+
 def byte_size(size: int) -> str:
     """A size in the largest binary unit that fits."""
     for unit, scale in (("TiB", 2**40), ("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10)):

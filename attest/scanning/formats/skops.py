@@ -9,8 +9,10 @@ from typing import IO, Any
 from attest.core.evidence.kinds.model_scan.imports import is_only_restored
 from attest.core.formats.manifest import suffix_of
 from attest.scanning.examiner import Seen, Unreadable, note
+from attest.scanning.formats import picks
 from attest.scanning.formats.allowance import allowance
-from attest.scanning.formats.unpickling import METHOD, add_import, check_scorer, printable
+from attest.scanning.formats.opcodes import OTHER
+from attest.scanning.formats.unpickling import add_import, printable
 
 # Counted without indentation, which is most of a schema.
 MOST_SCHEMA_BYTES = 48 * 2**20
@@ -20,6 +22,8 @@ _LOADERS = """
     OperatorFuncNode PartialNode QuantileForestNode RandomGeneratorNode RandomStateNode SetNode
     SGDNode SliceNode SparseMatrixNode TreeNode TupleNode TypeNode _DictWithDeprecatedKeysNode
 """.split()  # noqa: SIM905
+# A field is checked whichever object has it, since a node can stand for an earlier one.
+_PICKERS = {key: name for name, fields in picks.FIELDS.items() for key in fields}
 
 
 def claims(name: str, head: bytes) -> bool:
@@ -65,15 +69,15 @@ def _visit(node: dict[str, Any], seen: Seen) -> object:
         add_import(seen, printable(f"numpy.random:{generator}"))
     loader, content = node.get("__loader__"), node.get("content")
     if not isinstance(loader, str):
-        if METHOD in node:
-            check_scorer(seen, node[METHOD])
+        for key in node.keys() & _PICKERS.keys():
+            picks.check_field(seen, _PICKERS[key], key, node[key])
         return {
             key: node[key] for key in ("func", "module_path", "function") if key in node
         } or None
     if loader == "JsonNode":
         with suppress(ValueError, TypeError):
-            return json.loads(content) if content[:1] == '"' else None  # type: ignore[arg-type, index]
-        return None
+            return json.loads(content) if content[:1] in '"n' else OTHER  # type: ignore[arg-type, index]
+        return OTHER
     if loader not in _LOADERS:
         note(seen.unread, "has a kind of skops node that is not known")
     # Older releases of skops take an operator from `operator`, whatever module is named.
@@ -88,5 +92,7 @@ def _visit(node: dict[str, Any], seen: Seen) -> object:
         add_import(seen, name)
         if is_only_restored(name) and loader not in ("ObjectNode", "CachedNode"):
             note(seen.code, f"uses {name} other than to restore a saved object")
-    is_short = isinstance(content, list) and len(content) < 5
-    return tuple(content or ()) if is_short and loader in ("TupleNode", "ListNode") else None
+    if isinstance(content, list) and loader in ("TupleNode", "ListNode"):
+        (texts := picks.Texts()).add(content)
+        return texts
+    return None if loader in ("TypeNode", "FunctionNode", "DTypeNode") else OTHER
