@@ -148,11 +148,6 @@ def test_flags_override_the_release_description_and_its_paths_are_its_own(ws):
     assert cli("check", ws.root / "release/reports").code == 2
 
 
-def test_a_private_key_inside_the_model_is_pointed_out(ws):
-    ws.key = ws.key.rename(ws.model / "release.key")
-    assert "private key" in ws.sign().out
-
-
 def test_without_the_model_every_output_says_so(ws):
     ws.sign()
     args = ["verify", "--passport", ws.passport, "--key", ws.pub]

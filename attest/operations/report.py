@@ -24,6 +24,7 @@ from attest.core.formats.manifest import Manifest
 from attest.disk.passport_layout import BUNDLE
 from attest.disk.paths import StrPath, as_path, inside, os_errors
 from attest.disk.reading import read_bytes
+from attest.disk.settings import BUILT_IN
 from attest.disk.writing import check_replaceable, holds, write_whole
 from attest.operations.verify import VerifyRequest, audit
 from attest.passports.audit import Audit
@@ -186,7 +187,7 @@ def write_report(
     given = Given(
         keys=list(keys),
         identities=list(zip(trust.identities, trust.issuers, strict=True)),
-        policy=request.policy is not None,
+        policy=request.policy not in (None, BUILT_IN),
         trusted_root=trust.trusted_root is not None,
         tsa_root=bool(trust.tsa_roots),
         allow_missing=request.allow_missing,

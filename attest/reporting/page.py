@@ -287,7 +287,7 @@ def _trust_flags(result: Verification, given: Given) -> Iterator[str]:
         yield "--key " + ("SIGNER.pub" if key == result.signer.key else key_name(key))
     for identity, issuer in given.identities:
         yield from (_flag("--identity", identity), _flag("--issuer", issuer))
-    yield from ["--policy policy.toml"] * given.policy
+    yield "--policy policy.toml" if given.policy else "--policy builtin"
     yield from ["--trusted-root ROOT.json"] * given.trusted_root
     yield from ["--tsa-root TSA.pem"] * given.tsa_root
 

@@ -156,8 +156,8 @@ def test_a_policy_or_key_in_the_model_or_the_working_folder_is_never_used(ws, mo
     ws.write("model/release.pub", ws.pub.read_bytes())
     ws.sign(evidence=[])
     monkeypatch.chdir(ws.model)
-    assert ws.verify().code == 1
-    assert cli("verify", ".").code == 2
+    assert (ws.verify().code, ws.verify("--policy", "builtin").code) == (2, 1)
+    assert cli("verify", ".", "--policy", "builtin").code == 2
 
 
 @pytest.mark.parametrize("flag", ["--policy", "--release"])

@@ -2,7 +2,8 @@
 
 import pytest
 
-from attest.core.decision.binding import names_another
+from attest.core.decision.model_names import names_another
+from attest.core.evidence.kinds.evaluation import Evaluation
 from attest.core.formats.manifest import Manifest, ModelFile
 from attest.core.inventory.inventory import Inventory
 from attest.core.inventory.names import type_from_name
@@ -23,7 +24,7 @@ OLD = {"model.safetensors": "a", "config.json": "b", "README.md": "c"}
         ({"renamed.safetensors": "a", "config.json": "b"}, []),
         ({**OLD, "config.json": "d"}, ["config.json"]),
         # The old configuration is still there, but as a document that nothing loads.
-        ({"model.safetensors": "a", "config.md": "b"}, ["config.json"]),
+        ({"model.safetensors": "a", "NOTICE.md": "b"}, ["config.json"]),
     ],
 )
 def test_only_the_content_of_files_that_decide_behaviour_counts(new, differing):
@@ -52,4 +53,5 @@ def test_names_show_flaws_only_where_the_signer_did_not_look():
     ],
 )
 def test_a_name_is_its_last_part_in_any_letter_case(named, other):
-    assert names_another(named, ["llama-3-1b"]) == other
+    report = Evaluation(model=named, producer="garak" if " " in named else "lm-eval", scores=())
+    assert names_another(report, ["llama-3-1b"]) == other

@@ -297,7 +297,8 @@ def upload(ws):
 def test_what_an_earlier_upload_left_is_a_note_and_counts_for_nothing(ws):
     ws.sign()
     upload(ws)
-    ws.sign("--force", evidence=[scan(files_scanned=5)])
+    shutil.rmtree(ws.passport)
+    ws.sign(evidence=[scan(files_scanned=5)])
     ws.model = upload(ws)
     ran = ws.verify()
     assert ran.codes == ["evidence-missing"] and len(ran.json["evidence"]) == 1

@@ -1,6 +1,7 @@
 import base64
 import json
 import math
+import shutil
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -182,7 +183,8 @@ def test_require_timestamp_applies_to_the_plan_as_well_as_the_passport(ws, tsa):
     soon = (datetime.now(UTC) + timedelta(minutes=5)).isoformat()
     for url, expected in ((None, ["plan-time-not-proven"]), (tsa.url, [])):
         result = plan_result(ws.key, approval=approval(ws.key, tsa=url), started=soon)
-        ws.sign("--force", "--tsa", tsa.url, evidence=[result])
+        shutil.rmtree(ws.passport, ignore_errors=True)
+        ws.sign("--tsa", tsa.url, evidence=[result])
         ran = ws.verify("--tsa-root", tsa.root, policy=REQUIRE + "require_timestamp = true")
         assert ran.codes == expected
     facts = ran.json["evidence"][0]["facts"]

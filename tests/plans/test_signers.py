@@ -1,5 +1,7 @@
 """Whose approval counts is decided by the verifier, never by the result."""
 
+import shutil
+
 from attest.instruments import PlanRun
 from tests.plans.builders import PLAN, approval, counted, plan_result
 from tests.plans.test_plan_run import record
@@ -25,7 +27,8 @@ def test_a_policy_can_keep_the_releaser_from_approving_their_own_plan(ws):
     planner, _ = ws.keypair("planner")
     policy = ws.write("roles.toml", REQUIRE + RELEASER + PLANNER.format("planner"))
     for key, expected in ((ws.key, ["plan-signer-untrusted"]), (planner, [])):
-        ws.sign("--force", evidence=[plan_result(key)])
+        shutil.rmtree(ws.passport, ignore_errors=True)
+        ws.sign(evidence=[plan_result(key)])
         assert cli("verify", ws.model, "--policy", policy, "--json").codes == expected
 
 

@@ -333,7 +333,7 @@ def test_each_data_set_and_model_has_a_score_and_training_data_has_none(ws, trac
     assert (item["verdict"], values(item)) == ("inconclusive", {None: None})
     assert "Several values were logged at one step for accuracy" in said(item)
     alone = shutil.move(ws.root / "mlruns/0" / logged(folder, *bare), ws.root / "copied")
-    assert values(ws.check(ws.root / alone)) == {None: 0.61}
+    assert values(ws.check(ws.root / alone, "require = []")) == {None: 0.61}
 
 
 def test_an_outage_is_an_error_that_shows_no_password(tracking):

@@ -33,6 +33,11 @@ REPORT_FIELDS = json.loads((Path(__file__).parent / "7ec5300/fields.json").read_
 SINCE_7EC5300 = {
     # A system past its end of life is inconclusive, and no longer a warning.
     "codes/dependency-scan-alert",
+    # `sign` scans by default.
+    "signatures/attest.sign/parameters/scan/default",
+    # These two are inconclusive, and no longer warnings.
+    "codes/plan-gain-unknown",
+    "codes/plan-null-test-meets-target",
     # A run dates a report that has no date of its own.
     "passports/show run/json/evidence/0/created",
     "passports/verify run/json/evidence/0/created",
@@ -82,6 +87,20 @@ def admit_small_samples(monkeypatch):
     monkeypatch.setattr(Policy, "fewest_samples", lambda policy, rules: fewest(policy, rules) or 1)
 
 
+def take_upgrade_steps(monkeypatch):
+    """The flags that the changelog gives for the defaults of `sign` and for an unread policy."""
+    run = observe.run
+
+    def upgraded(command, *args):
+        if command == "sign":
+            args += ("--publish-originals", *["--no-scan"] * ("--scan" not in args))
+        if command == "check" and "--policy" not in args:
+            args += ("--policy", "builtin")
+        return run(command, *args)
+
+    monkeypatch.setattr(observe, "run", upgraded)
+
+
 def lost(old, new, place):
     """Where `new` takes something away from `old`. It may add keys."""
     if isinstance(old, dict) and isinstance(new, dict):
@@ -112,6 +131,7 @@ def frozen(release, part):
 )
 def test_nothing_that_was_released_is_taken_away(release, part, monkeypatch):
     admit_small_samples(monkeypatch)
+    take_upgrade_steps(monkeypatch)
     if release.name == "4726a74":
         admit_sample_data(monkeypatch)
     found = dict(lost(frozen(release, part), json.loads(json.dumps(part())), part.__name__))

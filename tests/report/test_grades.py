@@ -150,7 +150,7 @@ def test_weak_evidence_is_partial_and_named(ws, report, policy, code):
 
 
 def test_a_digest_outweighs_another_name_and_is_counted_as_tied(ws):
-    ws.sign()
+    ws.sign(evidence=[])
     fields = {"model": "checkpoint-500", "model_digest": ws.verify().json["model_digest"]}
     sign(ws, GPAI, "--force", evidence=[evaluation(fields=fields), attack()])
     report = content(ws, policy=THRESHOLD + FLOOR)

@@ -16,9 +16,9 @@ cp "$here/policy.toml" .
 attest keygen --out release
 attest keygen --out approver
 
-attest sign model --key release.key --release "$here/attest.toml" --scan --policy policy.toml
+attest sign model --key release.key --release "$here/attest.toml" --policy policy.toml
 attest endorse model --key approver.key --sign-off "Sample Approver" --role "Head of Model Risk" \
-  --scope "The test reports of version 2.1.0"
+  --scope "The test reports of version 2.1.0" --policy policy.toml
 
 for name in report.{pdf,html,md,json,cdx.json}; do
   attest report model --policy policy.toml --out "$name"

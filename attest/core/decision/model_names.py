@@ -82,4 +82,5 @@ def _key(name: str) -> str:
         name = snapshot[1]
     last = basename(_REGISTERED.sub(r"\1 \2", name)).casefold()
     last = _GGUF.sub("", last.removesuffix(":latest"))
-    return re.sub(r"[\s_:@-]", "", last).strip(".")
+    # What parts two numbers is kept, so that `3-1b` is not `31b`.
+    return re.sub(r"[\s_:@-]", "", re.sub(r"(?<=\d)[\s_:@-]+(?=\d)", "/", last)).strip(".")

@@ -15,7 +15,6 @@ from attest.models.programs import program_kind
 from attest.scanning.examiner import HEAD_BYTES, Seen, TooLarge, base_name
 from attest.scanning.formats import (
     documents,
-    fetched,
     keras,
     named_code,
     settings,
@@ -34,7 +33,6 @@ _ESSENTIAL = (
     *("config.json", "tokenizer_config.json", "adapter_config.json", "modules.json"),
     *("router_config.json", *_PIPELINE_INDEXES),
 )
-_FRONT_MATTER = re.compile(r"\s*---[\r\n](.*?[\r\n])---", re.DOTALL)
 
 
 def claims(name: str, head: bytes) -> bool:
@@ -136,11 +134,6 @@ def _text(name: str, data: bytes, seen: Seen) -> None:
     """Read text of no declared format as each thing that a loader could take it for."""
     text = as_text(io.BytesIO(data), data, "replace").read()
     is_document = role_of(name) == "document"
-    if is_document and (card := _FRONT_MATTER.match(text)):
-        # Diffusers' combined pipelines load the model that a card gives as `prior`.
-        for setting in _as_yaml(card[1].encode(), Seen(seen.inner)):
-            if setting.keys == ("prior",):
-                fetched.record(setting.value, seen)
     if len(data) > SMALL_TEXT:
         return
     found = _as_yaml(data, seen) if not is_document or "!" in text else []

@@ -10,7 +10,7 @@ import yaml
 from attest.core.common.text import as_text
 from attest.core.formats.manifest import suffix_of
 from attest.scanning.examiner import Seen, TooLarge, base_name, quoted
-from attest.scanning.formats import fetched, named_code, values
+from attest.scanning.formats import named_code, values
 from attest.scanning.formats.settings import Setting, in_lines
 
 _LARGEST = 16 << 20
@@ -157,13 +157,8 @@ def _mlflow_flavor(setting: Setting, seen: Seen) -> bool:
     if key == "loader_module":
         if not _MLFLOW_LOADER.fullmatch(value):
             seen.code.append(f"is loaded by the module {quoted(value)}, which is not MLflow's")
-    elif setting.keys[1] == "transformers" and key.endswith("_name"):
-        # The name stays when the weights are saved too. A revision makes MLflow fetch them.
-        is_saved = {"model_binary", "pipeline", "local_base_model_path"} & beside.keys()
-        if "source_model_revision" in beside or not is_saved:
-            fetched.record(value, seen)
-    elif key == "local_base_model_path":
-        fetched.record(value, seen)
+    elif setting.keys[1] == "transformers" and key.endswith(("_name", "_model_path")):
+        pass  # These say where the model came from. `descriptions` tells if it would be fetched.
     elif key == "model_code_path":
         seen.code.append(f"is loaded by running {quoted(value.rpartition('/')[2])}")
     elif key in _MLFLOW_FILE_SETTINGS:

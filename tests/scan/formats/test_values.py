@@ -166,13 +166,6 @@ def test_ordinary_files_are_quiet(name, content):
         ("a.yaml", "_target_: ${a}.${b}", "code"),
         ("entry", "os.system", "os:system"),
         ("MLmodel", "flavors: {xgboost: {model_class: os.system}}", "os:system"),
-        ("MLmodel", TRANSFORMERS, "hf://gpt2"),
-        (
-            "MLmodel",
-            TRANSFORMERS + "    model_binary: m\n    source_model_revision: a",
-            "hf://gpt2",
-        ),
-        ("README.md", "---\nprior:\n- example/other\n---\n", "hf://example/other"),
         (
             "modular_model_index.json",
             {"vae": ["diffusers", "AutoencoderKL", {"pretrained_model_name_or_path": "ex/vae"}]},
@@ -216,7 +209,7 @@ def test_a_skops_model_behind_the_header_of_a_macos_fork_is_examined(ws):
 @pytest.mark.parametrize(
     ("name", "content", "said"),
     [
-        ("MLmodel", TRANSFORMERS, "would fetch hf://gpt2"),
+        ("settings.json", '{"encoder": "example/other-model"}', "would fetch hf://example/other"),
         ("keras_module.txt", "mine", "would import mine:__init__"),
     ],
 )
