@@ -151,7 +151,7 @@ def _mlflow_setting(name: str, setting: Setting, seen: Seen) -> bool:
 
 
 def _mlflow_flavor(setting: Setting, seen: Seen) -> bool:
-    key, value, beside = setting.key, setting.value, setting.beside or {}
+    key, value = setting.key, setting.value
     if value in _NULL:
         return True
     if key == "loader_module":
