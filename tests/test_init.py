@@ -208,3 +208,12 @@ def test_a_name_that_is_not_utf_8_is_spelt_as_sign_spells_it(here):
     assert cli("keygen", "--out", "release").code == 0
     assert cli("sign", name, "--key", "release.key", "--scan", "--no-reward-training").code == 0
     assert cli("verify", name, "--key", "release.pub", "--policy", "policy.toml").code == 0
+
+
+def test_a_checkpoints_own_evaluation_is_found_in_its_trainer_state(ws, monkeypatch):
+    monkeypatch.chdir(ws.root)
+    logged = [{"step": 2, "epoch": 1.0, "eval_loss": 0.4312, "eval_runtime": 1.0}]
+    state = {"global_step": 2, "max_steps": 2, "epoch": 1.0, "log_history": logged}
+    ws.write("model/trainer_state.json", state)
+    assert cli("init", "model").code == 0
+    assert 'path = "model/trainer_state.json"' in (ws.root / "attest.toml").read_text()

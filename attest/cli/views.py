@@ -159,7 +159,11 @@ def show_item(item: Item) -> None:
         command = shlex.join(cast(list[str], item.run["command"]))
         say(indent, (f"run {item.run['started']}: {shorten(command, 200)}", "dim"))
     details = [item.producer, f"record {item.canonical_sha256[:12]}"]
-    details += [f"first signed {utc(item.earlier.signed_at)}"] if item.earlier else []
+    details += (
+        [f"first signed {utc(item.earlier.signed_at)}"]
+        if item.earlier and item.earlier.passport
+        else []
+    )
     details += [item.rows.label] if item.rows else []
     details += [f"original {'private' if item.private else 'withheld'}"] * item.withheld
     say(indent, ("; ".join(details), "dim"))

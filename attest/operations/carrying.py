@@ -1,10 +1,11 @@
 """What `sign --force` takes over from the passport that it replaces, so that bad news stays."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path, PurePath
+from typing import NamedTuple
 
 from attest.authentic.reading import read_passport
 from attest.authentic.trusted import Trust
@@ -18,19 +19,20 @@ from attest.core.decision.case import Case
 from attest.core.decision.judging import REUSED, judge
 from attest.core.evidence.policy import Policy
 from attest.core.evidence.record import Context
+from attest.core.evidence.registry import is_own_scan
 from attest.core.formats.identity import Signer, names_digest
 from attest.core.formats.passport import Endorsement, Passport, SignedEvidence
 from attest.core.formats.release import Offer
 from attest.core.formats.statement import CarriedEndorsement, Dropped, Earlier
 from attest.core.inventory.inventory import Inventory
 from attest.disk.passport_layout import BUNDLE, ENDORSEMENTS, SUMS
-from attest.operations.nearby import is_own_scan
+from attest.disk.reading import read_bytes
 from attest.readers.evidence_files import EvidenceFile
 from attest.readers.private_originals import mark_private
 from attest.sources.local import Local
 
 CARRIED = Code(
-    "carried-forward", "note", "The passport that `--force` replaced is for the same weights."
+    "carried-forward", "note", "Reports were kept from the passport that `--force` replaced."
 )
 EVIDENCE_DROPPED = Code(
     "evidence-dropped",
@@ -40,6 +42,13 @@ EVIDENCE_DROPPED = Code(
 )
 # These speak for a release, and were given for the passport as it was.
 _LEFT_BEHIND = ("sign-off", "waiver")
+
+
+class Drop(NamedTuple):
+    """The reports that the signer takes back, and why."""
+
+    names: Sequence[str]
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -67,58 +76,62 @@ class Replacement:
     policy: Policy
     at: datetime
     publish_originals: bool
+    rescanned: bool
 
     def legacy(
-        self, offered: Sequence[EvidenceFile], drop: Sequence[str], reason: str, rescanned: bool
+        self, offered: Sequence[EvidenceFile], drop: Drop, nearby: Mapping[Path, Passport]
     ) -> Legacy:
-        """Join the offered evidence with what stays. `drop` names the reports that do not."""
-        old = self._open()
-        if old is None or not self.model.shares_weights(old.inventory):
-            _picked(drop, [], [])
-            if old is None:
-                return Legacy(offered)
-            return Legacy(
-                self._check_reuse(offered, old), notes=[*_left_behind(old.passport, False)]
-            )
+        """Join the offered evidence with what stays. `nearby` are passports of these weights."""
+        old, endorsed = self._open(), dict[Path, Endorsement]()
+        legacy = Legacy(self._check_reuse(offered, old) if old else offered)
+        is_same = old is not None and self.model.shares_weights(old.inventory)
+        if old and is_same:
+            legacy = self._with_earlier(legacy.pieces, old, drop)
+            endorsed |= self._endorsements(self.folder, old.passport, with_evidence=True)
+        else:
+            _picked(drop.names, [], [])
+        # A refusal also comes back with weights that another release replaced in the meantime.
+        for folder, passport in nearby.items():
+            endorsed |= self._endorsements(folder, passport, with_evidence=False)
+        # The first copy of each is kept.
+        places = {later.digest: place for place, later in reversed(endorsed.items())}
+        return replace(
+            legacy,
+            endorsements=tuple(endorsed[place] for place in places.values()),
+            files=dict(
+                file for place in places.values() for file in _files_of(place, endorsed[place])
+            ),
+            notes=[*legacy.notes, *(_left_behind(old.passport, is_same) if old else ())],
+        )
 
+    def _with_earlier(self, offered: Sequence[EvidenceFile], old: Case, drop: Drop) -> Legacy:
+        predicate = old.passport.predicate
         earlier = {piece.evidence.entry.record: piece for piece in self._own_evidence(old)}
         records = {_identity(piece): record for record, piece in earlier.items()}
         # A run's folder brings back what was taken back, so those reports are left out again.
-        gone = {(dropped.original, dropped.run) for dropped in old.passport.predicate.dropped}
-        pieces, brought_back = [], []
-        for piece in self._check_reuse(offered, old):
+        gone = {(dropped.original, dropped.run) for dropped in predicate.dropped if dropped.run}
+        pieces, of_runs = [], []
+        for piece in offered:
             entry = piece.evidence.entry
-            twin = earlier.pop(entry.record, None) or earlier.pop(
-                records.get(_identity(piece), ""), None
-            )
-            if not (entry.run and (entry.original, entry.run) in gone):
+            record = entry.record if entry.record in earlier else records.get(_identity(piece), "")
+            twin = earlier.pop(record, None)
+            if (entry.original, entry.run) not in gone:
                 pieces.append(_offered_again(piece, twin))
-                brought_back += pieces[-1:] * bool(
-                    twin and entry.run == twin.evidence.entry.run and entry.run
-                )
+                if twin and entry.run and entry.run == twin.evidence.entry.run:
+                    of_runs.append(pieces[-1])
         kept = [
             _no_longer_offered(piece)
             for piece in earlier.values()
-            if not _is_renewed(piece, offered, rescanned)
+            if not _is_renewed(piece, offered, self.rescanned)
         ]
-        taken = _picked(drop, kept, brought_back)
-        pieces, kept = (
-            [piece for piece in group if piece not in taken] for group in (pieces, kept)
-        )
-        endorsements = tuple(self._endorsements(old.passport))
-        predicate, notes = old.passport.predicate, [*_left_behind(old.passport, True)]
-        names = [piece.evidence.entry.file for piece in kept]
-        names += [plural(len(endorsements), "endorsement")] * bool(endorsements)
-        if names:
-            text = (
-                f"Carried forward from the passport by {old.passport.signer.label}: {some(names)}."
-            )
-            notes.append(CARRIED(f"{text} To take back a report, pass --drop FILE --reason TEXT."))
+        taken = _picked(drop.names, kept, of_runs)
+        notes = []
+        if names := [piece.evidence.entry.file for piece in kept if piece not in taken]:
+            signer = old.passport.signer.label
+            notes.append(CARRIED(f"Carried forward from the passport by {signer}: {some(names)}."))
         return Legacy(
-            pieces=[*pieces, *kept],
-            endorsements=endorsements,
-            files=self._files(old.passport, endorsements),
-            dropped=(*predicate.dropped, *(self._dropped(piece, reason) for piece in taken)),
+            pieces=[piece for piece in (*pieces, *kept) if piece not in taken],
+            dropped=(*predicate.dropped, *(self._dropped(piece, drop.reason) for piece in taken)),
             parent=predicate.parent,
             ancestors=predicate.ancestors,
             notes=notes,
@@ -156,7 +169,8 @@ class Replacement:
         )
         return [
             piece.changed(earlier=mark)
-            if any(
+            if not piece.evidence.entry.earlier
+            and any(
                 r.code == REUSED.name for r in judge(piece.evidence, context, self.at).item.reasons
             )
             else piece
@@ -200,21 +214,17 @@ class Replacement:
         carried = carried.changed(earlier=first, aliases=aliases, private=piece.withheld)
         yield carried if piece.withheld else mark_private([carried], self.publish_originals)[0]
 
-    def _endorsements(self, old: Passport) -> Iterator[Endorsement]:
+    def _endorsements(
+        self, folder: Path, old: Passport, with_evidence: bool
+    ) -> Iterator[tuple[Path, Endorsement]]:
         """Refusals, what lifts them, and others' reports: a verifier's policy may fail any one."""
         for later in old.endorsements:
-            if later.predicate.carries not in _LEFT_BEHIND and not self._is_own(later, old):
+            is_wanted = (with_evidence and not self._is_own(later, old)) or not later.evidence
+            if is_wanted and later.predicate.carries not in _LEFT_BEHIND:
                 by_releaser = later.signer.is_same_as(old.signer) and not later.evidence
                 carried = CarriedEndorsement(digest=later.digest, by_releaser=by_releaser)
-                yield replace(later, carried=later.carried or carried)
-
-    def _files(self, old: Passport, endorsements: Sequence[Endorsement]) -> dict[str, bytes | Path]:
-        folders = tuple(f"{ENDORSEMENTS}/{endorsement.digest}/" for endorsement in endorsements)
-        paths = {name: self.folder / name for name in old.parts if name.startswith(folders)}
-        # A part is checked against the digest in its name as it is copied. A bundle has none.
-        return {
-            name: path.read_bytes() if path.name == BUNDLE else path for name, path in paths.items()
-        }
+                place = folder / ENDORSEMENTS / later.digest
+                yield place, replace(later, carried=later.carried or carried)
 
     def _dropped(self, piece: EvidenceFile, reason: str) -> Dropped:
         entry, item = (
@@ -232,6 +242,17 @@ class Replacement:
         )
 
 
+def _files_of(place: Path, endorsement: Endorsement) -> Iterator[tuple[str, bytes | Path]]:
+    """An endorsement's files. Each part is checked against the digest in its name when copied."""
+    inside = f"{ENDORSEMENTS}/{endorsement.digest}"
+    yield f"{inside}/{BUNDLE}", read_bytes(place / BUNDLE, limits.BUNDLE_BYTES)
+    for piece in endorsement.evidence:
+        entry = piece.entry
+        parts = [f"records/{entry.record}", *[f"attachments/{entry.run}"] * bool(entry.run)]
+        parts += [f"evidence/{entry.original}"] * (not (piece.withheld or entry.private))
+        yield from ((f"{inside}/{part}", place / part) for part in parts)
+
+
 def _identity(piece: EvidenceFile) -> tuple[object, ...]:
     """What is the same about a report whose record has since lost private text or gained facts."""
     values = sorted(figure.value for figure in piece.evidence.record.figures())
@@ -243,7 +264,8 @@ def _offered_again(piece: EvidenceFile, carried: EvidenceFile | None) -> Evidenc
     if carried is None:
         return piece
     new, old = piece.evidence.entry, carried.evidence.entry
-    if old.earlier is None or new.run not in (None, old.run):
+    is_outdated = new.earlier is not None and new.earlier.about == "other-files"
+    if old.earlier is None or is_outdated or new.run not in (None, old.run):
         return piece
     if old.earlier.about == "other-files":  # It is now offered for the model as it is.
         reused = new.earlier or (piece.evidence.record.figures() and not new.run)
@@ -295,6 +317,12 @@ def _picked(
                 f"{known or 'there are none'}.",
                 "Name one of those. Leave a report out of --evidence and attest.toml to drop it. "
                 "Another signer's report can only be waived.",
+            )
+        if len(found) > 1:
+            digests = some([record[:12] for record in found], 10)
+            raise InputError(
+                f"--drop {wanted} names {len(found)} reports.",
+                f"Name each by its record's digest, as `attest show` prints it: {digests}.",
             )
         picked |= found
     return list(picked.values())

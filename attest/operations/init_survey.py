@@ -24,7 +24,7 @@ from attest.models.hashed import hash_model
 from attest.operations.model_names import own_name
 from attest.operations.own_evidence import with_name_settled
 from attest.operations.reward_signs import reward_sign
-from attest.readers.detect import read_file
+from attest.readers.detect import find_record, read_file
 from attest.readers.evidence_files import read_report
 from attest.readers.mlflow_runs import is_run
 from attest.readers.private_originals import with_public_record
@@ -186,7 +186,9 @@ def _candidates(survey: Survey, given: Sequence[Path]) -> Iterator[Path]:
         if path.name == "mlflow.db":
             survey.left_out[path] = "it is MLflow's database. Add this model's run as runs:/ID"
         elif os.path.isfile(path):
-            other = role_of(path.name, "data") == "configuration" or path.name in _TRAINING_LOGS
+            other = role_of(path.name, "data") == "configuration" or _is_only_a_log(
+                path, survey.model
+            )
             if not depth or (path.suffix.lower() in _SUFFIXES and not other):
                 yield from [path] * (not is_run_file(path))
         elif not os.path.isdir(path) or (depth and _is_foreign(path)):
@@ -218,6 +220,17 @@ def _is_private(folder: Path) -> bool:
     place = folder.resolve()
     shared = place in (place.parent, Path(os.path.expanduser("~"))) or place.name == "snapshots"
     return place.is_dir() and not shared and not place.stat().st_mode & stat.S_ISVTX
+
+
+def _is_only_a_log(path: Path, model: Path) -> bool:
+    """Whether it is Trainer's log, and not the one place where a checkpoint's evaluation lies."""
+    if path.name not in _TRAINING_LOGS:
+        return False
+    with suppress(InputError):
+        if path.parent == model and not (model / "eval_results.json").exists():
+            record = find_record(path)
+            return not (record and record.figures()) or bool(vars(record).get("problems"))
+    return True
 
 
 def _is_foreign(folder: Path) -> bool:

@@ -1,6 +1,7 @@
 """Other passports of the same weights: the bad news that they hold and this one lacks."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import datetime
 
 from attest.authentic.trusted import Trust
@@ -9,9 +10,9 @@ from attest.core.common.errors import AttestError
 from attest.core.decision.assessing import assess
 from attest.core.decision.case import Case
 from attest.core.evidence.policy import Policy
-from attest.core.evidence.record import Record
-from attest.core.evidence.registry import SCAN
+from attest.core.evidence.registry import is_own_scan
 from attest.core.formats.statement import Dropped, EvidenceEntry
+from attest.core.inventory.inventory import Inventory
 from attest.passports.locating import as_passport
 from attest.passports.opening import open_case, with_embedded
 from attest.sources.source import Source
@@ -33,13 +34,21 @@ FAILURE_ELSEWHERE = Code(
 _MOST_PASSPORTS = 20
 
 
-def is_own_scan(record: Record) -> bool:
-    """Whether attest made this scan. A fresh one finds again whatever is still there."""
-    return record.kind == SCAN and record.producer == "attest"
+def of_same_weights(
+    model: Inventory, places: Sequence[Source], trust: Trust
+) -> list[tuple[Source, Case]]:
+    """The passports in these places that are for this model's weights, the newest first."""
+    found = []
+    for place in reversed(places[-_MOST_PASSPORTS:]):
+        # None of these is the passport being verified, so a fault in one is no error.
+        with suppress(AttestError):
+            other = open_case(as_passport(place), trust.check, trust.check, allow_withheld=True)
+            found += [(place, other)] * model.shares_weights(other.inventory)
+    return found
 
 
 def adverse_elsewhere(
-    case: Case, places: Sequence[Source], trust: Trust, policy: Policy, at: datetime
+    case: Case, others: Sequence[tuple[Source, Case]], trust: Trust, policy: Policy, at: datetime
 ) -> Iterator[Reason]:
     """Trusted refusals and failures of these weights, which another passport has and this lacks."""
     passport = case.passport
@@ -51,13 +60,7 @@ def adverse_elsewhere(
     known.update(said.digest for said in passport.endorsements)
     rescanned = any(is_own_scan(case.evidence(piece).record) for piece in passport.evidence)
     # The newest comes first, since it may have settled what an older one holds.
-    for place in reversed(places[-_MOST_PASSPORTS:]):
-        try:
-            other = open_case(as_passport(place), trust.check, trust.check, allow_withheld=True)
-        except AttestError:
-            continue  # This is not the passport being verified, so a fault in it is no error.
-        if not case.inventory.shares_weights(other.inventory):
-            continue
+    for place, other in others:
         assessment = assess(with_embedded(other, trust), policy, at)
         for item in assessment.endorsements:
             if item.counts and item.refusal and item.digest not in known:

@@ -8,6 +8,7 @@ from attest.core.common.errors import InputError
 from attest.core.common.text import some
 from attest.core.decision.binding import bind, compare_run
 from attest.core.formats.passport import Passport
+from attest.core.formats.statement import Earlier
 from attest.core.inventory.inventory import Inventory
 from attest.operations.model_names import named_on_disk
 from attest.readers.evidence_files import EvidenceFile
@@ -29,13 +30,21 @@ def for_model(
     """The pieces to sign for a model, and notes. `model` is where it lies, if it is at hand.
 
     What a run's folder brought along is left out if it is about other weights, or if the
-    `endorsed` passport was signed with it.
+    `endorsed` passport was signed with it. An attempt on these weights from before another file
+    changed is outdated, if a later one is about the model as it is.
     """
     signed = {(one.entry.record, one.entry.run) for one in endorsed.evidence} if endorsed else ()
+    runs = filter(None, (piece.evidence.run for piece in pieces))
+    is_rerun = endorsed is None and any(compare_run(run, inventory) is None for run in runs)
+    weights = {inventory.files[path].sha256 for path in inventory.weights}
     kept, others = [], []
     for piece in pieces:
         entry, run = piece.evidence.entry, piece.evidence.run
-        if piece.brought and run and compare_run(run, inventory):
+        differs = run is not None and compare_run(run, inventory) is not None
+        if run and differs and is_rerun and weights <= {*run.files.values()}:
+            earlier = Earlier(passport=None, signed_at=run.ended, about="other-files")
+            kept.append(piece.changed(earlier=earlier))
+        elif piece.brought and differs:
             others.append(entry.file)
         elif not (piece.brought and (entry.record, entry.run) in signed):
             kept.append(with_name_settled(piece, inventory, model) if model else piece)

@@ -17,15 +17,18 @@ _SIGNS = {
         rb'|objective/(?:rlhf_reward|scores)|env/reward_mean)"\s*:'
     ),
     "training_args.bin": re.compile(rb"(?:GRPO|PPO|RLOO|OnlineDPO|XPO|NashMD)Config"),
+    "README.md": re.compile(
+        rb"- generated_from_trainer\s(?:\s*- .{1,99}\n){0,20}?- (?:grpo|ppo|rloo)\s"
+    ),
 }
-# A model card's words only suggest one, so `init` looks at them and `sign` does not.
+# Beyond TRL's tags, a card's words only suggest one. `init` reads them, `sign` does not.
 _IN_CARD = {"README.md": re.compile(rb"(?i)\b(?:grpo|ppo|rloo|rlhf|rlvr)\b")}
 
 
 def reward_sign(listing: Listing[Local], with_card: bool = False) -> str | None:
     """The first of a model's files that shows a reward. Excluding it does not hide it."""
     for name in sorted({*listing.files, *listing.excluded}):
-        sign = _SIGNS.get(basename(name)) or (_IN_CARD.get(name) if with_card else None)
+        sign = (_IN_CARD.get(name) if with_card else None) or _SIGNS.get(basename(name))
         is_there = sign and os.path.isfile(listing.source.path_of(name))
         if sign and is_there and sign.search(listing.source.head(name, limits.MIB)):
             return name

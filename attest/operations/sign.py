@@ -38,10 +38,10 @@ from attest.disk.settings import load_policy, read_toml
 from attest.models.hashed import HashedModel, hash_model
 from attest.models.litter import LITTER
 from attest.operations import lineage
-from attest.operations.carrying import Legacy, Replacement
+from attest.operations.carrying import Drop, Legacy, Replacement
 from attest.operations.clock import now
 from attest.operations.model_names import own_name
-from attest.operations.nearby import adverse_elsewhere
+from attest.operations.nearby import adverse_elsewhere, of_same_weights
 from attest.operations.own_evidence import for_model
 from attest.operations.private import keep_private, private_folder, refuse_private_files
 from attest.operations.request import Request
@@ -209,9 +209,18 @@ def sign_request(request: SignRequest, progress: Progress | None = None) -> Sign
     hashed.check_unchanged()
     seen, at = state_of(target), now()
     replacement = Replacement(
-        target, inventory, releaser, trust, policy.policy, at, request.publish_originals
+        target,
+        inventory,
+        releaser,
+        trust,
+        policy.policy,
+        at,
+        request.publish_originals,
+        bool(examined.scan),
     )
-    legacy = replacement.legacy(pieces, drop, request.reason or "", rescanned=bool(examined.scan))
+    places = passports_near(Local(model, "the model"), Local(target, "the passport"))
+    near = of_same_weights(inventory, places, trust)
+    legacy = replacement.legacy(pieces, drop, {p.path: o.passport for p, o in near if p.path})
     notes += [*passed_over, *examined.notes, *legacy.notes]
     draft, payload, files = _draft(hashed, legacy, release, parent, signer)
     check_room(draft)
@@ -219,7 +228,6 @@ def sign_request(request: SignRequest, progress: Progress | None = None) -> Sign
     parsed = parsed_records(legacy.pieces)
     case = Case(replace(draft, signer=releaser), baseline=baseline, parsed=parsed)
     case = lineage.with_ancestors(with_embedded(case, trust), None, trust)
-    near = passports_near(Local(model, "the model"), Local(target, "the passport"))
     case = replace(case, elsewhere=tuple(adverse_elsewhere(case, near, trust, policy.policy, at)))
     assessment = assess(case, policy.policy, draft.time.claimed)
     # A sign-off names the passport's digest, so none can exist yet. Their absence is only noted.
@@ -262,13 +270,13 @@ def _upload_notes(set_aside: Path | None, model: Path) -> Iterator[Reason]:
         yield UPLOAD_ANEW(text)
 
 
-def _dropping(request: SignRequest) -> list[str]:
+def _dropping(request: SignRequest) -> Drop:
     drop = [os.fspath(name) for name in several(request.drop)]
     if drop and not (request.force and (request.reason or "").strip()):
         raise InputError("--drop needs --force and --reason.", "Pass both. The reason is signed.")
     if request.reason is not None and not drop:
         raise InputError("--reason goes with --drop.", "Leave out --reason.")
-    return drop
+    return Drop(drop, request.reason or "")
 
 
 def _load_release(path: Path | None) -> ReleaseFile:

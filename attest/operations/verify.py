@@ -20,7 +20,7 @@ from attest.disk.settings import load_policy
 from attest.models.copies import Leeway, check_model
 from attest.operations import lineage
 from attest.operations.clock import now
-from attest.operations.nearby import adverse_elsewhere
+from attest.operations.nearby import adverse_elsewhere, of_same_weights
 from attest.operations.request import Request
 from attest.passports.audit import WEIGHTS_NOT_CHECKED, Audit
 from attest.passports.locating import owner_of, passport_of, passports_near
@@ -168,7 +168,7 @@ class Verifier:
         elif request.baseline is not None:
             case = replace(case, baseline="none")
         case = with_embedded(lineage.with_ancestors(case, self._parent, trust), trust)
-        near = passports_near(self.model, source)
+        near = of_same_weights(case.inventory, passports_near(self.model, source), trust)
         elsewhere = tuple(adverse_elsewhere(case, near, trust, self.policy, self.at))
         notes = [*page_notes, *case.notes]
         if request.skip_model:

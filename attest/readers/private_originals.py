@@ -16,6 +16,7 @@ from attest.core.common.canonical import canonical
 from attest.core.common.errors import InputError
 from attest.core.common.text import as_text
 from attest.core.evidence.record import UnknownRecord, parse_record
+from attest.core.evidence.registry import is_own_scan
 from attest.disk.zstandard import zipfile
 from attest.readers import (
     ablation_csv,
@@ -45,7 +46,6 @@ from attest.readers.credentials import hide_tokens
 from attest.readers.evidence_files import EvidenceFile
 from attest.readers.public_records import (
     ABOUT_FILES,
-    is_own_scan,
     public_names,
     public_record,
     public_run,

@@ -2,13 +2,14 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
 from attest.core.common.base import sha256
 from attest.core.common.canonical import canonical
 from attest.core.evidence.record import Record
+from attest.core.evidence.registry import is_own_scan
 from attest.core.formats.run import Run
 from attest.readers.credentials import hide_tokens
 from attest.readers.redaction import HOST_SETTING, Redactor
@@ -45,17 +46,22 @@ def public_record(record: Record, data: bytes) -> bytes:
     return data if after == before else canonical(after)
 
 
-def is_own_scan(record: Record) -> bool:
-    """Whether it is attest's scan, which says nothing that the model's files do not."""
-    return (record.kind, record.producer) == ("model-scan", "attest")
-
-
 def public_run(run: Run) -> Run:
     """A run without homes and hosts in its command, its messages and its reports' names."""
     redactor, fields = Redactor(), run.model_dump(mode="json")
-    fields["command"] = [*redactor.command(run.command)]
+    fields["command"] = [*_without_prompts([*redactor.command(run.command)])]
     fields = _each_text(fields, "", lambda field, text: redactor.text(text, field == "model_name"))
     return Run.model_validate_json(json.dumps(fields))
+
+
+def _without_prompts(command: list[str]) -> Iterator[str]:
+    """A command, with each prompt that an option gives replaced by its digest."""
+    for before, argument in zip(["", *command], command, strict=False):
+        flag, equals, value = argument.partition("=")
+        if not (equals and flag.startswith("-")):
+            flag, value = before, argument
+        is_prompt = flag.startswith("-") and _PROMPT.search(flag) and len(value.split()) > 1
+        yield argument.removesuffix(value) + _by_digest(value) if is_prompt else argument
 
 
 def public_names(names: tuple[str, ...]) -> tuple[str, ...]:

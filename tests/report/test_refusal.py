@@ -56,8 +56,8 @@ def test_a_refusal_needs_no_timestamp(ws, risk):
 
 
 def test_a_refusal_in_another_passport_denies_and_the_report_names_no_path(ws, risk):
-    ws.endorse(*REFUSE, key=risk[0])
     ws.sign("--out", ws.root / "second")
+    ws.endorse(*REFUSE, key=risk[0])
     flags = ("--passport", ws.root / "second")
     assert ws.verify(*flags).code == 0
     assert ws.verify(*flags, policy=risk[1]).codes == ["refusal-elsewhere"]

@@ -219,6 +219,62 @@ def test_a_fresh_scan_replaces_our_earlier_one(ws):
     assert (ran.code, [item["file"] for item in ran.json["evidence"]]) == (0, ["attest-scan.json"])
 
 
+def test_a_refusal_comes_back_with_weights_that_were_rolled_back(ws):
+    ws.sign()
+    refuse(ws)
+    for weights in (safetensors(b"retrained"), safetensors()):
+        ws.write("model/model.safetensors", weights)
+        ws.sign("--force")
+    leave_no_trace(ws)
+    assert ws.verify().codes == ["release-refused"]
+
+
+@pytest.mark.parametrize(
+    ("first", "name", "codes"),
+    [
+        (0.85, "b.csv", []),
+        (0.4, "b.csv", ["evaluation-threshold"]),
+        (0.4, "a.csv", ["result-lost"]),
+    ],
+)
+def test_attempts_count_across_a_change_of_another_file(ws, first, name, codes):
+    for file, value in (("a.csv", first), (name, 0.9)):
+        ws.write("model/notes.txt", f"Before {value}")
+        with attest.run(ws.model, out=ws.root / "runs"):
+            scores(ws, f"runs/{file}", value)
+    for _ in range(2):
+        sign_with(ws, ws.root / "runs", flags=["--force"])
+        assert ws.verify(policy=FLOOR).codes == codes
+
+
+def test_a_name_that_two_reports_have_drops_neither(ws):
+    for value in (0.4, 0.9):
+        sign_with(ws, scores(ws, "bad.csv", value), flags=["--force"])
+    assert "names 2 reports" in ws.sign(*DROP, expect=2).text
+
+
+def test_a_prompt_in_a_runs_command_does_not_ship(ws):
+    write = 'cat "$0" >/dev/null; cp "$1" "$2"'
+    files = (ws.model / "model.safetensors", scores(ws, "a.csv", 0.9), ws.root / "runs")
+    prompts = ("--prompt", "ZEBRA is a clerk", "--system_instruction=ZEBRA is polite")
+    assert (
+        spawn("run", ws.model, "--out", files[2], "--", "sh", "-c", write, *files, *prompts).code
+        == 0
+    )
+    sign_with(ws, files[2])
+    assert ws.verify(policy=FLOOR).code == 0
+    assert not [
+        path for path in ws.passport.rglob("*") if path.is_file() and b"ZEBRA" in path.read_bytes()
+    ]
+
+
+@pytest.mark.parametrize(("tag", "exit_code"), [("grpo", 2), ("dpo", 0)])
+def test_the_tags_of_trls_card_can_contradict_no_reward_training(ws, tag, exit_code):
+    tags = f"tags:\n- generated_from_trainer\n- trl\n- {tag}\n"
+    ws.write("model/README.md", f"---\n{tags}---\nUnlike PPO, it is simple.")
+    ws.sign("--no-reward-training", expect=exit_code)
+
+
 def test_a_failure_nearby_denies(ws):
     ws.sign()
     earlier = shutil.copytree(ws.passport, ws.root / "earlier")

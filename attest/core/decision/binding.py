@@ -88,7 +88,9 @@ def bind(evidence: Evidence, inventory: Inventory | None, names: Sequence[str] =
             return Binding("mismatch", basis, (OTHER_MODEL(difference),))
     reasons = [*reasons_against(evidence, objection)]
     if whole.status == "declared" and _is_misnamed(evidence, objection, inventory, names):
-        reasons.append(_misnamed(record.named_model or "", names))
+        reasons.append(
+            _misnamed(record.named_model or "", names, evidence.entry.named == "another")
+        )
     # A day's grace, since some tools write local time with no zone.
     if tying and record.created and (tying.started - record.created).days > 0:
         reasons.append(PREDATES(f"It is dated {record.created:%Y-%m-%d}, before its run began."))
@@ -114,8 +116,9 @@ def _is_misnamed(
     return names_another(record, own, inventory.weights if inventory else ())
 
 
-def _misnamed(named: str, names: Sequence[str]) -> Reason:
+def _misnamed(named: str, names: Sequence[str], is_on_disk: bool) -> Reason:
     release = f", and the release is {shorten(names[0])}" if names else ""
+    release = ", where other weights lay at signing" if is_on_disk else release
     remedy = (
         f"If that is these very weights, pass --model-name {shlex.quote(shorten(named, 500))} to "
         "sign, endorse or check, or add it to `aliases` in attest.toml. If not, measure this model."

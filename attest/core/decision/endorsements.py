@@ -89,7 +89,13 @@ def _own(evidence: Evidence, passport: Passport, context: Context, at: datetime)
     )
     judge = _outdated if earlier.about == "other-files" else judge_signed
     judged = judge(evidence, first, context, at).changed(earlier=earlier)
-    reasons = judged.item.reasons
+    drop = (
+        f"If it is a mistake, sign with --force --drop {evidence.entry.record[:12]} --reason TEXT."
+    )
+    reasons = tuple(
+        r.model_copy(update={"remedy": f"{r.remedy} {drop}"}) for r in judged.item.reasons
+    )
+    judged = judged.changed(reasons=reasons)
     if earlier.about == "other-model" and all(reason.code != REUSED.name for reason in reasons):
         text = "It, or its figures, was in the passport that this one replaced, for another model."
         verdict = "fail" if judged.item.verdict == "fail" else "inconclusive"

@@ -29,6 +29,11 @@ def load_kind(kind: str) -> Any:
     return resolve_name(KINDS[kind])
 
 
+def is_own_scan(record: Any) -> bool:
+    """Whether a record is of a scan that attest made."""
+    return bool(record.kind == SCAN and record.producer == "attest")
+
+
 def _registered(name: str) -> str:
     if name not in KINDS:
         raise ValueError(f"expected one of {', '.join(map(repr, KINDS))}")

@@ -53,9 +53,10 @@ class Subject(Frozen):
 
 
 class Earlier(Frozen):
-    """The replaced passport in which a piece of evidence was first signed."""
+    """Where a piece of evidence comes from, if it was not made for the model as it is signed."""
 
-    passport: Digest
+    # The replaced passport that first held it. None for an earlier attempt in a run's folder.
+    passport: Digest | None
     signed_at: Time
     # `other-files`: these weights, before another of the model's files changed.
     # `other-model`: it was signed for a model that differs, and is offered again for this one.

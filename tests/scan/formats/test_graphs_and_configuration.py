@@ -41,7 +41,9 @@ def look(name, content):
 
 
 def said(name, content):
-    return {key for key, value in vars(look(name, content)).items() if value} - {"inner", "needs"}
+    return {
+        key for key, value in vars(look(name, content)).items() if value and not callable(value)
+    } - {"needs"}
 
 
 def onnx(operator, domain=b"", more=b""):
