@@ -214,6 +214,15 @@ def test_a_checkpoints_own_evaluation_is_found_in_its_trainer_state(ws, monkeypa
     monkeypatch.chdir(ws.root)
     logged = [{"step": 2, "epoch": 1.0, "eval_loss": 0.4312, "eval_runtime": 1.0}]
     state = {"global_step": 2, "max_steps": 2, "epoch": 1.0, "log_history": logged}
-    ws.write("model/trainer_state.json", state)
+    ws.write("model/trainer_state.json", state | {"is_world_process_zero": True})
     assert cli("init", "model").code == 0
     assert 'path = "model/trainer_state.json"' in (ws.root / "attest.toml").read_text()
+
+
+@pytest.mark.parametrize("mark", ["config.json", ".cache/huggingface/download/a.lock"])
+def test_a_model_whose_weights_lie_in_a_subfolder_is_recognised(ws, monkeypatch, mark):
+    monkeypatch.chdir(ws.root)
+    ws.write("export/onnx/model.safetensors", (ws.model / "model.safetensors").read_bytes())
+    ws.write(f"export/{mark}", "{}" if mark == "config.json" else "")
+    assert "attest sign export" in cli("init", "export").out
+    assert not (ws.root / "export/attest.toml").exists()

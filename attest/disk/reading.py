@@ -43,6 +43,19 @@ def read_bytes(path: StrPath, limit: int) -> bytes:
         return read_limited(stream, os.fspath(path), limit)
 
 
+def write_part(content: bytes | Path, digest: str, target: IO[bytes]) -> None:
+    """Write out bytes, or a file that must still have the digest with which it was read."""
+    if isinstance(content, bytes):
+        target.write(content)
+        return
+    with open_regular(content) as source:
+        if digest_stream(source, target) != digest:
+            raise InputError(
+                f"{content} changed after it was read.",
+                "Let its tool finish, and run the command again.",
+            )
+
+
 def digest_stream(stream: IO[bytes], copy_to: IO[bytes] | None = None) -> str:
     """The SHA-256 of the rest of a stream, which is also written to `copy_to`."""
     digest = hashlib.sha256()

@@ -22,7 +22,8 @@ from attest.core.evidence.registry import Kind
 from attest.core.formats.release import Offer
 from attest.disk.paths import StrPath, as_path, several
 from attest.disk.settings import load_policy
-from attest.readers.evidence_files import EvidenceFile, from_record, read_evidence
+from attest.readers.evidence_files import EvidenceFile, from_record
+from attest.readers.offers import read_evidence
 
 
 class _Serialisable(Protocol):

@@ -13,7 +13,8 @@ from attest.core.formats.release_file import declared
 from attest.disk.paths import StrPath, as_path, several
 from attest.disk.settings import PolicyFile, load_policy
 from attest.operations.clock import now
-from attest.readers.evidence_files import EvidenceFile, read_evidence
+from attest.readers.evidence_files import EvidenceFile
+from attest.readers.offers import read_evidence
 from attest.readers.secrets import SECRET, secrets_of
 
 

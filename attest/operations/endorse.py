@@ -37,11 +37,8 @@ from attest.operations.request import Request
 from attest.passports.audit import WEIGHTS_NOT_CHECKED
 from attest.passports.locating import locate
 from attest.passports.opening import read_at, read_exactly, with_embedded
-from attest.readers.evidence_files import (
-    parsed_records,
-    passport_files,
-    read_evidence,
-)
+from attest.readers.evidence_files import parsed_records, passport_files
+from attest.readers.offers import read_evidence
 from attest.readers.private_originals import mark_private
 from attest.readers.secrets import refuse_secrets
 from attest.readers.upgrades import with_versions

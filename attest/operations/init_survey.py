@@ -18,6 +18,7 @@ from attest.core.evidence.record import Evidence
 from attest.core.evidence.registry import REWARD_TESTS
 from attest.core.inventory.inventory import Inventory
 from attest.core.inventory.names import role_of, type_from_name
+from attest.core.inventory.variants import is_format_folder
 from attest.disk.passport_layout import BUNDLE, default_passport
 from attest.disk.paths import inside
 from attest.models.hashed import hash_model
@@ -25,8 +26,8 @@ from attest.operations.model_names import own_name
 from attest.operations.own_evidence import with_name_settled
 from attest.operations.reward_signs import reward_sign
 from attest.readers.detect import find_record, read_file
-from attest.readers.evidence_files import read_report
 from attest.readers.mlflow_runs import is_run
+from attest.readers.offers import read_report
 from attest.readers.private_originals import with_public_record
 from attest.readers.run_folders import Runs, is_run_file
 from attest.readers.secrets import find_secret
@@ -81,8 +82,15 @@ class Survey:
 
 
 def is_model(path: Path) -> bool:
-    """Whether this is a file, or a folder with weights at its top and not only further down."""
+    """Whether this is a file, a model from the Hub, or a folder with weights at its top."""
     with suppress(OSError):
+        is_snapshot = path.absolute().parent.name == "snapshots" and own_name(path) != path.name
+        if is_snapshot or (path / ".cache/huggingface/download").is_dir():
+            return True
+        # An export keeps its weights in a folder that is named after their format.
+        exports = (entry for entry in path.glob("*/") if is_format_folder(entry.name.lower()))
+        if (path / "config.json").exists() and any(map(is_model, exports)):
+            return True
         return path.is_file() or any(
             _MODEL_NAMES.fullmatch(entry.name)
             or (entry.is_file() and role_of(entry.name, type_from_name(entry.name)) == "weights")
@@ -196,7 +204,7 @@ def _candidates(survey: Survey, given: Sequence[Path]) -> Iterator[Path]:
         elif is_run(path):
             yield path
         elif depth and is_model(path) and not any(map(is_run_file, path.iterdir())):
-            survey.other_models.append(path)
+            survey.other_models += [path] * (not is_format_folder(path.name.lower()))
         elif depth > DEPTH:
             too_deep.append(str(path))
         else:

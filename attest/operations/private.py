@@ -11,7 +11,7 @@ from attest.core.common.errors import InputError
 from attest.core.common.text import some
 from attest.core.formats.manifest import Manifest
 from attest.disk.paths import StrPath, as_path, inside
-from attest.disk.reading import digest_stream, open_regular
+from attest.disk.reading import write_part
 from attest.disk.writing import is_pinned
 from attest.models.hashed import HashedModel
 from attest.models.private_keys import refuse_private_keys
@@ -95,15 +95,7 @@ def _add(path: Path, original: Path | bytes) -> None:
     descriptor, scratch = tempfile.mkstemp(".tmp", ".attest-", path.parent)
     try:
         with os.fdopen(descriptor, "wb") as stream:
-            if isinstance(original, bytes):
-                stream.write(original)
-            else:
-                with open_regular(original) as source:
-                    if digest_stream(source, stream) != path.name:
-                        raise InputError(
-                            f"{original} changed after it was read.",
-                            "Let its tool finish, and run the command again.",
-                        )
+            write_part(original, path.name, stream)
             stream.flush()
             os.fsync(descriptor)
         os.replace(scratch, path)

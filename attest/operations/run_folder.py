@@ -18,8 +18,9 @@ from attest.disk.writing import write_whole
 from attest.operations.clock import now
 from attest.readers.attempts import by_model, numbers, result_digest
 from attest.readers.detect import find_record
-from attest.readers.evidence_files import digest_file, files_in, mlflow_run, redundant
+from attest.readers.evidence_files import digest_file, mlflow_run
 from attest.readers.mlflow_runs import is_run, read_folder
+from attest.readers.offers import files_in, redundant
 from attest.readers.run_folders import is_run_file, runs_in
 from attest.readers.secrets import redact_command
 

@@ -48,12 +48,8 @@ from attest.operations.request import Request
 from attest.operations.reward_signs import refuse_contradiction
 from attest.passports.locating import locate, passports_near
 from attest.passports.opening import read_at, with_embedded
-from attest.readers.evidence_files import (
-    from_record,
-    parsed_records,
-    passport_files,
-    read_evidence,
-)
+from attest.readers.evidence_files import from_record, parsed_records, passport_files
+from attest.readers.offers import read_evidence
 from attest.readers.private_originals import mark_private
 from attest.readers.public_records import public_names
 from attest.readers.secrets import refuse_secrets

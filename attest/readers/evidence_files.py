@@ -1,19 +1,18 @@
-"""From the paths that a user gives to evidence ready to be judged or signed."""
+"""A piece of evidence with its record and its original, ready to be judged or signed."""
 
 import json
 import os
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
 from pathlib import Path
 
 from attest.core.common import limits
 from attest.core.common.base import sha256
 from attest.core.common.canonical import canonical
-from attest.core.common.codes import Code, Reason, encodable
+from attest.core.common.codes import encodable
 from attest.core.common.errors import InputError
-from attest.core.common.text import escaped, some
+from attest.core.common.text import escaped
 from attest.core.evidence.kinds.document import Document
 from attest.core.evidence.record import Evidence, Record, UnknownRecord, parse_record
 from attest.core.formats.passport import SignedEvidence
@@ -25,29 +24,8 @@ from attest.core.formats.statement import EvidenceEntry
 from attest.disk.paths import os_errors
 from attest.disk.reading import digest_stream, open_regular
 from attest.disk.writing import check_replaceable, holds
-from attest.readers import garak, helm, junit, mlflow, mlflow_runs
-from attest.readers.attempts import attempts_of, is_tied, result_key, results_in
-from attest.readers.detect import PLAIN_RESULTS, Origin, read_file
-from attest.readers.run_folders import Runs, is_run_file, weight
-
-_CLUTTER = ("thumbs.db", "desktop.ini")
-
-REPORT_REPEATED = Code(
-    "report-repeated", "note", "The same report was given twice in one command, and is kept once."
-)
-SEVERAL_RUNS = Code(
-    "several-runs", "note", "A folder holds several MLflow runs, and each is taken as evidence."
-)
-NOT_REPORTS = Code(
-    "not-reports",
-    "note",
-    "Some files in a folder of evidence are no reports, and were passed over.",
-)
-WHOLE_RUN_FOLDER = Code(
-    "whole-run-folder",
-    "note",
-    "A part of a run's folder was named, and the other reports there are evidence too.",
-)
+from attest.readers import mlflow
+from attest.readers.run_folders import weight
 
 
 @dataclass(frozen=True)
@@ -91,41 +69,7 @@ def check_record_place(path: Path, kind: str) -> None:
 def from_record(record: Record, name: str) -> EvidenceFile:
     """Evidence from a record that attest made itself. Its original is the record as JSON."""
     original = record_json(record)
-    return _evidence_file(record.kind, canonical(record), name, original, sha256(original), Offer())
-
-
-def read_evidence(
-    offers: Iterable[tuple[Path, Offer]], aliases: Sequence[str] = ()
-) -> tuple[list[EvidenceFile], list[Reason]]:
-    """Read files and folders of evidence. Returns each distinct record once, and notes.
-
-    Any part of a run's folder brings along the rest, and every attempt that was made there.
-    `aliases` are the model's declared names, which pick its rows from a table of several models.
-    """
-    kept: dict[str, EvidenceFile] = {}
-    notes: list[Reason] = []
-    size, runs = 0, Runs()
-    for count, (path, piece) in enumerate(_pieces(list(offers), aliases, runs, notes), 1):
-        limits.check_count("The evidence", count, limits.EVIDENCE_FILES, "files")
-        entry = piece.evidence.entry
-        if entry.record in kept:
-            first = kept[entry.record].evidence.entry.file
-            notes.append(
-                REPORT_REPEATED(f"{path} is the same report as {first}, and is kept once.")
-            )
-            piece = _merged(kept[entry.record], piece)
-        else:
-            size += len(piece.record_bytes)
-            limits.check_size("The size of all records", size, limits.ALL_RECORDS_BYTES)
-        kept[entry.record] = piece
-    pieces = _with_attempts(_without_repeated(list(kept.values()), notes), runs)
-    limits.check_count("The evidence", len(pieces), limits.EVIDENCE_FILES, "files")
-    return pieces, notes
-
-
-def read_report(path: Path, runs: Runs) -> EvidenceFile:
-    """One report with the run that wrote it, and nothing else of that run's folder."""
-    return next(_pieces_of(path, Offer(), (), set(), runs, []))[1]
+    return evidence_file(record.kind, canonical(record), name, original, sha256(original), Offer())
 
 
 def parsed_records(pieces: Sequence[EvidenceFile]) -> dict[tuple[str, str], Record]:
@@ -146,182 +90,12 @@ def passport_files(pieces: Sequence[EvidenceFile]) -> dict[str, bytes | Path]:
     return files
 
 
-def _pieces(
-    offers: Sequence[tuple[Path, Offer]], aliases: Sequence[str], runs: Runs, notes: list[Reason]
-) -> Iterator[tuple[Path, EvidenceFile]]:
-    documents = {path.resolve() for path, offer in offers if isinstance(offer, OfferedDocument)}
-    named = [path for path, offer in offers if not isinstance(offer, OfferedDocument)]
-    extras = redundant(named, notes)
-    read, around = set(documents), dict[Path, Offer]()
-    for given, offer in offers:
-        if isinstance(offer, OfferedDocument):
-            yield given, _document(given, offer)
-            continue
-        if given in extras:
-            continue
-        found = False
-        for path, piece in _pieces_of(given, offer, aliases, documents, runs, notes):
-            found = True
-            read.add(path.resolve())
-            yield path, piece
-        if not found and (given.is_dir() or len(offers) == 1) and not _lost_all(given, runs):
-            passed_over = (NOT_REPORTS.name, PLAIN_RESULTS.name)
-            seen = "".join(f" {note.message}" for note in notes[-4:] if note.code in passed_over)
-            raise InputError(
-                f"{'The folder ' * given.is_dir()}{given} holds no evidence.{seen}",
-                "Check the path.",
-            )
-        if not mlflow_runs.is_uri(given):
-            for folder, _ in runs.folders_around(given):
-                around.setdefault(folder, Offer(aliases=offer.aliases))
-    for folder, offer in around.items():
-        rest = list(_pieces_of(folder, offer, aliases, read, runs, []))
-        read.update(path.resolve() for path, _ in rest)
-        if names := [encodable(path.relative_to(folder).as_posix()) for path, _ in rest]:
-            text = f"A run's folder is evidence as a whole, so these were read too: {some(names)}."
-            notes.append(WHOLE_RUN_FOLDER(text))
-        yield from ((path, replace(piece, brought=True)) for path, piece in rest)
-
-
-def _pieces_of(
-    given: Path,
-    offer: Offer,
-    aliases: Sequence[str],
-    skipped: Container[Path],
-    runs: Runs,
-    notes: list[Reason],
-) -> Iterator[tuple[Path, EvidenceFile]]:
-    """The report at a path, or those below it that are not `skipped`."""
-    with os_errors("read", given):
-        given = mlflow_runs.named_run(given)
-        is_folder = given.is_dir() and not mlflow_runs.is_run(given)
-        paths = files_in(given) if is_folder else [given]
-    if is_folder and (count := sum(path.is_dir() for path in paths)) > 1:
-        text = f"{given} holds {count:,} MLflow runs, and each is taken as evidence."
-        notes.append(SEVERAL_RUNS(f"{text} To take one, name its folder."))
-    others, extras = [], redundant(paths, notes)
-    for path in paths:
-        around = [] if mlflow_runs.is_uri(path) else list(runs.around(path))
-        if is_run_file(path) or path in extras or (is_folder and path.resolve() in skipped):
-            continue
-        # A run's folder also holds logs and samples. Any other file has to be a report.
-        listed = [name in run.reports for run, name in around]
-        among_logs = is_folder and bool(listed) and not any(listed)
-        writers = runs.wrote(path) if around else []
-        origin: Origin = "named" if not is_folder else "written" if writers else "found"
-        names = (*aliases, *offer.aliases, *(run.model_name for run in writers if run.model_name))
-        piece = _report(path, offer, among_logs, names, origin, notes)
-        if piece is None:
-            others.append(encodable(path.relative_to(given).as_posix()))
-            continue
-        original = piece.evidence.entry.original
-        run = runs.writer(path, original) if around else None
-        if around and not (run and run.ties(original)) and (note := runs.why_untied(path)):
-            notes.append(note)
-        yield path, _of_run(piece, run) if run else piece
-    if others:
-        notes.append(NOT_REPORTS(f"Passed over in {given}, as no reports: {some(others)}."))
-
-
-def _lost_all(folder: Path, runs: Runs) -> bool:
-    """Whether a folder with no report has had some, which is evidence in itself."""
-    return any(run.results for run in runs.by_folder.get(folder.resolve(), {}).values())
-
-
-def _without_repeated(pieces: list[EvidenceFile], notes: list[Reason]) -> list[EvidenceFile]:
-    """The pieces, less each untied result that another attempt gave again and tied."""
-    kept: dict[str, EvidenceFile] = {}
-    tied = {key: one for one in pieces if is_tied(one.evidence) for key in results_in(one.evidence)}
-    for piece in pieces:
-        evidence, place = piece.evidence, piece.evidence.entry.record
-        if evidence.run and not is_tied(evidence) and (twin := tied.get(result_key(evidence))):
-            place, name = twin.evidence.entry.record, twin.evidence.entry.file
-            notes.append(REPORT_REPEATED(f"{evidence.entry.file} has no figure that {name} lacks."))
-        kept[place] = _merged(kept[place], piece) if place in kept else piece
-    return list(kept.values())
-
-
-def _with_attempts(pieces: list[EvidenceFile], runs: Runs) -> list[EvidenceFile]:
-    """The pieces with their runs' positions, and a piece for each attempt that they do not tell."""
-    attempts = attempts_of(runs.by_folder.values(), [piece.evidence for piece in pieces])
-    positions = {attempt.record.run: attempt.position for attempt in attempts}
-    untold = {}
-    for name, run, _, record, is_told in attempts:
-        if not is_told:
-            data = canonical(record)
-            piece = _evidence_file(record.kind, data, name, canonical(run), record.run, Offer())
-            untold[record.run] = replace(_of_run(piece, run), brought=True)
-    return [
-        piece.changed(attempt=positions[digest]) if (digest := piece.evidence.entry.run) else piece
-        for piece in (*pieces, *untold.values())
-    ]
-
-
-def redundant(paths: Sequence[Path], notes: list[Reason]) -> set[Path]:
-    """The files whose results another of `paths` already holds. Adds a note that names them."""
-    if extras := junit.surefire_extras(paths):
-        names = some(sorted(path.name for path in extras))
-        text = f"Passed over, as Surefire's other reports hold their results: {names}."
-        notes.append(NOT_REPORTS(text))
-    if logs := garak.hit_logs(paths):
-        names = some(sorted(path.name for path in logs))
-        text = f"Passed over, as garak's report counts the same hits: {names}."
-        notes.append(NOT_REPORTS(text))
-    if others := helm.companions(paths):
-        names = some(sorted({path.name for path in others}))
-        notes.append(NOT_REPORTS(f"Passed over, as HELM's stats.json sums them up: {names}."))
-    return extras | logs | others
-
-
-def files_in(folder: Path) -> list[Path]:
-    """The files below a folder, less hidden ones. An MLflow run's folder counts as one file."""
-    found = list(islice(_walk(folder, 0), limits.FOLDER_FILES + 1))
-    limits.check_count(str(folder), len(found), limits.FOLDER_FILES, "files")
-    return found
-
-
-def _walk(folder: Path, depth: int) -> Iterator[Path]:
-    limits.check_count(str(folder), depth, 20, "nested folders")
-    for path in mlflow_runs.without_bookkeeping(folder, sorted(folder.iterdir())):
-        if path.name.startswith((".", "~$")) or path.name.lower() in _CLUTTER:
-            continue
-        if path.is_dir() and not mlflow_runs.is_run(path):
-            yield from _walk(path, depth + 1)
-        else:
-            yield path
-
-
 def digest_file(path: Path) -> tuple[str, int]:
     """The SHA-256 and the size of a file that is small enough to be an original."""
     with open_regular(path) as stream, os_errors("read", path):
         size = os.fstat(stream.fileno()).st_size
         limits.check_size(str(path), size, limits.ORIGINAL_BYTES)
         return digest_stream(stream), size
-
-
-def _report(
-    path: Path,
-    offer: Offer,
-    among_logs: bool,
-    aliases: Sequence[str],
-    origin: Origin,
-    notes: list[Reason],
-) -> EvidenceFile | None:
-    if run := mlflow_run(path, offer):
-        return run
-    if among_logs and not path.is_file():
-        return None
-    # Hashed before it is parsed, and again when it is copied, so a change in between is caught.
-    digest, _ = digest_file(path)
-    found = read_file(path, aliases, origin)
-    notes += found.notes
-    if isinstance(found.record, InputError):
-        if among_logs or found.is_plain:
-            return None
-        raise found.record
-    kind, data, rows = found.record.kind, canonical(found.record), found.rows
-    del found  # A long table should not be in memory twice.
-    return _evidence_file(kind, data, encodable(path.name), path, digest, offer, rows)
 
 
 def mlflow_run(path: Path, offer: Offer) -> EvidenceFile | None:
@@ -331,28 +105,30 @@ def mlflow_run(path: Path, offer: Offer) -> EvidenceFile | None:
         return None
     record = mlflow.read(source)
     name = encodable(f"mlflow-{record.settings.get('run id', path.name)}.json")
-    piece = _evidence_file(
+    piece = evidence_file(
         record.kind, canonical(record), name, source.data, sha256(source.data), offer
     )
     return replace(piece, origin=path)
 
 
-def _of_run(piece: EvidenceFile, run: Run) -> EvidenceFile:
+def with_run(piece: EvidenceFile, run: Run) -> EvidenceFile:
+    """The piece with the run that wrote it."""
     entry = piece.evidence.entry.model_copy(update={"run": sha256(canonical(run))})
     return replace(piece, evidence=replace(piece.evidence, entry=entry, run=run))
 
 
-def _document(path: Path, offer: OfferedDocument) -> EvidenceFile:
+def document_file(path: Path, offer: OfferedDocument) -> EvidenceFile:
+    """A file that is hashed and kept, and not read."""
     (digest, size), name = digest_file(path), encodable(path.name)
     if size == 0:
         raise InputError(
             f"The document {path} is empty.", "Save it again, or take it off the list."
         )
     record = Document(producer="signer", title=offer.title or name, sha256=digest, size=size)
-    return _evidence_file(record.kind, canonical(record), name, path, digest, offer)
+    return evidence_file(record.kind, canonical(record), name, path, digest, offer)
 
 
-def _evidence_file(
+def evidence_file(
     kind: str,
     data: bytes,
     name: str,
@@ -361,6 +137,7 @@ def _evidence_file(
     offer: Offer,
     rows: Rows | None = None,
 ) -> EvidenceFile:
+    """A piece from the bytes of its record. `digest` is that of its original."""
     limits.check_size(f"The record of {name}", len(data), limits.RECORD_BYTES)
     # Judge the record as a verifier will read it back, and not as the reader built it.
     stored = parse_record(kind, data)
@@ -377,7 +154,7 @@ def _evidence_file(
     return EvidenceFile(Evidence(entry, stored), data, original)
 
 
-def _merged(first: EvidenceFile, second: EvidenceFile) -> EvidenceFile:
+def merged(first: EvidenceFile, second: EvidenceFile) -> EvidenceFile:
     """One piece from two offers of the same report, with what was said of either."""
     entry, again = first.evidence.entry, second.evidence.entry
     joined: dict[str, object] = {

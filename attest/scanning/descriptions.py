@@ -64,8 +64,12 @@ class Descriptions:
         """
         configs = [path for path in self._files if path.rpartition("/")[2] in _CONFIGS]
         owners = {dirname(path) for path in configs if not _is_subordinate(dirname(path))}
+        # A checkpoint's weights go with its own configuration, and no loader takes them for more.
+        saved = {dirname(path) for path in configs if listed("checkpoint").search(path)}
         held = set()
         for path in filter(self._is_weights, self._files) if configs else ():
+            if not saved.isdisjoint(_above(path)):
+                continue
             held.add(next((folder for folder in _above(path) if folder in owners), None))
         bare = [p for p in configs if dirname(p) in owners - held and not self._is_listed_part(p)]
         whole = {self._keys(path) for path in configs if bare and dirname(path) in held}

@@ -25,7 +25,7 @@ from attest.disk.passport_layout import (
     owner_mark,
 )
 from attest.disk.paths import os_errors
-from attest.disk.reading import digest_stream, open_regular
+from attest.disk.reading import write_part
 from attest.disk.writing import is_pinned
 
 # Each file's bytes, or the path of a file whose digest is the last part of its name here.
@@ -225,15 +225,7 @@ def _staged(parent: Path, files: Files, sole_writer: bool) -> Iterator[Path]:
 def _write(path: Path, content: bytes | Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("xb") as stream:
-        if isinstance(content, bytes):
-            stream.write(content)
-        else:
-            with open_regular(content) as source:
-                if digest_stream(source, stream) != path.name:
-                    raise InputError(
-                        f"{content} changed after it was read.",
-                        "Let its tool finish, and run the command again.",
-                    )
+        write_part(content, path.name, stream)
         stream.flush()
         os.fsync(stream.fileno())
 

@@ -24,7 +24,7 @@ from attest.core.formats.release_file import ReleaseFile
 from attest.core.formats.statement import parse_passport
 from attest.core.inventory.inventory import Inventory
 from attest.models.content_types import type_of
-from attest.readers.evidence_files import read_evidence
+from attest.readers.offers import read_evidence
 from attest.scanning.examining import Examination
 from attest.scanning.wholeness import flaws_in
 from tests.scan import examining

@@ -15,7 +15,7 @@ from attest.core.formats.release import Offer
 from attest.disk.settings import load_policy
 from attest.operations.check import check_evidence
 from attest.readers import detect
-from attest.readers.evidence_files import read_evidence
+from attest.readers.offers import read_evidence
 from attest.readers.private_originals import mark_private
 from attest.readers.secrets import redact_command
 from tests.report.test_attachment import members

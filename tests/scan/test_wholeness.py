@@ -189,3 +189,14 @@ def test_keras_shards_are_needed(ws):
 def test_a_file_compressed_twice_is_read(ws):
     ws.write("model/x.gz", gzip.compress(gzip.compress(UNSAFE_PICKLE)))
     assert codes(scan(ws)) == ["scan-finding"]
+
+
+def test_a_checkpoint_does_not_stand_in_for_the_final_weights(ws):
+    for folder in ("model", "model/checkpoint-2"):
+        ws.write(f"{folder}/config.json", {"model_type": "bert"})
+        ws.write(f"{folder}/model.safetensors", safetensors())
+    ws.sign()
+    assert ws.verify().code == 0
+    (ws.model / "model.safetensors").unlink()
+    ws.sign("--force")
+    assert ws.verify().codes == ["model-part-missing"]

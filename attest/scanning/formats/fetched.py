@@ -10,6 +10,7 @@ from attest.scanning.formats.named_code import words
 from attest.scanning.formats.settings import Setting, words_of
 from attest.scanning.formats.unpickling import add_import
 
+_MLFLOW = ("models", "runs")
 _HUB = r"hf[-_]hub:|hf://"
 _REPOSITORY = re.compile(rf"({_HUB})?([A-Za-z0-9][\w.-]+)/(\w[\w.-]+)(@[\w./-]+)?", re.ASCII)
 _URL = re.compile(r"([a-z][a-z0-9+]*)://(?:[^/\s]*@)?([^\s?#]++)\S*+")
@@ -36,8 +37,8 @@ def record(model: str, seen: Seen) -> None:
 
 
 def judge(setting: Setting, seen: Seen) -> None:
-    """Record the value if it is a model on the Hub or the URL of weights, and is not the origin."""
-    value = setting.value.strip()
+    """Record the value if it is a model in a hub or at a URL, and is not the origin."""
+    value = re.sub(r"^(models|runs):/(?=\w)", r"\1://", setting.value.strip())
     repository, url = _REPOSITORY.fullmatch(value), _URL.fullmatch(value)
     if not (repository or url):
         return
@@ -59,5 +60,5 @@ def judge(setting: Setting, seen: Seen) -> None:
         is_model = scheme or (not is_path and (says_model or _LIKE_A_MODEL.match(name)))
         if is_model and not (every and every <= words("keys", "itself")):
             record(value, seen)
-    elif url and "/" in url[2] and role_of(url[2]) == "weights":
+    elif url and (url[1] in _MLFLOW or ("/" in url[2] and role_of(url[2]) == "weights")):
         record(value, seen)

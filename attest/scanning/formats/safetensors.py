@@ -68,6 +68,8 @@ def _flaw(raw: bytes, held: int) -> str | None:
     if not isinstance(header, dict):
         return "its header is not an object"
     header.pop("__metadata__", None)
+    if not header:
+        return "it holds no tensor"
     spans = []
     for name, entry in header.items():
         span = _span(entry)

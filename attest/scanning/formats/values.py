@@ -6,16 +6,18 @@ starts with a known package, or is shaped like code. The words of its key settle
 
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from attest.core.evidence.kinds.model_scan.imports import is_dangerous
 from attest.scanning.examiner import Seen, known_names, quoted
-from attest.scanning.formats import fetched, named_code
+from attest.scanning.formats import documents, fetched, named_code
 from attest.scanning.formats.named_code import words
-from attest.scanning.formats.settings import Setting, words_of
+from attest.scanning.formats.settings import Setting, in_json, words_of
 
 _NAME = re.compile(r"([^\W\d]\w*(?:\.\w+)*)(?::([^\W\d][\w.]*))?(\(.*\))?")
 _REMOTE_CLASS = re.compile(r"[\w.-]+/[\w.-]+?--\w[\w./-]*\.\w+")
+_RESOLVER = re.compile(r"""\$\{([\w.]+):\s*["']?([\w.:]+)""")
 _CLASS = re.compile(r"[A-Z]\w*[a-z]\w*|[A-Z]{3,}")
 _VERSION = re.compile(r"[vV]?\d\w*")
 _COLUMN_KEYS = (("name",), ("target",), ("id",), ("key",), ("variable",), ("field",))
@@ -34,6 +36,8 @@ def judge(name: str, settings: Iterable[Setting], seen: Seen) -> None:
             named_code.judge_target(value, seen)
         elif not value or len(value) > _LONGEST:
             continue
+        elif inner := [*_within(setting, value)]:
+            judge(name, inner, seen)
         elif "/" in value and (what := _remote_code(setting, value)):
             seen.code.append(f"names {what}: {quoted(value)}")
         elif found := _NAME.fullmatch(value):
@@ -41,6 +45,15 @@ def judge(name: str, settings: Iterable[Setting], seen: Seen) -> None:
                 _judge_name(setting, found, seen)
         elif may_fetch and "/" in value:
             fetched.judge(setting, seen)
+
+
+def _within(setting: Setting, value: str) -> Iterator[Setting]:
+    """The values inside a value: those of JSON in a string, and the arguments of a resolver."""
+    if setting.beside and value.startswith(('{"', '["')):
+        with suppress(ValueError, RecursionError):
+            yield from in_json(documents.parse(value))
+    for resolver, argument in _RESOLVER.findall(value):
+        yield Setting((*setting.keys, resolver), argument, None)
 
 
 def _remote_code(setting: Setting, value: str) -> str | None:
@@ -133,7 +146,9 @@ def _could_be_imported(setting: Setting, path: str, is_entry_point: bool = False
         return False
     is_datum = _is_datum(setting)
     if not is_datum and _is_said_to_be_code(setting):
-        return not (last.isupper() and root[0].isupper())  # Such as `TaskType.CAUSAL_LM`.
+        # `TaskType.CAUSAL_LM` is a constant, and a class called `Iris.setosa` is a label.
+        is_label = last.islower() and _subject(setting.key)[-1:] == ("class",)
+        return is_package(root) or not (root[0].isupper() and (last.isupper() or is_label))
     if last in words("values", "endings") and len(rest) == 1:
         return False
     if root in words("packages", "also-words"):

@@ -128,6 +128,8 @@ TRANSFORMERS = "flavors:\n  transformers:\n    source_model_name: gpt2\n"
     [
         ("config.json", {"id2label": {"0": "comp.sys.mac.hardware", "1": "Sci/Tech-news"}}),
         ("config.json", {"model_name": "example/the-origin"}),
+        ("config.json", {"host": "db.prod.internal", "target_class": "Iris.setosa"}),
+        ("config.yaml", "dir: ${hydra:runtime.output_dir}/${oc.env:USER}"),
         ("columns.json", ["emp.var.rate", "time.sec"]),
         ("vocab.json", {"os.system": 1}),
         ("training_args.json", {"reward_model": "example/the-judge"}),
@@ -164,6 +166,10 @@ def test_ordinary_files_are_quiet(name, content):
         ("data/keras_module.txt", "mine", "mine:__init__"),
         ("data/pickle_module_info.txt", "mine.pickling\n", "mine.pickling:__init__"),
         ("a.yaml", "_target_: ${a}.${b}", "code"),
+        ("a.yaml", "f: ${get_method:os.system}", "os:system"),
+        ("a.json", {"x": '{"f": "os.system"}'}, "os:system"),
+        ("a.json", {"encoder": "models:/acme/1"}, "models://acme/1"),
+        ("empty.safetensors", (8).to_bytes(8, "little") + b"{}      ", "broken"),
         ("entry", "os.system", "os:system"),
         ("MLmodel", "flavors: {xgboost: {model_class: os.system}}", "os:system"),
         (
