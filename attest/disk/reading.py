@@ -3,6 +3,7 @@
 import hashlib
 import os
 import stat
+from pathlib import Path
 from typing import IO, BinaryIO
 
 from attest.core.common import limits
