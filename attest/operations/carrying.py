@@ -89,7 +89,7 @@ class Replacement:
             legacy = self._with_earlier(legacy.pieces, old, drop)
             endorsed |= self._endorsements(self.folder, old.passport, with_evidence=True)
         else:
-            _picked(drop.names, [], [])
+            _picked(drop.names, [], [])  # It raises for any name, as there is nothing to drop.
         # A refusal also comes back with weights that another release replaced in the meantime.
         for folder, passport in nearby.items():
             endorsed |= self._endorsements(folder, passport, with_evidence=False)
@@ -227,10 +227,8 @@ class Replacement:
                 yield place, replace(later, carried=later.carried or carried)
 
     def _dropped(self, piece: EvidenceFile, reason: str) -> Dropped:
-        entry, item = (
-            piece.evidence.entry,
-            judge(piece.evidence, Context(self.policy), self.at).item,
-        )
+        entry = piece.evidence.entry
+        item = judge(piece.evidence, Context(self.policy), self.at).item
         return Dropped(
             file=entry.file,
             kind=entry.kind,
@@ -273,6 +271,7 @@ def _offered_again(piece: EvidenceFile, carried: EvidenceFile | None) -> Evidenc
         return piece.changed(earlier=old.earlier.model_copy(update={"about": about}))
     said = {name: getattr(new, name) for name in Offer.model_fields}
     said["aliases"] = tuple(dict.fromkeys((*new.aliases, *old.aliases)))
+    said["samples"] = new.samples or old.samples
     kept = carried if old.run and not new.run else piece
     return kept.changed(earlier=old.earlier, packages=old.packages, **said)
 
