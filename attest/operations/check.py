@@ -8,6 +8,7 @@ from attest.core.common.codes import Reason
 from attest.core.common.errors import InputError
 from attest.core.decision.judging import judge
 from attest.core.decision.results import Check, noted
+from attest.core.evidence.kinds.evaluation import Evaluation
 from attest.core.evidence.record import Context
 from attest.core.formats.release_file import declared
 from attest.disk.paths import StrPath, as_path, several
@@ -41,6 +42,8 @@ def check(
             name = piece.origin or piece.original
             text = f"{name!s} holds a secret in {fields[0]}, so `attest sign` will refuse it."
             notes.append(SECRET(text))
+    runs = [run for piece in pieces if isinstance(run := piece.evidence.record, Evaluation)]
+    notes += Evaluation.unchecked(runs, Context(policy_file.policy))
     roots = TrustOptions(trusted_root=trusted_root, tsa_roots=several(tsa_root))
     return check_evidence(pieces, policy_file, notes=notes, roots=roots)
 

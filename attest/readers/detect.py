@@ -201,7 +201,8 @@ def _unknown(source: ReportFile) -> InputError:
             f"task, metric and value. {_SAY_SO}",
         )
     seen, fix = "", UNKNOWN_FORMAT.remedy
-    if source.has_keys() or source.path.suffix.lower() in (".yaml", ".yml"):
+    is_tree = source.has_keys() or source.path.suffix.lower() in (".yaml", ".yml")
+    if is_tree and not source.stem.lower().endswith("results"):
         fix += f" {_SAY_SO}"
     if source.has_keys():
         seen = f" Its top-level keys: {shorten(some(list(source.documents[0]), 8), 200) or 'none'}."

@@ -14,6 +14,7 @@ from attest.core.common.spellings import commonest, crossed, plain
 from attest.core.common.text import shorten
 from attest.core.common.validation import explain
 from attest.core.evidence.kinds.evaluation import Evaluation, Score
+from attest.core.measure.metric import Metric
 from attest.readers.credentials import hide
 from attest.readers.logged_names import EVERYONE, TRAINING_DATA, is_training_split
 from attest.readers.model_rows import OTHER_MODELS, pick_model
@@ -171,8 +172,11 @@ def _numbers(row: Row) -> dict[str, Any]:
                 f"value is {row.values['value']}, but {successes:,} of {total:,} is {value:.6g}",
                 "Correct one, or leave value blank.",
             )
+    # A well-known share is the same evidence with or without the sign, and is judged as one.
+    has_sign = successes is None and row.in_per_cent("value")
     return {
         "value": value,
+        "per_cent": has_sign and not Metric.named(given["metric"]).is_rising_share,
         "successes": successes if total else None,
         "completed": total,
         "total": total,

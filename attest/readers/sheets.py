@@ -60,13 +60,31 @@ class Csv:
         text = self.source.head_text
         if _JSON.match(text):
             return []
+        lines = list(islice(_LINE.finditer(text), HEADER_WITHIN))
+        inside = self._inside_cells([line[0] for line in lines], delimiter)
         return [
             # A table that a tool printed in its log has a rule under its header.
             []
-            if _MARKDOWN_RULE.match(text, line.end())
+            if at in inside or _MARKDOWN_RULE.match(text, line.end())
             else next(csv.reader([line[0]], delimiter=delimiter, skipinitialspace=True))
-            for line in islice(_LINE.finditer(text), HEADER_WITHIN)
+            for at, line in enumerate(lines)
         ]
+
+    def _inside_cells(self, lines: list[str], delimiter: str) -> set[int]:
+        """The places of the lines in which `delimiter` is only the text of a cell.
+
+        That is known where the file opens with a table: a header, and rows that are as wide.
+        """
+        own = max(self.delimiters, key="".join(lines[:1]).count)
+        reader = csv.reader(lines, delimiter=own, skipinitialspace=True)
+        width, rows, start, inside = len(next(reader, ())), 0, reader.line_num, set[int]()
+        for cells in reader if width > 1 else ():
+            # The last row may go on beyond these lines.
+            if len(cells) != width and (not rows or reader.line_num < len(lines)):
+                break
+            inside.update(range(start + (delimiter == own), reader.line_num))
+            rows, start = rows + 1, reader.line_num
+        return inside if rows > 1 and not any(d in lines[0] for d in {delimiter} - {own}) else set()
 
     def rows(self, start: int, delimiter: str) -> Iterator[tuple[int, int, list[str]]]:
         """Text that is not valid CSV raises, with the line on which its row begins."""

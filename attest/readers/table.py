@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property, lru_cache
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple, Protocol
 from weakref import WeakKeyDictionary
 
@@ -26,6 +26,11 @@ _FLAGS = dict.fromkeys(["true", "yes", "y", "1"], True)
 _FLAGS |= dict.fromkeys(["false", "no", "n", "0"], False)
 
 _OTHER_SHEETS = "sheets with no such table"
+
+_ONE_HEADING = (
+    "Give each column a heading of its own, in one row. For two rows of headings from pandas, "
+    'first set df.columns = [f"{a} ({b})" for a, b in df.columns].'
+)
 
 _SHARE = re.compile(r"0\.[0-9]{1,60}")
 _FRACTION = re.compile(r"[+-]?[0-9]*[.,][0-9]")
@@ -149,7 +154,7 @@ class _Section:
         for name, uses in Counter(name for _, name in self.known).items():
             if uses > 1:
                 problem = f"it gives the column {shorten(name, 60)} twice"
-                raise InputError(f"{place}: {problem}.", "Keep one of them.")
+                raise InputError(f"{place}: {problem}.", _ONE_HEADING)
         self.in_per_cent = {name for at, name in self.known if "%" in headings[at]}
         # pandas leaves the headings of its index blank, and those come first.
         index = next((at for at, heading in enumerate(headings) if heading), 0)
@@ -188,12 +193,14 @@ class Table:
     def _below(self, header: Header, tally: Tally) -> Iterator["Row"]:
         _pass_titles(header, tally)
         name, section, count, area = header.sheet.name, None, 0, 0
-        for line, last, raw in header.sheet.rows(header.line, header.delimiter):
+        rows, is_apart = header.sheet.rows(header.line, header.delimiter), False
+        for (line, last, raw), (_, _, following) in pairwise(chain(rows, [(0, 0, ())])):
             area += len(raw)
             if area > limits.TABLE_CELLS:
                 limits.check_count(name, area, limits.TABLE_CELLS, "cells")
             cells = [*map(" ".join, map(str.split, raw))]
             filled = len(cells) - cells.count("")
+            was_apart, is_apart = is_apart, not filled
             if not filled:
                 continue
             if section is None or (
@@ -204,6 +211,10 @@ class Table:
                 continue
             if filled == 1 and "".join(cells).startswith(("#", "```")):
                 tally.skip("comments")
+                continue
+            is_title = was_apart and filled == 1 and not is_number("".join(cells))
+            if is_title and self.columns.is_header(following, section.columns):
+                tally.skip("lines above the header")
                 continue
             if (count := count + 1) > limits.TABLE_ROWS:
                 limits.check_count(name, count, limits.TABLE_ROWS, "rows")

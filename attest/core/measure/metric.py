@@ -19,6 +19,9 @@ _RESCALING_FACTOR = 25
 # What parts the words of a name. Other punctuation tells metrics apart, as in `chrf++`.
 _SEPARATORS = re.compile(r"[\s_/-]+")
 _EVAL = re.compile(r"^eval(?:uation)?_|_eval$")
+_REMARK = re.compile(r"\([^()]*\)|\[[^][]*\]")
+# A per cent sign, `top-1`, and the number that pandas gives to a heading that is used twice.
+_MARKS = re.compile(r"%|top[ _-]?1(?!\d)|([a-z ]\d?)\.\d+$")
 # Single precision can leave a score this far past the end of its scale.
 _OVERSHOOT = 1e-6
 _DIRECTIONS: dict[tuple[str, ...], bool] = {("higher",): True, ("lower",): False}
@@ -72,6 +75,13 @@ class Metric:
     usually_higher: bool
     # Whether it counts successes among all the samples. Recall counts among only some.
     is_proportion: bool
+    # Whether it is given as a share or as a percentage, though it can be over 1, as `wer` is.
+    is_ratio: bool
+
+    @property
+    def is_rising_share(self) -> bool:
+        """Whether it is a well-known share of which more is better, as `accuracy` is."""
+        return self.is_listed and self.scale == SHARE and self.higher_is_better is True
 
     @staticmethod
     @lru_cache(maxsize=4096)
@@ -93,6 +103,7 @@ class Metric:
             higher_is_better=_DIRECTIONS.get(tuple(better)),
             usually_higher="lower" not in better,
             is_proportion=scale == SHARE and proportion == {True},
+            is_ratio=not words.isdisjoint(_table()["ratios"]),
         )
 
     def scale_for(self, *values: float) -> Scale | None:
@@ -154,8 +165,35 @@ def spellings_of(name: str) -> tuple[str, ...]:
     splits = "|".join(_table()["splits"])
     usual = _EVAL.sub("", usual_name(name))
     unsplit = re.sub(rf"^(?:{splits})_|_(?:{splits})(?=,|$)", "", usual)
-    keys = (spelling.replace("_", "") for spelling in (usual, unsplit))
-    return tuple(dict.fromkeys((name, _joined(name), usual, unsplit, *keys)))
+    found = (usual, unsplit, *_unqualified(name))
+    keys = (spelling.replace("_", "") for spelling in found)
+    return tuple(dict.fromkeys((name, _joined(name), *found, *keys)))
+
+
+def _unqualified(name: str) -> tuple[str, ...]:
+    """A name without what only says where, when or in which unit it was measured.
+
+    `Final accuracy (test)` gives test_accuracy and accuracy.
+    """
+    table = _table()
+
+    def opened(remark: re.Match[str]) -> str:
+        words = re.findall(r"[a-z]+\d*|\d+", remark[0])
+        tells = any(word in _telling() or word.startswith("top") for word in words)
+        return f" {' '.join(word for word in words if tells or word in table['splits'])} "
+
+    metric, comma, variant = _REMARK.sub(opened, plain(name)).partition(",")
+    words = usual_name(_MARKS.sub(lambda found: found[1] or " ", metric)).split("_")
+    splits = [word for word in words if word in table["splits"]]
+    own = [word for word in words if word not in (*splits, *table["qualifiers"], "")]
+    core = usual_name("_".join(own)) + comma + _joined(variant)
+    return (*(f"{split}_{core}" for split in splits), core) if own else ()
+
+
+@cache
+def _telling() -> frozenset[str]:
+    """The words that make another metric of a name, even in brackets."""
+    return frozenset(_table()["kinds"]).union(*(row["words"] for row in _table()["metrics"]))
 
 
 def globs_for(glob: str) -> tuple[str, ...]:

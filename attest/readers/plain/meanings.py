@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from attest.core.common.spellings import plain
 from attest.readers.logged_names import EVERYONE, TRAINING_DATA, is_training, split_of
@@ -14,6 +14,7 @@ from attest.readers.report_file import ReportFile
 
 SETTING = "settings"
 HELD = "keys that hold no scores"
+_SPREADS = "spreads"
 
 # The columns of scikit-learn's classification report.
 _REPORT = ("precision", "recall", "f1-score", "support")
@@ -136,7 +137,7 @@ def _meaning(number: Number, given: Sequence[Part]) -> Meaning:
     ):
         meaning.aside = meaning.aside or SETTING
     elif names.has(metric, "spread"):
-        meaning.aside = meaning.aside or "spreads"
+        meaning.aside = meaning.aside or _SPREADS
     return meaning
 
 
@@ -170,7 +171,7 @@ def _add_key(meaning: Meaning, part: Part, *, is_last: bool, after: bool) -> Non
     elif after and (
         names.has(key, "spread") or key in ("min", "max", "lower", "upper", "low", "high")
     ):
-        meaning.aside = "spreads"
+        meaning.aside = _SPREADS
     elif (
         key.startswith("_") or names.has(part.text, "holders") or (after and names.is_setting(key))
     ):
@@ -244,7 +245,7 @@ def _settle_labels(meanings: Sequence[Meaning], source: ReportFile) -> None:
 
 
 def _mark_unmeasured(meanings: Sequence[Meaning]) -> None:
-    """Text under a metric that has numbers elsewhere is a score that was not measured."""
+    """A metric with only text, a list or a spread under it is a score that was not measured."""
 
     def whose(meaning: Meaning) -> tuple[str | None, ...]:
         return meaning.metric, *map(meaning.text, ("model", "run", "task", "split", "group"))
@@ -252,9 +253,14 @@ def _mark_unmeasured(meanings: Sequence[Meaning]) -> None:
     scored = {whose(m) for m in meanings if not m.aside and not m.is_count}
     metrics = {metric for metric, *_ in scored}
     for meaning in meanings:
-        held = any(names.has(part.text, "holders") for part in meaning.number.parts)
-        if meaning.aside == NO_NUMBER and meaning.metric in metrics and not held:
-            meaning.aside = NO_NUMBER if whose(meaning) in scored else None
+        if meaning.aside not in (NO_NUMBER, _SPREADS) or whose(meaning) in scored:
+            continue
+        keys = [part.text for part in meaning.number.parts]
+        above = keys[: keys.index(meaning.metric) + 1] if meaning.metric in keys else keys
+        held = any(names.has(key, "holders") or names.has(key, "spread") for key in above)
+        is_metric = names.is_metric(meaning.metric) and not names.is_choice(meaning.metric)
+        if not held and (is_metric or meaning.metric in metrics):
+            meaning.aside, meaning.number = None, replace(meaning.number, value=None)
 
 
 def _mark_training(meanings: Sequence[Meaning]) -> None:

@@ -55,6 +55,11 @@ def is_setting(name: str) -> bool:
     return bound or not WORDS["settings"].isdisjoint(own)
 
 
+def is_choice(name: str) -> bool:
+    """Whether it tells how a metric was computed or shown, as `f1_average` does."""
+    return not WORDS["choices"].isdisjoint(words(name)[-1:])
+
+
 def is_progress(name: str) -> bool:
     """Whether it is a time, a size in memory or a tracker's own mark."""
     return name.startswith("_") or is_bookkeeping(name) or has(name, "bookkeeping")
@@ -68,6 +73,11 @@ def is_count(name: str) -> bool:
     if not own or (alone and own in (["size"], ["set"], ["no"], ["number"], ["sample"])):
         return False
     return WORDS["counts"].issuperset(own)
+
+
+def is_lost(name: str) -> bool:
+    """Whether it may be a number of samples that got no score, such as `n_failed`."""
+    return has(name, "lost") and (WORDS["counts"] | WORDS["lost"]).issuperset(words(name))
 
 
 def is_split(word: str) -> bool:

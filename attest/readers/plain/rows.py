@@ -9,11 +9,12 @@ import re
 import statistics
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from attest.core.common.errors import InputError
 from attest.core.common.spellings import plain
 from attest.core.common.text import shorten
+from attest.core.evidence.record import matches_to_rounding
 from attest.core.measure.metric import Metric
 from attest.readers.logged_names import EVERYONE
 from attest.readers.plain import names
@@ -41,6 +42,15 @@ class Entry:
     cells: Mapping[str, str]
     # Reads the cell under a heading, or raises.
     number: Callable[[str], float | None]
+
+    def in_per_cent(self, heading: str) -> bool:
+        """Whether the cell or its heading has a per cent sign."""
+        return "%" in heading or "%" in self.cells.get(heading, "")
+
+    def result(self, parts: tuple[Part, ...], heading: str, problem: str | None) -> Number:
+        """The number under a heading, as a result by itself."""
+        value, signed = _value(self, heading), self.in_per_cent(heading)
+        return Number(parts, value, self.place, [self.row], problem=problem, per_cent=signed)
 
 
 def is_value(text: str) -> bool:
@@ -180,21 +190,51 @@ class Columns:
 
     def _means(self, labels: list[str]) -> Iterator[Number]:
         naming = [*self._with("id", "sample")[:1], INDEX]
+        # pandas numbers repeats too, so its index counts only where nothing else names a sample.
+        is_named = any(names.has(heading, "inputs") for heading in self._with("id", "sample"))
+        telling = [heading for heading in self._texts if heading != INDEX or not is_named]
         for parts, entries in self._grouped(labels).items():
             samples: dict[object, Entry] = {}
             for entry in entries:
                 if all(map(is_unmeasured, entry.cells.values())):
                     self._tally.aside["placeholders"] += 1
-                elif entry is entries[-1] and _is_summary(entry, naming, self._with("sample")):
+                elif (
+                    entry is entries[-1] and _is_summary(entry, naming, self._with("sample"))
+                ) or (
+                    (entry is entries[0] or entry is entries[-1]) and self._is_mean(entry, entries)
+                ):
                     self._tally.aside["a summary of the other rows"] += 1
-                elif samples.setdefault((*entry.cells.items(),), entry) is not entry:
+                elif samples.setdefault((*map(entry.cells.get, telling),), entry) is not entry:
                     self._tally.aside["repeats of an earlier row"] += 1
             rows = [entry.row for entry in samples.values()]
             for heading in self._numeric if samples else ():
                 read = (_value(entry, heading) for entry in samples.values())
                 values = [value for value in read if value is not None]
                 mean = statistics.mean(values) if values else None
-                yield Number(self._parts(parts, heading), mean, entries[0].place, rows, len(values))
+                own, place = self._parts(parts, heading), entries[0].place
+                signed = any(entry.in_per_cent(heading) for entry in entries)
+                yield Number(own, mean, place, rows, len(values), per_cent=signed)
+
+    def _is_mean(self, entry: Entry, entries: list[Entry]) -> bool:
+        """Whether a row holds the means of the others, whatever its label.
+
+        A sample may have that value too, so the row must have one that no other has, or look
+        unlike them all.
+        """
+        others, is_new = [other for other in entries if other is not entry], []
+        for heading in self._numeric:
+            if (own := _value(entry, heading)) is not None:
+                values = [v for other in others if (v := _value(other, heading)) is not None]
+                if len(values) < 2 or not matches_to_rounding(own, statistics.fmean(values)):
+                    return False
+                is_new.append(own not in values)
+        labels = [heading for heading in self._texts if heading not in self._numeric]
+
+        def look(row: Entry) -> list[tuple[bool, ...]]:
+            texts = (row.cells.get(heading, "") for heading in labels)
+            return [(not text, " " in text, any(map(str.isdigit, text))) for text in texts]
+
+        return bool(is_new) and (any(is_new) or look(entry) not in map(look, others))
 
     def _results(self, labels: list[str]) -> Iterator[Number]:
         steps, by_metric = self._with("step"), bool(self._with("metric"))
@@ -216,8 +256,7 @@ class Columns:
                     elif text.lower() in _FLAGS:
                         self._tally.unread[heading] = "other columns"
                     else:
-                        value = entry.number(heading)
-                        yield Number(own, value, entry.place, [entry.row], problem=problem)
+                        yield entry.result(own, heading, problem)
 
     def _last_values(
         self, parts: tuple[Part, ...], entries: list[Entry], steps: list[str]
@@ -236,8 +275,7 @@ class Columns:
                 for entry in (entry for entry in logged if when(entry) == last):
                     used.add(entry.row)
                     own, problem = self._parts(parts, heading), problem_in(entry.cells)
-                    value = _value(entry, heading)
-                    yield Number(own, value, entry.place, [entry.row], None, problem, logged=True)
+                    yield replace(entry.result(own, heading, problem), logged=True)
         self._tally.aside["earlier steps"] += len(entries) - len(used)
 
 

@@ -1,18 +1,20 @@
 """One model's scores, from numbers whose meanings are known."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from attest.core.common.errors import InputError
 from attest.core.common.spellings import plain, usual_spellings
 from attest.core.common.text import shorten
 from attest.core.evidence.kinds.evaluation import Evaluation, Score
 from attest.core.evidence.record import matches_to_rounding
+from attest.core.measure.metric import as_share
+from attest.core.measure.size import FEWEST_SAMPLES
 from attest.readers.credentials import hide
 from attest.readers.logged_names import TRAINING_DATA
 from attest.readers.model_rows import OTHER_MODELS, pick_model
 from attest.readers.plain import names
-from attest.readers.plain.meanings import Meaning
+from attest.readers.plain.meanings import HELD, SETTING, Meaning
 from attest.readers.plain.values import Part
 from attest.readers.report_file import ReportFile
 from attest.readers.tally import Tally
@@ -40,12 +42,14 @@ def evaluation_of(meanings: Sequence[Meaning], source: ReportFile) -> Evaluation
             value=number.value,
             completed=count if number.measured is None else number.measured,
             total=count,
+            per_cent=number.per_cent,
         )
         key = (*map(plain, (score.task, score.metric, score.group or "", score.variant or "")),)
         scores[key] = _either(scores[key], (score, meaning)) if key in scores else (score, meaning)
     _account(meanings, source.tally)
-    whose = (m for m in meanings if m.aside not in (OTHER_MODELS, TRAINING_DATA))
+    whose = [m for m in meanings if m.aside not in (OTHER_MODELS, TRAINING_DATA)]
     problems = {meaning.number.problem for meaning in whose}
+    problems.update(_lost(whose, [score for score, _ in scores.values()]))
     if not scores:
         problems.add("It holds only training's own numbers, and nothing on held-out data.")
     return Evaluation(
@@ -54,6 +58,23 @@ def evaluation_of(meanings: Sequence[Meaning], source: ReportFile) -> Evaluation
         scores=tuple(scores[key][0] for key in sorted(scores)),
         problems=tuple(sorted(filter(None, problems))),
     )
+
+
+def _lost(meanings: Sequence[Meaning], scores: Sequence[Score]) -> Iterator[str]:
+    """What says that samples got no score. Failures that a score counts are wrong answers."""
+    lost = [m for m in meanings if names.is_lost(m.metric) and m.aside in (None, SETTING)]
+    if not lost or any("passed" in names.words(meaning.metric) for meaning in meanings):
+        return
+    wrong = {
+        round(part * score.total)
+        for score in scores
+        if score.is_proportion and score.total and score.value is not None
+        for part in (as_share(score.value), 1 - as_share(score.value))
+    }
+    for meaning in lost:
+        count = meaning.number.value or 0.0
+        if count > 0 and count.is_integer() and count not in wrong:
+            yield f"The results give {meaning.metric} as {count:g}, so some samples have no score."
 
 
 def _keep_one_model(meanings: Sequence[Meaning], source: ReportFile) -> str | None:
@@ -100,6 +121,15 @@ class _Counts:
     def __init__(self, meanings: Sequence[Meaning]) -> None:
         self._stated: dict[object, dict[str | None, list[int]]] = defaultdict(dict)
         self._beside: dict[tuple[Part, ...], list[int]] = defaultdict(list)
+        # A count among the settings may be of something else, so it can deny but not vouch.
+        self._configured = [
+            int(meaning.number.value or 0)
+            for meaning in meanings
+            if meaning.aside in (HELD, SETTING) and 0 < (meaning.number.value or 0) < FEWEST_SAMPLES
+            if (meaning.number.value or 0) % 1 == 0
+            if names.is_count(name := meaning.metric.removeprefix("max_"))
+            if len(names.words(name)) > 1 and _split(meaning) not in ("train", "training")
+        ]
         for meaning in meanings:
             value = meaning.number.value
             if meaning.is_count and value is not None and meaning.aside in (None, TRAINING_DATA):
@@ -121,7 +151,7 @@ class _Counts:
             fitting = stated.get(split, whole)
         else:
             fitting = held_out + stated.get(None, []) if held_out else whole
-        return min(fitting, default=None)
+        return min(fitting or self._configured, default=None)
 
 
 def _scope(meaning: Meaning) -> tuple[str | None, ...]:

@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from itertools import zip_longest
 from typing import Any
 
 from attest.core.common import limits
 from attest.core.common.text import shorten
 from attest.core.evidence.registry import KINDS
+from attest.core.measure.metric import Metric
 from attest.readers.plain import names
 from attest.readers.plain.rows import EMPTY, Columns, Entry, key_parts, problem_in
 from attest.readers.plain.values import (
@@ -62,7 +64,30 @@ def _next_row(source: ReportFile) -> int:
     return source.tally.rows
 
 
+def _as_rows(node: dict[str, Any]) -> object:
+    """The rows of a data frame or of scikit-learn's `cross_validate`, which are saved by column."""
+    columns = list(node.values())
+    if "fit_time" in node and all(isinstance(column, list) for column in columns):
+        folds = enumerate(zip_longest(*columns), 1)
+        return [{"fold": fold, **dict(zip(node, row, strict=True))} for fold, row in folds]
+    if not columns or not all(
+        isinstance(c, dict) and c.keys() == columns[0].keys() for c in columns
+    ):
+        return node
+    # Scores by class have numbers for keys too, but no column of labels and no accuracy.
+    is_frame = all(map(str.isdigit, columns[0])) and any(
+        names.role_of(key)
+        or (len(node) > 1 and Metric.named(key).is_proportion and "class" not in key)
+        or any(isinstance(cell, str) for cell in column.values())
+        for key, column in node.items()
+    )
+    if not is_frame or any(isinstance(cell, dict) for cell in columns[0].values()):
+        return node
+    return [{key: node[key][row] for key in node} for row in columns[0]]
+
+
 def _walk(node: Any, keys: tuple[str, ...], source: ReportFile) -> Iterator[Number]:
+    node = _as_rows(node) if isinstance(node, dict) else node
     if _is_table(node):
         where = f"{source.name}, {shorten('.'.join(keys), 80)} " if keys else f"{source.name}, "
         entries = [_entry(row, f"{where}item {n}", source) for n, row in enumerate(node, 1)]
@@ -101,7 +126,7 @@ def _leaf(text: str, keys: tuple[str, ...], source: ReportFile) -> Iterator[Numb
         value = number_in(text, place)
         if value is not None and "%" in key and "%" not in text:
             value = number_in(f"{text}%", place)
-        yield Number((), value, place, [_next_row(source)])
+        yield Number((), value, place, [_next_row(source)], per_cent="%" in key + text)
     elif names.is_metric(key) and text.lstrip("+-<>~ ")[:1].isdigit():
         raise not_a_number(text, place)
     elif names.may_be_metric(key) or problem_in({key: text}):

@@ -45,6 +45,8 @@ class Number:
     problem: str | None = None
     # Whether it is the last of several steps' values.
     logged: bool = False
+    # Whether it was written with a per cent sign.
+    per_cent: bool = False
 
     def below(self, *parts: Part) -> "Number":
         """The same number, with more parts that lead to it."""

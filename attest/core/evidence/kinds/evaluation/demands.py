@@ -47,11 +47,17 @@ class Demands:
     # A floor that looks like a share under a percentage, and a ceiling that looks like the reverse.
     share_floor: float | None
     percent_ceiling: float | None
+    # Whether a score of up to 1 may be a share, though `limit` is in per cent.
+    may_be_share: bool
+    # Whether a score was a percentage, and so is a limit on its distance from another.
+    has_percent_distance: bool
     min_samples: int | None
 
     @classmethod
     def of(cls, score: Score, thresholds: Sequence[Threshold], fewest: int | None) -> "Demands":
         """The demands on a score. `fewest` is the min_samples of thresholds that set none."""
+        in_per_cent = [rule for rule in thresholds if score.per_cent and rule.is_in_per_cent]
+        thresholds = [_as_shares(rule) if rule in in_per_cent else rule for rule in thresholds]
         floors = [threshold.min for threshold in thresholds if threshold.min is not None]
         ceilings = [threshold.max for threshold in thresholds if threshold.max is not None]
         limit = Limit(max(floors, default=None), min(ceilings, default=None))
@@ -65,7 +71,13 @@ class Demands:
         high = limit.most is not None and SHARE.high < limit.most < PERCENT.high
         low = limit.least is not None and SHARE.low < limit.least <= SHARE.high
         is_large = scale.high == PERCENT.high or (scale == POSITIVE and score.scale() != POSITIVE)
+        is_sure = is_declared or score.per_cent
         stated = [threshold.min_samples for threshold in thresholds if threshold.min_samples]
+        # A table of scores keeps no sign on a well-known share, so 0.9 may have been 90%.
+        is_unsigned = metric.is_rising_share and scale == PERCENT
+        is_share = scale == SHARE or (is_unsigned if is_declared else metric.is_ratio)
+        is_share &= SHARE.holds(score.value or 0) and not score.per_cent
+        rescaled = thresholds if is_share and scale == PERCENT else in_per_cent
         return cls(
             thresholds=thresholds,
             limit=limit,
@@ -77,8 +89,12 @@ class Demands:
             can_lag=can_lag,
             is_wrong_way=(can_miss and limit.most is None and not can_regress)
             and any(rule.min is not None and rule.direction(score) is False for rule in thresholds),
-            share_floor=limit.least if low and is_large and not (high or is_declared) else None,
-            percent_ceiling=limit.most if high and scale == SHARE and not low else None,
+            share_floor=limit.least if low and is_large and not (high or is_sure) else None,
+            percent_ceiling=limit.most if high and is_share and not low else None,
+            may_be_share=is_share and (limit.least or 0) > SHARE.high,
+            has_percent_distance=any(
+                (rule.max_regression, rule.max_group_gap) != (None, None) for rule in rescaled
+            ),
             # A score that could miss nothing earns no pass, and so needs no size.
             min_samples=max(stated, default=fewest if can_miss or can_regress or can_lag else 1),
         )
@@ -91,9 +107,13 @@ class Demands:
         if self.is_wrong_way:
             return Miss(WRONG_WAY, ", and lower is better, but its only limit is a minimum")
         if limit.is_under(value):
-            return Miss(OUTSIDE, f", under the minimum of {limit.least:g}")
+            floor = f"the minimum of {_shown(limit.least, score)}"
+            if self.may_be_share and not limit.is_under(value * PERCENT.high):
+                how = f", which looks like a share, and {floor} looks like a percentage"
+                return Miss(OTHER_SCALE, how)
+            return Miss(OUTSIDE, f", under {floor}")
         if limit.is_over(value):
-            return Miss(OUTSIDE, f", over the maximum of {limit.most:g}")
+            return Miss(OUTSIDE, f", over the maximum of {_shown(limit.most, score)}")
         if why := self._off_scale(value):
             return Miss(OTHER_SCALE, f", {why}")
         if (score.samples or 0) >= (self.min_samples or FEWEST_SAMPLES):
@@ -101,6 +121,10 @@ class Demands:
         return sizes.too_few(score, self.fraction_of, self.min_samples)
 
     def _off_scale(self, value: float) -> str | None:
+        if self.has_percent_distance:
+            return (
+                "which looks like a share, and its max_regression or max_group_gap is in per cent"
+            )
         if self.share_floor is not None:
             return (
                 f"which looks like a percentage, and the minimum of {self.share_floor:g} looks "
@@ -116,6 +140,18 @@ class Demands:
         return None
 
 
+def _as_shares(threshold: Threshold) -> Threshold:
+    """A threshold in per cent, on the scale on which a percentage is kept."""
+    ends = {"min": threshold.min, "max": threshold.max}
+    shares = {side: end / PERCENT.high for side, end in ends.items() if end is not None}
+    scale = threshold.scale and tuple(end / PERCENT.high for end in threshold.scale)
+    return threshold.model_copy(update={**shares, "scale": scale})
+
+
+def _shown(end: float | None, score: Score) -> str:
+    return f"{end:g} ({end * PERCENT.high:g}%)" if end and score.per_cent else f"{end:g}"
+
+
 def demands_on(
     judged: Iterable[tuple[Score, Sequence[Threshold]]], fewest: int | None
 ) -> list[Demands]:
@@ -125,7 +161,7 @@ def demands_on(
     for score, thresholds in judged:
         # `EvaluationRules.applying_to` gives like scores the very same list.
         alike = id(thresholds), score.metric, magnitude(score.value or 0), not score.group
-        key = (*alike, score.direction, score.successes is None)
+        key = (*alike, score.direction, score.successes is None, score.per_cent)
         if key not in known:
             known[key] = Demands.of(score, thresholds, fewest)
         found.append(known[key])

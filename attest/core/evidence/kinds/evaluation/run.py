@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from difflib import get_close_matches
 from functools import cached_property
 from typing import Literal, Self
 
@@ -35,6 +36,11 @@ UNMATCHED = Code(
     "A threshold of the policy matches no metric in the passport, so it checked nothing.",
     "Attach that evaluation, or correct the threshold's task and metric.",
 )
+NOT_CHECKED = Code(
+    "threshold-not-checked",
+    "note",
+    "A threshold of the policy matches no score that `check` was given.",
+)
 TESTS_FAILED = Code(
     "evaluation-tests-failed",
     "fail",
@@ -43,6 +49,7 @@ TESTS_FAILED = Code(
 )
 # How a record's settings name one task's number of examples.
 _SHOTS_OF = "shots of "
+_MOST_NOTES = 10
 
 
 class Tests(Frozen):
@@ -300,6 +307,23 @@ class Evaluation(Record):
         if context.baseline:
             reasons += cls._lost_since(context.baseline, records, judged, rules)
         return reasons
+
+    @classmethod
+    def unchecked(cls, records: Sequence[Self], context: Context) -> Iterator[Reason]:
+        """Notes on the thresholds that match nothing here, which other evidence may yet meet."""
+        rules = EvaluationRules.of(context.policy)
+        judged = [pair for run in records for pair in run._with_thresholds(rules)]
+        asked = {threshold.label: threshold.metric for threshold in rules.thresholds}
+        metrics = {score.metric.lower(): score.metric for run in records for score in run.scores}
+        reasons = list(_unmatched(rules, judged)) if metrics else []
+        for reason in reasons[:_MOST_NOTES]:
+            close = get_close_matches(asked.get(reason.subject, "").lower(), metrics, cutoff=0)
+            near = some([repr(shorten(metrics[name], 60)) for name in close], 3)
+            yield NOT_CHECKED(
+                f"{reason.message} `verify` denies that. The nearest metrics are {near}."
+            )
+        if rest := len(reasons[_MOST_NOTES:]):
+            yield NOT_CHECKED(f"The same goes for {plural(rest, 'more threshold')}.")
 
     @classmethod
     def _lost_since(

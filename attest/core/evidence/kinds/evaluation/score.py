@@ -37,6 +37,8 @@ class Score(Frozen):
     dataset: Text | None = added(None)
     # Set where the value is a count of successes out of `completed`.
     successes: Count | None = added(None)
+    # Whether the report wrote it with a per cent sign. The value is a share all the same.
+    per_cent: bool = added(False)
 
     @model_validator(mode="after")
     def _agrees_with_its_count(self) -> Self:
@@ -143,6 +145,7 @@ class Score(Frozen):
         for added_field in ("group", "dataset", "successes"):
             if facts[added_field] is None:
                 del facts[added_field]
+        del facts["per_cent"]
         facts["interval"] = (interval := self.interval) and list(interval)
         return facts
 

@@ -156,6 +156,15 @@ class Threshold(Frozen):
         return Limit(self.min, self.max)
 
     @property
+    def is_in_per_cent(self) -> bool:
+        """Whether its limits are per cent, for a score that is known to be a percentage."""
+        if self.scale and math.isfinite(self.scale[1]):
+            return self.scale[1] >= PERCENT.high
+        if self.min and self.min > 0:  # A band around 1, such as 0.8 to 1.25, is no percentage.
+            return self.min > SHARE.high
+        return any((most or 0) >= 1 for most in (self.max, self.max_regression, self.max_group_gap))
+
+    @property
     def regression_limit(self) -> Limit:
         """Its `max_regression`."""
         return Limit.on_difference(self.max_regression)
