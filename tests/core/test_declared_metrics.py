@@ -183,3 +183,10 @@ def test_results_that_no_limit_judged_are_counted(ws, report, policy, count):
 def test_a_scores_facts_are_its_fields(more):
     score = Score(task="t", metric="acc", value=0.0, completed=9, **more)
     assert score.facts() == {**score.model_dump(), "interval": list(score.interval)}
+
+
+@pytest.mark.parametrize(("most", "verdict"), [(10, "inconclusive"), (1.25, "pass")])
+def test_a_percentage_does_not_slip_through_a_band_that_may_be_in_per_cent(ws, most, verdict):
+    table = ws.write("scores.csv", "task,metric,value,total\nt,mape,60%,500\n")
+    policy = f'[[evaluation.thresholds]]\nmetric = "mape"\nmin = 0.5\nmax = {most}\n'
+    assert ws.check(table, policy)["verdict"] == verdict

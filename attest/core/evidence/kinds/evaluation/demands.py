@@ -25,6 +25,7 @@ _SET_SCALE = (
     "`scale = [low, high]` in the threshold."
 )
 _MOST_MISSES = 10_000
+_WIDEST_BAND = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +78,8 @@ class Demands:
         is_unsigned = metric.is_rising_share and scale == PERCENT
         is_share = scale == SHARE or (is_unsigned if is_declared else metric.is_ratio)
         is_share &= SHARE.holds(score.value or 0) and not score.per_cent
+        # For a score that was a percentage, a band as wide as 0.5 to 10 may be in per cent too.
+        is_wide = score.per_cent and not is_declared and (limit.most or 0) > _WIDEST_BAND
         rescaled = thresholds if is_share and scale == PERCENT else in_per_cent
         return cls(
             thresholds=thresholds,
@@ -90,7 +93,7 @@ class Demands:
             is_wrong_way=(can_miss and limit.most is None and not can_regress)
             and any(rule.min is not None and rule.direction(score) is False for rule in thresholds),
             share_floor=limit.least if low and is_large and not (high or is_sure) else None,
-            percent_ceiling=limit.most if high and is_share and not low else None,
+            percent_ceiling=limit.most if high and (is_wide if low else is_share) else None,
             may_be_share=is_share and (limit.least or 0) > SHARE.high,
             has_percent_distance=any(
                 (rule.max_regression, rule.max_group_gap) != (None, None) for rule in rescaled
