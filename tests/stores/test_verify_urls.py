@@ -248,15 +248,13 @@ def test_a_baseline_a_parent_and_both_sides_of_a_diff_may_be_urls(ws, hub):
     assert verify(ws, url, "--baseline", base).code == 2
 
 
-def test_a_failing_endorsement_in_the_models_own_passport_is_a_note(ws, hub):
+def test_a_failing_endorsement_in_the_models_own_passport_denies(ws, hub):
     signed(ws)
     shutil.copytree(ws.passport, ws.root / "clean")
     ws.endorse("--evidence", ws.evidence(scan(findings=[finding()])))
     url = hub.upload(ws.model)
     assert verify(ws, url).code == 1
-    assert (
-        "failure-elsewhere" in verify(ws, url, "--passport", ws.root / "clean").json["note_codes"]
-    )
+    assert verify(ws, url, "--passport", ws.root / "clean").codes == ["failure-elsewhere"]
 
 
 def test_a_report_is_the_same_from_a_url_and_its_pdf_is_a_passport_there(ws, hub):
