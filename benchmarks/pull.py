@@ -60,7 +60,7 @@ def prepare(folder: Path, shape: Shape) -> None:
     for command in (
         [BIN / "attest", "keygen", "--out=k"],
         [BIN / "model_signing", "sign", "key", "model", "--private_key=k.key", "--signature=s"],
-        [BIN / "attest", "sign", "model", "--key=k.key", "--evidence=e"],
+        [BIN / "attest", "sign", "model", "--key=k.key", "--evidence=e", "--no-scan"],
         [sys.executable, "-c", UPLOAD],
     ):
         timed(command, folder)

@@ -62,7 +62,8 @@ def make_model(folder: Path, shape: Shape) -> None:
 
 def make_evidence(folder: Path) -> None:
     """Three passing samples, so that verify does all of its usual work."""
-    arms = {a: [{"base_score": 0.4, "final_score": 0.7 if a == "real" else 0.4}] for a in ARMS}
+    final = dict.fromkeys(ARMS, 0.4) | {"real": 0.7}
+    arms = {a: [{"base_score": 0.4, "final_score": final[a], "samples": 500}] for a in ARMS}
     outcomes: list[dict[str, object]] = [{"mode": mode, "held": True} for mode in MODES] * 10
     outcomes.append({"mode": "agreement", "held": True, "right_answer": True, "accepted": True})
     reports: dict[str, dict[str, object]] = {

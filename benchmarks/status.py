@@ -41,7 +41,9 @@ def make_releases(folder: Path, count: int) -> None:
             model,
             key=folder / "k.key",
             evidence=[ROOT / "tests" / name for name in REPORTS],
+            model_name="distilbert/distilgpt2",
             no_reward_training=True,
+            private=folder / "private",
         )
 
 
