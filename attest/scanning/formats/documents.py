@@ -33,15 +33,18 @@ def _start(head: bytes) -> str:
 
 def is_text(head: bytes) -> bool:
     """Whether a file that starts with `head` is text."""
-    return bool(head) and not _CONTROL.search(_start(head))
+    # Raw numbers decode slowly, and mostly give themselves away in the first bytes.
+    return bool(head) and not any(_CONTROL.search(_start(part)) for part in (head[:32], head))
 
 
 def is_json(name: str, head: bytes) -> bool:
     """Whether it is named as JSON, or starts as one document of JSON may."""
     if suffix_of(name) == ".json":
         return True
+    if not is_text(head):
+        return False
     start = _start(head)
-    return bool(_OPENING.match(start)) and is_text(head) and not _SECOND_DOCUMENT.search(start)
+    return bool(_OPENING.match(start)) and not _SECOND_DOCUMENT.search(start)
 
 
 def unescaped(data: bytes) -> bytes:
