@@ -34,7 +34,7 @@ def _moved(area: Path) -> list[str]:
         return []
 
 
-def _is_fixed(folder: Path) -> bool:
+def is_fixed(folder: Path) -> bool:
     """Whether a folder exists and nothing can be renamed onto it."""
     if not folder.is_dir():
         return False
@@ -55,7 +55,7 @@ def staging(target: Path) -> Iterator[Path]:
 
     It is kept after an outage or an interruption, for the next try.
     """
-    is_inside = _is_fixed(target) or os.path.lexists(target / _AREA)
+    is_inside = is_fixed(target) or os.path.lexists(target / _AREA)
     area = target / _AREA if is_inside else target.with_name(f".{target.name}{_AREA}")
     with _locked(area, target):
         with os_errors("write", target):

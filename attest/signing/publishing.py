@@ -26,7 +26,7 @@ from attest.disk.passport_layout import (
 )
 from attest.disk.paths import os_errors
 from attest.disk.reading import write_part
-from attest.disk.writing import is_pinned
+from attest.disk.staging import is_fixed
 
 # Each file's bytes, or the path of a file whose digest is the last part of its name here.
 Files = Mapping[str, bytes | Path]
@@ -144,13 +144,7 @@ def _workplace(target: Path) -> Path:
     # Side folders that are already inside must not be moved away with a replaced passport.
     if any(map(is_side_folder, target.iterdir())):
         return target
-    absent, mounted = _side_folder(target, _UNFINISHED), os.path.ismount(target)
-    # `ismount` misses a bind mount. A rename across one gives EXDEV even if the name is absent.
-    try:
-        absent.rename(target.parent / absent.name)
-    except OSError as error:
-        mounted |= error.errno == errno.EXDEV
-    return target if mounted or is_pinned(target) else target.parent
+    return target if is_fixed(target) else target.parent
 
 
 def _parts(folder: Path) -> list[Path]:

@@ -98,7 +98,6 @@ class Code:
         subject: str = "",
         remedy: str | None = None,
         severity: Severity | None = None,
-        placeless: str = "",
     ) -> Reason:
         """A reason with this code. The message and the remedy default to the code's own."""
         return Reason(
@@ -108,5 +107,4 @@ class Code:
             effect=self.effect,
             subject=encodable(subject),
             severity=severity,
-            placeless=encodable(placeless),
         )
