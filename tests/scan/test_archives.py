@@ -153,6 +153,34 @@ def test_bytes_that_nothing_read_are_said(content, words):
     assert words in look(content, "a.dat").unread[0]
 
 
+def blank_checksum(header):
+    """The same tar header with no checksum, and a link name that makes its bytes add up to 0."""
+    header = bytearray(header)
+    header[148:156] = bytes(8)
+    times, rest = divmod(256 + sum(header), 128)
+    header[157 : 158 + times] = b"\x80" * times + bytes([-rest % 256])
+    assert tarfile.TarInfo.frombuf(bytes(header), "utf-8", "surrogateescape").chksum == 0
+    return bytes(header)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.gz", gzip.compress(pickle.dumps(bytes(600_000), 4), mtime=1_798_610_792)),
+        ("mask.bin", numpy.array([-0.0, 0, -0.0, *[0] * 200, 1], "<f4").tobytes()),
+    ],
+    ids=["gzip", "numbers"],
+)
+def test_a_file_that_adds_up_to_a_tar_header_by_chance_passes(name, content):
+    assert not objections(look(content, name))
+
+
+def test_a_tar_with_a_blank_checksum_is_still_examined():
+    for members in ([("a.pkl", UNSAFE)], [("a", b""), ("b.pkl", UNSAFE)]):
+        packed = tarred(*members)
+        assert objections(look(blank_checksum(packed[:512]) + packed[512:], "a.dat")) == [SYSTEM]
+
+
 def test_members_share_one_allowance(monkeypatch):
     monkeypatch.setattr(allowance, "EXPANDED_BYTES", 2**20)
     monkeypatch.setattr(allowance, "EXPANSION", 0)

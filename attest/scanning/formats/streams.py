@@ -103,12 +103,22 @@ def compression_of(head: bytes) -> tuple[Callable[[], Decompressor], int] | None
 
 
 def is_tar(head: bytes) -> bool:
-    """Whether it begins with a tar header. The oldest format has only a checksum to show it."""
-    try:
-        tarfile.TarInfo.frombuf(head[: tarfile.BLOCKSIZE], "utf-8", "surrogateescape")
-    except tarfile.HeaderError:
+    """Whether it begins with a tar header. The oldest format has only a checksum to show it.
+
+    `tarfile` reads a blank checksum as zero, which the bytes of a sparse file can add up to by
+    chance. Such a file is an archive only if `tarfile` would get something out of it.
+    """
+    if (first := _tar_header(head)) is None:
         return False
-    return True
+    is_empty_file = first.isreg() and not first.issparse() and not first.size
+    return bool(first.chksum or not is_empty_file or _tar_header(head[tarfile.BLOCKSIZE :]))
+
+
+def _tar_header(block: bytes) -> tarfile.TarInfo | None:
+    try:
+        return tarfile.TarInfo.frombuf(block[: tarfile.BLOCKSIZE], "utf-8", "surrogateescape")
+    except tarfile.HeaderError:
+        return None
 
 
 def is_packed(head: bytes) -> bool:
@@ -228,7 +238,7 @@ class Expanded(_View):
     def _keep(self, found: bytes) -> None:
         try:
             if self.copy is None and len(self.kept) == self.end > KEPT_BYTES:
-                head = bytes(self.kept[: tarfile.BLOCKSIZE])
+                head = bytes(self.kept[: 2 * tarfile.BLOCKSIZE])
                 if self.passes > 2 or is_tar(head) or head.startswith(ZIP):
                     self.copy = tempfile.TemporaryFile()  # noqa: SIM115
                     self.copy.write(self.kept)
