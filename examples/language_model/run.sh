@@ -25,7 +25,7 @@ once inventory inventory
 once train python "$here/train.py"
 once tasks python "$here/tasks.py"
 once verifier allowed_or_denied attest probe "$here/reward.py:exact_match" probes.jsonl \
-  --out evidence/verifier.json
+  --policy policy.toml --out evidence/verifier.json
 once lm-eval attest run model --out evidence/lm-eval -- \
   lm_eval --model hf --model_args pretrained=model --device cpu --batch_size 16 \
   --include_path task --tasks repeat_noun,repeat_noun_reworded,next_in_order \
