@@ -124,11 +124,9 @@ class PartReader:
         for entry in entries:
             record, run = self._record(entry, prefix), runs.get(entry.run or "")
             withheld = self._original_is_withheld(entry, prefix)
-            # The original of an attempt is the run itself.
-            is_report = entry.original != entry.run
             if (
                 run
-                and is_report
+                and not entry.is_run
                 and not (run.ties(entry.original) or run.objection(entry.original))
             ):
                 name = f"{prefix}attachments/{entry.run}"

@@ -118,6 +118,8 @@ def _packed(name: str, stream: IO[bytes], head: bytes, depth: int) -> FileType:
         outer = _compressed(name, stream, head, depth)
         if runs_code(outer) or not _ends_in_zip(name, stream, head):
             return outer
+    # One member settles a packed tar, and to reach the others it must be expanded.
+    is_packed_tar = depth > 0 and _is_tar(head)
     try:
         found = set()
         for count, (member, content) in enumerate(_members(stream, head)):
@@ -125,8 +127,6 @@ def _packed(name: str, stream: IO[bytes], head: bytes, depth: int) -> FileType:
                 return "archive"
             if member.rpartition("/")[2] == "data.pkl" and head.startswith(_ZIP):
                 return "torch"
-            # One member settles a packed tar, and to reach the others it must be expanded.
-            is_packed_tar = depth > 0 and _is_tar(head)
             if is_packed_tar and runs_code(type_from_name(member)):
                 return "archive"
             found.add(type_of(member, content, depth + 1))

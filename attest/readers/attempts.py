@@ -42,11 +42,6 @@ def _stub_digest(record: Record) -> str:
     return sha256(canonical({"stub": record.producer}))
 
 
-def is_tied(evidence: Evidence) -> bool:
-    """Whether the run that wrote a report tied it."""
-    return evidence.run is not None and evidence.run.ties(evidence.entry.original)
-
-
 def result_key(evidence: Evidence) -> Result:
     """The weights on which a report was made, if a run says, and its result."""
     objection = evidence.run.objection(evidence.entry.original) if evidence.run else None
@@ -56,7 +51,7 @@ def result_key(evidence: Evidence) -> Result:
 def results_in(evidence: Evidence) -> list[Result]:
     """The results that a report stands for. One that is tied also says all that a stub did."""
     weights = _weights_of(evidence)
-    stub = [(weights, _stub_digest(evidence.record))] if is_tied(evidence) else []
+    stub = [(weights, _stub_digest(evidence.record))] if evidence.tied_by else []
     return [result_key(evidence), (weights, evidence.entry.original), *stub]
 
 

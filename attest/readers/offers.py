@@ -14,7 +14,7 @@ from attest.core.formats.release import Offer
 from attest.core.formats.release_file import OfferedDocument
 from attest.disk.paths import os_errors
 from attest.readers import garak, helm, junit, mlflow_runs
-from attest.readers.attempts import attempts_of, is_tied, result_key, results_in
+from attest.readers.attempts import attempts_of, result_key, results_in
 from attest.readers.detect import PLAIN_RESULTS, Origin, read_file
 from attest.readers.evidence_files import (
     EvidenceFile,
@@ -166,10 +166,10 @@ def _lost_all(folder: Path, runs: Runs) -> bool:
 def _without_repeated(pieces: list[EvidenceFile], notes: list[Reason]) -> list[EvidenceFile]:
     """The pieces, less each untied result that another attempt gave again and tied."""
     kept: dict[str, EvidenceFile] = {}
-    tied = {key: one for one in pieces if is_tied(one.evidence) for key in results_in(one.evidence)}
+    tied = {key: one for one in pieces if one.evidence.tied_by for key in results_in(one.evidence)}
     for piece in pieces:
         evidence, place = piece.evidence, piece.evidence.entry.record
-        if evidence.run and not is_tied(evidence) and (twin := tied.get(result_key(evidence))):
+        if evidence.run and not evidence.tied_by and (twin := tied.get(result_key(evidence))):
             place, name = twin.evidence.entry.record, twin.evidence.entry.file
             notes.append(REPORT_REPEATED(f"{evidence.entry.file} has no figure that {name} lacks."))
         kept[place] = merged(kept[place], piece) if place in kept else piece

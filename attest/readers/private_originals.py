@@ -88,7 +88,7 @@ def mark_private(pieces: Sequence[EvidenceFile], publish: bool) -> list[Evidence
     private = {
         piece.evidence.entry.original
         for piece, public in zip(pieces, cleaned, strict=True)
-        if not (publish or _is_run(piece))
+        if not (publish or piece.evidence.entry.is_run)
         if piece.record_bytes != public.record_bytes or not _may_ship(piece)
     }
     return [
@@ -121,17 +121,12 @@ def _marked(piece: EvidenceFile) -> EvidenceFile:
     return piece.changed(private=True)
 
 
-def _is_run(piece: EvidenceFile) -> bool:
-    """Whether its original is the run itself, as that of an attempt with no report is."""
-    return piece.evidence.entry.original == piece.evidence.entry.run
-
-
 def _with_public_run(piece: EvidenceFile) -> EvidenceFile:
     if piece.evidence.run is None:
         return piece
     run = public_run(piece.evidence.run)
     digest = sha256(data := canonical(run))
-    if _is_run(piece):
+    if piece.evidence.entry.is_run:
         record = piece.record_bytes.replace(piece.evidence.entry.original.encode(), digest.encode())
         piece = _with_record(replace(piece, original=data), record).changed(original=digest)
     return replace(piece, evidence=replace(piece.evidence, run=run)).changed(run=digest)

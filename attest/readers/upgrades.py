@@ -5,7 +5,6 @@ supersedes with it signs the versions that matter.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from attest.core.common.packages import with_similar_name
 from attest.core.decision.case import Case
@@ -33,7 +32,6 @@ def with_versions(pieces: Sequence[EvidenceFile], case: Case) -> list[EvidenceFi
             for package in flawed.values()
             for held in with_similar_name(package, listed)
         }
-        entry = piece.evidence.entry.model_copy(update={"packages": tuple(sorted(versions))})
-        return replace(piece, evidence=replace(piece.evidence, entry=entry))
+        return piece.changed(packages=tuple(sorted(versions)))
 
     return list(map(listing, pieces))

@@ -68,7 +68,7 @@ def bind(evidence: Evidence, inventory: Inventory | None, names: Sequence[str] =
     """
     record, run = evidence.record, evidence.run
     objection = objection_to(evidence)
-    tying = run if run and run.ties(evidence.entry.original) and not objection else None
+    tying = None if objection else evidence.tied_by
     has_digests = record.model_digest or record.file_digests or record.lists_every_file()
     whole = Binding("declared", "signer")
     if inventory is None:

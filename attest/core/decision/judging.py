@@ -104,8 +104,8 @@ def judge(
     if is_declared and record.kind in policy.require_digest:
         reasons.append(UNBOUND("Only the signer says that it concerns this model."))
     # A run dates a report that it tied, if the report has no date of its own.
-    run = evidence.run
-    created = record.created or (run.ended if run and run.ties(entry.original) else None)
+    run, tying = evidence.run, evidence.tied_by
+    created = record.created or (tying.ended if tying else None)
     reasons += _age(record, created, policy.max_age_days, at, signed)
     judgement = replace(judgement, reasons=reasons)
 

@@ -50,10 +50,8 @@ def is_cached(record: Record, run: Run | None) -> bool:
 
 def objection_to(evidence: Evidence) -> Objection | None:
     """Why a run cannot tie this report, if there is a reason."""
-    run = evidence.run
-    # An attempt's original is the run itself.
-    is_report = evidence.entry.original != evidence.entry.run
-    objection = run.objection(evidence.entry.original) if run and is_report else None
+    run, entry = evidence.run, evidence.entry
+    objection = run.objection(entry.original) if run and not entry.is_run else None
     return objection or ("cached" if is_cached(evidence.record, run) else None)
 
 

@@ -212,6 +212,11 @@ class Evidence:
     withheld: bool = False
     run: Run | None = None
 
+    @property
+    def tied_by(self) -> Run | None:
+        """The run that wrote it, if that run tied it to the weights."""
+        return self.run if self.run and self.run.ties(self.entry.original) else None
+
 
 def record_type(kind: str) -> type[Record] | None:
     """The class of a kind's records, or None for a kind that this release does not know."""

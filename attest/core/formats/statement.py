@@ -84,6 +84,11 @@ class EvidenceEntry(Offer):
     packages: tuple[tuple[str, str], ...] = added(())
     earlier: Earlier | None = added(None)
 
+    @property
+    def is_run(self) -> bool:
+        """Whether its original is the run itself, as that of an attempt is."""
+        return self.original == self.run
+
 
 class Dropped(Frozen):
     """A report that the signer took back from a replaced passport, and why."""

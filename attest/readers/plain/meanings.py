@@ -6,7 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from attest.core.common.spellings import plain
-from attest.readers.logged_names import EVERYONE, TRAINING_DATA, is_training, split_of
+from attest.readers.logged_names import (
+    EVERYONE,
+    TRAINING_DATA,
+    is_training,
+    is_training_split,
+    split_of,
+)
 from attest.readers.model_rows import declared_among
 from attest.readers.plain import names
 from attest.readers.plain.values import NO_NUMBER, TEXT, Number, Part
@@ -62,6 +68,12 @@ def meanings_of(numbers: Sequence[Number], source: ReportFile) -> list[Meaning]:
     _mark_unmeasured(found)
     _mark_training(found)
     return found
+
+
+def likeliest_scores(meanings: Sequence[Meaning]) -> list[Meaning]:
+    """The scores that have a metric's name, or all the scores if none has."""
+    scores = [meaning for meaning in meanings if not meaning.aside and not meaning.is_count]
+    return [meaning for meaning in scores if names.may_be_metric(meaning.metric)] or scores
 
 
 def _around_report(parts: Sequence[Part]) -> tuple[str | None, tuple[Part, ...]]:
@@ -217,8 +229,7 @@ def _release_tasks(meanings: Sequence[Meaning]) -> None:
 
 def _settle_labels(meanings: Sequence[Meaning], source: ReportFile) -> None:
     """Take labels for models, groups or tasks. As tasks, a threshold judges every one of them."""
-    scores = [meaning for meaning in meanings if not meaning.aside and not meaning.is_count]
-    known = [meaning for meaning in scores if names.may_be_metric(meaning.metric)] or scores
+    known = likeliest_scores(meanings)
     axes: dict[object, dict[str, None]] = defaultdict(dict)
     for meaning in known:
         for depth, (part, _) in enumerate(meaning.labels):
@@ -269,7 +280,7 @@ def _mark_training(meanings: Sequence[Meaning]) -> None:
     held_out = any(m.text("split") or split_of(m.metric) for m in meanings if not m.is_count)
     for meaning in meanings:
         splits, metric = meaning.said.get("split", ()), meaning.metric
-        if any(plain(split) in ("train", "training") for split in splits):
+        if any(map(is_training_split, splits)):
             trained = not split_of(metric)
         elif splits or split_of(metric):
             trained = False

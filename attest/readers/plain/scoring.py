@@ -11,10 +11,10 @@ from attest.core.evidence.record import matches_to_rounding
 from attest.core.measure.metric import as_share
 from attest.core.measure.size import FEWEST_SAMPLES
 from attest.readers.credentials import hide
-from attest.readers.logged_names import TRAINING_DATA
+from attest.readers.logged_names import TRAINING_DATA, is_training_split
 from attest.readers.model_rows import OTHER_MODELS, pick_model
 from attest.readers.plain import names
-from attest.readers.plain.meanings import HELD, SETTING, Meaning
+from attest.readers.plain.meanings import HELD, SETTING, Meaning, likeliest_scores
 from attest.readers.plain.values import Part
 from attest.readers.report_file import ReportFile
 from attest.readers.tally import Tally
@@ -81,8 +81,7 @@ def _keep_one_model(meanings: Sequence[Meaning], source: ReportFile) -> str | No
     """Set other models' numbers aside. Returns the model's name, if the file gives one."""
     named = None
     for role in ("model", "run"):
-        scores = [meaning for meaning in meanings if not meaning.aside and not meaning.is_count]
-        known = [meaning for meaning in scores if names.may_be_metric(meaning.metric)] or scores
+        known = likeliest_scores(meanings)
         # The innermost name is the number's own.
         found = [meaning.said[role][-1] for meaning in known if meaning.said.get(role)]
         spelt = usual_spellings(found)
@@ -128,7 +127,7 @@ class _Counts:
             if meaning.aside in (HELD, SETTING) and 0 < (meaning.number.value or 0) < FEWEST_SAMPLES
             if (meaning.number.value or 0) % 1 == 0
             if names.is_count(name := meaning.metric.removeprefix("max_"))
-            if len(names.words(name)) > 1 and _split(meaning) not in ("train", "training")
+            if len(names.words(name)) > 1 and not is_training_split(_split(meaning) or "")
         ]
         for meaning in meanings:
             value = meaning.number.value

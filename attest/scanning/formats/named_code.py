@@ -38,10 +38,15 @@ _HARMLESS = re.compile(
 
 
 @cache
+def _lists() -> dict[str, dict[str, str]]:
+    file = resources.files("attest.scanning.formats").joinpath("known", "configuration.toml")
+    return tomllib.loads(file.read_text("utf-8"))
+
+
+@cache
 def words(table: str, key: str) -> frozenset[str]:
     """One of the lists in `known/configuration.toml`."""
-    file = resources.files("attest.scanning.formats").joinpath("known", "configuration.toml")
-    return frozenset(tomllib.loads(file.read_text("utf-8"))[table][key].split())
+    return frozenset(_lists()[table][key].split())
 
 
 def _is_allowed(path: str) -> bool:

@@ -14,6 +14,7 @@ from typing import IO, Any, Protocol
 from lz4.frame import LZ4FrameDecompressor
 from typing_extensions import override
 
+from attest.disk.view import View
 from attest.disk.zstandard import zstd
 from attest.scanning.examiner import Malformed, Unreadable
 from attest.scanning.formats.allowance import Allowance
@@ -126,31 +127,7 @@ def is_packed(head: bytes) -> bool:
     return head.startswith((*ZIP, *UNOPENED)) or is_tar(head) or compression_of(head) is not None
 
 
-class _View(io.RawIOBase):
-    at = 0
-
-    def size(self) -> int:
-        """The length of the view in bytes."""
-        raise NotImplementedError
-
-    @override
-    def readable(self) -> bool:
-        return True
-
-    @override
-    def seekable(self) -> bool:
-        return True
-
-    @override
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        start = self.size() if whence == io.SEEK_END else self.at if whence == io.SEEK_CUR else 0
-        if not 0 <= start + offset < 2**63:
-            raise OSError("seek outside the file")
-        self.at = start + offset
-        return self.at
-
-
-class Part(_View):
+class Part(View):
     """A range of bytes in another stream, as a stream of its own."""
 
     def __init__(self, source: IO[bytes], start: int, length: int) -> None:
@@ -176,7 +153,7 @@ def part(source: IO[bytes], start: int, length: int) -> IO[bytes]:
     return io.BufferedReader(Part(source, start, length))
 
 
-class Expanded(_View):
+class Expanded(View):
     """What compressed data expands to, as a stream that can seek.
 
     At a fault it ends and sets `damaged`. It does not raise, since a loader would act on all that
