@@ -81,3 +81,8 @@ class Offer(Frozen):
     # What this report calls these very weights, and its number of samples if it gives none.
     aliases: tuple[Text, ...] = added(())
     samples: Annotated[int, Field(ge=1, le=MOST_SAMPLES)] | None = added(None)
+    # The declared data set that it was measured on.
+    dataset: Text | None = added(None)
+    # For a file of predictions: the columns that give groups, and which column holds what.
+    by: tuple[Text, ...] = added(())
+    columns: dict[str, Text] = added({})

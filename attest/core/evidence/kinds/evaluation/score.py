@@ -39,6 +39,8 @@ class Score(Frozen):
     successes: Count | None = added(None)
     # Whether the report wrote it with a per cent sign. The value is a share all the same.
     per_cent: bool = added(False)
+    # Whether attest worked the value out from the single items, or confirmed it against them.
+    recomputed: bool = added(False)
 
     @model_validator(mode="after")
     def _agrees_with_its_count(self) -> Self:
@@ -146,6 +148,8 @@ class Score(Frozen):
             if facts[added_field] is None:
                 del facts[added_field]
         del facts["per_cent"]
+        if not self.recomputed:
+            del facts["recomputed"]
         facts["interval"] = (interval := self.interval) and list(interval)
         return facts
 

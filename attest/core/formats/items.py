@@ -1,0 +1,16 @@
+"""One test item with the model's answer to it, whichever file it was read from."""
+
+from typing import NamedTuple
+
+
+class ScoredItem(NamedTuple):
+    """The text fields are as the file has them, and are None where it has none."""
+
+    task: str
+    # Its id in the file or, if the file gives none, its position there, counted from 1.
+    id: str
+    # None for a regression, and for a score that is not simply right or wrong.
+    correct: bool | None
+    label: str | None = None
+    prediction: str | None = None
+    input: str | None = None
