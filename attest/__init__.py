@@ -13,13 +13,14 @@ _PUBLIC = {
     "Signed": "core.decision.results",
     "Verification": "core.decision.results",
     "check": "operations.check",
+    "publish": "operations.publish",
     "pull": "operations.pull",
     "Reported": "operations.report",
     "report": "operations.report",
     "run": "operations.run",
     "save_scores": "operations.save_scores",
     "sign": "operations.sign",
-    "verify": "operations.verify",
+    "verify": "operations.gate",
     "SigningKey": "signing.signing_key",
 }
 _IN_THE_VERIFIER = ["AttestError", "Denied", "InputError", "NotAuthentic", "Verification", "verify"]

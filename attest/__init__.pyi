@@ -7,11 +7,12 @@ from .core.decision.results import Check as Check
 from .core.decision.results import Signed as Signed
 from .core.decision.results import Verification as Verification
 from .operations.check import check as check
+from .operations.gate import verify as verify
+from .operations.publish import publish as publish
 from .operations.pull import pull as pull
 from .operations.report import Reported as Reported
 from .operations.report import report as report
 from .operations.run import run as run
 from .operations.save_scores import save_scores as save_scores
 from .operations.sign import sign as sign
-from .operations.verify import verify as verify
 from .signing.signing_key import SigningKey as SigningKey

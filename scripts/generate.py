@@ -23,6 +23,9 @@ from attest.core.formats.run import Run
 from attest.core.formats.statement import PassportStatement
 from attest.fleet.difference import Difference
 from attest.fleet.results import Status
+from attest.operations.log_show import ShownLog
+from attest.operations.publish import Published
+from attest.passports.receipts import ShownReceipt
 from attest.reporting.content import AuditReport
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -46,6 +49,9 @@ OUTPUTS: dict[str, type[BaseModel]] = {
     "endorse": results.Endorsed,
     "diff": Difference,
     "status": Status,
+    "publish": Published,
+    "log-show": ShownLog,
+    "show-receipt": ShownReceipt,
     "plan-approve": Approved,
 }
 

@@ -9,7 +9,7 @@ cd "$(dirname "$0")/.."
 REPORT=(libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz0b libharfbuzz-subset0
         fonts-dejavu-core fonts-noto-core fonts-noto-cjk)
 TEST=(docker-registry git openssl poppler-utils softhsm2 unzip)
-CONDA=(actionlint cosign oras seaweedfs vault verapdf)
+CONDA=(actionlint cosign go-nocgo oras seaweedfs vault verapdf)
 
 have() { command -v "$1" >/dev/null; }
 
@@ -28,8 +28,8 @@ debian() {
 }
 
 conda_forge() {
-  local complete=yes
-  for program in "${CONDA[@]/seaweedfs/weed}"; do [[ -x .tools/bin/$program ]] || complete=; done
+  local complete=yes programs=("${CONDA[@]/seaweedfs/weed}")
+  for program in "${programs[@]/-nocgo}"; do [[ -x .tools/bin/$program ]] || complete=; done
   [[ $complete ]] && return
   for manager in micromamba mamba conda; do
     if have "$manager"; then

@@ -21,7 +21,7 @@ def names(request):
     [
         ("verify", VerifyRequest, set()),
         ("sign", SignRequest, {"signing"}),
-        ("endorse", EndorseRequest, {"signing", "offer"}),
+        ("endorse", EndorseRequest, {"signing", "offer", "withdraw"}),
     ],
 )
 def test_each_field_has_a_flag(command, request_type, derived):

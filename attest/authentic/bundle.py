@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
-from attest.core.common.base import Frozen
+from attest.core.common.base import Frozen, sha256
 from attest.core.common.codes import Code
 from attest.core.common.errors import InputError, NotAuthentic
 from attest.core.common.parsing import parse_json
@@ -45,6 +45,11 @@ class Bundle:
     def signed_bytes(self) -> bytes:
         """The bytes that the signature covers."""
         return pre_authentication_encoding(self.payload, self.payload_type)
+
+    @property
+    def signature_digest(self) -> str:
+        """What a log records, to show that this very signature had been made."""
+        return sha256(self.signed_bytes + self.signature)
 
 
 def pre_authentication_encoding(payload: bytes, payload_type: str = PAYLOAD_TYPE) -> bytes:

@@ -46,7 +46,8 @@ def weigh(signer: Signer, entries: Iterable[Signer]) -> Signer:
     applying.sort(key=lambda entry: (isinstance(entry, _Pattern), entry.repository is None))
     name = next((entry.name for entry in applying if entry.name), None)
     roles = tuple(dict.fromkeys(role for entry in applying for role in entry.roles))
-    return signer.model_copy(update={"name": name, "roles": roles})
+    retired = min(filter(None, (entry.retired for entry in applying)), default=None)
+    return signer.model_copy(update={"name": name, "roles": roles, "retired": retired})
 
 
 def _names(entry: Signer, signer: Signer) -> bool:

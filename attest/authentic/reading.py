@@ -68,6 +68,10 @@ def read_passport(
     if predicate.attachments.hash_states:
         states = reader.attachment(predicate.attachments.hash_states, HashStates)
     evidence = reader.evidence(predicate.evidence, "")
+    baseline, name = None, f"attachments/{predicate.baseline}"
+    # A baseline leaves out its own, or each passport would hold all that came before it.
+    if predicate.baseline not in (None, "none") and (name in reader.sizes or not allow_withheld):
+        baseline = reader.signed(name, str(predicate.baseline), limits.ARCHIVE_BYTES)
     endorsements = _read_endorsements(reader, digest, predicate.carried, check_endorsement)
     reader.problems += filter(None, map(objection, sorted(reader.sizes.keys() - reader.named)))
     if reader.too_new and not reader.problems:
@@ -87,10 +91,22 @@ def read_passport(
         evidence=evidence,
         hidden=table.hidden,
         hash_states=states,
+        baseline=baseline,
         endorsements=endorsements,
         has_unchecked_timestamp=signature.has_unchecked_timestamp,
         parts=reader.digests,
     )
+
+
+def read_endorsements(source: Source, passport: str, check: CheckBundle) -> tuple[Endorsement, ...]:
+    """Endorsements that lie apart from their passport, their originals and those before them."""
+    reader = PartReader(source, allow_withheld=True)
+    found = _read_endorsements(reader, passport, (), check)
+    if problems := [problem for problem in reader.problems if problem.code != GAP.name]:
+        raise NotAuthentic(*problems)
+    if reader.too_new:
+        raise reader.too_new
+    return found
 
 
 def check_expected(passport: Passport, given: str) -> None:

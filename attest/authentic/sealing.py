@@ -71,8 +71,12 @@ def check_pages(source: Source, trust: Trust) -> list[Reason]:
         trust.is_revoked(signer) or public_keys.der_digest(seal.key).hex() in trust.revoked_keys
     )
     trusted = seal.key in demanded if demanded else _MAY_SEAL.intersection(signer.roles)
-    if revoked or not trusted:
-        why = "is revoked" if revoked else "you have not trusted to seal"
+    label = f"the seal of {source.label}"
+    stamped = Bundle(label, "", b"", "", seal.signature, None, None, seal.timestamps)
+    retired = signer.retired and (trust.proven_time(stamped) or signer.retired) >= signer.retired
+    if revoked or retired or not trusted:
+        why = "is retired" if retired else "you have not trusted to seal"
+        why = "is revoked" if revoked else why
         text = f"{source.label} is sealed by key {signer.key}, which {why}."
         if demanded:
             raise NotAuthentic(NOT_SEALED(text))
@@ -82,8 +86,6 @@ def check_pages(source: Source, trust: Trust) -> list[Reason]:
     if pages := seal.stamped_pages:
         text += f", EXCEPT for what was drawn later in blank space on page {some(pages)}"
     text += "."
-    label = f"the seal of {source.label}"
-    stamped = Bundle(label, "", b"", "", seal.signature, None, None, seal.timestamps)
     if proven := trust.proven_time(stamped):
         text += f" It was sealed by {utc(proven)} (proven)."
     elif seal.timestamps:

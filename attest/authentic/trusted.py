@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property, partial
 from pathlib import Path
@@ -13,7 +13,7 @@ from attest.core.common import limits
 from attest.core.common.codes import Code
 from attest.core.common.errors import InputError, NotAuthentic
 from attest.core.common.optional import needs
-from attest.core.common.text import fold, shorten, some
+from attest.core.common.text import fold, shorten, some, utc
 from attest.core.formats.identity import (
     NamedSigner,
     PolicySigners,
@@ -37,6 +37,13 @@ REVOKED = Code(
     "invalid",
     "The policy revokes the signing key or the passport. That holds at every stage.",
     "Use a release that is not revoked.",
+)
+RETIRED = Code(
+    "key-retired",
+    "invalid",
+    "The signer is retired, and nothing shows that the signature is from before then.",
+    "Consult the log that held it by then, or pass --tsa-root for its timestamp. Otherwise have "
+    "it signed with a current key.",
 )
 
 # What a key or identity given as an argument may do. Sign-offs and waivers need the policy.
@@ -73,6 +80,8 @@ class Trust:
         # These come first, so that each key is compared with them as it is registered.
         self.revoked_keys = {_fingerprint(policy, text) for text in policy.revoked.keys}
         self._prove_time: Callable[[Bundle], datetime] | None = None
+        # When a log that is consulted first held a signature.
+        self.logged_at: Callable[[Bundle], datetime | None] = lambda _: None
         if options.tsa_roots:
             with needs("--tsa-root", "timestamps"):
                 from attest.authentic import timestamps
@@ -80,7 +89,7 @@ class Trust:
                 timestamps.verify, roots=timestamps.load_roots(options.tsa_roots)
             )
         for named, credential in credentials(policy):
-            self._grant(self._register(credential), named.roles, named.name)
+            self._grant(self._register(credential), named.roles, named.name, named.retired)
         for text, name in options.key_texts:
             self.add(public_keys.parse_public_key(text, name))
         given = [*options.identities, *options.issuers]
@@ -108,7 +117,13 @@ class Trust:
             self.revoked_keys.add(fingerprint)
         return Signer(key=fingerprint)
 
-    def _grant(self, credential: Signer, roles: Iterable[Role], name: str | None = None) -> None:
+    def _grant(
+        self,
+        credential: Signer,
+        roles: Iterable[Role],
+        name: str | None = None,
+        retired: datetime | None = None,
+    ) -> None:
         known = self._signers.get(credential, credential)
         if name and known.name and fold(name) != fold(known.name):
             raise InputError(
@@ -116,8 +131,9 @@ class Trust:
                 "Give each person a key of their own, so that nobody counts twice.",
             )
         merged = tuple(dict.fromkeys([*known.roles, *roles]))
+        retired = min(filter(None, (known.retired, retired)), default=None)
         self._signers[credential] = known.model_copy(
-            update={"name": known.name or name, "roles": merged}
+            update={"name": known.name or name, "roles": merged, "retired": retired}
         )
 
     def has_role(self, role: Role) -> bool:
@@ -129,7 +145,8 @@ class Trust:
         if credential.identity is not None:
             return identities.weigh(credential, self._signers.values())
         known = self._signers.get(credential, credential)
-        return known.model_copy(update={"roles": ()}) if self.is_revoked(known) else known
+        unheard = {"roles": (), "retired": None}
+        return known.model_copy(update=unheard) if self.is_revoked(known) else known
 
     def is_revoked(self, signer: Signer) -> bool:
         """Whether the policy revokes this signer's key."""
@@ -149,6 +166,10 @@ class Trust:
             raise NotAuthentic(
                 NOT_A_PASSPORT(f"{name} is signed, but not a passport: its payload is {found!r}.")
             )
+        if retired := signature.signer.retired:
+            proofs = filter(None, (signature.proven_time, self.logged_at(bundle)))
+            if min(proofs, default=retired) >= retired:
+                return replace(signature, signer=signature.signer.model_copy(update={"roles": ()}))
         return signature
 
     def check_release(self, data: bytes, name: str) -> Signature:
@@ -157,6 +178,9 @@ class Trust:
         signer = signature.signer
         if self.is_revoked(signer):
             raise NotAuthentic(REVOKED(f"The signature is by {signer.label}, which is revoked."))
+        if signer.retired and not signer.roles:
+            text = f"{signer.label} was retired on {utc(signer.retired)}, and no log or timestamp"
+            raise NotAuthentic(RETIRED(f"{text} shows that it signed this before then."))
         if "release" not in signer.roles:
             trusted = [known.label for known in self._signers.values() if "release" in known.roles]
             raise NotAuthentic(
@@ -223,12 +247,13 @@ def credentials(
     """Each signer that a policy names, with its key or its identity."""
     for named in policy.named:
         if named.key is not None:
-            yield named, _key(policy, named.key)
+            yield named, key_in_policy(policy, named.key)
         else:
             yield named, identities.credential(named)
 
 
-def _key(policy: PolicySigners, text: str) -> public_keys.PublicKey:
+def key_in_policy(policy: PolicySigners, text: str) -> public_keys.PublicKey:
+    """The key that a policy gives as PEM, or by a path from its own folder."""
     if "-----BEGIN" in text:
         return public_keys.parse_public_key(text, f"A key in {policy.path}")
     return _load_public_key(beside(policy.path, text))
@@ -238,7 +263,7 @@ def _fingerprint(policy: PolicySigners, text: str) -> str:
     bare = str(bare_digest(text))
     if re.fullmatch("[0-9a-f]{64}", bare):
         return bare
-    return public_keys.fingerprint(_key(policy, text))
+    return public_keys.fingerprint(key_in_policy(policy, text))
 
 
 def _load_public_key(path: Path) -> public_keys.PublicKey:

@@ -24,9 +24,9 @@ from attest.disk.writing import write_whole
 from attest.instruments.ablation.arms import Reward
 from attest.instruments.ablation.harness import RewardValidityHarness, RewardValidityReport
 from attest.instruments.reliability.harness import ReliabilityHarness
+from attest.operations.gate import verify
 from attest.operations.report import report
 from attest.operations.sign import sign
-from attest.operations.verify import verify
 from attest.signing import key_file
 
 _WRITTEN = (

@@ -1,4 +1,4 @@
-"""`attest keygen`: make a P-256 key pair in two files."""
+"""`attest keygen`: make a key pair in two files."""
 
 import os
 from argparse import ArgumentParser, Namespace
@@ -8,10 +8,18 @@ from attest.core.common.errors import InputError
 from attest.disk.paths import as_path
 from attest.signing import key_file
 
+_TYPES = {"p256": "a P-256", "ed25519": "an Ed25519"}
+
 
 def configure(parser: ArgumentParser) -> None:
     """Take the prefix of the two files, and whether to encrypt the private one."""
     parser.add_argument("--out", required=True, metavar="PREFIX", help="writes PREFIX.key and .pub")
+    parser.add_argument(
+        "--type",
+        choices=_TYPES,
+        default="p256",
+        help="p256 (the default), or ed25519, which other tools need to check a log",
+    )
     parser.add_argument(
         "--encrypt", action="store_true", help=f"with {key_file.PASSWORD_VARIABLE} or a prompt"
     )
@@ -30,8 +38,10 @@ def run(args: Namespace) -> int:
         example = os.path.join(args.out, "release")
         raise InputError(f"--out {args.out} names a folder.", f"Add a name, as in {example}.")
     password = key_file.resolve_password(_ask_twice, "--encrypt") if args.encrypt else None
-    private, public, fingerprint = key_file.generate(as_path(args.out, "--out"), password)
-    terminal.say(("Made a P-256 key pair.", "good"))
+    private, public, fingerprint = key_file.generate(
+        as_path(args.out, "--out"), password, args.type
+    )
+    terminal.say((f"Made {_TYPES[args.type]} key pair.", "good"))
     views.field("Private", f"{private}  (keep it secret, and outside the model's folder)")
     views.field("Public", f"{public}  (give it to whoever verifies)")
     views.field("Key id", fingerprint)

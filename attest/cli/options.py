@@ -6,7 +6,8 @@ from pathlib import Path
 from attest.cli import terminal
 from attest.core.common.errors import InputError
 from attest.disk.settings import BUILT_IN, may_be_policy
-from attest.signing.choosing import SigningOptions, from_command_line
+from attest.signing.choosing import SigningOptions, from_command_line, open_key
+from attest.signing.signing_key import SigningKey
 from attest.sources.urls import SCHEME_LIST
 
 _KEYLESS_NOTICE = (
@@ -41,7 +42,7 @@ def check_unread_policy(args: Namespace) -> None:
         return
     cause = "policy.toml is here, and no --policy is given."
     fix = f"Pass --policy policy.toml to use it, or --policy {BUILT_IN} for the default."
-    only_shows = args.command in ("diff", "endorse") or getattr(args, "rollouts", None)
+    only_shows = args.command in ("diff", "endorse", "log") or getattr(args, "rollouts", None)
     if not (only_shows or (args.command == "sign" and args.stage is None)):
         raise InputError(cause, fix)
     terminal.say(("Warning: ", "warn"), f"{cause} {fix}", error=True)
@@ -54,6 +55,25 @@ def add_baseline(parser: ArgumentParser) -> None:
         metavar="PREVIOUS",
         help="the last release or its passport, to compare with; `none` for a first release",
     )
+
+
+def add_log(parser: ArgumentParser, summary: str = "consult this release log") -> None:
+    """Add --log and --log-key, which take the place of the policy's."""
+    parser.add_argument(
+        "--log", metavar="LOG", help=f"{summary}: a folder, s3:// or https://; or `none`"
+    )
+    parser.add_argument("--log-key", metavar="KEY.pub", help="the log's public key")
+
+
+def add_private_key(parser: ArgumentParser, whose: str, required: bool = True) -> None:
+    """Add --key, for a command that signs with a key and never keyless."""
+    summary = f"{whose} private key: a file or a URI, as for `attest sign`"
+    parser.add_argument("--key", required=required, metavar="KEY", help=summary)
+
+
+def private_key(given: str) -> SigningKey:
+    """The key that a flag names."""
+    return open_key(from_command_line(given) or "", terminal.ask_password)
 
 
 def add_jobs(parser: ArgumentParser) -> None:
@@ -188,4 +208,5 @@ def add_deciding(parser: ArgumentParser) -> None:
         "--parent-model", metavar="PATH", help="the base's files, if --parent is its passport"
     )
     add_baseline(parser)
+    add_log(parser)
     add_jobs(parser)

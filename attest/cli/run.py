@@ -12,7 +12,8 @@ from attest.cli import options, terminal
 from attest.core.common.errors import InputError
 from attest.core.decision.runs import loading
 from attest.disk.paths import os_errors
-from attest.operations.run import Watch
+from attest.operations.run import Watch, log_for_run
+from attest.signing.choosing import from_command_line
 
 # A terminal sends these to every process in the foreground, so the tool gets them without our help.
 _FROM_KEYBOARD = ("SIGINT", "SIGQUIT")
@@ -37,6 +38,8 @@ def configure(parser: ArgumentParser) -> None:
         action="store_true",
         help="declare that a running server or a cluster job loads these weights, not the command",
     )
+    parser.add_argument("--log", metavar="LOG", help="announce the run in this release log first")
+    options.add_private_key(parser, "that log's", required=False)
     options.add_exclude(parser)
     options.add_jobs(parser)
 
@@ -49,6 +52,7 @@ def run(args: Namespace) -> int:
             "Check its name. Give each argument as its own word; for a pipe or a variable, "
             "write `-- sh -c '...'`.",
         )
+    log = log_for_run(args.log, from_command_line(args.key), terminal.ask_password)
     with terminal.progress_bar() as progress:
         watch = Watch(
             args.model,
@@ -58,6 +62,7 @@ def run(args: Namespace) -> int:
             exclude=args.exclude,
             jobs=args.jobs,
             if_unopened="elsewhere" if args.loaded_elsewhere else "never",
+            log=log,
             progress=progress,
         )
     with watch:

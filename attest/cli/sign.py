@@ -36,6 +36,7 @@ def configure(parser: ArgumentParser) -> None:
     options.add_privacy(parser)
     options.add_policy(parser)
     options.add_baseline(parser)
+    options.add_log(parser, "have every verifier consult this release log")
     options.add_repeated(parser, "--tsa-root", "FILE", "check a reward plan's timestamp by this")
     options.add_jobs(parser)
     options.add_json(parser)

@@ -4,7 +4,9 @@ from argparse import ArgumentParser, Namespace
 
 from attest.cli import options, terminal, views
 from attest.cli.terminal import Style, say
+from attest.core.common.codes import is_withdrawn
 from attest.core.common.text import plural, printable, shorten, some, utc
+from attest.core.decision.history import REPLACED
 from attest.fleet.results import Answer, Outcome, Row, Status
 from attest.operations.status import Filters, status
 from attest.operations.verify import VerifyRequest
@@ -21,7 +23,12 @@ _DETAILS_SHOWN, _LISTED = 3, 10
 
 def configure(parser: ArgumentParser) -> None:
     """Take the places, whom to trust, and the filters for packages, findings and expiry."""
-    parser.add_argument("places", nargs="+", metavar="PATH_OR_URL", help="where to look")
+    parser.add_argument(
+        "places",
+        nargs="*",
+        metavar="PATH_OR_URL",
+        help="where to look (default: the deployments in the log)",
+    )
     options.add_trust(parser)
     parser.add_argument("--stage", default="production", help="judge for (default: production)")
     options.add_policy(parser)
@@ -30,6 +37,7 @@ def configure(parser: ArgumentParser) -> None:
         "--allow-withheld", action="store_true", help="accept passports without their originals"
     )
     options.add_baseline(parser)
+    options.add_log(parser)
     options.add_repeated(parser, "--package", "NAME[==VERSION]", "releases with this package")
     options.add_repeated(parser, "--finding", "ID", "releases with this flaw, by any of its names")
     parser.add_argument(
@@ -98,10 +106,14 @@ def _cells(row: Row) -> tuple[str, str, str]:
 
 
 def _show_row(row: Row, line: str) -> None:
-    label = _WORDS.get(row.outcome, row.outcome).upper()
+    label = (
+        "WITHDRAWN" if is_withdrawn(row.reasons) else _WORDS.get(row.outcome, row.outcome).upper()
+    )
     remarks = [some(list(dict.fromkeys(reason.code for reason in row.reasons)), 3)]
     if row.outcome == "allowed" and row.reasons:
         remarks = [f"a protected stage would deny it: {remarks[0]}"]
+    if REPLACED.name in row.note_codes:
+        remarks.append("replaced by a later release")
     if row.waived:
         remarks.append(f"{len(row.waived):,} waived")
     remark = "; ".join(filter(None, remarks))

@@ -3,8 +3,10 @@
 from argparse import ArgumentParser, Namespace
 
 from attest.cli import options, terminal, views
+from attest.operations.gate import decide
 from attest.operations.receipt import Receipt
-from attest.operations.verify import VerifyRequest, audit
+from attest.operations.verify import VerifyRequest
+from attest.signing.choosing import from_command_line
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -12,6 +14,7 @@ def configure(parser: ArgumentParser) -> None:
     options.add_verifying(parser)
     parser.add_argument("--receipt", metavar="FILE", help="write a signed SLSA summary here")
     parser.add_argument("--receipt-key", metavar="KEY", help="the private key that signs it")
+    parser.add_argument("--deployment", metavar="NAME", help="where it will run, for the receipt")
     options.add_repeated(parser, "--sealed-by", "KEY.pub", "demand a PDF that this key sealed")
     options.add_json(parser)
 
@@ -19,15 +22,12 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     """Print the decision, and write a receipt if one is asked for. Exit 1 if it is denied."""
     request = VerifyRequest.of(vars(args))
-    receipt = None
-    if args.receipt is not None or args.receipt_key is not None:
-        receipt = Receipt.prepare(request, args.receipt, args.receipt_key, terminal.ask_password)
+    key = from_command_line(args.receipt_key)
+    receipt = Receipt.prepare(request, args.receipt, key, args.deployment, terminal.ask_password)
     with terminal.progress_bar() as progress:
-        audited = audit(request, progress)
-    if receipt:
-        receipt.write(audited)
+        result = decide(request, receipt, progress)
     if args.json:
-        terminal.print_json(audited.result)
+        terminal.print_json(result)
     else:
-        views.show_verification(audited.result, args.policy)
-    return 0 if audited.result.decision == "allowed" else 1
+        views.show_verification(result, args.policy)
+    return 0 if result.decision == "allowed" else 1

@@ -57,7 +57,7 @@ def show_decision(result: Verification, policy: str | None = None) -> None:
     """Print the headline of a verification, with its policy and its baseline."""
     unjudged = plural(result.unjudged, "result")
     say(
-        ("ALLOWED", "good") if result.decision == "allowed" else ("DENIED", "bad"),
+        ("ALLOWED", "good") if result.decision == "allowed" else (result.headline.upper(), "bad"),
         f"  {title(result)} in {result.stage}",
         "" if result.protected else ", an open stage",
         ("" if result.weights_checked else "  (weights not checked)", "warn"),
@@ -68,6 +68,8 @@ def show_decision(result: Verification, policy: str | None = None) -> None:
     if result.baseline:
         first = "none: declared a first release"
         field("Baseline", first if result.baseline == "none" else result.baseline)
+    if result.log:
+        field("Log", "none: not consulted" if result.log == "none" else result.log.label)
 
 
 def show_verification(result: Verification, policy: str | None = None) -> None:
@@ -75,7 +77,7 @@ def show_verification(result: Verification, policy: str | None = None) -> None:
     show_decision(result, policy)
     show_passport(result, "all as signed" if result.weights_checked else "NOT CHECKED")
     if result.reasons:
-        heading("Why" if result.protected else "A protected stage would deny it")
+        heading("Why" if result.decision == "denied" else "A protected stage would deny it")
         show_reasons(result.reasons, waiver_ids=True)
     if result.waived:
         heading("Waived")
@@ -173,22 +175,8 @@ def show_item(item: Item) -> None:
 
 def show_endorsement(item: EndorsementItem) -> None:
     """Print what an endorsement says, who signed it, and why it does not count if it does not."""
-    what = "later evidence"
-    if item.sign_off:
-        what = f"{item.sign_off.person}, {item.sign_off.role}: {item.sign_off.scope}"
-    elif item.refusal:
-        what = f"{item.refusal.person}, {item.refusal.role}: {item.refusal.reason}"
-    elif item.lift:
-        what = ": ".join(
-            filter(None, (f"ends the refusal {item.lift.refusal[:12]}", item.lift.reason))
-        )
-    elif item.waiver:
-        waiver = item.waiver
-        what = f"{waiver.code} until {utc(waiver.expires)}: {waiver.justification}"
-    elif item.supersedes:
-        what += f", superseding {', '.join(digest[:12] for digest in item.supersedes)}"
     details = f"endorsement {item.digest[:12]}" + ", carried forward" * item.carried
-    say((f"  {item.type:<13}", "bold" if item.counts else "dim"), what)
+    say((f"  {item.type:<13}", "bold" if item.counts else "dim"), item.summary)
     say(" " * 15, (f"{item.signer.label}, {item.time.label}; {details}", "dim"))
     if item.note:
         say(" " * 15, ("Does not count. ", "warn"), item.note)

@@ -62,6 +62,7 @@ class Legacy:
     dropped: tuple[Dropped, ...] = ()
     parent: str | None = None
     ancestors: tuple[str, ...] = ()
+    log: str | None = None
     notes: Sequence[Reason] = ()
 
 
@@ -134,6 +135,7 @@ class Replacement:
             dropped=(*predicate.dropped, *(self._dropped(piece, drop.reason) for piece in taken)),
             parent=predicate.parent,
             ancestors=predicate.ancestors,
+            log=predicate.log,
             notes=notes,
         )
 
@@ -237,6 +239,7 @@ class Replacement:
             run=entry.run,
             summary=item.summary,
             reason=encodable(reason),
+            announced=piece.evidence.run.announced if piece.evidence.run else None,
         )
 
 
@@ -333,7 +336,7 @@ def _left_behind(old: Passport, same_weights: bool) -> Iterator[Reason]:
     if not same_weights:
         counts["report"] = len(old.all_evidence())
         counts["parent"] = bool(old.predicate.parent)
-        kinds += ["refusal", "report", "parent"]
+        kinds += ["refusal", "withdrawal", "report", "parent"]
     if left := [plural(counts[kind], kind) for kind in kinds if counts[kind]]:
         why = "" if same_weights else ", which is for other weights"
         yield EVIDENCE_DROPPED(f"Left with the earlier passport{why}: {', '.join(left)}.")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 
+from attest.authentic.public_keys import KeySource
 from attest.authentic.trusted import Trust, TrustOptions, unchecked
 from attest.authentic.workers import Progress
 from attest.core.common import limits
@@ -16,6 +17,7 @@ from attest.core.common.text import parse_time, some, utc
 from attest.core.common.version import TOOL
 from attest.core.decision.assessing import assess
 from attest.core.decision.case import Case, Previous
+from attest.core.decision.history import UNPUBLISHED
 from attest.core.decision.judging import context_of, judge
 from attest.core.decision.results import Endorsed, EndorsementItem, Item, noted
 from attest.core.evidence.policy import Policy
@@ -23,19 +25,28 @@ from attest.core.formats.endorsement import ENDORSEMENT_TYPE, EndorsementPredica
 from attest.core.formats.identity import SHORTEST_PREFIX, Signer, SigningTime, names_digest
 from attest.core.formats.passport import Endorsement, Passport, check_room
 from attest.core.formats.release import Offer
-from attest.core.formats.statement import Lift, Refusal, SignOff, Waiver, write_statement
+from attest.core.formats.statement import (
+    Lift,
+    Refusal,
+    SignOff,
+    Waiver,
+    Withdrawal,
+    write_statement,
+)
 from attest.disk.passport_layout import BUNDLE
 from attest.disk.paths import StrPath, as_path
-from attest.disk.settings import load_policy
+from attest.disk.settings import PolicyFile, load_policy
 from attest.models.copies import Leeway, check_model
 from attest.operations.clock import now
-from attest.operations.endorse_waivers import select_reasons, trusting
+from attest.operations.endorse_waivers import AnyonesWord, select_reasons, trusting
+from attest.operations.history import History
 from attest.operations.lineage import is_first_release
+from attest.operations.nearby import of_same_weights
 from attest.operations.own_evidence import for_model
 from attest.operations.private import keep_private, private_folder
 from attest.operations.request import Request
 from attest.passports.audit import WEIGHTS_NOT_CHECKED
-from attest.passports.locating import locate
+from attest.passports.locating import locate, passports_near
 from attest.passports.opening import read_at, read_exactly, with_embedded
 from attest.readers.evidence_files import parsed_records, passport_files
 from attest.readers.offers import read_evidence
@@ -78,6 +89,9 @@ class EndorseRequest(Request):
     lift: str | None = None
     private: StrPath | None = None
     publish_originals: bool = False
+    withdraw: str | None = None
+    log: StrPath | None = None
+    log_key: KeySource | None = None
 
 
 def endorse(request: EndorseRequest, progress: Progress | None = None) -> Endorsed:
@@ -97,7 +111,7 @@ def endorse(request: EndorseRequest, progress: Progress | None = None) -> Endors
     signer = open_signer(request.signing)
     trust = Trust(TrustOptions(trusted_root=request.signing.trust_config), policy.signers)
     if request.model is None or request.skip_model:
-        notes.append(WEIGHTS_NOT_CHECKED())
+        notes += [WEIGHTS_NOT_CHECKED()] * (request.withdraw is None)
     else:
         model = Local(as_path(request.model, "the model"), "the model")
         source = Local(folder, "the passport")
@@ -119,7 +133,7 @@ def endorse(request: EndorseRequest, progress: Progress | None = None) -> Endors
         if item.binding == "mismatch":  # No waiver could excuse it, so refuse it before signing.
             raise InputError(f"{item.file}: {item.reasons[0].message}", item.reasons[0].remedy)
     case = replace(case, baseline=_baseline(request.baseline))
-    waivers = _waivers(request, case, policy.policy, signed_at)
+    waivers = _waivers(request, case, folder, policy, signed_at)
     check_room(passport, [piece.signed for piece in pieces], len(waivers) or 1)
     # An endorsement carries one waiver, so each gets a statement of its own.
     predicates = [
@@ -133,6 +147,7 @@ def endorse(request: EndorseRequest, progress: Progress | None = None) -> Endors
             waiver=waiver,
             refusal=_refusal(request),
             lift=_lift(request, passport, trust, endorser),
+            withdrawal=Withdrawal(reason=encodable(request.withdraw)) if request.withdraw else None,
             after=passport.newest_endorsements(),
         )
         for waiver in waivers or (None,)
@@ -171,14 +186,11 @@ def endorse(request: EndorseRequest, progress: Progress | None = None) -> Endors
             time=SigningTime(claimed=signed_at),
             counts=False,
             note="Whether it counts is for each verifier's policy to say.",
-            supersedes=predicate.supersedes,
-            sign_off=predicate.sign_off,
-            waiver=predicate.waiver,
-            refusal=predicate.refusal,
-            lift=predicate.lift,
+            **predicate.said(),
         )
         for payload, predicate in zip(payloads, predicates, strict=True)
     )
+    unpublished = "This is not yet published: other copies of the passport do not hold it."
     return Endorsed(
         passport_digest=passport.digest,
         endorsement=listed[0],
@@ -187,7 +199,7 @@ def endorse(request: EndorseRequest, progress: Progress | None = None) -> Endors
         paths=tuple(map(str, paths)),
         evidence=tuple(items),
         private=kept_in,
-        **noted([*notes, *kept_notes]),
+        **noted([*notes, *kept_notes, UNPUBLISHED(f"{unpublished} {UNPUBLISHED.remedy}")]),
     )
 
 
@@ -197,6 +209,10 @@ def _check_usage(request: EndorseRequest) -> None:
             "No model is named, so its weights cannot be checked.",
             "Name the model, or pass --skip-model to endorse the passport alone.",
         )
+    if request.withdraw is not None:
+        if not request.withdraw.strip():
+            raise InputError("--reason is empty.", "Say why the release is withdrawn.")
+        return
     # Each kind of endorsement: its flag, that flag's value, and the options that it needs.
     groups: dict[str, tuple[object, dict[str, object]]] = {
         "--evidence": (request.evidence or None, {}),
@@ -330,12 +346,18 @@ def _not_retired(case: Case, draft: Endorsement, policy: Policy) -> Iterator[Rea
         yield NOT_SUPERSEDED(f"Under this policy, {item.file} is not retired. {why}")
 
 
-def _waivers(request: EndorseRequest, case: Case, policy: Policy, at: datetime) -> list[Waiver]:
+def _waivers(
+    request: EndorseRequest, case: Case, folder: Path, policy: PolicyFile, at: datetime
+) -> list[Waiver]:
     if not request.waive:
         return []
     expires = parse_time(request.expires or "", "--expires")
     if expires <= at:
         raise InputError(f"--expires is {utc(expires)}, which is past.", "Give a later time.")
+    anyone, source = AnyonesWord(TrustOptions(), policy.signers), Local(folder, "the passport")
+    history = History(request.log, request.log_key, policy, anyone, at)
+    near = of_same_weights(case.inventory, passports_near(None, source), anyone)
+    case = replace(history.complete(case, near), embedded=case.embedded)
     return [
         Waiver(
             code=reason.code,
@@ -345,5 +367,5 @@ def _waivers(request: EndorseRequest, case: Case, policy: Policy, at: datetime) 
             justification=request.justification or "",
             expires=expires,
         )
-        for reason in select_reasons(request.waive, case, policy, at)
+        for reason in select_reasons(request.waive, case, policy.policy, at)
     ]

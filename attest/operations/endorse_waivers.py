@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
+from typing_extensions import override
+
+from attest.authentic.trusted import Trust, unchecked
 from attest.core.common.codes import CODES, Reason
 from attest.core.common.errors import InputError
 from attest.core.common.text import some
@@ -13,7 +16,17 @@ from attest.core.evidence.kinds.dependency_scan import DependencyScan
 from attest.core.evidence.kinds.model_scan.scan import ModelScan
 from attest.core.evidence.policy import Policy
 from attest.core.evidence.record import Evidence
-from attest.core.formats.identity import Role
+from attest.core.formats.identity import Role, Signature
+
+
+class AnyonesWord(Trust):
+    """Believes every signer, only to find the reasons that some verifier could hold."""
+
+    @override
+    def check(self, data: bytes, name: str) -> Signature:
+        signature = unchecked(data, name)
+        roles = {"roles": ("release", "evidence")}
+        return replace(signature, signer=signature.signer.model_copy(update=roles))
 
 
 def trusting(case: Case, *roles: Role) -> Case:

@@ -1,15 +1,19 @@
 """The earlier releases that bear on this one: its parent, its other ancestors and its baseline."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import datetime
 
-from attest.authentic.trusted import Trust
+from attest.authentic.trusted import Trust, unchecked
 from attest.authentic.workers import Progress
-from attest.core.common.codes import Code, InReport
+from attest.core.common.codes import Code, InReport, Reason
 from attest.core.common.errors import AttestError, InputError, NotAuthentic
 from attest.core.decision.case import ADAPTER_BASE, Base, Case
+from attest.core.decision.endorsements import weigh
+from attest.core.decision.history import PARENT_WITHDRAWN, WEIGHTS_WITHDRAWN, withdrawals
+from attest.core.evidence.policy import Policy
 from attest.core.formats.exclusions import PASSPORT_FOLDER
 from attest.core.formats.passport import Passport
 from attest.disk.passport_layout import BUNDLE
@@ -63,7 +67,7 @@ def is_first_release(baseline: StrPath | None) -> bool:
     return baseline == "none"
 
 
-def read_baseline(place: Source, trust: Trust) -> Case:
+def read_baseline(place: Source, trust: Trust) -> tuple[Case, Source]:
     """The last release's passport, under the same trust. It needs no weights and no originals."""
     path = place.path
     if path and not path.exists():
@@ -73,25 +77,56 @@ def read_baseline(place: Source, trust: Trust) -> Case:
         if path and path.is_dir() and not has_passport(place) and not (path / BUNDLE).exists():
             fix = "If that lies elsewhere, name the passport itself."
             raise InputError("It has no passport.", fix)
-        case = open_case(passport_at(place), trust.check_release, trust.check, allow_withheld=True)
+        source = passport_at(place)
+        case = open_case(source, trust.check_release, trust.check, allow_withheld=True)
         trust.check_not_revoked(case.passport.digest, case.passport.model_digest)
-    return case
+    return case, source
 
 
-def with_ancestors(case: Case, parent: Source | None, trust: Trust) -> Case:
-    """Check the link to `parent`, if one is given, and find the ancestors that are revoked."""
+def withdrawals_of(
+    ancestor: Case, policy: Policy, at: datetime, twins: Iterable[Case] = ()
+) -> Iterator[Reason]:
+    """What stands against a release's descendants. `twins` are other passports of its weights."""
+    release = ancestor.passport.predicate.release
+    title = " ".join(filter(None, (release.name, release.version)))
+    own = [weigh(later, policy, at) for later in ancestor.passport.endorsements]
+    others = [weigh(later, policy, at) for twin in twins for later in twin.passport.endorsements]
+    waivers = [item.waiver for item in own if item.counts and item.waiver]
+    mended = {waiver.subject for waiver in waivers if waiver.code == WEIGHTS_WITHDRAWN.name}
+    mended -= {item.digest for item in own if not item.carried}
+    for item, how in withdrawals((*own, *others)):
+        if item.digest not in mended:
+            text = f"It descends from {title}, which was withdrawn {how}"
+            yield PARENT_WITHDRAWN(text, item.digest)
+
+
+def withdrawals_at(parent: Source, trust: Trust, policy: Policy, at: datetime) -> Iterator[Reason]:
+    """As `withdrawals_of`, for the parent that an argument names."""
+    opened = open_case(passport_at(parent), unchecked, trust.check, allow_withheld=True)
+    return withdrawals_of(opened, policy, at)
+
+
+def with_ancestors(
+    case: Case, parent: Source | None, trust: Trust, policy: Policy, at: datetime
+) -> Case:
+    """Check the link to `parent`, if one is given, and find what stands against the ancestors."""
     named, ancestors = case.passport.predicate.parent, case.passport.predicate.ancestors
     if parent is not None:
         ancestors += _linked(case.passport, parent, passport_at(parent)).lineage()
+        case = replace(case, elsewhere=tuple(withdrawals_at(parent, trust, policy, at)))
     revoked = {*trust.revoked_keys, *trust.revoked_passports}
     notes = case.notes
     if named and not ancestors and revoked:
         text = "The parent's model digest and key are not recorded here, so their revocation is "
         notes += (PARENT_UNCHECKED(f"{text}not checked. Pass --parent."),)
-    found = tuple(
-        digest for digest in dict.fromkeys([named or "", *ancestors]) if digest in revoked
+    ancestors = tuple(filter(None, dict.fromkeys([named, *ancestors])))
+    return replace(
+        case,
+        parent_checked=parent is not None,
+        ancestors=ancestors,
+        revoked_ancestors=tuple(digest for digest in ancestors if digest in revoked),
+        notes=notes,
     )
-    return replace(case, parent_checked=parent is not None, revoked_ancestors=found, notes=notes)
 
 
 def with_base(

@@ -9,8 +9,10 @@ from attest.core.common.codes import Code, Reason
 from attest.core.common.errors import AttestError
 from attest.core.decision.assessing import assess
 from attest.core.decision.case import Case
+from attest.core.decision.history import WEIGHTS_WITHDRAWN, withdrawals
 from attest.core.evidence.policy import Policy
 from attest.core.evidence.registry import is_own_scan
+from attest.core.formats.passport import Endorsement
 from attest.core.formats.statement import Dropped, EvidenceEntry
 from attest.core.inventory.inventory import Inventory
 from attest.passports.locating import as_passport
@@ -20,7 +22,7 @@ from attest.sources.source import Source
 REFUSAL_ELSEWHERE = Code(
     "refusal-elsewhere",
     "deny",
-    "A trusted signer refused these weights in another passport that lies nearby.",
+    "A trusted signer refused these weights in another passport, nearby or in the log.",
     "Answer the refusal. Its signer ends it with `attest endorse --passport PATH --lift DIGEST`.",
     waivable=False,
 )
@@ -53,11 +55,11 @@ def adverse_elsewhere(
     """Trusted refusals and failures of these weights, which another passport has and this lacks."""
     passport = case.passport
     reports: list[EvidenceEntry | Dropped] = [
-        *(piece.entry for piece in passport.all_evidence()),
+        *(piece.entry for piece in passport.trusted_evidence()),
         *passport.predicate.dropped,
     ]
     known = {digest for report in reports for digest in (report.record, report.original)}
-    known.update(said.digest for said in passport.endorsements)
+    known.update(said.digest for said in passport.endorsements if _is_heard(said))
     rescanned = any(is_own_scan(case.evidence(piece).record) for piece in passport.evidence)
     # The newest comes first, since it may have settled what an older one holds.
     for place, other in others:
@@ -69,12 +71,19 @@ def adverse_elsewhere(
                 yield REFUSAL_ELSEWHERE(text, item.digest, remedy).about(
                     "Another passport", place.label
                 )
-        known.update(item.digest for item in assessment.endorsements)
-        known.update(dropped.record for dropped in other.passport.predicate.dropped)
+        for item, how in withdrawals(assessment.endorsements):
+            if item.digest not in known:
+                yield WEIGHTS_WITHDRAWN(f"These weights were withdrawn {how}", item.digest)
+        known.update(item.digest for item in assessment.endorsements if item.counts)
+        if other.passport.signer.roles:  # A stranger's passport settles nothing.
+            known.update(said.digest for said in other.passport.endorsements if _is_heard(said))
+            known.update(dropped.record for dropped in other.passport.predicate.dropped)
         for judged in assessment.judged:
             piece, record = judged.item, judged.item.canonical_sha256
             trusted = (
-                piece.standing != "untrusted" if piece.endorsement else other.passport.signer.roles
+                piece.standing != "untrusted"
+                if piece.endorsement
+                else other.passport.signer.is_heard
             )
             replaced = rescanned and not piece.endorsement and is_own_scan(judged.record)
             if (
@@ -91,3 +100,10 @@ def adverse_elsewhere(
                 known.add(record)
                 text = f"It holds a failing {judged.item.kind} report, {failure.message}"
                 yield FAILURE_ELSEWHERE(text, record).about("Another passport", place.label)
+
+
+def _is_heard(endorsement: Endorsement) -> bool:
+    """Whether a copy of an endorsement has a say. One with a spoilt signature settles nothing."""
+    return endorsement.signer.is_heard or bool(
+        endorsement.carried and endorsement.carried.by_releaser
+    )

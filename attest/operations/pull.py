@@ -48,6 +48,8 @@ def pull(
     allow_missing: bool = False,
     expect_digest: str | None = None,
     parent_model: StrPath | None = None,
+    log: StrPath | None = None,
+    log_key: KeySource | None = None,
 ) -> Path:
     """Download an authentic, allowed model, and return the path to load.
 

@@ -7,29 +7,27 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
 
-from attest.authentic.bundle import parse_bundle
-from attest.core.common import limits
-from attest.core.common.errors import AttestError, InputError
-from attest.core.common.parsing import parse_json
+from attest.core.common.codes import encodable
+from attest.core.common.errors import InputError
 from attest.core.common.version import __version__
 from attest.core.decision.assessing import assess
+from attest.core.decision.case import LogView
 from attest.core.formats.statement import write_statement
 from attest.disk.passport_layout import BUNDLE, SUMS, default_passport
 from attest.disk.paths import StrPath, as_path, inside, os_errors
-from attest.disk.reading import read_bytes
 from attest.disk.writing import write_whole
 from attest.operations.clock import now
 from attest.operations.verify import VerifyRequest
 from attest.passports.audit import Audit
+from attest.passports.receipts import DETAILS, SUMMARY_TYPE, receipt_at
 from attest.signing.bundles import BundleSigner
-from attest.signing.choosing import SigningOptions, from_command_line, open_signer
+from attest.signing.choosing import Key, SigningOptions, open_signer
 from attest.signing.key_file import Password
 from attest.sources.urls import is_url
 
-SUMMARY_TYPE = "https://slsa.dev/verification_summary/v1"
 VERIFIER_ID = "urn:attest:verifier"
-DETAILS = "urn:attest:verification:v1"
 PROTECTED_LEVEL, OPEN_LEVEL = "ATTEST_PROTECTED_STAGE", "ATTEST_OPEN_STAGE"
+_LONGEST_NAME = 200
 
 
 @dataclass(frozen=True)
@@ -39,37 +37,44 @@ class Receipt:
     path: Path
     signer: BundleSigner
     request: VerifyRequest
+    deployment: str | None
 
     @classmethod
     def prepare(
         cls,
         request: VerifyRequest,
         path: StrPath | None,
-        key: StrPath | None,
-        ask_password: Password,
-    ) -> Self:
+        key: Key | None,
+        deployment: str | None,
+        password: Password,
+    ) -> Self | None:
         """Check the receipt's place and open its key, before the weights are read.
 
         An earlier receipt at `path` is removed first, so that it cannot speak for a run that fails.
         """
+        if path is None and key is None and deployment is None:
+            return None
         place = None
         if path is not None:
             place = as_path(path, "--receipt")
             _check_outside(place, request)
             place = _clear(place)
         if place is None or key is None:
-            raise InputError("--receipt and --receipt-key go together.", "Give both, or neither.")
+            cause = "--receipt and --receipt-key go together, and --deployment needs them."
+            raise InputError(cause, "Give both, or neither.")
+        if deployment is not None and not 0 < len(deployment.strip()) <= _LONGEST_NAME:
+            raise InputError("--deployment is no name.", f"Give 1 to {_LONGEST_NAME} characters.")
         if request.skip_model:
             raise InputError(
                 "A receipt vouches for the weights, and --skip-model does not check them.",
                 "Leave out --skip-model or --receipt.",
             )
-        signer = open_signer(SigningOptions(key=from_command_line(key), password=ask_password))
+        signer = open_signer(SigningOptions(key=key, password=password))
         with os_errors("write the receipt", place):
             place.parent.mkdir(parents=True, exist_ok=True)
         if not os.access(place.parent, os.W_OK):
             raise InputError(f"Cannot write in {place.parent}.", "Give --receipt another place.")
-        return cls(place, signer, request)
+        return cls(place, signer, request, deployment and encodable(deployment.strip()))
 
     def write(self, audit: Audit) -> None:
         """Sign the summary of a verification, and write it."""
@@ -77,7 +82,7 @@ class Receipt:
         for folder in {name.rpartition("/")[0] for name in audit.passport.manifest.files} - {""}:
             if self.path.is_relative_to(Path(self.request.model or "", folder).resolve()):
                 raise _lies_in(self.path, "model")
-        summary = _summary(audit, self.request)
+        summary = _summary(audit, self.request, self.deployment)
         payload = write_statement(SUMMARY_TYPE, SUMS, audit.result.model_digest, summary)
         write_whole(self.path, self.signer.sign(payload))
 
@@ -108,7 +113,7 @@ def _clear(given: Path) -> Path:
     path = Path(os.path.realpath(given))
     with os_errors("replace the receipt", given):
         if given.exists():
-            if not path.is_file() or (path.stat().st_size and not _is_receipt(path)):
+            if not path.is_file() or (path.stat().st_size and not receipt_at(path)):
                 raise InputError(
                     f"{given} exists and is not a receipt, so it is never replaced.",
                     "Give --receipt a new file name.",
@@ -117,17 +122,8 @@ def _clear(given: Path) -> Path:
     return path
 
 
-def _is_receipt(path: Path) -> bool:
-    try:
-        payload = parse_bundle(read_bytes(path, limits.BUNDLE_BYTES), path.name).payload
-        statement = parse_json(payload.decode(), path.name)
-    except (AttestError, UnicodeDecodeError):
-        return False
-    return isinstance(statement, dict) and statement.get("predicateType") == SUMMARY_TYPE
-
-
 def _lapsed(audit: Audit, moment: datetime) -> bool:
-    """Whether a waiver or a piece of evidence ran out between the time judged for and `moment`."""
+    """Whether a waiver, evidence or the log ran out between the time judged for and `moment`."""
     at = audit.result.at
     waivers = [item.waiver for item in audit.result.endorsements if item.counts and item.waiver]
 
@@ -136,6 +132,7 @@ def _lapsed(audit: Audit, moment: datetime) -> bool:
         return {(reason.code, reason.evidence) for reason in reasons}
 
     expired = any(waiver.expires <= moment for waiver in waivers)
+    expired |= isinstance(log := audit.result.log, LogView) and log.fresh_until < moment
     return at < moment and (expired or bool(reasons_at(moment) - reasons_at(at)))
 
 
@@ -144,7 +141,7 @@ def _inputs(audit: Audit) -> Iterator[dict[str, Any]]:
     result = audit.result
     used = [
         (name, "bundle", digest)
-        for name, digest in sorted(audit.passport.parts.items())
+        for name, digest in sorted(audit.parts.items())
         if name.rpartition("/")[2] == BUNDLE
     ]
     if result.baseline and result.baseline != "none":
@@ -156,7 +153,7 @@ def _inputs(audit: Audit) -> Iterator[dict[str, Any]]:
         yield {"name": name, "uri": uri, "digest": {"sha256": digest}}
 
 
-def _summary(audit: Audit, request: VerifyRequest) -> dict[str, Any]:
+def _summary(audit: Audit, request: VerifyRequest, deployment: str | None) -> dict[str, Any]:
     result, moment = audit.result, now()
     # A receipt is dated now, so an earlier --at must not lend it a pass that has since run out.
     lapsed = request.at is not None and _lapsed(audit, moment)
@@ -176,6 +173,8 @@ def _summary(audit: Audit, request: VerifyRequest) -> dict[str, Any]:
         "missing": len(result.missing),
         "changed": result.changed,
         "source": result.source,
+        "deployment": deployment,
+        "log": result.model_dump(mode="json", include={"log"}).get("log"),
     }
     return {
         "verifier": {"id": VERIFIER_ID, "version": {"attest": __version__}},

@@ -108,6 +108,8 @@ def report(
     password: Password = None,
     originals: StrPath | None = None,
     publish_originals: bool = False,
+    log: StrPath | None = None,
+    log_key: KeySource | None = None,
 ) -> Reported:
     """Write the audit report to `out`, in the format that its name ends in.
 
@@ -191,6 +193,7 @@ def write_report(
         trusted_root=trust.trusted_root is not None,
         tsa_root=bool(trust.tsa_roots),
         allow_missing=request.allow_missing,
+        baseline=request.baseline is not None,
         templates=templates is not None,
     )
 

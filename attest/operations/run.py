@@ -26,13 +26,17 @@ from attest.core.inventory.names import listed
 from attest.disk.opens import watching
 from attest.disk.paths import StrPath, as_path, inside, os_errors, several
 from attest.disk.run_lock import only_run_in
+from attest.log.writing import Writer
 from attest.models.hashed import HashedModel, hash_model
 from attest.operations.clock import now
+from attest.operations.log_keeping import announce, open_writer
 from attest.operations.model_names import named_on_disk
 from attest.operations.run_folder import Found, RunFolder, recorded
 from attest.readers.mlflow_runs import read_folder
 from attest.readers.run_folders import is_shared
 from attest.readers.secrets import redact_command
+from attest.signing.choosing import Key, open_key
+from attest.signing.key_file import Password
 
 FAILED = Code(
     "run-failed",
@@ -115,10 +119,14 @@ def run(
     exclude: str | Sequence[str] = (),
     jobs: int | None = None,
     loaded_elsewhere: bool = False,
+    log: StrPath | None = None,
+    key: Key | None = None,
+    password: Password = None,
 ) -> Iterator[Ran]:
     """Tie the reports that the block writes under `out` to the model, as it is saved now.
 
-    Raises `Denied` at the end if there is none, or if one of them could not be tied.
+    Raises `Denied` at the end if there is none, or if one of them could not be tied. With `log`,
+    the run is first announced there, and `key` is the log's.
     """
     with Watch(
         model,
@@ -128,6 +136,7 @@ def run(
         exclude=several(exclude),
         jobs=jobs,
         if_unopened="elsewhere" if loaded_elsewhere else "in-memory",
+        log=log_for_run(log, key, password),
     ) as watch:
         ran, status = Ran(watch.out), 1
         try:
@@ -140,6 +149,17 @@ def run(
             ran.reports, reasons = watch.finish(status)
     if reasons:
         raise Denied(*reasons)
+
+
+def log_for_run(log: StrPath | None, key: Key | None, password: Password) -> Writer | None:
+    """The writer that will announce a run, once its log and its key are found to fit."""
+    if log is None and key is None:
+        return None
+    if log is None or key is None:
+        raise InputError("--log and --key go together.", "Give the log and its private key.")
+    writer = open_writer(log, open_key(key, password))
+    writer.head()
+    return writer
 
 
 class Watch:
@@ -158,6 +178,7 @@ class Watch:
         exclude: Sequence[str],
         jobs: int | None,
         if_unopened: Loaded,
+        log: Writer | None = None,
         progress: Progress | None = None,
     ) -> None:
         # Paths are made absolute, since training code may change its working folder.
@@ -184,9 +205,11 @@ class Watch:
             # Take the time from that file system, whose clock may differ from this machine's.
             with os_errors("write in", out), tempfile.TemporaryFile(dir=self.out) as mark:
                 self._start_ns = os.fstat(mark.fileno()).st_mtime_ns
-            self.record = self._begun(command)
+            self.record = self._begun(command, os.urandom(32).hex() if log else None)
             # It is written now, so that an attempt is on record even if attest is killed.
             self._folder.save(self.record)
+            if log:
+                announce(log, str(self.record.announced), self._inventory)
             self._held = held.pop_all()
 
     def __enter__(self) -> Self:
@@ -205,7 +228,7 @@ class Watch:
                 )
         held.enter_context(only_run_in(self.out))
 
-    def _begun(self, command: Sequence[str]) -> Run:
+    def _begun(self, command: Sequence[str], announced: str | None) -> Run:
         started = now()
         return Run(
             kind="attest-run",
@@ -221,6 +244,7 @@ class Watch:
             attempt=self._folder.attempt,
             loaded="unwatched",
             before=self._folder.originals,
+            announced=announced,
         )
 
     def _hash(self, progress: Progress | None) -> HashedModel:

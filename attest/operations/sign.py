@@ -5,19 +5,21 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from attest.authentic.public_keys import KeySource
 from attest.authentic.reading import UPLOAD_AGAIN
-from attest.authentic.trusted import REVOKED, Trust, TrustOptions
+from attest.authentic.trusted import RETIRED, REVOKED, Trust, TrustOptions
 from attest.authentic.workers import Progress
 from attest.core.common import limits
 from attest.core.common.base import sha256
 from attest.core.common.canonical import canonical
-from attest.core.common.codes import Code, Reason, encodable
+from attest.core.common.codes import Code, Reason, encodable, is_withdrawn
 from attest.core.common.errors import Denied, InputError
 from attest.core.common.text import some
 from attest.core.common.validation import validate
 from attest.core.common.version import TOOL
 from attest.core.decision.assessing import assess, describe
 from attest.core.decision.case import Case, Previous
+from attest.core.decision.history import NOT_CONSULTED, UNPUBLISHED
 from attest.core.decision.results import Signed, noted
 from attest.core.decision.rules import UNAPPROVED
 from attest.core.formats.identity import SigningTime
@@ -35,19 +37,22 @@ from attest.core.inventory.names import litter_of
 from attest.disk.passport_layout import BUNDLE, ENDORSEMENTS, SUMS, first_foreign_name
 from attest.disk.paths import StrPath, as_path, beside, inside, several
 from attest.disk.settings import load_policy, read_toml
+from attest.log.reading import read_checkpoint
 from attest.models.hashed import HashedModel, hash_model
 from attest.models.litter import LITTER
 from attest.operations import lineage
 from attest.operations.carrying import Drop, Legacy, Replacement
 from attest.operations.clock import now
+from attest.operations.history import History, log_named
 from attest.operations.model_names import own_name
-from attest.operations.nearby import adverse_elsewhere, of_same_weights
+from attest.operations.nearby import of_same_weights
 from attest.operations.own_evidence import for_model
 from attest.operations.private import keep_private, private_folder, refuse_private_files
 from attest.operations.request import Request
 from attest.operations.reward_signs import refuse_contradiction
-from attest.passports.locating import locate, passports_near
-from attest.passports.opening import read_at, with_embedded
+from attest.passports.locating import locate, passport_at, passports_near
+from attest.passports.opening import open_unverified
+from attest.passports.packing import pack
 from attest.readers.evidence_files import from_record, parsed_records, passport_files
 from attest.readers.offers import read_evidence
 from attest.readers.private_originals import mark_private
@@ -101,6 +106,8 @@ class SignRequest(Request):
     reason: str | None = None
     private: StrPath | None = None
     publish_originals: bool = False
+    log: StrPath | None = None
+    log_key: KeySource | None = None
 
 
 def sign(
@@ -134,6 +141,8 @@ def sign(
     reason: str | None = None,
     private: StrPath | None = None,
     publish_originals: bool = False,
+    log: StrPath | None = None,
+    log_key: KeySource | None = None,
 ) -> Signed:
     """Write a passport, whatever the evidence says.
 
@@ -174,9 +183,8 @@ def sign_request(request: SignRequest, progress: Progress | None = None) -> Sign
     pieces, notes = read_evidence(_offers(described, release_path, request), release.aliases)
     refuse_secrets(pieces)
     private = private_folder(request.private, model, target)
-    parent = None
-    if request.parent is not None:
-        parent = read_at(request.parent, "--parent").passport
+    base = None if request.parent is None else open_source(request.parent, "--parent")
+    parent = open_unverified(passport_at(base)).passport if base else None
     signer = open_signer(request.signing)
     if request.oms:
         oms.check_signer(signer)
@@ -187,9 +195,14 @@ def sign_request(request: SignRequest, progress: Progress | None = None) -> Sign
     releaser = trust.add(signer.public_key or signer.signer)
     if request.stage is not None and trust.is_revoked(releaser):
         raise Denied(REVOKED(f"The policy revokes {releaser.label}."))
-    baseline: Previous | None = "none" if lineage.is_first_release(request.baseline) else None
-    if request.baseline is not None and baseline is None:
-        baseline = lineage.read_baseline(open_source(request.baseline, "--baseline"), trust)
+    if request.stage is not None and releaser.retired and releaser.retired <= now():
+        raise Denied(RETIRED(f"The policy retires {releaser.label}.", remedy="Use a current key."))
+    # Naming a log needs no key. It is consulted only if there is one.
+    has_key = request.log_key is not None or (policy.policy.log and policy.policy.log.key)
+    history = History(request.log if has_key else "none", request.log_key, policy, trust, now())
+    log = None if request.log in (None, "none") else log_named(request.log, policy)
+    origin = read_checkpoint(log)[2].origin if log else None
+    baseline, packed = _baseline(request.baseline, trust)
 
     hashed = hash_model(model, patterns, target, request.jobs, progress)
     refuse_private_files(hashed)
@@ -218,25 +231,33 @@ def sign_request(request: SignRequest, progress: Progress | None = None) -> Sign
     near = of_same_weights(inventory, places, trust)
     legacy = replacement.legacy(pieces, drop, {p.path: o.passport for p, o in near if p.path})
     notes += [*passed_over, *examined.notes, *legacy.notes]
-    draft, payload, files = _draft(hashed, legacy, release, parent, signer)
+    legacy = legacy if request.log is None else replace(legacy, log=origin)
+    draft, payload, files = _draft(hashed, legacy, release, parent, packed, signer)
     check_room(draft)
 
     parsed = parsed_records(legacy.pieces)
     case = Case(replace(draft, signer=releaser), baseline=baseline, parsed=parsed)
-    case = lineage.with_ancestors(with_embedded(case, trust), None, trust)
-    case = replace(case, elsewhere=tuple(adverse_elsewhere(case, near, trust, policy.policy, at)))
-    assessment = assess(case, policy.policy, draft.time.claimed)
-    # A sign-off names the passport's digest, so none can exist yet. Their absence is only noted.
-    reasons = tuple(reason for reason in assessment.reasons if reason.code != UNAPPROVED.name)
-    if len(reasons) < len(assessment.reasons):
+    case = lineage.with_ancestors(case, None, trust, policy.policy, at)
+    if base:
+        case = replace(
+            case, elsewhere=tuple(lineage.withdrawals_at(base, trust, policy.policy, at))
+        )
+    case = history.complete(case, near)
+    assessment = assess(replace(case, log=None), policy.policy, draft.time.claimed)
+    # A sign-off and a log's entry name the passport's digest, so neither can exist yet.
+    to_come = (UNAPPROVED.name, NOT_CONSULTED.name)
+    reasons = tuple(reason for reason in assessment.reasons if reason.code not in to_come)
+    if any(reason.code == UNAPPROVED.name for reason in assessment.reasons):
         text = "The policy also requires sign-offs. Add them with `attest endorse`."
         notes.append(SIGN_OFFS_TO_COME(text))
+    if legacy.log or history.releases:
+        notes.append(UNPUBLISHED(f"It is denied until it is in the log. {UNPUBLISHED.remedy}"))
     notes += _notes(hashed)
     # Until a verifier checks the timestamp against its own root, the time is still a claim.
     claimed = SigningTime(claimed=draft.time.claimed)
     shown = replace(case, passport=replace(case.passport, time=claimed))
     result = Signed(**describe(shown, assessment, notes), passport=str(target), reasons=reasons)
-    if gated and reasons:
+    if (gated and reasons) or (request.stage is not None and is_withdrawn(reasons)):
         raise WouldDeny(result)
 
     kept_in, kept_notes = keep_private(legacy.pieces, private, hashed.manifest)
@@ -264,6 +285,16 @@ def _upload_notes(set_aside: Path | None, model: Path) -> Iterator[Reason]:
         if inside(set_aside, model):
             text += f" {set_aside.name} could not be moved out of the model: do not upload it."
         yield UPLOAD_ANEW(text)
+
+
+def _baseline(given: StrPath | None, trust: Trust) -> tuple[Previous | None, bytes | None]:
+    """The last release, and its passport as the new one carries it. That is empty for `none`."""
+    if given is None or lineage.is_first_release(given):
+        return (None, None) if given is None else ("none", b"")
+    case, source = lineage.read_baseline(open_source(given, "--baseline"), trust)
+    passport = case.passport
+    names = passport.parts.keys() - {f"attachments/{passport.predicate.baseline}"}
+    return case, pack(source, passport, names)
 
 
 def _dropping(request: SignRequest) -> Drop:
@@ -327,6 +358,7 @@ def _draft(
     legacy: Legacy,
     release: Release,
     parent: Passport | None,
+    baseline: bytes | None,
     signer: BundleSigner,
 ) -> tuple[Passport, bytes, dict[str, bytes | Path]]:
     """The passport as it will verify, the statement to sign, and every file but the bundle."""
@@ -360,6 +392,8 @@ def _draft(
         ancestors=ancestors,
         carried=tuple(later.carried for later in legacy.endorsements if later.carried),
         dropped=legacy.dropped,
+        log=legacy.log,
+        baseline=None if baseline is None else attach(baseline) if baseline else "none",
     )
     model_digest = sha256(sums)
     payload = write_statement(PASSPORT_TYPE, SUMS, model_digest, predicate)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import get_args
 
@@ -67,12 +68,14 @@ def status(places: Sequence[StrPath], request: VerifyRequest, filters: Filters) 
     search, gauges, inventories = Search(), Gauges(), _Inventories()
     for place in places:
         search.add(place)
+    deployed = {} if places else _deployed(verifier)
 
     def examine(found: Found) -> _Release:
         if isinstance(found.open, AttestError):
             raise found.open
         source = found.open()
-        audited = verifier.conclude(verifier.open(source), source)
+        stage = deployed[found.location][0] if deployed else None
+        audited = verifier.conclude(verifier.open(source, bool(deployed)), source, stage)
         release = _Release(_row(found.location, audited.result))
         if packages or findings:
             audited = audited.with_originals(default_folders(None, source.path))
@@ -85,7 +88,8 @@ def status(places: Sequence[StrPath], request: VerifyRequest, filters: Filters) 
         return release
 
     releases = []
-    for found in sorted(search.found.values(), key=lambda found: found.location):
+    everything = [*search.found.values(), *(found for _, found in deployed.values())]
+    for found in sorted(everything, key=lambda found: found.location):
         try:
             releases.append(examine(found))
         except Exception as error:  # No fault in one passport may keep the others off the list.
@@ -114,6 +118,19 @@ def status(places: Sequence[StrPath], request: VerifyRequest, filters: Filters) 
         gauges=tuple(gauges.stuck()),
         **noted([*notes, *dict.fromkeys(search.notes)]),
     )
+
+
+def _deployed(verifier: Verifier) -> dict[str, tuple[str, Found]]:
+    """Each deployment in the log, with the stage and the passport that it was last allowed."""
+    if (releases := verifier.history.releases) is None:
+        raise InputError("No place is named.", "Name one or, for all that is deployed, pass --log.")
+    if not (running := releases.log.deployments(verifier.at)):
+        fix = "Verify with --receipt and --deployment, and publish the receipt. Or name a place."
+        raise InputError("The log holds no receipt that allows a deployment.", fix)
+    return {
+        name: (entry.stage, Found(name, partial(releases.best_copy, entry.passport)))
+        for name, (_, _, entry) in running.items()
+    }
 
 
 def _horizon(at: datetime, days: int | None) -> datetime | None:

@@ -10,21 +10,21 @@ from attest.authentic.reading import check_expected
 from attest.authentic.sealing import check_pages
 from attest.authentic.trusted import Trust, TrustOptions
 from attest.authentic.workers import Progress, worker_count
-from attest.core.common.errors import Denied, InputError
+from attest.core.common.errors import InputError
 from attest.core.common.text import parse_time
 from attest.core.decision.assessing import decide
 from attest.core.decision.case import Case
-from attest.core.decision.results import Verification
 from attest.disk.paths import StrPath, several
 from attest.disk.settings import load_policy
 from attest.models.copies import Leeway, check_model
 from attest.operations import lineage
 from attest.operations.clock import now
-from attest.operations.nearby import adverse_elsewhere, of_same_weights
+from attest.operations.history import History
+from attest.operations.nearby import of_same_weights
 from attest.operations.request import Request
 from attest.passports.audit import WEIGHTS_NOT_CHECKED, Audit
 from attest.passports.locating import owner_of, passport_of, passports_near
-from attest.passports.opening import open_case, with_embedded
+from attest.passports.opening import open_case
 from attest.sources.archive import Archive
 from attest.sources.source import Source
 from attest.sources.urls import open_sources
@@ -53,6 +53,8 @@ class VerifyRequest(Request):
     allow_missing: bool = False
     expect_digest: str | None = None
     jobs: int | None = None
+    log: StrPath | None = None
+    log_key: KeySource | None = None
 
     @cached_property
     def trust(self) -> TrustOptions:
@@ -65,38 +67,6 @@ class VerifyRequest(Request):
             tsa_roots=several(self.tsa_root),
             sealed_by=several(self.sealed_by),
         )
-
-
-def verify(
-    model: StrPath | None = None,
-    *,
-    key: KeySource | Sequence[KeySource] | None = None,
-    identity: str | Sequence[str] | None = None,
-    issuer: str | Sequence[str] | None = None,
-    trusted_root: StrPath | None = None,
-    tsa_root: StrPath | Sequence[StrPath] | None = None,
-    passport: StrPath | None = None,
-    skip_model: bool = False,
-    stage: str = "production",
-    policy: StrPath | None = None,
-    at: datetime | str | None = None,
-    allow_withheld: bool = False,
-    parent: StrPath | None = None,
-    jobs: int | None = None,
-    baseline: StrPath | None = None,
-    allow_missing: bool = False,
-    expect_digest: str | None = None,
-    parent_model: StrPath | None = None,
-    sealed_by: KeySource | Sequence[KeySource] | None = None,
-) -> Verification:
-    """Return only if the model is authentic and allowed at `stage`.
-
-    Raises `NotAuthentic` or `Denied` otherwise, and `InputError` if it could not run.
-    """
-    result = audit(VerifyRequest.of(locals())).result
-    if result.decision != "allowed":
-        raise Denied(*result.reasons, result=result)
-    return result
 
 
 def audit(request: VerifyRequest, progress: Progress | None = None) -> Audit:
@@ -139,6 +109,7 @@ class Verifier:
                 "No signer is trusted to release, so nothing could verify.",
                 "Pass --key KEY.pub, or --identity with --issuer, or name a signer in the policy.",
             )
+        self.history = History(request.log, request.log_key, self.policy_file, self.trust, self.at)
         baseline = None if lineage.is_first_release(request.baseline) else request.baseline
         self.model, self._passport, self._parent, self._parent_model, self._baseline = open_sources(
             (request.model, "the model"),
@@ -154,26 +125,26 @@ class Verifier:
         """The files of the passport that the request names."""
         return passport_of(self.model, self._passport)
 
-    def open(self, source: Source) -> Case:
+    def open(self, source: Source, may_withhold: bool = False) -> Case:
         """Check everything that can be checked without the model's files."""
         request, trust = self.request, self.trust
         page_notes = check_pages(source, trust)
-        may_withhold = request.allow_withheld or (isinstance(source, Archive) and bool(source.pdf))
+        may_withhold |= request.allow_withheld or (isinstance(source, Archive) and bool(source.pdf))
         case = open_case(source, trust.check_release, trust.check, may_withhold)
         trust.check_not_revoked(case.passport.digest, case.passport.model_digest)
         if request.expect_digest is not None:
             check_expected(case.passport, request.expect_digest)
         if self._baseline:
-            case = replace(case, baseline=lineage.read_baseline(self._baseline, trust))
+            case = replace(case, baseline=lineage.read_baseline(self._baseline, trust)[0])
         elif request.baseline is not None:
             case = replace(case, baseline="none")
-        case = with_embedded(lineage.with_ancestors(case, self._parent, trust), trust)
+        case = lineage.with_ancestors(case, self._parent, trust, self.policy, self.at)
         near = of_same_weights(case.inventory, passports_near(self.model, source), trust)
-        elsewhere = tuple(adverse_elsewhere(case, near, trust, self.policy, self.at))
+        case = self.history.complete(case, near)
         notes = [*page_notes, *case.notes]
         if request.skip_model:
             notes.append(WEIGHTS_NOT_CHECKED())
-        return replace(case, notes=tuple(notes), elsewhere=elsewhere)
+        return replace(case, notes=tuple(notes))
 
     def with_base(self, case: Case, progress: Progress | None) -> Case:
         """Hash the base model's files too, if the request names them."""
@@ -186,10 +157,10 @@ class Verifier:
         leeway, jobs = self.leeway._replace(allow_exclusions=()), self.request.jobs
         return lineage.with_base(case, self._parent, self._parent_model, leeway, jobs, progress)
 
-    def conclude(self, case: Case, source: Source) -> Audit:
-        """Apply the policy to all that was found."""
-        policy = self.policy_file
-        result, assessment = decide(case, policy.policy, policy.digest, self.request.stage, self.at)
+    def conclude(self, case: Case, source: Source, stage: str | None = None) -> Audit:
+        """Apply the policy to all that was found, by default for the request's stage."""
+        policy, stage = self.policy_file, stage or self.request.stage
+        result, assessment = decide(case, policy.policy, policy.digest, stage, self.at)
         if url := (self.model and self.model.url) or source.url:
             result = result.model_copy(update={"source": url})
         return Audit(result, case, assessment.judged, policy, source)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import IO
 
 from attest.core.common import limits
+from attest.core.common.base import sha256
 from attest.core.common.codes import Code, Reason
 from attest.core.common.errors import NotAuthentic
 from attest.core.decision.case import Case
@@ -60,8 +61,9 @@ class Audit:
 
     @property
     def parts(self) -> dict[str, str]:
-        """The digest of each file that can be read: the passport's, and the private originals."""
-        return {**self.passport.parts, **{name: name[-64:] for name in self.originals}}
+        """The digest of each file that can be read: the passport's, the log's and private ones."""
+        logged = {name: sha256(data) for name, data in self.case.logged_files.items()}
+        return {**self.passport.parts, **logged, **{name: name[-64:] for name in self.originals}}
 
     def with_originals(self, folders: Sequence[Path]) -> "Audit":
         """The same, with those of its private originals that lie in these folders."""
@@ -80,10 +82,13 @@ class Audit:
         if path := self.originals.get(name):
             with os_errors("read", path):
                 return path.stat().st_size
-        return self.source.size(name)
+        return len(self.case.logged_files.get(name, b"")) or self.source.size(name)
 
     def copy(self, name: str, target: IO[bytes]) -> None:
         """Write out a file of the passport. Raises if it is no longer as it was verified."""
+        if data := self.case.logged_files.get(name):
+            target.write(data)
+            return
         path = self.originals.get(name)
         with open_regular(path) if path else self.source.open(name) as stream:
             if digest_stream(stream, target) != (name[-64:] if path else self.passport.parts[name]):

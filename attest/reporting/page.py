@@ -125,6 +125,8 @@ def page_context(content: AuditReport, audited: Audit, form: str) -> dict[str, o
         "sign_offs": sign_offs,
         "approved": [sign_off for sign_off in sign_offs if sign_off.counts],
         "refusals": refusals,
+        "withdrawals": [endorsement for endorsement in endorsements if endorsement.withdrawal],
+        "log": None if result.log == "none" else result.log,
         "refused": [refusal for refusal in refusals if refusal.counts],
         "waivers": [endorsement for endorsement in endorsements if endorsement.waiver],
         "later": [endorsement for endorsement in endorsements if endorsement.type == "evidence"],
@@ -176,6 +178,8 @@ def _policy_rules(policy: Policy, result: Verification) -> Iterator[tuple[str, s
         ),
         "Must be bound by digest": ", ".join(policy.require_digest),
         "Proven signing time": "required" * policy.require_timestamp,
+        "Last release": {"log": "from the log", "signed": "as signed", None: ""}[policy.baseline],
+        "Latest release": "required" * policy.require_latest,
         "Expected model name": policy.model_name or "",
         "Stand-ins accepted": some(policy.accept_backends, 20),
         "Exclusions allowed": some(policy.allow_exclusions, 20),
@@ -260,6 +264,7 @@ class Given:
     trusted_root: bool
     tsa_root: bool
     allow_missing: bool
+    baseline: bool
     templates: bool
 
 
@@ -271,7 +276,7 @@ def commands(result: Verification, given: Given, form: str) -> dict[str, list[st
     withheld = [item.withheld for item in result.evidence if not item.private]
     shared = ["--passport " + ("REPORT.pdf" if form == "pdf" else "PASSPORT")]
     shared += [*_trust_flags(result, given), _flag("--stage", result.stage)]
-    shared += _lineage_flags(result)
+    shared += _lineage_flags(result, given)
     shared += ["--allow-missing"] * given.allow_missing
     shared += ["--allow-withheld"] * (form != "pdf" and any(withheld))
     again = ["attest report", "MODEL" if result.weights_checked else "--skip-model", *shared]
@@ -292,12 +297,14 @@ def _trust_flags(result: Verification, given: Given) -> Iterator[str]:
     yield from ["--tsa-root TSA.pem"] * given.tsa_root
 
 
-def _lineage_flags(result: Verification) -> Iterator[str]:
+def _lineage_flags(result: Verification, given: Given) -> Iterator[str]:
     if result.lineage and result.lineage.checked:
         yield "--parent PARENT"
         yield from ["--parent-model PARENT_MODEL"] * result.lineage.files_checked
-    if result.baseline:
+    if given.baseline:
         yield "--baseline " + ("none" if result.baseline == "none" else "BASELINE")
+    if result.log:
+        yield "--log " + ("none" if result.log == "none" else "LOG --log-key LOG.pub")
 
 
 def _flag(name: str, value: str) -> str:

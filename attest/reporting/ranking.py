@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from attest.core.common.base import Frozen, rank
-from attest.core.common.codes import Reason
+from attest.core.common.codes import Reason, is_withdrawn
 from attest.core.decision.judging import Judged
 from attest.core.decision.results import Item
 from attest.core.evidence.kinds.evaluation import (
@@ -77,7 +77,7 @@ class Urgency:
         """The key, which is least for the most urgent reason."""
         effect = _EFFECTS.index(reason.effect) if reason.effect in _EFFECTS else len(_EFFECTS)
         place = self._places.get((reason.evidence, reason.subject), 0)
-        return reason.waived, effect, -rank(reason.severity), place
+        return reason.waived, not is_withdrawn([reason]), effect, -rank(reason.severity), place
 
 
 def evidence(judged: Sequence[Judged], findings: Findings) -> list[tuple[str, Judged]]:

@@ -104,8 +104,10 @@ def parse_private_key(text: str, name: str, password: Password) -> PrivateKey:
     return key
 
 
-def generate(prefix: Path, password: str | None = None) -> tuple[Path, Path, str]:
-    """Write a new P-256 pair. Returns both paths and the fingerprint."""
+def generate(
+    prefix: Path, password: str | None = None, kind: str = "p256"
+) -> tuple[Path, Path, str]:
+    """Write a new P-256 or Ed25519 pair. Returns both paths and the fingerprint."""
     private, public = Path(f"{prefix}.key"), Path(f"{prefix}.pub")
     for path in (private, public):
         if os.path.lexists(path):
@@ -114,7 +116,9 @@ def generate(prefix: Path, password: str | None = None) -> tuple[Path, Path, str
             )
     if password == "":
         raise InputError("The password is empty.", "Give one, or leave out --encrypt.")
-    key = ec.generate_private_key(ec.SECP256R1())
+    key: PrivateKey = ec.generate_private_key(ec.SECP256R1())
+    if kind == "ed25519":
+        key = ed25519.Ed25519PrivateKey.generate()
     encryption: serialization.KeySerializationEncryption = serialization.NoEncryption()
     if password is not None:
         encryption = serialization.BestAvailableEncryption(os.fsencode(password))

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from attest.core.common.errors import InputError
 from attest.core.formats.exclusions import SIDE_FOLDER_PREFIX
+from attest.disk.locks import locked
 from attest.disk.passport_layout import (
     BUNDLE,
     ENDORSEMENTS,
@@ -77,7 +78,7 @@ def publish_passport(
     """
     target = target.resolve()
     with os_errors("write the passport", target), ExitStack() as stack:
-        sole_writer = stack.enter_context(_locked(aside.parent))
+        sole_writer = stack.enter_context(locked(aside.parent))
         replacing = check_target(target, force)
         if replacing and not state_of(target) <= {*seen}:
             raise InputError(
@@ -125,7 +126,7 @@ def publish_endorsement(
     """
     passport = passport.resolve()
     target, workplace = passport / ENDORSEMENTS / digest, _workplace(passport)
-    with os_errors("write the endorsement", target), _locked(workplace) as sole_writer:
+    with os_errors("write the endorsement", target), locked(workplace) as sole_writer:
         still_current()
         with _staged(workplace, files, sole_writer) as staged:
             target.parent.mkdir(exist_ok=True)
@@ -175,27 +176,6 @@ def _refill(target: Path, staged: Path, aside: Path) -> None:
 
 def _side_folder(parent: Path, prefix: str) -> Path:
     return parent / f"{prefix}{os.urandom(6).hex()}"
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[bool]:
-    """Keep other writers out. Yields False where the file system has no locks."""
-    folder.mkdir(parents=True, exist_ok=True)
-    if sys.platform == "win32" or not os.access(folder, os.R_OK):
-        yield False
-        return
-    import fcntl
-
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-            held = True
-        except OSError:
-            held = False
-        yield held
-    finally:
-        os.close(descriptor)
 
 
 @contextmanager

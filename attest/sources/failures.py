@@ -62,9 +62,9 @@ class Service:
     # Advice on where its credentials come from.
     credentials: str
 
-    def call(self, what: str, action: Callable[[], T]) -> T:
+    def call(self, what: str, action: Callable[[], T], verb: str = "read") -> T:
         """The result of an action, tried as often as the policy allows. `what` names its object."""
-        attempts = Attempts(self, what)
+        attempts = Attempts(self, what, verb)
         while True:
             with attempts.one():
                 return action()
@@ -73,8 +73,8 @@ class Service:
 class Attempts:
     """The tries of one request to a store."""
 
-    def __init__(self, service: Service, what: str) -> None:
-        self._service, self._what = service, what
+    def __init__(self, service: Service, what: str, verb: str = "read") -> None:
+        self._service, self._what, self._failed = service, what, f"Cannot {verb} {what}"
         self.retries = Retries()
 
     @contextmanager
@@ -90,7 +90,7 @@ class Attempts:
             self._wait_or_raise(self._service.explain(error) or error)
 
     def _wait_or_raise(self, error: Exception) -> None:
-        failed = f"Cannot read {self._what}"
+        failed = self._failed
         if isinstance(error, InputError):
             raise error from None
         if isinstance(error, WebPage):
@@ -122,7 +122,7 @@ class Attempts:
             return changed(self._what)
         cause = {401: "access is denied", 403: "access is denied", 404: "it is not there"}
         return InputError(
-            f"Cannot read {self._what}: {cause.get(status, 'the store refused')} (HTTP {status}).",
+            f"{self._failed}: {cause.get(status, 'the store refused')} (HTTP {status}).",
             f"Check the URL. {self._service.credentials}",
         )
 

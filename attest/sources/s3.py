@@ -3,7 +3,7 @@
 import os
 import re
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import lru_cache, partial
 from typing import Any
@@ -16,8 +16,9 @@ from urllib3.exceptions import HTTPError
 from attest.core.common import limits
 from attest.core.common.errors import InputError
 from attest.disk.passport_layout import BUNDLE
+from attest.disk.reading import read_limited
 from attest.sources.documents import PAGES
-from attest.sources.failures import TIMEOUT, Refusal, Service, WebPage, in_transit
+from attest.sources.failures import TIMEOUT, Refusal, Service, T, WebPage, in_transit
 from attest.sources.remote import RELEASES, Chunks, Remote, checked, limited, malformed
 from attest.sources.streams import CHUNK, Downloads, Reply
 
@@ -106,16 +107,8 @@ class _Place:
 
     def _if_allowed(self, method: Any, **ask: str) -> Any:
         """The answer, or an empty one if refused: a policy often grants one prefix or object."""
-
-        def once() -> Any:
-            try:
-                return method(Bucket=self.bucket, **ask)
-            except exceptions.ClientError as error:
-                if _status(error) in (403, 404):
-                    return {}
-                raise
-
-        return _S3.call(self.url, once)
+        request = partial(method, Bucket=self.bucket, **ask)
+        return _S3.call(self.url, partial(_unless, (403, 404), request)) or {}
 
     @contextmanager
     def get(self, key: str, headers: dict[str, str]) -> Iterator[Reply]:
@@ -124,6 +117,49 @@ class _Place:
         about = answer["ResponseMetadata"]
         with closing(answer["Body"]) as body:
             yield Reply(about["HTTPStatusCode"], about["HTTPHeaders"], body.iter_chunks(CHUNK))
+
+
+class Objects(_Place):
+    """Whole objects below a prefix, by name. `etags` has each one's as it was last read."""
+
+    @property
+    def endpoint(self) -> str:
+        """The server's URL."""
+        return str(self._s3.meta.endpoint_url)
+
+    def read(self, name: str, limit: int) -> bytes | None:
+        """An object, or None if there is none."""
+
+        def get() -> bytes:
+            answer = self._s3.get_object(Bucket=self.bucket, Key=self.prefix + name)
+            self.etags[name] = answer["ETag"]
+            with closing(answer["Body"]) as body:
+                return read_limited(body, self.url + name, limit)
+
+        return _S3.call(self.url + name, partial(_unless, (404,), get))
+
+    def put(self, name: str, data: bytes, **condition: str) -> bool:
+        """Write an object. False means that the condition did not hold, or another writer won."""
+        put = partial(self._s3.put_object, Bucket=self.bucket, Key=self.prefix + name, Body=data)
+        lost = (409, 412) if condition else ()
+        return bool(
+            _S3.call(self.url + name, lambda: _unless(lost, lambda: put(**condition)), "write")
+        )
+
+    def delete(self, names: Sequence[str]) -> None:
+        """Delete up to 1,000 objects."""
+        keys = {"Objects": [{"Key": self.prefix + name} for name in names], "Quiet": True}
+        _S3.call(self.url, partial(self._s3.delete_objects, Bucket=self.bucket, Delete=keys))
+
+
+def _unless(statuses: Sequence[int], request: Callable[[], T]) -> T | None:
+    """The answer, or None if the store refuses with one of these statuses."""
+    try:
+        return request()
+    except exceptions.ClientError as error:
+        if _status(error) in statuses:
+            return None
+        raise
 
 
 def _markers(listed: list[tuple[str, int]]) -> set[str]:

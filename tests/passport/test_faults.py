@@ -160,21 +160,21 @@ def test_writers_at_once_leave_one_whole_passport(ws):
 def test_an_endorsement_is_not_added_to_a_passport_replaced_meanwhile(ws, monkeypatch):
     ws.sign()
     ws.sign("--out", ws.root / "newer", "--version", "2")
-    locked = publishing._locked
+    locked = publishing.locked
 
     def replaced_first(folder):
         shutil.rmtree(ws.passport)
         (ws.root / "newer").rename(ws.passport)
         return locked(folder)
 
-    monkeypatch.setattr(publishing, "_locked", replaced_first)
+    monkeypatch.setattr(publishing, "locked", replaced_first)
     assert "was replaced" in ws.endorse(*SIGN_OFF, expect=2).err
     assert ws.verify().json["endorsements"] == []
 
 
 def test_a_report_that_changes_after_it_was_read_is_not_signed(ws, monkeypatch):
-    report, locked = ws.evidence(scan()), publishing._locked
-    monkeypatch.setattr(publishing, "_locked", lambda f: report.write_text("{}") and locked(f))
+    report, locked = ws.evidence(scan()), publishing.locked
+    monkeypatch.setattr(publishing, "locked", lambda f: report.write_text("{}") and locked(f))
     assert "changed after" in ws.sign(evidence=[report], expect=2).err
     assert not ws.passport.exists()
 

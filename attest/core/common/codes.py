@@ -4,6 +4,7 @@ A code is declared beside the rule that raises it, with its effect and its wordi
 `CODES` by that. `docs/reason-codes.md` is generated from the catalogue.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -64,6 +65,11 @@ def encodable(text: str) -> str:
 CODES: dict[str, "Code"] = {}
 
 
+def is_withdrawn(reasons: Iterable[Reason]) -> bool:
+    """Whether any of these reasons withdraws a release."""
+    return any(CODES[reason.code].withdraws for reason in reasons)
+
+
 @dataclass(frozen=True)
 class Code:
     """One entry of the catalogue. Call it with a message to get a `Reason`."""
@@ -75,6 +81,8 @@ class Code:
     waivable: bool = True
     # Set on a warning that keeps its evidence from meeting any requirement of the policy.
     voids: bool = False
+    # Set on a reason that denies at every stage, and makes the release WITHDRAWN.
+    withdraws: bool = False
     # Set on a note about the copy that was read. A report, which is about the release, omits it.
     about_copy: bool = False
     in_report: InReport = "listed"

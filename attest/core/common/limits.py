@@ -43,6 +43,14 @@ PDF_BYTES = 512 * MIB
 ARCHIVE_BYTES = 384 * MIB
 EXPANDED_BYTES = 4 * 1024 * MIB
 
+LOG_ENTRIES = 10_000_000
+LOG_ENTRY_BYTES = 65_535
+# Of a model's files of weights, and of the signatures in one logged statement.
+LOGGED_DIGESTS = 500
+NOTE_BYTES = 1 * MIB
+NOTE_SIGNATURES = 100
+CLAIM_BYTES = 16 * MIB
+
 
 def check_size(name: str, size: int, limit: int, fix: str = LIMIT_EXCEEDED.remedy) -> None:
     """Raise if `name` has more bytes than its limit."""

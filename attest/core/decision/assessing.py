@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from attest.core.common.codes import Reason
+from attest.core.common.codes import Reason, is_withdrawn
 from attest.core.decision.case import ADAPTER_BASE, Case
 from attest.core.decision.endorsements import standings_of
 from attest.core.decision.judging import STALE, UNBOUND, Judged, context_of, identify
@@ -59,9 +59,12 @@ def decide(
     """Allow or deny a release whose signer the caller has found trusted."""
     protected = policy.stages.is_protected(stage)
     assessment, previous = assess(case, policy, at), case.baseline
+    withdrawn = is_withdrawn(assessment.reasons)
     verification = Verification(
         **describe(case, assessment),
-        decision="denied" if protected and assessment.reasons else "allowed",
+        decision="denied" if withdrawn or (protected and assessment.reasons) else "allowed",
+        withdrawn=withdrawn,
+        log=case.log,
         stage=stage.strip().lower(),
         protected=protected,
         weights_checked=case.weights_checked,

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from attest.core.common.base import Frozen, Time
 from attest.core.common.codes import Code, Reason
+from attest.core.common.text import utc
 from attest.core.evidence.record import Evidence, Record, parse_record
 from attest.core.formats.identity import Embedded, EmbeddedCheck
 from attest.core.formats.manifest import Hidden
@@ -29,6 +31,36 @@ class Extent(NamedTuple):
     notes: tuple[Reason, ...] = ()
 
 
+class LaterRelease(Frozen):
+    """The newest release of the same name that is trusted and not withdrawn."""
+
+    passport_digest: str
+    version: str | None
+    logged_at: Time
+
+
+class LogView(Frozen):
+    """The log as it was consulted: its checkpoint, and where this release stands in it."""
+
+    origin: str
+    size: int
+    root: str
+    # When its last entry was written.
+    time: Time
+    fresh_until: Time
+    # How many entries every cosigner has seen, if the policy names any.
+    cosigned: int | None
+    position: int | None
+    logged_at: Time | None
+    replaced_by: LaterRelease | None
+
+    @property
+    def label(self) -> str:
+        """The checkpoint and the passport's place, for people."""
+        where = "NOT IN" if self.position is None else f"entry {self.position:,} of"
+        return f"{where} {self.origin}, which held {self.size:,} on {utc(self.time)}"
+
+
 @dataclass(frozen=True)
 class Case:
     """What is to be decided. Each step of a verification fills in what it found."""
@@ -42,10 +74,15 @@ class Case:
     # Whether the link to the parent was checked, and the parent itself if its files were too.
     parent_checked: bool = False
     base: "Base | None" = None
-    # The digests of the ancestors that the verifier has revoked.
+    # The digests of all that it descends from, and of those that the verifier has revoked.
+    ancestors: tuple[str, ...] = ()
     revoked_ancestors: tuple[str, ...] = ()
     baseline: "Previous | None" = None
-    # What other passports of these weights hold against them, and this one lacks.
+    # The log that was consulted, or the verifier's word to do without one.
+    log: LogView | Literal["none"] | None = None
+    # The files of the endorsements that only the log holds, by their names in a passport.
+    logged_files: Mapping[str, bytes] = field(default_factory=dict)
+    # What other passports and the log hold against these weights, and this passport lacks.
     elsewhere: tuple[Reason, ...] = ()
     notes: tuple[Reason, ...] = ()
     # By kind and digest, the records that have been parsed so far.

@@ -19,7 +19,7 @@ from attest.core.formats.identity import Role, SigningTime
 from attest.core.formats.passport import Endorsement, Passport
 from attest.core.formats.statement import Carried
 
-# Any trusted signer can refuse a release, and lift their own refusal.
+# Any trusted signer can refuse or withdraw a release, and lift their own refusal.
 _ROLE_NEEDED: dict[Carried, Role] = {
     "evidence": "evidence",
     "sign-off": "approver",
@@ -27,7 +27,7 @@ _ROLE_NEEDED: dict[Carried, Role] = {
 }
 # These count even without a proven time, since they may speak against the release. Evidence that
 # counts only for this reason can deny, but cannot meet a requirement.
-_MAY_BE_ADVERSE = ("evidence", "refusal")
+_MAY_BE_ADVERSE = ("evidence", "refusal", "withdrawal")
 # What outdated evidence is not blamed for: it no longer claims to be about the model as it is.
 _ABOUT_ITS_TIE = {code.name for code in (MISNAMED, STALE, UNBOUND)}
 
@@ -46,7 +46,7 @@ class Standings:
 def standings_of(case: Case, context: Context, at: datetime) -> Standings:
     """Judge a passport's evidence, and apply to it the endorsements that count."""
     passport, endorsements = case.passport, case.passport.endorsements
-    items = _overruled(_lifted([_weigh(later, context.policy, at) for later in endorsements]))
+    items = _overruled(_lifted([weigh(later, context.policy, at) for later in endorsements]))
     waivers = [item.waiver for item in items if item.counts and item.waiver]
     excused = {(waiver.code, waiver.evidence, waiver.subject) for waiver in waivers}
 
@@ -65,7 +65,7 @@ def standings_of(case: Case, context: Context, at: datetime) -> Standings:
             judged = judged.changed(endorsement=item.digest)
             if not item.counts or (context.policy.require_timestamp and item.time.proven is None):
                 judged = judged.changed(
-                    standing="not-permitted" if item.signer.roles else "untrusted"
+                    standing="not-permitted" if item.signer.is_heard else "untrusted"
                 )
             everything.append(judged)
     everything = [
@@ -115,13 +115,16 @@ def _outdated(
     return judged.changed(reasons=reasons, verdict=verdict, **changes)
 
 
-def _weigh(endorsement: Endorsement, policy: Policy, at: datetime) -> EndorsementItem:
+def weigh(endorsement: Endorsement, policy: Policy, at: datetime) -> EndorsementItem:
+    """An endorsement with whether it counts, before any other lifts or overrules it."""
     predicate, signer = endorsement.predicate, endorsement.signer
     waiver, carried = predicate.waiver, predicate.carries
     note = ""
     inherited = endorsement.carried is not None and endorsement.carried.by_releaser
-    if not (signer.roles or inherited):
+    if not (signer.is_heard or inherited):
         note = "Its signer is not trusted, or is revoked."
+    elif signer.retired and not signer.roles and carried not in ("refusal", "withdrawal"):
+        note = "Its signer is retired, and no log or timestamp shows that it is from before then."
     elif endorsement.carried and (predicate.sign_off or waiver):
         note = "It was given for another passport."
     elif carried in _ROLE_NEEDED and _ROLE_NEEDED[carried] not in signer.roles:
@@ -141,11 +144,7 @@ def _weigh(endorsement: Endorsement, policy: Policy, at: datetime) -> Endorsemen
         time=endorsement.time,
         counts=not note,
         note=note,
-        supersedes=predicate.supersedes,
-        sign_off=predicate.sign_off,
-        waiver=waiver,
-        refusal=predicate.refusal,
-        lift=predicate.lift,
+        **predicate.said(),
         carried=endorsement.carried is not None,
     )
 

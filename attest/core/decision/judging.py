@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from itertools import chain
 
 from attest.core.common.base import sha256
 from attest.core.common.codes import CODES, Code, Reason
@@ -76,9 +75,7 @@ def identify(reason: Reason, evidence: str | None = None) -> Reason:
 def context_of(case: Case, policy: Policy, baseline: Baseline | None = None) -> Context:
     """What the rules on a passport's evidence may look at."""
     passport = case.passport
-    # What a stranger endorses counts for nothing, so it cannot stand for a lost result.
-    trusted = (later.evidence for later in passport.endorsements if later.signer.roles)
-    held = {piece.entry.original for piece in chain(passport.evidence, *trusted) if piece.run}
+    held = {piece.entry.original for piece in passport.trusted_evidence() if piece.run}
     return Context(
         policy,
         case.inventory,

@@ -8,11 +8,13 @@ from pydantic import JsonValue
 from attest.core.common.base import Frozen, Time, added
 from attest.core.common.codes import CODES, Reason
 from attest.core.decision.binding import BindingStatus
+from attest.core.decision.case import LogView
 from attest.core.evidence.record import Verdict
+from attest.core.formats.endorsement import Said
 from attest.core.formats.identity import Signer, SigningTime
 from attest.core.formats.release import Offer, Release
 from attest.core.formats.rows import Rows
-from attest.core.formats.statement import Carried, Dropped, Earlier, Lift, Refusal, SignOff, Waiver
+from attest.core.formats.statement import Carried, Dropped, Earlier
 
 # `counted`: the verdict stands. `waived` and `superseded`: nothing against it blocks any more.
 # `not-permitted`: its supplier may not vouch for this kind, so it can deny but satisfies nothing.
@@ -61,7 +63,7 @@ class Item(Offer):
         return cast(int, self.facts.get("unjudged", 0))
 
 
-class EndorsementItem(Frozen):
+class EndorsementItem(Said):
     """A later statement about the passport. If it does not count, `note` says why."""
 
     digest: str
@@ -70,11 +72,6 @@ class EndorsementItem(Frozen):
     time: SigningTime
     counts: bool
     note: str = ""
-    supersedes: tuple[str, ...] = ()
-    sign_off: SignOff | None = None
-    waiver: Waiver | None = None
-    refusal: Refusal | None = added(None)
-    lift: Lift | None = added(None)
     # Whether it was made for a passport that this one replaced.
     carried: bool = added(False)
 
@@ -159,6 +156,15 @@ class Verification(Described):
     changed: tuple[str, ...] = added(())
     # How many results, of the evidence that counts, no limit of the policy judged.
     unjudged: int = added(0)
+    # A withdrawn release is `denied`, at every stage.
+    withdrawn: bool = added(False)
+    # The log that was consulted, or `none` if the verifier chose to do without.
+    log: LogView | Literal["none"] | None = added(None)
+
+    @property
+    def headline(self) -> str:
+        """The decision in one word."""
+        return "withdrawn" if self.withdrawn else self.decision
 
 
 class Check(Noted):

@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 
 from attest.core.common.codes import Code, Reason
 from attest.core.common.text import fold, plural, some, utc
+from attest.core.decision import history
 from attest.core.decision.case import Case
 from attest.core.decision.endorsements import Standings
 from attest.core.decision.judging import Judged, vouched
@@ -91,6 +92,11 @@ NO_BASELINE = Code(
     "Pass --baseline with the last release, or `--baseline none` if this is the first.",
     waivable=False,
 )
+_FOR_A_BASELINE: dict[str | None, str] = {
+    "signed": "Have it signed with --baseline: the last release, or `none` if this is the first.",
+    "log": "Consult a log that holds a trusted, earlier release of this name. If this is the "
+    "first, have it signed with `--baseline none`.",
+}
 ITSELF = Code(
     "baseline-is-this-release",
     "deny",
@@ -190,6 +196,12 @@ class Review:
     def required(self) -> tuple[str, ...]:
         """The kinds of evidence that the policy requires of this release."""
         return self.policy.required_kinds(self.passport.predicate.release.reward_trained)
+
+
+def release_stands(review: Review) -> Iterator[Reason]:
+    """It is not withdrawn, and it is in the log if one is named or consulted."""
+    yield from history.withdrawn(review.standings.endorsements)
+    yield from history.in_the_log(review.case, review.policy)
 
 
 def required_kinds_pass(review: Review) -> Iterator[Reason]:
@@ -346,11 +358,12 @@ def baseline_is_suitable(review: Review) -> Iterator[Reason]:
     passport, policy, given = review.passport, review.policy, review.case.baseline
     compared = [kind for kind, rules in policy.tables().items() if rules.needs_baseline()]
     if given is None and compared:
-        yield NO_BASELINE(f"max_regression is set for {', '.join(compared)}, with no baseline.")
+        text = f"max_regression is set for {', '.join(compared)}, with no baseline."
+        yield NO_BASELINE(text, remedy=_FOR_A_BASELINE.get(policy.baseline))
     if given == "none":
-        yield FIRST_RELEASE(
-            "Declared a first release (--baseline none), so it was compared with nothing."
-        )
+        how = "Taken for a first release"
+        how = how if policy.baseline else "Declared a first release (--baseline none)"
+        yield FIRST_RELEASE(f"{how}, so it was compared with nothing.")
     if not isinstance(given, Case):
         return
     previous = given.passport
@@ -383,6 +396,7 @@ def settings_are_used(review: Review) -> Iterator[Reason]:
 
 
 RULES: Sequence[Callable[[Review], Iterator[Reason]]] = (
+    release_stands,
     required_kinds_pass,
     each_kind_holds_together,
     model_is_whole,

@@ -12,6 +12,7 @@ from attest.core.common.text import fold
 from attest.core.common.validation import validate
 from attest.core.evidence.registry import KINDS, REWARD_TESTS, SCAN, Kind, load_kind
 from attest.core.formats.identity import NamedSigner, Revoked
+from attest.core.formats.log_entries import Hours
 from attest.core.measure.estimate import Samples
 
 
@@ -82,6 +83,18 @@ class Approvals(Frozen):
     required: Annotated[int, Field(ge=0)] = 0
 
 
+class LogSettings(Frozen):
+    """The policy's `[log]`. Paths are relative to the policy's file."""
+
+    url: Text | None = None
+    key: Text | None = None
+    # A saved checkpoint, which the log must continue.
+    pin: Text | None = None
+    cosigners: tuple[Text, ...] = ()
+    # In place of the age that the log states for itself.
+    max_age_hours: Hours | None = None
+
+
 class Policy(Frozen):
     """What a verifier demands. Every key is optional."""
 
@@ -94,6 +107,9 @@ class Policy(Frozen):
     model_name: Text | None = None
     # For the kinds whose own tables set none.
     min_samples: Samples | None = added(None)
+    # Where the last release comes from, unless --baseline names it.
+    baseline: Literal["log", "signed"] | None = added(None)
+    require_latest: bool = added(False)
 
     stages: Stages = Field(default_factory=Stages)
     max_age_days: dict[Kind | Literal["default"], Annotated[int, Field(ge=0, le=100_000)]] = {}
@@ -101,6 +117,7 @@ class Policy(Frozen):
     suppliers: dict[Kind, tuple[Text, ...]] = {}
     approvals: Approvals = Field(default_factory=Approvals)
     revoked: Revoked = Field(default_factory=Revoked)
+    log: LogSettings | None = added(None)
 
     @model_validator(mode="after")
     def _names_signers_that_exist(self) -> Self:

@@ -1,11 +1,12 @@
 """An endorsement: a later signed statement about a passport."""
 
 import re
-from typing import Literal, Self
+from typing import Any, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
 from attest.core.common.base import Digest, Frozen, Time, added
+from attest.core.common.text import utc
 from attest.core.formats.statement import (
     Carried,
     EvidenceEntry,
@@ -14,6 +15,7 @@ from attest.core.formats.statement import (
     SignOff,
     Statement,
     Waiver,
+    Withdrawal,
     parse_statement,
 )
 
@@ -32,7 +34,39 @@ def says_no(scope: str) -> bool:
     return bool(_SAYS_NO.match(" ".join(scope.split())))
 
 
-class EndorsementPredicate(Frozen):
+class Said(Frozen):
+    """What an endorsement says, besides any evidence."""
+
+    supersedes: tuple[Digest, ...] = ()
+    sign_off: SignOff | None = None
+    waiver: Waiver | None = None
+    # A field of its own, so that a verifier which does not know it stops, and counts no approval.
+    refusal: Refusal | None = added(None)
+    lift: Lift | None = added(None)
+    withdrawal: Withdrawal | None = added(None)
+
+    def said(self) -> dict[str, Any]:
+        """These fields alone."""
+        return {name: getattr(self, name) for name in Said.model_fields}
+
+    @property
+    def summary(self) -> str:
+        """What it says, in one line."""
+        if sign_off := self.sign_off:
+            return f"{sign_off.person}, {sign_off.role}: {sign_off.scope}"
+        if refusal := self.refusal:
+            return f"{refusal.person}, {refusal.role}: {refusal.reason}"
+        if self.withdrawal:
+            return self.withdrawal.reason
+        if lift := self.lift:
+            return ": ".join(filter(None, (f"ends the refusal {lift.refusal[:12]}", lift.reason)))
+        if waiver := self.waiver:
+            return f"{waiver.code} until {utc(waiver.expires)}: {waiver.justification}"
+        replaced = ", ".join(digest[:12] for digest in self.supersedes)
+        return "later evidence" + f", superseding {replaced}" * bool(replaced)
+
+
+class EndorsementPredicate(Said):
     """What an endorser says about a passport."""
 
     signed_at: Time
@@ -40,30 +74,22 @@ class EndorsementPredicate(Frozen):
     # Keeps apart two people who endorse the same thing in the same second.
     nonce: str
     evidence: tuple[EvidenceEntry, ...] = ()
-    supersedes: tuple[Digest, ...] = ()
-    sign_off: SignOff | None = None
-    waiver: Waiver | None = None
-    # A field of its own, so that a verifier which does not know it stops, and counts no approval.
-    refusal: Refusal | None = added(None)
-    lift: Lift | None = added(None)
     # The passport's endorsements that no other named yet. Each names those before it in turn.
     after: tuple[Digest, ...] = added(())
 
     @model_validator(mode="after")
     def _carries_one_thing(self) -> Self:
-        carried = map(bool, (self.evidence, self.sign_off, self.waiver, self.refusal, self.lift))
-        if sum(carried) != 1 or (self.supersedes and not self.evidence):
-            raise ValueError(
-                "an endorsement carries one of evidence, sign-off, refusal, lift, waiver"
-            )
+        if sum(map(bool, self._things().values())) != 1 or (self.supersedes and not self.evidence):
+            raise ValueError(f"an endorsement carries one of {', '.join(self._things())}")
         return self
+
+    def _things(self) -> dict[Carried, object]:
+        return {name: getattr(self, name.replace("-", "_")) for name in get_args(Carried)}
 
     @property
     def carries(self) -> Carried:
-        """Which of the five things it holds."""
-        if self.refusal or self.lift:
-            return "refusal" if self.refusal else "lift"
-        return "waiver" if self.waiver else "sign-off" if self.sign_off else "evidence"
+        """Which sort of thing it holds."""
+        return next(name for name, thing in self._things().items() if thing)
 
 
 class EndorsementStatement(Statement):

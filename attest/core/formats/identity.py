@@ -1,6 +1,7 @@
 """Who signed, what the verifier lets them do, and when they signed."""
 
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -27,6 +28,13 @@ class Signer(Frozen):
     name: str | None = None
     roles: tuple[Role, ...] = ()
     repository: str | None = added(None)
+    # What is not shown to be signed before this time has no roles, and can only speak against.
+    retired: Time | None = added(None)
+
+    @property
+    def is_heard(self) -> bool:
+        """Whether bad news from this signer counts."""
+        return bool(self.roles or self.retired)
 
     def is_same_as(self, other: "Signer") -> bool:
         """Whether two signers are one person: by credential, or by the name in the policy."""
@@ -99,6 +107,14 @@ def names_digest(given: str, digest: str) -> bool:
 _Digest = Annotated[Digest, BeforeValidator(bare_digest)]
 
 
+def _start_of_day(value: object) -> object:
+    """A date is its first moment in UTC, and a time without a zone is in UTC."""
+    if not isinstance(value, str):
+        return value
+    moment = datetime.fromisoformat(value)
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
 class NamedSigner(Frozen):
     """A key or a keyless identity. Entries that share a name are one person."""
 
@@ -109,6 +125,7 @@ class NamedSigner(Frozen):
     issuer: Text | None = None
     identity_pattern: Text | None = None
     repository: Text | None = None
+    retired: Annotated[Time | None, BeforeValidator(_start_of_day)] = added(None)
 
     @model_validator(mode="after")
     def _names_one_credential(self) -> Self:

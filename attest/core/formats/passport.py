@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 from attest.core.common import limits
 from attest.core.common.codes import Code
@@ -57,6 +58,8 @@ class Passport:
     # The code that lay under the exclusions at signing.
     hidden: tuple[Hidden, ...] = ()
     hash_states: HashStates | None = None
+    # The last release's passport, packed, if the signer gave one.
+    baseline: bytes | None = None
     endorsements: tuple[Endorsement, ...] = ()
     has_unchecked_timestamp: bool = False
     # Each file of the passport, with the digest that it had when it was read.
@@ -66,6 +69,11 @@ class Passport:
         """Its own evidence, and then that of its endorsements."""
         later = [piece for endorsement in self.endorsements for piece in endorsement.evidence]
         return [*self.evidence, *later]
+
+    def trusted_evidence(self) -> list[SignedEvidence]:
+        """As `all_evidence`, less what strangers endorsed, which can stand for nothing."""
+        heard = (later.evidence for later in self.endorsements if later.signer.is_heard)
+        return [*self.evidence, *chain(*heard)]
 
     def newest_endorsements(self) -> tuple[str, ...]:
         """The digests that a new endorsement must name, so that deleting any before it shows."""

@@ -60,6 +60,8 @@ class Run(Frozen):
     written: tuple[Written, ...] | None = added(None)
     # Until `written` is known: the reports that the folder held when the command started.
     before: tuple[Digest, ...] = added(())
+    # The id under which it was announced in a log before it started.
+    announced: Digest | None = added(None)
 
     @property
     def results(self) -> tuple[Written, ...]:

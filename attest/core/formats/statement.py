@@ -22,7 +22,7 @@ from attest.core.formats.run import Position
 STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
 PASSPORT_TYPE = "urn:attest:passport:v1"
 
-Carried = Literal["evidence", "sign-off", "waiver", "refusal", "lift"]
+Carried = Literal["evidence", "sign-off", "waiver", "refusal", "lift", "withdrawal"]
 Named = Literal["this", "another"]
 
 TOO_NEW = Code(
@@ -100,6 +100,8 @@ class Dropped(Frozen):
     run: Digest | None
     summary: str
     reason: Text
+    # The id under which its run was announced in a log.
+    announced: Digest | None = added(None)
 
 
 class CarriedEndorsement(Frozen):
@@ -132,6 +134,10 @@ class PassportPredicate(Frozen):
     ancestors: tuple[Digest, ...] = added(())
     carried: tuple[CarriedEndorsement, ...] = added(())
     dropped: tuple[Dropped, ...] = added(())
+    # The origin of the log that a verifier has to consult.
+    log: Text | None = added(None)
+    # The attachment that holds the last release's passport, or `none` for a first release.
+    baseline: Digest | Literal["none"] | None = added(None)
 
 
 class SignOff(Frozen):
@@ -147,6 +153,12 @@ class Refusal(Frozen):
 
     person: Text
     role: Text
+    reason: Text
+
+
+class Withdrawal(Frozen):
+    """Ends a release for good."""
+
     reason: Text
 
 
@@ -190,7 +202,8 @@ class PassportStatement(Statement):
 _Parsed = TypeVar("_Parsed", bound=Statement)
 
 
-def _too_new(name: str, what: str) -> InputError:
+def too_new(name: str, what: str) -> InputError:
+    """The error for something that a later release wrote."""
     message = f"{name} is too new for {TOOL}, which does not know its {shorten(what, 120)}."
     return InputError(message, TOO_NEW.remedy, TOO_NEW)
 
@@ -202,7 +215,7 @@ def if_newer(error: ValidationError, name: str) -> InputError | None:
     """
     for detail in error.errors():
         if detail["type"] in ("extra_forbidden", "literal_error") and detail["loc"] != ("_type",):
-            return _too_new(name, ".".join(map(str, detail["loc"])))
+            return too_new(name, ".".join(map(str, detail["loc"])))
     return None
 
 
@@ -224,7 +237,7 @@ def parse_statement(
     found = data.get("predicateType") if isinstance(data, dict) else None
     if found != predicate_type:
         if re.fullmatch(predicate_type.removesuffix("1") + "[1-9][0-9]*", str(found)):
-            raise _too_new(name, f"format, {found}")
+            raise too_new(name, f"format, {found}")
         raise refusal(f"its predicateType is {shorten(repr(found), 120)}.")
     try:
         statement = model.model_validate_json(json.dumps(data))

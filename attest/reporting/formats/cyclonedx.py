@@ -135,6 +135,9 @@ def _properties(content: AuditReport) -> Iterator[tuple[str, str]]:
     result = content.verification
     yield "report-id", content.report_id
     yield "decision", result.decision
+    yield from [("withdrawn", "true")] * result.withdrawn
+    if result.log:
+        yield "log", "none" if result.log == "none" else result.log.label
     yield "stage", result.stage
     yield "weights-checked", str(result.weights_checked).lower()
     yield "model-digest", f"{result.model_digest} (the SHA-256 of the passport's SHA256SUMS)"
@@ -165,6 +168,8 @@ def _endorsement(endorsement: EndorsementItem) -> str:
         statement = f"{sign_off.person}, {sign_off.role}: {sign_off.scope}. "
     elif refusal := endorsement.refusal:
         statement = f"{refusal.person}, {refusal.role}, refused: {refusal.reason}. "
+    elif endorsement.withdrawal:
+        statement = f"Withdrawn: {endorsement.withdrawal.reason}. "
     elif lift := endorsement.lift:
         statement = f"Lifts the refusal {lift.refusal}. {lift.reason or 'No reason is given.'} "
     elif waiver := endorsement.waiver:

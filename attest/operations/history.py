@@ -1,0 +1,203 @@
+"""All that a decision takes from outside the passport: the log, the baseline, other passports."""
+
+from base64 import b64encode
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from attest.authentic.public_keys import KeySource, parse_public_key, read_pem
+from attest.authentic.trusted import Trust, key_in_policy
+from attest.core.common.codes import Reason
+from attest.core.common.errors import InputError
+from attest.core.common.text import utc
+from attest.core.decision.assessing import assess
+from attest.core.decision.case import Case, LaterRelease, LogView, Previous
+from attest.core.decision.history import RUN_LEFT_OUT
+from attest.core.evidence.policy import LogSettings
+from attest.core.formats.log_entries import Announcement, LoggedPassport
+from attest.core.measure.baseline import REGRESSED
+from attest.disk.paths import StrPath, beside
+from attest.disk.settings import PolicyFile
+from attest.log.memory import Earlier, saved_checkpoint
+from attest.log.reading import Found, Log, LogTrust
+from attest.log.releases import Releases, weights_of
+from attest.log.storage import Storage, open_storage
+from attest.operations import lineage
+from attest.operations.clock import now
+from attest.operations.nearby import adverse_elsewhere
+from attest.passports.opening import open_case, with_embedded
+from attest.passports.packing import unpack
+from attest.sources.source import Source
+from attest.sources.urls import is_url
+
+# How many earlier releases are looked through for the last one that did not regress.
+_LOOKED_BACK = 10
+
+
+def log_named(log: StrPath | None, policy: PolicyFile) -> Storage | None:
+    """The log that an argument or else the policy names. The word `none` names none."""
+    settings = policy.policy.log
+    if log is None and settings and (url := settings.url):
+        return open_storage(url if is_url(url) else beside(policy.path, url))
+    return None if log is None or log == "none" else open_storage(log)
+
+
+def log_trust(key: KeySource | None, policy: PolicyFile) -> LogTrust:
+    """What the policy demands of a log, under its key or the one that is given."""
+    settings, pin = policy.policy.log or LogSettings(), None
+    if settings.pin:
+        path = beside(policy.path, settings.pin)
+        pin = Earlier(saved_checkpoint(path, "Pin a copy of LOG/checkpoint."), f"the pin {path}")
+    own = key_in_policy(policy.signers, settings.key) if settings.key and key is None else None
+    return LogTrust(
+        key=own if key is None else parse_public_key(*read_pem(key)),
+        pin=pin,
+        cosigners=[key_in_policy(policy.signers, text) for text in settings.cosigners],
+        max_age_hours=settings.max_age_hours,
+    )
+
+
+class History:
+    """Opens the log, if there is one to consult, and completes cases from it."""
+
+    def __init__(
+        self,
+        log: StrPath | None,
+        log_key: KeySource | None,
+        policy: PolicyFile,
+        trust: Trust,
+        at: datetime,
+    ) -> None:
+        self._policy, self._trust, self._at = policy.policy, trust, at
+        self._is_passed_over, self.releases = log == "none", None
+        if self._is_passed_over or (log, log_key, policy.policy.log) == (None, None, None):
+            return
+        storage, demands = log_named(log, policy), log_trust(log_key, policy)
+        if storage is None or demands.key is None:
+            raise InputError(
+                "A log is consulted by its place and its public key, and one of them is missing.",
+                "Pass --log LOG --log-key KEY.pub, or set url and key under [log] in the policy.",
+            )
+        self._is_cosigned = bool(demands.cosigners)
+        self.releases = Releases(Log(storage, demands), trust)
+        self.releases.log.check_fresh(at, now())
+
+    def complete(self, case: Case, near: Sequence[tuple[Source, Case]]) -> Case:
+        """The case with all that is known of its weights. `near` are their passports on disk."""
+        reasons: list[Reason] = []
+        if releases := self.releases:
+            case = releases.joined(case)
+            if isinstance(case.baseline, Case):
+                case = replace(case, baseline=releases.joined(case.baseline))
+            near = [*releases.of_same_weights(case), *near]
+            reasons = [*self._withdrawn_ancestors(case, releases), *_runs_left_out(case, releases)]
+            notes = (*case.notes, *releases.log.notes)
+            case = replace(case, log=self._view(case, releases), notes=notes)
+        elif self._is_passed_over:
+            case = replace(case, log="none")
+        case = with_embedded(replace(case, baseline=self._baseline(case)), self._trust)
+        reasons += adverse_elsewhere(case, near, self._trust, self._policy, self._at)
+        return replace(case, elsewhere=(*case.elsewhere, *reasons))
+
+    def _view(self, case: Case, releases: Releases) -> LogView:
+        log, checkpoint = releases.log, releases.log.tree.checkpoint
+        _, own, later = _around(case, releases)
+        standing = (
+            LaterRelease(passport_digest=entry.passport, version=entry.version, logged_at=time)
+            for _, time, entry in reversed(later)
+            if (other := self._released(entry, releases))
+            if not any(lineage.withdrawals_of(other, self._policy, self._at))
+        )
+        return LogView(
+            origin=checkpoint.origin,
+            size=checkpoint.size,
+            root=b64encode(checkpoint.root).decode(),
+            time=log.time,
+            fresh_until=log.fresh_until,
+            cosigned=log.vouched if self._is_cosigned else None,
+            position=own and own.position,
+            logged_at=own and own.time,
+            replaced_by=next(standing, None),
+        )
+
+    def _released(self, entry: LoggedPassport, releases: Releases) -> Case | None:
+        """A logged release, if this verifier takes it for one."""
+        if {entry.passport, entry.model}.isdisjoint(self._trust.revoked_passports):
+            return releases.release(entry.passport)
+        return None
+
+    def _withdrawn_ancestors(self, case: Case, releases: Releases) -> Iterator[Reason]:
+        for _, _, entry in releases.with_digest(*case.ancestors):
+            ancestor = releases.open(entry)
+            twins = (other for _, other in releases.of_same_weights(ancestor))
+            yield from lineage.withdrawals_of(ancestor, self._policy, self._at, twins)
+
+    def _baseline(self, case: Case) -> Previous | None:
+        """The baseline that was given or else, if the policy says so, the signer's or the log's."""
+        source, passport = self._policy.baseline, case.passport
+        if case.baseline is not None or source is None:
+            return case.baseline
+        is_first = passport.predicate.baseline == "none"
+        if source == "signed" and passport.baseline:
+            # The signer chose it and vouches for it, so whoever signed it may since have left.
+            files, check = unpack(passport.baseline, "the signed baseline"), self._trust.check
+            return open_case(files, check, check, allow_withheld=True)
+        if source == "signed":
+            return "none" if is_first else None
+        if self.releases is None:
+            return None
+        earlier, own, _ = _around(case, self.releases)
+        if last := self._last_release(case, earlier, self.releases):
+            return last
+        if earlier:  # They are this very model, or are not trusted.
+            signed = (self.releases.release(found.entry.passport) for found in earlier)
+            return "none" if is_first or all(signed) else None
+        # A new name must not be the way around the last release.
+        others = self.releases.log.find(LoggedPassport, "release")
+        is_alone = (oldest := next(others, None)) is None or oldest == own
+        return "none" if is_first or is_alone or self._policy.model_name else None
+
+    def _last_release(
+        self, case: Case, earlier: Sequence[Found[LoggedPassport]], releases: Releases
+    ) -> Case | None:
+        """The last release of other weights that did not itself regress, or had that waived.
+
+        Otherwise publishing a worse model twice would make it the standard.
+        """
+        recent: list[Case] = []
+        for _, _, entry in reversed(earlier):
+            other = releases.release(entry.passport)
+            if other and other.inventory.differs_from(case.inventory):
+                recent.append(other)
+            if len(recent) == _LOOKED_BACK:
+                break
+        last = recent.pop() if recent else None
+        for other in reversed(recent):
+            then = assess(replace(other, baseline=last), self._policy, other.passport.time.claimed)
+            if all(reason.code != REGRESSED.name for reason in then.reasons):
+                last = other
+        return last
+
+
+def _around(
+    case: Case, releases: Releases
+) -> tuple[list[Found[LoggedPassport]], Found[LoggedPassport] | None, list[Found[LoggedPassport]]]:
+    """The releases of this name that were logged before it, the release itself, and those after."""
+    named = releases.named(case.passport.predicate.release.name)
+    for index, found in enumerate(named):
+        if found.entry.passport == case.passport.digest:
+            return named[:index], found, named[index + 1 :]
+    return named, None, []
+
+
+def _runs_left_out(case: Case, releases: Releases) -> Iterator[Reason]:
+    passport, weights = case.passport, set(weights_of(case.inventory))
+    held = {piece.run.announced for piece in passport.trusted_evidence() if piece.run}
+    held.update(dropped.announced for dropped in passport.predicate.dropped)
+    for _, time, entry in releases.log.find(Announcement, *(f"run {one}" for one in weights)):
+        is_on_these = weights.issubset(entry.weights) or weights.issuperset(entry.weights)
+        if is_on_these and entry.run not in held:
+            text = (
+                f"A run on these weights was announced on {utc(time)}, and is not in the passport."
+            )
+            yield RUN_LEFT_OUT(text, entry.run)
