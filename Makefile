@@ -53,6 +53,7 @@ bench: $(TEST_ENV)
 	$(BARE)/bin/python benchmarks/speed.py $(ARGS)
 	$(BIN)/python benchmarks/pull.py --model-signing $(BARE)/bin/model_signing
 	$(BIN)/python benchmarks/status.py
+	$(BIN)/python benchmarks/log.py
 	$(BIN)/python benchmarks/report.py
 	$(BIN)/python benchmarks/tables.py
 	$(BIN)/python benchmarks/archives.py

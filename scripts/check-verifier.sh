@@ -18,6 +18,11 @@ git -C repo -c user.name=attest -c user.email=attest@example.org commit --quiet 
 "$bin/python" -m build --outdir wheel repo/distributions/verify >build.log 2>&1 ||
   { cat build.log; exit 1; }
 "$bin/attest" demo --out demo >/dev/null
+"$bin/attest" log init log --key demo/demo.key >/dev/null
+export XDG_STATE_HOME=$scratch/state
+"$bin/attest" publish demo/model --log log --key demo/demo.key >/dev/null
+"$bin/python" -u -m http.server --bind 127.0.0.1 --directory log 0 >server.log 2>&1 &
+trap "kill $!; rm -rf '$scratch'" EXIT
 
 expect() {
   local wanted=$1 status=0
@@ -37,6 +42,9 @@ for source in wheel/*.whl "git+file://$scratch/repo#subdirectory=distributions/v
   expect 0 verify demo/model --key demo/demo.pub
   expect 1 verify demo/spurious-model --key demo/demo.pub
   expect 3 verify demo/tampered-model --key demo/demo.pub
+  for log in log "$(grep -om1 'http://127.0.0.1:[0-9]*' server.log)"; do
+    NO_PROXY=127.0.0.1 expect 0 verify demo/model --key demo/demo.pub --log "$log" --log-key demo/demo.pub
+  done
   expect 0 show demo/model
   expect 0 status demo/model --key demo/demo.pub
   expect 2 sign demo/model --key demo/demo.key

@@ -29,7 +29,7 @@ with atheris.instrument_imports(include=["attest"]):
     for package in ("attest.readers", "attest.core.evidence.kinds", "attest.scanning"):
         for module in pkgutil.walk_packages(import_module(package).__path__, f"{package}."):
             import_module(module.name)
-    from tests.fuzzing import targets
+    from tests.fuzzing import logs, targets
 
 LONGEST = 48_000
 ODD: list[Any] = [None, True, 0, -1, 1.5, 1e308, 2**64, float("nan"), "", "x", "\ud800", [], {}]
@@ -54,6 +54,10 @@ def seeds(target: str) -> Iterator[bytes]:
     if target == "statement":
         for path in vectors.rglob("passport.sigstore.json"):
             yield base64.b64decode(json.loads(path.read_text())["dsseEnvelope"]["payload"])
+    yield from logs.files_as_seeds() if target == "log_files" else ()
+    yield from logs.entries_as_seeds() if target == "log_entries" else ()
+    if target == "log_objects":
+        yield from map(logs.packed, vectors.glob("v1/*/model/passport"))
     if target == "examiners":
         for path in filter(Path.is_file, (ROOT / "tests/zoo").rglob("*")):
             for number, name in enumerate(targets.MODEL_FILES):

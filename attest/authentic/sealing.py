@@ -1,6 +1,7 @@
 """What a verifier may conclude about the pages of a PDF that carries a passport."""
 
 import warnings
+from datetime import UTC, datetime
 
 from attest.authentic import public_keys
 from attest.authentic.bundle import Bundle
@@ -73,7 +74,7 @@ def check_pages(source: Source, trust: Trust) -> list[Reason]:
     trusted = seal.key in demanded if demanded else _MAY_SEAL.intersection(signer.roles)
     label = f"the seal of {source.label}"
     stamped = Bundle(label, "", b"", "", seal.signature, None, None, seal.timestamps)
-    retired = signer.retired and (trust.proven_time(stamped) or signer.retired) >= signer.retired
+    retired = signer.retired and (trust.proven_time(stamped) or datetime.now(UTC)) >= signer.retired
     if revoked or retired or not trusted:
         why = "is retired" if retired else "you have not trusted to seal"
         why = "is revoked" if revoked else why

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -167,8 +167,8 @@ class Trust:
                 NOT_A_PASSPORT(f"{name} is signed, but not a passport: its payload is {found!r}.")
             )
         if retired := signature.signer.retired:
-            proofs = filter(None, (signature.proven_time, self.logged_at(bundle)))
-            if min(proofs, default=retired) >= retired:
+            proofs = signature.proven_time, self.logged_at(bundle), datetime.now(UTC)
+            if min(filter(None, proofs)) >= retired:
                 return replace(signature, signer=signature.signer.model_copy(update={"roles": ()}))
         return signature
 

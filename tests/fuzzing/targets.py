@@ -23,10 +23,15 @@ from attest.core.formats.release import Offer
 from attest.core.formats.release_file import ReleaseFile
 from attest.core.formats.statement import parse_passport
 from attest.core.inventory.inventory import Inventory
+from attest.log.notes import Note
+from attest.log.reading import Log, LogTrust
 from attest.models.content_types import type_of
+from attest.passports.opening import open_unverified
+from attest.passports.packing import unpack
 from attest.readers.offers import read_evidence
 from attest.scanning.examining import Examination
 from attest.scanning.wholeness import flaws_in
+from tests.fuzzing import logs
 from tests.scan import examining
 
 AT = datetime(2027, 1, 1, tzinfo=UTC)
@@ -129,10 +134,34 @@ def pickles(data, scratch):
     assert asked <= listed | {"_load_from_bytes", *(name for _, name in NAME_MAPPING)}
 
 
-TARGETS = {
-    target.__name__: target
-    for target in (bundle, statement, sums, settings, readers, file_types, examiners, pickles)
-}
+def log_files(data, scratch):
+    """The first byte picks a file of a good log. No other content gives other entries."""
+    name, good = logs.NAMES[data[0] % len(logs.NAMES) if data else 0], logs.good_files()
+    log = Log(logs.InMemory({**good, name: data[1:]}), LogTrust(key=None))
+    assert log.note.cosigned_at(logs.COSIGNER.public_key) is None
+    assert good["checkpoint"].startswith(log.tree.checkpoint.text.encode())
+    assert name == "checkpoint" or data[1:] == good[name]
+
+
+def log_entries(data, scratch):
+    """The holder of a log's key appends these bytes, as its last entry."""
+    storage = logs.InMemory(dict(logs.good_files()))
+    after, files = logs.Forgetful(storage, logs.NEW, None).head().tree.grown([data[:65_535]])
+    signature = logs.NEW.sign_message(after.text.encode())
+    note = Note(after.text).signed(after.origin, logs.NEW.public_key, signature)
+    storage.files |= {**files, "checkpoint": note.encode()}
+    log = Log(storage, LogTrust(key=None))
+    assert log.fresh_until > log.time
+    log.deployments(AT)
+    log.check_fresh(AT, AT)
+
+
+def log_objects(data, scratch):
+    open_unverified(unpack(data, "object"))
+
+
+_TARGETS = (bundle, statement, sums, settings, readers, file_types, examiners, pickles)
+TARGETS = {target.__name__: target for target in (*_TARGETS, log_files, log_entries, log_objects)}
 
 
 def run(name, data, scratch):

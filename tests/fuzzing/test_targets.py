@@ -6,7 +6,7 @@ import random
 
 import pytest
 
-from tests.fuzzing import targets
+from tests.fuzzing import logs, targets
 from tests.scan.examining import EXAMINERS
 from tests.support import ROOT, UNSAFE_PICKLE
 
@@ -25,6 +25,10 @@ GOOD = {
     "file_types": [UNSAFE_PICKLE],
     "pickles": [data for examiner in EXAMINERS for data in examiner.canaries().values()],
     "examiners": [bytes([name]) + UNSAFE_PICKLE for name in range(3)],
+    "log_files": logs.files_as_seeds(),
+    # A start or a rotation is good only in its own place.
+    "log_entries": logs.entries_as_seeds()[2:],
+    "log_objects": [logs.packed(PASSPORT)],
 }
 
 

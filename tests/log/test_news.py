@@ -237,7 +237,7 @@ def test_a_retired_key_keeps_only_what_the_log_shows_was_signed_before(ws, log):
     assert "release-replaced" not in log.verify(old, policy=policy).json["note_codes"]
     for ran in (log.verify(forged, policy=policy), old.verify(policy=policy)):
         assert (ran.code, ran.codes) == (3, ["key-retired"])
-    assert old.verify(policy=retired("release", later(days=1))).code == 3
+    assert old.verify(policy=retired("release", later(days=1))).code == 0
     release(ws, "1.2", "--stage", "production", policy=policy, expect=1)
 
 
