@@ -33,6 +33,8 @@ REPORT_FIELDS = json.loads((Path(__file__).parent / "7ec5300/fields.json").read_
 SINCE_7EC5300 = {
     # A system past its end of life is inconclusive, and no longer a warning.
     "codes/dependency-scan-alert",
+    # `endorse` says that what it wrote is not yet published.
+    *(f"written/printed/endorse {n}/{key}" for n in range(3) for key in ("notes", "note_codes")),
     # `sign` scans by default.
     "signatures/attest.sign/parameters/scan/default",
     # These two are inconclusive, and no longer warnings.

@@ -204,6 +204,7 @@ def test_only_the_verifier_says_who_may_seal(sealed, verify, ws):
     for policy, code in (
         (approver, "seal-trusted"),
         (approver.replace("approver", "evidence"), "seal-untrusted"),
+        (approver + "retired = 2020-01-01\n", "seal-untrusted"),
         (approver + revoked, "seal-untrusted"),
     ):
         assert of_pages(verify(data, "--policy", ws.write("policy.toml", policy))) == [code]

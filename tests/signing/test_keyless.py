@@ -51,6 +51,14 @@ def test_a_keyless_passport_verifies_with_the_services_gone(ws, sigstore):
     assert before <= datetime.fromisoformat(ran.json["time"]["proven"]) <= datetime.now(UTC)
 
 
+def test_a_retired_identity_signs_nothing_new(ws, sigstore):
+    sign_as(ws, *sigstore.signing())
+    entry = f'name = "CI"\nidentity = "{IDENTITY}"\nissuer = "{ISSUER}"\nroles = ["release"]\n'
+    for year, codes in ((2020, ["key-retired"]), (2999, [])):
+        policy = ws.write("policy.toml", f"[[signers]]\n{entry}retired = {year}-01-01")
+        assert verify(ws, *sigstore.trusting(), "--policy", policy).codes == codes
+
+
 @both_logs
 def test_only_the_first_log_version_is_sent_the_statement(ws, sigstore):
     sign_as(ws, *sigstore.signing())

@@ -1,5 +1,6 @@
 import base64
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from unittest.mock import Mock
 
 import pytest
 
@@ -7,6 +8,7 @@ from attest.signing import timestamping
 from tests.signing.bundles import b64, bundle_path, editing, read, sign_as, timestamp_list
 from tests.signing.standins import DER, TimestampAuthority
 from tests.support import cli
+from tests.trust.builders import signer
 
 REQUIRED = "require_timestamp = true"
 
@@ -20,6 +22,20 @@ def test_a_time_is_proven_only_against_a_root_that_the_verifier_chose(ws, tsa):
     claimed = ws.verify()
     assert (claimed.code, claimed.json["time"]["proven"]) == (0, None)
     assert ws.verify(policy=REQUIRED).code == 1
+
+
+def test_a_timestamp_keeps_what_a_retired_key_signed_before(ws, tsa, monkeypatch):
+    ws.sign("--tsa", tsa.url)
+    soon = datetime.now(UTC) + timedelta(seconds=1)
+    monkeypatch.setattr("attest.authentic.trusted.datetime", Mock(now=lambda _: soon))
+
+    def verify(retired, *flags):
+        policy = signer("release", "release") + f"retired = {retired.isoformat()}"
+        return ws.verify(*flags, policy=policy).codes
+
+    assert verify(soon, "--tsa-root", tsa.root) == []
+    assert verify(soon) == ["key-retired"]
+    assert verify(soon - timedelta(hours=1), "--tsa-root", tsa.root) == ["key-retired"]
 
 
 def test_text_output_tells_a_proven_time_from_a_claimed_one(ws, tsa):
