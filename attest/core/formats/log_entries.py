@@ -1,6 +1,7 @@
 """The entries of a release log, and the keys under which a reader looks them up."""
 
 from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
 from functools import cache
 from typing import Annotated, Literal
 
@@ -34,8 +35,8 @@ def short_digests(digests: Iterable[str]) -> tuple[str, ...]:
 class BaseEntry(Frozen):
     """What every entry has."""
 
-    # By the writer's clock.
-    time: Time
+    # By the writer's clock. The bound leaves room to add any maximum age.
+    time: Annotated[Time, Field(lt=datetime(9000, 1, 1, tzinfo=UTC))]
 
     def lookups(self) -> Iterator[str]:
         """What a reader can find it by."""
