@@ -34,7 +34,7 @@ def configure(parser: ArgumentParser) -> None:
     options.add_privacy(parser)
     options.add_policy(parser)
     options.add_baseline(parser)
-    options.add_log(parser, "find the reasons to waive in this release log too")
+    options.add_log(parser, "find what to waive or lift in this release log too")
     options.add_jobs(parser)
     options.add_json(parser)
     options.add_signing(parser)

@@ -91,6 +91,7 @@ def _show(log: ShownLog) -> None:
         ("VERIFIED", "good") if log.verified else ("UNVERIFIED", "warn"),
         f"  {log.origin}, {entries(log.size)}",
         "" if log.verified else "; pass --log-key to check it",
+        ("  (stale: later news may be missing)" * log.stale, "warn"),
     )
     views.field("Key", log.key)
     views.field("Written", f"{utc(log.time)}, fresh until {utc(log.fresh_until)}")

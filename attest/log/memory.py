@@ -60,7 +60,7 @@ def saved_checkpoint(path: Path, fix: str) -> Checkpoint:
     """A checkpoint that the user's own file holds. Its signatures do not matter."""
     text = decode(read_bytes(path, limits.NOTE_BYTES), str(path))
     try:
-        return parse_checkpoint(text.strip() + "\n", str(path))
+        return parse_checkpoint("\n".join(text.split()) + "\n", str(path))
     except NotAuthentic:
         raise InputError(f"{path} is not a log's checkpoint.", fix) from None
 

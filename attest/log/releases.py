@@ -1,6 +1,6 @@
 """The passports and endorsements in a log, each judged under the reader's own trust."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -17,21 +17,13 @@ from attest.core.formats.log_entries import (
     LoggedPassport,
     LoggedStatement,
     name_key,
-    short_digests,
 )
 from attest.core.formats.passport import Endorsement, check_room
-from attest.core.inventory.inventory import Inventory
 from attest.disk.passport_layout import ENDORSEMENTS
 from attest.log.reading import Found, Log
 from attest.passports.opening import open_case
 from attest.passports.packing import unpack
 from attest.sources.source import Source
-
-
-def weights_of(model: Inventory) -> tuple[str, ...]:
-    """A model's weights as entries list them."""
-    paths = model.weights or model.deciding
-    return short_digests(model.files[path].sha256 for path in paths)
 
 
 class Releases:
@@ -46,19 +38,22 @@ class Releases:
         return min((one.time for one in found if one.position < self.log.vouched), default=None)
 
     def with_digest(self, *digests: str) -> list[Found[LoggedPassport]]:
-        """The passports that have one of these digests, or whose model has."""
+        """The passports that have one of these digests, or whose model or weights have."""
         return list(self.log.find(LoggedPassport, *(f"release {digest}" for digest in digests)))
 
-    def named(self, name: str | None) -> list[Found[LoggedPassport]]:
-        """Each release of this name where it first entered the log, the oldest first."""
-        first: dict[str, Found[LoggedPassport]] = {}
+    def named(self, name: str | None) -> list[list[Found[LoggedPassport]]]:
+        """The releases of this name in the order of their first entries, each with its passports.
+
+        Signing the same weights again under the same version makes no new release.
+        """
+        releases: dict[object, list[Found[LoggedPassport]]] = {}
         for found in self.log.find(LoggedPassport, name_key(name)):
-            first.setdefault(found.entry.passport, found)
-        return list(first.values())
+            releases.setdefault((found.entry.weights, found.entry.version), []).append(found)
+        return list(releases.values())
 
     def of_same_weights(self, case: Case) -> Iterator[tuple[Source, Case]]:
         """The other passports of a case's weights, the newest first."""
-        keys = [f"weights {digest}" for digest in weights_of(case.inventory)]
+        keys = [f"weights {digest}" for digest in case.inventory.short_weights]
         for _, _, entry in reversed(list(self.log.find(LoggedPassport, *keys))):
             if entry.passport != case.passport.digest:
                 source, other = self.source(entry), self.open(entry)
@@ -76,11 +71,10 @@ class Releases:
     def _alone(self, entry: LoggedPassport) -> Case:
         return open_case(self.source(entry), self._check, self._check, allow_withheld=True)
 
-    def release(self, digest: str) -> Case | None:
-        """The logged passport with this digest, if someone who may release has signed it."""
-        copies = (self.open(found.entry) for found in self.with_digest(digest))
-        signed = (case for case in copies if "release" in case.passport.signer.roles)
-        return next(signed, None)
+    def released(self, passports: Sequence[Found[LoggedPassport]]) -> Iterator[Case]:
+        """Those of these passports whose signer may release, the newest first."""
+        cases = (self.open(found.entry) for found in reversed(passports))
+        return (case for case in cases if "release" in case.passport.signer.roles)
 
     def best_copy(self, digest: str) -> Source:
         """The files of the logged passport with this digest, under a good signature if any is."""

@@ -63,6 +63,8 @@ class Legacy:
     parent: str | None = None
     ancestors: tuple[str, ...] = ()
     log: str | None = None
+    # The last release's passport, packed. It is empty for a first release.
+    baseline: bytes | None = None
     notes: Sequence[Reason] = ()
 
 
@@ -136,6 +138,7 @@ class Replacement:
             parent=predicate.parent,
             ancestors=predicate.ancestors,
             log=predicate.log,
+            baseline=b"" if predicate.baseline == "none" else old.passport.baseline,
             notes=notes,
         )
 

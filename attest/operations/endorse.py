@@ -134,6 +134,10 @@ def endorse(request: EndorseRequest, progress: Progress | None = None) -> Endors
             raise InputError(f"{item.file}: {item.reasons[0].message}", item.reasons[0].remedy)
     case = replace(case, baseline=_baseline(request.baseline))
     waivers = _waivers(request, case, folder, policy, signed_at)
+    known = passport
+    if request.lift is not None:  # The refusal may be in the log alone.
+        logged = History(request.log, request.log_key, policy, trust, signed_at).releases
+        known = logged.joined(case).passport if logged else passport
     check_room(passport, [piece.signed for piece in pieces], len(waivers) or 1)
     # An endorsement carries one waiver, so each gets a statement of its own.
     predicates = [
@@ -146,7 +150,7 @@ def endorse(request: EndorseRequest, progress: Progress | None = None) -> Endors
             sign_off=_sign_off(request),
             waiver=waiver,
             refusal=_refusal(request),
-            lift=_lift(request, passport, trust, endorser),
+            lift=_lift(request, known, trust, endorser),
             withdrawal=Withdrawal(reason=encodable(request.withdraw)) if request.withdraw else None,
             after=passport.newest_endorsements(),
         )

@@ -7,20 +7,22 @@ from datetime import datetime
 
 from attest.authentic.public_keys import KeySource, parse_public_key, read_pem
 from attest.authentic.trusted import Trust, key_in_policy
+from attest.core.common.base import sha256
+from attest.core.common.canonical import canonical
 from attest.core.common.codes import Reason
 from attest.core.common.errors import InputError
 from attest.core.common.text import utc
-from attest.core.decision.assessing import assess
+from attest.core.decision.assessing import assess, keeps_the_bar
 from attest.core.decision.case import Case, LaterRelease, LogView, Previous
 from attest.core.decision.history import RUN_LEFT_OUT
+from attest.core.decision.rules import NO_BASELINE
 from attest.core.evidence.policy import LogSettings
 from attest.core.formats.log_entries import Announcement, LoggedPassport
-from attest.core.measure.baseline import REGRESSED
 from attest.disk.paths import StrPath, beside
 from attest.disk.settings import PolicyFile
 from attest.log.memory import Earlier, saved_checkpoint
 from attest.log.reading import Found, Log, LogTrust
-from attest.log.releases import Releases, weights_of
+from attest.log.releases import Releases
 from attest.log.storage import Storage, open_storage
 from attest.operations import lineage
 from attest.operations.clock import now
@@ -30,8 +32,12 @@ from attest.passports.packing import unpack
 from attest.sources.source import Source
 from attest.sources.urls import is_url
 
-# How many earlier releases are looked through for the last one that did not regress.
-_LOOKED_BACK = 10
+_OF_OTHER_FILES = (
+    "Another of the model's files has changed since, so that run's reports no longer fit. Look at "
+    "them, and say why they do not matter with `attest endorse --waive ID`."
+)
+# The passports of one release.
+_Release = Sequence[Found[LoggedPassport]]
 
 
 def log_named(log: StrPath | None, policy: PolicyFile) -> Storage | None:
@@ -69,6 +75,9 @@ class History:
         at: datetime,
     ) -> None:
         self._policy, self._trust, self._at = policy.policy, trust, at
+        # Both by the position of a release's first entry, since `status` asks again and again.
+        self._standards: dict[int, Case | None] = {}
+        self._successors: dict[int, LaterRelease | None] = {}
         self._is_passed_over, self.releases = log == "none", None
         if self._is_passed_over or (log, log_key, policy.policy.log) == (None, None, None):
             return
@@ -84,6 +93,15 @@ class History:
 
     def complete(self, case: Case, near: Sequence[tuple[Source, Case]]) -> Case:
         """The case with all that is known of its weights. `near` are their passports on disk."""
+        case = self._informed(case, near)
+        if self.releases and isinstance(case.log, LogView):
+            _, later = _around(case, self.releases)
+            found = (self._successor(release, self.releases) for release in reversed(later))
+            successor = next(filter(None, found), None)
+            case = replace(case, log=case.log.model_copy(update={"replaced_by": successor}))
+        return case
+
+    def _informed(self, case: Case, near: Sequence[tuple[Source, Case]]) -> Case:
         reasons: list[Reason] = []
         if releases := self.releases:
             case = releases.joined(case)
@@ -101,13 +119,8 @@ class History:
 
     def _view(self, case: Case, releases: Releases) -> LogView:
         log, checkpoint = releases.log, releases.log.tree.checkpoint
-        _, own, later = _around(case, releases)
-        standing = (
-            LaterRelease(passport_digest=entry.passport, version=entry.version, logged_at=time)
-            for _, time, entry in reversed(later)
-            if (other := self._released(entry, releases))
-            if not any(lineage.withdrawals_of(other, self._policy, self._at))
-        )
+        copies = releases.with_digest(case.passport.digest)
+        own = copies[0] if copies else None
         return LogView(
             origin=checkpoint.origin,
             size=checkpoint.size,
@@ -117,14 +130,34 @@ class History:
             cosigned=log.vouched if self._is_cosigned else None,
             position=own and own.position,
             logged_at=own and own.time,
-            replaced_by=next(standing, None),
+            replaced_by=None,
         )
 
-    def _released(self, entry: LoggedPassport, releases: Releases) -> Case | None:
-        """A logged release, if this verifier takes it for one."""
-        if {entry.passport, entry.model}.isdisjoint(self._trust.revoked_passports):
-            return releases.release(entry.passport)
-        return None
+    def _successor(self, release: _Release, releases: Releases) -> LaterRelease | None:
+        """A later release, if it could be deployed. Otherwise nothing would be left to deploy."""
+        first, trust = release[0], self._trust
+        if first.position not in self._successors:
+            cases = (
+                lineage.with_ancestors(case, None, trust, self._policy, self._at)
+                for case in releases.released(release)
+                if {case.passport.digest, case.passport.model_digest}.isdisjoint(
+                    trust.revoked_passports
+                )
+            )
+            allowed = (
+                LaterRelease(
+                    passport_digest=case.passport.digest,
+                    version=first.entry.version,
+                    logged_at=first.time,
+                )
+                for case in cases
+                if all(
+                    reason.code == NO_BASELINE.name
+                    for reason in assess(self._informed(case, ()), self._policy, self._at).reasons
+                )
+            )
+            self._successors[first.position] = next(allowed, None)
+        return self._successors[first.position]
 
     def _withdrawn_ancestors(self, case: Case, releases: Releases) -> Iterator[Reason]:
         for _, _, entry in releases.with_digest(*case.ancestors):
@@ -146,52 +179,55 @@ class History:
             return "none" if is_first else None
         if self.releases is None:
             return None
-        earlier, own, _ = _around(case, self.releases)
-        if last := self._last_release(case, earlier, self.releases):
-            return last
-        if earlier:  # They are this very model, or are not trusted.
-            signed = (self.releases.release(found.entry.passport) for found in earlier)
-            return "none" if is_first or all(signed) else None
+        earlier, _ = _around(case, self.releases)
+        standards = self._standards_among(earlier, self.releases)
+        for standard in reversed(standards):
+            if standard.inventory.differs_from(case.inventory):
+                return standard
         # A new name must not be the way around the last release.
-        others = self.releases.log.find(LoggedPassport, "release")
-        is_alone = (oldest := next(others, None)) is None or oldest == own
-        return "none" if is_first or is_alone or self._policy.model_name else None
+        oldest = next(self.releases.log.find(LoggedPassport, "release"), None)
+        is_alone = oldest is None or oldest.entry.weights == case.inventory.short_weights
+        is_new = not earlier and self._policy.model_name
+        return "none" if standards or is_first or is_alone or is_new else None
 
-    def _last_release(
-        self, case: Case, earlier: Sequence[Found[LoggedPassport]], releases: Releases
-    ) -> Case | None:
-        """The last release of other weights that did not itself regress, or had that waived.
+    def _standards_among(self, earlier: Sequence[_Release], releases: Releases) -> list[Case]:
+        """The first trusted release, and each one since that held up against the one before.
 
         Otherwise publishing a worse model twice would make it the standard.
         """
-        recent: list[Case] = []
-        for _, _, entry in reversed(earlier):
-            other = releases.release(entry.passport)
-            if other and other.inventory.differs_from(case.inventory):
-                recent.append(other)
-            if len(recent) == _LOOKED_BACK:
-                break
-        last = recent.pop() if recent else None
-        for other in reversed(recent):
-            then = assess(replace(other, baseline=last), self._policy, other.passport.time.claimed)
-            if all(reason.code != REGRESSED.name for reason in then.reasons):
-                last = other
-        return last
+        standards: list[Case] = []
+        for release in earlier:
+            if (position := release[0].position) not in self._standards:
+                held_up = (
+                    case
+                    for case in releases.released(release)
+                    if not standards
+                    or keeps_the_bar(
+                        replace(case, baseline=standards[-1]),
+                        self._policy,
+                        case.passport.time.claimed,
+                    )
+                )
+                self._standards[position] = next(held_up, None)
+            standards += filter(None, [self._standards[position]])
+        return standards
 
 
-def _around(
-    case: Case, releases: Releases
-) -> tuple[list[Found[LoggedPassport]], Found[LoggedPassport] | None, list[Found[LoggedPassport]]]:
-    """The releases of this name that were logged before it, the release itself, and those after."""
-    named = releases.named(case.passport.predicate.release.name)
-    for index, found in enumerate(named):
-        if found.entry.passport == case.passport.digest:
-            return named[:index], found, named[index + 1 :]
-    return named, None, []
+def _around(case: Case, releases: Releases) -> tuple[Sequence[_Release], Sequence[_Release]]:
+    """The releases of this name that entered the log before it, and those that did after."""
+    own = case.passport.predicate.release
+    named = releases.named(own.name)
+    for index, (first, *_) in enumerate(named):
+        if (first.entry.weights, first.entry.version) == (
+            case.inventory.short_weights,
+            own.version,
+        ):
+            return named[:index], named[index + 1 :]
+    return named, []
 
 
 def _runs_left_out(case: Case, releases: Releases) -> Iterator[Reason]:
-    passport, weights = case.passport, set(weights_of(case.inventory))
+    passport, weights = case.passport, set(case.inventory.short_weights)
     held = {piece.run.announced for piece in passport.trusted_evidence() if piece.run}
     held.update(dropped.announced for dropped in passport.predicate.dropped)
     for _, time, entry in releases.log.find(Announcement, *(f"run {one}" for one in weights)):
@@ -200,4 +236,5 @@ def _runs_left_out(case: Case, releases: Releases) -> Iterator[Reason]:
             text = (
                 f"A run on these weights was announced on {utc(time)}, and is not in the passport."
             )
-            yield RUN_LEFT_OUT(text, entry.run)
+            is_on_this = entry.files == sha256(canonical(case.inventory.deciding))
+            yield RUN_LEFT_OUT(text, entry.run, None if is_on_this else _OF_OTHER_FILES)

@@ -112,7 +112,7 @@ def with_ancestors(
     """Check the link to `parent`, if one is given, and find what stands against the ancestors."""
     named, ancestors = case.passport.predicate.parent, case.passport.predicate.ancestors
     if parent is not None:
-        ancestors += _linked(case.passport, parent, passport_at(parent)).lineage()
+        ancestors += Case(_linked(case.passport, parent, passport_at(parent))).lineage()
         case = replace(case, elsewhere=tuple(withdrawals_at(parent, trust, policy, at)))
     revoked = {*trust.revoked_keys, *trust.revoked_passports}
     notes = case.notes

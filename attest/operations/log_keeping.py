@@ -7,6 +7,8 @@ from datetime import timedelta
 
 from attest.authentic.public_keys import KeySource
 from attest.core.common import limits
+from attest.core.common.base import sha256
+from attest.core.common.canonical import canonical
 from attest.core.common.errors import InputError
 from attest.core.formats.log_entries import MOST_HOURS, Announcement, Heartbeat, Start
 from attest.core.inventory.inventory import Inventory
@@ -15,7 +17,6 @@ from attest.disk.settings import load_policy
 from attest.log.memory import Earlier
 from attest.log.notes import ORIGIN, Checkpoint, parse_checkpoint, parse_note
 from attest.log.reading import Log, cosigned_name
-from attest.log.releases import weights_of
 from attest.log.storage import open_storage
 from attest.log.writing import Writer
 from attest.operations.clock import now
@@ -57,7 +58,8 @@ def rotate(writer: Writer, new: SigningKey) -> Writer:
 
 def announce(writer: Writer, run: str, model: Inventory) -> None:
     """Say in the log that a run on these weights is about to start."""
-    writer.append(lambda _, time: [Announcement(time=time, run=run, weights=weights_of(model))])
+    weights, files = model.short_weights, sha256(canonical(model.deciding))
+    writer.append(lambda _, time: [Announcement(time=time, run=run, weights=weights, files=files)])
 
 
 def cosign(place: StrPath, key: SigningKey, log_key: KeySource) -> Checkpoint:

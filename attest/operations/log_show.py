@@ -21,7 +21,7 @@ from attest.core.formats.log_entries import (
 )
 from attest.disk.paths import StrPath
 from attest.disk.settings import load_policy
-from attest.log.reading import Found, Log
+from attest.log.reading import CHECKPOINT, Found, Log
 from attest.log.releases import Releases
 from attest.operations.clock import now
 from attest.operations.history import log_named, log_trust
@@ -49,6 +49,7 @@ class ShownLog(Frozen):
     key: str
     time: Time
     fresh_until: Time
+    stale: bool
     events: tuple[Event, ...]
 
 
@@ -62,6 +63,9 @@ def show_log(
 ) -> ShownLog:
     """All that happened up to `at`, or one release's part in it, or what a deployment ran then."""
     policy_file = load_policy(policy)
+    is_log = is_url(place) or os.path.isfile(os.path.join(place or "", CHECKPOINT))
+    if place and release is None and policy_file.policy.log and not is_log:
+        release, place = os.fspath(place), None
     if (storage := log_named(place, policy_file)) is None:
         raise InputError("No log is named.", "Name it, or pass a --policy that has [log].")
     if release is not None and deployment is not None:
@@ -103,6 +107,7 @@ def show_log(
         key=fingerprint(log.keys[-1]),
         time=log.time,
         fresh_until=log.fresh_until,
+        stale=log.fresh_until < now(),
         events=tuple(events),
     )
 

@@ -14,17 +14,17 @@ from attest.core.formats.passport import SignedEvidence
 from attest.disk.passport_layout import BUNDLE, ENDORSEMENTS
 from attest.disk.paths import StrPath
 from attest.log.reading import read_checkpoint
-from attest.log.releases import weights_of
 from attest.log.storage import open_storage
 from attest.log.tree import Tree
 from attest.log.writing import Writer
 from attest.operations.clock import now
-from attest.passports.locating import passport_at
+from attest.passports.locating import has_passport, passport_at
 from attest.passports.opening import open_unverified
 from attest.passports.packing import pack
 from attest.passports.receipts import receipt_at
 from attest.signing.choosing import Key, open_key
 from attest.signing.key_file import Password
+from attest.sources.archive import archive_format
 from attest.sources.source import Source
 from attest.sources.urls import open_source
 
@@ -53,6 +53,9 @@ def publish(model: StrPath, *, log: StrPath, key: Key, password: Password = None
         said = receipt.model_dump(include={"deployment", "stage", "issued"})
         said |= {"passport": receipt.passport_digest, "allowed": receipt.decision == "allowed"}
         items: Iterable[_Item] = [("receipt", data, partial(LoggedReceipt, **said))]
+    elif place.path and place.path.is_file() and not (has_passport(place) or archive_format(place)):
+        cause = f"{place.label} is neither a whole receipt nor a model with a passport."
+        raise InputError(cause, "Name a signed model, its passport's folder, or a receipt.")
     else:
         case = open_unverified(source := passport_at(place))
         if (named := case.passport.predicate.log) not in (None, origin):
@@ -99,7 +102,7 @@ def _statements(case: Case, source: Source) -> Iterator[_Item]:
         model=passport.model_digest,
         name=release.name,
         version=release.version,
-        weights=weights_of(case.inventory),
+        weights=case.inventory.short_weights,
     )
     rest = set(passport.parts).difference(*parts.values())
     yield item(f"passport {passport.digest[:12]}", logged, rest, passport.evidence)

@@ -232,7 +232,8 @@ def sign_request(request: SignRequest, progress: Progress | None = None) -> Sign
     legacy = replacement.legacy(pieces, drop, {p.path: o.passport for p, o in near if p.path})
     notes += [*passed_over, *examined.notes, *legacy.notes]
     legacy = legacy if request.log is None else replace(legacy, log=origin)
-    draft, payload, files = _draft(hashed, legacy, release, parent, packed, signer)
+    legacy = legacy if packed is None else replace(legacy, baseline=packed)
+    draft, payload, files = _draft(hashed, legacy, release, parent, signer)
     check_room(draft)
 
     parsed = parsed_records(legacy.pieces)
@@ -358,7 +359,6 @@ def _draft(
     legacy: Legacy,
     release: Release,
     parent: Passport | None,
-    baseline: bytes | None,
     signer: BundleSigner,
 ) -> tuple[Passport, bytes, dict[str, bytes | Path]]:
     """The passport as it will verify, the statement to sign, and every file but the bundle."""
@@ -366,7 +366,9 @@ def _draft(
     pieces, ancestors = legacy.pieces, legacy.ancestors
     if parent:  # Naming another parent does not undo a descent that was signed before.
         before = [legacy.parent] if legacy.parent not in (None, parent.digest) else []
-        ancestors = tuple(dict.fromkeys(filter(None, (*parent.lineage(), *before, *ancestors))))
+        ancestors = tuple(
+            dict.fromkeys(filter(None, (*Case(parent).lineage(), *before, *ancestors)))
+        )
     files = passport_files(pieces) | legacy.files
     files[SUMS] = sums = manifest.sums()
     limits.check_size(SUMS, len(sums), limits.LISTING_BYTES)
@@ -376,7 +378,7 @@ def _draft(
         files[f"attachments/{digest}"] = data
         return digest
 
-    table = hashed.table()
+    table, baseline = hashed.table(), legacy.baseline
     predicate = PassportPredicate(
         release=release,
         signed_at=now(),
@@ -407,6 +409,7 @@ def _draft(
         manifest=manifest,
         evidence=tuple(piece.signed for piece in pieces),
         hidden=table.hidden,
+        baseline=baseline,
         endorsements=legacy.endorsements,
     )
     return draft, payload, files

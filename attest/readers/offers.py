@@ -159,8 +159,9 @@ def _pieces_of(
 
 
 def _lost_all(folder: Path, runs: Runs) -> bool:
-    """Whether a folder with no report has had some, which is evidence in itself."""
-    return any(run.results for run in runs.by_folder.get(folder.resolve(), {}).values())
+    """Whether a folder with no report has had some, or an announced run: both are evidence."""
+    made = runs.by_folder.get(folder.resolve(), {}).values()
+    return any(run.results or run.announced for run in made)
 
 
 def _without_repeated(pieces: list[EvidenceFile], notes: list[Reason]) -> list[EvidenceFile]:

@@ -52,7 +52,7 @@ def good_files():
             entries.LoggedPassport(**about, **model, signatures=(digest,)),
             entries.LoggedEndorsement(**about, endorsement=digest, signatures=(digest,)),
             entries.LoggedReceipt(**about, deployment="eu", stage="dev", allowed=True, issued=TIME),
-            entries.Announcement(time=TIME, run=digest, weights=(digest[:16],)),
+            entries.Announcement(time=TIME, run=digest, files=digest, weights=(digest[:16],)),
             entries.Heartbeat(time=TIME),
         ]
     )

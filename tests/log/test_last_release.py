@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.log.builders import later, release, withdraw
+from tests.log.builders import copied, later, release, withdraw
 from tests.support import cli
 from tests.trust.builders import key, signer
 
@@ -12,8 +12,9 @@ LIMIT = 'evaluation.thresholds = [{metric = "accuracy", max_regression = 0.05}]\
 FROM_LOG, SIGNED = 'baseline = "log"\n' + LIMIT, 'baseline = "signed"\n' + LIMIT
 
 
-def scored(ws, version, accuracy, *flags, **options):
-    score = {"task": "qa", "metric": "accuracy", "value": accuracy, "completed": 500, "total": 500}
+def scored(ws, version, accuracy, *flags, score=None, **options):
+    counts = {"completed": 500, "total": 500}
+    score = {"task": "qa", "metric": "accuracy", "value": accuracy, **counts, **(score or {})}
     report = {"kind": "evaluation", "version": 1, "scores": [score]}
     return release(ws, version, *flags, evidence=[report], **options)
 
@@ -46,6 +47,23 @@ def test_publishing_a_worse_model_twice_does_not_make_it_the_standard(ws, log, f
     log.publish(scored(ws, "1.1", 0.7))
     log.publish(again := scored(ws, "1.2", 0.71, weights=weights))
     assert log.verify(again, policy=FROM_LOG).codes == ["baseline-regression"]
+
+
+@pytest.mark.parametrize(
+    "between",
+    [
+        [{"task": "renamed"}] * 2,
+        [{"completed": 400, "total": 400}] * 2,
+        [{"metric": "other"}, {}, {}],
+        [{"value": 0.9, "total": 600}, {}, {}],
+        [{}] * 12,
+    ],
+)
+def test_no_run_of_denied_releases_lowers_the_bar(ws, log, first, between):
+    for number, score in enumerate(between):
+        log.publish(last := scored(ws, f"2.{number}", 0.7 + number / 1000, score=score))
+    ran = log.verify(last, policy=FROM_LOG)
+    assert (ran.code, ran.json["baseline"]) == (1, digest(first))
 
 
 def test_a_waived_regression_is_the_new_standard(ws, log, first):
@@ -92,6 +110,7 @@ def test_a_signed_baseline_needs_no_second_model_and_counts_only_if_the_policy_s
     bad = scored(ws, "1.2", 0.7, "--baseline", good.model)
     assert first.verify(policy=SIGNED).json["baseline"] == "none"
     wanted = digest(first)
+    good.sign("--force", "--no-reward-training", "--name", "tiny", evidence=[])
     shutil.rmtree(first.model)
     ran = good.verify(policy=SIGNED)
     assert (ran.code, ran.json["baseline"]) == (0, wanted)
@@ -123,3 +142,23 @@ def test_a_replaced_release_is_named_and_can_be_denied(ws, log, first):
     withdraw(second)
     log.publish(second)
     assert log.verify(first, policy=latest).code == 0
+
+
+def test_signing_again_makes_no_new_release(ws, log, first):
+    latest = "require_latest = true"
+    log.publish(second := scored(ws, "1.1", 0.91))
+    deployed = copied(second, "deployed")
+    for one in (second, first):
+        (one.model / "README.md").write_text("A typo is mended.")
+        named = ("--name", "tiny", "--version", one.model.name, "--no-reward-training")
+        one.sign("--force", *named, evidence=[])
+        log.publish(one)
+    assert [log.verify(one, policy=latest).code for one in (first, second, deployed)] == [1, 0, 0]
+    withdraw(second)
+    log.publish(second)
+    assert log.verify(first, policy=latest).code == 0
+
+
+def test_a_later_release_that_is_denied_replaces_nothing(ws, log, first):
+    log.publish(scored(ws, "1.1", 0.5))
+    assert log.verify(first, policy="require_latest = true\n" + FROM_LOG).code == 0

@@ -44,8 +44,9 @@ def test_a_refusal_reaches_a_copy_under_the_verifiers_own_trust(ws, log, pulled)
     assert log.verify(pulled, policy=trusting).codes == ["release-refused"]
     assert log.verify(pulled).code == 0
 
-    ws.endorse("--lift", refusal["endorsement"]["digest"], key=key(ws, "risk"))
-    log.publish()
+    other = copied(pulled, "other")
+    other.endorse("--lift", refusal["endorsement"]["digest"], *log.flags, key=key(ws, "risk"))
+    log.publish(other)
     assert log.verify(pulled, policy=trusting).code == 0
 
 
@@ -192,6 +193,16 @@ def test_a_withdrawal_takes_every_descendant_with_it(ws, log):
     release(ws, "next", "--parent", base.model, "--stage", "dev", expect=1)
 
 
+def test_a_base_that_was_signed_again_before_it_was_published_takes_its_child(ws, log):
+    base = release(ws, "base", name="base")
+    log.publish(child := release(ws, "child", "--parent", base.model))
+    ws.write("base/README.md", "A card.")
+    base.sign("--force")
+    withdraw(base)
+    log.publish(base)
+    assert log.verify(child).codes == ["parent-withdrawn"]
+
+
 def test_a_passport_that_names_a_log_is_denied_without_it(ws, log):
     assert "not-yet-published" in ws.sign("--log", log.place, "--json").json["note_codes"]
     ws.sign("--force", "--stage", "production")
@@ -267,7 +278,6 @@ def measure(ws, log, out, expect=0):
 
 def test_an_announced_run_that_the_passport_leaves_out_is_inconclusive(ws, log):
     first, second = measure(ws, log, "first"), measure(ws, log, "second")
-    ws.write("model/config.json", '{\n  "layers": 1\n}\n')
     ws.sign("--no-reward-training", evidence=[second])
     log.publish()
     (reason,) = log.verify().json["reasons"]
@@ -279,6 +289,14 @@ def test_an_announced_run_that_the_passport_leaves_out_is_inconclusive(ws, log):
     log.publish(other := release(ws, "2.0"))
     assert log.verify(other).code == 0
 
+    edited = copied(ws, "edited")
+    shutil.rmtree(edited.passport)
+    ws.write("edited/config.json", "{}")
+    edited.sign()
+    log.publish(edited)
+    assert all("--waive" in reason["remedy"] for reason in log.verify(edited).json["reasons"])
+    assert log.verify(edited).codes == ["announced-run-missing"]
+
 
 def test_a_run_that_crashed_is_accounted_for_by_its_folder_or_a_waiver(ws, log):
     out = ws.root / "out"
@@ -288,12 +306,12 @@ def test_a_run_that_crashed_is_accounted_for_by_its_folder_or_a_waiver(ws, log):
     ):
         1 / 0  # noqa: B018
     lost = copied(ws, "lost")
-    shutil.copy(ws.evidence(scan()), out)
-    ws.sign("--no-reward-training", evidence=[out])
+    ws.sign()
+    add(ws, out)
     lost.sign()
     for one in (ws, lost):
         log.publish(one)
-    assert "announced-run-missing" not in log.verify().codes
+    assert log.verify().code == 0
     assert log.verify(lost).codes == ["announced-run-missing"]
     flags = ("--justification", "The disk died", "--expires", later(days=9), *log.flags)
     lost.endorse("--waive", "announced-run-missing", *flags, key=key(ws, "risk"))

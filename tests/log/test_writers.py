@@ -24,7 +24,9 @@ def announced(log):
 def append_numbers(log, numbers):
     writer = log.writer()
     for run in map("{:064}".format, numbers):
-        writer.append(lambda _, time, run=run: [Announcement(time=time, run=run, weights=())])
+        writer.append(
+            lambda _, time, run=run: [Announcement(time=time, run=run, weights=(), files=run)]
+        )
 
 
 def test_tile_names_are_the_specifications():

@@ -87,7 +87,7 @@ def test_a_revoked_ancestor_denies_every_descendant(ws, base, by):
 
 def test_a_passport_that_lists_no_ancestors_is_checked_through_its_parent(ws, base, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("attest.core.formats.passport.Passport.lineage", lambda passport: ())
+        patch.setattr("attest.core.decision.case.Case.lineage", lambda case: ())
         ws.sign("--force", "--parent", base)
     policy = f'[revoked]\npassports = ["{cli("show", base, "--json").json["model_digest"]}"]'
     assert "parent-unchecked" in ws.verify(policy=policy).json["note_codes"]

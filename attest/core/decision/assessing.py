@@ -14,6 +14,7 @@ from attest.core.decision.rules import RULES, Review
 from attest.core.evidence.policy import Policy
 from attest.core.evidence.record import CONTRADICTION, Baseline
 from attest.core.inventory.inventory import Inventory
+from attest.core.measure.baseline import INCOMPARABLE, REGRESSED, VANISHED
 from attest.core.measure.size import TOO_SMALL
 
 
@@ -124,6 +125,17 @@ def as_baseline(previous: Case, model: Inventory, policy: Policy, at: datetime) 
         ],
         offered=[(piece.item.sha256, piece.record) for piece, _ in own],
         changed=model.differs_from(previous.inventory),
+    )
+
+
+def keeps_the_bar(case: Case, policy: Policy, at: datetime) -> bool:
+    """Whether a release can take its baseline's place: it held up against it, or was excused."""
+    assessment = assess(case, policy, at)
+    compared = {kind for kind, rules in policy.tables().items() if rules.needs_baseline()}
+    records = {one.item.canonical_sha256 for one in assessment.judged if one.item.kind in compared}
+    fell_short = (REGRESSED.name, VANISHED.name, INCOMPARABLE.name)
+    return not any(reason.code in fell_short for reason in assessment.reasons) and _sets_a_bar(
+        [reason for reason in assessment.reasons if reason.evidence in records]
     )
 
 

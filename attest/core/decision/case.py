@@ -10,6 +10,7 @@ from attest.core.common.codes import Code, Reason
 from attest.core.common.text import utc
 from attest.core.evidence.record import Evidence, Record, parse_record
 from attest.core.formats.identity import Embedded, EmbeddedCheck
+from attest.core.formats.log_entries import weights_id
 from attest.core.formats.manifest import Hidden
 from attest.core.formats.passport import Passport, SignedEvidence
 from attest.core.inventory.inventory import Inventory
@@ -32,7 +33,7 @@ class Extent(NamedTuple):
 
 
 class LaterRelease(Frozen):
-    """The newest release of the same name that is trusted and not withdrawn."""
+    """The newest release of the same name that this verifier would allow."""
 
     passport_digest: str
     version: str | None
@@ -97,6 +98,10 @@ class Case:
     def hidden(self) -> tuple[Hidden, ...]:
         """The code under the exclusions: as found now if the files were seen, else at signing."""
         return self.extent.hidden if self.extent else self.passport.hidden
+
+    def lineage(self) -> tuple[str, ...]:
+        """What a child descends from. Its weights are named too, as the rest may yet be edited."""
+        return *self.passport.lineage(), weights_id(self.inventory.short_weights)
 
     def evidence(self, signed: SignedEvidence) -> Evidence:
         """A piece of the passport's evidence, with its record parsed."""

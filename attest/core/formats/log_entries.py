@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from pydantic import Field, TypeAdapter, ValidationError
 
 from attest.core.common import limits
-from attest.core.common.base import Digest, Frozen, Text, Time
+from attest.core.common.base import Digest, Frozen, Text, Time, sha256
 from attest.core.common.codes import Code
 from attest.core.common.errors import NotAuthentic
 from attest.core.common.text import fold
@@ -30,6 +30,11 @@ Weights = tuple[Annotated[str, Field(pattern="^[0-9a-f]{16}$")], ...]
 def short_digests(digests: Iterable[str]) -> tuple[str, ...]:
     """Digests of weights as an entry lists them. The lowest are kept, so like models agree."""
     return tuple(sorted({digest[:16] for digest in digests})[: limits.LOGGED_DIGESTS])
+
+
+def weights_id(weights: Iterable[str]) -> str:
+    """One digest for a model's short digests, which no change to another file alters."""
+    return sha256(" ".join(weights).encode())
 
 
 class BaseEntry(Frozen):
@@ -96,7 +101,7 @@ class LoggedPassport(LoggedStatement):
     def lookups(self) -> Iterator[str]:
         """What a reader can find it by."""
         yield from ("release", f"release {self.passport}", f"release {self.model}")
-        yield name_key(self.name)
+        yield from (f"release {weights_id(self.weights)}", name_key(self.name))
         yield from (f"weights {digest}" for digest in self.weights)
         yield from super().lookups()
 
@@ -119,6 +124,8 @@ class Announcement(BaseEntry):
     type: Literal["run"] = "run"
     run: Digest
     weights: Weights
+    # The digest of all the files that the run lists, configuration included.
+    files: Digest
 
     def lookups(self) -> Iterator[str]:
         """What a reader can find it by."""

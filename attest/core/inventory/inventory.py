@@ -7,6 +7,7 @@ from posixpath import basename
 from attest.core.common import limits
 from attest.core.common.text import some
 from attest.core.formats.exclusions import Exclusions
+from attest.core.formats.log_entries import short_digests
 from attest.core.formats.manifest import Flaw, Manifest, runs_code
 from attest.core.inventory.names import Role, decides, is_listed, is_prose, litter_of, role_of
 from attest.core.inventory.searches import Searches
@@ -79,6 +80,11 @@ class Inventory:
             or decides(role := self.role(path))
             or (path.lower().endswith((".md", ".rst")) and not is_prose(path, role, has_code))
         }
+
+    @cached_property
+    def short_weights(self) -> tuple[str, ...]:
+        """Its weights as a log's entries list them."""
+        return short_digests(self.files[path].sha256 for path in self.weights or self.deciding)
 
     def differs_from(self, other: "Inventory") -> list[str]:
         """The deciding files that only one of two models has. If none, they are the same weights.
