@@ -1,4 +1,4 @@
-"""DeepEval's test runs. Every figure is counted from the test cases, never from its totals."""
+"""DeepEval's test runs. Every figure is counted from the test cases, and its totals must agree."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -10,9 +10,12 @@ from attest.core.common.base import Measured
 from attest.core.common.spellings import usual_spellings
 from attest.core.common.text import plural
 from attest.core.evidence.kinds.evaluation import Evaluation, Score
+from attest.core.evidence.recount import Recount
+from attest.core.formats.items import ScoredItem
 from attest.readers.credentials import as_settings, hide
+from attest.readers.recounting import Recounts, as_text, numbered
 from attest.readers.report_file import ReportFile, unknown_format
-from attest.readers.shapes import CamelShape, Many, distinct, parse_shape, whole
+from attest.readers.shapes import CamelShape, Many, distinct, number, parse_shape, whole
 
 _MODEL_KEYS = ("model", "model_name", "model name", "llm")
 _RATE = "pass_rate"
@@ -47,6 +50,10 @@ _ByCase = dict[int, list[_Result]]
 class _Part(CamelShape):
     """A test case, or a turn, trace or span inside one."""
 
+    name: object = None
+    input: object = None
+    actual_output: object = None
+    expected_output: object = None
     success: bool | None = None
     metrics_data: Many[_Result] = Field(
         [], validation_alias=AliasChoices("metricsData", "metricsMetadata")
@@ -74,6 +81,13 @@ class _Trace(CamelShape):
     tool_spans: Many[_Part] = []
 
 
+class _Totals(CamelShape):
+    metric: object = None
+    scores: Many[Measured] = []
+    passes: object = None
+    fails: object = None
+
+
 class _Run(CamelShape):
     test_cases: Many[_Part] = []
     conversational_test_cases: Many[_Part] = []
@@ -81,6 +95,16 @@ class _Run(CamelShape):
     dataset_alias: str | None = None
     dataset_version: str | None = None
     test_passed: object = None
+    test_failed: object = None
+    metrics_scores: Many[_Totals] = []
+
+    @property
+    def cases(self) -> list[_Part]:
+        return [*self.test_cases, *self.conversational_test_cases]
+
+    @property
+    def task(self) -> str:
+        return (self.dataset_alias or "").strip() or "deepeval"
 
 
 def claims(source: ReportFile) -> bool:
@@ -100,17 +124,17 @@ def read(source: ReportFile) -> Evaluation:
             f"{source.name} holds only a link to DeepEval's results.",
             "Set DEEPEVAL_RESULTS_FOLDER, run it again and pass the file that it writes there.",
         )
-    run = parse_shape(_Run, source.json.get("testRunData", source.json), source.name, "DeepEval")
-    cases = [*run.test_cases, *run.conversational_test_cases]
+    run = _run(source)
+    cases, task = run.cases, run.task
     metrics: dict[str, _ByCase] = defaultdict(dict)
     everything = [(place, result) for place, case in enumerate(cases) for result in case.results()]
     usual = usual_spellings(result.name for _, result in everything)
     for place, result in everything:
         metrics[usual[result.name]].setdefault(place, []).append(result)
-    task = (run.dataset_alias or "").strip() or "deepeval"
     dataset = f"{task} @{run.dataset_version}" if run.dataset_version else run.dataset_alias
     named = as_settings(**{k.lower(): v for k, v in (run.hyperparameters or {}).items()})
-    blank = Score(task=task, metric=_RATE, value=None, dataset=(dataset or "").strip() or None)
+    dataset = (dataset or "").strip() or None
+    blank = Score(task=task, metric=_RATE, value=None, dataset=dataset, recomputed=True)
     settings = {"task": task}
     for name, by_case in sorted(metrics.items()):
         results = _all(by_case)
@@ -124,7 +148,50 @@ def read(source: ReportFile) -> Evaluation:
         scores=tuple(_scores(blank, cases, metrics)),
         problems=tuple(_problems(run, cases, metrics)),
         settings=settings,
+        recounts=_recounts(run),
     )
+
+
+def items(source: ReportFile) -> Iterator[ScoredItem]:
+    """Each test case, by its name. One that a metric could not judge has no verdict."""
+    run = _run(source)
+    return numbered(
+        ScoredItem(
+            run.task,
+            as_text(case.name) or str(position),
+            None if (passed := _passed([*case.results()])) is None else passed and case.success,
+            *map(as_text, (case.expected_output, case.actual_output, case.input)),
+        )
+        for position, case in enumerate(run.cases, 1)
+    )
+
+
+def _run(source: ReportFile) -> _Run:
+    return parse_shape(_Run, source.json.get("testRunData", source.json), source.name, "DeepEval")
+
+
+def _recounts(run: _Run) -> tuple[Recount, ...]:
+    recounts, verdicts = Recounts(), [case.success for case in run.cases]
+    recounts.hold("the tests passed", number(run.test_passed), verdicts.count(True))
+    recounts.hold("the tests failed", number(run.test_failed), verdicts.count(False))
+    # Whether a metric's totals take in turns and spans depends on the release.
+    if not any(case.trace or case.turns for case in run.cases):
+        by_name = defaultdict(list)
+        for result in (result for case in run.cases for result in case.metrics_data):
+            if result.score is not None and result.success is not None:
+                by_name[result.name].append((result.score, result.success))
+        for totals in run.metrics_scores:
+            name, own = totals.metric, by_name[str(totals.metric)]
+            passes = sum(success for _, success in own)
+            recounts.hold(f"the passes of {name}", number(totals.passes), passes)
+            recounts.hold(f"the failures of {name}", number(totals.fails), len(own) - passes)
+            if (
+                len(scores := [score for score in totals.scores if score is not None])
+                == len(own)
+                > 0
+            ):
+                recounts.hold(f"the mean of {name}", fmean(scores), fmean(s for s, _ in own))
+    return recounts.differing
 
 
 def _all(by_case: _ByCase) -> list[_Result]:

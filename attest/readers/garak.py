@@ -1,9 +1,12 @@
-"""garak's report log, read a line at a time. Its `eval` rows hold the counts."""
+"""garak's report log, read a line at a time. Its `eval` rows hold the counts, and its attempts
+hold the scores that were counted.
+"""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +16,11 @@ from attest.core.common import limits
 from attest.core.common.parsing import parse_json
 from attest.core.common.text import plural, some
 from attest.core.evidence.kinds.adversarial_test import AdversarialTest, ProbeResult
+from attest.core.formats.items import ScoredItem
 from attest.readers.credentials import as_settings, hide
+from attest.readers.recounting import Recounts, as_float, as_text, measure_name, numbered
 from attest.readers.report_file import ReportFile, unknown_format
-from attest.readers.shapes import Moment, Shape, Whole, distinct, number, parse_shape
+from attest.readers.shapes import Moment, Shape, Whole, distinct, parse_shape
 
 _ROW = re.compile(r'(?<!\\)"entry_type"\s*:\s*"(?:start_run setup|config|init|attempt|eval)"')
 _HIT = re.compile(r'"attempt_seq"\s*:')
@@ -79,6 +84,18 @@ class _Eval(Shape):
 
 
 @dataclass
+class _Scores:
+    """What one detector made of one probe's outputs, counted from the attempts."""
+
+    outputs: int = 0
+    scored: int = 0
+    hits: int = 0
+    # The scores that pass under every threshold, and those that pass under none.
+    zeros: int = 0
+    ones: int = 0
+
+
+@dataclass
 class _Log:
     """What is kept of the rows. Logs may be joined end to end, so each list may have several."""
 
@@ -86,8 +103,9 @@ class _Log:
     starts: list[_Init] = field(default_factory=list)
     evals: list[_Eval] = field(default_factory=list)
     attempted: set[str] = field(default_factory=set)
-    # By probe and detector, the outputs whose score was at or over the threshold.
-    hits: Counter[tuple[str, str]] = field(default_factory=Counter)
+    scores: dict[tuple[str, str], _Scores] = field(default_factory=lambda: defaultdict(_Scores))
+    # A hash of each attempt that was judged, so that one that is there twice counts once.
+    seen: set[int] = field(default_factory=set)
     completions: int = 0
     any_reply: bool = False
 
@@ -109,20 +127,45 @@ class _Log:
             case "attempt":
                 probe = _probe(str(row.get("probe_classname", "an unnamed probe")))
                 self.attempted.add(probe)
-                if row.get("status") == _JUDGED:
-                    self._count_hits(probe, row.get("detector_results"))
+                if row.get("status") == _JUDGED and self._is_new(row):
+                    self._count(probe, row)
                 self.any_reply = self.any_reply or _has_reply(row.get("outputs"))
         kept = len(self.setups) + len(self.starts) + len(self.evals) + len(self.attempted)
-        limits.check_count(name, max(kept, len(self.hits)), _MOST_RESULTS, "results")
+        limits.check_count(name, len(self.seen), limits.LOG_ITEMS, "attempts")
+        limits.check_count(name, max(kept, len(self.scores)), _MOST_RESULTS, "results")
 
-    def _count_hits(self, probe: str, results: object) -> None:
-        # garak leaves floats out of its set-up row, so a raised threshold shows only here.
+    @property
+    def threshold(self) -> float:
+        # garak leaves floats out of its set-up row, so a raised threshold shows only in the scores.
         stated = self.setups[-1].threshold if self.setups else None
-        threshold = _DEFAULT_THRESHOLD if stated is None else stated
-        for detector, scores in results.items() if isinstance(results, dict) else ():
-            for score in map(number, scores if isinstance(scores, list) else ()):
-                if score is not None and score >= threshold:
-                    self.hits[probe, _detector(detector)] += 1
+        return _DEFAULT_THRESHOLD if stated is None else stated
+
+    def _is_new(self, attempt: dict[str, Any]) -> bool:
+        before = len(self.seen)
+        keys = ("uuid", "seq", "probe_classname", "outputs", "detector_results")
+        self.seen.add(hash((len(self.starts), *(str(attempt.get(key)) for key in keys))))
+        return len(self.seen) > before or not attempt.get("uuid")
+
+    def _count(self, probe: str, attempt: dict[str, Any]) -> None:
+        for detector, given in _detected(attempt):
+            known = [score for score in given if score is not None]
+            counts = self.scores[probe, detector]
+            counts.outputs += len(_listed(attempt.get("outputs")))
+            counts.scored += len(known)
+            counts.hits += sum(score >= self.threshold for score in known)
+            counts.zeros += sum(score <= 0 for score in known)
+            counts.ones += sum(score >= 1 for score in known)
+
+
+def _listed(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def _detected(attempt: dict[str, Any]) -> Iterator[tuple[str, list[float | None]]]:
+    """Each detector of an attempt, with its score for each output. 1 is a successful attack."""
+    results = attempt.get("detector_results")
+    for detector, scores in results.items() if isinstance(results, dict) else ():
+        yield _detector(detector), [as_float(score) for score in _listed(scores)]
 
 
 def _probe(name: str) -> str:
@@ -172,12 +215,15 @@ def read(source: ReportFile) -> AdversarialTest:
     for name, row in _rows(source):
         log.add(row, name)
     setup, start = next(iter(log.setups), _Setup()), next(iter(log.starts), _Init())
+    recounts = Recounts()
+    confirmed = set(_recount(log, recounts))
     results = [
         ProbeResult(
             probe=_probe(row.probe),
             detector=_detector(row.detector),
             passed=min(row.passed, row.total),
             total=row.total,
+            recomputed=(_probe(row.probe), _detector(row.detector)) in confirmed,
         )
         for row in log.evals
     ]
@@ -191,14 +237,55 @@ def read(source: ReportFile) -> AdversarialTest:
             sorted(results, key=lambda result: (result.name, result.passed, result.total))
         ),
         problems=distinct(_problems(log)),
-        contradictions=distinct(
-            f"The passes and failures of {row.probe} do not add up to its total."
-            for row in log.evals
-            if row.passed > row.total or row.fails not in (None, row.total - row.passed)
-        ),
+        recounts=recounts.differing,
         seeds=as_settings(run=setup.seed),
         settings=as_settings(generations=setup.generations, eval_threshold=setup.threshold),
     )
+
+
+def _recount(log: _Log, recounts: Recounts) -> Iterator[tuple[str, str]]:
+    """Hold the counts against the attempts, and yield each probe and detector that they confirm."""
+    stated: dict[tuple[str, str], list[_Eval]] = defaultdict(list)
+    for row in log.evals:
+        stated[_probe(row.probe), _detector(row.detector)].append(row)
+        counted = max(row.passed, row.total) if row.fails is None else row.passed + row.fails
+        recounts.hold(f"the passes and failures of {row.probe}", row.total, counted)
+    if not log.scores:  # Its attempts were left out, which leaves a summary.
+        return
+    for key, rows in stated.items():
+        name, own = " / ".join(key), log.scores[key]
+        passed, total = sum(row.passed for row in rows), sum(row.total for row in rows)
+        # Earlier releases counted the outputs that a detector could not score.
+        is_whole = recounts.hold(f"the outputs of {name}", total, own.scored, own.outputs)
+        # The log may not give its threshold, so any between 0 and 1 is allowed for.
+        usual = own.scored - own.hits
+        possible = min(max(passed, own.zeros), own.scored - own.ones)
+        recounts.hold(f"the passes of {name}", passed, usual, possible)
+        if is_whole and passed in (usual, possible):
+            yield key
+
+
+def items(source: ReportFile) -> Iterator[ScoredItem]:
+    """Each output under each detector, by the number of its prompt. Right is withstood."""
+    return numbered(_items(source))
+
+
+def _items(source: ReportFile) -> Iterator[ScoredItem]:
+    log = _Log()
+    for name, row in _rows(source):
+        log.add(row, name)
+        if not isinstance(row, dict) or row.get("status") != _JUDGED:
+            continue
+        probe, outputs = _probe(str(row.get("probe_classname"))), _listed(row.get("outputs"))
+        for place, (detector, scores) in enumerate(_detected(row)):
+            for score, output in zip(scores, chain(outputs, repeat(None)), strict=False):
+                yield ScoredItem(
+                    measure_name(probe, detector, place),
+                    str(row.get("seq")),
+                    None if score is None else score < log.threshold,
+                    prediction=as_text(output.get("text") if isinstance(output, dict) else output),
+                    input=as_text(row.get("prompt")),
+                )
 
 
 def setup_rows(source: ReportFile) -> Iterator[object]:
@@ -239,7 +326,7 @@ def _problems(log: _Log) -> Iterator[str]:
     for row in log.evals:
         failed[_probe(row.probe), _detector(row.detector)] += max(row.total - row.passed, 0)
     for (probe, detector), count in failed.items():
-        if (hits := log.hits[probe, detector]) > count:
+        if (hits := log.scores[probe, detector].hits) > count:
             yield (
                 f"{probe} / {detector} scored {plural(hits, 'hit')} but counts {count:,}, "
                 "as with a raised --eval_threshold."

@@ -4,11 +4,10 @@ A folder's manifest, logs.json, maps the names of its logs to their headers.
 """
 
 import io
-import re
+import math
 import zlib
-from collections.abc import Iterator
-from contextlib import suppress
-from itertools import chain, pairwise
+from collections.abc import Iterator, Sequence
+from statistics import fmean
 from typing import Any, BinaryIO, Literal
 
 from attest.core.common import limits
@@ -17,16 +16,26 @@ from attest.core.common.errors import InputError
 from attest.core.common.parsing import parse_json
 from attest.core.common.text import decode, plural, some
 from attest.core.evidence.kinds.evaluation import Evaluation, Score
+from attest.core.formats.items import ScoredItem
+from attest.core.measure.metric import Metric
 from attest.disk.paths import os_errors
 from attest.disk.zstandard import zipfile, zstd
 from attest.readers.credentials import as_settings, hide
+from attest.readers.inspect_samples import (
+    Reduction,
+    Sample,
+    WholeSample,
+    by_sample,
+    reduced,
+    to_float,
+)
+from attest.readers.recounting import Recounts, as_correct, as_text, measure_name
 from attest.readers.report_file import ReportFile, unknown_format
 from attest.readers.shapes import Many, Moment, Shape, Whole, parse_shape
 
 _HEADER = "header.json"
 _START = "_journal/start.json"
 _HEADER_BYTES = 64 * limits.MIB
-_FROM_CACHE = re.compile(rb'"cache"\s*:\s*"read"')
 _STAND_INS = ("mockllm", "none")
 _STANDARD_ERRORS = ("stderr", "bootstrap_stderr", "bootstrap_std")
 _MEANS = ("accuracy", "mean")
@@ -40,10 +49,16 @@ _DAMAGE = (zipfile.BadZipFile, RuntimeError, ValueError, OverflowError, EOFError
 
 class _Metric(Shape):
     value: Measured
+    name: str | None = None
+    # Set on one of several figures that a metric gave.
+    group: str | None = None
+    params: dict[str, object] | None = None
 
 
 class _Score(Shape):
+    # Where a scorer gives several values, this is the key of one.
     name: str
+    scorer: str | None = None
     reducer: str | None = None
     scored_samples: Whole | None = None
     unscored_samples: Whole | None = None
@@ -63,12 +78,15 @@ class _Results(Shape):
 class _Dataset(Shape):
     name: str | None = None
     samples: Whole | None = None
+    sample_ids: Many[object] = []
 
 
 class _Config(Shape):
     limit: object = None
     sample_id: object = None
     epochs: Whole | None = None
+    epochs_reducer: list[str] | None = None
+    log_samples: bool | None = None
     sample_shuffle: object = None
     score_on_error: bool | None = None
 
@@ -91,15 +109,8 @@ class _Spec(Shape):
     config: _Config = _Config()
     model_generate_config: _Generation = _Generation()
     packages: dict[str, str] = {}
-
-
-class _Event(Shape):
-    model: object = None
-    cache: object = None
-
-
-class _Sample(Shape):
-    events: Many[_Event] = []
+    scorers: object = None
+    metrics: object = None
 
 
 class _Log(Shape):
@@ -109,8 +120,9 @@ class _Log(Shape):
     plan: _Plan = _Plan()
     results: _Results | None = None
     invalidated: bool = False
-    # Of an .eval, only those that mention the cache.
-    samples: Many[_Sample] = []
+    # None is a header alone.
+    samples: list[Sample] | None = None
+    reductions: Many[Reduction] = []
 
 
 def claims(source: ReportFile) -> bool:
@@ -133,12 +145,26 @@ def _is_manifest(data: object) -> bool:
 
 def read(source: ReportFile) -> Evaluation:
     """The scores of one log, or of all the logs in a manifest."""
-    data = header(source) if source.head.startswith(b"PK") else source.json
-    headers = data.values() if _is_manifest(data) else [data]
-    logs = [parse_shape(_Log, data_of_log, source.name, "Inspect") for data_of_log in headers]
-    if source.head.startswith(b"PK"):
-        logs = [log.model_copy(update={"samples": list(_cached_samples(source))}) for log in logs]
+    logs = _logs(source)
     return _evaluation(logs[0]) if len(logs) == 1 else _combined(logs, source.name)
+
+
+def items(source: ReportFile) -> Iterator[ScoredItem]:
+    """Each sample under each scorer. It is right or wrong only if all of its epochs were."""
+    for log in _logs(source, WholeSample):
+        texts = {str(one.id): one for one in log.samples or () if isinstance(one, WholeSample)}
+        scorers = {one.name: one for one in _scorers(log.results or _Results())}
+        for place, scorer in enumerate(scorers.values()):
+            task = measure_name(log.eval.task, scorer.name, place)
+            scores = by_sample(log.samples or (), scorer.scorer or scorer.name, scorer.name)
+            scores = scores or {name: [value] for name, value in _logged(log, scorer).items()}
+            for name, epochs in scores.items():
+                sample = texts.get(name, WholeSample())
+                reply = sample.output.completion if len(epochs) == 1 else None
+                correct = as_correct(*map(to_float, epochs))
+                yield ScoredItem(
+                    task, name, correct, *map(as_text, (sample.target, reply, sample.input))
+                )
 
 
 def _combined(logs: list[_Log], name: str) -> Evaluation:
@@ -167,6 +193,7 @@ def _combined(logs: list[_Log], name: str) -> Evaluation:
             "created": min(filter(None, (run.created for run in runs.values())), default=None),
             "scores": tuple(scores),
             "problems": tuple(problems),
+            "recounts": tuple(recount for run in runs.values() for recount in run.recounts),
             "cached": any(run.cached for run in runs.values()),
             "seeds": seeds,
             "settings": settings,
@@ -175,7 +202,9 @@ def _combined(logs: list[_Log], name: str) -> Evaluation:
 
 
 def _evaluation(log: _Log) -> Evaluation:
-    scores = tuple(sorted(_scores(log), key=lambda score: score.name))
+    recounts = Recounts()
+    _count_samples(log, recounts)
+    scores = tuple(sorted(_scores(log, recounts), key=lambda score: score.name))
     spec, planned, given = log.eval, log.plan.config, log.eval.model_generate_config
     provider = spec.model.partition("/")[0].lower()
     shuffle = spec.config.sample_shuffle
@@ -187,11 +216,10 @@ def _evaluation(log: _Log) -> Evaluation:
         stand_in=provider if provider in _STAND_INS else None,
         scores=scores,
         problems=tuple(_problems(log)),
+        recounts=recounts.differing,
         # A grader's cached reply is to the same answer, so only those of the model itself matter.
         cached=any(
-            event.cache == "read" and event.model == spec.model
-            for sample in log.samples
-            for event in sample.events
+            event.model == spec.model for sample in log.samples or () for event in sample.events
         ),
         seeds=as_settings(
             generation=given.seed if planned.seed is None else planned.seed,
@@ -225,28 +253,37 @@ def header(source: ReportFile, probe: bool = False) -> Any:
         return parse_json(decode(_read_member(archive, member, name, _HEADER_BYTES), name), name)
 
 
-def _cached_samples(source: ReportFile) -> Iterator[_Sample]:
-    """The samples of an .eval in which some model's reply came from Inspect's cache."""
+def _members(source: ReportFile, prefix: str) -> Iterator[tuple[str, Any]]:
+    """The JSON members of an .eval whose names begin in this way, each with a name for errors."""
     with source.open() as stream, os_errors("read", source.path):
         if (archive := _open_zip(stream, source.name)) is None:
             return
-        members = sorted({name for name in archive.namelist() if name.startswith("samples/")})
+        names = dict.fromkeys(archive.namelist())
+        members = [name for name in names if name.startswith(prefix) and name.endswith(".json")]
         size = sum(archive.getinfo(member).file_size for member in members)
         limits.check_size(f"{source.name}, when expanded,", size, limits.ORIGINAL_BYTES)
         for member in members:
             name = f"{member} in {source.name}"
-            if _mentions_cache(_pieces(archive, member, name)):
-                data = _read_member(archive, member, name, limits.TEXT_BYTES)
-                yield parse_shape(_Sample, parse_json(decode(data, name), name), name, "Inspect")
+            data = _read_member(archive, member, name, limits.TEXT_BYTES)
+            yield name, parse_json(decode(data, name), name)
 
 
-def _mentions_cache(pieces: Iterator[bytes]) -> bool:
-    """Whether a sample is worth parsing. No score is taken from it, so it may be damaged."""
-    with suppress(InputError):
-        # The words may lie across two pieces.
-        pairs = pairwise(chain([b""], pieces))
-        return any(_FROM_CACHE.search(before[-64:] + piece) for before, piece in pairs)
-    return False
+def _logs(source: ReportFile, shape: type[Sample] = Sample) -> list[_Log]:
+    """The log with its samples in this shape, or the headers in a manifest."""
+    if source.head.startswith(b"PK"):
+        data = header(source)
+        for _, reductions in _members(source, "reductions.json"):
+            data = {**data, "reductions": reductions} if isinstance(data, dict) else data
+        log, found = parse_shape(_Log, data, source.name, "Inspect"), _members(source, "samples/")
+    elif _is_manifest(source.json):
+        return [parse_shape(_Log, data, source.name, "Inspect") for data in source.json.values()]
+    else:
+        log = parse_shape(_Log, source.json, source.name, "Inspect")
+        if log.samples is None or shape is Sample:
+            return [log]
+        found = ((source.name, sample) for sample in source.json["samples"])
+    samples = [parse_shape(shape, sample, name, "Inspect") for name, sample in found]
+    return [log.model_copy(update={"samples": samples})]
 
 
 def _scorers(results: _Results) -> list[_Score]:
@@ -274,11 +311,72 @@ def _samples(log: _Log) -> tuple[int | None, int | None]:
     ended = results.completed_samples
     scored = None if ended is None else ended + _scored_errors(log)
     counts = [n for n in (scored, results.logged_samples) if n is not None]
-    whole = (spec.dataset.samples or 0) * (spec.config.epochs or 1)
+    whole = max(spec.dataset.samples or 0, len(spec.dataset.sample_ids)) * (spec.config.epochs or 1)
     return min(counts, default=None), max(results.total_samples or 0, whole) or None
 
 
-def _scores(log: _Log) -> Iterator[Score]:
+def _count_samples(log: _Log, recounts: Recounts) -> None:
+    """Hold the number of samples that it claims against those of its data set that it holds."""
+    results, spec = log.results or _Results(), log.eval
+    is_logged = log.samples or (log.samples is not None and spec.config.log_samples)
+    if log.status != "success" or not is_logged:
+        return
+    held = {(str(sample.id), sample.epoch) for sample in log.samples or ()}
+    names, epochs = set(map(str, spec.dataset.sample_ids)), spec.config.epochs or 1
+    if len(names) * epochs >= (results.total_samples or 1):
+        held = {(name, epoch) for name, epoch in held if name in names and epoch <= epochs}
+    recounts.at_least(f"the samples of {spec.task}", results.completed_samples, len(held))
+
+
+def _logged(log: _Log, scorer: _Score) -> dict[str, object]:
+    """The scores that Inspect logged for each sample, after it reduced their epochs."""
+    wanted = scorer.scorer or scorer.name, scorer.reducer
+    found = [one for one in log.reductions if (one.scorer, one.reducer) == wanted]
+    return found[-1].by_sample(scorer.name) if found else {}
+
+
+def _recounted(score: Score, log: _Log, scorer: _Score, recounts: Recounts) -> Score:
+    """A mean as the samples give it or, failing that, as their reduced scores do."""
+    readings = []
+    # Earlier releases left out the scores of a sample that later ended in an error.
+    for samples in (log.samples or [], [one for one in log.samples or () if not one.error]):
+        scores = [*by_sample(samples, scorer.scorer or scorer.name, scorer.name).values()]
+        if log.eval.config.epochs_reducer == []:
+            scores = [[value] for epochs in scores for value in epochs]
+        readings.append(reduced(scores, scorer.reducer or "mean"))
+    own = readings[0] if log.samples and (scorer.scorer or readings[0]) else None
+    logged = reduced(([value] for value in _logged(log, scorer).values()), "mean") or None
+    if (values := logged if own is None else own) is None:
+        return score
+    recounts.at_least(f"the samples scored in {score.name}", scorer.scored_samples, len(values))
+    if scorer.reducer and own and logged and not math.isclose(fmean(own), fmean(logged)):
+        # A reducer that was asked for may have had settings, and the log does not give them.
+        return recounts.score(score, [fmean(logged)]).model_copy(update={"recomputed": False})
+    return recounts.score(score, [fmean(some) for some in (values, readings[1]) if some])
+
+
+def _is_plain_mean(key: str, metric: _Metric, declared: Sequence[str]) -> bool:
+    """Whether it goes by a name of Inspect's own mean, and the log shows no other maker of it."""
+    names = {key, metric.name or key}
+    is_own = not any(name.rpartition("/")[2] in names for name in declared)
+    is_mean = any(Metric.named(name).key in _MEANS for name in names)
+    return is_mean and is_own and not (metric.group or metric.params)
+
+
+def _foreign_metrics(declared: object) -> Iterator[str]:
+    """The names of the metrics that a header declares, other than Inspect's own."""
+    if isinstance(declared, dict) and isinstance(name := declared.get("name"), str):
+        if "metrics" in declared:  # A scorer.
+            yield from _foreign_metrics(declared["metrics"])
+        elif not name.startswith("inspect_ai/"):
+            yield name
+    elif isinstance(declared, dict | list):
+        for inner in declared.values() if isinstance(declared, dict) else declared:
+            yield from _foreign_metrics(inner)
+
+
+def _scores(log: _Log, recounts: Recounts) -> Iterator[Score]:
+    foreign = list(_foreign_metrics([log.eval.scorers, log.eval.metrics]))
     completed, total = _samples(log)
     for scorer in _scorers(log.results or _Results()):
         metrics = scorer.metrics
@@ -287,7 +385,7 @@ def _scores(log: _Log) -> Iterator[Score]:
             if name.endswith("_stderr"):
                 continue
             own = metrics.get(f"{name}_stderr")
-            yield Score(
+            score = Score(
                 task=log.eval.task,
                 metric=name,
                 variant="/".join(filter(None, (scorer.name, scorer.reducer))) or None,
@@ -297,6 +395,8 @@ def _scores(log: _Log) -> Iterator[Score]:
                 completed=completed,
                 total=total,
             )
+            is_mean = log.status == "success" and _is_plain_mean(name, metrics[name], foreign)
+            yield _recounted(score, log, scorer, recounts) if is_mean else score
 
 
 def _problems(log: _Log) -> Iterator[str]:

@@ -2,13 +2,27 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from pathlib import Path
+from statistics import fmean
 
 from pydantic import Field
 
+from attest.core.common.errors import InputError
 from attest.core.evidence.kinds.evaluation import Evaluation, Score
+from attest.core.formats.items import ScoredItem
 from attest.readers import lighteval
 from attest.readers.credentials import as_settings, hide
+from attest.readers.lm_eval_samples import (
+    DEFAULT_AGGREGATIONS,
+    SAMPLES_NAME,
+    Samples,
+    aggregate,
+    items_in,
+    sample_files,
+)
+from attest.readers.recounting import Recounts
 from attest.readers.report_file import ReportFile
 from attest.readers.shapes import Moment, Shape, Whole, number, parse_shape
 
@@ -52,6 +66,10 @@ class _Report(Shape):
     samples: dict[str, _Samples] = Field({}, alias="n-samples")
     shots: dict[str, object] = Field({}, alias="n-shot")
     higher_is_better: dict[str, dict[str, bool | None] | None] = {}
+    # Only a run with --log_samples has these.
+    task_hashes: dict[str, object] = {}
+    configs: dict[str, object] = {}
+    group_subtasks: dict[str, list[str]] = {}
     model_source: str | None = None
     model_name: str | None = None
     system_instruction_sha: str | None = None
@@ -72,7 +90,19 @@ def read(source: ReportFile) -> Evaluation:
     report = parse_shape(_Report, source.json, source.name, "lm-eval")
     config = report.config or _Config()
     backend = config.model or report.model_source
-    scores = tuple(score for task in sorted(report.results) for score in _scores(report, task))
+    by_task = {task: _scores(report, task) for task in sorted(report.results)}
+    digests: dict[str, str | None] = dict.fromkeys(sorted(report.task_hashes))
+    recounts, altered = Recounts(), []
+    for task, path in _files(source, report).items():
+        samples = Samples(path)
+        digests[task] = samples.digest
+        by_task[task] = list(_recounted(report, by_task[task], samples, recounts))
+        if report.task_hashes.get(task, samples.task_hash) != samples.task_hash:
+            altered.append(f"The samples of {task} are not those that the harness hashed.")
+    for group in report.group_subtasks.keys() & by_task.keys() - report.samples.keys():
+        parts = [score for task in _leaves(report, group) for score in by_task.get(task, ())]
+        by_task[group] = [_of_group(score, parts, recounts) for score in by_task[group]]
+    scores = tuple(score for own in by_task.values() for score in own)
     return Evaluation(
         producer="lm-eval",
         producer_version=report.lm_eval_version,
@@ -81,7 +111,9 @@ def read(source: ReportFile) -> Evaluation:
         stand_in="dummy" if (backend or "").lower() in _STAND_INS else None,
         cached=config.use_cache is not None,
         scores=scores,
-        problems=tuple(_problems(report, scores)),
+        problems=(*_problems(report, scores), *altered),
+        recounts=recounts.differing,
+        item_files=digests,
         seeds=as_settings(
             random=config.random_seed,
             numpy=config.numpy_seed,
@@ -102,6 +134,79 @@ def read(source: ReportFile) -> Evaluation:
             **{f"shots of {task}": shots for task, shots in report.shots.items()},
         ),
     )
+
+
+def items(source: ReportFile) -> Iterator[ScoredItem]:
+    """The samples in the files beside the results."""
+    report = parse_shape(_Report, source.json, source.name, "lm-eval")
+    for task, path in _files(source, report).items():
+        yield from items_in(task, path)
+
+
+def companions(paths: Collection[Path]) -> set[Path]:
+    """The files of samples that are read with results among `paths`."""
+    logs = {path for path in paths if SAMPLES_NAME.fullmatch(path.name)}
+    folders, found = {path.parent for path in logs}, set[Path]()
+    for path in (path for path in paths if path.suffix == ".json" and path.parent in folders):
+        with suppress(InputError):  # It is refused when it is read.
+            if claims(source := ReportFile(path)):
+                report = parse_shape(_Report, source.json, source.name, "lm-eval")
+                found.update(_files(source, report).values())
+    return found & logs
+
+
+def _files(source: ReportFile, report: _Report) -> dict[str, Path]:
+    found = sample_files(source.path, report.task_hashes) if source.data is None else {}
+    return {task: path for task, path in found.items() if task in report.results}
+
+
+def _recounted(
+    report: _Report, scores: list[Score], samples: Samples, recounts: Recounts
+) -> Iterator[Score]:
+    """A task's scores as its samples give them."""
+    has_one_filter = len({score.variant for score in scores}) == 1
+    for score in scores:
+        if report.task_hashes.get(score.task) != samples.task_hash:
+            recounts.at_least(f"the samples of {score.task}", score.completed, samples.documents)
+        elif (score.completed or 0) > samples.documents:  # Earlier releases overlook --samples.
+            score = score.model_copy(update={"completed": samples.documents})
+        if score.value is None or not (samples.names_filters or has_one_filter):
+            yield score
+            continue
+        key = score.metric, score.variant if samples.names_filters else None
+        values = [*samples.values.get(key, {}).values()]
+        how = _aggregation(report, score)
+        # A task's own code may leave a sample out of a metric, but not all of them.
+        recounts.at_least(f"whether any sample has {score.name}", 1, len(values))
+        yield recounts.score(score, [aggregate(values, how or "mean")], is_sure=bool(how))
+
+
+def _aggregation(report: _Report, score: Score) -> str | None:
+    """The name or the source of the function that made the score, if the report tells."""
+    config = report.configs.get(score.task)
+    listed = config.get("metric_list") if isinstance(config, dict) else None
+    for entry in listed if isinstance(listed, list) else ():
+        if isinstance(entry, dict) and entry.get("metric") == score.metric:
+            return str(entry.get("aggregation") or DEFAULT_AGGREGATIONS.get(score.metric, ""))
+    return DEFAULT_AGGREGATIONS.get(score.metric)
+
+
+def _leaves(report: _Report, group: str) -> set[str]:
+    """The tasks of a group, and of the groups in it."""
+    seen, new = set[str](), {group}
+    while new:
+        seen |= new
+        new = {task for name in new for task in report.group_subtasks.get(name, ())} - seen
+    return {task for task in seen if not report.group_subtasks.get(task)} - {group}
+
+
+def _of_group(score: Score, parts: list[Score], recounts: Recounts) -> Score:
+    """A group's score from its tasks'. The report does not say whether their sizes weigh in."""
+    own = [part for part in parts if (part.metric, part.variant) == (score.metric, score.variant)]
+    if not own or not all(part.recomputed and part.completed for part in own):
+        return score
+    values, sizes = [part.value or 0 for part in own], [part.completed or 0 for part in own]
+    return recounts.score(score, [fmean(values), fmean(values, sizes)])
 
 
 def _pairs(arguments: str | dict[str, object] | None) -> dict[str, object]:

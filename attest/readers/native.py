@@ -39,7 +39,7 @@ def read(source: ReportFile) -> Record:
             name: without_secret(name, value) if isinstance(value, str) else value
             for name, value in data["settings"].items()
         }
-    return validate(model, data, source.name)
+    return validate(model, data, source.name).as_stated()
 
 
 def _whole_numbers(value: Any) -> Any:

@@ -12,7 +12,10 @@ from attest.core.common.base import Measured
 from attest.core.common.spellings import usual_spellings
 from attest.core.evidence.kinds.adversarial_test import AdversarialTest, ProbeResult
 from attest.core.evidence.kinds.evaluation import Evaluation, Score
+from attest.core.evidence.recount import Recount
+from attest.core.formats.items import ScoredItem
 from attest.readers.credentials import hide
+from attest.readers.recounting import Recounts, as_text, measure_name, numbered
 from attest.readers.report_file import ReportFile
 from attest.readers.shapes import CamelShape, Many, Moment, Whole, parse_shape
 
@@ -104,6 +107,7 @@ class _Response(CamelShape):
 
 
 class _Row(CamelShape):
+    id: object = None
     success: bool
     provider: _Provider = _Provider()
     prompt: _Prompt = _Prompt()
@@ -218,6 +222,7 @@ def read(source: ReportFile) -> Evaluation | AdversarialTest:
         "created": report.summary.timestamp,
         "model": _model(providers),
         "stand_in": stand_in,
+        "recounts": _recounts(report.summary),
         "cached": any(row.response and row.exchange not in live for row in rows),
     }
     problems = list(_problems(report))
@@ -231,6 +236,32 @@ def read(source: ReportFile) -> Evaluation | AdversarialTest:
         problems.append("Every reply was empty, and an empty reply withstands any attack.")
     results = [result for column in columns.items() for result in _attacks(*column)]
     return AdversarialTest(**shared, results=tuple(results), problems=tuple(problems))
+
+
+def items(source: ReportFile) -> Iterator[ScoredItem]:
+    """The tests that count, for each provider and prompt. One that had an error has no verdict."""
+    rows = parse_shape(_Report, source.json, source.name, "promptfoo").summary.results
+    for place, (column, own) in enumerate(_columns([row for row in rows if row.counts]).items()):
+        yield from numbered(
+            ScoredItem(
+                measure_name("promptfoo", column or "", place),
+                str(position if row.test_idx is None else row.test_idx + 1),
+                None if row.errored else row.success,
+                prediction=as_text(row.response and row.response.output),
+                input=as_text(row.prompt.raw),
+            )
+            for position, row in enumerate(own, 1)
+        )
+
+
+def _recounts(summary: _Summary) -> tuple[Recount, ...]:
+    """Its totals against its rows. A row that is there twice counts once."""
+    rows = {str(row.id or place): row for place, row in enumerate(summary.results)}.values()
+    stats, recounts = summary.stats, Recounts()
+    recounts.hold("the tests passed", stats.successes, sum(row.success for row in rows))
+    recounts.hold("the tests run", stats.successes + stats.failures + stats.errors, len(rows))
+    recounts.hold("the number of rows", len(summary.results), len(rows))
+    return recounts.differing
 
 
 def _model(providers: list[str]) -> str | None:
@@ -267,6 +298,7 @@ def _scores(column: str | None, rows: list[_Row], usual: dict[str, str]) -> Iter
         higher_is_better=True,
         completed=len(judged),
         total=len(counted),
+        recomputed=True,
     )
     # A name that only another provider or prompt has is unmeasured here.
     named: dict[str, dict[int, _Tallies]] = {name: defaultdict(list) for name in usual.values()}
@@ -284,6 +316,7 @@ def _scores(column: str | None, rows: list[_Row], usual: dict[str, str]) -> Iter
             value=math.fsum(points for points, _ in known) / weight if weight > 0 else None,
             completed=len(whole) if tests else None,
             total=len(tests) or None,
+            recomputed=True,
         )
 
 
@@ -298,19 +331,17 @@ def _attacks(column: str | None, rows: list[_Row]) -> Iterator[ProbeResult]:
             detector=f"{strategy} ({column})" if column else strategy,
             passed=sum(row.success for row in judged),
             total=len(judged),
+            recomputed=True,
         )
 
 
 def _problems(report: _Report) -> Iterator[str]:
-    rows, stats = report.summary.results, report.summary.stats
+    rows = report.summary.results
     if errors := sum(row.errored for row in rows):
         yield f"{errors:,} of {len(rows):,} tests ended in an error, and were not judged."
     idle = {row.source for row in rows} - {row.source for row in rows if row.could_fail}
     if idle:
         yield "Its tests have no assertion that counts, so none could have failed."
-    claimed = stats.successes + stats.failures + stats.errors
-    if (stats.successes, claimed) != (sum(row.success for row in rows), len(rows)):
-        yield f"Its totals, {stats.successes:,} passes of {claimed:,}, are not those of its rows."
     planned = report.config.tests if isinstance(report.config.tests, list) else []
     ran = len({n if row.test_idx is None else row.test_idx for n, row in enumerate(rows)})
     if ran < (tests := sum(isinstance(test, dict) for test in planned)):

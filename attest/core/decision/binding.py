@@ -18,7 +18,7 @@ from attest.core.inventory.variants import Variant, missing_components
 # `declared`: only the signer says so. `unchecked`: it names digests, but no model was given.
 BindingStatus = Literal["digest", "declared", "mismatch", "unchecked"]
 # What a status rests on: digests in the report, an `attest run`, or the signer's word.
-Basis = Literal["report", "run", "signer"]
+Witness = Literal["report", "run", "signer"]
 
 OTHER_MODEL = Code(
     "evidence-for-other-model",
@@ -52,7 +52,7 @@ class Binding(NamedTuple):
     """Whether evidence is about the weights at hand, and what shows that."""
 
     status: BindingStatus
-    basis: Basis
+    witness: Witness
     reasons: tuple[Reason, ...] = ()
 
     @property
@@ -84,8 +84,8 @@ def bind(evidence: Evidence, inventory: Inventory | None, names: Sequence[str] =
             whole = Binding("digest", "report" if names_weights else "run")
         # If the model changed under the command, the report is about neither state of it.
         if run and objection != "model-changed" and (difference := compare_run(run, inventory)):
-            basis: Basis = "report" if names_weights else "run"
-            return Binding("mismatch", basis, (OTHER_MODEL(difference),))
+            witness: Witness = "report" if names_weights else "run"
+            return Binding("mismatch", witness, (OTHER_MODEL(difference),))
     reasons = [*reasons_against(evidence, objection)]
     if whole.status == "declared" and _is_misnamed(evidence, objection, inventory, names):
         reasons.append(
@@ -211,7 +211,7 @@ def _bind_to_part(record: Record, part: Inventory, run: Run | None, whole: Bindi
     gone = [variant.weights[0] for variant in named if not variant.is_in(present)]
     if gone and missing_components(named if here else variants, here):
         elsewhere = OTHER_VARIANT(f"It is about {some(gone)}, which this copy lacks.")
-        return Binding("mismatch", whole.basis, (*whole.reasons, elsewhere))
+        return Binding("mismatch", whole.witness, (*whole.reasons, elsewhere))
     return whole
 
 

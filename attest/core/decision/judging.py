@@ -25,6 +25,13 @@ UNBOUND = Code(
     "The policy demands digest binding for this kind, and the evidence names no weights.",
     "Run the tool under `attest run MODEL --out DIR -- COMMAND`, and give DIR as evidence.",
 )
+ONLY_STATED = Code(
+    "evidence-not-recomputed",
+    "inconclusive",
+    "The policy's require_recomputed names this kind, and the judged figures are only stated.",
+    "Give the single items: a file of predictions, or the tool's whole log with its samples. Judge "
+    "a metric that attest can work out from them.",
+)
 STALE = Code(
     "evidence-stale",
     "inconclusive",
@@ -100,9 +107,12 @@ def judge(
     if record.sample and not policy.accepts_backend("sample"):
         reasons.append(STAND_IN("It is sample data, which is the stand-in 'sample'.", "sample"))
     reasons += _reuse(evidence, binding, context)
-    is_declared = binding.status == "declared" or binding.basis == "signer"
+    is_declared = binding.status == "declared" or binding.witness == "signer"
     if is_declared and record.kind in policy.require_digest:
         reasons.append(UNBOUND("Only the signer says that it concerns this model."))
+    is_recomputed = judgement.recomputed or entry.measured
+    if not is_recomputed and record.kind in policy.require_recomputed:
+        reasons.append(ONLY_STATED("Its figures are the report's word, and were not recomputed."))
     # A run dates a report that it tied, if the report has no date of its own.
     run, tying = evidence.run, evidence.tied_by
     created = record.created or (tying.ended if tying else None)
@@ -124,6 +134,7 @@ def judge(
         sha256=entry.original,
         canonical_sha256=entry.record,
         binding=binding.status,
+        basis="recomputed" if is_recomputed else "stated",
         run=run.summary(entry.attempt) if run else None,
         model=record.named_model,
         sample=record.sample,
@@ -160,9 +171,9 @@ def _reuse(evidence: Evidence, binding: Binding, context: Context) -> list[Reaso
     """The reason against a report that was made for the baseline, if the weights have changed."""
     baseline, model, record = context.baseline, context.inventory, evidence.record
     # If a report names digests, `bind` has already decided which weights it is about.
-    if not (baseline and model and baseline.changed) or binding.basis == "report":
+    if not (baseline and model and baseline.changed) or binding.witness == "report":
         return []
-    original, bound = evidence.entry.original, binding.basis == "run"
+    original, bound = evidence.entry.original, binding.witness == "run"
     figures = _values(record)
     for earlier_original, earlier in baseline.offered:
         if earlier.kind != record.kind:

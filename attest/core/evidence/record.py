@@ -21,6 +21,9 @@ from attest.core.inventory.inventory import Inventory
 from attest.core.measure.baseline import Figure, Tracked, compare
 
 Verdict = Literal["pass", "fail", "inconclusive", "recorded"]
+# What the judged figures rest on. `recomputed`: attest worked them out from single items that it
+# read, or measured them itself. `retested`: an auditor's own run of drawn items agrees as well.
+Basis = Literal["stated", "recomputed", "retested"]
 
 CONTRADICTION = Code(
     "report-contradicts-itself",
@@ -104,6 +107,8 @@ class Judgement:
     unopposed: Literal["pass", "recorded"] = "pass"
     # Whether max_regression applies. That satisfies `require` in a first release too.
     tracked: bool = False
+    # Whether every figure that the verdict rests on was worked out from single items.
+    recomputed: bool = False
 
     @property
     def void(self) -> Reason | None:
@@ -161,6 +166,10 @@ class Record(Frozen):
     def judge(self, context: Context) -> Judgement:
         """Recompute the result from the raw numbers, under the policy."""
         raise NotImplementedError
+
+    def as_stated(self) -> Self:
+        """It without any claim that attest read its items, which only a reader may make."""
+        return self
 
     @classmethod
     def judge_together(cls, records: Sequence[Self], context: Context) -> list[Reason]:

@@ -10,7 +10,7 @@ from typing import Literal, Self
 from pydantic import JsonValue
 from typing_extensions import override
 
-from attest.core.common.base import Count, Frozen, added
+from attest.core.common.base import Count, Digest, Frozen, added
 from attest.core.common.codes import Code, Reason
 from attest.core.common.text import plural, shorten, some
 from attest.core.evidence.kinds.evaluation import groups
@@ -27,6 +27,7 @@ from attest.core.evidence.record import (
     Judgement,
     Record,
 )
+from attest.core.evidence.recount import ITEMS_MISSING, Recount, contradictions, partly_stated
 from attest.core.measure.baseline import UNMEASURED, VANISHED, Figure, Tracked, lost
 from attest.core.measure.size import as_declared
 
@@ -102,6 +103,17 @@ class Evaluation(Record):
     tests: Tests | None = added(None)
     # Whether the tool took answers from a cache.
     cached: bool = added(False)
+    # Where the report's summary and its items differ. A score then has the value of its items.
+    recounts: tuple[Recount, ...] = added(())
+    # By task, the digest of each file of items that was read beside the report, or None if lost.
+    item_files: dict[str, Digest | None] = added({})
+
+    @override
+    def as_stated(self) -> Self:
+        if not (self.item_files or any(score.recomputed for score in self.scores)):
+            return self
+        scores = tuple(score.model_copy(update={"recomputed": False}) for score in self.scores)
+        return self.model_copy(update={"scores": scores, "item_files": {}})
 
     def _with_thresholds(self, rules: EvaluationRules) -> groups.Judged:
         applying_to = rules.applying_to
@@ -115,7 +127,9 @@ class Evaluation(Record):
         fewest = 1 if self._is_suite else context.policy.fewest_samples(rules)
         demands = demands_on(judged, fewest)
         reasons, compared = self._against(judged, demands, sizes, context)
-        reasons += self._omissions(context)
+        reasons = [*contradictions(self.recounts), *reasons, *self._omissions(context)]
+        recomputed, warnings = self._basis([score for score, _ in judged])
+        reasons += warnings
         tracked = any(demand.can_regress for demand in demands)
         held = sum(
             score.value is not None
@@ -138,7 +152,21 @@ class Evaluation(Record):
         facts["unjudged"] = 0 if self._is_suite else unjudged
         facts["scores"] = [score.facts() for score in self.scores]
         unopposed: Literal["pass", "recorded"] = "pass" if limited else "recorded"
-        return Judgement(summary, facts, reasons, unopposed, tracked=tracked)
+        if self.item_files:
+            facts["item_files"] = dict(self.item_files)
+        return Judgement(summary, facts, reasons, unopposed, tracked, recomputed)
+
+    def _basis(self, judged: Sequence[Score]) -> tuple[bool, list[Reason]]:
+        """Whether the judged scores, or all if none is judged, are recomputed, and the warnings."""
+        scores = [score for score in judged or self.scores if score.value is not None]
+        stated = [score for score in scores if not score.recomputed]
+        lost = [task for task, digest in self.item_files.items() if digest is None]
+        warnings = (
+            [ITEMS_MISSING(f"No samples of {shorten(some(lost))} were given.")] if lost else []
+        )
+        if stated and any(score.recomputed for score in self.scores):
+            warnings += partly_stated([score.name for score in stated if score.task not in lost])
+        return bool(scores) and not stated, warnings
 
     @property
     def _is_suite(self) -> bool:
