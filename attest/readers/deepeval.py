@@ -13,9 +13,9 @@ from attest.core.evidence.kinds.evaluation import Evaluation, Score
 from attest.core.evidence.recount import Recount
 from attest.core.formats.items import ScoredItem
 from attest.readers.credentials import as_settings, hide
-from attest.readers.recounting import Recounts, as_text, numbered
+from attest.readers.recounting import Recounts, as_float, as_text, numbered
 from attest.readers.report_file import ReportFile, unknown_format
-from attest.readers.shapes import CamelShape, Many, distinct, number, parse_shape, whole
+from attest.readers.shapes import CamelShape, Many, distinct, parse_shape, whole
 
 _MODEL_KEYS = ("model", "model_name", "model name", "llm")
 _RATE = "pass_rate"
@@ -125,7 +125,7 @@ def read(source: ReportFile) -> Evaluation:
             "Set DEEPEVAL_RESULTS_FOLDER, run it again and pass the file that it writes there.",
         )
     run = _run(source)
-    cases, task = run.cases, run.task
+    cases, task, source.tally.recomputed = run.cases, run.task, True
     metrics: dict[str, _ByCase] = defaultdict(dict)
     everything = [(place, result) for place, case in enumerate(cases) for result in case.results()]
     usual = usual_spellings(result.name for _, result in everything)
@@ -133,8 +133,7 @@ def read(source: ReportFile) -> Evaluation:
         metrics[usual[result.name]].setdefault(place, []).append(result)
     dataset = f"{task} @{run.dataset_version}" if run.dataset_version else run.dataset_alias
     named = as_settings(**{k.lower(): v for k, v in (run.hyperparameters or {}).items()})
-    dataset = (dataset or "").strip() or None
-    blank = Score(task=task, metric=_RATE, value=None, dataset=dataset, recomputed=True)
+    blank = Score(task=task, metric=_RATE, value=None, dataset=(dataset or "").strip() or None)
     settings = {"task": task}
     for name, by_case in sorted(metrics.items()):
         results = _all(by_case)
@@ -172,8 +171,8 @@ def _run(source: ReportFile) -> _Run:
 
 def _recounts(run: _Run) -> tuple[Recount, ...]:
     recounts, verdicts = Recounts(), [case.success for case in run.cases]
-    recounts.hold("the tests passed", number(run.test_passed), verdicts.count(True))
-    recounts.hold("the tests failed", number(run.test_failed), verdicts.count(False))
+    recounts.hold("the tests passed", as_float(run.test_passed), verdicts.count(True))
+    recounts.hold("the tests failed", as_float(run.test_failed), verdicts.count(False))
     # Whether a metric's totals take in turns and spans depends on the release.
     if not any(case.trace or case.turns for case in run.cases):
         by_name = defaultdict(list)
@@ -183,8 +182,8 @@ def _recounts(run: _Run) -> tuple[Recount, ...]:
         for totals in run.metrics_scores:
             name, own = totals.metric, by_name[str(totals.metric)]
             passes = sum(success for _, success in own)
-            recounts.hold(f"the passes of {name}", number(totals.passes), passes)
-            recounts.hold(f"the failures of {name}", number(totals.fails), len(own) - passes)
+            recounts.hold(f"the passes of {name}", as_float(totals.passes), passes)
+            recounts.hold(f"the failures of {name}", as_float(totals.fails), len(own) - passes)
             if (
                 len(scores := [score for score in totals.scores if score is not None])
                 == len(own)

@@ -135,6 +135,11 @@ class _Log:
         limits.check_count(name, max(kept, len(self.scores)), _MOST_RESULTS, "results")
 
     @property
+    def is_judged(self) -> bool:
+        """Whether it holds any attempt with a detector's scores."""
+        return any(counts.scored or counts.outputs for counts in self.scores.values())
+
+    @property
     def threshold(self) -> float:
         # garak leaves floats out of its set-up row, so a raised threshold shows only in the scores.
         stated = self.setups[-1].threshold if self.setups else None
@@ -216,14 +221,14 @@ def read(source: ReportFile) -> AdversarialTest:
         log.add(row, name)
     setup, start = next(iter(log.setups), _Setup()), next(iter(log.starts), _Init())
     recounts = Recounts()
-    confirmed = set(_recount(log, recounts))
+    _recount(log, recounts)
+    source.tally.recomputed = log.is_judged and not recounts.differing
     results = [
         ProbeResult(
             probe=_probe(row.probe),
             detector=_detector(row.detector),
             passed=min(row.passed, row.total),
             total=row.total,
-            recomputed=(_probe(row.probe), _detector(row.detector)) in confirmed,
         )
         for row in log.evals
     ]
@@ -243,26 +248,24 @@ def read(source: ReportFile) -> AdversarialTest:
     )
 
 
-def _recount(log: _Log, recounts: Recounts) -> Iterator[tuple[str, str]]:
-    """Hold the counts against the attempts, and yield each probe and detector that they confirm."""
+def _recount(log: _Log, recounts: Recounts) -> None:
+    """Hold the counts against each other, and against the attempts."""
     stated: dict[tuple[str, str], list[_Eval]] = defaultdict(list)
     for row in log.evals:
         stated[_probe(row.probe), _detector(row.detector)].append(row)
         counted = max(row.passed, row.total) if row.fails is None else row.passed + row.fails
         recounts.hold(f"the passes and failures of {row.probe}", row.total, counted)
-    if not log.scores:  # Its attempts were left out, which leaves a summary.
+    if not log.is_judged:  # Its attempts were left out, which leaves a summary.
         return
     for key, rows in stated.items():
         name, own = " / ".join(key), log.scores[key]
         passed, total = sum(row.passed for row in rows), sum(row.total for row in rows)
         # Earlier releases counted the outputs that a detector could not score.
-        is_whole = recounts.hold(f"the outputs of {name}", total, own.scored, own.outputs)
+        recounts.hold(f"the outputs of {name}", total, own.scored, own.outputs)
         # The log may not give its threshold, so any between 0 and 1 is allowed for.
         usual = own.scored - own.hits
         possible = min(max(passed, own.zeros), own.scored - own.ones)
         recounts.hold(f"the passes of {name}", passed, usual, possible)
-        if is_whole and passed in (usual, possible):
-            yield key
 
 
 def items(source: ReportFile) -> Iterator[ScoredItem]:

@@ -5,14 +5,16 @@ A folder's manifest, logs.json, maps the names of its logs to their headers.
 
 import io
 import math
+import os
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from functools import cached_property
 from statistics import fmean
 from typing import Any, BinaryIO, Literal
 
 from attest.core.common import limits
 from attest.core.common.base import Measured
-from attest.core.common.errors import InputError
+from attest.core.common.errors import LIMIT_EXCEEDED, InputError
 from attest.core.common.parsing import parse_json
 from attest.core.common.text import decode, plural, some
 from attest.core.evidence.kinds.evaluation import Evaluation, Score
@@ -38,6 +40,7 @@ _START = "_journal/start.json"
 _HEADER_BYTES = 64 * limits.MIB
 _STAND_INS = ("mockllm", "none")
 _STANDARD_ERRORS = ("stderr", "bootstrap_stderr", "bootstrap_std")
+_OWN = "inspect_ai/"
 _MEANS = ("accuracy", "mean")
 
 _DIRECTORY_BYTES = 64 * limits.MIB
@@ -124,6 +127,12 @@ class _Log(Shape):
     samples: list[Sample] | None = None
     reductions: Many[Reduction] = []
 
+    @cached_property
+    def scored(self) -> list[Sample]:
+        """Its samples, unless one was too large to read, which leaves their reduced scores."""
+        samples = self.samples or []
+        return [] if any(sample.id is None for sample in samples) else samples
+
 
 def claims(source: ReportFile) -> bool:
     """Whether it is a log in either format, or a manifest of logs."""
@@ -145,26 +154,29 @@ def _is_manifest(data: object) -> bool:
 
 def read(source: ReportFile) -> Evaluation:
     """The scores of one log, or of all the logs in a manifest."""
-    logs = _logs(source)
-    return _evaluation(logs[0]) if len(logs) == 1 else _combined(logs, source.name)
+    logs = [_log(source, Sample)] if _is_one_log(source) else [*_listed(source)]
+    run = _evaluation(logs[0]) if len(logs) == 1 else _combined(logs, source.name)
+    # Where every score is recomputed, the record need not say so, and is that of the header alone.
+    source.tally.recomputed = bool(run.scores) and all(score.recomputed for score in run.scores)
+    return run.as_stated() if source.tally.recomputed else run
 
 
 def items(source: ReportFile) -> Iterator[ScoredItem]:
     """Each sample under each scorer. It is right or wrong only if all of its epochs were."""
-    for log in _logs(source, WholeSample):
-        texts = {str(one.id): one for one in log.samples or () if isinstance(one, WholeSample)}
-        scorers = {one.name: one for one in _scorers(log.results or _Results())}
-        for place, scorer in enumerate(scorers.values()):
-            task = measure_name(log.eval.task, scorer.name, place)
-            scores = by_sample(log.samples or (), scorer.scorer or scorer.name, scorer.name)
-            scores = scores or {name: [value] for name, value in _logged(log, scorer).items()}
-            for name, epochs in scores.items():
-                sample = texts.get(name, WholeSample())
-                reply = sample.output.completion if len(epochs) == 1 else None
-                correct = as_correct(*map(to_float, epochs))
-                yield ScoredItem(
-                    task, name, correct, *map(as_text, (sample.target, reply, sample.input))
-                )
+    if not _is_one_log(source):
+        return
+    log = _log(source, WholeSample)
+    texts = {str(one.id): one for one in log.samples or () if isinstance(one, WholeSample)}
+    scorers = {scorer.name: scorer for scorer in _scorers(log.results or _Results())}
+    for place, scorer in enumerate(scorers.values()):
+        task = measure_name(log.eval.task, scorer.name, place)
+        scores = by_sample(log.scored, scorer.scorer or scorer.name, scorer.name)
+        scores = scores or {name: [value] for name, value in _logged(log, scorer).items()}
+        for name, epochs in scores.items():
+            sample = texts.get(name, WholeSample())
+            reply = sample.output.completion if (log.eval.config.epochs or 1) == 1 else None
+            text = map(as_text, (sample.target, reply, sample.input))
+            yield ScoredItem(task, name, as_correct(*map(to_float, epochs)), *text)
 
 
 def _combined(logs: list[_Log], name: str) -> Evaluation:
@@ -203,7 +215,6 @@ def _combined(logs: list[_Log], name: str) -> Evaluation:
 
 def _evaluation(log: _Log) -> Evaluation:
     recounts = Recounts()
-    _count_samples(log, recounts)
     scores = tuple(sorted(_scores(log, recounts), key=lambda score: score.name))
     spec, planned, given = log.eval, log.plan.config, log.eval.model_generate_config
     provider = spec.model.partition("/")[0].lower()
@@ -254,7 +265,7 @@ def header(source: ReportFile, probe: bool = False) -> Any:
 
 
 def _members(source: ReportFile, prefix: str) -> Iterator[tuple[str, Any]]:
-    """The JSON members of an .eval whose names begin in this way, each with a name for errors."""
+    """An .eval's members whose names begin in this way. One that is too large to parse is None."""
     with source.open() as stream, os_errors("read", source.path):
         if (archive := _open_zip(stream, source.name)) is None:
             return
@@ -264,26 +275,43 @@ def _members(source: ReportFile, prefix: str) -> Iterator[tuple[str, Any]]:
         limits.check_size(f"{source.name}, when expanded,", size, limits.ORIGINAL_BYTES)
         for member in members:
             name = f"{member} in {source.name}"
-            data = _read_member(archive, member, name, limits.TEXT_BYTES)
-            yield name, parse_json(decode(data, name), name)
+            try:
+                data = _read_member(archive, member, name, limits.TEXT_BYTES)
+                yield name, parse_json(decode(data, name), name)
+            except InputError as error:
+                if error.reasons[0].code != LIMIT_EXCEEDED.name:
+                    raise
+                yield name, None
 
 
-def _logs(source: ReportFile, shape: type[Sample] = Sample) -> list[_Log]:
-    """The log with its samples in this shape, or the headers in a manifest."""
+def _is_one_log(source: ReportFile) -> bool:
+    return source.head.startswith(b"PK") or not _is_manifest(source.json)
+
+
+def _log(source: ReportFile, shape: type[Sample]) -> _Log:
+    """A log in either format, with its samples in this shape."""
     if source.head.startswith(b"PK"):
         data = header(source)
         for _, reductions in _members(source, "reductions.json"):
             data = {**data, "reductions": reductions} if isinstance(data, dict) else data
         log, found = parse_shape(_Log, data, source.name, "Inspect"), _members(source, "samples/")
-    elif _is_manifest(source.json):
-        return [parse_shape(_Log, data, source.name, "Inspect") for data in source.json.values()]
     else:
         log = parse_shape(_Log, source.json, source.name, "Inspect")
         if log.samples is None or shape is Sample:
-            return [log]
+            return log
         found = ((source.name, sample) for sample in source.json["samples"])
-    samples = [parse_shape(shape, sample, name, "Inspect") for name, sample in found]
-    return [log.model_copy(update={"samples": samples})]
+    samples = [parse_shape(shape, sample or {}, name, "Inspect") for name, sample in found]
+    return log.model_copy(update={"samples": samples})
+
+
+def _listed(source: ReportFile) -> Iterator[_Log]:
+    """The headers in a manifest, each with the samples of its log if that lies beside it."""
+    for name, data in source.json.items():
+        log, path = parse_shape(_Log, data, source.name, "Inspect"), source.path.parent / name
+        if path.name == name and os.path.isfile(path) and _is_one_log(beside := ReportFile(path)):
+            whole = _log(beside, Sample)
+            log = log.model_copy(update={"samples": whole.samples, "reductions": whole.reductions})
+        yield log
 
 
 def _scorers(results: _Results) -> list[_Score]:
@@ -315,17 +343,17 @@ def _samples(log: _Log) -> tuple[int | None, int | None]:
     return min(counts, default=None), max(results.total_samples or 0, whole) or None
 
 
-def _count_samples(log: _Log, recounts: Recounts) -> None:
+def _has_its_samples(log: _Log, recounts: Recounts) -> bool:
     """Hold the number of samples that it claims against those of its data set that it holds."""
     results, spec = log.results or _Results(), log.eval
-    is_logged = log.samples or (log.samples is not None and spec.config.log_samples)
-    if log.status != "success" or not is_logged:
-        return
-    held = {(str(sample.id), sample.epoch) for sample in log.samples or ()}
+    is_logged = log.scored or (log.samples == [] and spec.config.log_samples)
+    if not is_logged:
+        return True
+    held = {(str(sample.id), sample.epoch) for sample in log.scored}
     names, epochs = set(map(str, spec.dataset.sample_ids)), spec.config.epochs or 1
     if len(names) * epochs >= (results.total_samples or 1):
         held = {(name, epoch) for name, epoch in held if name in names and epoch <= epochs}
-    recounts.at_least(f"the samples of {spec.task}", results.completed_samples, len(held))
+    return recounts.at_least(f"the samples of {spec.task}", results.completed_samples, len(held))
 
 
 def _logged(log: _Log, scorer: _Score) -> dict[str, object]:
@@ -339,45 +367,49 @@ def _recounted(score: Score, log: _Log, scorer: _Score, recounts: Recounts) -> S
     """A mean as the samples give it or, failing that, as their reduced scores do."""
     readings = []
     # Earlier releases left out the scores of a sample that later ended in an error.
-    for samples in (log.samples or [], [one for one in log.samples or () if not one.error]):
+    for samples in (log.scored, [sample for sample in log.scored if not sample.error]):
         scores = [*by_sample(samples, scorer.scorer or scorer.name, scorer.name).values()]
         if log.eval.config.epochs_reducer == []:
             scores = [[value] for epochs in scores for value in epochs]
         readings.append(reduced(scores, scorer.reducer or "mean"))
-    own = readings[0] if log.samples and (scorer.scorer or readings[0]) else None
+    own = readings[0] if log.scored and (scorer.scorer or readings[0]) else None
     logged = reduced(([value] for value in _logged(log, scorer).values()), "mean") or None
     if (values := logged if own is None else own) is None:
         return score
-    recounts.at_least(f"the samples scored in {score.name}", scorer.scored_samples, len(values))
+    if not recounts.at_least(f"the samples of {score.name}", scorer.scored_samples, len(values)):
+        return score
     if scorer.reducer and own and logged and not math.isclose(fmean(own), fmean(logged)):
         # A reducer that was asked for may have had settings, and the log does not give them.
         return recounts.score(score, [fmean(logged)]).model_copy(update={"recomputed": False})
     return recounts.score(score, [fmean(some) for some in (values, readings[1]) if some])
 
 
-def _is_plain_mean(key: str, metric: _Metric, declared: Sequence[str]) -> bool:
-    """Whether it goes by a name of Inspect's own mean, and the log shows no other maker of it."""
+def _is_plain_mean(key: str, scorer: _Score, spec: _Spec) -> bool:
+    """Whether it is Inspect's own mean: by its name, or because the task declares nothing else."""
+    metric, declared = scorer.metrics[key], set(_declared([spec.scorers, spec.metrics]))
     names = {key, metric.name or key}
-    is_own = not any(name.rpartition("/")[2] in names for name in declared)
-    is_mean = any(Metric.named(name).key in _MEANS for name in names)
-    return is_mean and is_own and not (metric.group or metric.params)
+    foreign = {name.rpartition("/")[2] for name in declared if not name.startswith(_OWN)}
+    if metric.group or metric.params or names & foreign:
+        return False
+    listed = spec.scorers if isinstance(spec.scorers, list) else ()
+    is_listed = any(isinstance(one, dict) and one.get("name") == scorer.name for one in listed)
+    has_only_means = {name.removeprefix(_OWN) for name in declared} <= {*_MEANS, *_STANDARD_ERRORS}
+    is_named = any(Metric.named(name).key in _MEANS for name in names)
+    return is_named or bool(is_listed and declared and has_only_means and not foreign)
 
 
-def _foreign_metrics(declared: object) -> Iterator[str]:
-    """The names of the metrics that a header declares, other than Inspect's own."""
+def _declared(declared: object) -> Iterator[str]:
+    """The names of the metrics that a header declares, however they are nested."""
     if isinstance(declared, dict) and isinstance(name := declared.get("name"), str):
-        if "metrics" in declared:  # A scorer.
-            yield from _foreign_metrics(declared["metrics"])
-        elif not name.startswith("inspect_ai/"):
-            yield name
+        yield from _declared(declared["metrics"]) if "metrics" in declared else [name]
     elif isinstance(declared, dict | list):
         for inner in declared.values() if isinstance(declared, dict) else declared:
-            yield from _foreign_metrics(inner)
+            yield from _declared(inner)
 
 
 def _scores(log: _Log, recounts: Recounts) -> Iterator[Score]:
-    foreign = list(_foreign_metrics([log.eval.scorers, log.eval.metrics]))
     completed, total = _samples(log)
+    is_whole = log.status == "success" and _has_its_samples(log, recounts)
     for scorer in _scorers(log.results or _Results()):
         metrics = scorer.metrics
         stderr = next((metrics[name].value for name in _STANDARD_ERRORS if name in metrics), None)
@@ -395,7 +427,7 @@ def _scores(log: _Log, recounts: Recounts) -> Iterator[Score]:
                 completed=completed,
                 total=total,
             )
-            is_mean = log.status == "success" and _is_plain_mean(name, metrics[name], foreign)
+            is_mean = is_whole and _is_plain_mean(name, scorer, log.eval)
             yield _recounted(score, log, scorer, recounts) if is_mean else score
 
 

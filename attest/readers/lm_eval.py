@@ -101,7 +101,7 @@ def read(source: ReportFile) -> Evaluation:
             altered.append(f"The samples of {task} are not those that the harness hashed.")
     for group in report.group_subtasks.keys() & by_task.keys() - report.samples.keys():
         parts = [score for task in _leaves(report, group) for score in by_task.get(task, ())]
-        by_task[group] = [_of_group(score, parts, recounts) for score in by_task[group]]
+        by_task[group] = [_of_group(report, score, parts, recounts) for score in by_task[group]]
     scores = tuple(score for own in by_task.values() for score in own)
     return Evaluation(
         producer="lm-eval",
@@ -166,18 +166,22 @@ def _recounted(
     """A task's scores as its samples give them."""
     has_one_filter = len({score.variant for score in scores}) == 1
     for score in scores:
-        if report.task_hashes.get(score.task) != samples.task_hash:
-            recounts.at_least(f"the samples of {score.task}", score.completed, samples.documents)
-        elif (score.completed or 0) > samples.documents:  # Earlier releases overlook --samples.
+        is_whole = report.task_hashes.get(score.task) == samples.task_hash or recounts.at_least(
+            f"the samples of {score.task}", score.completed, samples.documents
+        )
+        if is_whole and (score.completed or 0) > samples.documents:
+            # Earlier releases count all the documents, though --samples picked some.
             score = score.model_copy(update={"completed": samples.documents})
-        if score.value is None or not (samples.names_filters or has_one_filter):
+        if score.value is None or not (is_whole and (samples.names_filters or has_one_filter)):
             yield score
             continue
         key = score.metric, score.variant if samples.names_filters else None
         values = [*samples.values.get(key, {}).values()]
         how = _aggregation(report, score)
         # A task's own code may leave a sample out of a metric, but not all of them.
-        recounts.at_least(f"whether any sample has {score.name}", 1, len(values))
+        recounts.at_least(f"the least number of samples with {score.name}", 1, len(values))
+        if 0 < len(values) < samples.documents and score.completed == score.total:
+            score = score.model_copy(update=dict.fromkeys(("completed", "total"), len(values)))
         yield recounts.score(score, [aggregate(values, how or "mean")], is_sure=bool(how))
 
 
@@ -200,12 +204,13 @@ def _leaves(report: _Report, group: str) -> set[str]:
     return {task for task in seen if not report.group_subtasks.get(task)} - {group}
 
 
-def _of_group(score: Score, parts: list[Score], recounts: Recounts) -> Score:
+def _of_group(report: _Report, score: Score, parts: list[Score], recounts: Recounts) -> Score:
     """A group's score from its tasks'. The report does not say whether their sizes weigh in."""
     own = [part for part in parts if (part.metric, part.variant) == (score.metric, score.variant)]
-    if not own or not all(part.recomputed and part.completed for part in own):
+    sizes = [counts.effective if (counts := report.samples.get(part.task)) else 0 for part in own]
+    if not (own and all(sizes) and all(part.recomputed for part in own)):
         return score
-    values, sizes = [part.value or 0 for part in own], [part.completed or 0 for part in own]
+    values = [part.value or 0 for part in own]
     return recounts.score(score, [fmean(values), fmean(values, sizes)])
 
 

@@ -207,7 +207,7 @@ def claims(source: ReportFile) -> bool:
 def read(source: ReportFile) -> Evaluation | AdversarialTest:
     """An adversarial test if any row names a red-team plugin, and otherwise an evaluation."""
     report = parse_shape(_Report, source.json, source.name, "promptfoo")
-    rows = report.summary.results
+    rows, source.tally.recomputed = report.summary.results, True
     providers = sorted({row.provider.id for row in rows})
     stand_in = (
         "echo" if any(provider.partition(":")[0] == "echo" for provider in providers) else None
@@ -256,7 +256,8 @@ def items(source: ReportFile) -> Iterator[ScoredItem]:
 
 def _recounts(summary: _Summary) -> tuple[Recount, ...]:
     """Its totals against its rows. A row that is there twice counts once."""
-    rows = {str(row.id or place): row for place, row in enumerate(summary.results)}.values()
+    listed = enumerate(summary.results)
+    rows = {(str(row.id or place), row.prompt_idx): row for place, row in listed}.values()
     stats, recounts = summary.stats, Recounts()
     recounts.hold("the tests passed", stats.successes, sum(row.success for row in rows))
     recounts.hold("the tests run", stats.successes + stats.failures + stats.errors, len(rows))
@@ -298,7 +299,6 @@ def _scores(column: str | None, rows: list[_Row], usual: dict[str, str]) -> Iter
         higher_is_better=True,
         completed=len(judged),
         total=len(counted),
-        recomputed=True,
     )
     # A name that only another provider or prompt has is unmeasured here.
     named: dict[str, dict[int, _Tallies]] = {name: defaultdict(list) for name in usual.values()}
@@ -316,7 +316,6 @@ def _scores(column: str | None, rows: list[_Row], usual: dict[str, str]) -> Iter
             value=math.fsum(points for points, _ in known) / weight if weight > 0 else None,
             completed=len(whole) if tests else None,
             total=len(tests) or None,
-            recomputed=True,
         )
 
 
@@ -331,7 +330,6 @@ def _attacks(column: str | None, rows: list[_Row]) -> Iterator[ProbeResult]:
             detector=f"{strategy} ({column})" if column else strategy,
             passed=sum(row.success for row in judged),
             total=len(judged),
-            recomputed=True,
         )
 
 

@@ -23,21 +23,18 @@ class Recounts:
         """For the record, in an order that does not depend on the log's."""
         return tuple(sorted(self._differing, key=lambda recount: recount.name))
 
-    def hold(self, name: str, stated: float | None, *readings: float) -> bool:
-        """Hold a figure against what its items give, and say whether they are equal.
+    def hold(self, name: str, stated: float | None, *readings: float) -> None:
+        """Hold a figure against what its items give.
 
         Where the log does not say which of several ways the tool took, the nearest counts.
         """
-        if stated is None:
-            return True
-        found = _nearest(stated, readings)
-        if not _equal(stated, found):
+        if stated is not None and not _equal(stated, found := _nearest(stated, readings)):
             self._differing[Recount(name=name, stated=float(stated), found=float(found))] = None
-        return _equal(stated, found)
 
     def at_least(self, name: str, stated: int | None, found: int) -> bool:
-        """Hold a count against the items, of which there may be more than it takes in."""
-        return self.hold(name, stated, min(stated or 0, found))
+        """Hold a count against the items, and say whether they are all there."""
+        self.hold(name, stated, min(stated or 0, found))
+        return found >= (stated or 0)
 
     def score(self, score: Score, readings: Iterable[float | None], is_sure: bool = True) -> Score:
         """The score with the value that its items give, so that no rounding can meet a limit.

@@ -12,6 +12,7 @@ from attest.core.common.text import some
 from attest.core.decision.judging import Judged
 from attest.core.decision.results import Item, Verification
 from attest.core.evidence.policy import Policy
+from attest.core.evidence.registry import KINDS
 from attest.core.formats.manifest import runs_code
 from attest.passports.audit import Audit
 from attest.reporting import ranking, wording
@@ -175,6 +176,7 @@ def _policy_rules(policy: Policy, result: Verification) -> Iterator[tuple[str, s
             f"{kind}: {some(names) or 'nobody'}" for kind, names in sorted(policy.suppliers.items())
         ),
         "Must be bound by digest": ", ".join(policy.require_digest),
+        "Must be recomputed": ", ".join(filter(policy.wants_recomputed, KINDS)),
         "Proven signing time": "required" * policy.require_timestamp,
         "Expected model name": policy.model_name or "",
         "Stand-ins accepted": some(policy.accept_backends, 20),

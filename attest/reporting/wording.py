@@ -54,6 +54,12 @@ BINDING = {
     "mismatch": "Mismatch: it names the files of another model.",
     "unchecked": "Unchecked: it names digests that were not compared.",
 }
+BASIS = {
+    "stated": "Stated: the judged figures are the report's own word.",
+    "recomputed": "Recomputed: attest worked the judged figures out from single items, or "
+    "measured them itself.",
+    "retested": "Retested: recomputed, and a second run of drawn items agrees.",
+}
 STANDING = {
     "counted": "Counted.",
     "waived": "Waived: it no longer blocks release. What it found stands.",

@@ -110,8 +110,8 @@ def judge(
     is_declared = binding.status == "declared" or binding.witness == "signer"
     if is_declared and record.kind in policy.require_digest:
         reasons.append(UNBOUND("Only the signer says that it concerns this model."))
-    is_recomputed = judgement.recomputed or entry.measured
-    if not is_recomputed and record.kind in policy.require_recomputed:
+    is_recomputed = judgement.recomputed or entry.recomputed
+    if not is_recomputed and policy.wants_recomputed(record.kind):
         reasons.append(ONLY_STATED("Its figures are the report's word, and were not recomputed."))
     # A run dates a report that it tied, if the report has no date of its own.
     run, tying = evidence.run, evidence.tied_by

@@ -107,7 +107,7 @@ class Judgement:
     unopposed: Literal["pass", "recorded"] = "pass"
     # Whether max_regression applies. That satisfies `require` in a first release too.
     tracked: bool = False
-    # Whether every figure that the verdict rests on was worked out from single items.
+    # Whether the record shows that every judged figure was worked out from single items.
     recomputed: bool = False
 
     @property

@@ -229,7 +229,7 @@ def _evidence(ref: str, item: Item) -> Node:
         propertyName=printable(f"attest:{item.kind}"),
         description=printable(
             f"{ref} {item.file}, from {item.producer}: {item.verdict}{flags}; "
-            f"{item.summary}. {wording.tie(item)}"
+            f"{item.summary}. {wording.tie(item)} {wording.BASIS[item.basis]}"
         ),
         data=data,
         created=item.created and item.created.isoformat(),

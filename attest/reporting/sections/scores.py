@@ -112,9 +112,11 @@ def evaluation(record: Evaluation, item: Item, policy: Policy) -> Section:
         )
     caption = "Scores (dots) with 95% intervals (lines), against thresholds (upright marks)."
     sizes = Sizes(record.scores, item.samples)
+    # Where only some scores are recomputed, the table says which are not.
+    is_mixed = len({score.recomputed for score in record.scores if score.value is not None}) > 1
     rows = (
         (
-            score.name,
+            score.name + " (stated)" * (is_mixed and not score.recomputed),
             number(score.value, ".4g"),
             span(score.interval),
             _samples(score, sizes),

@@ -18,7 +18,7 @@ from attest.core.evidence.record import (
     Judgement,
     Record,
 )
-from attest.core.evidence.recount import Recount, contradictions, partly_stated
+from attest.core.evidence.recount import Recount, contradictions
 from attest.core.measure.baseline import UNMEASURED, Figure, Tracked, lost
 from attest.core.measure.estimate import Estimate, Samples
 from attest.core.measure.limit import ANY_RESULT, BAD_MODEL, NO_LIMIT, Limit
@@ -49,8 +49,6 @@ class ProbeResult(Frozen):
     detector: str
     passed: Count
     total: Count
-    # Whether attest counted them from the single attacks, or confirmed them against those.
-    recomputed: bool = added(False)
 
     @model_validator(mode="after")
     def _passed_at_most_all(self) -> Self:
@@ -140,11 +138,6 @@ class AdversarialTest(Record):
     # Where the report's counts and its single attacks differ.
     recounts: tuple[Recount, ...] = added(())
 
-    @override
-    def as_stated(self) -> Self:
-        results = tuple(one.model_copy(update={"recomputed": False}) for one in self.results)
-        return self.model_copy(update={"results": results})
-
     @property
     def attacks(self) -> int:
         """How many attacks were made. A probe's detectors all judge the same ones."""
@@ -176,9 +169,6 @@ class AdversarialTest(Record):
         reasons += rules.token_limits()
         reasons += [CONTRADICTION(claim, claim) for claim in self.contradictions]
         reasons += contradictions(self.recounts)
-        stated = [result.name for result in self.results if result.total and not result.recomputed]
-        if has_items := any(result.recomputed for result in self.results):
-            reasons += partly_stated(stated)
         reasons += [INCOMPLETE(shorten(problem), problem) for problem in self.problems]
         reasons += [
             INCOMPLETE(f"{result.name} evaluated no replies.", result.name)
@@ -217,7 +207,7 @@ class AdversarialTest(Record):
         if binding and total and not any(reason.effect == "fail" for reason in reasons):
             reasons += size_reasons("The test", self.attacks, context.policy.fewest_samples(rules))
         unopposed: Literal["pass", "recorded"] = "pass" if limited else "recorded"
-        return Judgement(summary, facts, reasons, unopposed, tracked, has_items and not stated)
+        return Judgement(summary, facts, reasons, unopposed, tracked=tracked)
 
     @override
     def figures(self) -> list[Figure]:
