@@ -18,6 +18,7 @@ from attest.core.evidence.record import (
     Judgement,
     Record,
 )
+from attest.core.evidence.recount import Recount, contradictions
 from attest.core.measure.baseline import UNMEASURED, Figure, Tracked, lost
 from attest.core.measure.estimate import Estimate, Samples
 from attest.core.measure.limit import ANY_RESULT, BAD_MODEL, NO_LIMIT, Limit
@@ -134,6 +135,8 @@ class AdversarialTest(Record):
     settings: dict[str, str] = {}
     # Whether the tool took replies from a cache.
     cached: bool = added(False)
+    # Where the report's counts and its single attacks differ.
+    recounts: tuple[Recount, ...] = added(())
 
     @property
     def attacks(self) -> int:
@@ -165,6 +168,7 @@ class AdversarialTest(Record):
             reasons += regressions
         reasons += rules.token_limits()
         reasons += [CONTRADICTION(claim, claim) for claim in self.contradictions]
+        reasons += contradictions(self.recounts)
         reasons += [INCOMPLETE(shorten(problem), problem) for problem in self.problems]
         reasons += [
             INCOMPLETE(f"{result.name} evaluated no replies.", result.name)
