@@ -160,7 +160,7 @@ def show_item(item: Item) -> None:
         say(indent, (story(item.run), "dim" if item.run["loaded"] == "opened" else "warn"))
         command = shlex.join(cast(list[str], item.run["command"]))
         say(indent, (f"run {item.run['started']}: {shorten(command, 200)}", "dim"))
-    details = [item.producer, f"record {item.canonical_sha256[:12]}"]
+    details = [f"basis: {item.basis}", item.producer, f"record {item.canonical_sha256[:12]}"]
     details += (
         [f"first signed {utc(item.earlier.signed_at)}"]
         if item.earlier and item.earlier.passport

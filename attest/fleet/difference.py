@@ -8,7 +8,7 @@ from pydantic import JsonValue
 from attest.core.common.base import Frozen
 from attest.core.decision.judging import Judged
 from attest.core.decision.results import Item
-from attest.core.evidence.record import Verdict
+from attest.core.evidence.record import Basis, Verdict
 from attest.core.formats.passport import Passport
 from attest.core.measure.baseline import Figure, by_name
 
@@ -54,6 +54,8 @@ class EvidenceChange(Frozen):
     before: Verdict | None
     after: Verdict | None
     metrics: tuple[Change, ...]
+    basis_before: Basis | None = None
+    basis_after: Basis | None = None
 
 
 class Setback(Frozen):
@@ -213,14 +215,19 @@ def _evidence_changes(a: Sequence[Item], b: Sequence[Item]) -> Iterator[Evidence
                 continue
             old.remove(before)
             new.remove(after)
-            if (before.canonical_sha256, before.verdict) != (after.canonical_sha256, after.verdict):
-                metrics = _changes(before.facts, after.facts)
-                yield _change(after, before.verdict, after.verdict, metrics)
-    yield from (_change(item, item.verdict, None) for item in old)
-    yield from (_change(item, None, item.verdict) for item in new)
+            if len({(one.canonical_sha256, one.verdict, one.basis) for one in (before, after)}) > 1:
+                yield _change(after, before, after)
+    yield from (_change(item, item, None) for item in old)
+    yield from (_change(item, None, item) for item in new)
 
 
-def _change(
-    of: Item, before: Verdict | None, after: Verdict | None, metrics: tuple[Change, ...] = ()
-) -> EvidenceChange:
-    return EvidenceChange(kind=of.kind, file=of.file, before=before, after=after, metrics=metrics)
+def _change(of: Item, before: Item | None, after: Item | None) -> EvidenceChange:
+    return EvidenceChange(
+        kind=of.kind,
+        file=of.file,
+        before=before.verdict if before else None,
+        after=after.verdict if after else None,
+        metrics=_changes(before.facts, after.facts) if before and after else (),
+        basis_before=before.basis if before else None,
+        basis_after=after.basis if after else None,
+    )

@@ -149,7 +149,7 @@ def _evidence(report: AnyReport, kind: Kind, stage: str, policy: Policy) -> list
 
 def _read(report: AnyReport) -> list[EvidenceFile]:
     if isinstance(report, Record):
-        return [from_record(report, "The report")]
+        return [from_record(report.as_stated(), "The report").changed(recomputed=False)]
     if isinstance(report, str | os.PathLike):
         return read_evidence([(as_path(report, "the report"), Offer())])[0]
     data = report.to_dict() if hasattr(report, "to_dict") else report

@@ -26,6 +26,7 @@ from attest.operations.model_names import own_name
 from attest.operations.own_evidence import with_name_settled
 from attest.operations.reward_signs import reward_sign
 from attest.readers.detect import find_record, read_file
+from attest.readers.lm_eval_samples import SAMPLES_NAME
 from attest.readers.mlflow_runs import is_run
 from attest.readers.offers import read_report
 from attest.readers.private_originals import with_public_record
@@ -107,6 +108,8 @@ def survey_model(
     survey = Survey(model, own_name(model), Inventory(hashed.manifest))
     seen, budget, count, runs = set(), BYTES, 0, Runs()
     for path in _candidates(survey, given):
+        if SAMPLES_NAME.fullmatch(path.name):  # It is read with the results beside it.
+            continue
         try:
             size = path.stat().st_size
             if (count := count + 1) > FILES:

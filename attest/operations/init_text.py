@@ -118,6 +118,7 @@ def policy_text(survey: Survey, out: Path) -> str:
         _toml(model_name=encodable(survey.name)),
         _ON_REQUIRE + (_commented_out(require) if kinds == {SCAN} else require),
         "".join(_require_digest(survey, out)),
+        _require_recomputed(survey, proposed),
         _toml(max_age_days={"default": 180})
         + (scan_age if "dependency-scan" in kinds else _commented_out(scan_age)),
     ]
@@ -156,6 +157,17 @@ def _require_digest(survey: Survey, out: Path) -> Iterator[str]:
             "list that folder in attest.toml in place of the untied reports, and use this line:",
         )
         yield _commented_out(_toml(require_digest=bound + wanted))
+
+
+def _require_recomputed(survey: Survey, proposed: Policy) -> str:
+    """It is proposed for a kind only if all of that kind's reports would meet it."""
+    context, kinds = Context(proposed, survey.inventory), []
+    for kind in ("evaluation", "adversarial-test"):
+        bases = {judge(one.evidence, context, now()).item.basis for one in survey.of_kind(kind)}
+        kinds += [kind] * (bases == {"recomputed"} and kind not in survey.held_back)
+    line = _toml(require_recomputed=kinds or ["evaluation"])
+    remark = _comment("Kinds whose figures attest must work out from the single items.")
+    return remark + (line if kinds else _commented_out(line))
 
 
 def _sound_records(survey: Survey, kind: str) -> list[Record]:

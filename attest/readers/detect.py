@@ -100,6 +100,7 @@ class Reading:
     record: Record | InputError
     rows: Rows | None = None
     notes: Sequence[Reason] = ()
+    recomputed: bool = False
 
     @property
     def is_plain(self) -> bool:
@@ -120,7 +121,9 @@ def read_file(path: Path, aliases: Sequence[str], origin: Origin) -> Reading:
         return Reading(unknown_format(cause, fix), notes=[PLAIN_RESULTS(f"{cause} {fix}")])
     if isinstance(found, InputError):
         return Reading(found)
-    return Reading(found, source.tally.counts(), source.tally.notes(source.name))
+    return Reading(
+        found, source.tally.counts(), source.tally.notes(source.name), source.tally.recomputed
+    )
 
 
 def read_record(path: Path, aliases: Sequence[str] = ()) -> Record:
@@ -238,5 +241,6 @@ def _read_with_plugins(source: ReportFile, unparsed: InputError | None) -> Recor
                 f"{who} gave no record of a known kind for {source.name}.",
                 "Have it return a dict that follows one of attest's schemas.",
             )
-        return validate(model, {"producer": point.name, **data}, f"{who}, reading {source.name}")
+        record = validate(model, {"producer": point.name, **data}, f"{who}, reading {source.name}")
+        return record.as_stated()
     return None

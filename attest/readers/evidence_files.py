@@ -69,7 +69,8 @@ def check_record_place(path: Path, kind: str) -> None:
 def from_record(record: Record, name: str) -> EvidenceFile:
     """Evidence from a record that attest made itself. Its original is the record as JSON."""
     original = record_json(record)
-    return evidence_file(record.kind, canonical(record), name, original, sha256(original), Offer())
+    piece = evidence_file(record.kind, canonical(record), name, original, sha256(original), Offer())
+    return piece.changed(recomputed=True)
 
 
 def parsed_records(pieces: Sequence[EvidenceFile]) -> dict[tuple[str, str], Record]:
@@ -168,5 +169,6 @@ def merged(first: EvidenceFile, second: EvidenceFile) -> EvidenceFile:
         {entry.independent, again.independent} - {None}, default=None, key=bool
     )
     joined["samples"] = min(filter(None, (entry.samples, again.samples)), default=None)
-    kept = max(first, second, key=lambda one: weight(one.evidence.run, one.evidence.entry.original))
+    pair = sorted((first, second), key=lambda one: not one.evidence.entry.recomputed)
+    kept = max(pair, key=lambda one: weight(one.evidence.run, one.evidence.entry.original))
     return replace(kept.changed(**joined), brought=first.brought and second.brought)

@@ -139,6 +139,7 @@ def read(source: ReportFile) -> Evaluation:
     count = tally.outcomes
     ran = count.total() - count["skipped"]
     rate = count["passed"] / ran if ran else None
+    source.tally.recomputed = True
     score = Score(
         task="tests",
         metric="pass_rate",

@@ -13,7 +13,7 @@ from attest.core.common.text import some
 from attest.core.formats.release import Offer
 from attest.core.formats.release_file import OfferedDocument
 from attest.disk.paths import os_errors
-from attest.readers import garak, helm, junit, mlflow_runs
+from attest.readers import garak, helm, junit, lm_eval, mlflow_runs
 from attest.readers.attempts import attempts_of, result_key, results_in
 from attest.readers.detect import PLAIN_RESULTS, Origin, read_file
 from attest.readers.evidence_files import (
@@ -206,7 +206,7 @@ def redundant(paths: Sequence[Path], notes: list[Reason]) -> set[Path]:
     if others := helm.companions(paths):
         names = some(sorted({path.name for path in others}))
         notes.append(NOT_REPORTS(f"Passed over, as HELM's stats.json sums them up: {names}."))
-    return extras | logs | others
+    return extras | logs | others | lm_eval.companions(paths)
 
 
 def files_in(folder: Path) -> list[Path]:
@@ -248,5 +248,7 @@ def _report(
             return None
         raise found.record
     kind, data, rows = found.record.kind, canonical(found.record), found.rows
+    recomputed = found.recomputed
     del found  # A long table should not be in memory twice.
-    return evidence_file(kind, data, encodable(path.name), path, digest, offer, rows)
+    piece = evidence_file(kind, data, encodable(path.name), path, digest, offer, rows)
+    return piece.changed(recomputed=recomputed)

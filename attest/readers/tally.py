@@ -17,6 +17,8 @@ _NAMES_SHOWN = 6
 class Tally:
     """It stays out of the record, so that a title or a comment changes no record's digest."""
 
+    # Whether every figure was worked out from the report's single items, or held against them.
+    recomputed: bool = False
     rows: int = 0
     # How many of those rows were set aside, by the reason.
     aside: Counter[str] = field(default_factory=Counter)

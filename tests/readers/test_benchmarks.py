@@ -164,6 +164,7 @@ def test_a_deepeval_metric_that_is_typed_two_ways_is_one(ws, typed):
     report = real("deepeval/whole.json")
     (failed,) = [case for case in report["testRunData"]["testCases"] if not case["success"]]
     failed["metricsData"][0]["name"] = typed
+    report["testRunData"]["metricsScores"] = []
     assert record(ws, report) == read_record(FIXTURES / "deepeval/whole.json")
     assert judge(ws, report, limit("Exact", min=0.9))["verdict"] == "fail"
 
@@ -172,6 +173,7 @@ def test_a_deepeval_case_is_one_sample_however_often_a_metric_judged_it(ws):
     report = real("deepeval/whole.json")
     for case in report["testRunData"]["testCases"]:
         case["metricsData"] *= 2
+    report["testRunData"]["metricsScores"] = []
     assert record(ws, report) == read_record(FIXTURES / "deepeval/whole.json")
 
 

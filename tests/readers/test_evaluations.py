@@ -119,7 +119,7 @@ def test_the_record_keeps_how_a_score_was_made_and_no_api_key(ws):
 
 
 @pytest.mark.parametrize("method", [93, 8], ids=["zstandard", "deflate"])
-def test_an_eval_file_gives_the_record_of_its_json_without_its_samples_being_read(ws, method):
+def test_an_eval_file_with_a_sample_too_large_to_read_gives_the_record_of_its_header(ws, method):
     unreadable = member("samples/1.json", b"", method, packed=b"not compressed", size=2**31)
     packed = archive(unreadable, member("header.json", inspect(), method))
     assert judge(ws, packed)["canonical_sha256"] == judge(ws, inspect())["canonical_sha256"]

@@ -34,6 +34,13 @@ def test_a_plugin_adds_a_format_that_our_rules_judge(ws, install):
     assert judge(ws, "ACME 0")["verdict"] == "inconclusive"
 
 
+def test_a_plugin_cannot_claim_that_a_score_was_recomputed(ws, install):
+    score = {"task": "t", "metric": "acc", "value": 1.0, "recomputed": True}
+    record = {"kind": "evaluation", "version": 1, "scores": [score]}
+    install(f"{CLAIMS}def read(source):\n    return {record!r}\n")
+    assert judge(ws, "ACME 3")["basis"] == "stated"
+
+
 def test_the_passport_verifies_where_the_plugin_is_not_installed(ws, install, monkeypatch):
     install(CLAIMS + READS)
     ws.sign("--no-reward-training", evidence=[ws.write("scan.acme", "ACME 3")])

@@ -90,7 +90,7 @@ def test_a_run_that_broke_or_checked_nothing_is_inconclusive(ws, name, why):
 def test_a_failure_that_was_cut_out_shows_in_the_totals(ws):
     edited = report("evaluation")
     edited["results"]["results"] = [row for row in edited["results"]["results"] if row["success"]]
-    assert "are not those of its rows" in said(ws.check(edited, ECHO))
+    assert "gives 4 for the tests run, but its own items give 3" in said(ws.check(edited, ECHO))
 
 
 def test_a_good_provider_does_not_carry_a_bad_one(ws):

@@ -9,7 +9,7 @@ from attest.core.common.base import Frozen, Time, added
 from attest.core.common.codes import CODES, Reason
 from attest.core.decision.binding import BindingStatus
 from attest.core.decision.case import LogView
-from attest.core.evidence.record import Verdict
+from attest.core.evidence.record import Basis, Verdict
 from attest.core.formats.endorsement import Said
 from attest.core.formats.identity import Signer, SigningTime
 from attest.core.formats.release import Offer, Release
@@ -38,6 +38,7 @@ class Item(Offer):
     sha256: str
     canonical_sha256: str
     binding: BindingStatus
+    basis: Basis = "stated"
     sample: bool
     created: Time | None
     standing: Standing = "counted"

@@ -252,6 +252,7 @@ def limited_kinds_are_present(review: Review) -> Iterator[Reason]:
     if not review.passport.predicate.release.reward_trained:
         limits = {kind: key for kind, key in limits.items() if kind not in REWARD_TESTS}
     limits = dict.fromkeys(policy.require_digest, "require_digest") | limits
+    limits = dict.fromkeys(policy.recomputed_kinds, "require_recomputed") | limits
     for kind in sorted(limits.keys() - review.required):
         own = [piece for piece in review.judged if piece.item.kind == kind]
         # A report that no threshold judges can still meet a limit on its age or its binding.

@@ -103,6 +103,7 @@ class Policy(Frozen):
     allow_changes: tuple[Text, ...] = ()
     accept_backends: tuple[str, ...] = ()
     require_digest: tuple[Kind, ...] = ()
+    require_recomputed: tuple[Kind, ...] | bool = added(())
     require_timestamp: bool = False
     model_name: Text | None = None
     # For the kinds whose own tables set none.
@@ -148,6 +149,17 @@ class Policy(Frozen):
         """The min_samples in a kind's table, or else the policy's. None leaves the default."""
         own: int | None = getattr(rules, "min_samples", None)
         return own or self.min_samples
+
+    @property
+    def recomputed_kinds(self) -> tuple[str, ...]:
+        """The kinds that require_recomputed calls for. `true` calls for an evaluation."""
+        listed = self.require_recomputed
+        return ("evaluation",) if listed is True else listed or ()
+
+    def wants_recomputed(self, kind: str) -> bool:
+        """Whether stated figures of this kind are too little. `true` takes in attacks too."""
+        is_attack = self.require_recomputed is True and kind == "adversarial-test"
+        return is_attack or kind in self.recomputed_kinds
 
     def accepts_backend(self, backend: str) -> bool:
         """Whether numbers from this stand-in are judged as if they were real."""

@@ -83,6 +83,8 @@ class EvidenceEntry(Offer):
     # In a scan that supersedes: the names and versions that it lists of packages that had flaws.
     packages: tuple[tuple[str, str], ...] = added(())
     earlier: Earlier | None = added(None)
+    # attest measured it while signing, or worked out all its figures from the original's items.
+    recomputed: bool = added(False)
 
     @property
     def is_run(self) -> bool:

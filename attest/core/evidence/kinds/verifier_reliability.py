@@ -210,7 +210,7 @@ class VerifierReliability(Record):
         distinct = f" ({self.probes - self.duplicates:,} distinct)" * bool(self.duplicates)
         tested = f"{plural(self.probes, 'probe')}{distinct}, {len(scores)} of {len(WEIGHTS)} modes"
         summary = tested if overall is None else f"overall {overall:.4f}; {tested}"
-        return Judgement(summary, facts, reasons)
+        return Judgement(summary, facts, reasons, recomputed=bool(self.outcomes))
 
     @override
     def left_open(self, reason: Reason, later: Sequence[Self], context: Context) -> list[str]:
