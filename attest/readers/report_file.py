@@ -12,6 +12,7 @@ from attest.core.common.codes import Code, encodable
 from attest.core.common.errors import InputError
 from attest.core.common.parsing import parse_json, parse_json_documents
 from attest.core.common.text import as_text, decode
+from attest.core.formats.release import Offer
 from attest.disk.paths import os_errors
 from attest.disk.reading import open_regular, read_bytes
 from attest.readers.tally import Tally
@@ -36,11 +37,18 @@ class ReportFile:
 
     `head` and `head_text` are cheap, while `text`, `documents` and `json` load the whole file.
     `data` stands in for the file where `path` is a folder or an address. `aliases` are the names
-    that the user declared for the model. A reader of tables counts its rows in `tally`.
+    that the user declared for the model, and `offer` is what they said of this file. A reader of
+    tables counts its rows in `tally`.
     """
 
-    def __init__(self, path: Path, data: bytes | None = None, aliases: Sequence[str] = ()) -> None:
-        self.path, self.data, self.aliases = path, data, aliases
+    def __init__(
+        self,
+        path: Path,
+        data: bytes | None = None,
+        aliases: Sequence[str] = (),
+        offer: Offer | None = None,
+    ) -> None:
+        self.path, self.data, self.aliases, self.offer = path, data, aliases, offer or Offer()
         self.name, self.tally = str(path), Tally()
         with self.open() as stream, os_errors("read", path):
             self.size = os.fstat(stream.fileno()).st_size if data is None else len(data)

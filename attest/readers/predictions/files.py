@@ -1,0 +1,173 @@
+"""The columns of a CSV, JSON Lines or Parquet file as text, a batch of rows at a time."""
+
+import csv
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+from itertools import islice
+from typing import Any
+
+from attest.core.common import limits
+from attest.core.common.errors import InputError
+from attest.core.common.optional import needs
+from attest.core.common.parsing import parse_json
+from attest.core.common.text import as_text, cause, shorten
+from attest.disk.paths import os_errors
+from attest.readers.report_file import ReportFile
+from attest.readers.sheets import HEADER_WITHIN, Csv, _invalid
+
+_BATCH_ROWS = 500
+_JSON_LINES = re.compile(r"\s*\{.*\}[ \t]*\n\s*\{")
+
+Batch = Sequence[Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Table:
+    """A way to read a file: its headings, and the columns at some of their places."""
+
+    headings: Sequence[str]
+    batches: Callable[[Sequence[int]], Iterator[Batch]]
+    has_decimal_comma: bool = False
+
+
+def tables(source: ReportFile) -> Iterator[Table]:
+    """Each way in which the file may be a table. For CSV, any early line may be the header."""
+    if source.head.startswith(b"PAR1"):
+        with _parquet(source) as file:
+            headings = file.schema_arrow.names
+        yield Table(headings, partial(_parquet_batches, source, headings))
+    elif source.head_text.lstrip().startswith("{"):
+        if source.path.suffix.lower() in (".jsonl", ".ndjson") or _JSON_LINES.match(
+            source.head_text
+        ):
+            first = islice(_objects(source), HEADER_WITHIN)
+            keys = list(dict.fromkeys(key for row in first for key in row))
+            yield Table(keys, partial(_json_batches, source, keys))
+    else:
+        tops = {delimiter: Csv(source).top(delimiter) for delimiter in Csv.delimiters}
+        for line in range(len(tops[","])):
+            for delimiter, top in sorted(tops.items(), key=lambda pair: -len(pair[1][line])):
+                # A lone word further down is more likely a line of a log than a header.
+                if len(top[line]) > 1 or (top[line] and not line):
+                    batches = partial(_csv_batches, source, top[: line + 1], delimiter)
+                    yield Table([*map(str.strip, top[line])], batches, delimiter == ";")
+
+
+def _text(value: object) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, dict | list):
+        return json.dumps(value, ensure_ascii=False, sort_keys=True, default=str)
+    return str(value)
+
+
+@contextmanager
+def _parquet(source: ReportFile) -> Iterator[Any]:
+    with needs(f"Reading {source.name}", "parquet"):
+        arrow, parquet = import_module("pyarrow"), import_module("pyarrow.parquet")
+    with source.open() as stream:
+        try:
+            yield parquet.ParquetFile(stream)
+        except (arrow.ArrowException, OSError, ValueError, OverflowError) as error:
+            raise InputError(
+                f"{source.name} is not a whole Parquet file: {shorten(cause(error))}.",
+                "Write it again, and let the program finish.",
+            ) from None
+
+
+def _parquet_batches(
+    source: ReportFile, headings: Sequence[str], places: Sequence[int]
+) -> Iterator[Batch]:
+    names = [headings[place] for place in places]
+    with _parquet(source) as file:
+        for batch in file.iter_batches(_BATCH_ROWS, columns=names, use_threads=False):
+            yield [[*map(_text, batch.column(name).to_pylist())] for name in names]
+
+
+def _objects(source: ReportFile) -> Iterator[dict[str, Any]]:
+    for number, line in source.lines():
+        if line.strip():
+            place = f"{source.name}, line {number}"
+            if not isinstance(row := parse_json(line, place), dict):
+                raise InputError(f"{place} is not a JSON object.", "Write one on each line.")
+            yield row
+
+
+def _json_batches(
+    source: ReportFile, keys: Sequence[str], places: Sequence[int]
+) -> Iterator[Batch]:
+    rows = ([_text(row.get(keys[place])) for place in places] for row in _objects(source))
+    while batch := list(islice(rows, _BATCH_ROWS)):
+        yield list(zip(*batch, strict=True))
+
+
+def _csv_batches(
+    source: ReportFile, top: Sequence[Sequence[str]], delimiter: str, places: Sequence[int]
+) -> Iterator[Batch]:
+    *above, header = top
+    for line, cells in enumerate(above, 1):
+        if all(cells[place:] and cells[place] for place in places) and cells[0][:1] != "#":
+            raise InputError(
+                f"{source.name}, line {line}: it could be a row, and lies above the header.",
+                "Move it below the header. If it is a remark, begin it with #.",
+            )
+        source.tally.skip("lines above the header", any(cells))
+    with source.open() as raw, os_errors("read", source.path):
+        stream = as_text(raw, source.head)
+        lines = islice(iter(partial(stream.readline, limits.LINE_BYTES), ""), len(top), None)
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+        done = 0
+        try:
+            while rows := list(islice(reader, _BATCH_ROWS)):
+                columns = list(zip(*rows, strict=False))
+                is_plain = {*map(len, rows)} == {len(header)} and all(map(any, rows))
+                if (
+                    not is_plain
+                    or reader.line_num - done != len(rows)
+                    or not {*header}.isdisjoint(filter(None, columns[places[0]]))
+                ):
+                    tidy = _tidied(rows, header, len(top) + done + 1, source)
+                    columns = list(zip(*tidy, strict=True))
+                done = reader.line_num
+                if columns:
+                    yield [columns[place] for place in places]
+        except csv.Error as error:
+            raise _invalid(f"{source.name}, line {len(top) + reader.line_num}", error) from None
+        except UnicodeError:
+            raise InputError(
+                f"{source.name} is not valid text after line {len(top) + reader.line_num}.",
+                'Save it as UTF-8. In a spreadsheet, that is "CSV UTF-8".',
+            ) from None
+
+
+def _tidied(
+    rows: list[list[str]], header: Sequence[str], line: int, source: ReportFile
+) -> Iterator[list[str]]:
+    """The rows at the header's width, less blank lines, comments and the header said again."""
+    width = len(header)
+    for cells in rows:
+        first, text = line, "".join(cells)
+        line += 1 + text.count("\n")
+        if line > first + 1 and not source.tally.long_row:
+            source.tally.long_row = f"lines {first} to {line - 1}"
+        # In a table of one column, a quoted blank is a row.
+        if not text.strip() and (width > 1 or not cells):
+            continue
+        names = [cell.lstrip("\ufeff") for cell in cells]
+        if names == header:
+            source.tally.skip("repeated headers")
+        elif len(cells) == 1 and text.startswith(("# ", "```")):
+            source.tally.skip("comments")
+        elif any(cells[width:]) or sorted(names) == sorted(header):
+            raise InputError(
+                f"{source.name}, line {first}: its cells do not fit the header.",
+                "Quote a cell that holds the separator, as a decimal comma does. Give every "
+                "column a heading, and keep the columns in one order.",
+            )
+        else:
+            yield (cells + [""] * width)[:width]
