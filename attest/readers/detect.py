@@ -20,6 +20,7 @@ from attest.core.common.errors import InputError
 from attest.core.common.text import shorten, some
 from attest.core.common.validation import explain, validate
 from attest.core.evidence.record import Record, record_type
+from attest.core.formats.release import Offer
 from attest.core.formats.rows import Rows
 from attest.readers.report_file import UNKNOWN_FORMAT, ReportFile, unknown_format
 from attest.readers.workbook import is_workbook
@@ -36,6 +37,7 @@ BUILT_IN = (
     "seeking_csv",
     "ablation_csv",
     "scores_csv",
+    "predictions",
     "inspect_ai",
     "provenir",
     "native",
@@ -107,9 +109,11 @@ class Reading:
         return any(note.code == PLAIN_RESULTS.name for note in self.notes)
 
 
-def read_file(path: Path, aliases: Sequence[str], origin: Origin) -> Reading:
+def read_file(
+    path: Path, aliases: Sequence[str], origin: Origin, offer: Offer | None = None
+) -> Reading:
     """Read a file with the reader that claims it. A broken report raises."""
-    source = ReportFile(path, aliases=aliases)
+    source = ReportFile(path, aliases=aliases, offer=offer)
     try:
         found = _read_or_refusal(source, origin)
     except ValidationError as error:
@@ -142,10 +146,12 @@ def _read_or_refusal(source: ReportFile, origin: Origin) -> Record | InputError 
     if not source.head_text.strip() and source.size == len(source.head):
         return InputError(f"{source.name} is empty.", "Run the tool that writes it again.")
     unparsed = None
-    for module in BUILT_IN:
+    # Whoever names a file's columns has said what it is.
+    is_declared = origin == "named" and bool(source.offer.columns)
+    for module in ("predictions",) if is_declared else BUILT_IN:
         reader = import_module(f"attest.readers.{module}")
         try:
-            claimed = reader.claims(source)
+            claimed = is_declared or reader.claims(source)
         except InputError as error:
             unparsed = error  # It is not valid JSON, but a plugin may know its format.
             break
@@ -194,11 +200,13 @@ def _other_form(source: ReportFile) -> InputError | None:
 
 
 def _unknown(source: ReportFile) -> InputError:
-    if is_workbook(source) or (not source.looks_like_json and _TABLE.match(source.head_text)):
+    is_binary_table = is_workbook(source) or source.head.startswith(b"PAR1")
+    if is_binary_table or (not source.looks_like_json and _TABLE.match(source.head_text)):
         return unknown_format(
             f"{source.name} is in an unknown format, not a report that attest reads.",
             "Give a table of scores a header, with a column for each metric or with the columns "
-            f"task, metric and value. {_SAY_SO}",
+            "task, metric and value. Predictions need the columns label and prediction, or "
+            f"correct. {_SAY_SO}",
         )
     seen, fix = "", UNKNOWN_FORMAT.remedy
     is_tree = source.has_keys() or source.path.suffix.lower() in (".yaml", ".yml")

@@ -159,7 +159,7 @@ def merged(first: EvidenceFile, second: EvidenceFile) -> EvidenceFile:
     entry, again = first.evidence.entry, second.evidence.entry
     joined: dict[str, object] = {
         field: tuple(dict.fromkeys(getattr(entry, field) + getattr(again, field)))
-        for field in ("provisions", "threats", "risks", "points", "aliases")
+        for field in ("provisions", "threats", "risks", "points", "aliases", "by")
     }
     for field in ("tester", "note"):
         said = dict.fromkeys(filter(None, (getattr(entry, field), getattr(again, field))))

@@ -1,6 +1,7 @@
 """From the paths that a user gives to pieces of evidence, with the runs that wrote them."""
 
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -13,7 +14,7 @@ from attest.core.common.text import some
 from attest.core.formats.release import Offer
 from attest.core.formats.release_file import OfferedDocument
 from attest.disk.paths import os_errors
-from attest.readers import garak, helm, junit, mlflow_runs
+from attest.readers import garak, helm, junit, mlflow_runs, predictions
 from attest.readers.attempts import attempts_of, result_key, results_in
 from attest.readers.detect import PLAIN_RESULTS, Origin, read_file
 from attest.readers.evidence_files import (
@@ -28,6 +29,8 @@ from attest.readers.evidence_files import (
 from attest.readers.run_folders import Runs, is_run_file
 
 _CLUTTER = ("thumbs.db", "desktop.ini")
+# What an offer says only of predictions is not signed for another report beside them.
+_NO_COLUMNS: dict[str, object] = {"by": (), "columns": {}}
 
 REPORT_REPEATED = Code(
     "report-repeated", "note", "The same report was given twice in one command, and is kept once."
@@ -57,8 +60,8 @@ def read_evidence(
     """
     kept: dict[str, EvidenceFile] = {}
     notes: list[Reason] = []
-    size, runs = 0, Runs()
-    for count, (path, piece) in enumerate(_pieces(list(offers), aliases, runs, notes), 1):
+    size, runs, offers = 0, Runs(), list(offers)
+    for count, (path, piece) in enumerate(_pieces(offers, aliases, runs, notes), 1):
         limits.check_count("The evidence", count, limits.EVIDENCE_FILES, "files")
         entry = piece.evidence.entry
         if entry.record in kept:
@@ -71,6 +74,13 @@ def read_evidence(
             size += len(piece.record_bytes)
             limits.check_size("The size of all records", size, limits.ALL_RECORDS_BYTES)
         kept[entry.record] = piece
+    used = {name for piece in kept.values() for name in piece.evidence.entry.by}
+    if idle := [name for _, offer in offers for name in offer.by if name not in used]:
+        raise InputError(
+            f"No file of predictions is among the evidence to be grouped by {idle[0]!r}.",
+            "Give a file with the columns label and prediction, or correct. Other reports state "
+            "their own groups, and need no `by`.",
+        )
     pieces = _with_attempts(_without_repeated(list(kept.values()), notes), runs)
     limits.check_count("The evidence", len(pieces), limits.EVIDENCE_FILES, "files")
     return pieces, notes
@@ -88,6 +98,10 @@ def _pieces(
     named = [path for path, offer in offers if not isinstance(offer, OfferedDocument)]
     extras = redundant(named, notes)
     read, around = set(documents), dict[Path, Offer]()
+    shaped = defaultdict[Path, list[Offer]](list)
+    for given, offer in offers:
+        if offer.by or offer.columns:
+            shaped[given.resolve()].append(offer)
     for given, offer in offers:
         if isinstance(offer, OfferedDocument):
             yield given, document_file(given, offer)
@@ -95,7 +109,7 @@ def _pieces(
         if given in extras:
             continue
         found = False
-        for path, piece in _pieces_of(given, offer, aliases, documents, runs, notes):
+        for path, piece in _pieces_of(given, offer, aliases, documents, runs, notes, shaped):
             found = True
             read.add(path.resolve())
             yield path, piece
@@ -125,6 +139,7 @@ def _pieces_of(
     skipped: Container[Path],
     runs: Runs,
     notes: list[Reason],
+    shaped: Mapping[Path, Sequence[Offer]] | None = None,
 ) -> Iterator[tuple[Path, EvidenceFile]]:
     """The report at a path, or those below it that are not `skipped`."""
     with os_errors("read", given):
@@ -145,7 +160,8 @@ def _pieces_of(
         writers = runs.wrote(path) if around else []
         origin: Origin = "named" if not is_folder else "written" if writers else "found"
         names = (*aliases, *offer.aliases, *(run.model_name for run in writers if run.model_name))
-        piece = _report(path, offer, among_logs, names, origin, notes)
+        own = _read_alike(path, offer, shaped) if shaped else offer
+        piece = _report(path, own, among_logs, names, origin, notes)
         if piece is None:
             others.append(encodable(path.relative_to(given).as_posix()))
             continue
@@ -156,6 +172,15 @@ def _pieces_of(
         yield path, with_run(piece, run) if run else piece
     if others:
         notes.append(NOT_REPORTS(f"Passed over in {given}, as no reports: {some(others)}."))
+
+
+def _read_alike(path: Path, offer: Offer, shaped: Mapping[Path, Sequence[Offer]]) -> Offer:
+    """The offer with the groups and columns of all that cover the file, so it gives one record."""
+    real = path.resolve()
+    own = [other for place in (real, *real.parents) for other in shaped.get(place, ())]
+    by = dict.fromkeys(name for other in (*own, offer) for name in other.by)
+    columns = offer.columns or next((other.columns for other in own if other.columns), {})
+    return offer.model_copy(update={"by": tuple(by), "columns": columns})
 
 
 def _lost_all(folder: Path, runs: Runs) -> bool:
@@ -234,18 +259,20 @@ def _report(
     origin: Origin,
     notes: list[Reason],
 ) -> EvidenceFile | None:
-    if run := mlflow_run(path, offer):
+    if run := mlflow_run(path, offer.model_copy(update=_NO_COLUMNS)):
         return run
     if among_logs and not path.is_file():
         return None
     # Hashed before it is parsed, and again when it is copied, so a change in between is caught.
     digest, _ = digest_file(path)
-    found = read_file(path, aliases, origin)
+    found = read_file(path, aliases, origin, offer)
     notes += found.notes
     if isinstance(found.record, InputError):
         if among_logs or found.is_plain:
             return None
         raise found.record
+    if found.record.producer != predictions.PRODUCER:
+        offer = offer.model_copy(update=_NO_COLUMNS)
     kind, data, rows = found.record.kind, canonical(found.record), found.rows
     del found  # A long table should not be in memory twice.
     return evidence_file(kind, data, encodable(path.name), path, digest, offer, rows)

@@ -24,6 +24,8 @@ class Tally:
     unread: dict[str, str] = field(default_factory=dict)
     # The first row that takes several lines, which two stray quotes can bring about.
     long_row: str | None = None
+    # What else the reader has to say about the file.
+    remarks: list[Reason] = field(default_factory=list)
 
     def skip(self, why: str, rows: int = 1) -> None:
         """Count rows that are set aside as soon as they are seen."""
@@ -36,7 +38,7 @@ class Tally:
         return Rows(read=self.rows - self.aside.total(), set_aside=aside) if self.rows else None
 
     def notes(self, name: str) -> list[Reason]:
-        """A note that says what was not read, if anything was not."""
+        """A note that says what was not read, if anything was not, and the remarks."""
         parts = []
         for why in dict.fromkeys([*+self.aside, *self.unread.values()]):
             names = [shorten(key, 60) for key, own in self.unread.items() if own == why]
@@ -45,4 +47,4 @@ class Tally:
         said = [f"Set aside: {'; '.join(parts)}."] if parts else []
         if self.long_row:
             said.append(f"Quotes make one row of {self.long_row}.")
-        return [SET_ASIDE(f"{name}: {' '.join(said)}")] if said else []
+        return [SET_ASIDE(f"{name}: {' '.join(said)}"), *self.remarks] if said else self.remarks

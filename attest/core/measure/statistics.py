@@ -1,4 +1,4 @@
-"""The formulas behind the 95% intervals. All are closed forms, so a verdict never drifts."""
+"""The formulas behind the 95% intervals. None draws at random, so a verdict never drifts."""
 
 import math
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from collections.abc import Sequence
 Interval = tuple[float, float]
 
 Z95 = 1.959964
+_HALVINGS = 40
 
 # Two-sided 95% points of Student's t for 1 to 10 degrees of freedom.
 _T95 = (12.7062, 4.3027, 3.1824, 2.7764, 2.5706, 2.4469, 2.3646, 2.3060, 2.2622, 2.2281)
@@ -45,6 +46,27 @@ def wilson(successes: float, total: float) -> Interval:
     centre = (rate + weight / 2) / (1 + weight)
     half = Z95 * math.sqrt(rate * (1 - rate) / total + weight / (4 * total)) / (1 + weight)
     return (max(0.0, centre - half), min(1.0, centre + half))
+
+
+def auc_interval(area: float, positives: int, negatives: int) -> Interval:
+    """Newcombe's score interval on the area under a ROC curve, with Hanley and McNeil's variance.
+
+    Like Wilson's, it takes the variance at each end, so an area of 1 does not look exact.
+    """
+
+    def is_near(end: float) -> bool:
+        shared = ((positives + negatives) / 2 - 1) * ((1 - end) / (2 - end) + end / (1 + end))
+        spread = end * (1 - end) * (1 + shared) / (positives * negatives)
+        return (end - area) * (end - area) <= Z95 * Z95 * spread
+
+    def furthest(far: float) -> float:
+        near = area
+        for _ in range(_HALVINGS):
+            middle = (near + far) / 2
+            near, far = (middle, far) if is_near(middle) else (near, middle)
+        return near
+
+    return furthest(0.0), furthest(1.0)
 
 
 def fieller(

@@ -10,9 +10,10 @@ from attest.core.common.errors import InputError
 from attest.core.common.text import shorten, some
 from attest.readers.logged_names import TRAINING_DATA, is_training_split
 from attest.readers.predictions.files import Table, tables
-from attest.readers.predictions.values import is_flag_or_blank
+from attest.readers.predictions.values import flag_of, is_flag_or_blank, value_of
 from attest.readers.report_file import ReportFile
 from attest.readers.table import bare
+from attest.readers.tally import Tally
 
 # The headings of each role, without case and punctuation. The first line that a file has applies.
 SPELLINGS = {
@@ -30,7 +31,7 @@ SPELLINGS = {
     "correct": ("correct", "iscorrect"),
     "score": ("score", "yscore yprob yproba ypredproba", "probability proba prob scores"),
     "id": ("id", "sampleid itemid exampleid rowid docid questionid uid uuid", "idx"),
-    "input": ("input", "inputs prompt", "question", "text"),
+    "input": ("input", "inputs prompt userinput", "question", "query", "text"),
     "task": ("task",),
     "split": ("split",),
     "model": ("model",),
@@ -39,6 +40,7 @@ SPELLINGS = {
 _CLASS_SCORE = re.compile(r"(?:score|prob|proba|probability)_(.+)", re.IGNORECASE)
 # Beside one of these, `correct` is a count in a table of results.
 _TOTALS = frozenset(["total", "n", "count", "samples", "accuracy"])
+_SUMMARIES = ("mean", "average", "avg", "total", "overall")
 _MOST_ROWS, _MOST_CELLS = 50_000_000, 300_000_000
 _NAME_THEM = (
     "It needs the columns label and prediction, or correct. Name others under [[evidence]] in "
@@ -71,13 +73,27 @@ class Layout:
             count, tally.rows = count + size, tally.rows + size
             limits.check_count(self.source.name, count, _MOST_ROWS, "rows")
             limits.check_count(self.source.name, count * len(wanted), _MOST_CELLS, "cells")
-            splits = columns.get(self.roles.get("split", -1), ())
-            if training := {*filter(is_training_split, {*splits})}:
-                kept = [split not in training for split in splits]
+            if aside := self._set_aside(columns, size):
+                tally.aside.update(aside.values())
+                kept = [row not in aside for row in range(size)]
                 columns = {place: [*compress(cells, kept)] for place, cells in columns.items()}
                 positions = [*compress(positions, kept)]
-                tally.aside[TRAINING_DATA] += size - len(positions)
             yield positions, columns
+
+    def _set_aside(self, columns: Mapping[int, Sequence[str]], size: int) -> dict[int, str]:
+        """The rows of a batch that are no test items, each with the reason."""
+        last = {role: columns[place][-1] for role, place in self.roles.items()}
+        is_total = any(bare(last.get(role, "")) in _SUMMARIES for role in ("id", "input"))
+        is_item = (
+            flag_of(value_of(last["correct"])) is not None
+            if "correct" in last
+            else bool(last["label"])
+        )
+        aside = {size - 1: "a summary of the rows"} if is_total and not is_item else {}
+        splits = columns.get(self.roles.get("split", -1), ())
+        if training := {*filter(is_training_split, {*splits})}:
+            aside |= {row: TRAINING_DATA for row, split in enumerate(splits) if split in training}
+        return aside
 
 
 def claims(source: ReportFile) -> bool:
@@ -109,7 +125,7 @@ def layout_of(source: ReportFile) -> Layout:
     for name in source.offer.columns.values():
         _place_of(name, table.headings, source)
     roles = {role: places[0] for role, places in candidates.items()}
-    groups = [*dict.fromkeys(_crossed(name, table.headings, source) for name in source.offer.by)]
+    groups = {_crossed(name, table.headings, source) for name in source.offer.by}
     for role in ("id", "input"):
         if any(roles.get(role) in places for places in groups):
             raise InputError(
@@ -121,7 +137,8 @@ def layout_of(source: ReportFile) -> Layout:
         for place, heading in enumerate(table.headings)
         if (match := _CLASS_SCORE.fullmatch(heading)) and place not in roles.values()
     }
-    return Layout(source, table, roles, class_scores, groups)
+    in_order = sorted(groups, key=lambda places: [table.headings[place] for place in places])
+    return Layout(source, table, roles, class_scores, in_order)
 
 
 def _find(source: ReportFile) -> tuple[Table, dict[str, list[int]]] | None:
@@ -129,16 +146,23 @@ def _find(source: ReportFile) -> tuple[Table, dict[str, list[int]]] | None:
         found = _candidates(table.headings, source.offer.columns)
         if {"label", "prediction"} <= found.keys():
             return table, found
-        if "correct" in found and ("correct" in source.offer.columns or _marks_rows(table, found)):
+        if "correct" in found and (
+            "correct" in source.offer.columns or _marks_rows(table, found, source)
+        ):
             return table, found
     return None
 
 
-def _marks_rows(table: Table, found: Mapping[str, Sequence[int]]) -> bool:
+def _marks_rows(table: Table, found: Mapping[str, Sequence[int]], source: ReportFile) -> bool:
     """Whether `correct` says yes or no, and is not a count, a share or a quiz's right answer."""
     if not _TOTALS.isdisjoint(map(bare, table.headings)):
         return False
-    cells = next(table.batches(found["correct"]), [()])[0]
+    try:
+        cells = next(table.batches(found["correct"]), [()])[0]
+    except InputError:  # Another reader may know this shape.
+        return False
+    finally:
+        source.tally = Tally()
     return 2 * sum(map(is_flag_or_blank, cells)) > len(cells)
 
 

@@ -1,10 +1,11 @@
 """The columns of a CSV, JSON Lines or Parquet file as text, a batch of rows at a time."""
 
 import csv
+import io
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
@@ -45,8 +46,11 @@ def tables(source: ReportFile) -> Iterator[Table]:
         if source.path.suffix.lower() in (".jsonl", ".ndjson") or _JSON_LINES.match(
             source.head_text
         ):
-            first = islice(_objects(source), HEADER_WITHIN)
-            keys = list(dict.fromkeys(key for row in first for key in row))
+            found: dict[str, Any] = {}
+            with suppress(InputError):  # Whichever reader claims the file says what is wrong.
+                for row in islice(_objects(source), HEADER_WITHIN):
+                    found |= row
+            keys = list(found)
             yield Table(keys, partial(_json_batches, source, keys))
     else:
         tops = {delimiter: Csv(source).top(delimiter) for delimiter in Csv.delimiters}
@@ -58,7 +62,8 @@ def tables(source: ReportFile) -> Iterator[Table]:
                     yield Table([*map(str.strip, top[line])], batches, delimiter == ";")
 
 
-def _text(value: object) -> str:
+def as_cell(value: object) -> str:
+    """A value as CSV would hold it."""
     if value is None:
         return ""
     if isinstance(value, dict | list):
@@ -66,10 +71,27 @@ def _text(value: object) -> str:
     return str(value)
 
 
+def _arrow(what: str) -> tuple[Any, Any]:
+    with needs(what, "parquet"):
+        return import_module("pyarrow"), import_module("pyarrow.parquet")
+
+
+def parquet_bytes(columns: Mapping[str, Sequence[object]]) -> bytes:
+    """A Parquet file of these columns. One that is not all of one kind of number is text."""
+    arrow, parquet = _arrow("Writing Parquet")
+    typed = {
+        name: cells
+        if {*map(type, cells)} - {type(None)} in ({int}, {float}, {bool})
+        else [*map(as_cell, cells)]
+        for name, cells in columns.items()
+    }
+    parquet.write_table(arrow.table(typed), stream := io.BytesIO())
+    return stream.getvalue()
+
+
 @contextmanager
 def _parquet(source: ReportFile) -> Iterator[Any]:
-    with needs(f"Reading {source.name}", "parquet"):
-        arrow, parquet = import_module("pyarrow"), import_module("pyarrow.parquet")
+    arrow, parquet = _arrow(f"Reading {source.name}")
     with source.open() as stream:
         try:
             yield parquet.ParquetFile(stream)
@@ -86,7 +108,7 @@ def _parquet_batches(
     names = [headings[place] for place in places]
     with _parquet(source) as file:
         for batch in file.iter_batches(_BATCH_ROWS, columns=names, use_threads=False):
-            yield [[*map(_text, batch.column(name).to_pylist())] for name in names]
+            yield [[*map(as_cell, batch.column(name).to_pylist())] for name in names]
 
 
 def _objects(source: ReportFile) -> Iterator[dict[str, Any]]:
@@ -101,7 +123,7 @@ def _objects(source: ReportFile) -> Iterator[dict[str, Any]]:
 def _json_batches(
     source: ReportFile, keys: Sequence[str], places: Sequence[int]
 ) -> Iterator[Batch]:
-    rows = ([_text(row.get(keys[place])) for place in places] for row in _objects(source))
+    rows = ([as_cell(row.get(keys[place])) for place in places] for row in _objects(source))
     while batch := list(islice(rows, _BATCH_ROWS)):
         yield list(zip(*batch, strict=True))
 
@@ -125,11 +147,11 @@ def _csv_batches(
         try:
             while rows := list(islice(reader, _BATCH_ROWS)):
                 columns = list(zip(*rows, strict=False))
-                is_plain = {*map(len, rows)} == {len(header)} and all(map(any, rows))
+                # A blank line or a header among the rows shows in any one column.
                 if (
-                    not is_plain
+                    {*map(len, rows)} != {len(header)}
                     or reader.line_num - done != len(rows)
-                    or not {*header}.isdisjoint(filter(None, columns[places[0]]))
+                    or not {"", *header}.isdisjoint(columns[places[0]])
                 ):
                     tidy = _tidied(rows, header, len(top) + done + 1, source)
                     columns = list(zip(*tidy, strict=True))

@@ -6,9 +6,10 @@ from pathlib import Path
 from attest.core.formats.items import ScoredItem
 from attest.core.formats.release import Offer
 from attest.readers.predictions.columns import layout_of
-from attest.readers.predictions.sample import load, reading, tasks_of
+from attest.readers.predictions.loading import load, reading
+from attest.readers.predictions.sample import Sample
 from attest.readers.predictions.tasks import task_of
-from attest.readers.predictions.values import flag_of, name_of
+from attest.readers.predictions.values import flag_of
 from attest.readers.report_file import ReportFile
 
 
@@ -20,14 +21,17 @@ def items(path: Path, offer: Offer) -> Iterator[ScoredItem]:
     layout = layout_of(ReportFile(path, offer=offer.model_copy(update={"by": ()})))
     # Only all the rows of a task show whether it is a regression.
     loaded, value = load(layout), reading(layout)
-    spelt, places = tasks_of(loaded, layout)
-    tasks = {name: task_of(loaded.sample.at(rows).answered()) for name, rows in places.items()}
-    del loaded, places
+    blocks, spelt = [*loaded.blocks.values()], loaded.spellings(layout.roles.get("task"))
+    tasks = {
+        name: task_of(Sample([blocks[number] for number in numbers]).answered())
+        for name, numbers in loaded.tasks().items()
+    }
+    del loaded, blocks
     for positions, batch in layout.batches():
         columns: dict[str, Sequence[str]] = {role: batch[at] for role, at in layout.roles.items()}
         for row, position in enumerate(positions):
             cells = {role: column[row] for role, column in columns.items()}
-            task = spelt[name_of(cells.get("task", ""))]
+            task = spelt[cells.get("task", "")] or layout.source.stem
             label, prediction = cells.get("label"), cells.get("prediction")
             if "correct" in cells:
                 correct = flag_of(value(cells["correct"]))

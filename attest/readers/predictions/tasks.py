@@ -1,9 +1,11 @@
 """What kind of task some rows are of, which decides the metrics that all its groups get."""
 
-from collections.abc import Collection
+import math
+from collections import Counter
 from dataclasses import dataclass
-from itertools import compress
+from itertools import compress, repeat
 from operator import eq
+from statistics import median
 
 from attest.readers.predictions.sample import Sample
 from attest.readers.predictions.values import Value
@@ -39,40 +41,70 @@ class Task:
     names_classes: bool = False
     # The rows that are marked correct, though their prediction is another row's class.
     contradictions: int = 0
+    # Of two classes, the one that a higher score stands for.
+    scored: Value = None
+
+    @property
+    def is_binary(self) -> bool:
+        """Whether there are two classes, though the labels may show only one."""
+        return self.positive is not None or len(self.classes) == 2
 
 
 def task_of(sample: Sample) -> Task:
     """The task of rows that are all answered."""
-    if not sample.labels:
+    if not sample.has_labels:
         return Task(is_graded=True)
     if _is_regression(sample):
-        return Task(bool(sample.correct), has_errors=True, is_graded=bool(sample.correct))
-    labels = {*sample.labels} - {None}
+        return Task(sample.has_marks, has_errors=True, is_graded=sample.has_marks)
+    labels = sample.counts[0].keys() - {None}
     is_closed = len(labels) <= max(_FEW_CLASSES, sample.size // 2)
-    if sample.correct and sample.correct != [*map(eq, sample.labels, sample.predictions)]:
-        marked = compress(zip(sample.labels, sample.predictions, strict=True), sample.correct)
-        wrong = sum(label != answer and {label, answer} <= labels for label, answer in marked)
-        return Task(is_graded=True, contradictions=wrong if is_closed else 0)
-    if sample.correct and (None in sample.labels or None in sample.predictions):
-        return Task(is_graded=True)
+    if sample.has_marks:
+        rows = Counter(zip(sample.labels(), sample.predictions(), sample.marks(), strict=True))
+        if any(label is None or mark != (label == answer) for label, answer, mark in rows):
+            wrong = sum(
+                count
+                for (label, answer, mark), count in rows.items()
+                if mark and label != answer and {label, answer} <= labels
+            )
+            return Task(is_graded=True, contradictions=wrong if is_closed else 0)
+    classes, positive = tuple(sorted(labels, key=str)) if is_closed else (), _positive(labels)
     return Task(
-        has_errors=len(labels) > 2 and _are_numbers(labels),
-        classes=tuple(sorted(labels, key=str)) if is_closed else (),
-        positive=_positive(labels),
-        names_classes=len(labels) <= min(_FEW_CLASSES, max(2, sample.size // ROWS_TO_A_NAME)),
+        has_errors=len(labels) > 2 and {*map(type, labels)} == {float},
+        classes=classes,
+        positive=positive,
+        names_classes=len(labels) <= min(_FEW_CLASSES, sample.size // ROWS_TO_A_NAME),
+        scored=_scored(sample, classes, positive) if len(classes) <= 2 else None,
     )
-
-
-def _are_numbers(values: Collection[Value]) -> bool:
-    return {*map(type, values)} == {float}
 
 
 def _is_regression(sample: Sample) -> bool:
     """Whether the labels are numbers, and most labels or most predictions are not whole."""
-    return _are_numbers(sample.labels) and any(
-        2 * sum(type(value) is float and not value.is_integer() for value in column) > len(column)
-        for column in (sample.predictions, sample.labels)
-    )
+    labels = [block.labels for block in sample.blocks]
+    predictions = [block.predictions for block in sample.blocks]
+    are_fractions = (2 * sum(map(_fractions, each)) > sample.size for each in (predictions, labels))
+    return any(are_fractions) and {*map(type, sample.labels())} == {float}
+
+
+def _fractions(column: list[Value]) -> int:
+    return sum(map(_is_fraction, column)) if any(map(_is_fraction, {*column})) else 0
+
+
+def _is_fraction(value: Value) -> bool:
+    return isinstance(value, float) and not value.is_integer()
+
+
+def _scored(sample: Sample, classes: tuple[Value, ...], positive: Value) -> Value:
+    """The class of a column of scores. The predictions may tell, and the labels never do."""
+    if None not in sample.scored:
+        return next((name for name in (positive, *classes) if name in sample.scored), None)
+    if positive is not None:
+        return positive
+
+    def usual_score(name: Value) -> float:
+        own = [*compress(sample.scores(None), map(eq, sample.predictions(), repeat(name)))]
+        return median(own) if own else -math.inf
+
+    return max(classes, key=usual_score, default=None)
 
 
 def _positive(labels: set[Value]) -> Value:

@@ -35,6 +35,11 @@ def name_of(cell: str) -> str:
     return text if len(text) <= _LONGEST else f"[text {sha256(text.encode())[:16]}]"
 
 
+def shown(value: Value) -> str:
+    """A class as the record names it."""
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
 def flag_of(value: Value) -> bool | None:
     """Yes or no, or None for anything else."""
     return _FLAGS.get(value.lower() if isinstance(value, str) else value)

@@ -204,6 +204,8 @@ class Spread:
         another metric they could be the worst group, if there are enough of them.
         """
         total, sizes = whole.samples or 0, [score.samples for score in self.members]
+        if whole.rows is not None and whole.successes is None:  # Such counts need not add up.
+            total, sizes = whole.rows, [score.rows for score in self.members]
         rest = total - sum(filter(None, sizes))
         if self.threshold.group or None in sizes or rest <= 0:
             return None

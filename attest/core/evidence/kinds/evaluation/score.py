@@ -41,6 +41,10 @@ class Score(Frozen):
     per_cent: bool = added(False)
     # Whether attest worked the value out from the single items, or confirmed it against them.
     recomputed: bool = added(False)
+    # The rows that it was worked out from. `completed` counts only some, as for a precision.
+    rows: Count | None = added(None)
+    # Its 95% interval, where attest worked that out from the rows and no count gives it.
+    bounds: tuple[float, float] | None = added(None)
 
     @model_validator(mode="after")
     def _agrees_with_its_count(self) -> Self:
@@ -49,6 +53,10 @@ class Score(Frozen):
                 raise ValueError("successes needs completed, and cannot be more than it")
             if self.value is None or abs(self.value - self.successes / self.completed) > 1e-9:
                 raise ValueError("value is not successes divided by completed")
+        if self.bounds and (
+            self.value is None or not self.bounds[0] <= self.value <= self.bounds[1]
+        ):
+            raise ValueError("value is not within its bounds")
         # Nothing asks which fields were given, and that set is a third of a long table's memory.
         self.model_fields_set.clear()
         return self
@@ -75,12 +83,18 @@ class Score(Frozen):
         variant = self.variant or ""
         # `PROVIDER, prompt 2` also answers to its provider.
         picks = filter(None, (variant.rpartition(", ")[0], variant))
-        return self.metric, *(f"{self.metric},{pick}" for pick in picks)
+        averaged = [f"{self.metric}_macro"] * (variant == "macro")
+        return self.metric, *averaged, *(f"{self.metric},{pick}" for pick in picks)
 
     @property
     def samples(self) -> int | None:
         """How many samples the value rests on, if the report says."""
         return self.total if self.completed is None else self.completed
+
+    @property
+    def tested(self) -> int | None:
+        """How many items were tested for it, which does not change from one model to the next."""
+        return self.completed if self.rows is None else self.rows
 
     @property
     def is_proportion(self) -> bool:
@@ -125,10 +139,10 @@ class Score(Frozen):
 
     @property
     def interval(self) -> Interval | None:
-        """At 95%: Wilson's for a proportion, or else from the standard error, within the scale."""
+        """At 95%: from the rows, Wilson's for a proportion, or else from the standard error."""
         value = self.value
-        if value is None:
-            return None
+        if value is None or (self.rows is not None and self.successes is None):
+            return self.bounds
         scale = self.scale() or UNBOUNDED
         whole = (PERCENT if scale.high == PERCENT.high else SHARE).high
         if trials := self._trials(value / whole, (self.stderr or 0) / whole):
@@ -144,10 +158,10 @@ class Score(Frozen):
     def facts(self) -> dict[str, JsonValue]:
         """Its fields as `model_dump` gives them, at a fraction of the cost, and its interval."""
         facts = vars(self).copy()
-        for added_field in ("group", "dataset", "successes"):
+        for added_field in ("group", "dataset", "successes", "rows"):
             if facts[added_field] is None:
                 del facts[added_field]
-        del facts["per_cent"]
+        del facts["per_cent"], facts["bounds"]
         if not self.recomputed:
             del facts["recomputed"]
         facts["interval"] = (interval := self.interval) and list(interval)
