@@ -24,5 +24,6 @@ def run(args: Namespace) -> int:
         tsa_root=args.tsa_root,
         model_name=args.model_name,
         samples=args.samples,
+        by=args.by,
     )
     return views.show_check(result, as_json=args.json, policy=args.policy)

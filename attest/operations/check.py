@@ -27,16 +27,18 @@ def check(
     tsa_root: StrPath | Sequence[StrPath] | None = None,
     model_name: str | Sequence[str] = (),
     samples: int | None = None,
+    by: str | Sequence[str] = (),
 ) -> Check:
     """Judge reports, or folders of them. Raises only if one cannot be read.
 
+    `by` names the columns that give groups in a file of predictions.
     The roots are for the signed plan inside a reward-plan result.
     """
     paths = [as_path(file, "the evidence") for file in several(files)]
     if not paths:
         raise InputError("There is no evidence to check.", "Name at least one file.")
     policy_file = load_policy(policy)
-    offer = declared(several(model_name), samples)
+    offer = declared(several(model_name), samples, by=several(by))
     pieces, notes = read_evidence((path, offer) for path in paths)
     for piece in pieces:
         if fields := secrets_of(piece):

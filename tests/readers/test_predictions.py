@@ -52,6 +52,7 @@ def test_a_threshold_judges_the_rows(ws):
 
 SAVERS = {
     "jsonl": lambda rows, path: rows.to_json(path, orient="records", lines=True),
+    "json": lambda rows, path: rows.to_json(path, orient="records", indent=2),
     "parquet": lambda rows, path: rows.to_parquet(path),
     "tsv": lambda rows, path: rows.to_csv(path, sep="\t", encoding="utf-16"),
     "excel.csv": lambda rows, path: rows.astype({"label": float}).to_csv(
@@ -92,6 +93,7 @@ LAZY = {
     "120 of 200": lambda rows: rows[["id"]].assign(correct=right(rows)[right(rows)]),
     "Every label is the same": lambda rows: rows.assign(label=1, prediction=1),
     "Every prediction is the same": lambda rows: rows.assign(label=rows.index < 5, prediction=0),
+    "two classes but for 1 row": lambda rows: frame().assign(label=[2, *rows.label[1:]]),
     "marks 80 rows as correct": lambda rows: rows.assign(correct=True),
 }
 
@@ -176,6 +178,7 @@ def test_a_count_or_a_quiz_is_no_file_of_predictions(ws, text):
         ("p.csv", "model,correct\na,1\nb,0\n", "several models: a, b"),
         ("p.jsonl", '{"correct": 1}\n{"correct": 0, "correct": 1}\n', "duplicate key"),
         ("p.jsonl", '{"correct": 1}\n{"correct": 0}\n{"corr', "line 3"),
+        ("p.jsonl", '{"y": 1, "pred": 1}\n[1, 0]\n', "no JSON object"),
         ("p.parquet", "PAR1 and no more", "not a whole Parquet file"),
     ],
 )

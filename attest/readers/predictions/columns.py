@@ -83,13 +83,12 @@ class Layout:
     def _set_aside(self, columns: Mapping[int, Sequence[str]], size: int) -> dict[int, str]:
         """The rows of a batch that are no test items, each with the reason."""
         last = {role: columns[place][-1] for role, place in self.roles.items()}
-        is_total = any(bare(last.get(role, "")) in _SUMMARIES for role in ("id", "input"))
-        is_item = (
-            flag_of(value_of(last["correct"])) is not None
-            if "correct" in last
-            else bool(last["label"])
-        )
-        aside = {size - 1: "a summary of the rows"} if is_total and not is_item else {}
+        answer = value_of(last.get("correct", last.get("label", "")))
+        is_item = flag_of(answer) is not None if "correct" in last else answer is not None
+        # A word such as `mean` may well be an input, and is hardly an id.
+        names = [last.get("id", "")] + [last.get("input", "")] * (not is_item)
+        is_total = any(bare(name) in _SUMMARIES for name in names)
+        aside = {size - 1: "a summary of the rows"} if is_total else {}
         splits = columns.get(self.roles.get("split", -1), ())
         if training := {*filter(is_training_split, {*splits})}:
             aside |= {row: TRAINING_DATA for row, split in enumerate(splits) if split in training}

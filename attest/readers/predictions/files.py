@@ -1,4 +1,4 @@
-"""The columns of a CSV, JSON Lines or Parquet file as text, a batch of rows at a time."""
+"""The columns of a CSV, JSON or Parquet file as text, a batch of rows at a time."""
 
 import csv
 import io
@@ -22,6 +22,7 @@ from attest.readers.report_file import ReportFile
 from attest.readers.sheets import HEADER_WITHIN, Csv, _invalid
 
 _BATCH_ROWS = 500
+_JSON = re.compile(r"\s*(?:\[\s*)?\{")
 _JSON_LINES = re.compile(r"\s*\{.*\}[ \t]*\n\s*\{")
 
 Batch = Sequence[Sequence[str]]
@@ -42,16 +43,12 @@ def tables(source: ReportFile) -> Iterator[Table]:
         with _parquet(source) as file:
             headings = file.schema_arrow.names
         yield Table(headings, partial(_parquet_batches, source, headings))
-    elif source.head_text.lstrip().startswith("{"):
-        if source.path.suffix.lower() in (".jsonl", ".ndjson") or _JSON_LINES.match(
-            source.head_text
-        ):
-            found: dict[str, Any] = {}
-            with suppress(InputError):  # Whichever reader claims the file says what is wrong.
-                for row in islice(_objects(source), HEADER_WITHIN):
-                    found |= row
-            keys = list(found)
-            yield Table(keys, partial(_json_batches, source, keys))
+    elif _JSON.match(source.head_text):
+        found: dict[str, Any] = {}
+        with suppress(InputError):  # Whichever reader claims the file says what is wrong.
+            for (row,) in islice(_objects(source, 1), HEADER_WITHIN):
+                found |= row
+        yield Table([*found], partial(_json_batches, source, [*found]))
     else:
         tops = {delimiter: Csv(source).top(delimiter) for delimiter in Csv.delimiters}
         for line in range(len(tops[","])):
@@ -69,6 +66,11 @@ def as_cell(value: object) -> str:
     if isinstance(value, dict | list):
         return json.dumps(value, ensure_ascii=False, sort_keys=True, default=str)
     return str(value)
+
+
+def _cells(values: list[Any]) -> list[str]:
+    is_simple = {*map(type, values)} <= {str, int, float, bool}
+    return [*map(str if is_simple else as_cell, values)]
 
 
 def _arrow(what: str) -> tuple[Any, Any]:
@@ -94,7 +96,7 @@ def _parquet(source: ReportFile) -> Iterator[Any]:
     arrow, parquet = _arrow(f"Reading {source.name}")
     with source.open() as stream:
         try:
-            yield parquet.ParquetFile(stream)
+            yield parquet.ParquetFile(stream, buffer_size=limits.MIB, pre_buffer=False)
         except (arrow.ArrowException, OSError, ValueError, OverflowError) as error:
             raise InputError(
                 f"{source.name} is not a whole Parquet file: {shorten(cause(error))}.",
@@ -108,24 +110,39 @@ def _parquet_batches(
     names = [headings[place] for place in places]
     with _parquet(source) as file:
         for batch in file.iter_batches(_BATCH_ROWS, columns=names, use_threads=False):
-            yield [[*map(as_cell, batch.column(name).to_pylist())] for name in names]
+            yield [_cells(batch.column(name).to_pylist()) for name in names]
 
 
-def _objects(source: ReportFile) -> Iterator[dict[str, Any]]:
-    for number, line in source.lines():
-        if line.strip():
-            place = f"{source.name}, line {number}"
-            if not isinstance(row := parse_json(line, place), dict):
-                raise InputError(f"{place} is not a JSON object.", "Write one on each line.")
-            yield row
+def _objects(source: ReportFile, size: int) -> Iterator[list[dict[str, Any]]]:
+    """Batches of the objects on a file's lines, or of those in its one list."""
+    if source.head_text.lstrip().startswith("["):
+        rows = iter(source.json)
+        while batch := list(islice(rows, size)):
+            yield _checked(batch, source.name)
+    elif source.path.suffix.lower() in (".jsonl", ".ndjson") or _JSON_LINES.match(source.head_text):
+        numbered = (pair for pair in source.lines() if pair[1].strip())
+        while lines := dict(islice(numbered, size)):
+            batch = []
+            # One call for many lines is far quicker, and one for each says which is broken.
+            with suppress(InputError):
+                batch = parse_json(f"[{','.join(lines.values())}]", source.name)
+            if len(batch) != len(lines):
+                batch = [parse_json(line, f"{source.name}, line {n}") for n, line in lines.items()]
+            yield _checked(batch, f"{source.name}, from line {min(lines)},")
+
+
+def _checked(rows: list[Any], place: str) -> list[dict[str, Any]]:
+    if {*map(type, rows)} != {dict}:
+        raise InputError(f"{place} has a row that is no JSON object.", "Write one for each item.")
+    return rows
 
 
 def _json_batches(
     source: ReportFile, keys: Sequence[str], places: Sequence[int]
 ) -> Iterator[Batch]:
-    rows = ([as_cell(row.get(keys[place])) for place in places] for row in _objects(source))
-    while batch := list(islice(rows, _BATCH_ROWS)):
-        yield list(zip(*batch, strict=True))
+    names = [keys[place] for place in places]
+    for rows in _objects(source, _BATCH_ROWS):
+        yield [_cells([row.get(name) for row in rows]) for name in names]
 
 
 def _csv_batches(

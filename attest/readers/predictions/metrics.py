@@ -5,7 +5,7 @@ from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import repeat
-from operator import mul, sub
+from operator import mul, sub, truediv
 from typing import NamedTuple, cast
 
 from attest.core.measure.estimate import Estimate, average
@@ -190,7 +190,9 @@ def _r2(labels: Sequence[float], squares: Sequence[float]) -> Outcome:
     if not top:
         return Estimate(1.0, size)
     # As shares of the labels' variance, so that no unit is too large or too small to square.
-    first, second = (_centred([one / bottom for one in column]) for column in (squares, spreads))
+    first, second = (
+        _centred(array("d", map(truediv, column, repeat(bottom)))) for column in (squares, spreads)
+    )
     variances = _covariance(first, first), _covariance(second, second)
     low, high = fieller(top / bottom, 1, variances, _covariance(first, second), t95(size - 1))
     return Estimate(1 - top / bottom, size, 1 - high, min(1 - low, 1.0))

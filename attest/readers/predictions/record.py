@@ -220,6 +220,12 @@ def _against(name: str, task: Task, size: int, answered: int) -> Iterator[str]:
             "label, prediction or mark. Fill them in. Where the model gave no answer, write a "
             "word such as none, which counts as wrong."
         )
+    if task.strays:
+        yield (
+            f"{name} has two classes but for {plural(task.strays, 'row')}, so its scores are macro "
+            "averages in which those weigh as much as a class. Mend their labels, or test that "
+            "class on more rows."
+        )
     if task.contradictions:
         yield (
             f"{name} marks {plural(task.contradictions, 'row')} as correct whose prediction is "
@@ -237,8 +243,8 @@ def _remarks(task: Task, sample: Sample) -> Iterator[str]:
         )
     if task.is_binary:
         known = {*task.classes, task.positive} - {None}
-        if strays := sample.size - sum(sample.counts[1][name] for name in known):
-            yield f"{strays:,} of the predictions are no label's class, and count as wrong."
+        if others := sample.size - sum(sample.counts[1][name] for name in known):
+            yield f"{others:,} of the predictions are no label's class, and count as wrong."
     if task.is_binary and task.positive is None:
         yield (
             "nothing says which class is positive, so a threshold holds for both. To pick one, "

@@ -23,6 +23,7 @@ _PAIRS = (
 _FEW_CLASSES = 20
 # A class or a group is named in the record only if there are this many rows to a name.
 ROWS_TO_A_NAME = 5
+_STRAY_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ class Task:
     names_classes: bool = False
     # The rows that are marked correct, though their prediction is another row's class.
     contradictions: int = 0
+    # The few rows whose labels alone make it more than two classes.
+    strays: int = 0
     # Of two classes, the one that a higher score stands for.
     scored: Value = None
 
@@ -68,7 +71,9 @@ def task_of(sample: Sample) -> Task:
             )
             return Task(is_graded=True, contradictions=wrong if is_closed else 0)
     classes, positive = tuple(sorted(labels, key=str)) if is_closed else (), _positive(labels)
+    rest = sample.size - sum(count for _, count in sample.counts[0].most_common(2))
     return Task(
+        strays=rest if rest < min(ROWS_TO_A_NAME, _STRAY_SHARE * sample.size) else 0,
         has_errors=len(labels) > 2 and {*map(type, labels)} == {float},
         classes=classes,
         positive=positive,

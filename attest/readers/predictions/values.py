@@ -1,7 +1,6 @@
 """What a cell of a file of predictions means."""
 
 import math
-import re
 from functools import lru_cache
 
 from attest.core.common.base import sha256
@@ -13,8 +12,7 @@ Value = float | str | None
 _BLANK = frozenset(["", "nan", "NaN", "NA", "<NA>", "N/A", "#N/A", "null", "NULL"])
 _TRUTH = {"true": 1.0, "false": 0.0}
 _FLAGS: dict[Value, bool] = {1.0: True, "yes": True, "y": True, 0.0: False, "no": False, "n": False}
-# A longer run of digits is a name, which a float would round. A larger number would overflow.
-_NUMBER = re.compile(r"[+-]?(?:[0-9]{1,15}(?![0-9])|[0-9]+\.[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
+# The square of a larger number could overflow.
 _LARGEST = 1e50
 _LONGEST = 100
 
@@ -23,8 +21,13 @@ _LONGEST = 100
 def value_of(cell: str, has_decimal_comma: bool = False) -> Value:
     """What is equal for all spellings of one answer: `1`, `1.0` and `True` are the same."""
     text = cell.strip()
-    digits = text.replace(",", ".") if has_decimal_comma else text
-    if _NUMBER.fullmatch(digits) and abs(number := float(digits)) < _LARGEST:
+    number = score_of(text, has_decimal_comma)
+    # Python reads 1_000 as a number, and a float would round a long run of digits.
+    if (
+        abs(number) < _LARGEST
+        and "_" not in text
+        and not (len(text) > 15 and text.lstrip("-").isdigit())
+    ):
         return number
     return None if text in _BLANK else _TRUTH.get(text.lower(), name_of(text))
 
