@@ -56,6 +56,7 @@ bench: $(TEST_ENV)
 	$(BIN)/python benchmarks/log.py
 	$(BIN)/python benchmarks/report.py
 	$(BIN)/python benchmarks/tables.py
+	$(BIN)/python benchmarks/predictions.py
 	$(BIN)/python benchmarks/archives.py
 
 fuzz: $(TEST_ENV)

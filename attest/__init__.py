@@ -18,6 +18,7 @@ _PUBLIC = {
     "Reported": "operations.report",
     "report": "operations.report",
     "run": "operations.run",
+    "save_predictions": "operations.save_predictions",
     "save_scores": "operations.save_scores",
     "sign": "operations.sign",
     "verify": "operations.gate",

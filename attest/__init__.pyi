@@ -13,6 +13,7 @@ from .operations.pull import pull as pull
 from .operations.report import Reported as Reported
 from .operations.report import report as report
 from .operations.run import run as run
+from .operations.save_predictions import save_predictions as save_predictions
 from .operations.save_scores import save_scores as save_scores
 from .operations.sign import sign as sign
 from .signing.signing_key import SigningKey as SigningKey

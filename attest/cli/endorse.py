@@ -42,7 +42,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     """Sign the endorsement, and print what was written."""
-    offer = declared(args.model_name, args.samples, args.provision)
+    offer = declared(args.model_name, args.samples, args.provision, args.by)
     request = EndorseRequest.of(vars(args), signing=options.signing_options(args), offer=offer)
     with terminal.progress_bar() as progress:
         result = endorse(request, progress)

@@ -92,6 +92,7 @@ def add_declarations(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--samples", type=int, metavar="N", help="the number of samples, if a report gives none"
     )
+    add_repeated(parser, "--by", "COLUMN", "also score predictions by this column's groups")
 
 
 def add_privacy(parser: ArgumentParser) -> None:

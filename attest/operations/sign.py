@@ -102,6 +102,7 @@ class SignRequest(Request):
     baseline: StrPath | None = None
     model_name: str | Sequence[str] = ()
     samples: int | None = None
+    by: str | Sequence[str] = ()
     drop: StrPath | Sequence[StrPath] = ()
     reason: str | None = None
     private: StrPath | None = None
@@ -137,6 +138,7 @@ def sign(
     baseline: StrPath | None = None,
     model_name: str | Sequence[str] = (),
     samples: int | None = None,
+    by: str | Sequence[str] = (),
     drop: StrPath | Sequence[StrPath] = (),
     reason: str | None = None,
     private: StrPath | None = None,
@@ -348,10 +350,12 @@ def _release(described: ReleaseFile, request: SignRequest, model: Path) -> Relea
 def _offers(
     described: ReleaseFile, release_path: Path | None, request: SignRequest
 ) -> Iterator[tuple[Path, Offer]]:
-    for offer in (*described.evidence, *described.documents):
+    flags = declared((), request.samples, by=several(request.by))
+    grouped = (offer.model_copy(update={"by": offer.by + flags.by}) for offer in described.evidence)
+    for offer in (*grouped, *described.documents):
         yield beside(release_path, offer.path), offer
     for path in several(request.evidence):
-        yield as_path(path, "--evidence"), declared((), request.samples)
+        yield as_path(path, "--evidence"), flags
 
 
 def _draft(

@@ -13,7 +13,7 @@ from attest.core.common.codes import Code
 from attest.core.common.errors import InputError
 from attest.core.common.parsing import parse_json
 from attest.core.common.text import shorten, some
-from attest.readers import garak, inspect_ai, mlflow
+from attest.readers import garak, inspect_ai, mlflow, predictions
 from attest.readers.credentials import HIDDEN, find_in, hide, hide_arguments, is_secret
 from attest.readers.evidence_files import EvidenceFile
 from attest.readers.mlflow_runs import MlflowRun
@@ -40,6 +40,7 @@ _CONTENT = re.compile(
     r"|misconfigurations|results|scores|process_docs|process_results|custom_dataset)$"
 )
 _MOST_FIELDS = 20
+_FIRST_ROWS = 1_000
 
 
 def redact_command(argv: Sequence[str]) -> tuple[str, ...]:
@@ -113,7 +114,9 @@ def _documents(source: ReportFile) -> Iterator[tuple[object, bool]]:
             yield from ((row, True) for row in garak.setup_rows(source))
         elif re.match(r"\s*\{.*\}[ \t]*\n\s*\{", source.head_text):
             lines = (line for _, line in source.lines() if line.strip())
-            yield from ((parse_json(line, source.name), False) for line in lines)
+            # Settings among predictions would be the same on every row.
+            first = islice(lines, _FIRST_ROWS if predictions.claims(source) else None)
+            yield from ((parse_json(line, source.name), False) for line in first)
         elif source.looks_like_json:
             yield from ((document, False) for document in source.documents)
 

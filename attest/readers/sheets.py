@@ -106,10 +106,11 @@ class Csv:
                 yield first, last, cells
                 first, length = last + 1, 0
         except csv.Error as error:
-            raise _invalid(f"{self.name}, line {first}", error) from None
+            raise invalid_csv(f"{self.name}, line {first}", error) from None
 
 
-def _invalid(place: str, error: csv.Error) -> InputError:
+def invalid_csv(place: str, error: csv.Error) -> InputError:
+    """The error for text that the csv module refused."""
     if "field limit" in str(error):
         most = csv.field_size_limit()
         return InputError(

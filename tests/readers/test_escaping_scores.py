@@ -91,8 +91,8 @@ def test_any_count_of_the_samples_is_heeded(ws, beside, expected):
 
 def test_an_index_makes_no_new_sample_of_a_repeated_question(ws):
     rows = "".join(f"{n},q{n % 4},1\n" for n in range(40))
-    assert scores(ws, ",question,correct\n" + rows) == {"results correct": (1, 4)}
-    assert scores(ws, ",prediction,correct\n" + rows) == {"results correct": (1, 40)}
+    assert scores(ws, ",question,pass\n" + rows) == {"results pass": (1, 4)}
+    assert scores(ws, ",prediction,pass\n" + rows) == {"results pass": (1, 40)}
 
 
 @pytest.mark.parametrize(

@@ -173,9 +173,9 @@ def test_init_mentions_plain_results_and_takes_those_that_are_named(ws):
 
 
 def test_a_row_for_each_sample_gives_means_with_their_count(ws):
-    rows = 'question,faithfulness,correct\n"a,\nb",1.0,True\nc,0.5,False\nc,0.5,False\nmean,0.7,\n'
+    rows = 'question,faithfulness,passed\n"a,\nb",1.0,True\nc,0.5,False\nc,0.5,False\nmean,0.7,\n'
     path = ws.write("r.csv", rows)
-    assert found(path) == {"r faithfulness": (0.75, 2), "r correct": (0.5, 2)}
+    assert found(path) == {"r faithfulness": (0.75, 2), "r passed": (0.5, 2)}
     assert read_file(path, (), "named").rows.label == "2 rows read, 2 set aside"
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import attest
+from attest.core.common import limits
 from attest.core.formats.items import ScoredItem
 from attest.core.formats.release import Offer
 from attest.readers.detect import read_record
@@ -209,6 +210,14 @@ def test_blanking_the_group_of_wrong_rows_hides_no_gap(ws):
 )
 def test_a_column_that_cannot_give_groups_is_refused(ws, by, said):
     assert said in refusal(saved(ws, frame().assign(name=frame().id)), "--by", by)
+
+
+@pytest.mark.parametrize(
+    "limit", ["PREDICTION_ROWS", "PREDICTION_CELLS", "GROUP_NAMES", "GROUPS", "GROUP_COMBINATIONS"]
+)
+def test_a_file_past_a_limit_is_refused(ws, monkeypatch, limit):
+    monkeypatch.setattr(limits, limit, 1)
+    assert "over the limit of 1" in refusal(saved(ws), "--by", "sex")
 
 
 def test_by_needs_predictions_among_the_evidence(ws):

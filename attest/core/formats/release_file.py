@@ -62,14 +62,24 @@ class ReleaseFile(Release):
         return Release(**{field: getattr(self, field) for field in Release.model_fields})
 
 
-def declared(names: Sequence[str], samples: int | None, provisions: Sequence[str] = ()) -> Offer:
-    """What --model-name, --samples and --provision say about the reports of one command."""
+def declared(
+    names: Sequence[str],
+    samples: int | None,
+    provisions: Sequence[str] = (),
+    by: Sequence[str] = (),
+) -> Offer:
+    """What --model-name, --samples, --provision and --by say about the reports of one command."""
     if samples is not None and not 1 <= samples <= MOST_SAMPLES:
         raise InputError(f"--samples is {samples}.", f"Give a count from 1 to {MOST_SAMPLES:,}.")
     if not all(name.strip() for name in names):
         raise InputError("--model-name is empty.", "Give the name that the report uses.")
+    if not all(column.strip() for column in by):
+        raise InputError("--by is empty.", "Give the name of a column.")
     return Offer(
-        aliases=tuple(map(encodable, names)), samples=samples, provisions=tuple(provisions)
+        aliases=tuple(map(encodable, names)),
+        samples=samples,
+        provisions=tuple(provisions),
+        by=tuple(map(encodable, by)),
     )
 
 

@@ -41,7 +41,6 @@ _CLASS_SCORE = re.compile(r"(?:score|prob|proba|probability)_(.+)", re.IGNORECAS
 # Beside one of these, `correct` is a count in a table of results.
 _TOTALS = frozenset(["total", "n", "count", "samples", "accuracy"])
 _SUMMARIES = ("mean", "average", "avg", "total", "overall")
-_MOST_ROWS, _MOST_CELLS = 50_000_000, 300_000_000
 _NAME_THEM = (
     "It needs the columns label and prediction, or correct. Name others under [[evidence]] in "
     'attest.toml, as in columns = { label = "truth", prediction = "guess" }.'
@@ -71,8 +70,10 @@ class Layout:
             size, columns = len(batch[0]), dict(zip(wanted, batch, strict=True))
             positions: Sequence[int] = range(count + 1, count + size + 1)
             count, tally.rows = count + size, tally.rows + size
-            limits.check_count(self.source.name, count, _MOST_ROWS, "rows")
-            limits.check_count(self.source.name, count * len(wanted), _MOST_CELLS, "cells")
+            limits.check_count(self.source.name, count, limits.PREDICTION_ROWS, "rows")
+            limits.check_count(
+                self.source.name, count * len(wanted), limits.PREDICTION_CELLS, "cells"
+            )
             if aside := self._set_aside(columns, size):
                 tally.aside.update(aside.values())
                 kept = [row not in aside for row in range(size)]

@@ -19,7 +19,7 @@ from attest.core.common.parsing import parse_json
 from attest.core.common.text import as_text, cause, shorten
 from attest.disk.paths import os_errors
 from attest.readers.report_file import ReportFile
-from attest.readers.sheets import HEADER_WITHIN, Csv, _invalid
+from attest.readers.sheets import HEADER_WITHIN, Csv, invalid_csv
 
 _BATCH_ROWS = 500
 _JSON = re.compile(r"\s*(?:\[\s*)?\{")
@@ -176,7 +176,7 @@ def _csv_batches(
                 if columns:
                     yield [columns[place] for place in places]
         except csv.Error as error:
-            raise _invalid(f"{source.name}, line {len(top) + reader.line_num}", error) from None
+            raise invalid_csv(f"{source.name}, line {len(top) + reader.line_num}", error) from None
         except UnicodeError:
             raise InputError(
                 f"{source.name} is not valid text after line {len(top) + reader.line_num}.",

@@ -16,7 +16,6 @@ from attest.readers.predictions.columns import Layout
 from attest.readers.predictions.sample import Block
 from attest.readers.predictions.values import Value, flag_of, name_of, score_of, value_of
 
-_MOST_BLOCKS = 100_000
 FEWER_NAMES = (
     "Merge rare values, or put numbers into bands such as 18-25. If a column named task or model "
     "holds something else, rename it."
@@ -100,7 +99,9 @@ def load(layout: Layout) -> Loaded:
         keys = zip(*(batch[at] for at in named), strict=True) if named else [()] * len(positions)
         homes = [*map(blocks.__getitem__, keys)]
         things = "combinations of task and groups"
-        limits.check_count(layout.source.name, len(blocks), _MOST_BLOCKS, things, FEWER_NAMES)
+        limits.check_count(
+            layout.source.name, len(blocks), limits.GROUP_COMBINATIONS, things, FEWER_NAMES
+        )
         if "label" in cells and "prediction" in cells:
             for home, label, prediction in zip(
                 homes, cells["label"], cells["prediction"], strict=True

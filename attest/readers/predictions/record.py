@@ -35,7 +35,6 @@ _BLANK_GROUP = "(blank)"
 # Real test sets hold a few items twice.
 _REPEATED_INPUTS = 0.05
 _MOST_NOTES = 5
-_MOST_NAMES, _MOST_PARTS = 1_000, 10_000
 
 
 def read(source: ReportFile) -> Evaluation:
@@ -53,7 +52,7 @@ def read(source: ReportFile) -> Evaluation:
     _check_names(len(tasks), "task", everything.size, source)
     groupings = [_groups(loaded, places, everything.size) for places in layout.groups]
     parts = sum(len({groups[n] for n in own}) for own in tasks.values() for groups in groupings)
-    limits.check_count(source.name, parts, _MOST_PARTS, "groups in all its tasks", FEWER_NAMES)
+    limits.check_count(source.name, parts, limits.GROUPS, "groups in all its tasks", FEWER_NAMES)
 
     scores, problems, notes = list[Score](), [*_too_easy(loaded, everything)], list[str]()
     if 0 < loaded.repeated_inputs <= _REPEATED_INPUTS * everything.size:
@@ -159,7 +158,7 @@ def _model(loaded: Loaded) -> str | None:
 
 def _check_names(count: int, heading: str, rows: int, source: ReportFile) -> None:
     """The record names each task and group, so a column that tells rows apart is refused."""
-    most = min(_MOST_NAMES, max(ROWS_TO_A_NAME, rows // ROWS_TO_A_NAME))
+    most = min(limits.GROUP_NAMES, max(ROWS_TO_A_NAME, rows // ROWS_TO_A_NAME))
     if count > most:
         raise InputError(
             f"{source.name} has {count:,} values of {shorten(heading, 60)} in "

@@ -254,7 +254,7 @@ class Evaluation(Record):
             score.name,
             value,
             score.direction,
-            score.completed,
+            score.tested,
             settings,
             dataset=score.dataset,
             scale=score.scale(),
@@ -267,12 +267,12 @@ class Evaluation(Record):
         if self.tests and self.tests.ran > passed:
             return [f"its {plural(self.tests.ran, 'test')}"]
         # A smaller run does not replace a large one that broke off, nor does one on other data.
-        sizes = {_identity(score): score.total or 0 for score in self.scores}
+        sizes = {_identity(score): score.rows or score.total or 0 for score in self.scores}
         whole = [
             score
             for run in later
             for score in run.scores
-            if score.value is not None and (score.completed or 0) >= sizes.get(_identity(score), 0)
+            if score.value is not None and (score.tested or 0) >= sizes.get(_identity(score), 0)
         ]
         if named := [score for score in self.scores if score.name == reason.subject]:
             measured = {(score.name, data) for score in whole for data in (score.dataset, None)}
