@@ -5,6 +5,7 @@ when the value misses it, and otherwise be inconclusive. `size` has the rule on 
 """
 
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Self
@@ -13,7 +14,7 @@ from pydantic import Field
 
 from attest.core.common.base import MAX_INTEGER
 from attest.core.common.codes import Code
-from attest.core.measure.statistics import Interval, mean, t95, wilson
+from attest.core.measure.statistics import Z95, Interval, mean, t95, wilson
 
 # A count in a record, or `min_samples` in a policy: `Samples | None = added(None)`.
 Samples = Annotated[int, Field(ge=1, le=MAX_INTEGER)]
@@ -60,6 +61,12 @@ class Estimate:
         return cls._around(mean(items), len(items), centre - half, centre + half)
 
     @classmethod
+    def of_pairs(cls, gained: int, lost: int, total: int) -> Self:
+        """The change in a rate on the same items, with Tango's score interval."""
+        low, high = -_most_change(lost, gained, total), _most_change(gained, lost, total)
+        return cls._around((gained - lost) / total, total, low, high)
+
+    @classmethod
     def _around(cls, value: float, samples: int, low: float, high: float) -> Self:
         """Widen an interval where rounding or padding has left the value outside it."""
         return cls(value, samples, min(low, value), max(high, value))
@@ -76,6 +83,40 @@ class Estimate:
     def __sub__(self, other: "Estimate") -> "Estimate":
         """The difference of two independent estimates. For rates, this is Newcombe's interval."""
         return _total([self, -other])
+
+
+def _most_change(gained: int, lost: int, total: int) -> float:
+    """The upper end of Tango's interval, to nine decimals."""
+    steps = 10**9
+
+    def is_too_high(step: int) -> bool:
+        change = step / steps
+        # The likeliest share of lost items, given this change, is the root of a quadratic.
+        linear = (2 * total - gained + lost) * change - gained - lost
+        square = linear**2 + 8 * total * lost * change * (1 - change)
+        share = (math.sqrt(max(square, 0)) - linear) / (4 * total)
+        spread = total * (2 * share + change * (1 - change))
+        return total * change - (gained - lost) > Z95 * math.sqrt(max(spread, 0))
+
+    return bisect_left(range(-steps, steps), True, key=is_too_high) / steps - 1
+
+
+def fewest_ruled_out(found: int, drawn: int, total: int) -> int:
+    """The least number of bad items among `total` that a draw rules out at 95%.
+
+    With that many, a draw would hold no more than `found` of them at most one time in twenty.
+    """
+
+    def ways(among: int, taken: int) -> float:
+        return math.lgamma(among + 1) - math.lgamma(taken + 1) - math.lgamma(among - taken + 1)
+
+    def is_ruled_out(bad: int) -> bool:
+        every = ways(total, drawn)
+        counts = range(max(0, drawn - (total - bad)), min(found, bad) + 1)
+        chances = (math.exp(ways(bad, n) + ways(total - bad, drawn - n) - every) for n in counts)
+        return sum(chances) <= 0.05
+
+    return found + 1 if drawn == total else bisect_left(range(total + 1), True, key=is_ruled_out)
 
 
 def _total(parts: Sequence[Estimate]) -> Estimate:
