@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from attest.cli import options, terminal, views
 from attest.core.common.text import plural, shorten
 from attest.fleet.difference import Change, Difference, Setback
-from attest.operations.show import UNVERIFIED, diff
+from attest.operations.pairing import diff_with_items
+from attest.operations.show import UNVERIFIED
 
 _ROWS_SHOWN = 20
 
@@ -21,7 +22,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     """Print the differences. They never change the exit code."""
-    result = diff(args.a, args.b, args.policy)
+    result = diff_with_items(args.a, args.b, args.policy)
     if args.json:
         terminal.print_json(result)
     else:
@@ -40,6 +41,9 @@ def _show(result: Difference) -> None:
     if result.worse:
         views.heading("Worse in B, worst first")
         _rows([_setback(setback) for setback in result.worse], 2)
+    if result.paired:
+        views.heading("Item by item")
+        views.show_paired(result.paired, "  ")
     files = result.files
     views.heading("Files")
     for label in ("changed", "added", "removed"):

@@ -15,6 +15,11 @@ def configure(parser: ArgumentParser) -> None:
     options.add_declarations(parser)
     options.add_repeated(parser, "--supersedes", "DIGEST", "the evidence that it replaces")
     parser.add_argument(
+        "--retests", metavar="DIGEST", help="the signed evidence whose items it runs again"
+    )
+    parser.add_argument("--seed", metavar="TEXT", help="that of `attest sample`, if run elsewhere")
+    parser.add_argument("--n", type=int, metavar="N", help="the number of items that it drew")
+    parser.add_argument(
         "--provision",
         action="append",
         default=[],

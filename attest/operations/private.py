@@ -15,6 +15,7 @@ from attest.disk.reading import write_part
 from attest.disk.writing import is_pinned
 from attest.models.hashed import HashedModel
 from attest.models.private_keys import refuse_private_keys
+from attest.operations.signed_items import item_files
 from attest.passports.private import default_folders, digest_of
 from attest.readers.evidence_files import EvidenceFile
 
@@ -79,6 +80,9 @@ def keep_private(
             (folder / ".gitignore").write_bytes(_GITIGNORE)
         for piece in private:
             _add(folder / piece.evidence.entry.original, piece.original)
+            if isinstance(piece.original, Path):
+                for path in filter(None, item_files(piece.evidence, piece.original).values()):
+                    _add(folder / digest_of(path), path)
     except OSError as error:
         raise InputError(
             f"Cannot keep private originals in {folder}: {error.strerror or error}.",

@@ -21,6 +21,11 @@ ORIGINAL_CHANGED = Code(
 )
 
 
+def data_folder() -> Path:
+    """attest's part of the user's data folder."""
+    return Path(os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share"), "attest")
+
+
 def default_folders(model: Path | None, passport: Path | None) -> list[Path]:
     """Where private originals lie unless a folder is named, in the order of preference.
 
@@ -29,11 +34,16 @@ def default_folders(model: Path | None, passport: Path | None) -> list[Path]:
     """
     if model is None and passport and passport.resolve().name == PASSPORT_FOLDER:
         model = passport.resolve().parent
-    data = os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share")
-    folders = [Path(data, "attest", "private")]
+    folders = [data_folder() / "private"]
     if model and model.is_dir() and (folder := model.resolve()).name:
         folders.insert(0, folder.with_name(f"{folder.name[:200]}.private"))
     return folders
+
+
+def folders_of(model: Path | None, passport: Path | None) -> list[Path]:
+    """Wherever a release's originals may lie: the private folders, and the passport itself."""
+    shipped = [passport / "evidence", *passport.glob("*/*/evidence")] if passport else []
+    return [*default_folders(model, passport), *filter(Path.is_dir, shipped)]
 
 
 def digest_of(path: Path) -> str:
