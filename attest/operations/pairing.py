@@ -67,7 +67,9 @@ class Changes(NamedTuple):
     def shown_in(self, items: Iterable[Item]) -> tuple[Item, ...]:
         """The items with these comparisons, in place of any that were signed."""
         return tuple(
-            item.model_copy(update={"paired": self.by_record.get(item.canonical_sha256, item.paired)})
+            item.model_copy(
+                update={"paired": self.by_record.get(item.canonical_sha256, item.paired)}
+            )
             for item in items
         )
 
@@ -78,7 +80,9 @@ def compare(earlier: Sequence[Original], later: Sequence[Original]) -> Changes:
     olds, news = ([one for one in side if one.tasks] for side in (earlier, later))
     for new in news:
         entry = new.evidence.entry
-        alike = [old for old in olds if old.tasks & new.tasks] or olds * (len(olds) == len(news) == 1)
+        alike = [old for old in olds if old.tasks & new.tasks] or olds * (
+            len(olds) == len(news) == 1
+        )
         old = max(alike, key=lambda old: old.evidence.entry.file == entry.file, default=None)
         if old is None or old.evidence.entry.original == entry.original:
             continue
@@ -118,7 +122,9 @@ def of_files(pieces: Iterable[EvidenceFile], folders: Sequence[Path] = ()) -> li
 def of_release(case: Case, policy: Policy, folders: Sequence[Path]) -> list[Original]:
     """The originals of a passport's evidence that counts and is about its weights."""
     items = (one.item for one, _ in standings_of(case, context_of(case, policy), now()).evidence)
-    counted = {item.canonical_sha256 for item in items if item.counts and item.binding != "mismatch"}
+    counted = {
+        item.canonical_sha256 for item in items if item.counts and item.binding != "mismatch"
+    }
     return [Original(one, None, folders) for one in with_items(case) if one.entry.record in counted]
 
 
@@ -138,7 +144,7 @@ def with_counts(
 
     def counts(change: PairedChange) -> Paired:
         fields = change.model_dump(include={*Paired.model_fields})
-        return Paired(**fields | {"task": Redactor().text(change.task)})
+        return Paired.model_validate(fields | {"task": Redactor().text(change.task)})
 
     return [
         piece.changed(paired=tuple(map(counts, found.get(piece.evidence.entry.record, ()))))

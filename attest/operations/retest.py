@@ -28,7 +28,7 @@ from attest.readers.item_sources import Items, answers_in, id_of
 from attest.readers.run_folders import Runs
 
 DIFFERING = Code(
-    "retest-items-differ", "note", "The ids of the items on which a retest disagrees. None is signed."
+    "retest-items-differ", "note", "The items on which a retest disagrees. No id is signed."
 )
 _KEEP_IDS = "Keep each item's id, and its task if there is one, as `attest sample` wrote them."
 
@@ -159,7 +159,7 @@ def read_retest(
         retests=entry.record,
         original=entry.original,
         total=found.total,
-        seed=draw and draw.seed,
+        seed=draw.seed if draw else None,
         drawn=len(drawn),
         disagreed=counts[False],
         unanswered=counts[None],

@@ -69,7 +69,7 @@ class _Column:
 
 
 class Agreement:
-    """Compares the pairs of one task. `unchecked` gathers what the retest gave no means to check."""
+    """Compares the pairs of one task. `unchecked` gathers what the retest has no column for."""
 
     def __init__(self, pairs: Sequence[Pair], signed: Items, theirs: Items) -> None:
         self._signed, self._theirs = signed, theirs

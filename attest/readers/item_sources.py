@@ -38,7 +38,9 @@ class Items:
         if self.offer is None:
             return item_logs.items(ReportFile(self.path))
         found = predictions.items(self.path, self.offer)
-        return found if self.has_labels else (i._replace(label=None, correct=None) for i in found)
+        if self.has_labels:
+            return found
+        return (item._replace(label=None, correct=None) for item in found)
 
 
 def id_of(item: ScoredItem) -> str:

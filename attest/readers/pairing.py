@@ -57,7 +57,9 @@ def pair_items(old: Items, new: Items, baseline: str, is_one_task: bool) -> Iter
                 waiting[side][key] = item
             else:
                 tasks[key[0]].add(*((other, item) if side else (item, other)))
-        limits.check_count(new.path.name, len(waiting[1]), limits.RETEST_ITEMS, "items out of order")
+        limits.check_count(
+            new.path.name, len(waiting[1]), limits.RETEST_ITEMS, "items out of order"
+        )
     for task in tasks.values():
         unpaired = task.seen - 2 * task.pairs.total()
         count = sum(number for marks, number in task.pairs.items() if None not in marks)
@@ -71,5 +73,7 @@ def pair_items(old: Items, new: Items, baseline: str, is_one_task: bool) -> Iter
                 fixed=task.pairs[False, True],
                 unpaired=unpaired,
             )
-            ids = ([encodable(shorten(name, 100)) for name in task.ids[now]] for now in (False, True))
+            ids = (
+                [encodable(shorten(name, 100)) for name in task.ids[now]] for now in (False, True)
+            )
             yield PairedChange.of(counts, *ids)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, cast
 
 from attest.core.common.codes import Code
 from attest.core.decision.judging import Judged
+from attest.core.evidence.record import UnknownRecord
 from attest.core.formats.identity import Signer
 from attest.core.formats.passport import Passport
 
@@ -19,35 +20,40 @@ OWN_RETEST = Code(
 )
 
 
-def is_interested(signer: Signer, original: str, passport: Passport) -> bool:
-    """Whether a signer released the model, or signed the items that have this digest."""
+def _retest_in(judged: Judged) -> "Retest | None":
+    """Its record, if that is a retest which this release can read. Nothing else loads the kind."""
+    is_retest = judged.record.kind == "retest" and not isinstance(judged.record, UnknownRecord)
+    return cast("Retest", judged.record) if is_retest else None
+
+
+def weigh_retest(judged: Judged, signer: Signer, passport: Passport) -> Judged:
+    """Keep a retest from vouching if its signer released the model, or signed the items."""
+    if (retest := _retest_in(judged)) is None or judged.item.standing == "untrusted":
+        return judged
     suppliers = (
         later.signer
         for later in passport.endorsements
-        for piece in later.evidence
-        if piece.entry.original == original and piece.entry.kind != "retest"
+        if any(piece.entry.original == retest.original for piece in later.evidence)
     )
-    return any(map(signer.is_same_as, (passport.signer, *suppliers)))
+    if not any(map(signer.is_same_as, (passport.signer, *suppliers))):
+        return judged
+    return judged.changed(standing="not-permitted", warnings=(*judged.item.warnings, OWN_RETEST()))
 
 
 def with_retests(everything: Sequence[Judged], passport: Passport) -> list[Judged]:
-    """Set aside the retests that are nobody else's, and mark the evidence that others bear out."""
+    """Weigh each retest, and mark the evidence that one bears out and none disputes."""
     signers = {later.digest: later.signer for later in passport.endorsements}
-    weighed, confirmed, disputed = [], set(), set()
-    for judged in everything:
-        item = judged.item
-        if judged.record.kind == "retest" and judged.record.version and item.standing != "untrusted":
-            retest = cast("Retest", judged.record)
-            signer = signers.get(item.endorsement or "", passport.signer)
-            if item.verdict == "fail":
+    weighed = [
+        weigh_retest(judged, signers.get(judged.item.endorsement or "", passport.signer), passport)
+        for judged in everything
+    ]
+    confirmed, disputed = set(), set()
+    for judged in weighed:
+        if (retest := _retest_in(judged)) and judged.item.standing != "untrusted":
+            if judged.item.verdict == "fail":
                 disputed.add(retest.original)
-            if is_interested(signer, retest.original, passport):
-                warnings = (*item.warnings, OWN_RETEST())
-                weighed.append(judged.changed(standing="not-permitted", warnings=warnings))
-                continue
-            if item.counts and item.verdict == "pass":
+            elif judged.item.counts and judged.item.verdict == "pass":
                 confirmed.add((retest.retests, retest.original))
-        weighed.append(judged)
     # Items that are right say nothing of a figure that was not worked out from them.
     return [
         judged.changed(basis="retested")

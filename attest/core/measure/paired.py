@@ -19,7 +19,9 @@ class PairedChange(Paired):
     fixed_ids: tuple[str, ...] = added(())
 
     @classmethod
-    def of(cls, counts: Paired, broken_ids: Sequence[str] = (), fixed_ids: Sequence[str] = ()) -> Self:
+    def of(
+        cls, counts: Paired, broken_ids: Sequence[str] = (), fixed_ids: Sequence[str] = ()
+    ) -> Self:
         """Work out the change from the counts."""
         change = Estimate.of_pairs(counts.fixed, counts.broken, counts.items)
         return cls(
