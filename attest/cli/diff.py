@@ -55,7 +55,8 @@ def _show(result: Difference) -> None:
     views.heading("Evidence")
     for piece in result.evidence:
         verdicts = f"{piece.before or 'absent'} -> {piece.after or 'absent'}"
-        terminal.say((f"  {piece.kind}", "bold"), f"  {piece.file}: {verdicts}")
+        basis = " -> ".join(dict.fromkeys(filter(None, (piece.basis_before, piece.basis_after))))
+        terminal.say((f"  {piece.kind}", "bold"), f"  {piece.file}: {verdicts}; basis: {basis}")
         _rows([_change(change) for change in piece.metrics], 6)
     if not result.evidence:
         terminal.say("  The same in both.")

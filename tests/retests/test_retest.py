@@ -6,6 +6,9 @@ import re
 import shutil
 import struct
 import subprocess
+from collections import Counter
+from itertools import starmap
+from pathlib import Path
 
 import pytest
 
@@ -13,11 +16,16 @@ from attest.core.common.base import sha256
 from attest.core.evidence.kinds.retest import Retest
 from attest.core.evidence.policy import Policy
 from attest.core.evidence.record import Context
+from attest.core.formats.items import ScoredItem
+from attest.core.formats.release import Offer
 from attest.core.measure.estimate import fewest_ruled_out
 from attest.operations.draws import Draw
+from attest.readers.agreement import Agreement
+from attest.readers.item_sources import Items
 from tests.retests.conftest import POLICY, truth, without
 from tests.support import CORPUS, ROOT, cli, package, tool
 
+LOGS = ROOT / "tests" / "readers" / "fixtures" / "item-logs"
 TRUE = truth()
 FLATTERED = [{**row, "prediction": row["label"]} for row in TRUE]
 RETESTED, UNCHANGED = ([], "retested"), ([], "recomputed")
@@ -249,11 +257,63 @@ def test_a_regression_agrees_however_its_numbers_are_written(audit, size, signed
 
 
 def test_an_inspect_log_is_retested_by_another_log_or_by_rows(audit):
-    audit.sign(CORPUS / "inspect-ai" / "high.eval")
+    log = json.loads((CORPUS / "inspect-ai" / "high.json").read_text())
+    policy = 'accept_backends = ["mockllm"]\n' + ANY_RESULT
+    audit.sign(audit.ws.write("log.json", log), "--model-name", log["eval"]["model"])
     assert audit.sample(out="sample.jsonl").code == 0
+    log["eval"]["run_id"] = "another"
+    audit.retest(audit.ws.write("again.json", log))
+    assert audit.outcome(policy=policy) == RETESTED
+    log["samples"][0]["input"] = "An easier question"
+    assert "signed input" in audit.retest(audit.ws.write("again.json", log), expect=2).text
     items = map(json.loads, (audit.ws.root / "sample.jsonl").read_text().splitlines())
-    wrong = audit.retest([{"id": item["id"], "correct": False} for item in items], "--json")
-    assert wrong.json["evidence"][0]["verdict"] == "fail"
+    audit.retest([{"id": item["id"], "correct": False} for item in items])
+    assert audit.outcome(policy=policy) == CAUGHT
+
+
+def test_lm_evals_samples_are_kept_privately_and_must_be_the_signed_ones(audit):
+    folder = shutil.copytree(LOGS / "lm-eval", audit.ws.root / "logs")
+    results, samples = (next(folder.glob(name)) for name in ("results_*", "samples_say_*"))
+    audit.sign(results)
+    assert audit.sample(n=1000).code == 0
+    samples.write_text(samples.read_text() + "\n")
+    assert "samples of say" in audit.sample().text
+    results.write_text(results.read_text() + "\n")
+    assert "rules out 1 or more" in audit.retest(results).text
+
+
+def test_a_partial_score_that_was_raised_is_caught():
+    logs = Items(Path("signed")), Items(Path("mine"))
+
+    def agrees(*scores):
+        marks = {"1.0": True, "0.0": False}
+        pair = tuple(ScoredItem("t", "1", marks.get(s), scores=(("score", s),)) for s in scores)
+        return Agreement([pair], *logs)(*pair)
+
+    assert agrees("0.25", "0.2500001")
+    assert agrees("0.75", "0.25") is agrees("1.0", "0.5") is False
+
+
+def test_300_items_catch_one_percent_and_never_fail_an_honest_model():
+    rng, files = random.Random(24), [Items(Path("rows"), Offer(), is_graded=False)] * 2
+    values = [rng.gauss(150, 50) for _ in range(3000)]
+    verdicts = Counter()
+    for trial in range(100):
+        positions = Draw(seed=f"seed {trial}", n=300).positions("0" * 64, len(values))
+        for doctored in (set(), set(rng.sample(range(1, len(values) + 1), 30))):
+            pairs = [
+                (
+                    ScoredItem("t", "", None, "0", f"{values[at - 1] + (at in doctored):.3f}"),
+                    ScoredItem("t", "", None, "0", repr(single(values[at - 1]))),
+                )
+                for at in positions
+            ]
+            agrees = [*starmap(Agreement(pairs, *files), pairs)]
+            counts = {"total": len(values), "drawn": 300, "disagreed": agrees.count(False)}
+            record = Retest(retests="0" * 64, original="0" * 64, seed="seed", **counts)
+            verdicts[bool(doctored), record.judge(Context(Policy())).verdict] += 1
+    assert verdicts[False, "pass"] == 100
+    assert verdicts[True, "fail"] >= 90
 
 
 @pytest.mark.parametrize("found,drawn,total", [(0, 300, 10**6), (3, 60, 200), (15, 300, 5000)])
