@@ -55,7 +55,9 @@ class Original:
         """The tasks, or the probes, of the figures that came from items."""
         fields = vars(self.evidence.record)
         figures = fields.get("scores") or fields.get("results") or ()
-        return {plain(vars(one).get("task") or one.probe) for one in figures if one.recomputed}
+        is_whole = self.evidence.entry.recomputed
+        own = (vars(one) for one in figures if is_whole or vars(one).get("recomputed"))
+        return {plain(one.get("task") or one.get("probe", "")) for one in own}
 
 
 class Changes(NamedTuple):

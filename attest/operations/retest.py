@@ -1,5 +1,6 @@
 """Comparing an auditor's answers with the signed items, to make the record of a retest."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -18,11 +19,13 @@ from attest.core.evidence.record import Evidence
 from attest.core.formats.identity import SHORTEST_PREFIX, names_digest
 from attest.core.formats.items import ScoredItem
 from attest.core.formats.release import Offer
+from attest.core.measure.baseline import by_name
 from attest.disk.paths import StrPath, as_path
 from attest.operations.draws import Draw, remembered
 from attest.operations.request import Request
 from attest.operations.signed_items import as_signed, find_original, no_items, with_items
 from attest.readers.agreement import Agreement, Pair
+from attest.readers.detect import read_file
 from attest.readers.evidence_files import EvidenceFile, digest_file, evidence_file, with_run
 from attest.readers.item_sources import Items, answers_in, id_of
 from attest.readers.run_folders import Runs
@@ -64,6 +67,8 @@ class _Comparison:
         limits.check_count(
             str(theirs.path), sum(map(len, by_task.values())), limits.RETEST_ITEMS, "comparisons"
         )
+        compared = (pair for pairs in by_task.values() for _, pair in pairs)
+        self._has_same_inputs = all(old.input and old.input == new.input for old, new in compared)
         self.agrees: dict[int, bool | None] = {}
         self.unchecked: set[Part] = set()
         for pairs in by_task.values():
@@ -81,9 +86,10 @@ class _Comparison:
 
     @property
     def is_numbered(self) -> bool:
-        """Whether the retest's ids just count its items."""
+        """Whether the retest's ids just count its items, and no inputs show that they are right."""
         ids = [*dict.fromkeys(map(id_of, self.answers))]
-        return any({*ids} == {*map(str, range(first, first + len(ids)))} for first in (0, 1))
+        counts = ({*map(str, range(first, first + len(ids)))} for first in (0, 1))
+        return not self._has_same_inputs and {*ids} in counts
 
 
 def _has_other_input(signed: ScoredItem, theirs: ScoredItem) -> bool:
@@ -103,8 +109,10 @@ class RetestRequest(Request):
     def __post_init__(self) -> None:
         if self.retests is not None and len(self.evidence) != 1:
             raise InputError("--retests takes one --evidence.", "Give the file of your results.")
-        if (self.seed is None) != (self.n is None) or (self.n is not None and self.retests is None):
-            raise InputError("--seed and --n go together, with --retests.", "Pass all three.")
+        if self.seed is not None and self.retests is None:
+            raise InputError("--seed goes with --retests.", "Name the evidence that was retested.")
+        if self.n is not None and self.seed is None:
+            raise InputError("--n goes with --seed.", "Pass the seed of `attest sample` too.")
 
 
 def read_retest(
@@ -112,7 +120,6 @@ def read_retest(
 ) -> tuple[list[EvidenceFile], list[Reason]]:
     """The retest of the evidence that --retests names, whose original is in one of the folders."""
     path, offer = as_path(request.evidence[0], "--evidence"), request.offer
-    given = None if request.n is None else Draw.given(request.seed or "", request.n)
     evidence = _retested(request.retests or "", case)
     entry, (own, _) = evidence.entry, digest_file(path)
     if own == entry.original:
@@ -128,9 +135,10 @@ def read_retest(
     theirs = answers_in(path, entry)
     with as_signed(evidence, original) as signed:
         found = _Comparison(signed, theirs)
+        misstated = _misstated(evidence, signed.path, case) if found.total else 0
     if not found.total:
         raise no_items(evidence)
-    draw, drawn = _draw_of(found, entry.original, given)
+    draw, drawn = _draw_of(found, entry.original, request)
     if not found.answers:
         raise InputError(
             f"{path} holds no answers.",
@@ -141,7 +149,7 @@ def read_retest(
     if is_renumbered or (not theirs.has_ids and (signed.has_ids or not found.is_whole)):
         raise InputError(f"{path} has its items by number, and they are not the draw.", _KEEP_IDS)
     if not found.agrees:
-        raise InputError(f"{path} has none of the items of {entry.file}.", _KEEP_IDS)
+        raise InputError(f"{path} has none of the items of {entry.file}.", _run_them(theirs))
     if {*found.agrees.values()} == {None}:
         raise InputError(
             f"{path} has no answer that can be held against {entry.file}.",
@@ -149,7 +157,7 @@ def read_retest(
         )
     differing = [found.signed[at].id for at, agrees in found.agrees.items() if agrees is False]
     # Bad news is signed whichever items show it. Agreement is only worth signing on a whole draw.
-    if not differing and (absent or not drawn):
+    if not (differing or misstated) and (absent or not drawn):
         raise _not_the_draw(path, draw, len(absent), theirs)
 
     counts = Counter(found.agrees.get(position) for position in drawn)
@@ -165,11 +173,12 @@ def read_retest(
         unanswered=counts[None],
         others=others[True] + others[False],
         others_disagreed=others[False],
+        misstated=misstated,
         unknown=found.unknown,
         unchecked=tuple(sorted(found.unchecked)),
     )
     piece = evidence_file(record.kind, canonical(record), encodable(path.name), path, own, offer)
-    piece = piece.changed(measured=True)
+    piece = piece.changed(recomputed=True)
     run = Runs().writer(path, own)
     ids = some([shorten(name, 60) for name in dict.fromkeys(differing)], 20)
     notes = [DIFFERING(f"The items that differ, by id: {ids}.")] if differing else []
@@ -193,11 +202,30 @@ def _retested(digest: str, case: Case) -> Evidence:
     return found[0]
 
 
-def _draw_of(found: _Comparison, digest: str, given: Draw | None) -> tuple[Draw | None, set[int]]:
-    """The draw that was run, with its positions: the given one, or one that `sample` made here."""
-    if found.is_whole and not given:
+def _misstated(evidence: Evidence, original: Path, case: Case) -> int:
+    """How many signed figures the original does not give. Its signer could have written any."""
+    names = (*evidence.entry.aliases, *case.passport.predicate.release.aliases)
+    if isinstance(again := read_file(original, names, "named", evidence.entry).record, InputError):
+        raise again
+    found = again.figures()
+    named = by_name(found)
+    return sum(
+        # A name may have lost private text when it was signed, and then any figure will do.
+        not any(
+            math.isclose(own.value, figure.value, abs_tol=1e-9) for own in named.get(key, found)
+        )
+        for key, figures in by_name(evidence.record.figures()).items()
+        for figure in figures
+    )
+
+
+def _draw_of(found: _Comparison, digest: str, given: RetestRequest) -> tuple[Draw | None, set[int]]:
+    """The draw that was run, with its positions: one that `sample` made here, or the given one."""
+    if found.is_whole:
         return None, {*found.agrees}
-    draws = [given] if given else remembered(digest)
+    draws = [draw for draw in remembered(digest) if given.seed in (None, draw.seed)]
+    if given.seed is not None and not (draws and given.n is None):
+        draws = [Draw.given(given.seed, max(1, len(found.agrees)) if given.n is None else given.n)]
     drawn = [(draw, draw.positions(digest, found.total)) for draw in draws]
 
     def fit(positions: set[int]) -> tuple[float, int]:
@@ -215,5 +243,9 @@ def _not_the_draw(path: Path, draw: Draw | None, absent: int, theirs: Items) -> 
         )
     return InputError(
         f"{path} lacks {plural(absent, 'item')} of the draw by the seed {draw.seed!r}.",
-        f"Run every drawn item{', with the signed input' * theirs.is_log}. {_KEEP_IDS}",
+        _run_them(theirs),
     )
+
+
+def _run_them(theirs: Items) -> str:
+    return f"Run every drawn item{', with the signed input' * theirs.is_log}. {_KEEP_IDS}"

@@ -80,6 +80,8 @@ class Agreement:
 
     def __call__(self, signed: ScoredItem, theirs: ScoredItem) -> bool | None:
         """Whether they agree, or None if the retest has no answer that would show it."""
+        if not _is_answered(signed, self._signed):
+            return True  # It claims nothing, and its evidence already shows it as missing.
         found = [*self._checks(signed, theirs)]
         return False if False in found else None if None in found or not found else True
 
@@ -90,10 +92,10 @@ class Agreement:
             self.unchecked.add("scores")
         is_marked = self._signed.is_graded or signed.correct is not None
         if is_marked and self._theirs.is_graded:
-            if theirs.correct is not None or (scores and self._theirs.is_log):
+            if None not in (signed.correct, theirs.correct) or (scores and self._theirs.is_log):
                 yield signed.correct == theirs.correct
-            elif not scores:
-                yield True if signed.correct is None and not signed.scores else None
+            elif not scores or (signed.correct is not None and not self._signed.is_log):
+                yield None
             # Tools word a reply in their own ways, and only its mark went into the figures.
             if self._signed.is_log or self._theirs.is_log or signed.label is None:
                 return
@@ -113,6 +115,12 @@ class Agreement:
 def _scores(signed: ScoredItem, theirs: ScoredItem) -> list[tuple[str, str]]:
     given = dict(theirs.scores)
     return [(cell, given[name]) for name, cell in signed.scores if name in given]
+
+
+def _is_answered(item: ScoredItem, source: Items) -> bool:
+    if source.is_graded:
+        return item.correct is not None or (source.is_log and bool(item.scores))
+    return None not in (meaning(item.label), meaning(item.prediction))
 
 
 def _is_plainly_marked(item: ScoredItem) -> bool:

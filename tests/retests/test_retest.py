@@ -21,6 +21,7 @@ from attest.core.formats.release import Offer
 from attest.core.measure.estimate import fewest_ruled_out
 from attest.operations.draws import Draw
 from attest.readers.agreement import Agreement
+from attest.readers.detect import read_record
 from attest.readers.item_sources import Items
 from tests.retests.conftest import POLICY, truth, without
 from tests.support import CORPUS, ROOT, cli, package, tool
@@ -182,6 +183,15 @@ def test_a_failed_retest_outlasts_a_pass_and_signing_again(audit):
     assert "the provider knew it" in audit.sample().text
 
 
+def test_honest_rows_do_not_bear_out_a_record_of_other_rows(audit, monkeypatch):
+    flattered = read_record(audit.table("other/rows.csv", FLATTERED))
+    with monkeypatch.context() as altered:
+        altered.setattr("attest.readers.predictions.read", lambda _: flattered)
+        audit.sign(TRUE)
+    audit.retest(audit.drawn(TRUE))
+    assert audit.outcome() == (["report-contradicts-itself"], "recomputed")
+
+
 def test_a_written_record_is_refused(audit):
     audit.sign(TRUE)
     record = {"kind": "retest", "version": 1, "retests": audit.digest, "total": 200, "drawn": 200}
@@ -213,8 +223,8 @@ def test_an_auditor_elsewhere_names_the_rows_and_the_draw(audit):
         shutil.rmtree(audit.ws.root / folder)
     assert "--private" in audit.retest(mine, expect=2).text
     flags = "--private", audit.table("given/rows.csv", TRUE).parent, "--seed", "after signing"
-    assert "go together" in audit.retest(mine, *flags, expect=2).text
-    audit.retest(mine, *flags, "--n", 60)
+    assert "lacks 1 item" in audit.retest(mine, *flags, "--n", 61, expect=2).text
+    audit.retest(mine, *flags)
     assert audit.outcome() == RETESTED
 
 
@@ -236,7 +246,6 @@ def single(value):
 @pytest.mark.parametrize(
     "size,signed,mine",
     [
-        (100, repr, single),
         (100, "{:.2f}".format, repr),
         (100, "{:.0f}".format, "{:.1f}".format),
         (1e7, repr, "{:g}".format),

@@ -12,7 +12,7 @@ from attest.core.common.base import Count, Digest, Text
 from attest.core.common.codes import Code, Reason
 from attest.core.common.text import plural, shorten
 from attest.core.evidence.policy import Rules
-from attest.core.evidence.record import Context, Judgement, Record
+from attest.core.evidence.record import CONTRADICTION, Context, Judgement, Record
 from attest.core.measure.estimate import Samples, fewest_ruled_out
 from attest.core.measure.size import FEWEST_SAMPLES
 
@@ -91,6 +91,8 @@ class Retest(Record):
     # The signed items that were compared without being drawn. They can only speak against it.
     others: Count = 0
     others_disagreed: Count = 0
+    # The figures of the signed record that its own original does not give.
+    misstated: Count = 0
     # The items that only the retest has.
     unknown: Count = 0
     unchecked: tuple[Part, ...] = ()
@@ -145,6 +147,10 @@ class Retest(Record):
                     f"{plural(items, f'{subject} item')}; {rules.allowed(items):,} are allowed.",
                     subject,
                 )
+        if self.misstated:
+            figures = plural(self.misstated, "figure")
+            text = f"Record {self.retests[:12]} has {figures} that its signed items do not give."
+            yield CONTRADICTION(text, "figures", "Have the provider sign those items anew.")
         if self.unanswered and self.disagreed + self.unanswered > rules.allowed(self.drawn):
             drawn = plural(self.drawn, "drawn item")
             yield INCOMPLETE(f"It has no answer to {self.unanswered:,} of {drawn}.", "drawn")
