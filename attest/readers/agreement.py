@@ -52,13 +52,14 @@ class _Column:
 
     def __init__(self, pairs: Sequence[tuple[str | None, str | None]]) -> None:
         self._signed, self._theirs = (_Writing.of(pair[side] for pair in pairs) for side in (0, 1))
+        self._types = {type(meaning(signed)) for signed, _ in pairs}
 
     def same(self, signed: str | None, theirs: str | None) -> bool | None:
-        """None if only the retest's cell is blank."""
+        """None if the retest's cell is blank, or is text among numbers or the reverse."""
         old, new = meaning(signed), meaning(theirs)
         if old == new:
             return True
-        if new is None:
+        if new is None or type(new) not in self._types:
             return None
         if not (isinstance(old, float) and isinstance(new, float)):
             return False
@@ -106,8 +107,8 @@ class Agreement:
             self.unchecked.add("predictions")
         else:
             yield self._predictions.same(signed.prediction, theirs.prediction)
-        if (same := self._labels.same(signed.label, theirs.label)) is not None:
-            yield same
+        if meaning(theirs.label) is not None:
+            yield self._labels.same(signed.label, theirs.label)
         elif not self._theirs.is_graded:
             self.unchecked.add("labels")
 

@@ -137,6 +137,12 @@ def test_blank_answers_deny_until_the_same_draw_is_answered(audit):
     assert audit.outcome() == RETESTED
 
 
+def test_classes_by_name_against_classes_by_number_are_refused_and_not_failed(audit):
+    audit.sign(TRUE)
+    named = [{**row, "prediction": "abc"[row["prediction"]]} for row in audit.drawn(TRUE)]
+    assert "by name or by number" in audit.retest(named, expect=2).text
+
+
 def test_a_repeated_id_cannot_hide_a_disagreement(audit):
     audit.sign(TRUE)
     mine = audit.drawn(TRUE)
