@@ -25,6 +25,7 @@ from attest.fleet.difference import Difference
 from attest.fleet.results import Status
 from attest.operations.log_show import ShownLog
 from attest.operations.publish import Published
+from attest.operations.sample import Sampled
 from attest.passports.receipts import ShownReceipt
 from attest.reporting.content import AuditReport
 
@@ -47,6 +48,7 @@ OUTPUTS: dict[str, type[BaseModel]] = {
     "sign": results.Signed,
     "show": results.Shown,
     "endorse": results.Endorsed,
+    "sample": Sampled,
     "diff": Difference,
     "status": Status,
     "publish": Published,

@@ -11,6 +11,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="reports, or folders of them")
     options.add_declarations(parser)
     options.add_policy(parser)
+    options.add_baseline(parser)
     options.add_roots(parser)
     options.add_json(parser)
 
@@ -24,6 +25,7 @@ def run(args: Namespace) -> int:
         tsa_root=args.tsa_root,
         model_name=args.model_name,
         samples=args.samples,
+        baseline=args.baseline,
         by=args.by,
     )
     return views.show_check(result, as_json=args.json, policy=args.policy)

@@ -31,6 +31,7 @@ COMMANDS = {
     "status": "list every release below a folder or URL, without checking weights",
     "report": "verify, then write an audit report",
     "show": "print a passport or a receipt without verifying it",
+    "sample": "draw items from signed evidence, for an auditor to run again",
     "endorse": "add later evidence, a sign-off, a refusal or a waiver, or lift a refusal",
     "withdraw": "end a release for good, with a signed reason",
     "publish": "append a passport and its endorsements, or a receipt, to the release log",

@@ -20,6 +20,7 @@ from attest.core.decision.results import (
     Verification,
 )
 from attest.core.decision.runs import story
+from attest.core.measure.paired import PairedChange
 from attest.disk.settings import BUILT_IN
 
 _VERDICT_STYLES: dict[str, Style] = {
@@ -148,6 +149,7 @@ def show_item(item: Item) -> None:
     )
     indent = " " * 15
     say(indent, item.summary)
+    show_paired(item.paired, indent)
     is_tied = item.run and item.binding != "declared"
     tie = _BINDINGS[item.binding] + (" through attest run" if is_tied else "")
     if any(warning.code == OTHER_VARIANT.name for warning in item.warnings):
@@ -171,6 +173,17 @@ def show_item(item: Item) -> None:
     say(indent, ("; ".join(details), "dim"))
     for warning in item.warnings:
         say(indent, ("Warning: ", "warn"), f"{warning.message} {warning.remedy}")
+
+
+def show_paired(changes: Sequence[PairedChange], indent: str) -> None:
+    """Print what was newly broken and newly fixed in each task, the worst first."""
+    for change in sorted(changes, key=lambda change: change.change)[:_SHOWN_PER_CODE]:
+        say(indent, change.label)
+        for word, ids in (("Broken", change.broken_ids), ("Fixed", change.fixed_ids)):
+            if ids:
+                say(indent, (f"{word}, first ids: {', '.join(ids[:10])}", "dim"))
+    if (left := len(changes) - _SHOWN_PER_CODE) > 0:
+        say(indent, f"And {plural(left, 'more task')}; --json lists all.")
 
 
 def show_endorsement(item: EndorsementItem) -> None:

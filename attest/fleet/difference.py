@@ -5,12 +5,13 @@ from typing import Literal
 
 from pydantic import JsonValue
 
-from attest.core.common.base import Frozen
+from attest.core.common.base import Frozen, added
 from attest.core.decision.judging import Judged
 from attest.core.decision.results import Item
 from attest.core.evidence.record import Basis, Verdict
 from attest.core.formats.passport import Passport
 from attest.core.measure.baseline import Figure, by_name
+from attest.core.measure.paired import PairedChange
 
 # The fields by which a row of results is recognised from one release to the next.
 _ROW_NAMES = (
@@ -82,6 +83,8 @@ class Difference(Frozen):
     evidence: tuple[EvidenceChange, ...]
     # Worst first: verdicts, then figures by their relative loss, then figures that are gone.
     worse: tuple[Setback, ...] = ()
+    # For each task that has the same items in both.
+    paired: tuple[PairedChange, ...] = added(())
 
 
 def difference(

@@ -9,11 +9,13 @@ from attest.core.common.errors import InputError
 from attest.core.decision.judging import judge
 from attest.core.decision.results import Check, noted
 from attest.core.evidence.kinds.evaluation import Evaluation
-from attest.core.evidence.record import Context
+from attest.core.evidence.record import Baseline, Context
 from attest.core.formats.release_file import declared
 from attest.disk.paths import StrPath, as_path, several
 from attest.disk.settings import PolicyFile, load_policy
 from attest.operations.clock import now
+from attest.operations.lineage import is_first_release
+from attest.operations.pairing import for_check
 from attest.readers.evidence_files import EvidenceFile
 from attest.readers.offers import read_evidence
 from attest.readers.secrets import SECRET, secrets_of
@@ -28,10 +30,12 @@ def check(
     model_name: str | Sequence[str] = (),
     samples: int | None = None,
     by: str | Sequence[str] = (),
+    baseline: StrPath | None = None,
 ) -> Check:
     """Judge reports, or folders of them. Raises only if one cannot be read.
 
     `by` names the columns that give groups in a file of predictions.
+    `baseline` is the last release or one of its reports, and is not verified.
     The roots are for the signed plan inside a reward-plan result.
     """
     paths = [as_path(file, "the evidence") for file in several(files)]
@@ -48,7 +52,12 @@ def check(
     runs = [run for piece in pieces if isinstance(run := piece.evidence.record, Evaluation)]
     notes += Evaluation.unchecked(runs, Context(policy_file.policy))
     roots = TrustOptions(trusted_root=trusted_root, tsa_roots=several(tsa_root))
-    return check_evidence(pieces, policy_file, notes=notes, roots=roots)
+    if baseline is None or is_first_release(baseline):
+        return check_evidence(pieces, policy_file, notes=notes, roots=roots)
+    earlier, changes = for_check(pieces, baseline, offer, policy_file.policy)
+    notes += changes.notes
+    result = check_evidence(pieces, policy_file, notes=notes, roots=roots, baseline=earlier)
+    return result.model_copy(update={"evidence": changes.shown_in(result.evidence)})
 
 
 def check_evidence(
@@ -57,6 +66,7 @@ def check_evidence(
     *,
     notes: Sequence[Reason] = (),
     roots: TrustOptions | None = None,
+    baseline: Baseline | None = None,
 ) -> Check:
     """Judge evidence that has been read."""
     records = [piece.evidence.record for piece in pieces]
@@ -64,7 +74,7 @@ def check_evidence(
     # The policy's keys are read only for a signed plan, since `check` otherwise needs none.
     if any(record.embedded() for record in records):
         embedded = check_embedded(Trust(roots or TrustOptions(), policy.signers), records)
-    context, at = Context(policy.policy, embedded=embedded), now()
+    context, at = Context(policy.policy, embedded=embedded, baseline=baseline), now()
     items = [judge(piece.evidence, context, at).item for piece in pieces]
     passed = all(item.verdict in ("pass", "recorded") for item in items)
     return Check(passed=passed, evidence=tuple(items), **noted(notes))

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
@@ -20,11 +20,11 @@ from attest.core.decision.case import Case, Previous
 from attest.core.decision.history import UNPUBLISHED
 from attest.core.decision.judging import context_of, judge
 from attest.core.decision.results import Endorsed, EndorsementItem, Item, noted
+from attest.core.decision.retests import weigh_retest
 from attest.core.evidence.policy import Policy
 from attest.core.formats.endorsement import ENDORSEMENT_TYPE, EndorsementPredicate, says_no
 from attest.core.formats.identity import SHORTEST_PREFIX, Signer, SigningTime, names_digest
 from attest.core.formats.passport import Endorsement, Passport, check_room
-from attest.core.formats.release import Offer
 from attest.core.formats.statement import (
     Lift,
     Refusal,
@@ -44,10 +44,11 @@ from attest.operations.lineage import is_first_release
 from attest.operations.nearby import of_same_weights
 from attest.operations.own_evidence import for_model
 from attest.operations.private import keep_private, private_folder
-from attest.operations.request import Request
+from attest.operations.retest import RetestRequest, read_retest
 from attest.passports.audit import WEIGHTS_NOT_CHECKED
 from attest.passports.locating import locate, passports_near
 from attest.passports.opening import read_at, read_exactly, with_embedded
+from attest.passports.private import folders_of
 from attest.readers.evidence_files import parsed_records, passport_files
 from attest.readers.offers import read_evidence
 from attest.readers.private_originals import mark_private
@@ -65,7 +66,7 @@ NOT_SUPERSEDED = Code(
 
 
 @dataclass(frozen=True, kw_only=True)
-class EndorseRequest(Request):
+class EndorseRequest(RetestRequest):
     """All that endorsing takes."""
 
     model: StrPath | None
@@ -74,8 +75,6 @@ class EndorseRequest(Request):
     skip_model: bool = False
     policy: StrPath | None = None
     jobs: int | None = None
-    evidence: Sequence[StrPath] = ()
-    offer: Offer = field(default_factory=Offer)
     supersedes: Sequence[str] = ()
     sign_off: str | None = None
     role: str | None = None
@@ -103,11 +102,14 @@ def endorse(request: EndorseRequest, progress: Progress | None = None) -> Endors
     passport = case.passport
     if not folder.is_dir():
         raise InputError(f"{folder} is not a passport folder.", "Endorse the folder itself.")
-    pieces, notes = read_evidence(
-        (as_path(path, "--evidence"), request.offer) for path in request.evidence
-    )
-    refuse_secrets(pieces)
     private = private_folder(request.private, request.model, folder)
+    if request.retests is None:
+        pieces, notes = read_evidence(
+            (as_path(path, "--evidence"), request.offer) for path in request.evidence
+        )
+    else:
+        pieces, notes = read_retest(request, case, [private, *folders_of(None, folder)])
+    refuse_secrets(pieces)
     signer = open_signer(request.signing)
     trust = Trust(TrustOptions(trusted_root=request.signing.trust_config), policy.signers)
     if request.model is None or request.skip_model:
@@ -128,7 +130,8 @@ def endorse(request: EndorseRequest, progress: Progress | None = None) -> Endors
 
     signed_at, endorser = now(), trust.add(signer.public_key or signer.signer)
     context = context_of(case, policy.policy)
-    items = [judge(piece.evidence, context, signed_at, signed_at).item for piece in pieces]
+    judged = (judge(piece.evidence, context, signed_at, signed_at) for piece in pieces)
+    items = [weigh_retest(one, endorser, passport).item for one in judged]
     for item in items:
         if item.binding == "mismatch":  # No waiver could excuse it, so refuse it before signing.
             raise InputError(f"{item.file}: {item.reasons[0].message}", item.reasons[0].remedy)

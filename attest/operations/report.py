@@ -26,6 +26,7 @@ from attest.disk.paths import StrPath, as_path, inside, os_errors
 from attest.disk.reading import read_bytes
 from attest.disk.settings import BUILT_IN
 from attest.disk.writing import check_replaceable, holds, write_whole
+from attest.operations.pairing import for_report
 from attest.operations.verify import VerifyRequest, audit
 from attest.passports.audit import Audit
 from attest.passports.locating import locate
@@ -180,6 +181,7 @@ def write_report(
 
     audited = audit(request, progress)
     _check_place_against_files(path, _on_disk(request), audited)
+    audited = for_report(audited, request.baseline, folders)
     source = audited.result.source
     audited, notes = _wherever_read(audited.with_originals(folders))
     notes += _private_notes(audited, folders, publish_originals)

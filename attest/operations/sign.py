@@ -47,6 +47,7 @@ from attest.operations.history import History, log_named
 from attest.operations.model_names import own_name
 from attest.operations.nearby import of_same_weights
 from attest.operations.own_evidence import for_model
+from attest.operations.pairing import with_counts
 from attest.operations.private import keep_private, private_folder, refuse_private_files
 from attest.operations.request import Request
 from attest.operations.reward_signs import refuse_contradiction
@@ -235,6 +236,9 @@ def sign_request(request: SignRequest, progress: Progress | None = None) -> Sign
     notes += [*passed_over, *examined.notes, *legacy.notes]
     legacy = legacy if request.log is None else replace(legacy, log=origin)
     legacy = legacy if packed is None else replace(legacy, baseline=packed)
+    if isinstance(baseline, Case):
+        pieces, why = with_counts(legacy.pieces, baseline, request.baseline, policy.policy, private)
+        legacy, notes = replace(legacy, pieces=pieces), notes + why
     draft, payload, files = _draft(hashed, legacy, release, parent, signer)
     check_room(draft)
 

@@ -159,7 +159,9 @@ def items(source: ReportFile) -> Iterator[ScoredItem]:
             run.task,
             as_text(case.name) or str(position),
             None if (passed := _passed([*case.results()])) is None else passed and case.success,
-            *map(as_text, (case.expected_output, case.actual_output, case.input)),
+            as_text(case.expected_output),
+            as_text(case.actual_output),
+            as_text(case.input),
         )
         for position, case in enumerate(run.cases, 1)
     )

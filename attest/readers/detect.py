@@ -125,6 +125,11 @@ def read_file(
         return Reading(unknown_format(cause, fix), notes=[PLAIN_RESULTS(f"{cause} {fix}")])
     if isinstance(found, InputError):
         return Reading(found)
+    if found.kind == "retest":
+        raise InputError(
+            f"{source.name} is the record of a retest, which attest only makes from the items.",
+            "Give your results with `attest endorse --evidence ROWS --retests DIGEST`.",
+        )
     return Reading(
         found, source.tally.counts(), source.tally.notes(source.name), source.tally.recomputed
     )

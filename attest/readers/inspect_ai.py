@@ -175,8 +175,11 @@ def items(source: ReportFile) -> Iterator[ScoredItem]:
         for name, epochs in scores.items():
             sample = texts.get(name, WholeSample())
             reply = sample.output.completion if (log.eval.config.epochs or 1) == 1 else None
-            text = map(as_text, (sample.target, reply, sample.input))
-            yield ScoredItem(task, name, as_correct(*map(to_float, epochs)), *text)
+            target, reply, asked = map(as_text, (sample.target, reply, sample.input))
+            values = [*map(to_float, epochs)]
+            mean = epochs if None in values else sum(filter(None, values)) / len(values)
+            scored = (("score", str(mean)),)
+            yield ScoredItem(task, name, as_correct(*values), target, reply, asked, scored)
 
 
 def _combined(logs: list[_Log], name: str) -> Evaluation:

@@ -135,5 +135,8 @@ def _items(task: str, path: Path) -> Iterator[ScoredItem]:
                 measure_name(task, measure, places.setdefault(measure, len(places))),
                 str(row["doc_id"]),
                 as_correct(as_float(value)),
-                *map(as_text, (row.get("target"), reply, asked)),
+                as_text(row.get("target")),
+                reply,
+                as_text(asked),
+                (("score", str(value)),),
             )

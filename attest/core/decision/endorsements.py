@@ -11,6 +11,7 @@ from attest.core.decision.binding import MISNAMED
 from attest.core.decision.case import Case
 from attest.core.decision.judging import REUSED, STALE, UNBOUND, Judged, identify, judge_signed
 from attest.core.decision.results import EndorsementItem
+from attest.core.decision.retests import with_retests
 from attest.core.evidence.kinds.model_scan.gaps import OLD_RULES
 from attest.core.evidence.policy import Policy
 from attest.core.evidence.record import UNKNOWN_RECORD, Context, Evidence, Judgement, Later, Record
@@ -71,6 +72,7 @@ def standings_of(case: Case, context: Context, at: datetime) -> Standings:
     everything = [
         judged.changed(reasons=tuple(map(waive, judged.item.reasons))) for judged in everything
     ]
+    everything = with_retests(everything, passport)
     counted = [judged for judged in everything if judged.item.standing == "counted"]
     later = _replacements(counted, items)
     settled = [

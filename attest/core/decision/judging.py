@@ -17,6 +17,7 @@ from attest.core.evidence.policy import Policy
 from attest.core.evidence.record import STAND_IN, Baseline, Context, Evidence, Record
 from attest.core.formats.passport import Endorsement, Passport
 from attest.core.formats.release import Offer
+from attest.core.measure.paired import PairedChange
 
 UNBOUND = Code(
     "evidence-not-bound",
@@ -116,10 +117,12 @@ def judge(
     reasons += _age(record, created, policy.max_age_days, at, signed)
     judgement = replace(judgement, reasons=reasons)
 
+    earlier = dict(context.baseline.offered) if context.baseline and entry.paired else {}
     item = Item(
         **{field: getattr(entry, field) for field in Offer.model_fields},
         file=entry.file,
         rows=entry.rows,
+        paired=tuple(PairedChange.of(one) for one in entry.paired if one.baseline in earlier),
         kind=record.kind,
         producer=record.producer,
         producer_version=record.producer_version,

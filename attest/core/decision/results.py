@@ -15,6 +15,7 @@ from attest.core.formats.identity import Signer, SigningTime
 from attest.core.formats.release import Offer, Release
 from attest.core.formats.rows import Rows
 from attest.core.formats.statement import Carried, Dropped, Earlier
+from attest.core.measure.paired import PairedChange
 
 # `counted`: the verdict stands. `waived` and `superseded`: nothing against it blocks any more.
 # `not-permitted`: its supplier may not vouch for this kind, so it can deny but satisfies nothing.
@@ -52,6 +53,8 @@ class Item(Offer):
     run: dict[str, JsonValue] | None = None
     earlier: Earlier | None = added(None)
     rows: Rows | None = added(None)
+    # Against the baseline, for each task that has the same items.
+    paired: tuple[PairedChange, ...] = added(())
 
     @property
     def counts(self) -> bool:

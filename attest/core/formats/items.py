@@ -14,3 +14,5 @@ class ScoredItem(NamedTuple):
     label: str | None = None
     prediction: str | None = None
     input: str | None = None
+    # Any other numbers that figures are worked out from, each with its name.
+    scores: tuple[tuple[str, str], ...] = ()

@@ -15,6 +15,7 @@ from attest.core.common.text import shorten
 from attest.core.common.validation import explain
 from attest.core.common.version import TOOL
 from attest.core.formats.older_spellings import split_tool
+from attest.core.formats.paired import Paired
 from attest.core.formats.release import Offer, Release
 from attest.core.formats.rows import Rows
 from attest.core.formats.run import Position
@@ -80,6 +81,8 @@ class EvidenceEntry(Offer):
     # What the model's name in the report referred to on the signer's disk, if that could be told.
     named: Named | None = added(None)
     rows: Rows | None = added(None)
+    # How its items fared since the release that `sign --baseline` named.
+    paired: tuple[Paired, ...] = added(())
     # In a scan that supersedes: the names and versions that it lists of packages that had flaws.
     packages: tuple[tuple[str, str], ...] = added(())
     earlier: Earlier | None = added(None)

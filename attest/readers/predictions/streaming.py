@@ -27,6 +27,8 @@ def items(path: Path, offer: Offer) -> Iterator[ScoredItem]:
         for name, numbers in loaded.tasks().items()
     }
     del loaded, blocks
+    scored = {f"score_{key}": at for key, at in layout.class_scores.items()}
+    scored |= {"score": layout.roles["score"]} if "score" in layout.roles else {}
     for positions, batch in layout.batches():
         columns: dict[str, Sequence[str]] = {role: batch[at] for role, at in layout.roles.items()}
         for row, position in enumerate(positions):
@@ -40,4 +42,5 @@ def items(path: Path, offer: Offer) -> Iterator[ScoredItem]:
             else:
                 correct = None
             name = cells.get("id", "").strip() or str(position)
-            yield ScoredItem(task, name, correct, label, prediction, cells.get("input"))
+            scores = tuple((key, batch[at][row]) for key, at in scored.items())
+            yield ScoredItem(task, name, correct, label, prediction, cells.get("input"), scores)
