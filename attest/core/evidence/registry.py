@@ -19,6 +19,7 @@ KINDS = {
     "reward-plan": f"{_IN}.reward_plan.result:RewardPlan",
     "reward-seeking": f"{_IN}.reward_seeking.measurement:RewardSeeking",
     "attempt": f"{_IN}.attempt:Attempt",
+    "data-overlap": f"{_IN}.data_overlap:DataOverlap",
 }
 # What the default policy requires of every model, and of one that was trained on a reward.
 SCAN, REWARD_TESTS = "model-scan", ("reward-validity", "verifier-reliability")
