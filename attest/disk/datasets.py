@@ -1,16 +1,18 @@
 """The files of a data set, and the digest by which it is known."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 
 from attest.core.common import limits
+from attest.core.common.codes import encodable
 from attest.core.common.errors import InputError
 from attest.core.formats.manifest import Manifest, ModelFile
 from attest.core.inventory.names import litter_of
 from attest.disk.git import is_lfs_pointer
 from attest.disk.paths import os_errors
 from attest.disk.reading import digest_stream, open_regular
+
+_HEADER_LINES = {".csv": 1, ".tsv": 1, ".jsonl": 0, ".ndjson": 0}
 
 
 def files_of(path: Path) -> list[Path]:
@@ -32,10 +34,7 @@ def files_of(path: Path) -> list[Path]:
 
 def hash_files(path: Path) -> dict[str, ModelFile]:
     """The digest and size of each file of a data set, by its name in there."""
-    return {
-        os.fsencode(file.relative_to(path).as_posix()).decode(errors="replace"): _hashed(file)
-        for file in files_of(path)
-    }
+    return {encodable(file.relative_to(path).as_posix()): _hashed(file) for file in files_of(path)}
 
 
 def digest_of_files(files: Mapping[str, ModelFile]) -> str:
@@ -46,6 +45,18 @@ def digest_of_files(files: Mapping[str, ModelFile]) -> str:
 def digest_of(path: Path) -> str:
     """A file's SHA-256. For a folder, that of its sorted listing as `sha256sum` writes one."""
     return digest_of_files(hash_files(path))
+
+
+def count_rows(path: Path, files: Mapping[str, ModelFile]) -> int | None:
+    """The lines below the headers, if these files are all tables of text and quick to count."""
+    headers = [_HEADER_LINES.get((path / name).suffix.lower(), -1) for name in files]
+    if -1 in headers or sum(file.size for file in files.values()) > limits.TEXT_BYTES:
+        return None
+    count = -sum(headers)
+    for name in files:
+        with open_regular(path / name) as stream, os_errors("read", path / name):
+            count += sum(not line.isspace() for line in stream)
+    return count if count > 0 else None
 
 
 def _hashed(file: Path) -> ModelFile:

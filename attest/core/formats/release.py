@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from attest.core.common.base import Frozen, Text, added
+from attest.core.formats.datasets import Dataset
 
 MOST_SAMPLES = 10**12
 # `high-risk-annex-i` is Section A of that annex, and `high-risk-annex-i-b` is Section B.
@@ -65,6 +66,7 @@ class Release(Frozen):
     gaps: tuple[KnownGap, ...] = ()
     # What reports call these very weights, besides `name`.
     aliases: tuple[Text, ...] = added(())
+    datasets: tuple[Dataset, ...] = added(())
 
 
 class Offer(Frozen):

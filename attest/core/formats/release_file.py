@@ -1,11 +1,14 @@
 """`attest.toml`: the release description as its signer writes it."""
 
 from collections.abc import Sequence
-from typing import Literal, get_args
+from typing import Literal, Self, get_args
 
-from attest.core.common.base import Text, added
+from pydantic import model_validator
+
+from attest.core.common.base import Frozen, Text, added
 from attest.core.common.codes import encodable
 from attest.core.common.errors import InputError
+from attest.core.formats.datasets import Role
 from attest.core.formats.exclusions import normalise
 from attest.core.formats.release import MOST_SAMPLES, KnownGap, Offer, Release
 
@@ -49,6 +52,26 @@ class OfferedDocument(OfferedEvidence):
     title: Text | None = None
 
 
+class OfferedDataset(Frozen):
+    """An entry of `[[datasets]]`. What it leaves out comes from its Croissant file."""
+
+    role: Role
+    path: Text | None = None
+    croissant: Text | None = None
+    name: Text | None = None
+    source: Text | None = None
+    licence: Text | None = None
+    license: Text | None = None
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if not (self.path or self.croissant):
+            raise ValueError("give the data's `path`, or a Croissant file as `croissant`")
+        if self.licence and self.license:
+            raise ValueError("give `licence` or `license`, and not both")
+        return self
+
+
 class ReleaseFile(Release):
     """`attest.toml`. Paths are relative to the file."""
 
@@ -56,20 +79,36 @@ class ReleaseFile(Release):
     exclude: tuple[Text, ...] = ()
     evidence: tuple[OfferedEvidence, ...] = ()
     documents: tuple[OfferedDocument, ...] = ()
+    datasets: tuple[OfferedDataset, ...] = ()  # type: ignore[assignment]
 
     def release(self) -> Release:
-        """The part that gets signed as the release description."""
-        return Release(**{field: getattr(self, field) for field in Release.model_fields})
+        """The part that gets signed as the release description, less the data to be hashed."""
+        fields = Release.model_fields.keys() - {"datasets"}
+        return Release(**{field: getattr(self, field) for field in fields})
 
 
-def declared(names: Sequence[str], samples: int | None, provisions: Sequence[str] = ()) -> Offer:
-    """What --model-name, --samples and --provision say about the reports of one command."""
+def declared(
+    names: Sequence[str],
+    samples: int | None,
+    provisions: Sequence[str] = (),
+    dataset: str | None = None,
+    by: Sequence[str] = (),
+) -> Offer:
+    """What --model-name, --samples, --provision, --dataset and --by say about the reports."""
     if samples is not None and not 1 <= samples <= MOST_SAMPLES:
         raise InputError(f"--samples is {samples}.", f"Give a count from 1 to {MOST_SAMPLES:,}.")
     if not all(name.strip() for name in names):
         raise InputError("--model-name is empty.", "Give the name that the report uses.")
+    if not all(column.strip() for column in by):
+        raise InputError("--by is empty.", "Give the name of the column that holds the groups.")
+    if dataset is not None and not dataset.strip():
+        raise InputError("--dataset is empty.", "Give the name of a declared data set.")
     return Offer(
-        aliases=tuple(map(encodable, names)), samples=samples, provisions=tuple(provisions)
+        aliases=tuple(map(encodable, names)),
+        samples=samples,
+        provisions=tuple(provisions),
+        dataset=dataset and encodable(dataset),
+        by=tuple(map(encodable, by)),
     )
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from attest.core.common.codes import Code, Reason
 from attest.core.common.spellings import plain
 from attest.core.common.text import shorten, some
+from attest.core.formats.datasets import Used
 from attest.core.measure.limit import ANY_RESULT, BAD_MODEL, NO_LIMIT, NOISE, OTHER_SCALE, Limit
 from attest.core.measure.metric import PERCENT, SHARE, Scale, on_two_scales
 
@@ -81,16 +82,22 @@ class Figure:
     scale: Scale | None = None
     # Its name with the metric's aliases resolved, where it has a metric.
     key: str = ""
+    # The declared data sets behind it. `dataset` is only the report's own label.
+    data: Used = field(default_factory=Used)
 
     def unlike(self, before: "Figure") -> list[str]:
         """The differences in how the two were measured that make them incomparable."""
         found = []
-        for key in sorted(self.settings.keys() | before.settings.keys()):
+        if before.data.sets and before.data.digests != self.data.digests:
+            found.append(shorten(f"data {before.data.label} then, {self.data.label or 'none'} now"))
+        # Where both name their declared data, its digest decides, and what they call it does not.
+        labels = {"dataset"} if self.data.is_named and before.data.is_named else set()
+        for key in sorted((self.settings.keys() | before.settings.keys()) - labels):
             old, new = before.settings.get(key), self.settings.get(key)
             stated = key in _DEFAULTED or None not in (old, new)
             if stated and not _INCIDENTAL.fullmatch(key.lower()) and _setting(old) != _setting(new):
                 found.append(shorten(f"{key} {old or 'unset'} then, {new or 'unset'} now", 120))
-        if before.dataset and plain(before.dataset) != plain(self.dataset or ""):
+        if not labels and before.dataset and plain(before.dataset) != plain(self.dataset or ""):
             found.append(shorten(f"data set {before.dataset} then, {self.dataset or 'unset'} now"))
         count = before.samples
         if count and abs((self.samples or 0) - count) > self.leeway * count:
