@@ -1,0 +1,1 @@
+"""Searching training data for the items of a test set."""
