@@ -91,8 +91,9 @@ def declared(
     names: Sequence[str],
     samples: int | None,
     provisions: Sequence[str] = (),
-    dataset: str | None = None,
     by: Sequence[str] = (),
+    *,
+    dataset: str | None = None,
 ) -> Offer:
     """What --model-name, --samples, --provision, --dataset and --by say about the reports."""
     if samples is not None and not 1 <= samples <= MOST_SAMPLES:
