@@ -12,7 +12,7 @@ from attest.core.common.errors import InputError
 from attest.core.common.spellings import plain
 from attest.core.common.text import shorten, some
 from attest.core.decision.datasets import unexamined
-from attest.core.evidence.kinds.data_overlap import DataOverlap
+from attest.core.evidence.kinds.data_overlap import DataOverlap, OverlapRules
 from attest.core.evidence.policy import Policy
 from attest.core.evidence.record import Context
 from attest.core.formats.datasets import Dataset, Declared
@@ -106,7 +106,7 @@ def _hash(offer: OfferedDataset, settings: Path | None) -> Hashed:
 
 
 def _public(text: str | None) -> str | None:
-    return text and shorten(Redactor().text(hide(text)), 1000)
+    return text and shorten(Redactor().homes(hide(text)), 1000)
 
 
 def _described(about: Croissant, place: Path) -> tuple[Path | None, dict[str, ModelFile]]:
@@ -197,10 +197,11 @@ def _search(training: Sequence[Hashed], test: Hashed) -> DataOverlap | str:
         return f"The data is over {most // limits.MIB} MiB."
     try:
         record = measure(paths, test.path)
-    except InputError as error:  # Images, for example, are data that it cannot compare.
+    except InputError as error:  # It cannot read every format that can be hashed.
         return error.reasons[0].message
     # A search that could tell nothing must not leave a small set worse off than a large one.
     judgement = record.judge(Context(Policy()))
-    if judgement.verdict == "inconclusive" and not record.seen:
-        return judgement.reasons[0].message
+    is_quiet = record.seen <= OverlapRules().max_seen * (record.items - record.unexamined)
+    if judgement.verdict == "inconclusive" and is_quiet:
+        return f"{judgement.reasons[0].message} It saw {record.seen:,} in the training data."
     return record

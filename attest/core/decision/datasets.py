@@ -1,17 +1,21 @@
 """The rules on declared data: no score on training data, and who looked for overlap."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, cast
 
 from attest.core.common.codes import Code, Reason
 from attest.core.common.text import some
-from attest.core.evidence.kinds.adversarial_test import AdversarialTest
-from attest.core.evidence.kinds.data_overlap import DataOverlap
-from attest.core.evidence.kinds.evaluation import Evaluation
-from attest.core.evidence.record import VOUCHES_FOR_NOTHING, Record
+from attest.core.evidence.record import VOUCHES_FOR_NOTHING, Record, UnknownRecord
 from attest.core.formats.datasets import Dataset, Declared, Used, with_role
 from attest.core.formats.release import Release
 from attest.core.formats.statement import EvidenceEntry
 
+if TYPE_CHECKING:  # A kind is loaded only when a passport holds it.
+    from attest.core.evidence.kinds.data_overlap import DataOverlap
+    from attest.core.evidence.kinds.evaluation import Evaluation
+
+OVERLAP = "data-overlap"
 _NAME_IT = "Declare its data under [[datasets]], and name that with `dataset` or --dataset."
 _LOOK = "Run `attest overlap --train PATH --test PATH --out FILE` on the declared data."
 
@@ -65,34 +69,38 @@ def declared_for(entry: EvidenceEntry, release: Release | None) -> Declared:
 
 def data_reasons(entry: EvidenceEntry, record: Record, release: Release | None) -> Iterator[Reason]:
     """What the declared data holds against one piece of evidence. `check` knows of none."""
-    if release is None:
+    if release is None or isinstance(record, UnknownRecord):
         return
     data = declared_for(entry, release)
-    if isinstance(record, DataOverlap):
+    if record.kind == OVERLAP:
+        search = cast("DataOverlap", record)
         held_out = {dataset.sha256 for dataset in data.sets if dataset.role != "train"}
         training = {dataset.sha256 for dataset in with_role(data.sets, "train")}
-        if record.test not in held_out or training.isdisjoint(record.train):
+        if search.test not in held_out or training.isdisjoint(search.train):
             yield VOUCHES_FOR_NOTHING(
                 "It is about other data than the release declares.",
                 remedy=f"Declare the training and test data under [[datasets]]. {_LOOK}",
             )
     elif entry.dataset and not data.called(entry.dataset):
         yield UNDECLARED(f"It names {entry.dataset!r}, which is not declared.", entry.dataset)
-    elif isinstance(record, AdversarialTest):
+    elif record.kind == "adversarial-test":
         # It brings its own prompts unless it says otherwise, and extraction aims at training data.
         if entry.dataset and "confidentiality" not in entry.threats:
             yield from on_training_data(data.behind(), data)
-    elif isinstance(record, Evaluation) and (data.sets or data.earlier):
-        yield from dict.fromkeys(_of_scores(record, data))
+    elif record.kind == "evaluation" and (data.sets or data.earlier):
+        yield from dict.fromkeys(_of_scores(cast("Evaluation", record), data))
 
 
-def _of_scores(record: Evaluation, data: Declared) -> Iterator[Reason]:
+def _of_scores(record: "Evaluation", data: Declared) -> Iterator[Reason]:
     if record.tests and not data.named:  # Software tests rest on no data set.
         return
     training = with_role((*data.earlier, *data.sets), "train")
-    scores = (score for score in record.scores if score.value is not None)
-    kinds = ((s.dataset, s.variant, None if s.group else s.samples) for s in scores)
-    for label, split, samples in dict.fromkeys(kinds):
+    # A group, or a metric such as recall, rests on only a part of its task's samples.
+    sizes = Counter[tuple[str, str | None, str | None]]()
+    for score in (score for score in record.scores if score.value is not None):
+        key = score.task, score.dataset, score.variant
+        sizes[key] = max(sizes[key], 0 if score.group else score.samples or 0)
+    for label, split, samples in dict.fromkeys((*key[1:], size) for key, size in sizes.items()):
         used = data.behind(label, split)
         yield from (trained := list(on_training_data(used, data)))
         if not used.is_named:
@@ -132,7 +140,8 @@ def on_training_data(used: Used, data: Declared) -> Iterator[Reason]:
 
 def unexamined(sets: Sequence[Dataset], records: Iterable[Record]) -> list[Dataset]:
     """The test sets that no overlap evidence holds against every training set."""
-    searches = [record for record in records if isinstance(record, DataOverlap)]
+    known = (record for record in records if not isinstance(record, UnknownRecord))
+    searches = [cast("DataOverlap", record) for record in known if record.kind == OVERLAP]
     seen = {(train, search.test) for search in searches for train in search.train}
     training = with_role(sets, "train")
     return [
