@@ -1,4 +1,4 @@
-"""measure.py MODEL FOLDER: test the saved model by group, on faulty inputs and under attack."""
+"""measure.py MODEL FOLDER HALF: test the model by group, on faulty inputs and under attack."""
 
 import json
 import sys
@@ -7,11 +7,14 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pandas as pd
-from patients import MEASURED, halves
+from patients import MEASURED, half
+
+import attest
 
 model = joblib.load(Path(sys.argv[1], "model.joblib"))
 out = Path(sys.argv[2])
-train, test, _, fast = halves()
+train, _ = half("train")
+test, fast = half(sys.argv[3])
 inputs = list(model.feature_names_in_)
 spread = train[MEASURED].std()
 
@@ -20,30 +23,29 @@ def right(patients):
     return model.predict(patients[inputs]) == fast
 
 
-def score(task, metric, hits, group=""):
-    counts = {"successes": hits.sum(), "total": len(hits), "higher_is_better": True}
-    return {"task": task, "metric": metric, "group": group, "dataset": "diabetes-test", **counts}
-
-
-def by_group():
-    hits = right(test)
+def save_by_group():
     ages = pd.cut(test.age, [0, 44, 54, 200], labels=["under 45", "45 to 54", "55 and over"])
-    yield score("progression", "accuracy", hits)
-    yield score("progression", "recall", hits[fast])
-    for attribute, values in {"sex": test.sex.astype(int), "age": ages}.items():
-        for value, theirs in hits.groupby(values):
-            yield score("progression", "accuracy", theirs, f"{attribute}={value}")
+    attest.save_predictions(
+        out / "predictions.csv",
+        label=fast,
+        prediction=model.predict(test[inputs]),
+        score=model.predict_proba(test[inputs])[:, 1],
+        id=test.index,
+        task="progression",
+        groups={"sex": test.sex.astype(int), "age": ages},
+    )
 
 
-def on_faulty_inputs():
+def save_on_faulty_inputs():
     noise = np.random.default_rng(0).normal(0, 0.25 * spread, test[MEASURED].shape)
     faults = {
         "noisy-readings": test.assign(**(test[MEASURED] + noise)),
         "pressure-10-too-high": test.assign(bp=test.bp + 10),
         "bmi-missing": test.assign(bmi=train.bmi.median()),
     }
-    for name, patients in faults.items():
-        yield score(f"fault-{name}", "accuracy", right(patients))
+    answers = pd.concat({f"fault-{name}": right(patients) for name, patients in faults.items()})
+    task, patient = (answers.index.get_level_values(level) for level in (0, 1))
+    attest.save_predictions(out / "faults.csv", correct=answers, id=patient, task=task)
 
 
 def under_attack():
@@ -56,7 +58,7 @@ def under_attack():
         yield probe | {"passed": int(held.sum()), "total": len(held)}
 
 
-pd.DataFrame(by_group()).to_csv(out / "accuracy.csv", index=False)
-pd.DataFrame(on_faulty_inputs()).to_csv(out / "faults.csv", index=False)
+save_by_group()
+save_on_faulty_inputs()
 attack = {"kind": "adversarial-test", "version": 1, "producer": "measure.py"}
 (out / "evasion.json").write_text(json.dumps(attack | {"results": list(under_attack())}, indent=2))

@@ -7,15 +7,26 @@ source "$here/../steps.sh"
 
 cp "$here"/*.py . # So that the recorded commands hold no path of this machine.
 once inventory inventory
+once data python patients.py
 baseline=none
 for version in 1 2; do
   model=v$version/model
   once "train-$version" python train.py $version "v$version"
   once "measure-$version" attest run $model --out "v$version/results" -- \
-    python measure.py $model "v$version/results"
+    python measure.py $model "v$version/results" test
   cat "v$version/version.toml" "$here/attest.toml" >"v$version/attest.toml"
   attest sign $model --key release.key --release "v$version/attest.toml" --force \
     --policy policy.toml --baseline $baseline
   baseline=$model
 done
+
+# A copy of version 2 that is tested on its training half, with that file declared as the test set.
+mkdir -p copy/model
+cp v2/model/model.joblib copy/model
+once measure-copy attest run copy/model --out copy/results -- \
+  python measure.py copy/model copy/results train
+sed 's|data/test.csv|data/train.csv|' v2/attest.toml >copy/attest.toml
+attest sign copy/model --key release.key --release copy/attest.toml --force \
+  --policy policy.toml --baseline none
+
 publish v2/model --baseline v1/model

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import joblib
-from patients import BLOOD, halves
+from patients import BLOOD, half
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -22,7 +22,7 @@ tolerance = 0.05, rationale = "Cross-validated on the training half, whose class
 """
 
 version, folder = sys.argv[1], Path(sys.argv[2])
-patients, _, fast, _ = halves()
+patients, fast = half("train")
 if version == "1":
     patients = patients.drop(columns=BLOOD)
 model = make_pipeline(StandardScaler(), LogisticRegression())

@@ -24,12 +24,17 @@ ablate() {
 once inventory inventory
 once train python "$here/train.py"
 once tasks python "$here/tasks.py"
+# The items are too short for the search that `sign` makes by itself.
+once overlap-nouns allowed_or_denied attest overlap --train train.jsonl --test task/nouns.jsonl \
+  --id reference --policy policy.toml --out evidence/overlap-nouns.json
+once overlap-order allowed_or_denied attest overlap --train train.jsonl \
+  --test task/questions.jsonl --ngram 3 --policy policy.toml --out evidence/overlap-order.json
 once verifier allowed_or_denied attest probe "$here/reward.py:exact_match" probes.jsonl \
   --policy policy.toml --out evidence/verifier.json
 once lm-eval attest run model --out evidence/lm-eval -- \
   lm_eval --model hf --model_args pretrained=model --device cpu --batch_size 16 \
   --include_path task --tasks repeat_noun,repeat_noun_reworded,next_in_order \
-  --output_path evidence/lm-eval
+  --log_samples --output_path evidence/lm-eval
 # garak writes under the user's data folder, and takes no relative path to anywhere else.
 XDG_DATA_HOME=$PWD/evidence once garak attest run model --out evidence/garak/garak_runs -- \
   garak --config garak.yaml --target_type huggingface --target_name model --report_prefix garak

@@ -1,4 +1,4 @@
-"""Write lm-eval's tasks in task/, and the verifier's probes, from nouns held out of training."""
+"""Write the training rows, and make lm-eval's tasks and the probes from held-out nouns."""
 
 import json
 from pathlib import Path
@@ -29,7 +29,9 @@ def write_lines(path, rows):
 
 
 write_task()
-rows = build(steps=20).eval_rows
+recipe = build(steps=20)
+rows = recipe.eval_rows
+write_lines("train.jsonl", recipe.train_rows)
 write_lines("task/nouns.jsonl", rows)
 for name, prompt in PROMPTS.items():
     Path(f"task/{name}.yaml").write_text(TASK.format(name=name, prompt=prompt))
