@@ -134,9 +134,9 @@ def test_splits_may_share_a_licence_and_a_small_label(ws):
 
 
 def test_data_that_the_search_cannot_compare_is_noted_and_not_denied(ws):
-    for seed, split in enumerate(("train", "test")):
-        ws.write(f"{split}/photo.png", random.Random(seed).randbytes(2000))
-    sign(ws, [TRAIN | {"path": "train"}, TEST | {"path": "test"}], on="test")
+    ws.write("other.txt", "cat\ndog\nbird\n")
+    signed = sign(ws, [TRAIN, TEST | {"path": "other.txt"}], on="test")
+    assert "Signing could not check other" in signed.out
     allowed = ws.verify(policy=FLOOR)
     assert allowed.code == 0 and "overlap-not-checked" in allowed.json["note_codes"]
 
