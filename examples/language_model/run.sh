@@ -25,10 +25,10 @@ once inventory inventory
 once train python "$here/train.py"
 once tasks python "$here/tasks.py"
 # The items are too short for the search that `sign` makes by itself.
-once overlap-nouns allowed_or_denied attest overlap --train train.jsonl --test task/nouns.jsonl \
-  --id reference --policy policy.toml --out evidence/overlap-nouns.json
-once overlap-order allowed_or_denied attest overlap --train train.jsonl \
-  --test task/questions.jsonl --ngram 3 --policy policy.toml --out evidence/overlap-order.json
+for set in nouns questions; do
+  once overlap-$set allowed_or_denied attest overlap --train train.jsonl --test task/$set.jsonl \
+    --ngram 3 --policy policy.toml --out evidence/overlap-$set.json
+done
 once verifier allowed_or_denied attest probe "$here/reward.py:exact_match" probes.jsonl \
   --policy policy.toml --out evidence/verifier.json
 once lm-eval attest run model --out evidence/lm-eval -- \
