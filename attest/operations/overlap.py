@@ -104,7 +104,8 @@ def _measure(
     tested, trained = _data_files([test], hashed), _data_files(train, hashed)
     whole = tuple(Shard(path, file.size) for path, file in tested.items())
     request = Request(whole, digest_of_files(hashed[test]), ngram, ids)
-    batches = _jobs([shard for path in trained for shard in corpus.shards_of(path)])
+    are_many = len(trained) > corpus.COMPRESSED_SHARDS
+    batches = _jobs([shard for path in trained for shard in corpus.shards_of(path, are_many)])
     found, empty, size = Found(), [], sum(file.size for file in trained.values())
     try:
         index = index_of(request)
@@ -127,7 +128,7 @@ def _measure(
     # A whole file that is in both sets is no accident, however common its rows are.
     copied = {file.sha256 for file in trained.values()}
     found.seen.update(*(index.spans[path] for path in tested if tested[path].sha256 in copied))
-    items = index.sort_out(found, trusts_ids=bool(ids))
+    items = index.sort_out(found)
     record = DataOverlap(
         producer="attest",
         producer_version=__version__,

@@ -97,14 +97,18 @@ def pair_by_values(
     def distance(name: str, other: str) -> float:
         return max(_gap(ranked[name], others[other]), _gap(others[other], ranked[name]))
 
-    in_order = dict(zip(ours, theirs, strict=False))
-    if not all(distance(*pair) < _ALIKE for pair in in_order.items()):
-        in_order = {}
-    is_positional = len(ours) == len(theirs) and all(map(is_unnamed, [*ours, *theirs]))
-    if (in_order and is_positional) or len(ours) * len(theirs) > 10_000:
-        return in_order, bool(in_order) and is_positional
+    def fits(order: Sequence[str]) -> bool:
+        return all(distance(*pair) < _ALIKE for pair in zip(ours, order, strict=False))
+
+    order, pairs = [*theirs], dict[str, str]()
+    if len(theirs) * 2 > len(ours) and fits(order):
+        # The same order is no evidence among columns that all look alike, unless none has a name.
+        is_positional = len(ours) == len(theirs) and all(map(is_unnamed, [*ours, *theirs]))
+        is_telling = len(order) == 1 or not fits(order[1:] + order[:1])
+        return dict(zip(ours, order, strict=False)), is_positional or is_telling
+    if len(ours) * len(theirs) > 10_000:
+        return pairs, False
     distances = {(name, other): distance(name, other) for name in ours for other in theirs}
-    pairs = in_order
     for name, other in sorted(distances, key=distances.__getitem__):
         if distances[name, other] < _ALIKE and name not in pairs and other not in pairs.values():
             pairs[name] = other

@@ -27,12 +27,13 @@ from attest.disk.zstandard import zstd
 from attest.readers.table import is_number
 
 SHARD_BYTES = 8 * limits.MIB
+COMPRESSED_SHARDS = 8
 _BATCH_CHARACTERS = 256 * 1024
 # How much of one passage of plain text the next repeats, so that no copy falls between them.
 _CARRIED = 24 * 1024
 _HEAD_BYTES = 64 * 1024
 
-_LONG_WINDOW = {zstd.DecompressionParameter.window_log_max: 31}
+_LONG_WINDOW: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}
 _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"\x28\xb5\x2f\xfd": lambda raw: zstd.open(raw, options=_LONG_WINDOW),
@@ -52,6 +53,7 @@ _DAMAGE = (
 _TABLE = re.compile(r"\.(csv|tsv|tab|psv|data)(\.(gz|zstd?|xz|bz2))?$", re.I)
 _JSON = re.compile(r"\.(jsonl?|ndjson)(\.(gz|zstd?|xz|bz2))?$", re.I)
 _MEDIA = re.compile(r"\.(jpe?g|png|gif|bmp|webp|tiff?|dcm|wav|flac|mp3|ogg|mp4)$", re.I)
+_NUMBERS = re.compile(r".*\n(([-\w.]++[,;\t]){2,}+[-\w.]++\n){3}")
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
 
 
@@ -72,9 +74,15 @@ class Shard:
     """A range of a file's bytes, or of its row groups. With no `stop` it is the whole file."""
 
     path: Path
-    size: int
+    file_size: int
     start: int = 0
     stop: int | None = None
+    share: float = 1
+
+    @property
+    def size(self) -> int:
+        """Its part of the file's size on disk."""
+        return round(self.file_size * self.share)
 
 
 @contextmanager
@@ -109,10 +117,10 @@ def _format(path: Path, head: bytes) -> str:
     # A few stray bytes are taken as Windows-1252. Many mean another script's encoding.
     if "\0" in text or text.count("\ufffd") > max(len(text) / 10, 1):
         raise InputError(
-            f"{path} is not UTF-8 text, CSV, JSON, JSON Lines or Parquet, so it cannot be searched.",
+            f"{path} is not UTF-8 text, CSV, JSON or Parquet, so it cannot be searched.",
             "Unpack or convert it, or name only the files that hold the data.",
         )
-    if _TABLE.search(path.name):
+    if _TABLE.search(path.name) or _NUMBERS.match(text):
         return "csv"
     if re.match(r'\s*(\{.*\}|\[.*\]|".*")\s*\n\s*[{\["]', text) and _is_json(path, text):
         return "jsonl"
@@ -127,24 +135,23 @@ def _is_json(path: Path, text: str) -> bool:
     return bool(_JSON.search(path.name) or re.match(r'[\s\[]*\{\s*"[^"\n]*"\s*:', text))
 
 
-def shards_of(path: Path) -> list[Shard]:
-    """Parts of a file that can be read apart. A compressed file or a JSON document is one part."""
+def shards_of(path: Path, is_one_of_many: bool) -> list[Shard]:
+    """Parts of a file that can be read apart. A JSON document, or text in UTF-16, is one part."""
     with _opened(path) as (stream, head, is_plain):
         form, size = _format(path, head), path.stat().st_size
-        if size <= SHARD_BYTES or not is_plain or form in ("json", "media"):
-            return [Shard(path, size)]
-        if form == "parquet":
+        is_large = size > SHARD_BYTES if is_plain else size * 4 > SHARD_BYTES and not is_one_of_many
+        if is_large and form == "parquet":
             with _parquet(path, stream) as file:
                 groups = file.num_row_groups
             cuts = [*range(0, groups, max(groups * SHARD_BYTES // size, 1)), groups]
-        elif (
-            b"\0" in head
-        ):  # UTF-16 or UTF-32, where the byte of a line end may be part of a letter.
-            return [Shard(path, size)]
-        else:
+        elif is_large and form in ("text", "csv", "jsonl") and b"\0" not in head:
             is_quoted = form == "csv" and _dialect(head)["quoting"] != csv.QUOTE_NONE
             cuts = [0, *_line_ends(stream, is_quoted)]
-    return [Shard(path, size * (b - a) // cuts[-1], a, b) for a, b in pairwise(cuts)]
+            if not is_plain:  # Each part is reached by decompressing all that lies before it.
+                cuts = [*cuts[: -1 : len(cuts) // COMPRESSED_SHARDS + 1], cuts[-1]]
+        else:
+            return [Shard(path, size)]
+    return [Shard(path, size, a, b, (b - a) / cuts[-1]) for a, b in pairwise(cuts)]
 
 
 def _line_ends(stream: IO[bytes], is_quoted: bool) -> Iterator[int]:
@@ -179,6 +186,9 @@ def read(shard: Shard, canary: str | None = None) -> Iterator[Batch]:
     """A shard's items. If it has any, the canary follows them as one more, in the file's format."""
     path = shard.path
     with _opened(path) as (stream, head, _):
+        if path.stat().st_size != shard.file_size:
+            fix = "Let its writer finish, and give every worker the same files."
+            raise InputError(f"{path} is not the file that was hashed.", fix)
         form = _format(path, head)
         if form == "parquet":
             yield from _planted(_row_groups(shard, stream), canary)
@@ -249,7 +259,9 @@ def _csv(blocks: Iterable[str], head: bytes, is_first: bool, canary: str | None)
     # pandas numbers columns that have no names. Any other number on top belongs to a row.
     numbers = [cell for cell in header if is_number(cell)]
     is_numbered = len(numbers) > 1 and numbers == [*map(str, range(len(numbers)))]
-    is_header = is_numbered or not numbers or len(numbers) * 2 < sum(map(is_number, below))
+    is_wordy = any(cell.count(" ") > 5 for cell in header)
+    is_header = is_numbered or not (numbers or is_wordy)
+    is_header |= len(numbers) * 2 < sum(map(is_number, below))
     names = [*dict.fromkeys(header)] if is_header and len({*header}) == len(header) else []
 
     def batch(rows: list[list[str]]) -> Batch:
@@ -335,7 +347,10 @@ def _records_in(document: Any) -> list[Any]:
         each for each in lists if each and isinstance(each[0], dict) and "role" not in each[0]
     ]
     if nested or len(lists) == 1 == len(values):
-        return [*chain.from_iterable(nested or lists)]
+        records = [*chain.from_iterable(nested or lists)]
+        # Text beside a short list is one item, such as a question with its choices.
+        prose = {k: v for k, v in document.items() if isinstance(v, str) and v.count(" ") > 3}
+        return [document] if prose and len(records) < 20 else [*records, prose]
     if len(lists) == len(values) and len({*map(len, lists)}) == 1:
         return [dict(zip(document, row, strict=True)) for row in zip(*lists, strict=True)]
     return [document]

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import compress, count
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ from attest.scanning.overlap.columns import (
 )
 
 _LABELS = ("label", "labels", "target", "class", "y")
-# So many numbers of four or more digits do not meet in one row by chance.
+# So many numbers of four or more digits do not meet in a row by chance, nor do two of six.
 _FINE_NUMBERS = 3
 
 
@@ -39,7 +39,9 @@ class Matches(NamedTuple):
 
     seen: set[int]
     by_chance: set[int]
-    not_comparable: set[int]
+    # Rows that so much training data would more likely hold than not.
+    common: set[int]
+    unknown: set[int]
 
 
 class RowIndex:
@@ -47,16 +49,16 @@ class RowIndex:
 
     def __init__(self, columns: Mapping[str, Column], canary: int, planted: str) -> None:
         self._raw, self._canary, self._planted = columns, canary, cells([planted])[0]
-        self._cells = {name: cells(column) for name, column in columns.items()}
+        self._all = {name: cells(column) for name, column in columns.items()}
+        varying = {name: column for name, column in self._all.items() if _varies(column)}
+        self._cells = varying or {**self._all}
         # A label or a key may differ between two copies. Leave it out where the rest is enough.
-        for name, column in [*self._cells.items()]:
-            is_key = isinstance(column[0], str) and len({*column}) == len(column)
+        for name, column in varying.items():
+            is_key = isinstance(column[0], str) and len({*column}) == canary
             if (is_key or bare(name) in _LABELS) and len(self._cells) > 2:
-                rest = zip(*(c for other, c in self._cells.items() if other != name), strict=True)
-                if len(whole := {*zip(*self._cells.values(), strict=True)}) == len({*rest}) and (
-                    len(whole) == len(column)
-                ):
-                    del self._cells[name]
+                rest = {other: kept for other, kept in self._cells.items() if other != name}
+                if len({*zip(*rest.values(), strict=True)}) > 0.95 * canary:
+                    self._cells = rest
         self._keys: dict[View, dict[tuple[Cell, ...], list[int]]] = {}
         self._anchors: dict[Cell, list[int]] = defaultdict(list)
         self._fine: dict[int, tuple[Cell, ...]] = {}
@@ -67,10 +69,10 @@ class RowIndex:
         rows = [*zip(*self._cells.values(), strict=True)]
         frequency = Counter(cell for row in {*rows} for cell in {*row})
         rare = [cell for cell, n in frequency.items() if n <= 2 and isinstance(cell, float)]
-        rounded = cells([f"{cell:.3g}" for cell in rare])
-        fine = {cell for cell, short in zip(rare, rounded, strict=True) if cell != short}
+        fine, finer = (_with_more_digits(rare, digits) for digits in (3, 5))
         for item, row in enumerate(rows):
-            if len(own := tuple(fine.intersection(row))) >= _FINE_NUMBERS:
+            own = tuple(fine.intersection(row))
+            if len(own) >= _FINE_NUMBERS or len(finer.intersection(own)) == 2:
                 self._fine[item] = own
                 for cell in sorted(own)[:2]:
                     self._anchors[cell].append(item)
@@ -79,10 +81,10 @@ class RowIndex:
         """How to compare training rows like these: the view, and their names for its columns."""
         theirs = {name: cells(column) for name, column in columns.items()}
         named = {bare(name): name for name in theirs if not is_unnamed(name)}
-        pairs = {name: named[bare(name)] for name in self._cells if bare(name) in named}
+        pairs = {name: named[bare(name)] for name in self._all if bare(name) in named}
         is_sure = True
-        if len(pairs) * 2 <= len(self._cells):
-            ours = {name: column for name, column in self._cells.items() if name not in pairs}
+        if len(pairs.keys() & self._cells) * 2 <= len(self._cells):
+            ours = {name: column for name, column in self._all.items() if name not in pairs}
             rest = {
                 name: column
                 for name, column in theirs.items()
@@ -94,7 +96,7 @@ class RowIndex:
         kept = [name for name in self._cells if name in pairs]
         kept = [name for name in kept if not _is_recoded(self._cells[name], theirs[pairs[name]])]
         decimals = [_coarser(self._cells[name], theirs[pairs[name]]) for name in kept]
-        is_aside = len(columns) * 2 < len(self._cells) or not kept
+        is_aside = len(columns) * 2 < len(self._cells)
         view = View(tuple(zip(kept, decimals, strict=True)), is_sure, is_aside)
         return view, [pairs[name] for name in kept]
 
@@ -107,26 +109,35 @@ class RowIndex:
             self._keys[view] = keys
         return self._keys[view]
 
-    def find(self, view: View, columns: Sequence[Column]) -> set[int]:
-        """The items that equal a training row. `columns` are in the order of the view's."""
+    def find(
+        self, view: View, names: Sequence[str], columns: Mapping[str, Column]
+    ) -> tuple[set[int], set[int]]:
+        """The items that equal a training row under a view, and those that its numbers give away.
+
+        `names` are those of the training columns, in the order of the view's.
+        """
+        plain = {name: cells(column) for name, column in columns.items()}
         compared = (
-            cells(c, decimals) for c, (_, decimals) in zip(columns, view.columns, strict=True)
+            plain[name] if decimals is None else cells(columns[name], decimals)
+            for name, (_, decimals) in zip(names, view.columns, strict=True)
         )
         ours, theirs = self._rows(view), {*zip(*compared, strict=True)}
         found = {item for key in ours.keys() & theirs for item in ours[key]}
-        return found | {self._canary} if (self._planted,) * len(columns) in theirs else found
+        if (self._planted,) * len(names) in theirs:
+            found.add(self._canary)
+        return found, {*self._find_by_numbers([*plain.values()])}
 
-    def find_by_numbers(self, columns: Iterable[Column]) -> Iterator[int]:
+    def _find_by_numbers(self, theirs: Sequence[Sequence[Cell]]) -> Iterator[int]:
         """The items of which a training row holds nearly all values, in any columns."""
-        theirs = [*map(cells, columns)] if self._anchors else []
-        candidates = defaultdict(list)
+        candidates: dict[int, list[int]] = defaultdict(list)
         for column in theirs:
             for at in compress(count(), map(self._anchors.__contains__, column)):
                 candidates[at] += self._anchors[column[at]]
         for at, items in candidates.items():
             row = {column[at] for column in theirs}
             for item in items:
-                if len(row.intersection(self._fine[item])) >= _FINE_NUMBERS:
+                fine = self._fine[item]
+                if len(row.intersection(fine)) >= min(len(fine), _FINE_NUMBERS):
                     own = {column[item] for column in self._cells.values()}
                     if len(own - row) <= max(len(own) // 5, 1):
                         yield item
@@ -145,11 +156,19 @@ class RowIndex:
             {item for key in keys for item in rows[key]}
             for keys in (telling[:cut], telling[cut:], hits[len(telling) :])
         )
-        if not (view.is_sure and view.columns):
-            common |= {*range(self._canary)} - self._fine.keys()
-        if not view.columns:
-            common |= self._fine.keys()
-        return Matches(seen, lucky, common)
+        unknown = set() if view.is_sure and view.columns else {*range(self._canary)}
+        return Matches(
+            seen, lucky, common, unknown - self._fine.keys() if view.columns else unknown
+        )
+
+
+def _varies(column: Sequence[Cell]) -> bool:
+    return len({*column}) > 1
+
+
+def _with_more_digits(numbers: Sequence[float], digits: int) -> set[Cell]:
+    rounded = cells([f"{number:.{digits}g}" for number in numbers])
+    return {number for number, short in zip(numbers, rounded, strict=True) if number != short}
 
 
 def _is_recoded(ours: Sequence[Cell], theirs: Sequence[Cell]) -> bool:

@@ -28,6 +28,8 @@ from attest.scanning.overlap.rows import RowIndex, View
 from attest.scanning.overlap.texts import TextIndex
 
 _PROSE = re.compile(r"\S \S|[\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff]{2}")
+# Under these names, "q1", "q2" and so on may be no more than the numbers of rows.
+_ROW_IDS = [f"{noun}id" for noun in ("", "sample", "example", "item", "record", "question")]
 
 
 class Request(NamedTuple):
@@ -80,15 +82,10 @@ class Index:
         names = [name for name in columns if not is_index_name(name)] or [*columns]
         prose = [name for name in names if _is_prose(columns[name]) or (is_text and name == "text")]
         keys = [name for name in names if is_id_name(name) and _varies(columns[name], 0.1)]
-        data = [
-            name
-            for name in names
-            if name not in keys
-            and len({*cells(columns[name])} - {""}) > 1
-            and None in self._starts(columns[name], with_prefix=False)
-        ]
         prose = [name for name in prose if name not in keys]
-        is_table = not prose or len({*data} - {*prose}) > len(prose)
+        data = [n for n in names if n not in keys and None in self._starts(columns[n], False)]
+        others = [n for n in data if n not in prose and len({*cells(columns[n])} - {""}) > 1]
+        is_table = not prose or len(others) > len(prose)
         self.rows = self.texts = None
         if is_table:
             table = {name: columns[name] for name in data or names}
@@ -131,9 +128,10 @@ class Index:
     ) -> dict[str, dict[str, list[int]]]:
         if chosen is None:
             # Each file may number its own rows, and then equal numbers mean nothing.
-            starts = {name: self._starts(columns[name], bare(name) == "id") for name in likely}
+            starts = {n: self._starts(columns[n], bare(n) in _ROW_IDS) for n in likely}
             chosen = [name for name in likely if not {*starts[name]} <= {*range(10)}]
-        named, ids = {bare(name): name for name in columns}, {}
+        named = {bare(name): name for name in columns}
+        ids: dict[str, dict[str, list[int]]] = {}
         for name in chosen:
             if bare(name) not in named:
                 raise InputError(
@@ -147,12 +145,11 @@ class Index:
 
     def search(self, shard: Shard) -> Found:
         """Stream one shard past the index, with a canary at its end."""
-        found, canaries = Found(), 0
+        found = Found()
         views: dict[tuple[str, ...], tuple[View, list[str]]] = {}
         for batch in corpus.read(shard, self.canary):
             is_canary = next(iter(batch.columns.values()))[0] == self.canary
             found.items += 0 if is_canary else batch.size
-            found.planted += is_canary
             results = []
             if self.texts:
                 text = _joined(batch)
@@ -164,16 +161,17 @@ class Index:
                 views[names] = views.get(names) or self.rows.view_of(batch.columns)
                 view, theirs = views[names]
                 found.rows[view] += 0 if is_canary else batch.size
-                if theirs:
-                    results.append(self.rows.find(view, [batch.columns[name] for name in theirs]))
-                    found.equal[view] |= results[-1]
-                found.seen.update(self.rows.find_by_numbers(batch.columns.values()))
+                equal, alike = self.rows.find(view, theirs, batch.columns)
+                results += [equal] if theirs else []
+                found.equal[view] |= equal
+                found.seen |= alike
             for name, column in batch.columns.items():
                 if owners := self.ids.get(bare(name)):
                     found.id_columns.add(bare(name))
                     found.seen.update(*(owners[key] for key in owners.keys() & identifiers(column)))
-            canaries += is_canary and all(self.size in result for result in results)
-        found.canaries = canaries
+            if is_canary and results:
+                found.planted += 1
+                found.canaries += all(self.size in result for result in results)
         found.seen.discard(self.size)
         return found
 
@@ -183,24 +181,23 @@ class Index:
         used = {"ngrams": self.texts, "rows": self.rows, "ids": found.id_columns}
         return tuple(method for method, index in used.items() if index)
 
-    def sort_out(self, found: Found, trusts_ids: bool) -> dict[str, set[int]]:
+    def sort_out(self, found: Found) -> dict[str, set[int]]:
         """The test items under each of the record's five counts."""
         everything = {*range(self.size)}
         seen, lucky, unknown = {*found.seen}, set[int](), set[int]()
-        read = self.texts.examined if self.texts and found.has_prose else set()
         if self.rows:
-            views = [view for view in found.rows if not view.is_aside] or [*found.rows]
-            for view in views:
+            owners = (items for name in found.id_columns for items in self.ids[name].values())
+            # Where rows cannot tell a copy from chance, an id that the training data lacks can.
+            identified = set[int]().union(*owners)
+            for view in [view for view in found.rows if not view.is_aside] or found.rows:
                 matches = self.rows.weigh(view, found.rows[view], found.equal[view])
                 seen |= matches.seen
-                lucky |= matches.by_chance
-                unknown |= matches.not_comparable
+                lucky |= matches.by_chance | matches.common
+                unknown |= matches.common - identified
+                unknown |= matches.unknown - identified if view.is_aside else matches.unknown
         else:
-            unknown = everything
-        unknown = unknown - read - seen
-        if trusts_ids:
-            for name in found.id_columns:
-                unknown.difference_update(*self.ids[name].values())
+            unknown |= everything
+        unknown -= seen | (self.texts.examined if self.texts and found.has_prose else seen)
         short = set() if self.rows or not self.texts else unknown - self.texts.examined
         return {
             "seen": seen,
@@ -218,7 +215,7 @@ def _varies(column: Column, share: float) -> bool:
 
 
 def _is_prose(column: Column) -> bool:
-    texts = {cell for cell in cells(column) if cell}
+    texts = {*cells([*dict.fromkeys(column)][:1000])} - {""}
     wordy = sum(isinstance(text, str) and _PROSE.search(text) is not None for text in texts)
     return wordy * 2 > len(texts) and _varies(column, 0.05)
 

@@ -16,8 +16,10 @@ _MOST_SHARING = 2
 _SHORTEST_PHRASE = 5
 # A long text is searched for in pieces of at most so many words.
 _PIECE = 2000
+# Every so many n-grams are looked up, and all of them only in the stretches around a hit.
+_STRIDE, _STRETCH = 4, 32
 
-_OPERATORS = b"+*/="
+_OPERATORS = b"+*/=<>"
 _ASCII = bytes(
     byte if byte > 127 or chr(byte).isalnum() or byte in b"\0" + _OPERATORS else 32
     for byte in range(256)
@@ -66,8 +68,8 @@ def words_of(text: str) -> Words:
     return tuple(_plain(text.replace("\0", " ")).split())
 
 
-def _grams(words: Sequence[bytes], size: int) -> Iterator[int]:
-    return map(hash, zip(*(words[start:] for start in range(size)), strict=False))
+def _grams(words: Sequence[bytes], size: int, step: int = 1) -> Iterator[int]:
+    return map(hash, zip(*(words[start::step] for start in range(size)), strict=False))
 
 
 class _Probe(NamedTuple):
@@ -91,36 +93,44 @@ class TextIndex:
         self._has_whole_fields = False
 
         owners = _own_texts(items, ngram, finds_short)
-        self.examined = {i for words, own in owners.items() if len(words) >= ngram for i in own}
+        self.examined: set[int] = set()
         self._sharing = Counter(chain.from_iterable({*_grams(text, ngram)} for text in owners))
         self._frequency = Counter(chain.from_iterable(owners))
         for words, own in owners.items():
             pieces = -(-len(words) // _PIECE)
             for piece in range(pieces):
                 start, stop = (len(words) * at // pieces for at in (piece, piece + 1))
-                if not self._add_grams(words[start:stop], own, len(owners)) and pieces == 1:
-                    self._add_phrase(words, own)
+                if self._add(words[start:stop], own, len(owners), pieces == 1) >= ngram:
+                    self.examined.update(own)
         del self._sharing, self._frequency
 
-    def _add_grams(self, words: Words, items: list[int], texts: int) -> bool:
-        """Index what is a text's own. False if that is too little to tell it from its template."""
-        size, grams = self._ngram, [*_grams(words, self._ngram)]
+    def _add(self, words: Words, items: list[int], texts: int, is_whole: bool) -> int:
+        """Index a text, and return how many of its words are not a template's."""
+        size, grams, core = self._ngram, [*_grams(words, self._ngram)], words
         sharing = [self._sharing[gram] for gram in grams]
-        most = max(sharing, default=0)
+        runs, most = [(0, len(words))], max(sharing, default=0)
         if most > _MOST_SHARING:
             runs = _runs_outside([n > _MOST_SHARING for n in sharing], size)
-            core = _runs_outside([n > max(_MOST_SHARING, most / 2) for n in sharing], size)
             grams = [gram for a, b in runs for gram in grams[a : max(a, b - size + 1)]]
-            span = core[-1][1] - core[0][0] if core else 0
-            # A form whose blanks are filled from short lists matches others of its kind in part.
-            if len(grams) <= size and len(grams) * 2 <= max(span - size + 1, 0):
-                if len(core) == 1 and span > 2 and most * 5 > texts:
-                    self._add_phrase(words[slice(*core[0])], items)
-                return False
+            blanks = _runs_outside([n > max(_MOST_SHARING, most / 2) for n in sharing], size)
+            core = words[blanks[0][0] : blanks[-1][1]] if blanks else ()
+            # A form whose blanks are filled from short lists matches others of its kind in part,
+            # so it is looked for only word for word.
+            if len(grams) <= size and len(grams) * 2 <= len(core) - size + 1:
+                grams = []
+            if len(grams) <= size + _STRIDE and len(blanks) == 1 and most * 5 > texts:
+                # Look for it without its template too, which may have parts shorter than an n-gram.
+                own = [at for at, word in enumerate(core) if self._frequency[word] < most]
+                core = core[own[0] : own[-1] + 1] if own else ()
+                if len(core) > 2:
+                    self._add_phrase(core, items)
+        number = (len(self._probes),)
         for gram in (distinct := {*grams}):
-            self._grams[gram] = (*self._grams.get(gram, ()), len(self._probes))
+            self._grams[gram] = self._grams.get(gram, ()) + number
         self._probes.append(_Probe(len(distinct), len(words), items))
-        return bool(grams)
+        if not (grams and any(b - a - size + 1 >= _STRIDE for a, b in runs)) and (is_whole or core):
+            self._add_phrase(words, items)
+        return len(core)
 
     def _add_phrase(self, words: Words, items: list[int]) -> None:
         self._phrases[words] += items
@@ -145,10 +155,18 @@ class TextIndex:
         }
         return found.union(*self._near(words))
 
+    def _hits(self, words: Words) -> Iterator[int]:
+        size, is_known = self._ngram, self._grams.__contains__
+        sampled = compress(count(0, _STRIDE), map(is_known, _grams(words, size, _STRIDE)))
+        stretches = {at // _STRETCH + side for at in sampled for side in (-1, 0, 1)} - {-1}
+        for start in sorted(stretch * _STRETCH for stretch in stretches):
+            grams = _grams(words[start : start + _STRETCH + size - 1], size)
+            yield from compress(count(start), map(is_known, grams))
+
     def _near(self, words: Words) -> Iterator[Sequence[int]]:
         size, last = self._ngram, dict[int, int]()
         met: dict[int, set[int]] = {}
-        for at in compress(count(), map(self._grams.__contains__, _grams(words, size))):
+        for at in self._hits(words):
             gram = hash(words[at : at + size])
             for number in self._grams[gram]:
                 probe = self._probes[number]

@@ -22,14 +22,16 @@ SEEN = Code(
     "fail",
     "More of the test set occurs in the training data than max_seen allows.",
     "Take those items out of the training data and train again, or test on other data. "
-    "`attest overlap --matches FILE` lists them.",
+    "`attest overlap --matches FILE` lists them. If they share only an id that means nothing, "
+    "pass `--id none`.",
 )
 UNEXAMINED = Code(
     "overlap-unexamined",
     "inconclusive",
     "Too much of the test set could not be compared with the training data to call it clean.",
     "For short texts, lower --ngram. For tables, give both sets the same column names, or name "
-    "the column that identifies a row with --id.",
+    "the column that identifies a row with --id. If any two samples of this data share most rows, "
+    "say so with `attest endorse --waive ID`.",
 )
 PARTLY_EXAMINED = Code(
     "overlap-partly-examined",
