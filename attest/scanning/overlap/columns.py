@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
@@ -39,7 +40,7 @@ def cells(column: Column, decimals: int | None = None) -> Sequence[Cell]:
 
 @lru_cache(maxsize=2**16)
 def _cell(value: Any, decimals: int | None) -> Cell:
-    text = fold(str(value))
+    text = fold(unicodedata.normalize("NFKC", str(value)))
     with suppress(ValueError):
         if not math.isnan(number := float(_SPELLINGS.get(text, text))):
             return array("f", [number if decimals is None else round(number, decimals)])[0]

@@ -98,8 +98,11 @@ def _opened(path: Path) -> Iterator[tuple[IO[bytes], bytes, bool]]:
             stream.seek(0)
             yield stream, head, not opener
     except _DAMAGE as error:
+        why = cause(error)
+        if isinstance(error, json.JSONDecodeError):  # Its line and column are not the file's.
+            why = f"{error.msg} near {error.doc[max(error.pos - 20, 0) : error.pos + 20]!r}"
         raise InputError(
-            f"{path} is damaged or cut short: {cause(error)}.", "Fetch or write it again."
+            f"{path} is damaged or cut short: {why}.", "Fetch or write it again."
         ) from None
 
 
@@ -115,7 +118,7 @@ def _format(path: Path, head: bytes) -> str:
         return "media"
     text = as_text(io.BytesIO(head), head, "replace").read()
     # A few stray bytes are taken as Windows-1252. Many mean another script's encoding.
-    if "\0" in text or text.count("\ufffd") > max(len(text) / 10, 1):
+    if text.count("\0") * 1000 > len(text) or text.count("\ufffd") > max(len(text) / 10, 1):
         raise InputError(
             f"{path} is not UTF-8 text, CSV, JSON or Parquet, so it cannot be searched.",
             "Unpack or convert it, or name only the files that hold the data.",

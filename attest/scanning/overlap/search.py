@@ -137,10 +137,10 @@ class Index:
                 raise InputError(
                     f"The test set has no column {name!r}.", f"Give --id one of {some([*columns])}."
                 )
-            ids[bare(name)] = owners = defaultdict(list)
+            owners = ids[bare(name)] = {}
             for item, value in enumerate(identifiers(columns[named[bare(name)]])):
                 if value:
-                    owners[value].append(item)
+                    owners.setdefault(value, []).append(item)
         return ids
 
     def search(self, shard: Shard) -> Found:
