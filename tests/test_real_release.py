@@ -1,6 +1,5 @@
 """examples/diabetes, run as a user would, in the tests' own environment."""
 
-import csv
 import os
 import subprocess
 import sys
@@ -13,9 +12,11 @@ EXAMPLE = ROOT / "examples" / "diabetes"
 
 
 def counts(release):
-    for name in ("accuracy.csv", "faults.csv"):
-        rows = csv.DictReader((release / "results" / name).read_text().splitlines())
-        yield from (f"{row['successes']} of {row['total']}" for row in rows)
+    for item in cli("show", release / "model", "--json").json["evidence"]:
+        scores = item["facts"].get("scores", ())
+        yield from (
+            f"{s['successes']} of {s['total']}" for s in scores if s["metric"] == "accuracy"
+        )
 
 
 def test_the_scikit_learn_release_measures_what_its_readme_says(tmp_path):
@@ -35,6 +36,10 @@ def test_the_scikit_learn_release_measures_what_its_readme_says(tmp_path):
     first = cli("verify", out / "v1/model", *policy, "--baseline", "none")
     assert first.code == 1
     assert [reason["code"] for reason in first.json["reasons"]] == ["evaluation-threshold"]
+
+    copy = cli("verify", out / "copy/model", *policy, "--baseline", "none")
+    assert (copy.code, copy.codes) == (1, ["score-on-training-data", "test-data-seen-in-training"])
+    assert next(counts(out / "copy")) in readme
 
     report = ("--passport", out / "report.pdf", "--baseline", out / "v1/model")
     second = cli("verify", out / "v2/model", *policy, *report)

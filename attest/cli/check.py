@@ -27,5 +27,6 @@ def run(args: Namespace) -> int:
         samples=args.samples,
         baseline=args.baseline,
         by=args.by,
+        dataset=args.dataset,
     )
     return views.show_check(result, as_json=args.json, policy=args.policy)

@@ -93,6 +93,7 @@ def add_declarations(parser: ArgumentParser) -> None:
         "--samples", type=int, metavar="N", help="the number of samples, if a report gives none"
     )
     add_repeated(parser, "--by", "COLUMN", "also score predictions by this column's groups")
+    parser.add_argument("--dataset", metavar="NAME", help="the declared data that the reports used")
 
 
 def add_privacy(parser: ArgumentParser) -> None:

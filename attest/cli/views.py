@@ -121,6 +121,12 @@ def show_passport(passport: Described, weights: str) -> None:
         field("Excluded", ", ".join(model.exclusions))
     if passport.lineage:
         field("Parent", passport.lineage.label)
+    if passport.release.datasets:
+        heading("Data")
+    for data in passport.release.datasets:
+        say(f"  {data.role:<13}", (data.name, "bold"), f"  {data.extent}")
+        details = (f"sha256 {data.sha256[:12]}", data.source, data.licence)
+        say(" " * 15, ("; ".join(filter(None, details)), "dim"))
     heading("Evidence")
     for item in passport.evidence:
         show_item(item)
@@ -168,6 +174,7 @@ def show_item(item: Item) -> None:
         if item.earlier and item.earlier.passport
         else []
     )
+    details += [f"on {item.dataset}"] if item.dataset else []
     details += [item.rows.label] if item.rows else []
     details += [f"original {'private' if item.private else 'withheld'}"] * item.withheld
     say(indent, ("; ".join(details), "dim"))

@@ -16,10 +16,12 @@ from attest.core.common.text import plural, some
 from attest.core.decision.assessing import as_baseline
 from attest.core.decision.binding import bind
 from attest.core.decision.case import Case
+from attest.core.decision.datasets import on_training_data
 from attest.core.decision.judging import REUSED, judge
 from attest.core.evidence.policy import Policy
 from attest.core.evidence.record import Context
 from attest.core.evidence.registry import is_own_scan
+from attest.core.formats.datasets import Declared
 from attest.core.formats.identity import Signer, names_digest
 from attest.core.formats.passport import Endorsement, Passport, SignedEvidence
 from attest.core.formats.release import Offer
@@ -190,7 +192,10 @@ class Replacement:
     def _own_evidence(self, old: Case) -> Iterator[EvidenceFile]:
         passport = old.passport
         first = Earlier(
-            passport=passport.digest, signed_at=passport.time.claimed, about="this-model"
+            passport=passport.digest,
+            signed_at=passport.time.claimed,
+            about="this-model",
+            datasets=passport.predicate.release.datasets,
         )
         for piece in passport.evidence:
             yield from self._carried(piece, old, piece.entry.earlier or first, "")
@@ -278,6 +283,9 @@ def _offered_again(piece: EvidenceFile, carried: EvidenceFile | None) -> Evidenc
     said = {name: getattr(new, name) for name in Offer.model_fields}
     said["aliases"] = tuple(dict.fromkeys((*new.aliases, *old.aliases)))
     said["samples"] = new.samples or old.samples
+    data = Declared(old.earlier.datasets, named=old.dataset)
+    is_trained = any(on_training_data(data.behind(), data))  # No new name makes that untrue.
+    said["dataset"] = old.dataset if is_trained else new.dataset or old.dataset
     kept = carried if old.run and not new.run else piece
     return kept.changed(earlier=old.earlier, packages=old.packages, **said)
 

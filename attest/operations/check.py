@@ -31,6 +31,7 @@ def check(
     samples: int | None = None,
     by: str | Sequence[str] = (),
     baseline: StrPath | None = None,
+    dataset: str | None = None,
 ) -> Check:
     """Judge reports, or folders of them. Raises only if one cannot be read.
 
@@ -42,7 +43,7 @@ def check(
     if not paths:
         raise InputError("There is no evidence to check.", "Name at least one file.")
     policy_file = load_policy(policy)
-    offer = declared(several(model_name), samples, by=several(by))
+    offer = declared(several(model_name), samples, by=several(by), dataset=dataset)
     pieces, notes = read_evidence((path, offer) for path in paths)
     for piece in pieces:
         if fields := secrets_of(piece):

@@ -40,6 +40,7 @@ from attest.models.copies import Leeway, check_model
 from attest.operations.clock import now
 from attest.operations.endorse_waivers import AnyonesWord, select_reasons, trusting
 from attest.operations.history import History
+from attest.operations.datasets import check_named
 from attest.operations.lineage import is_first_release
 from attest.operations.nearby import of_same_weights
 from attest.operations.own_evidence import for_model
@@ -110,6 +111,7 @@ def endorse(request: EndorseRequest, progress: Progress | None = None) -> Endors
     else:
         pieces, notes = read_retest(request, case, [private, *folders_of(None, folder)])
     refuse_secrets(pieces)
+    check_named(pieces, passport.predicate.release.datasets)
     signer = open_signer(request.signing)
     trust = Trust(TrustOptions(trusted_root=request.signing.trust_config), policy.signers)
     if request.model is None or request.skip_model:

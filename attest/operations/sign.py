@@ -44,6 +44,7 @@ from attest.operations import lineage
 from attest.operations.carrying import Drop, Legacy, Replacement
 from attest.operations.clock import now
 from attest.operations.history import History, log_named
+from attest.operations.datasets import check_named, find_overlap, hash_datasets
 from attest.operations.model_names import own_name
 from attest.operations.nearby import of_same_weights
 from attest.operations.own_evidence import for_model
@@ -104,6 +105,7 @@ class SignRequest(Request):
     model_name: str | Sequence[str] = ()
     samples: int | None = None
     by: str | Sequence[str] = ()
+    dataset: str | None = None
     drop: StrPath | Sequence[StrPath] = ()
     reason: str | None = None
     private: StrPath | None = None
@@ -140,6 +142,7 @@ def sign(
     model_name: str | Sequence[str] = (),
     samples: int | None = None,
     by: str | Sequence[str] = (),
+    dataset: str | None = None,
     drop: StrPath | Sequence[StrPath] = (),
     reason: str | None = None,
     private: StrPath | None = None,
@@ -207,6 +210,9 @@ def sign_request(request: SignRequest, progress: Progress | None = None) -> Sign
     origin = read_checkpoint(log)[2].origin if log else None
     baseline, packed = _baseline(request.baseline, trust)
 
+    data, data_notes = hash_datasets(described.datasets, release_path)
+    release = release.model_copy(update={"datasets": tuple(one.dataset for one in data)})
+    check_named(pieces, release.datasets)
     hashed = hash_model(model, patterns, target, request.jobs, progress)
     refuse_private_files(hashed)
     if not release.reward_trained:
@@ -218,6 +224,8 @@ def sign_request(request: SignRequest, progress: Progress | None = None) -> Sign
     release = release.model_copy(update={"aliases": public_names(release.aliases)})
     if examined.scan:
         pieces.append(from_record(examined.scan, "attest-scan.json"))
+    overlaps, unchecked = find_overlap(data, pieces)
+    pieces, notes = [*pieces, *overlaps], [*notes, *data_notes, *unchecked]
     hashed.check_unchanged()
     seen, at = state_of(target), now()
     replacement = Replacement(
@@ -354,9 +362,14 @@ def _release(described: ReleaseFile, request: SignRequest, model: Path) -> Relea
 def _offers(
     described: ReleaseFile, release_path: Path | None, request: SignRequest
 ) -> Iterator[tuple[Path, Offer]]:
-    flags = declared((), request.samples, by=several(request.by))
-    grouped = (offer.model_copy(update={"by": offer.by + flags.by}) for offer in described.evidence)
-    for offer in (*grouped, *described.documents):
+    flags = declared((), request.samples, by=several(request.by), dataset=request.dataset)
+    reports = (
+        offer.model_copy(
+            update={"by": offer.by + flags.by, "dataset": offer.dataset or flags.dataset}
+        )
+        for offer in described.evidence
+    )
+    for offer in (*reports, *described.documents):
         yield beside(release_path, offer.path), offer
     for path in several(request.evidence):
         yield as_path(path, "--evidence"), flags

@@ -169,6 +169,12 @@ def merged(first: EvidenceFile, second: EvidenceFile) -> EvidenceFile:
         {entry.independent, again.independent} - {None}, default=None, key=bool
     )
     joined["samples"] = min(filter(None, (entry.samples, again.samples)), default=None)
+    if entry.dataset and again.dataset and entry.dataset != again.dataset:
+        raise InputError(
+            f"{entry.file} is offered as measured on {entry.dataset!r} and on {again.dataset!r}.",
+            "Offer it once, with the data set that it was measured on.",
+        )
+    joined["dataset"] = entry.dataset or again.dataset
     pair = sorted((first, second), key=lambda one: not one.evidence.entry.recomputed)
     kept = max(pair, key=lambda one: weight(one.evidence.run, one.evidence.entry.original))
     return replace(kept.changed(**joined), brought=first.brought and second.brought)

@@ -33,6 +33,8 @@ REPORT_FIELDS = json.loads((Path(__file__).parent / "7ec5300/fields.json").read_
 SINCE_7EC5300 = {
     # A system past its end of life is inconclusive, and no longer a warning.
     "codes/dependency-scan-alert",
+    # The technical file's topic of accuracy also takes retests and overlap.
+    "outputs/report/ai_act/map/technical_file/0/kinds",
     # `endorse` says that what it wrote is not yet published.
     *(f"written/printed/endorse {n}/{key}" for n in range(3) for key in ("notes", "note_codes")),
     # `sign` scans by default.

@@ -31,6 +31,10 @@ LOG_ITEMS = 10_000_000
 RECORD_BYTES = 64 * MIB
 ALL_RECORDS_BYTES = 96 * MIB
 
+DATASETS = 1_000
+# `sign` looks for overlap itself if a test set and the training data come to no more than this.
+OVERLAP_AT_SIGNING_BYTES = 32 * MIB
+
 TABLE_ROWS = 100_000
 TABLE_LINES = 2_000_000
 TABLE_CELLS = 5_000_000

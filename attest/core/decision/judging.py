@@ -11,10 +11,12 @@ from attest.core.common.spellings import plain
 from attest.core.common.text import some
 from attest.core.decision.binding import Binding, bind
 from attest.core.decision.case import Case
+from attest.core.decision.datasets import data_reasons, declared_for
 from attest.core.decision.model_names import names_of
 from attest.core.decision.results import Item
 from attest.core.evidence.policy import Policy
 from attest.core.evidence.record import STAND_IN, Baseline, Context, Evidence, Record
+from attest.core.formats.datasets import Declared
 from attest.core.formats.passport import Endorsement, Passport
 from attest.core.formats.release import Offer
 from attest.core.measure.paired import PairedChange
@@ -98,10 +100,11 @@ def judge(
     evidence: Evidence, context: Context, at: datetime, signed: datetime | None = None
 ) -> Judged:
     """Judge one piece. `signed` is when it was signed, the latest that it can have been made."""
-    entry, record, policy = evidence.entry, evidence.record, context.policy
+    entry, policy = evidence.entry, context.policy
+    record = evidence.record.on(declared_for(entry, context.release))
     binding = bind(evidence, context.inventory, names_of(context.release))
     judgement = record.judge(replace(context, signed=signed, samples=entry.samples))
-    reasons = [*binding.reasons, *judgement.reasons]
+    reasons = [*binding.reasons, *judgement.reasons, *data_reasons(entry, record, context.release)]
     if record.sample and not policy.accepts_backend("sample"):
         reasons.append(STAND_IN("It is sample data, which is the stand-in 'sample'.", "sample"))
     reasons += _reuse(evidence, binding, context)
@@ -178,7 +181,7 @@ def _reuse(evidence: Evidence, binding: Binding, context: Context) -> list[Reaso
     for earlier_original, earlier in baseline.offered:
         if earlier.kind != record.kind:
             continue
-        same = earlier_original == original or earlier == record
+        same = earlier_original == original or earlier.on(Declared()) == record
         same_time = record.created is not None and record.created == earlier.created
         if record.per_file:
             # All clean scans read alike. So an equal one counts as a copy only if it has the same

@@ -11,6 +11,7 @@ from attest.core.common.codes import Code, Reason
 from attest.core.common.text import fold, plural, some, utc
 from attest.core.decision import history
 from attest.core.decision.case import Case
+from attest.core.decision.datasets import OVERLAP, overlap_reasons
 from attest.core.decision.endorsements import Standings
 from attest.core.decision.judging import Judged, vouched
 from attest.core.evidence.kinds.model_scan.flaws import reason_for
@@ -334,6 +335,13 @@ def unchecked_claims_are_noted(review: Review) -> Iterator[Reason]:
         yield WITHHELD(f"Originals withheld, judged from their signed records: {some(withheld)}.")
 
 
+def overlap_was_examined(review: Review) -> Iterator[Reason]:
+    """Someone should have looked for each declared test set in the training data."""
+    records = (piece.record for piece in review.judged if piece.item.counts)
+    required = OVERLAP in review.required
+    yield from overlap_reasons(review.passport.predicate.release, records, required)
+
+
 def time_is_proven(review: Review) -> Iterator[Reason]:
     """The signing time must be proven, if the policy asks for that."""
     if review.policy.require_timestamp and review.passport.time.proven is None:
@@ -408,6 +416,7 @@ RULES: Sequence[Callable[[Review], Iterator[Reason]]] = (
     bad_news_stays,
     judged_after_signing,
     unchecked_claims_are_noted,
+    overlap_was_examined,
     time_is_proven,
     no_ancestor_is_revoked,
     baseline_is_suitable,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import ClassVar, Generic, Literal, Self, TypeVar
 
-from pydantic import JsonValue, ValidationError
+from pydantic import JsonValue, PrivateAttr, ValidationError
 from typing_extensions import override
 
 from attest.core.common.base import Digest, Frozen, Time
@@ -13,6 +13,7 @@ from attest.core.common.codes import CODES, Code, Reason
 from attest.core.common.packages import Package
 from attest.core.evidence.policy import Policy, Rules
 from attest.core.evidence.registry import KINDS, load_kind
+from attest.core.formats.datasets import Declared
 from attest.core.formats.identity import Embedded, EmbeddedCheck
 from attest.core.formats.release import Release
 from attest.core.formats.run import Run
@@ -162,6 +163,14 @@ class Record(Frozen):
     # What the producer examined, where it says so: the whole model, or files by path.
     model_digest: Digest | None = None
     file_digests: dict[str, Digest] = {}
+    # No part of the record: its passport says this.
+    _data: Declared = PrivateAttr(Declared())
+
+    def on(self, data: Declared) -> Self:
+        """The record, with figures that know which of the declared data they rest on."""
+        copy = self.model_copy()
+        copy._data = data
+        return copy
 
     def judge(self, context: Context) -> Judgement:
         """Recompute the result from the raw numbers, under the policy."""

@@ -14,6 +14,7 @@ from attest.core.common.parsing import parse_json
 from attest.core.common.text import shorten
 from attest.core.common.validation import explain
 from attest.core.common.version import TOOL
+from attest.core.formats.datasets import Dataset
 from attest.core.formats.older_spellings import split_tool
 from attest.core.formats.paired import Paired
 from attest.core.formats.release import Offer, Release
@@ -64,6 +65,8 @@ class Earlier(Frozen):
     about: Literal["this-model", "other-files", "other-model"]
     # The records that it superseded there, as one of the releaser's own endorsements.
     supersedes: tuple[Digest, ...] = ()
+    # The data sets that were declared there.
+    datasets: tuple[Dataset, ...] = added(())
 
 
 class EvidenceEntry(Offer):

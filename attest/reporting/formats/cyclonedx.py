@@ -14,6 +14,7 @@ from attest.core.common.version import __version__
 from attest.core.decision.judging import Judged
 from attest.core.decision.results import EndorsementItem, Item
 from attest.core.evidence.kinds.evaluation import Evaluation
+from attest.core.formats.datasets import Dataset
 from attest.core.formats.manifest import Manifest
 from attest.reporting import wording
 from attest.reporting.content import AuditReport
@@ -50,6 +51,7 @@ def export(content: AuditReport, judged: Sequence[Judged], manifest: Manifest) -
                 for name, value in _properties(content)
             ],
         },
+        **_node(components=[_dataset(dataset) for dataset in result.release.datasets]),
         "definitions": {
             "standards": [
                 {
@@ -84,6 +86,7 @@ def _model(content: AuditReport, judged: Sequence[Judged], manifest: Manifest) -
     release = content.verification.release
     one_file = manifest.shape == "file"
     card = _node(
+        modelParameters=_node(datasets=[{"ref": f"data:{data.name}"} for data in release.datasets]),
         quantitativeAnalysis=_node(performanceMetrics=_metrics(content, judged)[:_MOST_METRICS]),
         considerations=release.intended_purpose and {"useCases": [release.intended_purpose]},
     )
@@ -98,6 +101,20 @@ def _model(content: AuditReport, judged: Sequence[Judged], manifest: Manifest) -
         components=None if one_file else _files(manifest),
         pedigree=release.base_model and {"ancestors": [base]},
         modelCard=card,
+    )
+
+
+def _dataset(dataset: Dataset) -> Node:
+    facts = {"role": dataset.role, "digest": dataset.sha256, "source": dataset.source}
+    return _node(
+        type="data",
+        bom_ref=f"data:{dataset.name}",
+        name=dataset.name,
+        description=dataset.extent,
+        licenses=dataset.licence and [{"license": {"name": dataset.licence}}],
+        data=[{"type": "dataset", "name": dataset.name}],
+        # A folder's digest is that of a listing, which no tool would take for its `hashes`.
+        properties=[{"name": f"attest:{k}", "value": printable(v)} for k, v in facts.items() if v],
     )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from attest.core.common.base import Frozen, added
 from attest.core.common.spellings import plain
+from attest.core.decision.datasets import ON_TRAINING_DATA
 from attest.core.decision.judging import Judged
 from attest.core.decision.results import Item
 from attest.core.evidence.kinds.evaluation import OUTSIDE, Evaluation, Score
@@ -52,6 +53,8 @@ def compare(declared: Sequence[DeclaredAccuracy], judged: Sequence[Judged]) -> l
     found: list[list[Comparison]] = [[] for _ in declared]
     for ref, piece in by_reference(judged).items():
         if not isinstance(piece.record, Evaluation) or piece.item.binding == "mismatch":
+            continue
+        if any(reason.code == ON_TRAINING_DATA.name for reason in piece.item.reasons):
             continue
         item = _without_thresholds(piece.item)
         sizes = Sizes(piece.record.scores, item.samples)

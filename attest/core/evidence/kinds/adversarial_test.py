@@ -19,6 +19,7 @@ from attest.core.evidence.record import (
     Record,
 )
 from attest.core.evidence.recount import Recount, contradictions
+from attest.core.formats.datasets import Used
 from attest.core.measure.baseline import UNMEASURED, Figure, Tracked, lost
 from attest.core.measure.estimate import Estimate, Samples
 from attest.core.measure.limit import ANY_RESULT, BAD_MODEL, NO_LIMIT, Limit
@@ -221,6 +222,7 @@ class AdversarialTest(Record):
                 settings,
                 _LEEWAY,
                 scale=SHARE,
+                data=self._data.behind() if self._data.named else Used(),
             )
             for result in self.results
             if result.total

@@ -259,6 +259,7 @@ class Evaluation(Record):
             dataset=score.dataset,
             scale=score.scale(),
             key=score.key,
+            data=self._data.behind(score.dataset, score.variant),
         )
 
     @override
