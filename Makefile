@@ -58,6 +58,7 @@ bench: $(TEST_ENV)
 	$(BIN)/python benchmarks/tables.py
 	$(BIN)/python benchmarks/predictions.py
 	$(BIN)/python benchmarks/archives.py
+	$(BIN)/python benchmarks/overlap.py
 
 fuzz: $(TEST_ENV)
 	$(BIN)/pip install --quiet atheris

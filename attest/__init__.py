@@ -14,6 +14,7 @@ _PUBLIC = {
     "Verification": "core.decision.results",
     "check": "operations.check",
     "publish": "operations.publish",
+    "overlap": "operations.overlap",
     "pull": "operations.pull",
     "Reported": "operations.report",
     "report": "operations.report",

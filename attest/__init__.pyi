@@ -8,6 +8,7 @@ from .core.decision.results import Signed as Signed
 from .core.decision.results import Verification as Verification
 from .operations.check import check as check
 from .operations.gate import verify as verify
+from .operations.overlap import overlap as overlap
 from .operations.publish import publish as publish
 from .operations.pull import pull as pull
 from .operations.report import Reported as Reported

@@ -25,6 +25,7 @@ COMMANDS = {
     "run": "run any tool on a model, and tie its reports to the weights",
     "check": "judge evidence; needs no key",
     "scan": "scan a model's files, with proof that the scanner works",
+    "overlap": "search training data for the items of a test set",
     "sign": "sign a model and its evidence into a passport",
     "verify": "check a model against its passport and your policy",
     "pull": "download a model from a store, if it is authentic and allowed",

@@ -38,9 +38,9 @@ from attest.disk.paths import StrPath, as_path
 from attest.disk.settings import PolicyFile, load_policy
 from attest.models.copies import Leeway, check_model
 from attest.operations.clock import now
+from attest.operations.datasets import check_named
 from attest.operations.endorse_waivers import AnyonesWord, select_reasons, trusting
 from attest.operations.history import History
-from attest.operations.datasets import check_named
 from attest.operations.lineage import is_first_release
 from attest.operations.nearby import of_same_weights
 from attest.operations.own_evidence import for_model

@@ -22,7 +22,7 @@ from attest.readers.evidence_files import check_record_place, from_record
 from attest.scanning.examining import TYPE_CHECK
 from attest.scanning.model import TIMEOUT, examine_model
 
-WRITTEN = Code("written", "note", "The scan was written to a file.")
+WRITTEN = Code("written", "note", "The evidence was written to a file.")
 SCANNERS_USED = Code("scanners-used", "note", "These examiners read the model's files.")
 TYPE_CHECK_ONLY = Code(
     "type-check-only", "note", "Some files cannot run code, and had only a check of type."

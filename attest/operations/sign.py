@@ -43,8 +43,8 @@ from attest.models.litter import LITTER
 from attest.operations import lineage
 from attest.operations.carrying import Drop, Legacy, Replacement
 from attest.operations.clock import now
-from attest.operations.history import History, log_named
 from attest.operations.datasets import check_named, find_overlap, hash_datasets
+from attest.operations.history import History, log_named
 from attest.operations.model_names import own_name
 from attest.operations.nearby import of_same_weights
 from attest.operations.own_evidence import for_model

@@ -16,6 +16,7 @@ from attest.core.evidence.record import UnknownRecord, parse_record
 from attest.core.evidence.registry import KINDS
 from attest.disk.settings import load_policy
 from attest.passports.opening import read_at, with_embedded
+from tests.overlap.builders import overlap_record
 from tests.plans.builders import plan_result
 from tests.report.releases import attack, dependencies, evaluation
 from tests.seeking.builders import contrast, seeking
@@ -63,6 +64,7 @@ def kinds(rng, key):
             {"target": None, "null_test": None, "held_out": []},
             None,
         ),
+        "data-overlap": (overlap_record(rng.randrange(100)), {"clean": 0}, {"max_seen": share}),
         "sbom": ({"format": "SPDX", "components": 3}, {"components": 0}, None),
         "document": ({"title": "Card", "sha256": "0" * 64, "size": 9}, {"size": 0}, None),
     }
