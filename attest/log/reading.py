@@ -189,7 +189,7 @@ class Log:
         """Raise if the log or a cosignature is too old at the time judged for, or is postdated."""
         hours = f"{self.max_age // timedelta(hours=1):,}"
         for what, time, remedy in self._beats:
-            if time - now > _CLOCK_SKEW:
+            if time - max(at, now) > _CLOCK_SKEW:
                 cause = f"{what} on {utc(time)}, which is still to come."
                 raise InputError(cause, f"Set that clock or this one right. {remedy}", STALE)
             if at - time > self.max_age:

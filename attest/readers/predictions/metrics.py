@@ -103,8 +103,12 @@ def _of_many_classes(sample: Sample, task: Task) -> Iterator[Measurement]:
     }
     for metric in _against_the_rest(0, 0, 0, 0):
         # A class that is only predicted can be neither found nor missed.
-        over = labels if metric in ("recall", "false_negative_rate") else each
-        yield metric, MACRO, _macro([each[name][metric] for name in over], sample.size)
+        over = labels if metric == "false_negative_rate" else each
+        outcomes = [each[name][metric] for name in over]
+        if metric in ("precision", "recall"):  # As in scikit-learn, an empty class counts as 0.
+            zero = Estimate(0, sample.size, 0, 0)
+            outcomes = [zero if isinstance(one, Undefined) else one for one in outcomes]
+        yield metric, MACRO, _macro(outcomes, sample.size)
     for name in task.classes if task.names_classes else ():
         selected = _rate(predictions[name], sample.size, "no row is answered")
         yield "selection_rate", shown(name), selected
