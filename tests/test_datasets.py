@@ -8,7 +8,7 @@ import pytest
 
 from attest.core.common import limits
 from attest.disk.datasets import digest_of
-from tests.support import cli, codes, safetensors
+from tests.support import cli, codes, package, safetensors
 
 FLOOR = """require = ["evaluation"]
 [[evaluation.thresholds]]
@@ -319,3 +319,45 @@ def test_a_bad_declaration_is_refused(ws, sets, on, cause):
     ws.write("empty.csv", "")
     ws.write("pointer", "version https://git-lfs.github.com/spec/v1\noid sha256:ab\n")
     assert cause in sign(ws, sets, on=on, expect=2).err
+
+
+@pytest.mark.parametrize("form", ["csv", "csv.gz", "parquet"])
+@pytest.mark.parametrize(("total", "denied"), [(400, True), (300, True), (130, True), (200, False)])
+def test_a_score_cannot_have_more_samples_than_its_data(ws, form, total, denied):
+    for name in ("train", "test") * (form != "csv"):
+        frame = package("pandas").read_csv(ws.root / f"{name}.csv")
+        save = frame.to_parquet if form == "parquet" else frame.to_csv
+        save(ws.root / f"{name}.{form}", index=False)
+    sets = [one | {"path": f"{one['role']}.{form}"} for one in (TRAIN, TEST)]
+    sign(ws, sets, on="test", evidence=[scores(total - 9, total)])
+    assert ws.verify(policy=FLOOR).codes == ["score-of-training-size"] * denied
+
+
+@pytest.mark.parametrize("on", ["validation", "test"])
+def test_a_validation_set_is_searched_if_a_score_rests_on_it(ws, on):
+    ws.write("valid.csv", table(1, 100))
+    sign(ws, [TRAIN, TEST, {"path": "valid.csv", "role": "validation"}], on=on)
+    assert ws.verify(policy=OVERLAP).codes == ["test-data-seen-in-training"] * (on != "test")
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_stray_file_does_not_turn_the_search_off(ws, seed):
+    ws.write("train/rows.csv", table(1, 300))
+    ws.write("train/mean.npy", bytes(500))
+    ws.write("test.csv", table(seed, 100))
+    sign(ws, [TRAIN | {"path": "train"}, TEST], on="test")
+    ran = ws.verify(policy=FLOOR)
+    assert ("test-data-seen-in-training" in ran.codes, ran.code) == (seed == 1, 2 - seed)
+    assert ("overlap-not-checked" in ran.json["note_codes"]) == (seed == 2)
+
+
+@pytest.mark.parametrize("copies", [1, 30])
+def test_pictures_are_the_items_and_their_annotations_are_not(ws, copies):
+    for role, first in (("train", 0), ("test", 300 - copies)):
+        for number in range(300 if role == "train" else 100):
+            ws.write(f"{role}/{number}.png", random.Random(first + number).randbytes(2000))
+            ws.write(f"{role}/{number}.xml", "<annotation>\n<name>cat</name>\n</annotation>\n")
+    sign(ws, [TRAIN | {"path": "train"}, TEST | {"path": "test"}], on="test")
+    ran = ws.verify(policy=OVERLAP)
+    assert ran.code == (copies > 1)
+    assert f"{copies} of 100 test items" in ran.out and "byte for byte" in ran.out

@@ -35,10 +35,15 @@ def run(args: Namespace) -> int:
     command = ["attest", "endorse", args.model or "MODEL", "--key", "YOUR.key"]
     command += ["--evidence", "YOUR_ROWS", "--retests", result.canonical_sha256[:12]]
     command += [f"--seed={result.seed}", "--n", str(result.drawn)]
+    numbered = (
+        "The signed file has no ids, so each id is the number of a row there, counted from 1. "
+        "That is not a data frame's index."
+    )
     views.show_notes(
         [
             "Run these items. Keep each id, and add its prediction and its label from the test "
-            "data, or whether it is correct.",
+            "data, or whether it is correct. Add its score too, if the signed rows have one.",
+            *[numbered] * result.numbered,
             f"Then: {shlex.join(command)}",
             "The signature and the weights were not checked. `attest verify` does that.",
         ]

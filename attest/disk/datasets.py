@@ -12,8 +12,6 @@ from attest.disk.git import is_lfs_pointer
 from attest.disk.paths import os_errors
 from attest.disk.reading import digest_stream, open_regular
 
-_HEADER_LINES = {".csv": 1, ".tsv": 1, ".jsonl": 0, ".ndjson": 0}
-
 
 def files_of(path: Path) -> list[Path]:
     """A file itself, or all below a folder but hidden files and litter. Links are followed."""
@@ -45,18 +43,6 @@ def digest_of_files(files: Mapping[str, ModelFile]) -> str:
 def digest_of(path: Path) -> str:
     """A file's SHA-256. For a folder, that of its sorted listing as `sha256sum` writes one."""
     return digest_of_files(hash_files(path))
-
-
-def count_rows(path: Path, files: Mapping[str, ModelFile]) -> int | None:
-    """The lines below the headers, if these files are all tables of text and quick to count."""
-    headers = [_HEADER_LINES.get((path / name).suffix.lower(), -1) for name in files]
-    if -1 in headers or sum(file.size for file in files.values()) > limits.TEXT_BYTES:
-        return None
-    count = -sum(headers)
-    for name in files:
-        with open_regular(path / name) as stream, os_errors("read", path / name):
-            count += sum(not line.isspace() for line in stream)
-    return count if count > 0 else None
 
 
 def _hashed(file: Path) -> ModelFile:

@@ -18,18 +18,17 @@ from attest.core.evidence.record import Context
 from attest.core.formats.datasets import Dataset, Declared
 from attest.core.formats.manifest import ModelFile
 from attest.core.formats.release_file import OfferedDataset
-from attest.core.inventory.names import is_listed
-from attest.disk.datasets import count_rows, digest_of_files, hash_files
+from attest.disk.datasets import digest_of_files, hash_files
 from attest.disk.paths import beside
 from attest.operations.overlap import measure
 from attest.readers.credentials import hide
 from attest.readers.croissant import Croissant, read_croissant
 from attest.readers.evidence_files import EvidenceFile, from_record
 from attest.readers.redaction import Redactor
+from attest.scanning.overlap.corpus import count_rows, holding_items
 
-# Files this small, such as one image's label, are alike by chance. They are shared only if they
-# make up more than this part of a set.
-_SMALL_BYTES, _CHANCE = 1024, 0.05
+# Large sets have a few files in common by chance. Up to this part of a set is left to the search.
+_CHANCE = 0.05
 
 SHARED_FILES = Code(
     "dataset-files-shared", "note", "Some files of a held-out set are also in a training set."
@@ -99,7 +98,7 @@ def _hash(offer: OfferedDataset, settings: Path | None) -> Hashed:
         licence=_public(offer.licence or offer.license or about.licence),
         files=len(files) if is_at_hand else None,
         size=sum(file.size for file in files.values()) if is_at_hand else None,
-        rows=count_rows(path, _without_descriptions(files)) if path else None,
+        rows=count_rows([path / name for name in _with_items(files)]) if path else None,
         croissant=about.sha256 or None,
     )
     return Hashed(dataset, path, files)
@@ -139,22 +138,18 @@ def _check_digests(
             )
 
 
-def _without_descriptions(files: Mapping[str, ModelFile]) -> dict[str, ModelFile]:
+def _with_items(files: Mapping[str, ModelFile]) -> dict[str, ModelFile]:
     """The files that hold items, and not a licence or the names of the classes."""
-    return {
-        name: file
-        for name, file in files.items()
-        if file.size and not is_listed("about_data", PurePosixPath(name).name.lower())
-    }
+    return {name: files[name] for name in holding_items(files) if files[name].size}
 
 
 def _shared(held_out: Hashed, train: Hashed) -> list[str]:
     """The names of the files of a held-out set that are in a training set, under any name."""
     trained = {file.sha256 for file in train.files.values()} - {""}
-    files = _without_descriptions(held_out.files)
+    files = _with_items(held_out.files)
     same = {name: file.size for name, file in files.items() if file.sha256 in trained}
-    is_chance = all(0 < size < _SMALL_BYTES for size in same.values())
-    if is_chance and sum(same.values()) <= _CHANCE * sum(file.size for file in files.values()):
+    sizes = [abs(file.size) for file in files.values()]
+    if sum(map(abs, same.values())) <= _CHANCE * sum(sizes):
         return []
     return [held_out.dataset.name if name == "." else name for name in same]
 
@@ -175,7 +170,8 @@ def find_overlap(
     data: Sequence[Hashed], pieces: Sequence[EvidenceFile]
 ) -> tuple[list[EvidenceFile], list[Reason]]:
     """Overlap evidence for each test set that has none, if the data is small, and notes."""
-    wanted = unexamined([hashed.dataset for hashed in data], (p.evidence.record for p in pieces))
+    offered = [(piece.evidence.entry, piece.evidence.record) for piece in pieces]
+    wanted = unexamined(tuple(hashed.dataset for hashed in data), offered)
     training = [hashed for hashed in data if hashed.dataset.role == "train"]
     found, notes = list[EvidenceFile](), list[Reason]()
     for test in {h.dataset.sha256: h for h in data if h.dataset in wanted}.values():

@@ -18,6 +18,7 @@ import tomlkit
 from attest.core.common.codes import encodable
 from attest.core.common.spellings import plain
 from attest.core.common.text import escaped, printable, some
+from attest.core.decision.datasets import OVERLAP
 from attest.core.decision.judging import judge
 from attest.core.evidence.kinds.adversarial_test import AdversarialTest
 from attest.core.evidence.kinds.evaluation import Evaluation, EvaluationRules, Score, Threshold
@@ -142,7 +143,8 @@ def _kinds_to_require(survey: Survey, proposed: Policy) -> set[str]:
         # Evidence that is only recorded could never meet a requirement.
         if judged.sufficient or judged.item.reasons:
             kinds.add(judged.item.kind)
-    return kinds
+    # Overlap vouches only once the data is declared, which `init` leaves to the user.
+    return kinds - {OVERLAP}
 
 
 def _require_digest(survey: Survey, out: Path) -> Iterator[str]:

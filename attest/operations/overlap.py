@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, as_completed
 from functools import partial
@@ -32,13 +31,6 @@ from attest.readers.table import bare
 from attest.scanning.overlap import corpus
 from attest.scanning.overlap.corpus import Shard
 from attest.scanning.overlap.search import Found, Request, index_of, search
-
-# What lies beside the data in a data set's folder.
-_ABOUT_THE_DATA = re.compile(
-    r"(readme|licen[cs]e|citation|sha256sums|md5sums)(\.\w+)?|_success|_(common_)?metadata"
-    r"|(dataset_infos?|dataset_dict|state|croissant)\.json",
-    re.I,
-)
 
 
 def overlap(
@@ -101,7 +93,7 @@ def _measure(
         raise InputError(f"--ngram is {ngram}.", fix)
     workers, before = worker_count(jobs), _stamps([*train, test])
     hashed = {path: hash_files(path) for path in (test, *train)}
-    tested, trained = _data_files([test], hashed), _data_files(train, hashed)
+    (tested, odd), (trained, others) = _data_files([test], hashed), _data_files(train, hashed)
     whole = tuple(Shard(path, file.size) for path, file in tested.items())
     request = Request(whole, digest_of_files(hashed[test]), ngram, ids)
     are_many = len(trained) > corpus.COMPRESSED_SHARDS
@@ -128,18 +120,19 @@ def _measure(
     # A whole file that is in both sets is no accident, however common its rows are.
     copied = {file.sha256 for file in trained.values()}
     found.seen.update(*(index.spans[path] for path in tested if tested[path].sha256 in copied))
-    items = index.sort_out(found)
+    items, is_media = index.sort_out(found), corpus.format_of(next(iter(tested))) == "media"
     record = DataOverlap(
         producer="attest",
         producer_version=__version__,
         train=tuple(sorted({digest_of_files(hashed[path]) for path in train})),
         test=request.digest,
-        methods=index.methods(found),
+        methods=("files",) if is_media else index.methods(found),
         ngram=ngram,
         id_columns=tuple(sorted(found.id_columns)),
         train_items=found.items,
         train_bytes=size,
         empty_files=len(empty),
+        unread_files=odd + others,
         canaries_planted=found.planted,
         canaries_found=found.canaries,
         items=index.size,
@@ -158,17 +151,20 @@ def _stamps(paths: Sequence[Path]) -> list[tuple[Path, int, int]]:
 
 def _data_files(
     paths: Sequence[Path], hashed: Mapping[Path, Mapping[str, ModelFile]]
-) -> dict[Path, ModelFile]:
-    """The files to read, by paths that also hold in a worker with another current folder."""
-    files = {
-        path.absolute(): file
-        for top in paths
-        for path, (name, file) in zip(files_of(top), hashed[top].items(), strict=True)
-        if not _ABOUT_THE_DATA.fullmatch(name)
-    }
+) -> tuple[dict[Path, ModelFile], int]:
+    """The files to read, by paths that also hold in another worker, and how many cannot be."""
+    files: dict[Path, ModelFile] = {}
+    for top in paths:
+        wanted = set(corpus.holding_items(hashed[top]))
+        named = zip(files_of(top), hashed[top].items(), strict=True)
+        files |= {path.absolute(): file for path, (name, file) in named if name in wanted}
     if not files:
         raise InputError(f"{paths[0]} holds no data.", "Name the data set's file or folder.")
-    return files
+    known = {path: file for path, file in files.items() if corpus.format_of(path) != "unknown"}
+    if not known:
+        cause = "is not UTF-8 text, CSV, JSON or Parquet, so it cannot be searched."
+        raise InputError(f"{next(iter(files))} {cause}", "Unpack or convert it.")
+    return known, len(files) - len(known)
 
 
 def _jobs(shards: Sequence[Shard]) -> list[list[Shard]]:

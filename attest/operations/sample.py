@@ -56,6 +56,8 @@ class Sampled(Frozen):
     seed: str
     drawn: int
     total: int
+    # Whether the signed file has no ids, so that each is the number of its row, from 1.
+    numbered: bool
 
 
 def sample(request: SampleRequest) -> Sampled:
@@ -96,6 +98,7 @@ def sample(request: SampleRequest) -> Sampled:
         seed=draw.seed,
         drawn=len(drawn),
         total=total,
+        numbered=not items.has_ids,
     )
 
 

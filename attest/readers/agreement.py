@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
-from statistics import median
+from statistics import fmean, median
 from typing import NamedTuple
 
 from attest.core.evidence.kinds.retest import Part
@@ -15,6 +15,8 @@ from attest.readers.predictions.values import Value, value_of
 _JITTER = 1e-5
 # A file whose numbers all have fewer significant digits is not taken to be rounded to so few.
 _FEWEST_DIGITS = 3
+# Predictions that are rounded by more than this share of their error could be rounded to the label.
+_SHARE_OF_ERROR = 0.1
 
 Pair = tuple[ScoredItem, ScoredItem]
 
@@ -48,14 +50,17 @@ class _Writing(NamedTuple):
 
 
 class _Column:
-    """One column of both files."""
+    """One column of both files. Signed rounding beyond `coarsest` could hide what is measured."""
 
-    def __init__(self, pairs: Sequence[tuple[str | None, str | None]]) -> None:
+    def __init__(
+        self, pairs: Sequence[tuple[str | None, str | None]], coarsest: float = math.inf
+    ) -> None:
+        self._coarsest = coarsest
         self._signed, self._theirs = (_Writing.of(pair[side] for pair in pairs) for side in (0, 1))
         self._types = {type(meaning(signed)) for signed, _ in pairs}
 
     def same(self, signed: str | None, theirs: str | None) -> bool | None:
-        """None if the retest's cell is blank, or is text among numbers or the reverse."""
+        """None if the retest's cell is blank, of another type, or far finer than the signed."""
         old, new = meaning(signed), meaning(theirs)
         if old == new:
             return True
@@ -65,8 +70,12 @@ class _Column:
             return False
         if f"{signed}{theirs}".isdigit():  # Two classes, however near their numbers are.
             return False
-        rounding = max(self._signed.rounding(old), self._theirs.rounding(new))
-        return abs(old - new) <= rounding + _JITTER * max(abs(new), self._theirs.usual_size)
+        apart = abs(old - new) - _JITTER * max(abs(new), self._theirs.usual_size)
+        if apart <= self._theirs.rounding(new):
+            return True
+        if apart > self._signed.rounding(old):
+            return False
+        return self._signed.rounding(old) <= self._coarsest or None
 
 
 class Agreement:
@@ -75,7 +84,12 @@ class Agreement:
     def __init__(self, pairs: Sequence[Pair], signed: Items, theirs: Items) -> None:
         self._signed, self._theirs = signed, theirs
         self._labels = _Column([(old.label, new.label) for old, new in pairs])
-        self._predictions = _Column([(old.prediction, new.prediction) for old, new in pairs])
+        values = ((meaning(old.label), meaning(new.prediction)) for old, new in pairs)
+        errors = [abs(a - b) for a, b in values if isinstance(a, float) and isinstance(b, float)]
+        self._predictions = _Column(
+            [(old.prediction, new.prediction) for old, new in pairs],
+            _SHARE_OF_ERROR * fmean(errors) if errors else math.inf,
+        )
         self._scores = _Column([cells for pair in pairs for cells in _scores(*pair)])
         self.unchecked: set[Part] = set()
 

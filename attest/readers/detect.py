@@ -214,7 +214,7 @@ def _unknown(source: ReportFile) -> InputError:
             f"{source.name} is in an unknown format, not a report that attest reads.",
             "Give a table of scores a header, with a column for each metric or with the columns "
             "task, metric and value. Predictions need the columns label and prediction, or "
-            f"correct. {_SAY_SO}",
+            f"correct, unless `columns` under [[evidence]] names others. {_SAY_SO}",
         )
     seen, fix = "", UNKNOWN_FORMAT.remedy
     is_tree = source.has_keys() or source.path.suffix.lower() in (".yaml", ".yml")

@@ -368,21 +368,25 @@ def _logged(log: _Log, scorer: _Score) -> dict[str, object]:
 
 def _recounted(score: Score, log: _Log, scorer: _Score, recounts: Recounts) -> Score:
     """A mean as the samples give it or, failing that, as their reduced scores do."""
-    readings = []
+    # With one epoch there is nothing to reduce, whatever the reducer is called.
+    readings, reducer = [], scorer.reducer if (log.eval.config.epochs or 1) > 1 else None
     # Earlier releases left out the scores of a sample that later ended in an error.
     for samples in (log.scored, [sample for sample in log.scored if not sample.error]):
         scores = [*by_sample(samples, scorer.scorer or scorer.name, scorer.name).values()]
         if log.eval.config.epochs_reducer == []:
             scores = [[value] for epochs in scores for value in epochs]
-        readings.append(reduced(scores, scorer.reducer or "mean"))
+        readings.append(reduced(scores, reducer or "mean"))
     own = readings[0] if log.scored and (scorer.scorer or readings[0]) else None
     logged = reduced(([value] for value in _logged(log, scorer).values()), "mean") or None
     if (values := logged if own is None else own) is None:
         return score
     if not recounts.at_least(f"the samples of {score.name}", scorer.scored_samples, len(values)):
         return score
-    if scorer.reducer and own and logged and not math.isclose(fmean(own), fmean(logged)):
-        # A reducer that was asked for may have had settings, and the log does not give them.
+    differs = own is None or (
+        reducer and own and logged and not math.isclose(fmean(own), fmean(logged))
+    )
+    if log.scored and logged and differs:
+        # A reducer may be the task's own, or have had settings that the log does not give.
         return recounts.score(score, [fmean(logged)]).model_copy(update={"recomputed": False})
     return recounts.score(score, [fmean(some) for some in (values, readings[1]) if some])
 

@@ -178,11 +178,15 @@ def _recounted(
         key = score.metric, score.variant if samples.names_filters else None
         values = [*samples.values.get(key, {}).values()]
         how = _aggregation(report, score)
-        # A task's own code may leave a sample out of a metric, but not all of them.
-        recounts.at_least(f"the least number of samples with {score.name}", 1, len(values))
+        # A task's own code may leave a sample out of a metric of its own, but not all of them.
+        fewest = samples.documents if _OF_EVERY_SAMPLE.fullmatch(score.metric) else 1
+        recounts.at_least(f"the least number of samples with {score.name}", fewest, len(values))
+        # Unless the summary has that count too, nothing shows which were left out, or why.
+        is_counted = len(values) in (samples.documents, score.completed)
         if 0 < len(values) < samples.documents and score.completed == score.total:
             score = score.model_copy(update=dict.fromkeys(("completed", "total"), len(values)))
-        yield recounts.score(score, [aggregate(values, how or "mean")], is_sure=bool(how))
+        score = recounts.score(score, [aggregate(values, how or "mean")], is_sure=bool(how))
+        yield score if is_counted else score.model_copy(update={"recomputed": False})
 
 
 def _aggregation(report: _Report, score: Score) -> str | None:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from attest.disk.datasets import digest_of
 from tests.overlap.builders import overlap_record
 from tests.support import codes
 
@@ -39,8 +40,11 @@ def test_the_policy_sets_the_limit(ws, most, verdict):
 
 @pytest.mark.parametrize(("other", "code"), [({}, 0), ({"test": "c" * 64}, 1)])
 def test_only_a_search_of_the_same_data_supersedes(ws, other, code):
-    doubtful = overlap_record(clean=10, too_short=90)
-    ws.sign(evidence=[doubtful])
+    train, test = (digest_of(ws.write(role, role)) for role in ("train", "test"))
+    other = {"train": [train], "test": test} | other
+    doubtful = overlap_record(clean=10, too_short=90, train=[train], test=test)
+    sets = 'datasets = [{path = "train", role = "train"}, {path = "test", role = "test"}]'
+    ws.sign("--release", ws.write("attest.toml", sets), evidence=[doubtful])
     digest = ws.check(doubtful)["canonical_sha256"]
     ws.endorse("--evidence", ws.evidence(overlap_record(**other)), "--supersedes", digest)
     assert ws.verify(policy="require = []").code == code

@@ -101,3 +101,16 @@ def test_measurements_are_found_when_rounded_shuffled_or_edited(tmp_path, copy):
     rng = random.Random(0)
     rows = [{name: rng.gauss(0, 1) for name in "abcdef"} for _ in range(300)]
     assert searched(tmp_path, [*map(copy, rows[80:])], rows[:100], ".csv")[0].seen == 20
+
+
+@pytest.mark.parametrize(
+    "spelt", ["{m}/{d}/2024", "{d}/{m}/2024", "{d}.{m}.24", "17{m}{d}000000000"]
+)
+@pytest.mark.parametrize("copies", [0, 100])
+def test_a_date_in_another_spelling_hides_no_copy(tmp_path, spelt, copies):
+    def dated(rows, form):
+        days = ({"m": f"{n % 12 + 1:02}", "d": f"{n % 28 + 1:02}"} for n in range(len(rows)))
+        return [row | {"when": form.format(**day)} for row, day in zip(rows, days, strict=True)]
+
+    train = dated(TEST[:copies] + OTHERS, "2024-{m}-{d}")
+    assert searched(tmp_path, train, dated(TEST, spelt), ".csv")[0].seen == copies

@@ -84,3 +84,13 @@ def test_a_test_set_that_repeats_one_item_is_no_template(tmp_path):
 def test_text_cannot_be_cleared_against_token_ids(tmp_path):
     record, verdict = searched(tmp_path, [{"input_ids": [n, 5, 9]} for n in range(50)], TEST)
     assert (record.not_comparable, verdict) == (200, "inconclusive")
+
+
+@pytest.mark.parametrize("copies", [0, 200])
+def test_stock_replies_are_not_what_makes_an_item_seen(tmp_path, copies):
+    chance, replies = random.Random(1), sentences(150, 7)
+    train, test = (
+        [item | {"answer": chance.choice(replies)} for item in items]
+        for items in (OTHERS + TEST[:copies], TEST)
+    )
+    assert searched(tmp_path, train, test)[0].seen == copies

@@ -334,3 +334,10 @@ def test_arrays_that_make_no_file_are_refused(ws, name, arguments, said):
     ws.write("data.csv", "age,label\n30,1\n")
     with pytest.raises(attest.InputError, match=said):
         attest.save_predictions(ws.root / name, **arguments)
+
+
+@pytest.mark.parametrize("columns", ["name,label", "email,group", "patient,site"])
+def test_scores_of_people_with_no_prediction_are_averaged_and_name_nobody(ws, columns):
+    rows = "".join(f"Person {n},{n % 2},{n / 200}\n" for n in range(200))
+    ran = cli("check", ws.write("roc.csv", f"{columns},score\n{rows}"), "--json")
+    assert ran.code == 0 and "Person" not in ran.text

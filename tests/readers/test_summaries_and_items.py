@@ -36,7 +36,7 @@ def test_an_honest_inspect_log_is_no_contradiction(ws, log):
     item = ws.check(log, threshold("accuracy", min=0.1) + threshold("mean", min=0.1))
     assert CONTRADICTION not in codes(item)
     is_custom = log.stem in ("own-metric", "own-values", "own-bar")
-    assert item["basis"] == ("stated" if is_custom else "recomputed")
+    assert item["basis"] == ("stated" if is_custom or log.stem == "own-reducer" else "recomputed")
 
 
 def two_of_ten(accuracy=0.2):
@@ -97,6 +97,14 @@ def test_an_edited_eval_file_and_an_edited_manifest_fail(ws):
     with zipfile.ZipFile(log, "a") as archive, pytest.warns(UserWarning, match="Duplicate"):
         archive.writestr("header.json", json.dumps(header))
     assert codes(ws.check(log)) == [CONTRADICTION]
+
+
+def test_a_reducer_s_name_does_not_excuse_the_scores_of_a_single_epoch(ws):
+    log = two_of_ten(1.0)
+    log["results"]["scores"][0]["reducer"] = log["reductions"][0]["reducer"] = "own"
+    for sample in log["reductions"][0]["samples"]:
+        sample["value"] = 1.0
+    assert CONTRADICTION in codes(ws.check(log))
 
 
 def test_rounding_is_no_contradiction_and_meets_no_limit(ws):
@@ -163,6 +171,10 @@ LM_EVAL_EDITS = {
     ),
     "a new metric": (lambda report: report["results"]["pick"].update({"accuracy,none": 1}), None),
     "wrong samples deleted": (perfect, rights),
+    "wrong marks deleted": (
+        lambda report: report["results"]["pick"].update({"acc,none": 1.0}),
+        lambda rows: [{k: v for k, v in row.items() if (k, v) != ("acc", 0)} for row in rows],
+    ),
     "all samples deleted": (perfect, lambda rows: []),
     "right ones repeated": (perfect, lambda rows: (rights(rows) * 6)[:6]),
 }

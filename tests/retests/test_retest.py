@@ -68,6 +68,14 @@ def test_doctored_scores_are_caught_and_absent_ones_are_named(audit):
     assert audit.outcome() == CAUGHT
 
 
+def test_predictions_that_were_rounded_onto_their_labels_do_not_agree(audit):
+    chance = random.Random(1)
+    true = [{**row, "label": chance.randint(1, 5)} for row in TRUE]
+    true = [{**row, "prediction": row["label"] + chance.uniform(-0.49, 0.49)} for row in true]
+    audit.sign([{**row, "prediction": round(row["prediction"])} for row in true])
+    assert "has no answer" in audit.retest(audit.drawn(true), expect=2).text
+
+
 def test_a_graders_marks_need_marks(audit):
     true = [{**row, "correct": row["label"] == row["prediction"]} for row in TRUE]
     true = [{**row, "prediction": f"It is {row['prediction']}"} for row in true]

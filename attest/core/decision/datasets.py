@@ -1,14 +1,14 @@
 """The rules on declared data: no score on training data, and who looked for overlap."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, cast
 
 from attest.core.common.codes import Code, Reason
 from attest.core.common.text import some
 from attest.core.evidence.record import VOUCHES_FOR_NOTHING, Record, UnknownRecord
 from attest.core.formats.datasets import Dataset, Declared, Used, with_role
-from attest.core.formats.release import Release
+from attest.core.formats.release import Offer, Release
 from attest.core.formats.statement import EvidenceEntry
 
 if TYPE_CHECKING:  # A kind is loaded only when a passport holds it.
@@ -28,7 +28,7 @@ ON_TRAINING_DATA = Code(
 TRAINING_SIZE = Code(
     "score-of-training-size",
     "inconclusive",
-    "A score has as many samples as the training data has rows, and its test data has not.",
+    "A score has as many samples as the training data has rows, or more than its test data has.",
     "Measure the model on the test data. If that is other data, declare it under [[datasets]] and "
     "name it with `dataset` or --dataset.",
 )
@@ -108,15 +108,25 @@ def _of_scores(record: "Evaluation", data: Declared) -> Iterator[Reason]:
             yield UNNAMED("It does not say which data set it used." + guess * bool(used.sets))
         # A tool that asks each item several times has a multiple of its test set's rows.
         repeats = any(record.settings.get(key, "1") != "1" for key in ("epochs", "generations"))
-        is_unknown = used.is_named and not all(dataset.rows for dataset in used.sets)
-        if samples and not (trained or repeats or is_unknown or samples in _rows(used.sets)):
-            for name in (dataset.name for dataset in training if dataset.rows == samples):
-                text = f"Its {samples:,} samples are as many as the training set {name} has rows."
-                yield TRAINING_SIZE(text, name)
+        if samples and not (trained or repeats):
+            yield from _of_size(samples, used, training)
 
 
-def _rows(sets: Sequence[Dataset]) -> set[int | None]:
-    return {dataset.rows for dataset in sets}
+def _of_size(samples: int, used: Used, training: Sequence[Dataset]) -> Iterator[Reason]:
+    """The reason against a score whose samples cannot be those of its test data."""
+    rows = [dataset.rows or 0 for dataset in used.sets]
+    if samples in (*rows, sum(rows)) or (used.is_named and not all(rows)):
+        return
+    for dataset in training:
+        if dataset.rows and samples - dataset.rows in (0, sum(rows)):
+            both = "" if samples == dataset.rows else " and the test data together"
+            text = f"Its {samples:,} samples are as many as the rows of {dataset.name}{both}."
+            yield TRAINING_SIZE(text, dataset.name)
+            return
+    # A row may give several samples, but then each gives as many.
+    if used.is_named and samples > sum(rows) and samples % sum(rows):
+        text = f"It has {samples:,} samples, and {used.label} has only {sum(rows):,} rows."
+        yield TRAINING_SIZE(text, used.sets[0].name)
 
 
 def on_training_data(used: Used, data: Declared) -> Iterator[Reason]:
@@ -138,23 +148,33 @@ def on_training_data(used: Used, data: Declared) -> Iterator[Reason]:
         yield ON_TRAINING_DATA(f"{was} on {dataset.name}, which {how}.", dataset.sha256)
 
 
-def unexamined(sets: Sequence[Dataset], records: Iterable[Record]) -> list[Dataset]:
-    """The test sets that no overlap evidence holds against every training set."""
-    known = (record for record in records if not isinstance(record, UnknownRecord))
+def unexamined(
+    sets: tuple[Dataset, ...], evidence: Sequence[tuple[Offer, Record]]
+) -> list[Dataset]:
+    """The test sets and scored validation sets that were not held against all training data."""
+    known = [record for _, record in evidence if not isinstance(record, UnknownRecord)]
+    scored = {
+        dataset
+        for offer, record in evidence
+        if sets and record.kind == "evaluation" and record in known
+        for labels in {(one.dataset, one.variant) for one in cast("Evaluation", record).scores}
+        for dataset in Declared(sets, named=offer.dataset).behind(*labels).sets
+    }
     searches = [cast("DataOverlap", record) for record in known if record.kind == OVERLAP]
     seen = {(train, search.test) for search in searches for train in search.train}
     training = with_role(sets, "train")
     return [
         test
-        for test in with_role(sets, "test")
+        for test in sets
+        if test.role == "test" or (test.role == "validation" and test in scored)
         if any((train.sha256, test.sha256) not in seen for train in training)
     ]
 
 
 def overlap_reasons(
-    release: Release, records: Iterable[Record], required: bool
+    release: Release, evidence: Sequence[tuple[Offer, Record]], required: bool
 ) -> Iterator[Reason]:
     """Say which test sets nobody examined. That denies if the policy requires the check."""
-    for test in unexamined(release.datasets, records):
+    for test in unexamined(release.datasets, evidence):
         text = f"Nobody looked for the items of {test.name} in all of the training data."
         yield OVERLAP_PARTIAL(text, test.sha256) if required else NOBODY_LOOKED(f"{text} {_LOOK}")

@@ -161,7 +161,7 @@ def _age(
     at: datetime,
     signed: datetime | None,
 ) -> list[Reason]:
-    days = ages.get(record.kind, ages.get("default") if record.measures else None)
+    days = ages.get(record.kind, ages.get("default") if record.measures and record.ages else None)
     if days is None:
         return []
     made = min(filter(None, (created, signed)), default=None)

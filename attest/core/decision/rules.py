@@ -337,9 +337,9 @@ def unchecked_claims_are_noted(review: Review) -> Iterator[Reason]:
 
 def overlap_was_examined(review: Review) -> Iterator[Reason]:
     """Someone should have looked for each declared test set in the training data."""
-    records = (piece.record for piece in review.judged if piece.item.counts)
+    evidence = [(piece.item, piece.record) for piece in review.judged if piece.item.counts]
     required = OVERLAP in review.required
-    yield from overlap_reasons(review.passport.predicate.release, records, required)
+    yield from overlap_reasons(review.passport.predicate.release, evidence, required)
 
 
 def time_is_proven(review: Review) -> Iterator[Reason]:

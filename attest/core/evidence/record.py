@@ -150,6 +150,8 @@ class Record(Frozen):
     rules: ClassVar[type[Rules] | None] = None
     # False for what is only kept and listed. That satisfies `require`, and does not age by default.
     measures: ClassVar[bool] = True
+    # False for a measurement that stays true, as one of data that is named by digest does.
+    ages: ClassVar[bool] = True
     # Whether it speaks of single files, and so is bound by naming any of them.
     per_file: ClassVar[bool] = False
 

@@ -22,7 +22,7 @@ class Dataset(Frozen):
     # Both are None if the data was not at hand. The digest is then its Croissant file's word.
     files: Count | None = added(None)
     size: Count | None = added(None)
-    # Its number of rows, if it is made of tables with one to a line.
+    # Its number of rows, if it is small and made of tables, pictures or recordings.
     rows: Count | None = added(None)
     # The digest of the Croissant file that describes it.
     croissant: Digest | None = added(None)

@@ -29,6 +29,7 @@ EMPTY = "(empty)"
 _FLAGS = {"true": 1.0, "false": 0.0}
 _SUBJECTS = ("model", "run", "task", "split", "metric")
 _LABELS = (*_SUBJECTS, "variant", "group", "class")
+_ROWS_TO_A_CLASS = 8
 _SUMMARIES = (*EVERYONE[1:], "mean", "average", "avg")
 _PER_CENT = re.compile(r"[ ,_]*(?:[(\[] ?(?:in )?% ?[)\]]|%)")
 
@@ -135,7 +136,10 @@ class Columns:
     def _are_samples(self) -> bool:
         if any(map(names.is_count, self._numeric)):
             return False
-        if self._with("sample"):
+        # A report by class has a row or a few for each. Far more rows than that are samples.
+        classes = self._with("class")
+        is_long = len(self._entries) > _ROWS_TO_A_CLASS * self._distinct(self._with(*_LABELS))
+        if self._with("sample") or (classes and is_long and not self._with("step")):
             return True
         # One sample is right or wrong, so an accuracy of 0.8 beside an id is that of many.
         shares = (key for key in self._numeric if Metric.named(key).is_proportion)

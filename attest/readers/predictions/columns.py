@@ -33,11 +33,11 @@ SPELLINGS = {
     "id": ("id", "sampleid itemid exampleid rowid docid questionid uid uuid", "idx"),
     "input": ("input", "inputs prompt userinput", "question", "query", "text"),
     "task": ("task",),
-    "split": ("split",),
+    "split": ("split", "subset", "set", "partition"),
     "model": ("model",),
 }
 # One column of scores for each class, as in `score_cat`.
-_CLASS_SCORE = re.compile(r"(?:score|prob|proba|probability)_(.+)", re.IGNORECASE)
+_CLASS_SCORE = re.compile(r"(?:score|prob|proba|probability)[_ -](.+)", re.IGNORECASE)
 # Beside one of these, `correct` is a count in a table of results.
 _TOTALS = frozenset(["total", "n", "count", "samples", "accuracy"])
 _SUMMARIES = ("mean", "average", "avg", "total", "overall")

@@ -21,6 +21,7 @@ Column = Sequence[Any]
 _SPELLINGS: dict[str, Cell] = {"true": 1.0, "false": 0.0}
 _SPELLINGS |= dict.fromkeys(["na", "n/a", "<na>", "nan", "nat", "none", "null", "?"], "")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_TIME = re.compile(r"\d{1,4}[-/. ](\d\d?|[a-z]{3,9})[-/. ]\d{2,4}|[a-z]{3,9}\.? \d\d?, \d{4}")
 _INDEX = re.compile(r"|unnamed\d+|index|idx|indexlevel\d+|row(id|no|num|number|index)?")
 _ID = re.compile(r"(?i:(^|[\W_])(uu|gu)?id)$|[a-z]I[dD]$")
 _NUMBERED = re.compile(r"\D*(\d{1,15})(?:\.0)?")
@@ -61,6 +62,11 @@ def decimals_of(column: Sequence[Cell]) -> int | None:
     """The decimals to which a column's numbers were rounded, if they were."""
     numbers = [cell for cell in column[:200] if isinstance(cell, float)]
     return next((n for n in range(7) if cells(numbers, n) == numbers), None)
+
+
+def is_time(column: Sequence[Cell]) -> bool:
+    """Whether a column holds dates or times, which two copies seldom spell alike."""
+    return any(isinstance(cell, str) and _TIME.match(cell) for cell in column[:20])
 
 
 def is_index_name(name: str) -> bool:

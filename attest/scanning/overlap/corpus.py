@@ -8,12 +8,12 @@ import json
 import lzma
 import re
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib import import_module
 from itertools import chain, pairwise, zip_longest
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import IO, Any, NamedTuple
 
 from attest.core.common import limits
@@ -21,6 +21,7 @@ from attest.core.common.base import sha256
 from attest.core.common.errors import InputError
 from attest.core.common.optional import needs
 from attest.core.common.text import as_text, cause
+from attest.core.inventory.names import is_listed
 from attest.disk.paths import os_errors
 from attest.disk.reading import digest_stream, open_regular
 from attest.disk.zstandard import zstd
@@ -119,10 +120,7 @@ def _format(path: Path, head: bytes) -> str:
     text = as_text(io.BytesIO(head), head, "replace").read()
     # A few stray bytes are taken as Windows-1252. Many mean another script's encoding.
     if text.count("\0") * 1000 > len(text) or text.count("\ufffd") > max(len(text) / 10, 1):
-        raise InputError(
-            f"{path} is not UTF-8 text, CSV, JSON or Parquet, so it cannot be searched.",
-            "Unpack or convert it, or name only the files that hold the data.",
-        )
+        return "unknown"
     if _TABLE.search(path.name) or _NUMBERS.match(text):
         return "csv"
     if re.match(r'\s*(\{.*\}|\[.*\]|".*")\s*\n\s*[{\["]', text) and _is_json(path, text):
@@ -132,6 +130,33 @@ def _format(path: Path, head: bytes) -> str:
     ):
         return "jsonl"
     return "json" if _is_json(path, text) else "text"
+
+
+def format_of(path: Path) -> str:
+    """`parquet`, `csv`, `jsonl`, `json`, `text`, `media` or `unknown`."""
+    with _opened(path) as (_, head, _):
+        return _format(path, head)
+
+
+def holding_items(names: Collection[str]) -> list[str]:
+    """Those of a data set's files that hold its items, and do not only describe them."""
+    data = [name for name in names if not is_listed("about_data", PurePath(name).name.lower())]
+    media = [name for name in data if _MEDIA.search(name)]
+    # Among so many pictures or recordings, the other files are their annotations.
+    return media if len(media) * 3 >= len(data) else data
+
+
+def count_rows(paths: Sequence[Path]) -> int | None:
+    """The items in these files, if each is plainly a row, a picture or a recording."""
+    if all(_MEDIA.search(path.name) for path in paths):
+        return len(paths) or None
+    shards = [Shard(path, path.stat().st_size) for path in paths]
+    if sum(shard.size for shard in shards) > limits.OVERLAP_AT_SIGNING_BYTES:
+        return None
+    with suppress(InputError):
+        if all(format_of(path) in ("parquet", "csv", "jsonl") for path in paths):
+            return sum(batch.size for shard in shards for batch in read(shard)) or None
+    return None
 
 
 def _is_json(path: Path, text: str) -> bool:

@@ -15,6 +15,7 @@ from attest.scanning.overlap.columns import (
     decimals_of,
     is_id_name,
     is_index_name,
+    is_time,
     is_unnamed,
     pair_by_values,
 )
@@ -52,10 +53,10 @@ class RowIndex:
         self._all = {name: cells(column) for name, column in columns.items()}
         varying = {name: column for name, column in self._all.items() if _varies(column)}
         self._cells = varying or {**self._all}
-        # A label or a key may differ between two copies. Leave it out where the rest is enough.
+        # A label, a key or a date may differ between two copies. Drop it if the rest is enough.
         for name, column in varying.items():
             is_key = isinstance(column[0], str) and len({*column}) == canary
-            if (is_key or bare(name) in _LABELS) and len(self._cells) > 2:
+            if (is_key or is_time(column) or bare(name) in _LABELS) and len(self._cells) > 2:
                 rest = {other: kept for other, kept in self._cells.items() if other != name}
                 if len({*zip(*rest.values(), strict=True)}) > 0.95 * canary:
                     self._cells = rest
@@ -172,7 +173,9 @@ def _with_more_digits(numbers: Sequence[float], digits: int) -> set[Cell]:
 
 
 def _is_recoded(ours: Sequence[Cell], theirs: Sequence[Cell]) -> bool:
-    """Whether two columns of categories share none, as with `yes` and `1`."""
+    """Whether two columns spell their values otherwise: `yes` and `1`, or a date and a number."""
+    if is_time(ours) != is_time(theirs):
+        return True
     return len(kinds := {*ours} - {""}) <= min(len(ours) // 4, 50) and kinds.isdisjoint(theirs)
 
 

@@ -91,7 +91,12 @@ class Index:
             table = {name: columns[name] for name in data or names}
             self.rows = RowIndex(table, self.size, self.canary)
         if prose:
-            fields = zip(*(columns[name] for name in prose), strict=True)
+            # Stock replies repeat far more than the questions before them, and identify nothing.
+            variety = [len({*columns[name]} - {None}) / _filled(columns[name]) for name in prose]
+            telling = (
+                n for at, n in enumerate(prose) if variety[at] >= 0.8 * max(variety[: at + 1])
+            )
+            fields = zip(*(columns[name] for name in telling), strict=True)
             texts = [[text for text in row if isinstance(text, str)] for row in fields]
             items = dict(enumerate([*texts, [self.canary]]))
             self.texts = TextIndex(items, request.ngram, finds_short=not is_table)
@@ -206,6 +211,10 @@ class Index:
             "not_comparable": unknown - short,
             "clean": everything - seen - lucky - unknown,
         }
+
+
+def _filled(column: Column) -> int:
+    return sum(value is not None for value in column)
 
 
 def _varies(column: Column, share: float) -> bool:

@@ -8,7 +8,7 @@ from typing_extensions import override
 
 from attest.core.common.base import Count, Digest, Share
 from attest.core.common.codes import Code, Reason
-from attest.core.common.text import plural
+from attest.core.common.text import plural, some
 from attest.core.evidence.policy import Rules
 from attest.core.evidence.record import CONTRADICTION, Context, Judgement, Record
 from attest.core.measure.limit import ANY_RESULT, NO_LIMIT, Limit
@@ -22,8 +22,7 @@ SEEN = Code(
     "fail",
     "More of the test set occurs in the training data than max_seen allows.",
     "Take those items out of the training data and train again, or test on other data. "
-    "`attest overlap --matches FILE` lists them. If they share only an id that means nothing, "
-    "pass `--id none`.",
+    "`attest overlap --matches FILE` lists them.",
 )
 UNEXAMINED = Code(
     "overlap-unexamined",
@@ -55,24 +54,27 @@ class OverlapRules(Rules):
 
 
 class DataOverlap(Record):
-    """A search of training data for the items of a test set. It holds no text and no ids."""
+    """A search of training data for the items of a test set. It holds none of their values."""
 
     heading = "Overlap of training and test data"
     remedy = "Run `attest overlap --train PATH --test PATH --out FILE`, and give FILE as evidence."
     rules = OverlapRules
+    ages = False
 
     kind: Literal["data-overlap"] = "data-overlap"
     version: Literal[1] = 1
     # The digest of each training set, and that of the test set.
     train: Annotated[tuple[Digest, ...], Field(min_length=1)]
     test: Digest
-    methods: tuple[Literal["ngrams", "rows", "ids"], ...]
+    methods: tuple[Literal["ngrams", "rows", "ids", "files"], ...]
     ngram: Count
     id_columns: tuple[str, ...] = ()
 
     train_items: Count
     train_bytes: Count
     empty_files: Count = 0
+    # Files of either set in a format that cannot be searched.
+    unread_files: Count = 0
     canaries_planted: Count
     canaries_found: Count
 
@@ -99,6 +101,8 @@ class DataOverlap(Record):
             f"{self.seen:,} of {plural(self.items, 'test item')} ({share:.1%}) seen in "
             f"{plural(self.train_items, 'training item')}; {_percent(rules.max_seen)} allowed"
         )
+        if "files" in self.methods:
+            summary += "; compared byte for byte, so a re-saved copy is missed"
         if self.by_chance:
             summary += f"; {self.by_chance:,} more match by chance"
         if self.unexamined:
@@ -129,6 +133,9 @@ class DataOverlap(Record):
             yield BLIND(text, "canary")
         if self.empty_files:
             yield BLIND(f"The training data has {plural(self.empty_files, 'empty file')}.", "empty")
+        if self.unread_files:
+            text = f"It passed over {plural(self.unread_files, 'file')} that it cannot read."
+            yield BLIND(text, "unread", "Convert them, or move them out of the data set's folder.")
         if not SHORTEST_NGRAM <= self.ngram <= LONGEST_NGRAM:
             text = (
                 f"Its n-grams have {self.ngram:,} words, not {SHORTEST_NGRAM} to {LONGEST_NGRAM}."
@@ -144,10 +151,15 @@ class DataOverlap(Record):
         told = " and ".join(f"{count:,} {why}" for why, count in causes.items() if count)
         gap = f"Of {plural(self.items, 'test item')}, it found {told}."
         if limit.is_over(self.seen / items):
-            yield SEEN(
+            text = (
                 f"The training data holds {self.seen:,} of {plural(self.items, 'test item')} "
                 f"({self.seen / items:.1%}), over the limit of {_percent(rules.max_seen)}."
             )
+            by_id = (
+                f" An equal {some(self.id_columns)} was enough. If that means nothing, attach what "
+                "`attest overlap --id none` writes."
+            )
+            yield SEEN(text, remedy=SEEN.remedy + by_id * bool(self.id_columns))
         elif limit.is_over(self.seen / max(items - self.unexamined, 1)):
             yield UNEXAMINED(f"{gap} Among the rest, over {_percent(rules.max_seen)} were seen.")
         elif Limit(most=rules.max_unexamined).is_over(self.unexamined / items):

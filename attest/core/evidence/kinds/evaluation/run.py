@@ -304,7 +304,8 @@ class Evaluation(Record):
     def _omissions(self, context: Context) -> Iterator[Reason]:
         """The reasons why this is not a whole run on the real model."""
         for problem in self.problems:
-            yield INCOMPLETE(shorten(problem), problem)
+            mend = "Mend the file as that says." if self.producer == "predictions" else None
+            yield INCOMPLETE(shorten(problem), problem, mend)
         if all(score.value is None for score in self.scores):
             yield INCOMPLETE("The run produced no score.", "scores")
         short = {
