@@ -59,13 +59,14 @@ class Folder(Storage):
 
     @override
     def read(self, name: str, limit: int) -> bytes | None:
-        try:
-            return read_bytes(self._path / name, limit)
-        except InputError:
-            with os_errors("read", self._path / name):
-                if (self._path / name).exists():
+        path = self._path / name
+        with os_errors("read", path):
+            try:
+                return read_bytes(path, limit) if path.exists() else None
+            except InputError:
+                if path.exists():
                     raise
-            return None
+                return None  # It was a partial tile, and a writer has just discarded it.
 
     @override
     def write(self, name: str, data: bytes) -> None:

@@ -14,6 +14,7 @@ from attest.core.decision.case import Case
 from attest.core.evidence.policy import read_policy
 from attest.core.evidence.record import UnknownRecord, parse_record
 from attest.core.evidence.registry import KINDS
+from attest.core.formats.datasets import Dataset
 from attest.disk.settings import load_policy
 from attest.passports.opening import read_at, with_embedded
 from tests.overlap.builders import overlap_record
@@ -79,11 +80,18 @@ def limiting(rng, kind, table):
     return policy
 
 
-@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "attempt"])
+# Neither of these can pass as the releaser's own evidence.
+@pytest.mark.parametrize("kind", sorted(KINDS.keys() - {"attempt", "retest"}))
 def test_less_evidence_never_turns_a_denial_into_a_pass(ws, kind):
     ws.sign(evidence=[scan()])
     passport = read_at(ws.model, "the model").passport
     (template,) = passport.evidence
+    if kind == "data-overlap":
+        digests = {"train": "a" * 64, "test": "b" * 64}
+        sets = tuple(Dataset(name=role, role=role, sha256=one) for role, one in digests.items())
+        release = passport.predicate.release.model_copy(update={"datasets": sets})
+        predicate = passport.predicate.model_copy(update={"release": release})
+        passport = replace(passport, predicate=predicate)
     trust = Trust(TrustOptions(), load_policy(None).signers)
 
     def allowed(policy, *reports):

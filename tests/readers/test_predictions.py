@@ -12,7 +12,7 @@ from attest.core.formats.items import ScoredItem
 from attest.core.formats.release import Offer
 from attest.readers.detect import read_record
 from attest.readers.predictions import items
-from tests.support import cli, codes, reliability, reward, safetensors, scan
+from tests.support import cli, codes, package, reliability, reward, safetensors, scan
 
 
 def threshold(metric="accuracy", limit="min = 0.7"):
@@ -309,7 +309,7 @@ def test_arrays_of_each_library_are_saved_alike(ws, suffix):
 
 
 def test_tensors_are_saved(ws):
-    torch = pytest.importorskip("torch")
+    torch = package("torch")
     logits = torch.tensor([[2.0, 0], [0, 1], [1, 3]], requires_grad=True).bfloat16()
     label = list(torch.tensor([0, 1, 0]))
     path = attest.save_predictions(ws.root / "p.csv", label, logits.argmax(1), score=logits)

@@ -78,7 +78,7 @@ class Release(Workspace):
 
 
 @pytest.mark.parametrize("news", NEWS)
-@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in ("document", "attempt")])
+@pytest.mark.parametrize("kind", sorted(KINDS.keys() - {"document", "attempt", "retest"}))
 def test_bad_news_denies_and_stays(tmp_path, kind, news):
     release = Release(tmp_path, kind, random.Random(f"{kind} {news}"))
     release.sign(evidence=[release.report("pass", "recorded") or release.report("fail")])
