@@ -14,7 +14,7 @@ from attest.log.tree import WIDTH, Tree
 
 _TABLES = """
 CREATE TABLE IF NOT EXISTS covered (size, root, latest);
-CREATE TABLE IF NOT EXISTS keys (key, position, latest, PRIMARY KEY (key, position)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS keys (key, position, latest);
 """
 # How many bundles are fetched at once.
 _AHEAD = 8
@@ -46,7 +46,8 @@ class Index:
             raise sqlite3.DataError
         if size < tree.size:
             with self._database as database:
-                database.executemany("INSERT OR IGNORE INTO keys VALUES (?,?,?)", self._rows(size))
+                database.executemany("INSERT INTO keys VALUES (?,?,?)", self._rows(size))
+                database.execute("CREATE INDEX IF NOT EXISTS by_key ON keys (key)")
                 database.execute("DELETE FROM covered")
                 covered = tree.size, tree.checkpoint.root, self._latest
                 database.execute("INSERT INTO covered VALUES (?,?,?)", covered)
@@ -61,7 +62,8 @@ class Index:
                         entry = parse_entry(data, position)
                         self._latest = max(self._latest, int(entry.time.timestamp()))
                         if position >= start:
-                            yield from ((_hash(k), position, self._latest) for k in entry.lookups())
+                            for key in entry.lookups():
+                                yield _hash(key), position, self._latest
 
     def find(self, keys: Iterable[str]) -> dict[int, datetime]:
         """The positions that may have one of these keys, in order, each with its time.

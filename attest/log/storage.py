@@ -1,16 +1,10 @@
 """Where a log's files lie: a folder, S3, or a web server that can only be read."""
 
-import gzip
 import os
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
-from http.client import HTTPException
 from pathlib import Path
-from typing import Any
-from urllib.error import HTTPError
-from urllib.request import Request, urlopen
 
 from typing_extensions import override
 
@@ -19,10 +13,8 @@ from attest.core.common.errors import InputError
 from attest.core.common.optional import needs
 from attest.disk.locks import locked
 from attest.disk.paths import StrPath, as_path, os_errors
-from attest.disk.reading import read_bytes, read_limited
+from attest.disk.reading import read_bytes
 from attest.disk.writing import write_whole
-from attest.sources.failures import TIMEOUT, Refusal, Service, WebPage, in_transit, is_web_page
-from attest.sources.remote import malformed
 from attest.sources.urls import is_url
 
 
@@ -93,33 +85,14 @@ class Web(Storage):
     """A log behind any static web server. Its signatures protect it, so plain HTTP will do."""
 
     def __init__(self, url: str) -> None:
-        if not re.fullmatch(r"https?://[^/@?#\s]+(/[^?#\s]*)?", url) or not url.isascii():
-            raise malformed("https://HOST/PATH, with no credentials or query in it")
-        self.label = self.address = url.rstrip("/")
+        from attest.sources import web
+
+        self.label = self.address = web.checked_url(url)
+        self._download = web.download
 
     @override
     def read(self, name: str, limit: int) -> bytes | None:
-        url = f"{self.label}/{name}"
-        request = Request(url, headers={"Accept-Encoding": "gzip", "Cache-Control": "no-cache"})
-
-        def get() -> bytes | None:
-            try:
-                with urlopen(request, timeout=TIMEOUT) as reply:
-                    is_packed = reply.headers.get("Content-Encoding") == "gzip"
-                    body: Any = gzip.GzipFile(fileobj=reply) if is_packed else reply
-                    data = read_limited(body, url, limit)
-                    if reply.length:  # Reading in pieces does not notice that the rest never came.
-                        raise HTTPException
-            except HTTPError as error:
-                if error.code == 404:
-                    return None
-                raise Refusal(error.code, error.headers) from None  # type: ignore[arg-type]
-            if is_web_page(data):
-                raise WebPage
-            return data
-
-        cut = (OSError, EOFError, HTTPException)
-        return Service(lambda error: in_transit(error, *cut), "None are sent.").call(url, get)
+        return self._download(f"{self.label}/{name}", limit)
 
 
 class S3(Storage):

@@ -5,10 +5,10 @@ from datetime import UTC, datetime
 from functools import cache
 from typing import Annotated, Literal
 
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import AwareDatetime, Field, TypeAdapter, ValidationError
 
 from attest.core.common import limits
-from attest.core.common.base import Digest, Frozen, Text, Time, sha256
+from attest.core.common.base import Digest, Frozen, Text, sha256
 from attest.core.common.codes import Code
 from attest.core.common.errors import NotAuthentic
 from attest.core.common.text import fold
@@ -21,6 +21,9 @@ LOG_CHANGED = Code(
     "Do not deploy. Tell whoever keeps the log, who can restore it from a copy.",
 )
 
+# The bounds leave room for any time zone and any maximum age.
+_EARLIEST, _LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC)
+_Moment = Annotated[AwareDatetime, Field(gt=_EARLIEST, lt=_LATEST)]
 MOST_HOURS = 1_000_000
 Hours = Annotated[int, Field(ge=1, le=MOST_HOURS)]
 # The start of the digest of each file of weights. It only finds entries, and proves nothing.
@@ -40,8 +43,8 @@ def weights_id(weights: Iterable[str]) -> str:
 class BaseEntry(Frozen):
     """What every entry has."""
 
-    # By the writer's clock. The bound leaves room to add any maximum age.
-    time: Annotated[Time, Field(lt=datetime(9000, 1, 1, tzinfo=UTC))]
+    # By the writer's clock.
+    time: _Moment
 
     def lookups(self) -> Iterator[str]:
         """What a reader can find it by."""
@@ -141,7 +144,7 @@ class LoggedReceipt(BaseEntry):
     deployment: Text | None
     stage: str
     allowed: bool
-    issued: Time
+    issued: _Moment
 
     def lookups(self) -> Iterator[str]:
         """What a reader can find it by."""
