@@ -1,7 +1,7 @@
 """Which entries have which keys. It is kept between runs, so that each entry is read once."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -10,6 +10,7 @@ from weakref import finalize
 from zlib import crc32
 
 from attest.core.formats.log_entries import parse_entry
+from attest.log.storage import Folder
 from attest.log.tree import WIDTH, Tree
 
 _TABLES = """
@@ -55,9 +56,12 @@ class Index:
     def _rows(self, start: int) -> Iterator[tuple[int, int, int]]:
         bundles = range(start // WIDTH, (self._tree.size + WIDTH - 1) // WIDTH)
         with ThreadPoolExecutor(_AHEAD) as pool:
+            # Threads hide a network's delay, and only slow down the reading of a folder.
+            each: Callable[..., Iterator[list[bytes]]]
+            each = map if isinstance(self._tree.storage, Folder) else pool.map
             for first in bundles[::_AHEAD]:
                 batch = range(first, min(first + _AHEAD, bundles.stop))
-                for index, bundle in zip(batch, pool.map(self._tree.bundle, batch), strict=True):
+                for index, bundle in zip(batch, each(self._tree.bundle, batch), strict=True):
                     for position, data in enumerate(bundle, index * WIDTH):
                         entry = parse_entry(data, position)
                         self._latest = max(self._latest, int(entry.time.timestamp()))

@@ -56,7 +56,7 @@ class OverlapRules(Rules):
 class DataOverlap(Record):
     """A search of training data for the items of a test set. It holds none of their values."""
 
-    heading = "Overlap of training and test data"
+    heading = "Data overlap"
     remedy = "Run `attest overlap --train PATH --test PATH --out FILE`, and give FILE as evidence."
     rules = OverlapRules
     ages = False
