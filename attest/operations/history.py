@@ -160,7 +160,11 @@ class History:
         return self._successors[first.position]
 
     def _withdrawn_ancestors(self, case: Case, releases: Releases) -> Iterator[Reason]:
-        for _, _, entry in releases.with_digest(*case.ancestors):
+        # The very passport that it names stands for those weights, as it may have been mended.
+        logged = [found.entry for found in releases.with_digest(*case.ancestors)]
+        named = [entry for entry in logged if entry.passport in case.ancestors]
+        covered = {entry.weights for entry in named}
+        for entry in (*named, *(entry for entry in logged if entry.weights not in covered)):
             ancestor = releases.open(entry)
             twins = (other for _, other in releases.of_same_weights(ancestor))
             yield from lineage.withdrawals_of(ancestor, self._policy, self._at, twins)

@@ -176,6 +176,10 @@ def test_a_mended_release_of_withdrawn_weights_needs_a_waiver(ws, log, in_place)
     flags = ("--justification", "The template is mended", "--expires", later(days=9))
     mended.endorse("--waive", "weights-withdrawn", *flags, *log.flags, key=key(ws, "risk"))
     assert log.verify(mended, policy=signer("risk", "waiver")).code == 0
+    log.publish(mended)
+    log.publish(child := release(ws, "child", "--parent", mended.model, name="child"))
+    assert log.verify(child).codes == ["parent-withdrawn"]
+    assert log.verify(child, policy=signer("risk", "waiver")).code == 0
 
 
 def test_a_withdrawal_takes_every_descendant_with_it(ws, log):
