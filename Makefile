@@ -10,11 +10,13 @@ comma := ,
 TEST_ENV := $(VENV)/.installed-$(subst $(comma),+,$(EXTRAS))
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test coverage lint verifier generate constraints bench fuzz loaders
+.PHONY: demo packages test coverage lint verifier generate constraints bench fuzz loaders
 
 demo: $(VENV)/.installed
 	scripts/install-system.sh report
 	$(BIN)/attest demo --out attest-demo
+
+packages: $(TEST_ENV)
 
 # Many tests start attest afresh, which is slow where Python may not keep its bytecode.
 test: $(TEST_ENV)
@@ -80,6 +82,8 @@ $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) --editable .
 	touch $@
 
+# pip would compile on one core. Some packages ship files that are no valid Python.
 $(TEST_ENV): pyproject.toml constraints.txt | $(BIN)/pip
-	$(INSTALL) --editable ".[$(EXTRAS)]"
+	$(INSTALL) --no-compile --editable ".[$(EXTRAS)]"
+	$(BIN)/python -W ignore -m compileall -qq -j 0 $(VENV)/lib || true
 	touch $@
