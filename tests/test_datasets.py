@@ -7,7 +7,7 @@ import random
 import pytest
 
 from attest.core.common import limits
-from attest.disk.datasets import digest_of
+from attest.disk.datasets import digest_of_files, hash_files
 from tests.support import cli, codes, package, safetensors
 
 FLOOR = """require = ["evaluation"]
@@ -86,7 +86,7 @@ def test_a_folder_is_known_by_its_listing_without_litter(ws):
     for name in ("b/x.txt", "a.txt", ".DS_Store", ".git/HEAD", "b/Thumbs.db"):
         ws.write(f"set/{name}", name)
     listing = f"{sha256('a.txt')}  a.txt\n{sha256('b/x.txt')}  b/x.txt\n"
-    assert digest_of(ws.root / "set") == sha256(listing)
+    assert digest_of_files(hash_files(ws.root / "set")) == sha256(listing)
 
 
 @pytest.mark.parametrize(

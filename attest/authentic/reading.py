@@ -8,7 +8,7 @@ from attest.core.common import limits
 from attest.core.common.base import sha256
 from attest.core.common.codes import Code, Reason
 from attest.core.common.errors import InputError, NotAuthentic
-from attest.core.common.text import shorten
+from attest.core.common.text import release_title, shorten
 from attest.core.formats import older_spellings
 from attest.core.formats.endorsement import parse_endorsement
 from attest.core.formats.identity import SigningTime, bare_digest
@@ -119,7 +119,7 @@ def check_expected(passport: Passport, given: str) -> None:
         )
     if digest not in (passport.model_digest, passport.digest):
         release = passport.predicate.release
-        title = " ".join(filter(None, (release.name, release.version)))
+        title = release_title(release.name, release.version)
         raise NotAuthentic(
             UNEXPECTED_DIGEST(
                 f"Expected {digest}, but this is {title}, with the model digest "

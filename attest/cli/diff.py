@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
 from attest.cli import options, terminal, views
-from attest.core.common.text import plural, shorten
+from attest.core.common.text import plural, release_title, shorten
 from attest.fleet.difference import Change, Difference, Setback
 from attest.operations.pairing import diff_with_items
 from attest.operations.show import UNVERIFIED
@@ -33,7 +33,7 @@ def run(args: Namespace) -> int:
 def _show(result: Difference) -> None:
     terminal.say(("UNVERIFIED", "warn"), "  two releases, as their passports describe them")
     for label, side in (("A", result.a), ("B", result.b)):
-        name = " ".join(filter(None, (side.name, side.version)))
+        name = release_title(side.name, side.version)
         views.field(label, f"{name}, passport {side.passport_digest[:12]}")
     if result.b_descends_from_a:
         views.field("Lineage", "B names A as its parent")

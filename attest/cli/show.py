@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from attest.cli import options, terminal, views
-from attest.core.common.text import utc
+from attest.core.common.text import release_title, utc
 from attest.operations.show import show
 from attest.passports.receipts import ShownReceipt, receipt_at
 
@@ -39,7 +39,7 @@ def run(args: Namespace) -> int:
 
 
 def _show_receipt(receipt: ShownReceipt) -> None:
-    title = " ".join(filter(None, (receipt.name, receipt.version)))
+    title = release_title(receipt.name, receipt.version)
     terminal.say(("UNVERIFIED", "warn"), f"  a receipt for {title}, as it describes itself")
     views.field("Result", f"{receipt.result}: {receipt.decision} in {receipt.stage}")
     for label, value in (

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from attest.cli import options, terminal, views
 from attest.cli.terminal import Style, say
 from attest.core.common.codes import is_withdrawn
-from attest.core.common.text import plural, printable, shorten, some, utc
+from attest.core.common.text import plural, printable, release_title, shorten, some, utc
 from attest.core.decision.history import REPLACED
 from attest.fleet.results import Answer, Outcome, Row, Status
 from attest.operations.status import Filters, status
@@ -100,7 +100,7 @@ def _show_rest(count: int) -> None:
 
 
 def _cells(row: Row) -> tuple[str, str, str]:
-    title = " ".join(filter(None, (row.name, row.version))) or "-"
+    title = release_title(row.name, row.version) or "-"
     signed = f"{row.signed_at:%Y-%m-%d}" if row.signed_at else "-"
     return shorten(printable(title), 48), signed, row.location
 

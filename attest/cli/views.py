@@ -9,7 +9,7 @@ from attest.cli import terminal
 from attest.cli.terminal import Style, say
 from attest.core.common.codes import Reason, encodable
 from attest.core.common.errors import AttestError
-from attest.core.common.text import byte_size, plural, shorten, utc
+from attest.core.common.text import byte_size, plural, release_title, shorten, utc
 from attest.core.decision.binding import OTHER_VARIANT
 from attest.core.decision.results import (
     Check,
@@ -51,7 +51,7 @@ def show_policy(path: str | None) -> None:
 
 def title(passport: Described) -> str:
     """The release's name and version."""
-    return " ".join(filter(None, (passport.release.name, passport.release.version)))
+    return release_title(passport.release.name, passport.release.version)
 
 
 def show_decision(result: Verification, policy: str | None = None) -> None:

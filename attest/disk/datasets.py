@@ -36,13 +36,8 @@ def hash_files(path: Path) -> dict[str, ModelFile]:
 
 
 def digest_of_files(files: Mapping[str, ModelFile]) -> str:
-    """The digest of what `hash_files` gave."""
-    return files["."].sha256 if "." in files else Manifest(files).digest
-
-
-def digest_of(path: Path) -> str:
     """A file's SHA-256. For a folder, that of its sorted listing as `sha256sum` writes one."""
-    return digest_of_files(hash_files(path))
+    return files["."].sha256 if "." in files else Manifest(files).digest
 
 
 def _hashed(file: Path) -> ModelFile:

@@ -10,6 +10,7 @@ from attest.authentic.trusted import Trust, unchecked
 from attest.authentic.workers import Progress
 from attest.core.common.codes import Code, InReport, Reason
 from attest.core.common.errors import AttestError, InputError, NotAuthentic
+from attest.core.common.text import release_title
 from attest.core.decision.case import ADAPTER_BASE, Base, Case
 from attest.core.decision.endorsements import weigh
 from attest.core.decision.history import PARENT_WITHDRAWN, WEIGHTS_WITHDRAWN, withdrawals
@@ -88,7 +89,7 @@ def withdrawals_of(
 ) -> Iterator[Reason]:
     """What stands against a release's descendants. `twins` are other passports of its weights."""
     release = ancestor.passport.predicate.release
-    title = " ".join(filter(None, (release.name, release.version)))
+    title = release_title(release.name, release.version)
     own = [weigh(later, policy, at) for later in ancestor.passport.endorsements]
     others = [weigh(later, policy, at) for twin in twins for later in twin.passport.endorsements]
     waivers = [item.waiver for item in own if item.counts and item.waiver]

@@ -8,7 +8,7 @@ from attest.authentic.public_keys import KeySource, fingerprint
 from attest.authentic.trusted import Trust, TrustOptions
 from attest.core.common.base import Frozen, Time, sha256
 from attest.core.common.errors import InputError
-from attest.core.common.text import fold, some, utc
+from attest.core.common.text import fold, release_title, some, utc
 from attest.core.formats.identity import names_digest
 from attest.core.formats.log_entries import (
     Announcement,
@@ -73,7 +73,7 @@ def show_log(
     log = Log(storage, demands := log_trust(log_key, policy_file))
     releases = Releases(log, Trust(TrustOptions(), policy_file.signers))
     passports = [found.entry for found in log.find(LoggedPassport, "release")]
-    titles = {one.passport: " ".join(filter(None, (one.name, one.version))) for one in passports}
+    titles = {one.passport: release_title(one.name, one.version) for one in passports}
     entries: Iterator[tuple[int, Entry]] = log.tree.entries(range(log.tree.size))
     if deployment is not None:
         found = _ran(log, deployment, at or now())

@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import count
 
 from attest.core.common.codes import Reason
-from attest.core.common.text import some
+from attest.core.common.text import release_title, some
 from attest.core.decision.judging import Judged
 from attest.core.decision.results import Item, Verification
 from attest.core.evidence.policy import Policy
@@ -108,7 +108,7 @@ def page_context(content: AuditReport, audited: Audit, form: str) -> dict[str, o
         "result": result,
         "release": result.release,
         "ai_act": findings,
-        "title": " ".join(filter(None, (result.release.name, result.release.version))) or "Model",
+        "title": release_title(result.release.name, result.release.version) or "Model",
         "evidence": evidence,
         "anchors": in_detail | indexed,
         "worst_first": worst_first,

@@ -2,7 +2,7 @@
 
 import unicodedata
 
-from attest.core.common.text import printable, shorten, some
+from attest.core.common.text import printable, release_title, shorten, some
 from attest.core.decision.results import Item, Verification
 from attest.core.decision.runs import story
 from attest.core.evidence.record import Record, record_type
@@ -139,7 +139,7 @@ def files_checked(result: Verification) -> str:
 
 def release_name(release: Side) -> str:
     """A baseline's name and version, as far as it has them."""
-    return " ".join(filter(None, (release.name, release.version))) or "an unnamed release"
+    return release_title(release.name, release.version) or "an unnamed release"
 
 
 def then_or_now(value: object) -> str:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from attest.disk.datasets import digest_of
+from attest.disk.datasets import digest_of_files, hash_files
 from tests.overlap.builders import overlap_record
 from tests.support import codes
 
@@ -40,7 +40,7 @@ def test_the_policy_sets_the_limit(ws, most, verdict):
 
 @pytest.mark.parametrize(("other", "code"), [({}, 0), ({"test": "c" * 64}, 1)])
 def test_only_a_search_of_the_same_data_supersedes(ws, other, code):
-    train, test = (digest_of(ws.write(role, role)) for role in ("train", "test"))
+    train, test = (digest_of_files(hash_files(ws.write(role, role))) for role in ("train", "test"))
     other = {"train": [train], "test": test} | other
     doubtful = overlap_record(clean=10, too_short=90, train=[train], test=test)
     sets = 'datasets = [{path = "train", role = "train"}, {path = "test", role = "test"}]'

@@ -43,6 +43,11 @@ def some(names: Sequence[str], most: int = 5, joint: str = ", ") -> str:
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 
+def release_title(name: str | None, version: str | None) -> str:
+    """A release's name and version, as far as it has them."""
+    return " ".join(filter(None, (name, version)))
+
+
 def shorten(text: str, most: int = 300) -> str:
     """The text, cut to `most` characters with an ellipsis."""
     return text if len(text) <= most else text[: most - 1] + "…"
