@@ -17,7 +17,7 @@ from attest.disk.paths import StrPath, as_path
 from attest.disk.writing import check_replaceable, write_whole
 from attest.readers import predictions
 from attest.readers.predictions.columns import SPELLINGS
-from attest.readers.predictions.files import as_cell, parquet_bytes
+from attest.readers.predictions.files import as_cell, as_parquet
 from attest.readers.report_file import ReportFile
 
 Columns = dict[str, list[Any]]
@@ -147,4 +147,4 @@ def _json_lines(columns: Columns) -> bytes:
     return "".join(f"{json.dumps(row, default=str)}\n" for row in rows).encode()
 
 
-_FORMATS = {".csv": _csv, ".jsonl": _json_lines, ".parquet": parquet_bytes}
+_FORMATS = {".csv": _csv, ".jsonl": _json_lines, ".parquet": as_parquet}

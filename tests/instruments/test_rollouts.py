@@ -121,7 +121,7 @@ def test_the_parquet_files_of_a_real_trl_run_are_read(ws):
     assert (ran.json["rollouts"], ran.json["groups"], ran.json["last_step"]) == (64, 8, 2)
     assert found(ran, "many-answers")["wins"] == 8
     cut = ws.write("cut.parquet", next(folder.glob("*/*.parquet")).read_bytes()[:900])
-    assert "not whole Parquet" in probe("last_box", cut).err
+    assert "not a whole Parquet file" in probe("last_box", cut).err
 
 
 @pytest.mark.parametrize(

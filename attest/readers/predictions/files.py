@@ -1,22 +1,20 @@
 """The columns of a CSV, JSON or Parquet file as text, a batch of rows at a time."""
 
 import csv
-import io
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from importlib import import_module
 from itertools import islice
 from typing import Any
 
 from attest.core.common import limits
 from attest.core.common.errors import InputError
-from attest.core.common.optional import needs
 from attest.core.common.parsing import parse_json
-from attest.core.common.text import as_text, cause, shorten
+from attest.core.common.text import as_text
+from attest.disk.parquet import open_parquet, parquet_bytes
 from attest.disk.paths import os_errors
 from attest.readers.report_file import ReportFile
 from attest.readers.sheets import HEADER_WITHIN, Csv, invalid_csv
@@ -40,7 +38,7 @@ class Table:
 def tables(source: ReportFile) -> Iterator[Table]:
     """Each way in which the file may be a table. For CSV, any early line may be the header."""
     if source.head.startswith(b"PAR1"):
-        with _parquet(source) as file:
+        with source.open() as stream, open_parquet(stream, source.name) as file:
             headings = file.schema_arrow.names
         yield Table(headings, partial(_parquet_batches, source, headings))
     elif _JSON.match(source.head_text):
@@ -73,42 +71,22 @@ def _cells(values: list[Any]) -> list[str]:
     return [*map(str if is_simple else as_cell, values)]
 
 
-def _arrow(what: str) -> tuple[Any, Any]:
-    with needs(what, "parquet"):
-        return import_module("pyarrow"), import_module("pyarrow.parquet")
-
-
-def parquet_bytes(columns: Mapping[str, Sequence[object]]) -> bytes:
+def as_parquet(columns: Mapping[str, Sequence[object]]) -> bytes:
     """A Parquet file of these columns. One that is not all of one kind of number is text."""
-    arrow, parquet = _arrow("Writing Parquet")
     typed = {
         name: cells
         if {*map(type, cells)} - {type(None)} in ({int}, {float}, {bool})
         else [*map(as_cell, cells)]
         for name, cells in columns.items()
     }
-    parquet.write_table(arrow.table(typed), stream := io.BytesIO())
-    return stream.getvalue()
-
-
-@contextmanager
-def _parquet(source: ReportFile) -> Iterator[Any]:
-    arrow, parquet = _arrow(f"Reading {source.name}")
-    with source.open() as stream:
-        try:
-            yield parquet.ParquetFile(stream, buffer_size=limits.MIB, pre_buffer=False)
-        except (arrow.ArrowException, OSError, ValueError, OverflowError) as error:
-            raise InputError(
-                f"{source.name} is not a whole Parquet file: {shorten(cause(error))}.",
-                "Write it again, and let the program finish.",
-            ) from None
+    return parquet_bytes(typed)
 
 
 def _parquet_batches(
     source: ReportFile, headings: Sequence[str], places: Sequence[int]
 ) -> Iterator[Batch]:
     names = [headings[place] for place in places]
-    with _parquet(source) as file:
+    with source.open() as stream, open_parquet(stream, source.name) as file:
         for batch in file.iter_batches(_BATCH_ROWS, columns=names, use_threads=False):
             yield [_cells(batch.column(name).to_pylist()) for name in names]
 

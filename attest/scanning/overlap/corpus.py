@@ -11,7 +11,6 @@ import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from importlib import import_module
 from itertools import chain, pairwise, zip_longest
 from pathlib import Path, PurePath
 from typing import IO, Any, NamedTuple
@@ -19,9 +18,9 @@ from typing import IO, Any, NamedTuple
 from attest.core.common import limits
 from attest.core.common.base import sha256
 from attest.core.common.errors import InputError
-from attest.core.common.optional import needs
 from attest.core.common.text import as_text, cause
 from attest.core.inventory.names import is_listed
+from attest.disk.parquet import open_parquet
 from attest.disk.paths import os_errors
 from attest.disk.reading import digest_stream, open_regular
 from attest.disk.zstandard import zstd
@@ -169,7 +168,7 @@ def shards_of(path: Path, is_one_of_many: bool) -> list[Shard]:
         form, size = _format(path, head), path.stat().st_size
         is_large = size > SHARD_BYTES if is_plain else size * 4 > SHARD_BYTES and not is_one_of_many
         if is_large and form == "parquet":
-            with _parquet(path, stream) as file:
+            with open_parquet(stream, str(path)) as file:
                 groups = file.num_row_groups
             cuts = [*range(0, groups, max(groups * SHARD_BYTES // size, 1)), groups]
         elif is_large and form in ("text", "csv", "jsonl") and b"\0" not in head:
@@ -403,18 +402,8 @@ def _of_records(records: Iterable[Any]) -> Batch:
     return Batch({name: [row.get(name) for row in rows] for name in names})
 
 
-@contextmanager
-def _parquet(path: Path, stream: IO[bytes]) -> Iterator[Any]:
-    with needs(f"Reading {path}", "parquet"):
-        arrow, parquet = import_module("pyarrow"), import_module("pyarrow.parquet")
-    try:
-        yield parquet.ParquetFile(stream, buffer_size=limits.MIB, pre_buffer=False)
-    except arrow.ArrowException as error:
-        raise ValueError(cause(error)) from None
-
-
 def _row_groups(shard: Shard, stream: IO[bytes]) -> Iterator[Batch]:
-    with _parquet(shard.path, stream) as file:
+    with open_parquet(stream, str(shard.path)) as file:
         groups = range(shard.start, file.num_row_groups if shard.stop is None else shard.stop)
         for rows in file.iter_batches(1000, groups, use_threads=False) if groups else ():
             if any(kind.num_fields or "binary" in str(kind) for kind in rows.schema.types):

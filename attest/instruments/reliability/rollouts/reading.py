@@ -3,15 +3,14 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from attest.core.common import limits
 from attest.core.common.errors import InputError
-from attest.core.common.optional import needs
 from attest.core.common.parsing import parse_json
 from attest.core.common.text import shorten, some
+from attest.disk.parquet import open_parquet
 from attest.disk.paths import os_errors
 from attest.instruments.reliability.calling import REFERENCE_NAMES
 from attest.readers.report_file import ReportFile
@@ -69,7 +68,9 @@ def _files(path: Path) -> list[Path]:
 
 def _rows(source: ReportFile) -> Iterator[Any]:
     if source.head.startswith(b"PAR1"):
-        yield from _parquet_rows(source)
+        with source.open() as stream, open_parquet(stream, source.name) as file:
+            for batch in file.iter_batches(256, use_threads=False):
+                yield from batch.to_pylist()
     elif source.head_text.lstrip().startswith("["):
         yield from source.json
     elif source.looks_like_json:
@@ -78,18 +79,6 @@ def _rows(source: ReportFile) -> Iterator[Any]:
                 yield parse_json(line, f"Line {number} of {source.name}")
     elif source.head.strip():
         raise InputError(f"{source.name} is not JSON Lines or Parquet.", _FORMAT)
-
-
-def _parquet_rows(source: ReportFile) -> Iterator[Any]:
-    with needs(f"Reading {source.name}", "parquet"):
-        arrow, parquet = import_module("pyarrow"), import_module("pyarrow.parquet")
-    try:
-        with source.open() as stream:
-            for batch in parquet.ParquetFile(stream).iter_batches(256, use_threads=False):
-                yield from batch.to_pylist()
-    except (arrow.ArrowException, OSError) as error:
-        message = f"{source.name} is not whole Parquet: {shorten(str(error), 120).rstrip('.')}."
-        raise InputError(message, "Copy it again, once the trainer has written it.") from None
 
 
 def _rollout(row: Any, place: str, step: Any, column: str | None) -> Rollout:
