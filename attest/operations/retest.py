@@ -153,8 +153,9 @@ def read_retest(
     if {*found.agrees.values()} == {None}:
         raise InputError(
             f"{path} has no answer that can be held against {entry.file}.",
-            "Write each prediction and label as the test data does, by name or by number. Where a "
-            "grader marked them, add the column correct.",
+            "Write each prediction and label as the test data does, by name or by number, and "
+            "with as many decimals as the signed file has. Where a grader marked them, add the "
+            "column correct.",
         )
     differing = [found.signed[at].id for at, agrees in found.agrees.items() if agrees is False]
     # Bad news is signed whichever items show it. Agreement is only worth signing on a whole draw.

@@ -15,8 +15,9 @@ from attest.readers.predictions.values import Value, value_of
 _JITTER = 1e-5
 # A file whose numbers all have fewer significant digits is not taken to be rounded to so few.
 _FEWEST_DIGITS = 3
-# Predictions that are rounded by more than this share of their error could be rounded to the label.
-_SHARE_OF_ERROR = 0.1
+# Rounding can hide doctoring once it is over this share of the predictions' error, or of how far
+# the scores lie apart.
+_TOLERATED_SHARE = 0.1
 
 Pair = tuple[ScoredItem, ScoredItem]
 
@@ -50,17 +51,15 @@ class _Writing(NamedTuple):
 
 
 class _Column:
-    """One column of both files. Signed rounding beyond `coarsest` could hide what is measured."""
+    """One column of both files. Rounding beyond `coarsest` could hide what is measured."""
 
-    def __init__(
-        self, pairs: Sequence[tuple[str | None, str | None]], coarsest: float = math.inf
-    ) -> None:
+    def __init__(self, pairs: Sequence[tuple[str | None, str | None]], coarsest: float) -> None:
         self._coarsest = coarsest
         self._signed, self._theirs = (_Writing.of(pair[side] for pair in pairs) for side in (0, 1))
         self._types = {type(meaning(signed)) for signed, _ in pairs}
 
     def same(self, signed: str | None, theirs: str | None) -> bool | None:
-        """None if the retest's cell is blank, of another type, or far finer than the signed."""
+        """None if the retest's cell is blank, of another type, or if rounding could hide much."""
         old, new = meaning(signed), meaning(theirs)
         if old == new:
             return True
@@ -71,11 +70,10 @@ class _Column:
         if f"{signed}{theirs}".isdigit():  # Two classes, however near their numbers are.
             return False
         apart = abs(old - new) - _JITTER * max(abs(new), self._theirs.usual_size)
-        if apart <= self._theirs.rounding(new):
-            return True
-        if apart > self._signed.rounding(old):
+        roundings = 0, self._theirs.rounding(new), self._signed.rounding(old)
+        if not (enough := [rounding for rounding in roundings if apart <= rounding]):
             return False
-        return self._signed.rounding(old) <= self._coarsest or None
+        return min(enough) <= self._coarsest or None
 
 
 class Agreement:
@@ -83,14 +81,17 @@ class Agreement:
 
     def __init__(self, pairs: Sequence[Pair], signed: Items, theirs: Items) -> None:
         self._signed, self._theirs = signed, theirs
-        self._labels = _Column([(old.label, new.label) for old, new in pairs])
         values = ((meaning(old.label), meaning(new.prediction)) for old, new in pairs)
         errors = [abs(a - b) for a, b in values if isinstance(a, float) and isinstance(b, float)]
+        coarsest = _TOLERATED_SHARE * fmean(errors) if errors else math.inf
+        self._labels = _Column([(old.label, new.label) for old, new in pairs], coarsest)
         self._predictions = _Column(
-            [(old.prediction, new.prediction) for old, new in pairs],
-            _SHARE_OF_ERROR * fmean(errors) if errors else math.inf,
+            [(old.prediction, new.prediction) for old, new in pairs], coarsest
         )
-        self._scores = _Column([cells for pair in pairs for cells in _scores(*pair)])
+        scores = [cells for pair in pairs for cells in _scores(*pair)]
+        numbers = [value for old, _ in scores if isinstance(value := meaning(old), float)]
+        span = max(numbers) - min(numbers) if len(numbers) > 1 else math.inf
+        self._scores = _Column(scores, _TOLERATED_SHARE * span)
         self.unchecked: set[Part] = set()
 
     def __call__(self, signed: ScoredItem, theirs: ScoredItem) -> bool | None:

@@ -65,6 +65,13 @@ def is_training_split(split: str) -> bool:
     return plain(split) in _TRAINING
 
 
+def mentions_training(split: str) -> bool:
+    """Whether a split such as `train_set` may be training data, and so must not be pooled."""
+    words = re.findall("[a-z]+", _WHEN.sub("", plain(split)))
+    trained = any(re.fullmatch("train(ing)?(set|data)?", word) for word in words)
+    return trained and set(words).isdisjoint(_HELD_OUT)
+
+
 def split_of(name: str) -> str | None:
     """The held-out split that the name mentions, if any."""
     return next((word for word in _words(name) if word in _HELD_OUT), None)

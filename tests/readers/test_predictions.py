@@ -341,3 +341,13 @@ def test_scores_of_people_with_no_prediction_are_averaged_and_name_nobody(ws, co
     rows = "".join(f"Person {n},{n % 2},{n / 200}\n" for n in range(200))
     ran = cli("check", ws.write("roc.csv", f"{columns},score\n{rows}"), "--json")
     assert ran.code == 0 and "Person" not in ran.text
+
+
+@pytest.mark.parametrize("column", ["split", "dataset"])
+@pytest.mark.parametrize("name", ["train_set", "Training Set", "trainset", "train[:80%]"])
+def test_training_rows_are_not_pooled_under_another_name(ws, column, name):
+    rows = pd.concat(
+        [frame(0).assign(**{column: name}), frame().assign(**{column: "post-training"})]
+    )
+    rows.to_csv(path := ws.write("other/p.csv", ""), index=False)
+    assert read_record(path) == read_record(saved(ws))

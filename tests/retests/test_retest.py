@@ -344,3 +344,22 @@ def test_what_is_ruled_out_follows_the_hypergeometric_law(found, drawn, total):
     chance = package("scipy.stats").hypergeom.cdf
     fewest = fewest_ruled_out(found, drawn, total)
     assert chance(found, total, fewest, drawn) <= 0.05 < chance(found, total, fewest - 1, drawn)
+
+
+def test_classes_given_as_scores_do_not_vouch_for_the_signed_scores(audit):
+    true = [{**row, "label": row["label"] % 2, "prediction": row["prediction"] % 2} for row in TRUE]
+    signed = [{**row, "score": 0.01 + row["prediction"] / 2 + row["label"] * 0.48} for row in true]
+    audit.sign(signed)
+    mine = audit.drawn([{**row, "score": row["prediction"]} for row in true])
+    assert "has no answer" in audit.retest(mine, expect=2).text
+    audit.retest(audit.drawn([{**row, "score": round(row["score"], 1)} for row in signed]))
+    assert audit.outcome() == RETESTED
+
+
+def test_an_auditors_whole_numbers_do_not_vouch_for_finer_predictions(audit):
+    chance = random.Random(1)
+    true = [{**row, "label": chance.randint(1, 5)} for row in TRUE]
+    true = [{**row, "prediction": row["label"] + chance.uniform(0.01, 0.49)} for row in true]
+    audit.sign(true)
+    mine = audit.drawn([{**row, "prediction": round(row["prediction"])} for row in true])
+    assert "as many decimals" in " ".join(audit.retest(mine, expect=2).text.split())

@@ -8,7 +8,7 @@ from itertools import compress
 from attest.core.common import limits
 from attest.core.common.errors import InputError
 from attest.core.common.text import shorten, some
-from attest.readers.logged_names import TRAINING_DATA, is_training_split
+from attest.readers.logged_names import TRAINING_DATA, mentions_training
 from attest.readers.predictions.files import Table, tables
 from attest.readers.predictions.values import flag_of, is_flag_or_blank, value_of
 from attest.readers.report_file import ReportFile
@@ -33,7 +33,7 @@ SPELLINGS = {
     "id": ("id", "sampleid itemid exampleid rowid docid questionid uid uuid", "idx"),
     "input": ("input", "inputs prompt userinput", "question", "query", "text"),
     "task": ("task",),
-    "split": ("split", "subset", "set", "partition"),
+    "split": ("split", "subset", "set", "partition", "dataset"),
     "model": ("model",),
 }
 # One column of scores for each class, as in `score_cat`.
@@ -91,7 +91,7 @@ class Layout:
         is_total = any(bare(name) in _SUMMARIES for name in names)
         aside = {size - 1: "a summary of the rows"} if is_total else {}
         splits = columns.get(self.roles.get("split", -1), ())
-        if training := {*filter(is_training_split, {*splits})}:
+        if training := {*filter(mentions_training, {*splits})}:
             aside |= {row: TRAINING_DATA for row, split in enumerate(splits) if split in training}
         return aside
 
