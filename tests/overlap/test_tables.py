@@ -114,3 +114,13 @@ def test_a_date_in_another_spelling_hides_no_copy(tmp_path, spelt, copies):
 
     train = dated(TEST[:copies] + OTHERS, "2024-{m}-{d}")
     assert searched(tmp_path, train, dated(TEST, spelt), ".csv")[0].seen == copies
+
+
+@pytest.mark.parametrize("options", [{"fmt": "%d"}, {"fmt": "%5.1f"}, {"delimiter": ","}])
+@pytest.mark.parametrize(("first", "seen"), [(0, 100), (400, 0)])
+def test_numpys_text_files_are_tables_in_any_format_of_numbers(tmp_path, options, first, seen):
+    numpy, rows = package("numpy"), package("sklearn.datasets").load_digits().data
+    numpy.savetxt(tmp_path / "train.txt", rows[:400])
+    numpy.savetxt(tmp_path / "test.txt", rows[first : first + 100], **options)
+    record, _ = searched(tmp_path, tmp_path / "train.txt", tmp_path / "test.txt")
+    assert (record.seen, record.clean) == (seen, 100 - seen)

@@ -94,3 +94,13 @@ def test_stock_replies_are_not_what_makes_an_item_seen(tmp_path, copies):
         for items in (OTHERS + TEST[:copies], TEST)
     )
     assert searched(tmp_path, train, test)[0].seen == copies
+
+
+@pytest.mark.parametrize("ngram", [3, 4, 5])
+@pytest.mark.parametrize("copies", [0, 40])
+def test_one_shared_number_in_a_form_is_no_copy(tmp_path, ngram, copies):
+    form = "Tom has {} apples and buys {} more at the market. How many apples does he have now?"
+    pairs = random.Random(0).sample(range(10**6), 1000)
+    items = [{"question": form.format(*divmod(pair, 1000))} for pair in pairs]
+    record, _ = searched(tmp_path, items[200:] + items[:copies], items[:200], ngram=ngram)
+    assert record.seen == copies

@@ -53,7 +53,9 @@ _DAMAGE = (
 _TABLE = re.compile(r"\.(csv|tsv|tab|psv|data)(\.(gz|zstd?|xz|bz2))?$", re.I)
 _JSON = re.compile(r"\.(jsonl?|ndjson)(\.(gz|zstd?|xz|bz2))?$", re.I)
 _MEDIA = re.compile(r"\.(jpe?g|png|gif|bmp|webp|tiff?|dcm|wav|flac|mp3|ogg|mp4)$", re.I)
-_NUMBERS = re.compile(r".*\n(([-\w.]++[,;\t]){2,}+[-\w.]++\n){3}")
+_NUMBERS = re.compile(r".*\n(([-+\w.]++[,;\t]){2,}+[-+\w.]++\n){3}")
+# As NumPy's `savetxt` writes them.
+_SPACED_NUMBERS = re.compile(r".*\n(( *+(-?\d[-+\d.eE]*+|nan)(?=\s)){2,}+ *+\n){3}")
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
 
 
@@ -120,7 +122,7 @@ def _format(path: Path, head: bytes) -> str:
     # A few stray bytes are taken as Windows-1252. Many mean another script's encoding.
     if text.count("\0") * 1000 > len(text) or text.count("\ufffd") > max(len(text) / 10, 1):
         return "unknown"
-    if _TABLE.search(path.name) or _NUMBERS.match(text):
+    if _TABLE.search(path.name) or _NUMBERS.match(text) or _SPACED_NUMBERS.match(text):
         return "csv"
     if re.match(r'\s*(\{.*\}|\[.*\]|".*")\s*\n\s*[{\["]', text) and _is_json(path, text):
         return "jsonl"
@@ -269,6 +271,8 @@ def _passages(blocks: Iterable[str], before: str, canary: str | None) -> Iterato
 
 def _dialect(head: bytes) -> dict[str, Any]:
     text = as_text(io.BytesIO(head), head, "replace").read().lstrip("\n")
+    if _SPACED_NUMBERS.match(text):
+        return {"delimiter": " ", "skipinitialspace": True, "quoting": csv.QUOTE_MINIMAL}
     first = re.sub('"[^"]*"', "", text).partition("\n")[0]
     delimiter = max("\t;,|", key=first.count) if re.search("[\t;,|]", first) else ","
     # Many tab-separated files quote nothing, and hold quotation marks as text.
@@ -299,8 +303,9 @@ def _csv(blocks: Iterable[str], head: bytes, is_first: bool, canary: str | None)
         return Batch(dict(zip(chain(names, unnamed), columns, strict=False)))
 
     def again(planted: Batch) -> Batch:
-        line = dialect["delimiter"].join(cells[0] for cells in planted.columns.values())
-        return batch([*csv.reader([line], **dialect)])
+        line = io.StringIO()
+        csv.writer(line, **dialect).writerow(cells[0] for cells in planted.columns.values())
+        return batch([*csv.reader([line.getvalue()], **dialect)])
 
     lines = chain.from_iterable(map(io.StringIO, blocks))
     rows = filter(any, csv.reader(lines, strict=True, **dialect))

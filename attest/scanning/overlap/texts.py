@@ -116,9 +116,10 @@ class TextIndex:
             core = words[blanks[0][0] : blanks[-1][1]] if blanks else ()
             # A form whose blanks are filled from short lists matches others of its kind in part,
             # so it is looked for only word for word.
-            if len(grams) <= size and len(grams) * 2 <= len(core) - size + 1:
+            is_form = len(blanks) == 1 and most * 5 > texts
+            if len(grams) <= size and (is_form or len(grams) * 2 <= len(core) - size + 1):
                 grams = []
-            if len(grams) <= size + _STRIDE and len(blanks) == 1 and most * 5 > texts:
+            if len(grams) <= size + _STRIDE and is_form:
                 # Look for it without its template too, which may have parts shorter than an n-gram.
                 own = [at for at, word in enumerate(core) if self._frequency[word] < most]
                 core = core[own[0] : own[-1] + 1] if own else ()
