@@ -28,5 +28,6 @@ def run(args: Namespace) -> int:
     else:
         views.show_verification(result, args.policy)
         views.heading("Pulled" if allowed else "Not pulled")
-        terminal.say(f"  The model is at {path}." if allowed else "  A denied model is not kept.")
+        denied = "A denied model is not kept. A copy from an earlier pull stays where it is."
+        terminal.say(f"  The model is at {path}." if allowed else f"  {denied}")
     return 0 if allowed else 1

@@ -6,7 +6,7 @@ from attest.cli import options, terminal, views
 from attest.cli.terminal import Style, say
 from attest.core.common.codes import is_withdrawn
 from attest.core.common.text import plural, printable, release_title, shorten, some, utc
-from attest.core.decision.history import REPLACED
+from attest.core.decision.history import LOG_PASSED_OVER, REPLACED
 from attest.fleet.results import Answer, Outcome, Row, Status
 from attest.operations.status import Filters, status
 from attest.operations.verify import VerifyRequest
@@ -114,6 +114,8 @@ def _show_row(row: Row, line: str) -> None:
         remarks = [f"a protected stage would deny it: {remarks[0]}"]
     if REPLACED.name in row.note_codes:
         remarks.append("replaced by a later release")
+    if LOG_PASSED_OVER.name in row.note_codes:
+        remarks.append("the log was not consulted")
     if row.waived:
         remarks.append(f"{len(row.waived):,} waived")
     remark = "; ".join(filter(None, remarks))

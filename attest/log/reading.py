@@ -53,6 +53,10 @@ NOT_REMEMBERED = Code(
 )
 
 CHECKPOINT = "checkpoint"
+_FOR_A_LATER_TIME = (
+    "No log is fresh that far ahead. To judge by the news so far, raise max_age_hours under [log] "
+    "in a copy of the policy."
+)
 _CLOCK_SKEW = timedelta(hours=1)
 _Entry = TypeVar("_Entry", bound=BaseEntry)
 
@@ -194,7 +198,8 @@ class Log:
                 raise InputError(cause, f"Set that clock or this one right. {remedy}", STALE)
             if at - time > self.max_age:
                 cause = f"{what} on {utc(time)}, over {hours} hours before {utc(at)}."
-                raise InputError(f"{cause} Bad news may be missing.", remedy, STALE)
+                fix = _FOR_A_LATER_TIME if at - now > self.max_age else remedy
+                raise InputError(f"{cause} Bad news may be missing.", fix, STALE)
 
     def find(self, kind: type[_Entry], *keys: str) -> Iterator[Found[_Entry]]:
         """The entries of one type that have any of these keys, the oldest first."""

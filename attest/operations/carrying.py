@@ -102,6 +102,7 @@ class Replacement:
         places = {later.digest: place for place, later in reversed(endorsed.items())}
         return replace(
             legacy,
+            log=old.passport.predicate.log if old else None,
             endorsements=tuple(endorsed[place] for place in places.values()),
             files=dict(
                 file for place in places.values() for file in _files_of(place, endorsed[place])
@@ -139,7 +140,6 @@ class Replacement:
             dropped=(*predicate.dropped, *(self._dropped(piece, drop.reason) for piece in taken)),
             parent=predicate.parent,
             ancestors=predicate.ancestors,
-            log=predicate.log,
             baseline=b"" if predicate.baseline == "none" else old.passport.baseline,
             notes=notes,
         )

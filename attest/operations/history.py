@@ -202,7 +202,7 @@ class History:
         standards: list[Case] = []
         for release in earlier:
             if (position := release[0].position) not in self._standards:
-                held_up = (
+                held_up = [
                     case
                     for case in releases.released(release)
                     if not standards
@@ -211,8 +211,10 @@ class History:
                         self._policy,
                         case.passport.time.claimed,
                     )
+                ]
+                self._standards[position] = (
+                    replace(held_up[0], signed_before=tuple(held_up[1:])) if held_up else None
                 )
-                self._standards[position] = next(held_up, None)
             standards += filter(None, [self._standards[position]])
         return standards
 

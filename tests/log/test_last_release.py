@@ -162,3 +162,20 @@ def test_signing_again_makes_no_new_release(ws, log, first):
 def test_a_later_release_that_is_denied_replaces_nothing(ws, log, first):
     log.publish(scored(ws, "1.1", 0.5))
     assert log.verify(first, policy="require_latest = true\n" + FROM_LOG).code == 0
+
+
+@pytest.mark.parametrize("rerun", [None, 0.72])
+def test_signing_the_last_release_afresh_does_not_lower_the_bar(ws, log, first, rerun):
+    shutil.rmtree(first.model)
+    log.publish(scored(ws, "1.0", rerun) if rerun else release(ws, "1.0"))
+    log.publish(scored(ws, "1.1", 0.7))
+    log.publish(last := scored(ws, "1.2", 0.71))
+    assert log.verify(last, policy=FROM_LOG).codes == ["baseline-regression"]
+
+
+def test_a_report_that_was_taken_back_sets_no_bar(ws, log, first):
+    evidence = cli("show", first.model, "--json").json["evidence"]
+    (wrong,) = (item["canonical_sha256"] for item in evidence if item["kind"] == "evaluation")
+    log.publish(scored(ws, "1.0", 0.7, "--force", "--drop", wrong, "--reason", "Wrong split"))
+    log.publish(last := scored(ws, "1.1", 0.71))
+    assert log.verify(last, policy=FROM_LOG).codes == []

@@ -12,7 +12,7 @@ import pytest
 import attest
 from attest.operations.clock import now
 from tests.log.builders import ReleaseLog, copied, in_store, later, release, withdraw
-from tests.support import cli, corpus, finding, scan
+from tests.support import cli, corpus, finding, safetensors, scan
 from tests.trust.builders import add, key, sign_off, signer, waive
 
 REFUSE = ("--refuse", "Risk", "--role", "Model risk", "--reason", "Not this one")
@@ -325,3 +325,28 @@ def test_a_run_that_crashed_is_accounted_for_by_its_folder_or_a_waiver(ws, log):
 def test_a_run_that_cannot_be_announced_does_not_start(ws, log):
     log.key = ws.key
     assert not measure(ws, log, "out", expect=3).exists()
+
+
+def test_retraining_in_place_keeps_the_logs_name(ws, log):
+    release(ws, "1.0", "--log", log.place)
+    retrained = release(ws, "1.0", "--force", weights="new")
+    assert retrained.verify().codes == ["log-not-consulted"]
+    row = cli("status", retrained.model, "--key", ws.pub, "--log", "none")
+    assert row.code == 0 and "the log was not consulted" in row.out
+
+
+@pytest.mark.parametrize("other", ["checkpoint-500/model.safetensors", "model.fp16.safetensors"])
+@pytest.mark.parametrize(("weights", "codes"), [("1.0", ["weights-withdrawn"]), ("new", [])])
+def test_a_withdrawal_follows_the_file_that_loads(ws, log, other, weights, codes):
+    ws.write(f"1.0/{other}", safetensors(b"one"))
+    withdraw(first := release(ws, "1.0"))
+    log.publish(first)
+    ws.write(f"1.1/{other}", safetensors(b"another"))
+    log.publish(second := release(ws, "1.1", weights=weights))
+    assert log.verify(second).codes == codes
+
+
+def test_the_fix_for_a_time_that_no_log_can_reach_works(ws, log, pulled):
+    ahead = ("--at", later(days=90))
+    assert "raise max_age_hours" in log.verify(pulled, *ahead).out
+    assert log.verify(pulled, *ahead, policy="log.max_age_hours = 2400\n").code == 0

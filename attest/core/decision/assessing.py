@@ -12,7 +12,7 @@ from attest.core.decision.judging import STALE, UNBOUND, Judged, context_of, ide
 from attest.core.decision.results import EndorsementItem, Lineage, ModelSummary, Verification, noted
 from attest.core.decision.rules import RULES, Review
 from attest.core.evidence.policy import Policy
-from attest.core.evidence.record import CONTRADICTION, Baseline
+from attest.core.evidence.record import CONTRADICTION, Baseline, Record
 from attest.core.inventory.inventory import Inventory
 from attest.core.measure.baseline import INCOMPARABLE, REGRESSED, VANISHED
 from attest.core.measure.size import TOO_SMALL
@@ -116,14 +116,22 @@ def _of_the_copy(case: Case) -> Iterator[Reason]:
 
 def as_baseline(previous: Case, model: Inventory, policy: Policy, at: datetime) -> Baseline:
     """An earlier release's evidence under today's policy, for comparing `model` with."""
-    context = context_of(previous, policy)
-    judged = standings_of(previous, context, at).evidence
-    own = [(piece, reasons) for piece, reasons in judged if piece.item.binding != "mismatch"]
+    counted: dict[str, Record] = {}
+    offered, dropped = list[tuple[str, Record]](), set[str]()
+    # Signing a release again lowers its bar only by taking a report back.
+    for signed in (previous, *previous.signed_before):
+        for piece, reasons in standings_of(signed, context_of(signed, policy), at).evidence:
+            item = piece.item
+            if item.binding == "mismatch" or item.canonical_sha256 in dropped:
+                continue
+            if item.counts and _sets_a_bar(reasons):
+                counted[item.canonical_sha256] = piece.record
+            if signed is previous or model.differs_from(signed.inventory):
+                offered.append((item.sha256, piece.record))
+        dropped.update(report.record for report in signed.passport.predicate.dropped)
     return Baseline(
-        counted=[
-            piece.record for piece, reasons in own if piece.item.counts and _sets_a_bar(reasons)
-        ],
-        offered=[(piece.item.sha256, piece.record) for piece, _ in own],
+        counted=list(counted.values()),
+        offered=offered,
         changed=model.differs_from(previous.inventory),
     )
 

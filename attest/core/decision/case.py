@@ -79,6 +79,8 @@ class Case:
     ancestors: tuple[str, ...] = ()
     revoked_ancestors: tuple[str, ...] = ()
     baseline: "Previous | None" = None
+    # For a baseline from the log, the earlier passports of the same release, the newest first.
+    signed_before: "tuple[Case, ...]" = ()
     # The log that was consulted, or the verifier's word to do without one.
     log: LogView | Literal["none"] | None = None
     # The files of the endorsements that only the log holds, by their names in a passport.

@@ -96,13 +96,27 @@ class Inventory:
         return sorted({path for path, digest in both if digest not in shared})
 
     def shares_weights(self, other: "Inventory") -> bool:
-        """Whether one model holds all the other's weights, whatever became of its other files."""
+        """Whether one model holds all the other's weights, or a loader can take the same from both.
+
+        What became of their other files does not matter.
+        """
         own, others = (
             {model.files[path].sha256 for path in model.weights} for model in (self, other)
         )
-        return not self.differs_from(other) or (
-            bool(own and others) and (own <= others or others <= own)
+        return (
+            not self.differs_from(other)
+            or (bool(own and others) and (own <= others or others <= own))
+            or not self._loadable.isdisjoint(other._loadable)
         )
+
+    @cached_property
+    def _loadable(self) -> set[frozenset[str]]:
+        """The digests of each whole set. One that lies only in folders may be a common part."""
+        return {
+            frozenset(self.files[path].sha256 for path in paths)
+            for paths in self.weight_sets
+            if any("/" not in path for path in paths)
+        }
 
     @cached_property
     def by_digest(self) -> Mapping[str, list[str]]:
