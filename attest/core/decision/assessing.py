@@ -116,8 +116,7 @@ def _of_the_copy(case: Case) -> Iterator[Reason]:
 
 def as_baseline(previous: Case, model: Inventory, policy: Policy, at: datetime) -> Baseline:
     """An earlier release's evidence under today's policy, for comparing `model` with."""
-    counted: dict[str, Record] = {}
-    offered, dropped = list[tuple[str, Record]](), set[str]()
+    counted, offered, dropped = list[Record](), list[tuple[str, Record]](), set[str]()
     # Signing a release again lowers its bar only by taking a report back.
     for signed in (previous, *previous.signed_before):
         for piece, reasons in standings_of(signed, context_of(signed, policy), at).evidence:
@@ -125,14 +124,12 @@ def as_baseline(previous: Case, model: Inventory, policy: Policy, at: datetime) 
             if item.binding == "mismatch" or item.canonical_sha256 in dropped:
                 continue
             if item.counts and _sets_a_bar(reasons):
-                counted[item.canonical_sha256] = piece.record
+                counted.append(piece.record)
             if signed is previous or model.differs_from(signed.inventory):
                 offered.append((item.sha256, piece.record))
         dropped.update(report.record for report in signed.passport.predicate.dropped)
     return Baseline(
-        counted=list(counted.values()),
-        offered=offered,
-        changed=model.differs_from(previous.inventory),
+        counted=counted, offered=offered, changed=model.differs_from(previous.inventory)
     )
 
 
