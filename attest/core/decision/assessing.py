@@ -119,13 +119,14 @@ def as_baseline(previous: Case, model: Inventory, policy: Policy, at: datetime) 
     counted, offered, dropped = list[Record](), list[tuple[str, Record]](), set[str]()
     # Signing a release again lowers its bar only by taking a report back.
     for signed in (previous, *previous.signed_before):
+        may_be_reused = signed is previous or bool(model.differs_from(signed.inventory))
         for piece, reasons in standings_of(signed, context_of(signed, policy), at).evidence:
             item = piece.item
             if item.binding == "mismatch" or item.canonical_sha256 in dropped:
                 continue
             if item.counts and _sets_a_bar(reasons):
                 counted.append(piece.record)
-            if signed is previous or model.differs_from(signed.inventory):
+            if may_be_reused:
                 offered.append((item.sha256, piece.record))
         dropped.update(report.record for report in signed.passport.predicate.dropped)
     return Baseline(
