@@ -17,7 +17,7 @@ from attest.core.decision.case import Case, LaterRelease, LogView, Previous
 from attest.core.decision.history import RUN_LEFT_OUT
 from attest.core.decision.rules import NO_BASELINE
 from attest.core.evidence.policy import LogSettings
-from attest.core.formats.log_entries import Announcement, LoggedPassport
+from attest.core.formats.log_entries import Announcement, LoggedPassport, short_digests
 from attest.disk.paths import StrPath, beside
 from attest.disk.settings import PolicyFile
 from attest.log.memory import Earlier, saved_checkpoint
@@ -236,8 +236,10 @@ def _runs_left_out(case: Case, releases: Releases) -> Iterator[Reason]:
     passport, weights = case.passport, set(case.inventory.short_weights)
     held = {piece.run.announced for piece in passport.trusted_evidence() if piece.run}
     held.update(dropped.announced for dropped in passport.predicate.dropped)
+    wholes = [weights, *(set(short_digests(whole)) for whole in case.inventory.loadable)]
     for _, time, entry in releases.log.find(Announcement, *(f"run {one}" for one in weights)):
-        is_on_these = weights.issubset(entry.weights) or weights.issuperset(entry.weights)
+        on = set(entry.weights)
+        is_on_these = on <= weights or any(whole <= on for whole in wholes)
         if is_on_these and entry.run not in held:
             text = (
                 f"A run on these weights was announced on {utc(time)}, and is not in the passport."

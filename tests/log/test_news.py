@@ -350,3 +350,13 @@ def test_the_fix_for_a_time_that_no_log_can_reach_works(ws, log, pulled):
     ahead = ("--at", later(days=90))
     assert "raise max_age_hours" in log.verify(pulled, *ahead).out
     assert log.verify(pulled, *ahead, policy="log.max_age_hours = 2400\n").code == 0
+
+
+@pytest.mark.parametrize("other", ["checkpoint-500/model.safetensors", "model.fp16.safetensors"])
+@pytest.mark.parametrize(("weights", "codes"), [("1.0", ["announced-run-missing"]), ("new", [])])
+def test_an_announced_run_follows_the_file_that_loads(ws, log, other, weights, codes):
+    ws.write(f"1.0/{other}", safetensors(b"one"))
+    measure(release(ws, "1.0"), log, "out")
+    ws.write(f"1.1/{other}", safetensors(b"another"))
+    log.publish(second := release(ws, "1.1", weights=weights))
+    assert log.verify(second).codes == codes

@@ -106,11 +106,11 @@ class Inventory:
         return (
             not self.differs_from(other)
             or (bool(own and others) and (own <= others or others <= own))
-            or not self._loadable.isdisjoint(other._loadable)
+            or not self.loadable.isdisjoint(other.loadable)
         )
 
     @cached_property
-    def _loadable(self) -> set[frozenset[str]]:
+    def loadable(self) -> set[frozenset[str]]:
         """The digests of each whole set. One that lies only in folders may be a common part."""
         return {
             frozenset(self.files[path].sha256 for path in paths)
