@@ -1,0 +1,28 @@
+"""What an audit asks of an RL environment: problems to draw, and a score for a response."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One task of an environment.
+
+    `answer` is a response that deserves the full reward, if the environment knows one. `extra` is
+    whatever else its grader needs, and attest only hands it back.
+    """
+
+    prompt: str
+    answer: str | None = None
+    extra: Mapping[str, Any] = field(default_factory=dict, hash=False)
+
+
+class Environment(Protocol):
+    """A source of problems, together with their grader."""
+
+    def problems(self, count: int, seed: int) -> Sequence[Problem]:
+        """Up to `count` problems. The same seed gives the same ones."""
+
+    def score(self, problem: Problem, response: str) -> Any:
+        """The reward for a response, in any form that a verifier may return."""
