@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from posixpath import dirname
 from typing import Generic, TypeVar
 
 from attest.core.common.codes import Code
@@ -49,21 +50,28 @@ class Listing(Generic[_Source]):
 
 
 def list_model(
-    model: _Source, exclusions: Sequence[str], passport: Source | None
+    model: _Source,
+    exclusions: Sequence[str],
+    passport: Source | None,
+    components: Collection[str] = (),
 ) -> Listing[_Source]:
-    """List a model. `passport` is left out if it lies inside: its files have their own check."""
+    """List a model. Its `passport` and the `components` at these paths have their own checks."""
     listing, globs = Listing(model), Exclusions(exclusions)
     own = model.place_of(passport) if passport else None
+    # A replaced passport is set aside in the folder that holds its model.
+    holders = {"", dirname(own or ""), *map(dirname, components)}
 
     def is_passport(name: str) -> bool:
         parent, _, last = name.rpartition("/")
-        beside = parent in ("", (own or "").rpartition("/")[0])
-        is_usual = name == PASSPORT_FOLDER or (beside and last.startswith(SIDE_FOLDER_PREFIX))
+        is_aside = parent in holders and last.startswith(SIDE_FOLDER_PREFIX)
+        is_usual = name == PASSPORT_FOLDER or is_aside
         return name == own or bool(
             is_usual and model.path and holds_only_passport(model.path / name)
         )
 
     def keep(name: str, is_folder: bool) -> bool:
+        if name in components:
+            return False
         if is_folder:
             listing.folders.append(name)
         is_apart = is_folder and (is_passport(name) or model.is_system_folder(name))
@@ -91,11 +99,15 @@ class Comparison:
 
 
 def compare_names(
-    model: Source, manifest: Manifest, passport: Source | None, signed_as: str | None = None
+    model: Source,
+    manifest: Manifest,
+    passport: Source | None,
+    signed_as: str | None = None,
+    components: Collection[str] = (),
 ) -> Comparison:
     """Tell the signed files from added ones. `signed_as` is a one-file model's signed name."""
     try:
-        listing = list_model(model, manifest.exclusions, passport)
+        listing = list_model(model, manifest.exclusions, passport, components)
     except Unhashable as error:  # Signing refuses such an entry, so it was added later.
         raise NotAuthentic(ADDED(error.reasons[0].message)) from None
     signed = manifest.files
@@ -103,8 +115,13 @@ def compare_names(
     present = {
         name: file for name, file in signed.items() if name in names or name in model.markers
     }
+    holders = {"", *(f"{dirname(path)}/" for path in components)}
+
+    def is_of_passport(name: str) -> bool:
+        return any(is_passport_file(name[len(top) :]) for top in holders if name.startswith(top))
+
     return Comparison(
         listing,
         present,
-        added=[name for name in names if name not in signed and not is_passport_file(name)],
+        added=[name for name in names if name not in signed and not is_of_passport(name)],
     )

@@ -1,7 +1,8 @@
 """Opening a passport: the signature first, then every file against the digest that names it."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 from attest.authentic.parts import CheckBundle, PartReader
 from attest.core.common import limits
@@ -14,7 +15,7 @@ from attest.core.formats.endorsement import parse_endorsement
 from attest.core.formats.identity import SigningTime, bare_digest
 from attest.core.formats.manifest import FileTable, HashStates, Manifest, ModelFile, parse_sums
 from attest.core.formats.passport import DAMAGED, Endorsement, Passport
-from attest.core.formats.statement import CarriedEndorsement, parse_passport
+from attest.core.formats.statement import CarriedEndorsement, PassportPredicate, parse_passport
 from attest.disk.passport_layout import BUNDLE, ENDORSEMENTS, SUMS
 from attest.sources.source import Source
 
@@ -72,6 +73,8 @@ def read_passport(
     # A baseline leaves out its own, or each passport would hold all that came before it.
     if predicate.baseline not in (None, "none") and (name in reader.sizes or not allow_withheld):
         baseline = reader.signed(name, str(predicate.baseline), limits.ARCHIVE_BYTES)
+    for attachment in _other_attachments(predicate):
+        reader.signed(f"attachments/{attachment}", attachment, limits.ARCHIVE_BYTES)
     endorsements = _read_endorsements(reader, digest, predicate.carried, check_endorsement)
     reader.problems += filter(None, map(objection, sorted(reader.sizes.keys() - reader.named)))
     if reader.too_new and not reader.problems:
@@ -79,15 +82,26 @@ def read_passport(
     if reader.problems or sums is None or table is None:
         raise NotAuthentic(*reader.problems)
 
-    files = _files(sums, table, predicate.shape)
-    examined = older_spellings.looked_for_flaws(predicate.tool)
+    manifest = Manifest(
+        _files(sums, table, predicate.shape),
+        predicate.shape,
+        predicate.exclusions,
+        table.flaws,
+        older_spellings.looked_for_flaws(predicate.tool),
+        predicate.components,
+        predicate.release.hosted,
+    )
+    if manifest.folders:
+        inside = {p: f for p, f in manifest.files.items() if manifest.is_inside_component(p)}
+        own = {path: file for path, file in manifest.files.items() if path not in inside}
+        manifest = replace(manifest, files=own, inside=inside)
     return Passport(
         digest=digest,
         model_digest=statement.subject_digest,
         predicate=predicate,
         signer=signature.signer,
         time=SigningTime(claimed=predicate.signed_at, proven=signature.proven_time),
-        manifest=Manifest(files, predicate.shape, predicate.exclusions, table.flaws, examined),
+        manifest=manifest,
         evidence=evidence,
         hidden=table.hidden,
         hash_states=states,
@@ -126,6 +140,14 @@ def check_expected(passport: Passport, given: str) -> None:
                 f"{passport.model_digest} and the passport digest {passport.digest}."
             )
         )
+
+
+def _other_attachments(predicate: PassportPredicate) -> Iterator[str]:
+    """The attachments that are only kept here: components' passports, a publisher's signature."""
+    limits.check_count("The system", len(predicate.components), limits.COMPONENTS, "components")
+    yield from (component.attachment for component in predicate.components)
+    if (upstream := predicate.release.upstream) and upstream.signature:
+        yield upstream.signature.attachment
 
 
 def _files(sums: bytes, table: FileTable, shape: str) -> dict[str, ModelFile]:

@@ -172,8 +172,8 @@ class Trust:
                 return replace(signature, signer=signature.signer.model_copy(update={"roles": ()}))
         return signature
 
-    def check_release(self, data: bytes, name: str) -> Signature:
-        """Check a bundle, and raise unless its signer is trusted to release."""
+    def check_release(self, data: bytes, name: str, also: Role = "release") -> Signature:
+        """Check a bundle, and raise unless its signer is trusted to release, or has `also`."""
         signature = self.check(data, name)
         signer = signature.signer
         if self.is_revoked(signer):
@@ -181,7 +181,7 @@ class Trust:
         if signer.retired and not signer.roles:
             text = f"{signer.label} was retired on {utc(signer.retired)}, and no log or timestamp"
             raise NotAuthentic(RETIRED(f"{text} shows that it signed this before then."))
-        if "release" not in signer.roles:
+        if {"release", also}.isdisjoint(signer.roles):
             trusted = [known.label for known in self._signers.values() if "release" in known.roles]
             raise NotAuthentic(
                 UNTRUSTED(
@@ -190,6 +190,10 @@ class Trust:
                 )
             )
         return signature
+
+    def check_component(self, data: bytes, name: str) -> Signature:
+        """As `check_release`, for the passport of a system's component."""
+        return self.check_release(data, name, "component")
 
     def _by_key(self, bundle: Bundle) -> Signature:
         for fingerprint, key in self._keys.items():

@@ -52,15 +52,32 @@ def _show(result: Difference) -> None:
     if result.release:
         views.heading("Release description")
         _rows([_change(change) for change in result.release], 2)
+    if result.components:
+        views.heading("Components")
+        _show_components(result, 2)
     views.heading("Evidence")
-    for piece in result.evidence:
-        verdicts = f"{piece.before or 'absent'} -> {piece.after or 'absent'}"
-        basis = " -> ".join(dict.fromkeys(filter(None, (piece.basis_before, piece.basis_after))))
-        terminal.say((f"  {piece.kind}", "bold"), f"  {piece.file}: {verdicts}; basis: {basis}")
-        _rows([_change(change) for change in piece.metrics], 6)
+    _show_evidence(result, 2)
     if not result.evidence:
         terminal.say("  The same in both.")
     views.show_notes([UNVERIFIED.meaning])
+
+
+def _show_components(result: Difference, indent: int) -> None:
+    for part in result.components:
+        terminal.say(" " * indent, (part.name, "bold"), f"  {part.summary}")
+        if inner := part.difference:
+            _rows([f"worse: {_setback(setback)}" for setback in inner.worse], indent + 4)
+            _show_evidence(inner, indent + 4)
+            _show_components(inner, indent + 4)
+
+
+def _show_evidence(result: Difference, indent: int) -> None:
+    for piece in result.evidence:
+        verdicts = f"{piece.before or 'absent'} -> {piece.after or 'absent'}"
+        basis = " -> ".join(dict.fromkeys(filter(None, (piece.basis_before, piece.basis_after))))
+        said = f"  {piece.file}: {verdicts}; basis: {basis}"
+        terminal.say(" " * indent, (piece.kind, "bold"), said)
+        _rows([_change(change) for change in piece.metrics], indent + 4)
 
 
 def _setback(setback: Setback) -> str:

@@ -33,7 +33,9 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--refuse", metavar="PERSON", help="refuse the release, with --role")
     parser.add_argument("--reason", metavar="TEXT", help="why it is refused, or lifted")
     parser.add_argument("--lift", metavar="DIGEST", help="end a refusal of your own")
-    options.add_repeated(parser, "--waive", "ID", "a reason's id, a model's file or a CVE id")
+    options.add_repeated(
+        parser, "--waive", "ID", "a reason's id, a file, sha256:DIGEST or a CVE id"
+    )
     parser.add_argument("--justification", metavar="TEXT", help="why it can be waived")
     parser.add_argument("--expires", metavar="TIME", help="when the waiver ends")
     options.add_privacy(parser)

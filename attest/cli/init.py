@@ -10,6 +10,7 @@ from attest.cli import options, terminal, views
 from attest.core.common.errors import InputError
 from attest.disk.paths import as_path, os_errors
 from attest.disk.writing import write_new
+from attest.operations.assembling import holds_components
 from attest.operations.init import POLICY, RELEASE, advise, fit
 from attest.operations.init_survey import is_model
 
@@ -43,7 +44,7 @@ def run(args: Namespace) -> int:
             raise InputError("--evidence goes with a model.", "Run `attest init MODEL`.")
         return _write_starters(out)
     named = as_path(args.folder, "DIR")
-    if args.out is not None or args.evidence or is_model(named):
+    if args.out is not None or args.evidence or is_model(named) or holds_components(named):
         return _write_fitted(named, out, args)
     _write_starters(named)
     terminal.say(f"No weights were found at the top of {named}, so these are plain starter files.")

@@ -203,8 +203,11 @@ def add_deciding(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--expect-digest", metavar="SHA256", help="accept only this model or passport digest"
     )
-    parser.add_argument(
-        "--parent", metavar="BASE", help="check this base's files, or the link to this passport"
+    add_repeated(
+        parser, "--component", "NAME=PLACE", "where a system's component lies, if elsewhere"
+    )
+    add_repeated(
+        parser, "--parent", "BASE", "check this base's files, or the link to this passport"
     )
     parser.add_argument(
         "--parent-model", metavar="PATH", help="the base's files, if --parent is its passport"

@@ -40,6 +40,9 @@ def configure(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--log", metavar="LOG", help="announce the run in this release log first")
     options.add_private_key(parser, "that log's", required=False)
+    parser.add_argument(
+        "--release", metavar="FILE", help="attest.toml, for its exclusions and a system's parts"
+    )
     options.add_exclude(parser)
     options.add_jobs(parser)
 
@@ -63,6 +66,7 @@ def run(args: Namespace) -> int:
             jobs=args.jobs,
             if_unopened="elsewhere" if args.loaded_elsewhere else "never",
             log=log,
+            release=args.release,
             progress=progress,
         )
     with watch:

@@ -26,7 +26,12 @@ def configure(parser: ArgumentParser) -> None:
         "--no-reward-training", action="store_true", help="declare that no reward trained it"
     )
     options.add_exclude(parser)
-    parser.add_argument("--parent", metavar="PASSPORT", help="the base model's passport")
+    options.add_repeated(parser, "--parent", "PASSPORT", "a base model's passport")
+    parser.add_argument(
+        "--upstream",
+        metavar="SOURCE",
+        help="take in a third party's model, from hf://ORG/NAME, say",
+    )
     parser.add_argument("--out", metavar="DIR", help="the passport folder (default: with MODEL)")
     parser.add_argument("--oms", action="store_true", help="also write an OpenSSF model.sig")
     parser.add_argument("--force", action="store_true", help="replace an existing passport")

@@ -40,6 +40,9 @@ def configure(parser: ArgumentParser) -> None:
     options.add_log(parser)
     options.add_repeated(parser, "--package", "NAME[==VERSION]", "releases with this package")
     options.add_repeated(parser, "--finding", "ID", "releases with this flaw, by any of its names")
+    options.add_repeated(
+        parser, "--uses", "DIGEST", "releases that hold or descend from this model"
+    )
     parser.add_argument(
         "--expiring", type=int, metavar="DAYS", help="releases whose waiver or evidence runs out"
     )
@@ -49,7 +52,9 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     """Print a row for each release, and exit with the highest code of any."""
     request = VerifyRequest.of(vars(args))
-    filters = Filters(packages=args.package, findings=args.finding, expiring=args.expiring)
+    filters = Filters(
+        packages=args.package, findings=args.finding, expiring=args.expiring, uses=args.uses
+    )
     result = status(args.places, request, filters)
     if args.json:
         terminal.print_json(result)
@@ -122,6 +127,10 @@ def _show_row(row: Row, line: str) -> None:
     say((f"{label:<15}", _STYLES[row.outcome]), line, (f"  [{remark}]" if remark else "", "dim"))
     if row.exit_code > 1:
         say(" " * 15, f"{row.reasons[0].message} {row.reasons[0].remedy}")
+    for held in row.components:
+        verdict = "weights cannot be checked" if held.verdict == "hosted" else held.verdict
+        style: Style = "dim" if held.verdict == "holds" else "warn"
+        say(" " * (15 + 2 * held.depth), f"- {held.name}: {held.release}  ", (verdict, style))
     for answer in row.answers:
         say(" " * 15, (_lead(answer), "warn"), _details(answer))
 

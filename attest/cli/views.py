@@ -63,6 +63,7 @@ def show_decision(result: Verification, policy: str | None = None) -> None:
         "" if result.protected else ", an open stage",
         ("" if result.weights_checked else "  (weights not checked)", "warn"),
         ("  (part of the release)" * bool(result.missing), "warn"),
+        ("  (hosted weights cannot be checked)" * _calls_hosted(result), "warn"),
         (f"  ({unjudged} that no limit judged)" * bool(result.unjudged), "warn"),
     )
     show_policy(policy)
@@ -71,6 +72,10 @@ def show_decision(result: Verification, policy: str | None = None) -> None:
         field("Baseline", first if result.baseline == "none" else result.baseline)
     if result.log:
         field("Log", "none: not consulted" if result.log == "none" else result.log.label)
+
+
+def _calls_hosted(result: Described) -> bool:
+    return any(own.release.hosted for own in (result, *(part for _, part in result.tree())))
 
 
 def show_verification(result: Verification, policy: str | None = None) -> None:
@@ -110,7 +115,11 @@ def show_passport(passport: Described, weights: str) -> None:
         counts = {"not here": len(passport.missing), "edited or added": len(passport.changed)}
         apart = [f"{count:,} {how}" for how, count in counts.items() if count]
         weights = ", ".join([*apart, "the rest as signed"])
-    field("Weights", f"{plural(model.files, 'file')}, {byte_size(model.bytes)}, {weights}")
+    is_system = passport.components or passport.release.hosted
+    field(
+        "Files" if is_system else "Weights",
+        f"{plural(model.files, 'file')}, {byte_size(model.bytes)}, {weights}",
+    )
     if passport.source:
         field("Source", passport.source)
     field("Model", passport.model_digest)
@@ -119,8 +128,20 @@ def show_passport(passport: Described, weights: str) -> None:
     field("Signed", passport.time.label)
     if model.exclusions:
         field("Excluded", ", ".join(model.exclusions))
-    if passport.lineage:
-        field("Parent", passport.lineage.label)
+    if passport.release.licence:
+        field("Licence", passport.release.licence)
+    if upstream := passport.release.upstream:
+        for number, sentence in enumerate(upstream.sentences):
+            field("" if number else "Upstream", sentence)
+        field("Training", "not known")
+    for ancestor in passport.lineage.ancestors if passport.lineage else ():
+        if ancestor.generation == 1:
+            field("Parent", f"{ancestor.passport} ({ancestor.checks}): {ancestor.label}")
+        else:
+            field("Ancestor", f"{ancestor.passport[:12]}: {ancestor.label}")
+    if is_system:
+        heading("Components")
+        _show_parts(passport)
     if passport.release.datasets:
         heading("Data")
     for data in passport.release.datasets:
@@ -136,6 +157,30 @@ def show_passport(passport: Described, weights: str) -> None:
         heading("Endorsements")
     for endorsement in passport.endorsements:
         show_endorsement(endorsement)
+
+
+def _show_parts(system: Described, depth: int = 0) -> None:
+    """Print a system's tree. Each component has a line for each verdict and endorsement."""
+    step, indent = "  " * depth, " " * (15 + 2 * depth)
+    for part in system.components:
+        role = f" ({part.role})" * (part.role != part.name) + "  [elsewhere]" * (not part.path)
+        verdict = (f"  {part.verdict.upper():<13}", "bad" if part.reasons else "good")
+        say(cast(tuple[str, Style], verdict), (step + part.name, "bold"), f"{role}  {part.origin}")
+        digests = f"model {part.model_digest[:12]}; passport {part.passport_digest[:12]}"
+        say(indent, (f"{digests}; {part.signer.label}", "dim"))
+        for ancestor in part.lineage.ancestors if part.lineage else ():
+            say(indent, (f"descends from {ancestor.label}", "dim"))
+        for item in part.evidence:
+            style = _VERDICT_STYLES[item.verdict]
+            say(indent, (item.verdict, style), f"  {item.kind}: {shorten(item.summary, 120)}")
+        for later in part.endorsements:
+            standing = "" if later.counts else "  [does not count]"
+            say(indent, (later.type, "bold"), f"  {later.summary}", (standing, "dim"))
+        _show_parts(part, depth + 1)
+    for model in system.release.hosted:
+        role = f" ({model.role})" * bool(model.role)
+        said = f"{role}  Its weights cannot be checked."
+        say((f"  {'HOSTED':<13}", "warn"), (step + model.label, "bold"), said)
 
 
 def heading(text: str) -> None:

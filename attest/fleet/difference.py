@@ -6,6 +6,9 @@ from typing import Literal
 from pydantic import JsonValue
 
 from attest.core.common.base import Frozen, added
+from attest.core.common.text import release_title
+from attest.core.decision.assessing import Assessment
+from attest.core.decision.case import Case
 from attest.core.decision.judging import Judged
 from attest.core.decision.results import Item
 from attest.core.evidence.record import Basis, Verdict
@@ -85,6 +88,50 @@ class Difference(Frozen):
     worse: tuple[Setback, ...] = ()
     # For each task that has the same items in both.
     paired: tuple[PairedChange, ...] = added(())
+    components: "tuple[ComponentChange, ...]" = added(())
+
+
+class ComponentChange(Frozen):
+    """A component that either of two systems has. A side is None where it is absent."""
+
+    name: str
+    role: str
+    a: Side | None
+    b: Side | None
+    # Set if both have it, under different passports.
+    difference: Difference | None = None
+
+    @property
+    def summary(self) -> str:
+        """What became of it, for people."""
+        titles = [release_title(one.name, one.version) for one in (self.a, self.b) if one]
+        if not (self.a and self.b):
+            return f"{'added' if self.b else 'removed'}: {titles[0]}"
+        if self.a.model_digest != self.b.model_digest:
+            return f"replaced: {titles[0]} -> {titles[1]}"
+        return f"{'signed again' if self.difference else 'unchanged'}: {titles[1]}"
+
+
+def compare(a: Case, a_assessed: Assessment, b: Case, b_assessed: Assessment) -> Difference:
+    """As `difference`, with what became of each component."""
+    old, new = (
+        {
+            entry.name: (entry, part, own)
+            for (entry, part), own in zip(case.parts, assessed.components, strict=True)
+        }
+        for case, assessed in ((a, a_assessed), (b, b_assessed))
+    )
+    components = []
+    for name, (entry, _, _) in (old | new).items():
+        before, after = old.get(name), new.get(name)
+        is_other = before and after and before[0].passport != after[0].passport
+        inner = compare(*before[1:], *after[1:]) if before and after and is_other else None
+        sides = [side and _side(side[1].passport) for side in (before, after)]
+        components.append(
+            ComponentChange(name=name, role=entry.role, a=sides[0], b=sides[1], difference=inner)
+        )
+    own = difference(a.passport, a_assessed.judged, b.passport, b_assessed.judged)
+    return own.model_copy(update={"components": tuple(components)})
 
 
 def difference(
@@ -92,13 +139,13 @@ def difference(
 ) -> Difference:
     """What changed from release A to release B, each with its judged evidence."""
     a_items, b_items = ([piece.item for piece in judged] for judged in (a_judged, b_judged))
-    old, new = a.manifest.files, b.manifest.files
+    old, new = a.manifest.listed, b.manifest.listed
     changed = tuple(name for name in new if name in old and old[name].sha256 != new[name].sha256)
     evidence = tuple(_evidence_changes(a_items, b_items))
     return Difference(
         a=_side(a),
         b=_side(b),
-        b_descends_from_a=b.predicate.parent == a.digest,
+        b_descends_from_a=a.digest in b.predicate.parents,
         files=FileChanges(
             added=tuple(name for name in new if name not in old),
             removed=tuple(name for name in old if name not in new),

@@ -42,7 +42,8 @@ def expiring(case: Case, policy: Policy, at: datetime, until: datetime) -> Answe
 
     doubts = tuple(
         f"a waiver that ends {utc(waiver.expires)} is by a signer who may not waive here"
-        for endorsement in case.passport.endorsements
+        for release in case.tree()
+        for endorsement in release.passport.endorsements
         if (waiver := endorsement.predicate.waiver)
         and waiver.expires <= until
         and "waiver" not in endorsement.signer.roles
@@ -50,5 +51,5 @@ def expiring(case: Case, policy: Policy, at: datetime, until: datetime) -> Answe
     return Answer(filter="expiring", match="unknown" if doubts else "no", details=doubts)
 
 
-def _key(reason: Reason) -> tuple[str, str | None, str]:
-    return reason.code, reason.evidence, reason.subject
+def _key(reason: Reason) -> tuple[str | None, ...]:
+    return reason.code, reason.evidence, reason.subject, reason.component

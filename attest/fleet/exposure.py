@@ -39,6 +39,8 @@ class Report:
     # Every package that its original lists, and why there may be more.
     inventory: Sequence[Package] = ()
     unread: str = ""
+    # The component whose evidence it is. That can show what a system has, and not what it lacks.
+    component: str = ""
 
     @property
     def trusted(self) -> bool:
@@ -71,7 +73,8 @@ class Report:
     def label(self) -> str:
         """Its file's name, with its standing unless it simply counts."""
         standing = self.item.standing
-        return self.item.file + ("" if standing == "counted" else f", {standing}")
+        file = self.item.file + f" of {self.component}" * bool(self.component)
+        return file + ("" if standing == "counted" else f", {standing}")
 
 
 def parse_finding(text: str) -> str:
@@ -92,6 +95,7 @@ def _vouching(reports: Iterable[Report]) -> list[Report]:
         report
         for report in reports
         if report.item.counts
+        and not report.component
         and report.item.binding != "mismatch"
         and not report.item.sample
         and (isinstance(report.record, Sbom) or report.record.packages != 0)

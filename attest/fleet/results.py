@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal
 
-from attest.core.common.base import Frozen, Time
+from attest.core.common.base import Frozen, Time, added
 from attest.core.common.codes import Reason
 from attest.core.decision.results import Noted
 from attest.core.formats.identity import Signer
@@ -16,13 +16,25 @@ Match = Literal["yes", "no", "unknown"]
 class Answer(Frozen):
     """What one release says to one filter. `unknown` is never `no`."""
 
-    filter: Literal["package", "finding", "expiring"]
+    filter: Literal["package", "finding", "expiring", "uses"]
     match: Match
     details: tuple[str, ...] = ()
     # For `finding`: it is unknown only because the scans in `details` may be older than the flaw.
     not_seen: bool = False
     # For `expiring`: when the first thing lapses. None if it already has.
     when: Time | None = None
+
+
+class Held(Frozen):
+    """A component of a listed system, at any depth, or a hosted model that it calls."""
+
+    name: str
+    depth: int
+    role: str | None
+    release: str
+    verdict: Literal["holds", "denied", "withdrawn", "hosted"]
+    model_digest: str | None = None
+    passport_digest: str | None = None
 
 
 class Row(Frozen):
@@ -44,6 +56,7 @@ class Row(Frozen):
     # None without a filter.
     match: Match | None = None
     answers: tuple[Answer, ...] = ()
+    components: tuple[Held, ...] = added(())
 
 
 class StuckGauge(Frozen):

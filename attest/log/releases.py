@@ -18,7 +18,7 @@ from attest.core.formats.log_entries import (
     LoggedStatement,
     name_key,
 )
-from attest.core.formats.passport import Endorsement, check_room
+from attest.core.formats.passport import Endorsement
 from attest.disk.passport_layout import ENDORSEMENTS
 from attest.log.reading import Found, Log
 from attest.passports.opening import open_case
@@ -85,16 +85,11 @@ class Releases:
     def joined(self, case: Case) -> Case:
         """The case with the endorsements that the log holds for its passport, and it lacks."""
         passport, files = case.passport, dict(case.logged_files)
-        held = {later.digest: later for later in passport.endorsements}
         for later, source in self._endorsements(case):
-            # A copy whose signature was spoilt must not stand in for the real one.
-            copy = held.get(later.digest)
-            if copy is None or _standing(later) > _standing(copy):
-                held[later.digest] = later
+            if (fuller := passport.joined([later])) is not passport:
                 own = (name for name in source.names() if f"{ENDORSEMENTS}/{later.digest}" in name)
                 files |= {name: source.read(name, limits.RECORD_BYTES) for name in own}
-                in_order = sorted(held.values(), key=lambda one: (one.time.claimed, one.digest))
-                check_room(passport := replace(passport, endorsements=tuple(in_order)))
+                passport = fuller
         return replace(case, passport=passport, logged_files=files)
 
     def _endorsements(self, case: Case) -> Iterator[tuple[Endorsement, Source]]:
@@ -122,7 +117,3 @@ class Releases:
             if error.reasons[0].code != BAD_SIGNATURE.name:
                 raise
             return unchecked(data, name)
-
-
-def _standing(endorsement: Endorsement) -> tuple[bool, bool]:
-    return bool(endorsement.signer.roles), endorsement.signer.is_heard

@@ -5,23 +5,21 @@ and edited documents. Any other raises `NotAuthentic`.
 """
 
 import shlex
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Collection, Container, Iterator, Mapping, Sequence
 from functools import cached_property
 from posixpath import dirname
 from typing import Any, NamedTuple
 
-from attest.authentic.hashing import confirm
 from attest.authentic.model_files import ADDED, WRONG_SHAPE, compare_names
-from attest.authentic.workers import Progress
 from attest.core.common import limits
 from attest.core.common.base import sha256
 from attest.core.common.codes import Code, Reason, encodable
 from attest.core.common.errors import InputError, NotAuthentic
 from attest.core.common.text import some
-from attest.core.decision.case import Extent
+from attest.core.decision.case import Case, Extent
+from attest.core.evidence.policy import Policy
 from attest.core.formats.exclusions import Exclusions
 from attest.core.formats.manifest import Manifest, suffix_of
-from attest.core.formats.passport import Passport
 from attest.core.inventory.cards import is_card, objection_to_card
 from attest.core.inventory.inventory import Inventory
 from attest.core.inventory.names import is_prose, litter_of, role_of, writer_of
@@ -29,7 +27,6 @@ from attest.core.inventory.needs import configured, needs_of, select
 from attest.disk.git import git_hint
 from attest.models import differences
 from attest.models.adapters import base_notes, json_object
-from attest.models.hidden_code import find_hidden_code
 from attest.models.left_out import find_strangers
 from attest.models.litter import LITTER, READ_BYTES, is_harmless
 from attest.sources.local import Local
@@ -58,25 +55,19 @@ class Leeway(NamedTuple):
     allow_changes: tuple[str, ...] = ()
     # The exclusions under which no code is looked for.
     allow_exclusions: tuple[str, ...] = ()
+    # By name, that of each component.
+    components: Mapping[str, "Leeway"] = {}
+    must_be_whole: bool = False
 
+    @classmethod
+    def of(cls, policy: Policy, case: Case, allow_missing: bool = False) -> "Leeway":
+        """What a policy allows for a release, and for each of its components."""
+        parts = {e.name: cls.of(policy.for_component(e.name), part) for e, part in case.parts}
+        return cls(allow_missing, policy.allow_changes, policy.allow_exclusions, parts)
 
-def check_model(
-    model: Source,
-    passport: Passport,
-    passport_source: Source,
-    leeway: Leeway,
-    jobs: int | None,
-    progress: Progress | None,
-) -> Extent:
-    """Hash a model, and raise `NotAuthentic` unless it is the signed one within `leeway`."""
-    copy = Copy(model, passport.manifest, passport_source, leeway, in_place=True)
-    # For a store, stop at a fault in the listing, which saves the download. On disk, hash the
-    # files anyway, so that all faults are reported together.
-    if model.url:
-        copy.check_listing()
-    extent = copy.conclude(confirm(model, copy.files, passport.hash_states, jobs, progress), model)
-    hidden = find_hidden_code(copy.listing, copy.inventory, leeway.allow_exclusions)
-    return extent._replace(hidden=hidden)
+    def strict(self) -> "Leeway":
+        """The same for a system or its component, of which no file may be absent."""
+        return self._replace(allow_missing=False, must_be_whole=True)
 
 
 class Copy:
@@ -84,7 +75,8 @@ class Copy:
 
     `passport` is where its passport lies. With `only`, the copy is just the files that those globs
     match, and all that they need. `in_place` says that it will be loaded where it lies, with
-    whatever lies among its files, and not from a download of the signed ones.
+    whatever lies among its files, and not from a download of the signed ones. `apart` are
+    the paths of a system's components and of their passports.
     """
 
     def __init__(
@@ -95,6 +87,7 @@ class Copy:
         leeway: Leeway,
         only: Sequence[str] = (),
         in_place: bool = False,
+        apart: Collection[str] = (),
     ) -> None:
         self.source, self.leeway, self.inventory = source, leeway, Inventory(manifest)
         self._changeable = Exclusions(leeway.allow_changes)
@@ -102,7 +95,7 @@ class Copy:
         self._settings: dict[str, Mapping[str, Any]] = {}
         # Configuration that was read ahead of the hashing, and was not as signed.
         self._differing: set[str] = set()
-        compared = compare_names(source, manifest, passport, self._signed_name())
+        compared = compare_names(source, manifest, passport, self._signed_name(), apart)
         self.listing, added = compared.listing, compared.added
         # The signed files that are to be hashed.
         self.files = compared.present
@@ -235,7 +228,8 @@ class Copy:
             self._notes.append(SETTINGS_MISSING(text))
         if self.leeway.allow_missing and self.files:
             return [*problems, *self._exposed(absent)]
-        remedy = differences.PART_WOULD_DO if self.files and not problems else None
+        would_do = self.files and not problems and not self.leeway.must_be_whole
+        remedy = differences.PART_WOULD_DO if would_do else None
         gone = (name for name in absent if not (self.files and self._may_change(name)))
         return list(differences.missing(gone, added, remedy))
 
@@ -250,7 +244,8 @@ class Copy:
 
     @cached_property
     def _has_code(self) -> bool:
-        return any(file.type in _MAY_READ_ANYTHING for file in self.inventory.files.values())
+        types = (file.type for file in self.inventory.files.values())
+        return self.inventory.manifest.is_system or any(t in _MAY_READ_ANYTHING for t in types)
 
     def _is_prose(self, name: str, beside_code: bool = False) -> bool:
         role = self.inventory.role(name) if name in self.inventory.files else role_of(name)

@@ -10,11 +10,10 @@ from attest.authentic import hashing
 from attest.authentic.hashing import Span
 from attest.authentic.workers import Progress, Tick
 from attest.core.decision.case import Extent
-from attest.core.formats.manifest import HashStates
 from attest.disk.paths import os_errors
 from attest.disk.staging import keep_only
-from attest.models.copies import Copy
 from attest.models.litter import READ_BYTES
+from attest.models.systems import WholeCopy
 from attest.sources.local import Local
 from attest.sources.source import Source
 
@@ -22,9 +21,7 @@ _NOTHING = bytes(hashing.CHUNK_BYTES)
 _FLUSH_BYTES = 16 * hashing.CHUNK_BYTES
 
 
-def download(
-    copy: Copy, folder: Path, states: HashStates | None, jobs: int | None, progress: Progress | None
-) -> Extent:
+def download(copy: WholeCopy, folder: Path, jobs: int | None, progress: Progress | None) -> Extent:
     """Fill `folder` with the copy's signed files and nothing else, or raise.
 
     Bytes that an earlier try left there are not downloaded again, but they are hashed again.
@@ -49,7 +46,7 @@ def download(
             _flush(file)
     files = {name: file for name, file in copy.files.items() if name not in resized}
     check_again = partial(hashing.check_span, staged)
-    confirmed = hashing.confirm(source, files, states, jobs, progress, fetch, check_again)
+    confirmed = hashing.confirm(source, files, copy.hash_states, jobs, progress, fetch, check_again)
     return copy.conclude(confirmed, staged)
 
 

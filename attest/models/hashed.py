@@ -4,7 +4,7 @@ import hashlib
 import io
 from array import array
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -66,10 +66,12 @@ class HashedModel:
     passport: Local | None
     # In the order of the listing.
     stamps: Sequence[int]
+    # The components in its folder, and their passports. None of their files was hashed.
+    apart: Collection[str] = ()
 
     def table(self) -> FileTable:
         """The `files` attachment."""
-        files = self.manifest.files.values()
+        files = self.manifest.listed.values()
         return FileTable(
             sizes=tuple(file.size for file in files),
             types=tuple(file.type for file in files),
@@ -80,7 +82,7 @@ class HashedModel:
     def check_unchanged(self) -> None:
         """Refuse if any file was added, removed or written to since the pass began."""
         source, before = self.listing.source, self.listing.files
-        after = list_model(source, self.manifest.exclusions, self.passport).files
+        after = list_model(source, self.manifest.exclusions, self.passport, self.apart).files
         changed = [name for name in after if name not in before]
         changed += [
             name
@@ -97,13 +99,14 @@ def hash_model(
     passport: Path | None = None,
     jobs: int | None = None,
     progress: Progress | None = None,
+    apart: Collection[str] = (),
 ) -> HashedModel:
     """Hash and type every file of a model. `passport` is where its passport lies or will lie."""
     workers = worker_count(jobs)
     source = Local(model, "the model")
     own = Local(passport, "the passport") if passport else None
-    listing = list_model(source, exclusions, own)
-    if not listing.files:
+    listing = list_model(source, exclusions, own, apart)
+    if not (listing.files or apart):
         raise InputError(
             f"{model} is empty: it has no files apart from any that are left out.",
             "Name the folder that holds the model.",
@@ -141,7 +144,7 @@ def hash_model(
     run_all(tasks, workers, sum(sizes.values()), progress)
     manifest = Manifest(files, source.shape, tuple(exclusions))
     hash_states = HashStates(segment_bytes=SEGMENT_BYTES, states=states) if states else None
-    return HashedModel(listing, manifest, hash_states, own, stamps)
+    return HashedModel(listing, manifest, hash_states, own, stamps, apart)
 
 
 def _refuse_pointer(name: str, head: bytes) -> None:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
@@ -25,7 +26,7 @@ from attest.core.formats.datasets import Declared
 from attest.core.formats.identity import Signer, names_digest
 from attest.core.formats.passport import Endorsement, Passport, SignedEvidence
 from attest.core.formats.release import Offer
-from attest.core.formats.statement import CarriedEndorsement, Dropped, Earlier
+from attest.core.formats.statement import Ancestor, CarriedEndorsement, Dropped, Earlier
 from attest.core.inventory.inventory import Inventory
 from attest.disk.passport_layout import BUNDLE, ENDORSEMENTS, SUMS
 from attest.disk.reading import read_bytes
@@ -62,7 +63,7 @@ class Legacy:
     # The files of those endorsements, by their paths in a passport.
     files: dict[str, bytes | Path] = field(default_factory=dict)
     dropped: tuple[Dropped, ...] = ()
-    parent: str | None = None
+    lineage: tuple[Ancestor, ...] = ()
     ancestors: tuple[str, ...] = ()
     log: str | None = None
     # The last release's passport, packed. It is empty for a first release.
@@ -83,13 +84,18 @@ class Replacement:
     publish_originals: bool
     rescanned: bool
 
+    @cached_property
+    def old(self) -> Case | None:
+        """The passport to be replaced. One that is damaged may have lost its bad news."""
+        return self._open()
+
     def legacy(
         self, offered: Sequence[EvidenceFile], drop: Drop, nearby: Mapping[Path, Passport]
     ) -> Legacy:
         """Join the offered evidence with what stays. `nearby` are passports of these weights."""
-        old, endorsed = self._open(), dict[Path, Endorsement]()
+        old, endorsed = self.old, dict[Path, Endorsement]()
         legacy = Legacy(self._check_reuse(offered, old) if old else offered)
-        is_same = old is not None and self.model.shares_weights(old.inventory)
+        is_same = old is not None and self._is_same(old.inventory)
         if old and is_same:
             legacy = self._with_earlier(legacy.pieces, old, drop)
             endorsed |= self._endorsements(self.folder, old.passport, with_evidence=True)
@@ -138,14 +144,20 @@ class Replacement:
         return Legacy(
             pieces=[piece for piece in (*pieces, *kept) if piece not in taken],
             dropped=(*predicate.dropped, *(self._dropped(piece, drop.reason) for piece in taken)),
-            parent=predicate.parent,
+            lineage=predicate.known_ancestors,
             ancestors=predicate.ancestors,
             baseline=b"" if predicate.baseline == "none" else old.passport.baseline,
             notes=notes,
         )
 
+    def _is_same(self, old: Inventory) -> bool:
+        """Whether it has the same weights. Here a system's include those of all its models."""
+        own, others = self.model.all_weights, old.all_weights
+        is_system = self.model.manifest.is_system or old.manifest.is_system
+        is_held = bool(is_system and own and others) and (own <= others or others <= own)
+        return is_held or self.model.shares_weights(old)
+
     def _open(self) -> Case | None:
-        """The passport to be replaced. One that is damaged may have lost its bad news."""
         if not (self.folder / BUNDLE).exists():
             return None
         source, check = Local(self.folder, "the passport"), self.trust.check
@@ -156,7 +168,8 @@ class Replacement:
         except AttestError as error:
             if (self.folder / SUMS).is_file():
                 sums = source.read(SUMS, limits.LISTING_BYTES)
-                digests = (self.model.files[path].sha256 for path in self.model.weights)
+                own = self.model.deciding.values() if self.model.manifest.is_system else ()
+                digests = (*self.model.all_weights, *own)
                 if not any(digest.encode() in sums for digest in digests):
                     return None
             raise InputError(
@@ -342,11 +355,12 @@ def _picked(
 
 
 def _left_behind(old: Passport, same_weights: bool) -> Iterator[Reason]:
-    counts = Counter[str](endorsement.predicate.carries for endorsement in old.endorsements)
+    said = (endorsement.predicate for endorsement in old.endorsements)
+    counts = Counter[str](one.carries for one in said if not (one.waiver and one.waiver.file))
     kinds = [*_LEFT_BEHIND]
     if not same_weights:
         counts["report"] = len(old.all_evidence())
-        counts["parent"] = bool(old.predicate.parent)
+        counts["parent"] = len(old.predicate.parents)
         kinds += ["refusal", "withdrawal", "report", "parent"]
     if left := [plural(counts[kind], kind) for kind in kinds if counts[kind]]:
         why = "" if same_weights else ", which is for other weights"

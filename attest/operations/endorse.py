@@ -36,18 +36,20 @@ from attest.core.formats.statement import (
 from attest.disk.passport_layout import BUNDLE
 from attest.disk.paths import StrPath, as_path
 from attest.disk.settings import PolicyFile, load_policy
-from attest.models.copies import Leeway, check_model
+from attest.models.copies import Leeway
+from attest.models.systems import check_model
 from attest.operations.clock import now
 from attest.operations.datasets import check_named
 from attest.operations.endorse_waivers import AnyonesWord, select_reasons, trusting
 from attest.operations.history import History
 from attest.operations.lineage import is_first_release
-from attest.operations.nearby import of_same_weights
+from attest.operations.nearby import open_nearby
 from attest.operations.own_evidence import for_model
 from attest.operations.private import keep_private, private_folder
 from attest.operations.retest import RetestRequest, read_retest
 from attest.passports.audit import WEIGHTS_NOT_CHECKED
-from attest.passports.locating import locate, passports_near
+from attest.passports.components import Place
+from attest.passports.locating import locate
 from attest.passports.opening import read_at, read_exactly, with_embedded
 from attest.passports.private import folders_of
 from attest.readers.evidence_files import parsed_records, passport_files
@@ -119,7 +121,7 @@ def endorse(request: EndorseRequest, progress: Progress | None = None) -> Endors
     else:
         model = Local(as_path(request.model, "the model"), "the model")
         source = Local(folder, "the passport")
-        extent = check_model(model, passport, source, Leeway(), request.jobs, progress)
+        extent = check_model(model, case, source, Leeway(), request.jobs, progress)
         case = replace(case, extent=extent)
     place = None if request.model is None or request.skip_model else Path(request.model)
     pieces, passed_over = for_model(pieces, case.inventory, place, passport)
@@ -365,7 +367,7 @@ def _waivers(
         raise InputError(f"--expires is {utc(expires)}, which is past.", "Give a later time.")
     anyone, source = AnyonesWord(TrustOptions(), policy.signers), Local(folder, "the passport")
     history = History(request.log, request.log_key, policy, anyone, at)
-    near = of_same_weights(case.inventory, passports_near(None, source), anyone)
+    near = open_nearby(Place(None, source), anyone)
     case = replace(history.complete(case, near), embedded=case.embedded)
     return [
         Waiver(
@@ -375,6 +377,7 @@ def _waivers(
             message=reason.without_place().message,
             justification=request.justification or "",
             expires=expires,
+            file=file,
         )
-        for reason in select_reasons(request.waive, case, policy.policy, at)
+        for reason, file in select_reasons(request.waive, case, policy.policy, at)
     ]

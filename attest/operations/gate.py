@@ -9,7 +9,7 @@ from attest.core.common.errors import Denied
 from attest.core.decision.results import Verification
 from attest.disk.paths import StrPath
 from attest.operations.receipt import Receipt
-from attest.operations.verify import VerifyRequest, audit
+from attest.operations.verify import Components, VerifyRequest, audit
 from attest.signing.choosing import Key
 from attest.signing.key_file import Password
 
@@ -28,7 +28,7 @@ def verify(
     policy: StrPath | None = None,
     at: datetime | str | None = None,
     allow_withheld: bool = False,
-    parent: StrPath | None = None,
+    parent: StrPath | Sequence[StrPath] | None = None,
     jobs: int | None = None,
     baseline: StrPath | None = None,
     allow_missing: bool = False,
@@ -37,6 +37,7 @@ def verify(
     sealed_by: KeySource | Sequence[KeySource] | None = None,
     log: StrPath | None = None,
     log_key: KeySource | None = None,
+    component: Components = (),
     receipt: StrPath | None = None,
     receipt_key: Key | None = None,
     deployment: str | None = None,

@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 from datetime import datetime
 
@@ -18,6 +19,7 @@ from attest.core.decision.history import RUN_LEFT_OUT
 from attest.core.decision.rules import NO_BASELINE
 from attest.core.evidence.policy import LogSettings
 from attest.core.formats.log_entries import Announcement, LoggedPassport, short_digests
+from attest.core.formats.passport import Passport
 from attest.disk.paths import StrPath, beside
 from attest.disk.settings import PolicyFile
 from attest.log.memory import Earlier, saved_checkpoint
@@ -26,7 +28,7 @@ from attest.log.releases import Releases
 from attest.log.storage import Storage, open_storage
 from attest.operations import lineage
 from attest.operations.clock import now
-from attest.operations.nearby import adverse_elsewhere
+from attest.operations.nearby import adverse_elsewhere, of_same_weights
 from attest.passports.opening import open_case, with_embedded
 from attest.passports.packing import unpack
 from attest.sources.source import Source
@@ -78,6 +80,7 @@ class History:
         # Both by the position of a release's first entry, since `status` asks again and again.
         self._standards: dict[int, Case | None] = {}
         self._successors: dict[int, LaterRelease | None] = {}
+        self._components: dict[str, History] = {}
         self._is_passed_over, self.releases = log == "none", None
         if self._is_passed_over or (log, log_key, policy.policy.log) == (None, None, None):
             return
@@ -92,7 +95,7 @@ class History:
         self.releases.log.check_fresh(at, now())
 
     def complete(self, case: Case, near: Sequence[tuple[Source, Case]]) -> Case:
-        """The case with all that is known of its weights. `near` are their passports on disk."""
+        """The case with all that is known of its weights. `near` are other passports on disk."""
         case = self._informed(case, near)
         if self.releases and isinstance(case.log, LogView):
             _, later = _around(case, self.releases)
@@ -102,6 +105,12 @@ class History:
         return case
 
     def _informed(self, case: Case, near: Sequence[tuple[Source, Case]]) -> Case:
+        components = (self._for(entry.name).complete(part, near) for entry, part in case.parts)
+        case = replace(case, components=tuple(components))
+        case, near = (
+            lineage.with_ancestors(case, self._trust),
+            of_same_weights(case.inventory, near),
+        )
         reasons: list[Reason] = []
         if releases := self.releases:
             case = releases.joined(case)
@@ -116,6 +125,14 @@ class History:
         case = with_embedded(replace(case, baseline=self._baseline(case)), self._trust)
         reasons += adverse_elsewhere(case, near, self._trust, self._policy, self._at)
         return replace(case, elsewhere=(*case.elsewhere, *reasons))
+
+    def _for(self, component: str) -> "History":
+        """The same log, under a component's policy."""
+        if component not in self._components:
+            self._components[component] = own = copy(self)
+            own._policy = self._policy.for_component(component)
+            own._standards, own._successors, own._components = {}, {}, {}
+        return self._components[component]
 
     def _view(self, case: Case, releases: Releases) -> LogView:
         log, checkpoint = releases.log, releases.log.tree.checkpoint
@@ -138,11 +155,9 @@ class History:
         first, trust = release[0], self._trust
         if first.position not in self._successors:
             cases = (
-                lineage.with_ancestors(case, None, trust, self._policy, self._at)
+                case
                 for case in releases.released(release)
-                if {case.passport.digest, case.passport.model_digest}.isdisjoint(
-                    trust.revoked_passports
-                )
+                if all(_may_be_deployed(one.passport, trust) for one in case.tree())
             )
             allowed = (
                 LaterRelease(
@@ -217,6 +232,11 @@ class History:
                 )
             standards += filter(None, [self._standards[position]])
         return standards
+
+
+def _may_be_deployed(passport: Passport, trust: Trust) -> bool:
+    is_revoked = not {passport.digest, passport.model_digest}.isdisjoint(trust.revoked_passports)
+    return not is_revoked and not {"release", "component"}.isdisjoint(passport.signer.roles)
 
 
 def _around(case: Case, releases: Releases) -> tuple[Sequence[_Release], Sequence[_Release]]:

@@ -19,6 +19,7 @@ from attest.disk.passport_layout import default_passport
 from attest.disk.paths import inside, os_errors
 from attest.disk.settings import load_policy
 from attest.operations import init_text
+from attest.operations.assembling import Description
 from attest.operations.clock import now
 from attest.operations.init_survey import Survey, survey_model
 from attest.operations.init_text import as_argument
@@ -47,7 +48,8 @@ def fit(
     for path in evidence:
         with os_errors("read", path):
             path.stat()
-    survey = survey_model(model, evidence, jobs, progress)
+    described = Description.read(out / RELEASE if (out / RELEASE).is_file() else None)
+    survey = survey_model(model, described, evidence, jobs, progress)
     return survey, {
         RELEASE: init_text.release_text(survey, out),
         POLICY: init_text.policy_text(survey, out),
@@ -106,7 +108,7 @@ def _remarks(survey: Survey, out: Path, written: Sequence[str], policy: Policy) 
         yield "Limits marked PROPOSED come from the scores, so they do not show that it is good."
     if init_text.unbound_kinds(survey) or not survey.of_kind("evaluation"):
         yield f"To tie a tool's report to these weights: {init_text.run_command(survey, out)}"
-    required = policy.required_kinds(bool(survey.reward_sign))
+    required = policy.required_kinds(survey.reward_trained)
     if missing := [kind for kind in required if kind != SCAN and not survey.of_kind(kind)]:
         yield f"The release is denied until it has evidence of these kinds: {some(missing)}."
     if code := survey.inventory.code_files:

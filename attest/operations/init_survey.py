@@ -3,7 +3,7 @@
 import os
 import re
 import stat
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -21,13 +21,16 @@ from attest.core.inventory.names import role_of, type_from_name
 from attest.core.inventory.variants import is_format_folder
 from attest.disk.passport_layout import BUNDLE, default_passport
 from attest.disk.paths import inside
-from attest.models.hashed import hash_model
+from attest.models.hashed import HashedModel
+from attest.operations.assembling import Description, Part, assemble
 from attest.operations.model_names import own_name
 from attest.operations.own_evidence import with_name_settled
 from attest.operations.reward_signs import reward_sign
+from attest.operations.upstream import HUB, download_of
 from attest.readers.detect import find_record, read_file
 from attest.readers.lm_eval_samples import SAMPLES_NAME
 from attest.readers.mlflow_runs import is_run
+from attest.readers.model_card import read_card
 from attest.readers.offers import read_report
 from attest.readers.private_originals import with_public_record
 from attest.readers.run_folders import Runs, is_run_file
@@ -76,6 +79,23 @@ class Survey:
     limits_met: list[str] = field(default_factory=list)
     # The file that suggests that a reward trained the model.
     reward_sign: str | None = None
+    # The source of an unaltered download from the Hub, and what else it goes by.
+    upstream: str | None = None
+    aliases: list[str] = field(default_factory=list)
+    # What the policy would have to admit, here and in the components.
+    accept_upstream: list[str] = field(default_factory=list)
+    accept_hosted: list[str] = field(default_factory=list)
+
+    @property
+    def declares_training(self) -> bool:
+        """Whether the signer has to say if a reward trained it."""
+        has_weights = bool(self.inventory.weights) or not self.inventory.manifest.is_system
+        return has_weights and self.upstream is None
+
+    @property
+    def reward_trained(self) -> bool:
+        """Whether evidence on a reward will be required of it."""
+        return self.declares_training and self.reward_sign is not None
 
     def of_kind(self, kind: str) -> list[Report]:
         """The reports of one kind of evidence."""
@@ -101,11 +121,16 @@ def is_model(path: Path) -> bool:
 
 
 def survey_model(
-    model: Path, given: Sequence[Path], jobs: int | None, progress: Progress | None
+    model: Path,
+    described: Description,
+    given: Sequence[Path],
+    jobs: int | None,
+    progress: Progress | None,
 ) -> Survey:
     """Hash a model and read the reports in the places that are `given`, or else near it."""
-    hashed = hash_model(model, (), default_passport(model), jobs, progress)
+    hashed, parts = assemble(model, described, (), default_passport(model), jobs, progress)
     survey = Survey(model, own_name(model), Inventory(hashed.manifest))
+    _survey_origin(survey, hashed, parts)
     seen, budget, count, runs = set(), BYTES, 0, Runs()
     for path in _candidates(survey, given):
         if SAMPLES_NAME.fullmatch(path.name):  # It is read with the results beside it.
@@ -144,6 +169,26 @@ def survey_model(
     return survey
 
 
+def _survey_origin(survey: Survey, hashed: HashedModel, parts: Sequence[Part]) -> None:
+    """Note what others made: the model itself if it is a download, or else some of its parts."""
+    if (download := download_of(hashed)) and not download.altered and len(download.commits) == 1:
+        card = read_card(hashed.listing.source, hashed.manifest)
+        name = (card.name or survey.name).rpartition("/")[2]
+        # A download into a folder of one's own does not say whose it is. Its card usually does.
+        mentioned = Counter(
+            re.findall(rf"(?<![\w.-])[\w-]+/{re.escape(name)}(?![\w.-]*\w)", card.text)
+        )
+        repository = download.repository or next(iter(mentioned.most_common(1)), (None,))[0]
+        survey.upstream = HUB + repository if repository else name
+        names = dict.fromkeys(filter(None, (card.name, survey.name, repository)))
+        survey.name, *survey.aliases = names
+    releases = [case.passport.predicate.release for part in parts for case in part.case.tree()]
+    sources = (survey.upstream, *(one.upstream.source for one in releases if one.upstream))
+    survey.accept_upstream = list(dict.fromkeys(filter(None, sources)))
+    hosted = (*hashed.manifest.hosted, *(model for one in releases for model in one.hosted))
+    survey.accept_hosted = list(dict.fromkeys(f"{one.provider}/{one.name}" for one in hosted))
+
+
 def _is_report(survey: Survey, path: Path, is_named: bool, runs: Runs) -> bool:
     """Whether a file is to be read. The survey notes one that is not."""
     written = runs.wrote(path)
@@ -167,7 +212,7 @@ def _leave_out_ambiguous_runs(survey: Survey, given: Sequence[Path]) -> None:
 
 def _add_report(survey: Survey, path: Path, evidence: Evidence) -> None:
     record = evidence.record
-    binding = bind(evidence, survey.inventory, [survey.name])
+    binding = bind(evidence, survey.inventory, [survey.name, *survey.aliases])
     if binding.status == "mismatch":
         survey.left_out[path] = (
             f"it is about other weights. {binding.reasons[0].message.rstrip('.')}"

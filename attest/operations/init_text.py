@@ -81,9 +81,10 @@ def release_text(survey: Survey, out: Path) -> str:
 
     paragraphs = [
         _RELEASE_OPENING,
-        _toml(name=encodable(survey.name)) + _DESCRIPTION,
+        _toml(name=encodable(survey.name)) + _listed(aliases=survey.aliases) + _DESCRIPTION,
         _wrapped(reward_remark(survey))
-        + _toml(reward_trained=bool(survey.reward_sign))
+        + (_toml(upstream=encodable(survey.upstream)) if survey.upstream else "")
+        + (_toml(reward_trained=survey.reward_trained) if survey.declares_training else "")
         + _comment('exclude = ["logs/"]  # globs from the model\'s top folder'),
         _AI_ACT,
     ]
@@ -96,7 +97,15 @@ def release_text(survey: Survey, out: Path) -> str:
 
 
 def reward_remark(survey: Survey) -> str:
-    """Why `reward_trained` was set as it was."""
+    """Why `reward_trained` or `upstream` was set as it was."""
+    if survey.upstream:
+        return (
+            f"ASSUMED: a third party made it, and it comes from {survey.upstream}. How it was "
+            "trained is then not known, which accept_upstream admits. If it is your own, set "
+            "reward_trained in place of upstream."
+        )
+    if not survey.declares_training:
+        return "It is a system with no weights of its own. Each component says how it was trained."
     if survey.reward_sign:
         return f"{survey.reward_sign} suggests that a reward trained it, so reward_trained is true."
     return (
@@ -116,14 +125,24 @@ def policy_text(survey: Survey, out: Path) -> str:
     scan_age = "dependency-scan = 30  # calls for that kind too\n"
     paragraphs = [
         "# The verifier's policy, as `attest init` proposed it. Review it before you rely on it.\n",
-        _toml(model_name=encodable(survey.name)),
+        _toml(model_name=encodable(survey.name))
+        + _listed(accept_upstream=list(map(glob.escape, survey.accept_upstream)))
+        + _listed(accept_hosted=list(map(glob.escape, survey.accept_hosted))),
         _ON_REQUIRE + (_commented_out(require) if kinds == {SCAN} else require),
         "".join(_require_digest(survey, out)),
         _require_recomputed(survey, proposed),
         _toml(max_age_days={"default": 180})
         + (scan_age if "dependency-scan" in kinds else _commented_out(scan_age)),
     ]
-    return "\n".join([*paragraphs, *limits])
+    # A table with no keys calls for its component, so that leaving one out shows.
+    parts = {
+        component.name: dict[str, object]() for component in survey.inventory.manifest.components
+    }
+    return "\n".join([*paragraphs, *limits, *[_toml(components=parts)] * bool(parts)])
+
+
+def _listed(**lists: list[str]) -> str:
+    return _toml(**{key: list(map(encodable, texts)) for key, texts in lists.items() if texts})
 
 
 def unbound_kinds(survey: Survey) -> list[str]:
@@ -136,7 +155,7 @@ def _all_bound(survey: Survey, kind: str) -> bool:
 
 
 def _kinds_to_require(survey: Survey, proposed: Policy) -> set[str]:
-    kinds = {*Policy().required_kinds(bool(survey.reward_sign)), *survey.held_back}
+    kinds = {*Policy().required_kinds(survey.reward_trained), *survey.held_back}
     context = Context(proposed, survey.inventory)
     for report in survey.reports:
         judged = judge(report.evidence, context, now())

@@ -2,15 +2,14 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
 
 from attest.authentic.trusted import Trust, unchecked
 from attest.authentic.workers import Progress
 from attest.core.common.codes import Code, InReport, Reason
-from attest.core.common.errors import AttestError, InputError, NotAuthentic
-from attest.core.common.text import release_title
+from attest.core.common.errors import InputError, NotAuthentic, about
+from attest.core.common.text import some
 from attest.core.decision.case import ADAPTER_BASE, Base, Case
 from attest.core.decision.endorsements import weigh
 from attest.core.decision.history import PARENT_WITHDRAWN, WEIGHTS_WITHDRAWN, withdrawals
@@ -25,9 +24,9 @@ from attest.models.copies import (
     MODEL_RENAMED,
     SETTINGS_MISSING,
     Leeway,
-    check_model,
 )
 from attest.models.litter import LITTER
+from attest.models.systems import check_model
 from attest.passports.locating import has_passport, passport_at
 from attest.passports.opening import open_case, open_unverified
 from attest.sources.source import Source
@@ -74,7 +73,7 @@ def read_baseline(place: Source, trust: Trust) -> tuple[Case, Source]:
     if path and not path.exists():
         fix = "Name the last release or its passport. For a first release, pass --baseline none."
         raise InputError(f"The baseline {path} does not exist.", fix)
-    with _about(f"The baseline {place.label}"):
+    with about(f"The baseline {place.label}"):
         if path and path.is_dir() and not has_passport(place) and not (path / BUNDLE).exists():
             fix = "If that lies elsewhere, name the passport itself."
             raise InputError("It has no passport.", fix)
@@ -88,8 +87,6 @@ def withdrawals_of(
     ancestor: Case, policy: Policy, at: datetime, twins: Iterable[Case] = ()
 ) -> Iterator[Reason]:
     """What stands against a release's descendants. `twins` are other passports of its weights."""
-    release = ancestor.passport.predicate.release
-    title = release_title(release.name, release.version)
     own = [weigh(later, policy, at) for later in ancestor.passport.endorsements]
     others = [weigh(later, policy, at) for twin in twins for later in twin.passport.endorsements]
     waivers = [item.waiver for item in own if item.counts and item.waiver]
@@ -97,33 +94,37 @@ def withdrawals_of(
     mended -= {item.digest for item in own if not item.carried}
     for item, how in withdrawals((*own, *others)):
         if item.digest not in mended:
-            text = f"It descends from {title}, which was withdrawn {how}"
+            text = f"It descends from {ancestor.title}, which was withdrawn {how}"
             yield PARENT_WITHDRAWN(text, item.digest)
 
 
 def withdrawals_at(parent: Source, trust: Trust, policy: Policy, at: datetime) -> Iterator[Reason]:
     """As `withdrawals_of`, for the parent that an argument names."""
     opened = open_case(passport_at(parent), unchecked, trust.check, allow_withheld=True)
-    return withdrawals_of(opened, policy, at)
+    return (reason for one in opened.tree() for reason in withdrawals_of(one, policy, at))
 
 
-def with_ancestors(
-    case: Case, parent: Source | None, trust: Trust, policy: Policy, at: datetime
-) -> Case:
-    """Check the link to `parent`, if one is given, and find what stands against the ancestors."""
-    named, ancestors = case.passport.predicate.parent, case.passport.predicate.ancestors
-    if parent is not None:
-        ancestors += Case(_linked(case.passport, parent, passport_at(parent))).lineage()
-        case = replace(case, elsewhere=tuple(withdrawals_at(parent, trust, policy, at)))
-    revoked = {*trust.revoked_keys, *trust.revoked_passports}
-    notes = case.notes
-    if named and not ancestors and revoked:
-        text = "The parent's model digest and key are not recorded here, so their revocation is "
-        notes += (PARENT_UNCHECKED(f"{text}not checked. Pass --parent."),)
-    ancestors = tuple(filter(None, dict.fromkeys([named, *ancestors])))
+def with_parent(case: Case, parent: Source, trust: Trust, policy: Policy, at: datetime) -> Case:
+    """Check the link to a parent that the verifier named, and read what that one holds."""
+    linked = _linked(case.passport, parent, passport_at(parent))
     return replace(
         case,
-        parent_checked=parent is not None,
+        checked_parents=(*case.checked_parents, linked.passport.digest),
+        ancestors=(*case.ancestors, *linked.lineage()),
+        elsewhere=(*case.elsewhere, *withdrawals_at(parent, trust, policy, at)),
+    )
+
+
+def with_ancestors(case: Case, trust: Trust) -> Case:
+    """Gather all that a release descends from, and find which of that the verifier has revoked."""
+    predicate, revoked = case.passport.predicate, {*trust.revoked_keys, *trust.revoked_passports}
+    ancestors, notes = (*predicate.ancestors, *case.ancestors), case.notes
+    if predicate.parent and not ancestors and revoked:
+        text = "The parent's model digest and key are not recorded here, so their revocation is "
+        notes += (PARENT_UNCHECKED(f"{text}not checked. Pass --parent."),)
+    ancestors = tuple(dict.fromkeys((*predicate.parents, *ancestors)))
+    return replace(
+        case,
         ancestors=ancestors,
         revoked_ancestors=tuple(digest for digest in ancestors if digest in revoked),
         notes=notes,
@@ -143,35 +144,27 @@ def with_base(
         return case
     source, model = passport_at(parent), parent_model or parent
     base = _linked(case.passport, parent, source)
-    with _about(f"The base {model.label}"):
+    with about(f"The base {model.label}"):
         extent = check_model(model, base, source, leeway, jobs, progress)
     text = f"The base's files at {model.label} are as signed."
     notes = [BASE_CHECKED(f"{text} Load it from there, and not by its name.")]
     for note in extent.notes:
         notes.append(_OF_THE_BASE[note.code](note.message).about("The base", model.label))
-    return replace(case, base=Base(model.label, extent), notes=(*case.notes, *notes))
+    checked = Base(base.passport.digest, model.label, extent)
+    return replace(case, bases=(*case.bases, checked), notes=(*case.notes, *notes))
 
 
-def _linked(child: Passport, place: Source, source: Source) -> Passport:
-    """The parent's passport. The child's signature covers its digest, so any signer will do."""
-    given = open_unverified(source).passport
-    if given.digest != (named := child.predicate.parent):
-        link = f"names the parent {named}" if named else "names no parent"
-        message = f"The passport {link}, but {place.label} has digest {given.digest}."
-        raise NotAuthentic(WRONG_PARENT(message))
+def _linked(child: Passport, place: Source, source: Source) -> Case:
+    """A parent's passport. The child's signature covers its digest, so any signer will do."""
+    given = open_unverified(source)
+    if (digest := given.passport.digest) not in (named := child.predicate.parents):
+        link = f"names the parent {some(named, joint=' and ')}" if named else "names no parent"
+        raise NotAuthentic(
+            WRONG_PARENT(f"The passport {link}, but {place.label} has digest {digest}.")
+        )
     return given
 
 
 def _holds_passport_alone(place: Source) -> bool:
     """Whether a folder holds only the passport, because the base's files are stored elsewhere."""
     return bool(place.path and place.path.is_dir() and os.listdir(place.path) == [PASSPORT_FOLDER])
-
-
-@contextmanager
-def _about(whose: str) -> Iterator[None]:
-    """Open the message of any error in the block by naming the release that it concerns."""
-    try:
-        yield
-    except AttestError as error:
-        AttestError.__init__(error, *(reason.about(whose) for reason in error.reasons))
-        raise

@@ -15,10 +15,19 @@ from attest.disk.reading import digest_stream, open_regular
 
 def own_name(model: Path) -> str:
     """The name of the model's folder or file, or of its repository if it is in the Hub's cache."""
-    place = model.absolute() if model.name not in ("", "..") else model.resolve()
+    return cached_repository(model) or _whole(model).name
+
+
+def cached_repository(model: Path) -> str | None:
+    """The repository of a snapshot in the Hub's cache."""
+    place = _whole(model)
     if place.parent.name == "snapshots" and place.parent.parent.name.startswith("models--"):
         return place.parent.parent.name.removeprefix("models--").replace("--", "/")
-    return place.name
+    return None
+
+
+def _whole(model: Path) -> Path:
+    return model.absolute() if model.name not in ("", "..") else model.resolve()
 
 
 def named_on_disk(report: Record, model: Path, inventory: Inventory) -> Named | None:

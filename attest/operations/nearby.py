@@ -15,7 +15,8 @@ from attest.core.evidence.registry import is_own_scan
 from attest.core.formats.passport import Endorsement
 from attest.core.formats.statement import Dropped, EvidenceEntry
 from attest.core.inventory.inventory import Inventory
-from attest.passports.locating import as_passport
+from attest.passports.components import Place
+from attest.passports.locating import as_passport, passports_near
 from attest.passports.opening import open_case, with_embedded
 from attest.sources.source import Source
 
@@ -36,17 +37,25 @@ FAILURE_ELSEWHERE = Code(
 _MOST_PASSPORTS = 20
 
 
+def open_nearby(place: Place, trust: Trust) -> list[tuple[Source, Case]]:
+    """The other passports near a release or one of its components, the newest first."""
+    found: dict[str, tuple[Source, Case]] = {}
+    for here in place.tree():
+        for source in reversed(passports_near(here.model, here.passport)[-_MOST_PASSPORTS:]):
+            # None of these is the passport being verified, so a fault in one is no error.
+            with suppress(AttestError):
+                if source.label not in found:
+                    other = open_case(as_passport(source), trust.check, trust.check, True)
+                    found[source.label] = source, other
+    return list(found.values())
+
+
 def of_same_weights(
-    model: Inventory, places: Sequence[Source], trust: Trust
+    model: Inventory, others: Sequence[tuple[Source, Case]]
 ) -> list[tuple[Source, Case]]:
-    """The passports in these places that are for this model's weights, the newest first."""
-    found = []
-    for place in reversed(places[-_MOST_PASSPORTS:]):
-        # None of these is the passport being verified, so a fault in one is no error.
-        with suppress(AttestError):
-            other = open_case(as_passport(place), trust.check, trust.check, allow_withheld=True)
-            found += [(place, other)] * model.shares_weights(other.inventory)
-    return found
+    """Those of these passports, and of the ones that they carry, that are for these weights."""
+    carried = ((source, part) for source, other in others for part in other.tree())
+    return [(source, other) for source, other in carried if model.shares_weights(other.inventory)]
 
 
 def adverse_elsewhere(

@@ -36,7 +36,7 @@ def for_model(
     signed = {(one.entry.record, one.entry.run) for one in endorsed.evidence} if endorsed else ()
     runs = filter(None, (piece.evidence.run for piece in pieces))
     is_rerun = endorsed is None and any(compare_run(run, inventory) is None for run in runs)
-    weights = {inventory.files[path].sha256 for path in inventory.weights}
+    weights = {*inventory.models.values(), *(inventory.files[p].sha256 for p in inventory.weights)}
     kept, others = [], []
     for piece in pieces:
         entry, run = piece.evidence.entry, piece.evidence.run

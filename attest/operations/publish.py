@@ -5,6 +5,7 @@ from datetime import datetime
 from functools import partial
 
 from attest.authentic.bundle import parse_bundle
+from attest.authentic.trusted import unchecked
 from attest.core.common import limits
 from attest.core.common.base import Frozen
 from attest.core.common.errors import InputError
@@ -18,6 +19,7 @@ from attest.log.storage import open_storage
 from attest.log.tree import Tree
 from attest.log.writing import Writer
 from attest.operations.clock import now
+from attest.passports.components import locate_components, with_own_passports
 from attest.passports.locating import has_passport, passport_at
 from attest.passports.opening import open_unverified
 from attest.passports.packing import pack
@@ -44,7 +46,8 @@ class Published(Frozen):
 def publish(model: StrPath, *, log: StrPath, key: Key, password: Password = None) -> Published:
     """Append a model's passport and endorsements, or a receipt, once each. `key` is the log's.
 
-    No original enters the log. Nothing is judged here: each verifier does that.
+    A system's components go in with it. No original enters the log.
+    Nothing is judged here: each verifier does that.
     """
     place, storage = open_source(model, "the model"), open_storage(log)
     origin = read_checkpoint(storage)[2].origin
@@ -58,13 +61,19 @@ def publish(model: StrPath, *, log: StrPath, key: Key, password: Password = None
         raise InputError(cause, "Name a signed model, its passport's folder, or a receipt.")
     else:
         case = open_unverified(source := passport_at(place))
-        if (named := case.passport.predicate.log) not in (None, origin):
-            cause = f"The passport names the log {named}, and {storage.label} is {origin}."
-            raise InputError(cause, "Publish it there, or sign it again with this --log.")
-        items = _statements(case, source)
+        where = locate_components(case, place if has_passport(place) else None, source)
+        case = with_own_passports(case, where, unchecked, unchecked, may_withhold=True)
+        releases = list(zip(case.tree(), where.tree(), strict=True))
+        for own, _ in releases:
+            if (named := own.passport.predicate.log) not in (None, origin):
+                whose = "The passport" if own is case else f"The component {own.title}"
+                cause = f"{whose} names the log {named}, and {storage.label} is {origin}."
+                raise InputError(cause, "Publish it there, or sign it again with this --log.")
+        # Components come first, so that no verifier finds a system without them.
+        items = [one for own, at in reversed(releases) for one in _statements(own, at.passport)]
     writer = Writer(storage, open_key(key, password), now)
     writer.append(lambda *_: ())  # A wrong key stops here, before anything is stored.
-    stored = [(label, writer.store(data), make) for label, data, make in items]
+    stored = list({data: (label, writer.store(data), make) for label, data, make in items}.values())
     added: list[str] = []
 
     def absent(tree: Tree, time: datetime) -> list[Entry]:
@@ -92,7 +101,12 @@ def _statements(case: Case, source: Source) -> Iterator[_Item]:
         said = {"passport": passport.digest, "signatures": tuple(digests[: limits.LOGGED_DIGESTS])}
         return label, pack(source, passport, names), partial(make, **said)
 
-    own = [later for later in passport.endorsements if not later.carried]
+    held = (
+        one
+        for one in passport.endorsements
+        if f"{ENDORSEMENTS}/{one.digest}/{BUNDLE}" in passport.parts
+    )
+    own = [later for later in held if not later.carried]
     parts = {
         later.digest: {n for n in passport.parts if n.startswith(f"{ENDORSEMENTS}/{later.digest}/")}
         for later in own

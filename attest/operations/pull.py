@@ -7,20 +7,21 @@ from datetime import datetime
 from pathlib import Path
 
 from attest.authentic.public_keys import KeySource
+from attest.authentic.trusted import unchecked
 from attest.authentic.workers import Progress
 from attest.core.common.errors import Denied, InputError, NotAuthentic
 from attest.core.common.text import shorten
-from attest.core.decision.case import Extent
+from attest.core.decision.case import Case, Extent
 from attest.core.decision.results import Verification
 from attest.core.formats.exclusions import PASSPORT_FOLDER
-from attest.core.formats.passport import Passport
 from attest.disk.passport_layout import default_passport
 from attest.disk.paths import StrPath, as_path, os_errors, several
 from attest.disk.staging import is_taken, publish, staging
-from attest.models.copies import Copy, check_model
 from attest.models.download import download
-from attest.operations.verify import Verifier, VerifyRequest
+from attest.models.systems import WholeCopy, check_model
+from attest.operations.verify import Components, Verifier, VerifyRequest
 from attest.passports.audit import Audit
+from attest.passports.components import locate_components, with_own_passports
 from attest.passports.locating import passport_of
 from attest.passports.opening import open_unverified
 from attest.sources.local import Local
@@ -42,7 +43,7 @@ def pull(
     policy: StrPath | None = None,
     at: datetime | str | None = None,
     allow_withheld: bool = False,
-    parent: StrPath | None = None,
+    parent: StrPath | Sequence[StrPath] | None = None,
     jobs: int | None = None,
     baseline: StrPath | None = None,
     allow_missing: bool = False,
@@ -50,6 +51,7 @@ def pull(
     parent_model: StrPath | None = None,
     log: StrPath | None = None,
     log_key: KeySource | None = None,
+    component: Components = (),
 ) -> Path:
     """Download an authentic, allowed model, and return the path to load.
 
@@ -80,7 +82,7 @@ def fetch(
     case = verifier.open(source)
     assert model is not None
     passport = case.passport
-    copy = Copy(model, passport.manifest, source, verifier.leeway, only)
+    copy = WholeCopy(model, case, source, verifier.leeway(case), only)
     # Decide first as if every byte will prove right, so that a denial costs no download.
     # Excluded files are not downloaded, so any code among them does not count.
     early = replace(case, extent=copy.check_listing())
@@ -93,23 +95,27 @@ def fetch(
     if (result := verifier.conclude(early, source).result).decision != "allowed":
         return result, given / name
 
-    case = replace(verifier.with_base(case, progress), weights_checked=True)
+    case = replace(verifier.with_others(case, source, progress), weights_checked=True)
     if not is_taken(target):
         with staging(target) as staged:
             if not is_taken(target):  # Another pull may have made it while this one waited.
-                extent = download(copy, staged, passport.hash_states, request.jobs, progress)
+                extent = download(copy, staged, request.jobs, progress)
                 audited = verifier.conclude(replace(case, extent=extent), source)
-                papers = default_passport(staged / name)
-                _copy_passport(audited, papers)
+                papers = _copy_passports(audited, staged / name)
                 if audited.result.decision == "allowed":
                     with os_errors("write", given):
                         publish(staged, target, last=papers.name)
                 return audited.result, given / name
-    extent = _already_there(passport, copy, given, name, request.jobs, progress)
+    extent = _already_there(case, copy, given, name, request.jobs, progress)
     return verifier.conclude(replace(case, extent=extent), source).result, given / name
 
 
-def _copy_passport(audited: Audit, folder: Path) -> None:
+def _copy_passports(audited: Audit, model: Path) -> Path:
+    """Write a model's passport and those of the components in it. Returns the place of its own."""
+    for entry in audited.passport.predicate.components:
+        if entry.path:
+            _copy_passports(audited.components[entry.name], model / entry.path)
+    folder = default_passport(model)
     for name in audited.passport.parts:
         path = folder / name
         with os_errors("write", path):
@@ -118,11 +124,12 @@ def _copy_passport(audited: Audit, folder: Path) -> None:
                 audited.copy(name, file)
                 file.flush()
                 os.fsync(file.fileno())
+    return folder
 
 
 def _already_there(
-    passport: Passport,
-    copy: Copy,
+    case: Case,
+    copy: WholeCopy,
     folder: Path,
     name: str,
     jobs: int | None,
@@ -135,9 +142,11 @@ def _already_there(
             raise InputError("Files of the release are not in it.", "")
         local = passport_of(model, None)
         # The local passport may lack later endorsements, since the store's passport decides.
-        if not open_unverified(local).passport.parts.items() <= passport.parts.items():
+        if not open_unverified(local).passport.parts.items() <= case.passport.parts.items():
             raise InputError("It has another passport, or an endorsement that the store lacks.", "")
-        return check_model(model, passport, local, copy.leeway, jobs, progress)
+        place = locate_components(case, model, local)
+        with_own_passports(case, place, unchecked, unchecked, may_withhold=True)
+        return check_model(model, case, local, copy.own.leeway, jobs, progress)
     except (InputError, NotAuthentic) as error:
         raise InputError(
             f"{folder} exists and is not this release, so it is never replaced. "

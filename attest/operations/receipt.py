@@ -1,6 +1,7 @@
 """Receipts: a signed SLSA Verification Summary (VSA v1) of one `verify`."""
 
 import os
+import posixpath
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
@@ -79,7 +80,7 @@ class Receipt:
     def write(self, audit: Audit) -> None:
         """Sign the summary of a verification, and write it."""
         # The model's subfolders may be links to elsewhere. Only its passport says which it has.
-        for folder in {name.rpartition("/")[0] for name in audit.passport.manifest.files} - {""}:
+        for folder in {name.rpartition("/")[0] for name in audit.passport.manifest.listed} - {""}:
             if self.path.is_relative_to(Path(self.request.model or "", folder).resolve()):
                 raise _lies_in(self.path, "model")
         summary = _summary(audit, self.request, self.deployment)
@@ -125,11 +126,12 @@ def _clear(given: Path) -> Path:
 def _lapsed(audit: Audit, moment: datetime) -> bool:
     """Whether a waiver, evidence or the log ran out between the time judged for and `moment`."""
     at = audit.result.at
-    waivers = [item.waiver for item in audit.result.endorsements if item.counts and item.waiver]
+    said = (item for _, own in audit.tree() for item in own.result.endorsements)
+    waivers = [item.waiver for item in said if item.counts and item.waiver]
 
-    def reasons_at(time: datetime) -> set[tuple[str, str | None]]:
+    def reasons_at(time: datetime) -> set[tuple[str | None, ...]]:
         reasons = assess(audit.case, audit.policy.policy, time).reasons
-        return {(reason.code, reason.evidence) for reason in reasons}
+        return {(reason.code, reason.evidence, reason.component) for reason in reasons}
 
     expired = any(waiver.expires <= moment for waiver in waivers)
     expired |= isinstance(log := audit.result.log, LogView) and log.fresh_until < moment
@@ -140,14 +142,14 @@ def _inputs(audit: Audit) -> Iterator[dict[str, Any]]:
     """Every attestation that the decision used, named by its digest and not by where it lay."""
     result = audit.result
     used = [
-        (name, "bundle", digest)
-        for name, digest in sorted(audit.parts.items())
+        (posixpath.join(component, name), "bundle", digest)
+        for component, own in audit.tree()
+        for name, digest in sorted(own.parts.items())
         if name.rpartition("/")[2] == BUNDLE
     ]
     if result.baseline and result.baseline != "none":
         used.append(("baseline", "passport", result.baseline))
-    if result.lineage and result.lineage.checked:
-        used.append(("parent", "passport", result.lineage.parent))
+    used += [("parent", "passport", digest) for digest in audit.case.checked_parents]
     for name, kind, digest in used:
         uri = f"urn:attest:{kind}:sha256:{digest}"
         yield {"name": name, "uri": uri, "digest": {"sha256": digest}}
@@ -174,6 +176,7 @@ def _summary(audit: Audit, request: VerifyRequest, deployment: str | None) -> di
         "changed": result.changed,
         "source": result.source,
         "deployment": deployment,
+        "hosted": [one.label for _, own in audit.tree() for one in own.result.release.hosted],
         "log": result.model_dump(mode="json", include={"log"}).get("log"),
     }
     return {
@@ -201,7 +204,7 @@ def _summary(audit: Audit, request: VerifyRequest, deployment: str | None) -> di
             "reasons": sorted({reason.code for reason in result.reasons}),
             "waived": sorted({reason.code for reason in result.waived}),
             "baseline": result.baseline,
-            "sampleData": any(item.sample for item in result.evidence),
+            "sampleData": any(i.sample for _, own in audit.tree() for i in own.result.evidence),
             "withheld": sum(item.withheld for item in result.evidence),
             **{name: value for name, value in unusual.items() if value},
         },

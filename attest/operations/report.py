@@ -22,12 +22,12 @@ from attest.core.decision.results import Verification, noted
 from attest.core.formats.exclusions import PASSPORT_FOLDER, SIDE_FOLDER_PREFIX, Exclusions
 from attest.core.formats.manifest import Manifest
 from attest.disk.passport_layout import BUNDLE
-from attest.disk.paths import StrPath, as_path, inside, os_errors
+from attest.disk.paths import StrPath, as_path, inside, os_errors, several
 from attest.disk.reading import read_bytes
 from attest.disk.settings import BUILT_IN
 from attest.disk.writing import check_replaceable, holds, write_whole
 from attest.operations.pairing import for_report
-from attest.operations.verify import VerifyRequest, audit
+from attest.operations.verify import Components, VerifyRequest, audit
 from attest.passports.audit import Audit
 from attest.passports.locating import locate
 from attest.passports.opening import read_exactly
@@ -95,7 +95,7 @@ def report(
     policy: StrPath | None = None,
     at: datetime | str | None = None,
     allow_withheld: bool = False,
-    parent: StrPath | None = None,
+    parent: StrPath | Sequence[StrPath] | None = None,
     jobs: int | None = None,
     templates: StrPath | None = None,
     withhold_originals: bool = False,
@@ -111,6 +111,7 @@ def report(
     publish_originals: bool = False,
     log: StrPath | None = None,
     log_key: KeySource | None = None,
+    component: Components = (),
 ) -> Reported:
     """Write the audit report to `out`, in the format that its name ends in.
 
@@ -197,6 +198,7 @@ def write_report(
         allow_missing=request.allow_missing,
         baseline=request.baseline is not None,
         templates=templates is not None,
+        components=sorted(request.components),
     )
 
     def context() -> dict[str, object]:
@@ -281,7 +283,7 @@ def _wherever_read(audited: Audit) -> tuple[Audit, list[str]]:
 
 def _on_disk(request: VerifyRequest) -> VerifyRequest:
     """The request without its URLs, since a report can only be written to this disk."""
-    places = ("model", "passport", "parent")
+    places = ("model", "passport")
     return replace(request, **{name: None for name in places if is_url(getattr(request, name))})  # type: ignore[arg-type]
 
 
@@ -322,8 +324,9 @@ def _check_place(out: Path, request: VerifyRequest) -> None:
         passport = locate(request.model, request.passport)
         if inside(out, passport.parent if passport.name == BUNDLE else passport) is not None:
             _refuse(out, "the passport")
-        for given in (request.policy, request.trusted_root, request.parent):
-            if given and inside(out, as_path(given, "an option")) is not None:
+        others = (*several(request.parent), *request.components.values())
+        for given in (request.policy, request.trusted_root, *others):
+            if given and not is_url(given) and inside(out, as_path(given, "an option")) is not None:
                 _refuse(out, os.fspath(given))
         if request.model is not None:
             name = inside(out, as_path(request.model, "the model"))
@@ -342,11 +345,11 @@ def _check_place_against_files(out: Path, request: VerifyRequest, audited: Audit
     manifest = audited.passport.manifest
     with os_errors("write", out):
         for root in _model_folders(request, audited):
-            for folder in {PurePosixPath(name).parent for name in manifest.files} | {Path()}:
+            for folder in {PurePosixPath(name).parent for name in manifest.listed} | {Path()}:
                 name = inside(out, root / folder)
                 if name and not _is_left_out((folder / name).as_posix(), manifest):
                     _refuse(out, "the model")
-            if out.exists() and any(_is_same_file(out, root / name) for name in manifest.files):
+            if out.exists() and any(_is_same_file(out, root / name) for name in manifest.listed):
                 _refuse(out, "the model")
 
 
@@ -361,7 +364,7 @@ def _model_folders(request: VerifyRequest, audited: Audit) -> Iterator[Path]:
     elif (
         passport
         and passport.name == PASSPORT_FOLDER
-        and all((passport.parent / name).exists() for name in manifest.files)
+        and all((passport.parent / name).exists() for name in manifest.listed)
     ):
         yield passport.parent
 
@@ -373,7 +376,9 @@ def _is_same_file(path: Path, other: Path) -> bool:
 def _is_left_out(name: str, manifest: Manifest) -> bool:
     if name.startswith((f"{PASSPORT_FOLDER}/", SIDE_FOLDER_PREFIX)):
         return False
-    return Exclusions(manifest.exclusions).leaves_out(name)
+    return not manifest.is_inside_component(name) and Exclusions(manifest.exclusions).leaves_out(
+        name
+    )
 
 
 def _refuse(out: Path, what: str) -> NoReturn:

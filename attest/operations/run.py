@@ -21,13 +21,14 @@ from attest.core.decision.model_names import is_declared, names_another, reading
 from attest.core.evidence.record import Record
 from attest.core.formats.release_file import signed_exclusions
 from attest.core.formats.run import Loaded, Objection, Run
-from attest.core.inventory.inventory import Inventory
+from attest.core.inventory.inventory import COMPONENT, Inventory
 from attest.core.inventory.names import listed
 from attest.disk.opens import watching
 from attest.disk.paths import StrPath, as_path, inside, os_errors, several
 from attest.disk.run_lock import only_run_in
 from attest.log.writing import Writer
-from attest.models.hashed import HashedModel, hash_model
+from attest.models.hashed import HashedModel
+from attest.operations.assembling import Description, Part, assemble
 from attest.operations.clock import now
 from attest.operations.log_keeping import announce, open_writer
 from attest.operations.model_names import named_on_disk
@@ -37,6 +38,8 @@ from attest.readers.run_folders import is_shared
 from attest.readers.secrets import redact_command
 from attest.signing.choosing import Key, open_key
 from attest.signing.key_file import Password
+from attest.sources.local import Local
+from attest.sources.source import Source
 
 FAILED = Code(
     "run-failed",
@@ -122,11 +125,13 @@ def run(
     log: StrPath | None = None,
     key: Key | None = None,
     password: Password = None,
+    release: StrPath | None = None,
 ) -> Iterator[Ran]:
     """Tie the reports that the block writes under `out` to the model, as it is saved now.
 
     Raises `Denied` at the end if there is none, or if one of them could not be tied. With `log`,
-    the run is first announced there, and `key` is the log's.
+    the run is first announced there, and `key` is the log's. `release` is the attest.toml of a
+    system, which names its hosted models and its components elsewhere.
     """
     with Watch(
         model,
@@ -137,6 +142,7 @@ def run(
         jobs=jobs,
         if_unopened="elsewhere" if loaded_elsewhere else "in-memory",
         log=log_for_run(log, key, password),
+        release=release,
     ) as watch:
         ran, status = Ran(watch.out), 1
         try:
@@ -180,11 +186,14 @@ class Watch:
         if_unopened: Loaded,
         log: Writer | None = None,
         progress: Progress | None = None,
+        release: StrPath | None = None,
     ) -> None:
         # Paths are made absolute, since training code may change its working folder.
         self._model = as_path(model, "the model").absolute()
         self.out = as_path(out, "--out").absolute()
-        self._jobs, self._exclusions = jobs, signed_exclusions(exclude)
+        self._described = Description.read(release and as_path(release, "--release").absolute())
+        self._jobs = jobs
+        self._exclusions = signed_exclusions([*self._described.file.exclude, *exclude])
         self._aliases, self._if_unopened = [model_name] if model_name else [], if_unopened
         if inside(self.out, self._model) is not None or inside(self._model, self.out) is not None:
             raise InputError(
@@ -195,13 +204,22 @@ class Watch:
             with os_errors("read the model", self._model):
                 self._model.stat()
             self._take_folder(held)
-            hashed = self._hash(progress)
-            self._inventory, self._stamps = Inventory(hashed.manifest), _stamps(hashed)
+            hashed, parts = self._hash(progress)
+            self._inventory, self._stamps = Inventory(hashed.manifest), _stamps(hashed, parts)
+            # A tool calls a hosted model by its provider's name for it.
+            self._hosted = [
+                name
+                for own in (
+                    hashed.manifest,
+                    *(c.passport.manifest for p in parts for c in p.case.tree()),
+                )
+                for one in own.hosted
+                for name in (one.version, f"{one.name}-{one.version}")
+            ]
             if not self._inventory.deciding:
                 raise InputError(f"{model} holds no weights.", "Name the model's folder or file.")
             self._folder = RunFolder(self.out, self._inventory.deciding, self._aliases)
-            weights = map(hashed.listing.source.path_of, _weights(self._inventory))
-            self._was_opened = held.enter_context(watching(list(weights)))
+            self._unopened = held.enter_context(watching(_to_open(hashed, parts)))
             # Take the time from that file system, whose clock may differ from this machine's.
             with os_errors("write in", out), tempfile.TemporaryFile(dir=self.out) as mark:
                 self._start_ns = os.fstat(mark.fileno()).st_mtime_ns
@@ -247,20 +265,23 @@ class Watch:
             announced=announced,
         )
 
-    def _hash(self, progress: Progress | None) -> HashedModel:
-        return hash_model(self._model, self._exclusions, None, self._jobs, progress)
+    def _hash(self, progress: Progress | None) -> tuple[HashedModel, list[Part]]:
+        return assemble(self._model, self._described, self._exclusions, None, self._jobs, progress)
 
     def finish(
         self, status: int, progress: Progress | None = None
     ) -> tuple[list[Path], list[Reason]]:
         """Write the run's file. Returns the reports that it ties, and why any others are not."""
         # The watch is asked first, since hashing the weights opens them too.
-        ended, loaded = now(), self._loaded()
+        ended, unopened = now(), self._unopened and self._unopened()
+        loaded = self._loaded(unopened)
         failure = FAILED(f"the command ended with status {status}") if status else None
         failure = failure or self._model_change(progress)
         found = self._folder.new_reports()
         if found and loaded == "never":
-            failure = failure or NOT_OPENED("the weights were never opened")
+            failure = failure or NOT_OPENED(
+                f"{some(unopened or (), joint=' and ')} were never opened"
+            )
         untied = {one: why for one in found if (why := failure or self._objection(one))}
         tied = [one for one in found if one not in untied]
         self.record = self.record.model_copy(
@@ -288,23 +309,23 @@ class Watch:
             for what, reason in problems.items()
         ]
 
-    def _loaded(self) -> Loaded:
+    def _loaded(self, unopened: Sequence[str] | None) -> Loaded:
         if self._if_unopened == "elsewhere":
             return "elsewhere"
-        if self._was_opened is None:
+        if unopened is None:
             return "unwatched"
-        return "opened" if self._was_opened() else self._if_unopened
+        return self._if_unopened if unopened else "opened"
 
     def _model_change(self, progress: Progress | None) -> Reason | None:
         try:
-            hashed = self._hash(progress)
+            hashed, parts = self._hash(progress)
         except AttestError as error:
             return CHANGED(f"the model changed during the run ({error.reasons[0].message})")
         before = self._inventory.deciding
-        files, stamps = Inventory(hashed.manifest).deciding, _stamps(hashed)
+        files, stamps = Inventory(hashed.manifest).deciding, _stamps(hashed, parts)
         # Stamps show a file that was swapped for the run and then put back.
         changed = [
-            path
+            path.lstrip("/")
             for path in sorted(files.keys() | before.keys())
             if (files.get(path), stamps.get(path)) != (before.get(path), self._stamps.get(path))
         ]
@@ -338,12 +359,37 @@ class Watch:
         """Whether a report plainly says that its tool loaded another model."""
         if not readings(report) or is_declared(report, self._aliases):
             return False
+        called = {re.split("[:/ ]", reading)[-1] for reading in readings(report)}
+        if not called.isdisjoint(self._hosted):
+            return False
         if named := named_on_disk(report, self._model, self._inventory):
             return named == "another"
         is_path = re.search(r"[/\\]", report.named_model or "") is not None
         return (is_path or report.producer in _LOAD_BY_NAME) and names_another(
             report, self._aliases
         )
+
+
+def _to_open(hashed: HashedModel, parts: Sequence[Part]) -> dict[str, list[str]]:
+    """The groups of files that a run on all of a model opens, by what messages call them.
+
+    A command that opens only one of a system's components has not measured the system.
+    """
+    releases: list[tuple[str, Inventory, Source | None]] = [
+        ("", Inventory(hashed.manifest), hashed.listing.source)
+    ]
+    for part in parts:
+        names = ["", *(f"/{name}" for name, _, _ in part.case.descendants())]
+        for name, case, place in zip(names, part.case.tree(), part.place.tree(), strict=True):
+            releases.append((f" of {part.entry.name}{name}", case.inventory, place.model))
+    groups: dict[str, list[str]] = {}
+    for whose, inventory, source in releases:
+        if isinstance(source, Local):
+            what, paths = "the weights", _weights(inventory)
+            if inventory.manifest.is_system and not inventory.weights:
+                what, paths = "the prompts and settings", [p for p in paths if p in inventory.files]
+            groups |= {what + whose: list(map(source.path_of, paths))} if paths else {}
+    return groups
 
 
 def _weights(inventory: Inventory) -> list[str]:
@@ -353,5 +399,16 @@ def _weights(inventory: Inventory) -> list[str]:
     return sorted(own or known or inventory.deciding)
 
 
-def _stamps(hashed: HashedModel) -> dict[str, int]:
-    return dict(zip(hashed.listing.files, hashed.stamps, strict=True))
+def _stamps(hashed: HashedModel, parts: Sequence[Part]) -> dict[str, int]:
+    """A stamp for each file, and one for all the deciding files of each component on this disk."""
+    stamps = dict(zip(hashed.listing.files, hashed.stamps, strict=True))
+    for part in parts:
+        stamps[COMPONENT + part.entry.name] = hash(
+            tuple(
+                place.model.stamp(path)
+                for case, place in zip(part.case.tree(), part.place.tree(), strict=True)
+                for path in case.inventory.deciding
+                if place.model and path in case.inventory.files
+            )
+        )
+    return stamps

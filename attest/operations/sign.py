@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 from attest.authentic.public_keys import KeySource
@@ -13,13 +14,12 @@ from attest.core.common import limits
 from attest.core.common.base import sha256
 from attest.core.common.canonical import canonical
 from attest.core.common.codes import Code, Reason, encodable, is_withdrawn
-from attest.core.common.errors import Denied, InputError
+from attest.core.common.errors import Denied, InputError, NotAuthentic, about
 from attest.core.common.text import some
-from attest.core.common.validation import validate
 from attest.core.common.version import TOOL
 from attest.core.decision.assessing import assess, describe
 from attest.core.decision.case import Case, Previous
-from attest.core.decision.history import NOT_CONSULTED, UNPUBLISHED
+from attest.core.decision.history import NOT_CONSULTED, NOT_LOGGED, UNPUBLISHED
 from attest.core.decision.results import Signed, noted
 from attest.core.decision.rules import UNAPPROVED
 from attest.core.formats.identity import SigningTime
@@ -36,26 +36,30 @@ from attest.core.inventory.inventory import Inventory
 from attest.core.inventory.names import litter_of
 from attest.disk.passport_layout import BUNDLE, ENDORSEMENTS, SUMS, first_foreign_name
 from attest.disk.paths import StrPath, as_path, beside, inside, several
-from attest.disk.settings import load_policy, read_toml
+from attest.disk.settings import load_policy
 from attest.log.reading import read_checkpoint
-from attest.models.hashed import HashedModel, hash_model
+from attest.models.hashed import HashedModel
 from attest.models.litter import LITTER
 from attest.operations import lineage
+from attest.operations.assembling import Description, Part, assemble
 from attest.operations.carrying import Drop, Legacy, Replacement
 from attest.operations.clock import now
 from attest.operations.datasets import check_named, find_overlap, hash_datasets
 from attest.operations.history import History, log_named
+from attest.operations.inheriting import Parent, with_parents, with_reviews
 from attest.operations.model_names import own_name
-from attest.operations.nearby import of_same_weights
+from attest.operations.nearby import open_nearby
 from attest.operations.own_evidence import for_model
 from attest.operations.pairing import with_counts
 from attest.operations.private import keep_private, private_folder, refuse_private_files
 from attest.operations.request import Request
 from attest.operations.reward_signs import refuse_contradiction
-from attest.passports.locating import locate, passport_at, passports_near
-from attest.passports.opening import open_unverified
-from attest.passports.packing import pack
+from attest.operations.upstream import parse_source, take_in
+from attest.passports.components import Place
+from attest.passports.locating import locate
+from attest.passports.packing import pack, without_baseline
 from attest.readers.evidence_files import from_record, parsed_records, passport_files
+from attest.readers.model_card import read_card
 from attest.readers.offers import read_evidence
 from attest.readers.private_originals import mark_private
 from attest.readers.public_records import public_names
@@ -66,6 +70,7 @@ from attest.signing.bundles import BundleSigner
 from attest.signing.choosing import Key, SigningOptions, open_signer
 from attest.signing.publishing import check_target, place_aside, publish_passport, state_of
 from attest.sources.local import Local
+from attest.sources.source import Source
 from attest.sources.urls import open_source
 
 SIGN_OFFS_TO_COME = Code(
@@ -73,6 +78,9 @@ SIGN_OFFS_TO_COME = Code(
 )
 UPLOAD_ANEW = Code(
     "upload-anew", "note", "The replaced passport was endorsed, so an upload must delete its files."
+)
+OTHER_SIGNER = Code(
+    "component-by-another", "note", "A component's signer is neither this key nor in the policy."
 )
 LEFT_OUT = Code("left-out", "note", "Some files were left out by default.")
 EXCLUSION_UNUSED = Code(
@@ -98,7 +106,8 @@ class SignRequest(Request):
     policy: StrPath | None = None
     scan: bool = True
     oms: bool = False
-    parent: StrPath | None = None
+    parent: StrPath | Sequence[StrPath] | None = None
+    upstream: str | None = None
     jobs: int | None = None
     tsa_root: StrPath | Sequence[StrPath] | None = None
     baseline: StrPath | None = None
@@ -136,7 +145,7 @@ def sign(
     policy: StrPath | None = None,
     scan: bool = True,
     oms: bool = False,
-    parent: StrPath | None = None,
+    parent: StrPath | Sequence[StrPath] | None = None,
     jobs: int | None = None,
     baseline: StrPath | None = None,
     model_name: str | Sequence[str] = (),
@@ -149,6 +158,7 @@ def sign(
     publish_originals: bool = False,
     log: StrPath | None = None,
     log_key: KeySource | None = None,
+    upstream: str | None = None,
 ) -> Signed:
     """Write a passport, whatever the evidence says.
 
@@ -182,15 +192,15 @@ def sign_request(request: SignRequest, progress: Progress | None = None) -> Sign
     drop = _dropping(request)
     policy = load_policy(request.policy)
     gated = request.stage is not None and policy.policy.stages.is_protected(request.stage)
-    release_path = None if request.release is None else as_path(request.release, "--release")
-    described = _load_release(release_path)
+    description = Description.read(request.release)
+    described, release_path = description.file, description.path
     release = _release(described, request, model)
+    upstream = _upstream(described, request)
     patterns = signed_exclusions([*described.exclude, *several(request.exclude)])
     pieces, notes = read_evidence(_offers(described, release_path, request), release.aliases)
     refuse_secrets(pieces)
     private = private_folder(request.private, model, target)
-    base = None if request.parent is None else open_source(request.parent, "--parent")
-    parent = open_unverified(passport_at(base)).passport if base else None
+    parents = list(map(Parent.at, several(request.parent)))
     signer = open_signer(request.signing)
     if request.oms:
         oms.check_signer(signer)
@@ -208,13 +218,22 @@ def sign_request(request: SignRequest, progress: Progress | None = None) -> Sign
     history = History(request.log if has_key else "none", request.log_key, policy, trust, now())
     log = None if request.log in (None, "none") else log_named(request.log, policy)
     origin = read_checkpoint(log)[2].origin if log else None
-    baseline, packed = _baseline(request.baseline, trust)
+    baseline, packed, earlier = _baseline(request.baseline, trust)
 
     data, data_notes = hash_datasets(described.datasets, release_path)
     release = release.model_copy(update={"datasets": tuple(one.dataset for one in data)})
     check_named(pieces, release.datasets)
-    hashed = hash_model(model, patterns, target, request.jobs, progress)
+    hashed, parts = assemble(
+        model, description, patterns, target, request.jobs, progress, trust.check, policy.policy
+    )
+    notes += _on_components(parts, trust)
     refuse_private_files(hashed)
+    card, attached = read_card(hashed.listing.source, hashed.manifest), [p.packed for p in parts]
+    release = release.model_copy(update={"licence": release.licence or card.licence})
+    if upstream is not None:
+        origin_of_model, signature_file = take_in(upstream, hashed, card)
+        release = release.model_copy(update={"upstream": origin_of_model})
+        attached += filter(None, [signature_file])
     if not release.reward_trained:
         refuse_contradiction(hashed.listing)
     examined = examine_model(hashed, scan=request.scan)
@@ -238,29 +257,32 @@ def sign_request(request: SignRequest, progress: Progress | None = None) -> Sign
         request.publish_originals,
         bool(examined.scan),
     )
-    places = passports_near(Local(model, "the model"), Local(target, "the passport"))
-    near = of_same_weights(inventory, places, trust)
-    legacy = replacement.legacy(pieces, drop, {p.path: o.passport for p, o in near if p.path})
+    places = {part.entry.name: part.place for part in parts}
+    place = Place(Local(model, "the model"), Local(target, "the passport"), places)
+    near = open_nearby(place, trust)
+    same = {p.path: o.passport for p, o in near if p.path and inventory.shares_weights(o.inventory)}
+    legacy = with_parents(replacement.legacy(pieces, drop, same), parents)
+    earlier += [(parent.passport, parent.case.passport) for parent in parents]
+    earlier += [(place.passport, replacement.old.passport)] if replacement.old else []
+    legacy = with_reviews(legacy, earlier, hashed.manifest, at)
     notes += [*passed_over, *examined.notes, *legacy.notes]
     legacy = legacy if request.log is None else replace(legacy, log=origin)
     legacy = legacy if packed is None else replace(legacy, baseline=packed)
     if isinstance(baseline, Case):
         pieces, why = with_counts(legacy.pieces, baseline, request.baseline, policy.policy, private)
         legacy, notes = replace(legacy, pieces=pieces), notes + why
-    draft, payload, files = _draft(hashed, legacy, release, parent, signer)
+    draft, payload, files = _draft(hashed, legacy, release, attached, signer)
     check_room(draft)
 
     parsed = parsed_records(legacy.pieces)
     case = Case(replace(draft, signer=releaser), baseline=baseline, parsed=parsed)
-    case = lineage.with_ancestors(case, None, trust, policy.policy, at)
-    if base:
-        case = replace(
-            case, elsewhere=tuple(lineage.withdrawals_at(base, trust, policy.policy, at))
-        )
+    withdrawals = (lineage.withdrawals_at(one.place, trust, policy.policy, at) for one in parents)
+    components = tuple(part.case for part in parts)
+    case = replace(case, components=components, elsewhere=tuple(chain(*withdrawals)))
     case = history.complete(case, near)
     assessment = assess(replace(case, log=None), policy.policy, draft.time.claimed)
     # A sign-off and a log's entry name the passport's digest, so neither can exist yet.
-    to_come = (UNAPPROVED.name, NOT_CONSULTED.name)
+    to_come = (UNAPPROVED.name, NOT_CONSULTED.name, NOT_LOGGED.name)
     reasons = tuple(reason for reason in assessment.reasons if reason.code not in to_come)
     if any(reason.code == UNAPPROVED.name for reason in assessment.reasons):
         text = "The policy also requires sign-offs. Add them with `attest endorse`."
@@ -302,14 +324,51 @@ def _upload_notes(set_aside: Path | None, model: Path) -> Iterator[Reason]:
         yield UPLOAD_ANEW(text)
 
 
-def _baseline(given: StrPath | None, trust: Trust) -> tuple[Previous | None, bytes | None]:
-    """The last release, and its passport as the new one carries it. That is empty for `none`."""
+def _baseline(
+    given: StrPath | None, trust: Trust
+) -> tuple[Previous | None, bytes | None, list[tuple[Source, Passport]]]:
+    """The last release, its passport as the new one carries it, and where that lies.
+
+    The carried passport is empty for `none`.
+    """
     if given is None or lineage.is_first_release(given):
-        return (None, None) if given is None else ("none", b"")
+        return (None, None, []) if given is None else ("none", b"", [])
     case, source = lineage.read_baseline(open_source(given, "--baseline"), trust)
     passport = case.passport
-    names = passport.parts.keys() - {f"attachments/{passport.predicate.baseline}"}
-    return case, pack(source, passport, names)
+    packed = pack(source, passport, without_baseline(passport, passport.parts))
+    return case, packed, [(source, passport)]
+
+
+def _upstream(described: ReleaseFile, request: SignRequest) -> str | None:
+    """The source of a third party's model. Raises if the signer also speaks as its maker."""
+    source = described.upstream if request.upstream is None else request.upstream
+    if source is None:
+        return None
+    parse_source(source)
+    as_maker = {
+        "--no-reward-training": request.no_reward_training or not described.reward_trained,
+        "--parent": request.parent,
+        "--oms": request.oms,
+    }
+    if flag := next((flag for flag, value in as_maker.items() if value), None):
+        raise InputError(
+            f"--upstream takes a third party's model as it is, so {flag} cannot be used with it.",
+            f"Leave out {flag}, also in attest.toml. If you made the model, leave out --upstream.",
+        )
+    return source
+
+
+def _on_components(parts: Sequence[Part], trust: Trust) -> Iterator[Reason]:
+    """Notes on the components' signers. Raises if the policy revokes a component."""
+    for part in parts:
+        with about(f"Component {part.entry.name}"):
+            for passport in (one.passport for one in part.case.tree()):
+                trust.check_not_revoked(passport.digest, passport.model_digest)
+                if trust.is_revoked(passport.signer):
+                    raise NotAuthentic(REVOKED(f"The policy revokes {passport.signer.label}."))
+                if not passport.signer.roles:
+                    text = f"Verifiers must also trust {passport.signer.label}, which signed"
+                    yield OTHER_SIGNER(f"{text} {part.entry.name} or a part of it.")
 
 
 def _dropping(request: SignRequest) -> Drop:
@@ -319,11 +378,6 @@ def _dropping(request: SignRequest) -> Drop:
     if request.reason is not None and not drop:
         raise InputError("--reason goes with --drop.", "Leave out --reason.")
     return Drop(drop, request.reason or "")
-
-
-def _load_release(path: Path | None) -> ReleaseFile:
-    """The release description in a file, or an empty one."""
-    return ReleaseFile() if path is None else validate(ReleaseFile, read_toml(path)[0], str(path))
 
 
 def _oms_path(model: Path) -> Path:
@@ -379,17 +433,12 @@ def _draft(
     hashed: HashedModel,
     legacy: Legacy,
     release: Release,
-    parent: Passport | None,
+    attached: Sequence[bytes],
     signer: BundleSigner,
 ) -> tuple[Passport, bytes, dict[str, bytes | Path]]:
     """The passport as it will verify, the statement to sign, and every file but the bundle."""
     manifest, states = hashed.manifest, hashed.hash_states
-    pieces, ancestors = legacy.pieces, legacy.ancestors
-    if parent:  # Naming another parent does not undo a descent that was signed before.
-        before = [legacy.parent] if legacy.parent not in (None, parent.digest) else []
-        ancestors = tuple(
-            dict.fromkeys(filter(None, (*Case(parent).lineage(), *before, *ancestors)))
-        )
+    pieces = legacy.pieces
     files = passport_files(pieces) | legacy.files
     files[SUMS] = sums = manifest.sums()
     limits.check_size(SUMS, len(sums), limits.LISTING_BYTES)
@@ -399,6 +448,8 @@ def _draft(
         files[f"attachments/{digest}"] = data
         return digest
 
+    for data in attached:
+        attach(data)
     table, baseline = hashed.table(), legacy.baseline
     predicate = PassportPredicate(
         release=release,
@@ -411,8 +462,10 @@ def _draft(
             files=attach(canonical(table)),
             hash_states=attach(canonical(states)) if states else None,
         ),
-        parent=parent.digest if parent else legacy.parent,
-        ancestors=ancestors,
+        parent=legacy.lineage[0].passport if legacy.lineage else None,
+        lineage=legacy.lineage,
+        ancestors=legacy.ancestors,
+        components=manifest.components,
         carried=tuple(later.carried for later in legacy.endorsements if later.carried),
         dropped=legacy.dropped,
         log=legacy.log,

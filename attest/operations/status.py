@@ -1,5 +1,6 @@
 """Listing every release below some places: each is verified without its weights, then filtered."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
@@ -11,22 +12,25 @@ from attest.core.common import limits
 from attest.core.common.codes import Code, encodable
 from attest.core.common.errors import MISSING_DEPENDENCY, AttestError, InputError
 from attest.core.common.packages import Package
-from attest.core.decision.results import Item, Verification, noted
+from attest.core.common.text import release_title
+from attest.core.decision.results import Described, Item, Verification, noted
 from attest.core.evidence.kinds.dependency_scan import DependencyScan
 from attest.core.evidence.kinds.sbom import Sbom
 from attest.core.evidence.record import UnknownRecord
 from attest.disk.paths import StrPath
-from attest.fleet import exposure
+from attest.fleet import exposure, uses
 from attest.fleet.expiry import expiring
 from attest.fleet.gauges import Gauges
 from attest.fleet.packages import parse_package
-from attest.fleet.results import Answer, Outcome, Row, Status, all_of
+from attest.fleet.results import Answer, Held, Outcome, Row, Status, all_of
 from attest.operations.status_search import Found, Search
 from attest.operations.verify import Verifier, VerifyRequest
 from attest.passports.audit import WEIGHTS_NOT_CHECKED, Audit, original_name
 from attest.passports.private import default_folders
 from attest.readers.inventory import admits_gaps, read_inventory
 from attest.readers.report_file import ReportFile
+from attest.sources.archive import Archive
+from attest.sources.urls import is_url
 
 MOST_DAYS = 36_500
 _OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
@@ -50,6 +54,7 @@ class Filters:
     packages: Sequence[str] = ()
     findings: Sequence[str] = ()
     expiring: int | None = None
+    uses: Sequence[str] = ()
 
 
 @dataclass
@@ -57,12 +62,16 @@ class _Release:
     row: Row
     answers: list[Answer] = field(default_factory=list)
     reports: Sequence[exposure.Report] = ()
+    holdings: Sequence[uses.Holding] = ()
+    # The passports of the components in its folder, which are shown under it and not beside it.
+    inside: Sequence[str] = ()
 
 
 def status(places: Sequence[StrPath], request: VerifyRequest, filters: Filters) -> Status:
     """List the releases. A fault in a place or a passport is a row; only bad arguments raise."""
     packages = list(map(parse_package, filters.packages))
     findings = list(map(exposure.parse_finding, filters.findings))
+    digests = list(map(uses.parse_digest, filters.uses))
     verifier = Verifier(replace(request, skip_model=True))
     policy, until = verifier.policy, _horizon(verifier.at, filters.expiring)
     search, gauges, inventories = Search(), Gauges(), _Inventories()
@@ -77,9 +86,16 @@ def status(places: Sequence[StrPath], request: VerifyRequest, filters: Filters) 
         stage = deployed[found.location][0] if deployed else None
         audited = verifier.conclude(verifier.open(source, bool(deployed)), source, stage)
         release = _Release(_row(found.location, audited.result))
+        release.inside = list(_inside(audited))
+        release.holdings = list(uses.holdings(audited.case)) if digests else ()
         if packages or findings:
-            audited = audited.with_originals(default_folders(None, source.path))
-            reports = list(inventories.reports(audited))
+            reports = [
+                replace(report, component=name)
+                for name, own in audited.tree()
+                for report in inventories.reports(
+                    own.with_originals(default_folders(None, own.source.path))
+                )
+            ]
             release.answers += [exposure.has_package(reports, packages)] if packages else []
             release.reports = reports if findings else ()
         if until:
@@ -94,13 +110,20 @@ def status(places: Sequence[StrPath], request: VerifyRequest, filters: Filters) 
             releases.append(examine(found))
         except Exception as error:  # No fault in one passport may keep the others off the list.
             releases.append(_Release(_failed(found.location, error)))
+    inside = {location for release in releases for location in release.inside}
+    releases = [one for one in releases if _identity(one.row.location) not in inside]
+    if digests:
+        seen = [held for release in releases for held in release.holdings]
+        wanted = uses.Wanted(digests, seen, _logged(verifier, digests))
+        for release in releases:
+            release.answers.append(wanted.answer(release.holdings))
     if findings:
         reports = (report for release in releases for report in release.reports)
         advisories = exposure.Advisories(findings, reports)
         for release in releases:
             release.answers.append(advisories.answer(release.reports))
 
-    has_filter = packages or findings or until
+    has_filter = packages or findings or until or digests
     rows = [_filtered(release) if has_filter else release.row for release in releases]
     notes = [WEIGHTS_NOT_CHECKED(_NO_WEIGHTS)]
     if findings:
@@ -133,6 +156,38 @@ def _deployed(verifier: Verifier) -> dict[str, tuple[str, Found]]:
     }
 
 
+def _logged(verifier: Verifier, digests: Sequence[str]) -> Iterator[uses.Known]:
+    releases = verifier.history.releases
+    for _, _, entry in releases.with_digest(*digests) if releases else ():
+        yield uses.Known(entry.passport, entry.model, entry.weights)
+
+
+def _inside(system: Audit) -> Iterator[str]:
+    for entry in system.passport.predicate.components:
+        own = system.components[entry.name]
+        if entry.path and not isinstance(own.source, Archive):
+            yield from (_identity(own.source.label), *_inside(own))
+
+
+def _identity(location: str) -> str:
+    return location.rstrip("/") if is_url(location) else os.path.realpath(location)
+
+
+def _tree(result: Described, depth: int = 0) -> Iterator[Held]:
+    for part in result.components:
+        said = {
+            name: getattr(part, name) for name in Held.model_fields.keys() - {"depth", "release"}
+        }
+        yield Held(
+            **said, depth=depth, release=release_title(part.release.name, part.release.version)
+        )
+        yield from _tree(part, depth + 1)
+    for model in result.release.hosted:
+        yield Held(
+            name=model.name, depth=depth, role=model.role, release=model.label, verdict="hosted"
+        )
+
+
 def _horizon(at: datetime, days: int | None) -> datetime | None:
     if days is None:
         return None
@@ -154,6 +209,7 @@ def _row(location: str, result: Verification) -> Row:
         signer=result.signer,
         signed_at=result.time.proven or result.time.claimed,
         waived=result.waived,
+        components=tuple(_tree(result)),
         **noted([note for note in result.coded_notes() if note.code != WEIGHTS_NOT_CHECKED.name]),
     )
 

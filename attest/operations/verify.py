@@ -1,6 +1,6 @@
 """Verifying: signature, statement, passport contents, model files, and only then policy."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
@@ -10,24 +10,34 @@ from attest.authentic.reading import check_expected
 from attest.authentic.sealing import check_pages
 from attest.authentic.trusted import Trust, TrustOptions
 from attest.authentic.workers import Progress, worker_count
-from attest.core.common.errors import InputError
+from attest.core.common.errors import InputError, about
 from attest.core.common.text import parse_time
 from attest.core.decision.assessing import decide
 from attest.core.decision.case import Case
 from attest.disk.paths import StrPath, several
-from attest.disk.settings import load_policy
-from attest.models.copies import Leeway, check_model
+from attest.disk.settings import PolicyFile, load_policy
+from attest.models.copies import Leeway
+from attest.models.systems import check_model
 from attest.operations import lineage
 from attest.operations.clock import now
 from attest.operations.history import History
-from attest.operations.nearby import of_same_weights
+from attest.operations.nearby import open_nearby
 from attest.operations.request import Request
 from attest.passports.audit import WEIGHTS_NOT_CHECKED, Audit
-from attest.passports.locating import owner_of, passport_of, passports_near
+from attest.passports.components import (
+    Place,
+    locate_components,
+    with_components_elsewhere,
+    with_own_passports,
+)
+from attest.passports.locating import owner_of, passport_of
 from attest.passports.opening import open_case
 from attest.sources.archive import Archive
 from attest.sources.source import Source
 from attest.sources.urls import open_sources
+
+# Where components lie, by name. The command line gives each as `NAME=PLACE`.
+Components = Mapping[str, StrPath] | str | Sequence[str]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,7 +57,8 @@ class VerifyRequest(Request):
     policy: StrPath | None = None
     at: datetime | str | None = None
     allow_withheld: bool = False
-    parent: StrPath | None = None
+    parent: StrPath | Sequence[StrPath] | None = None
+    component: Components = ()
     parent_model: StrPath | None = None
     baseline: StrPath | None = None
     allow_missing: bool = False
@@ -55,6 +66,17 @@ class VerifyRequest(Request):
     jobs: int | None = None
     log: StrPath | None = None
     log_key: KeySource | None = None
+
+    @property
+    def components(self) -> dict[str, StrPath]:
+        """The place of each component that the verifier names."""
+        if isinstance(self.component, Mapping):
+            return dict(self.component)
+        pairs = [text.partition("=") for text in several(self.component)]
+        places: dict[str, StrPath] = {name: place for name, _, place in pairs if place}
+        if len(places) < len(pairs):
+            raise InputError("A --component is repeated, or lacks its place.", "Write NAME=PLACE.")
+        return places
 
     @cached_property
     def trust(self) -> TrustOptions:
@@ -82,8 +104,10 @@ def audit(request: VerifyRequest, progress: Progress | None = None) -> Audit:
     source = verifier.find()
     case = verifier.open(source)
     if (model := verifier.model) and not request.skip_model:
-        extent = check_model(model, case.passport, source, verifier.leeway, request.jobs, progress)
-        case = verifier.with_base(replace(case, extent=extent, weights_checked=True), progress)
+        leeway = verifier.leeway(case)
+        extent = check_model(model, case, source, leeway, request.jobs, progress)
+        case = replace(case, extent=extent, weights_checked=True)
+        case = verifier.with_others(case, source, progress)
     return verifier.conclude(case, source)
 
 
@@ -98,11 +122,6 @@ class Verifier:
         policy.stages.is_protected(request.stage)
         worker_count(request.jobs)
         self.at = now() if request.at is None else parse_time(request.at, "--at")
-        self.leeway = Leeway(
-            allow_missing=request.allow_missing,
-            allow_changes=policy.allow_changes,
-            allow_exclusions=policy.allow_exclusions,
-        )
         self.trust = Trust(request.trust, self.policy_file.signers)
         if not self.trust.has_role("release"):
             raise InputError(
@@ -111,13 +130,21 @@ class Verifier:
             )
         self.history = History(request.log, request.log_key, self.policy_file, self.trust, self.at)
         baseline = None if lineage.is_first_release(request.baseline) else request.baseline
-        self.model, self._passport, self._parent, self._parent_model, self._baseline = open_sources(
+        parents, components = several(request.parent), request.components
+        if request.parent_model is not None and len(parents) != 1:
+            fix = "Give --parent the base's passport. For a merge, give each parent's folder."
+            raise InputError("--parent-model needs --parent, and only one.", fix)
+        self.model, self._passport, self._parent_model, self._baseline, *others = open_sources(
             (request.model, "the model"),
             (request.passport, "the passport"),
-            (request.parent, "--parent"),
             (request.parent_model, "--parent-model"),
             (baseline, "--baseline"),
+            *((parent, "--parent") for parent in parents),
+            *((place, "--component") for place in components.values()),
         )
+        opened = list(filter(None, others))
+        self._parents = opened[: len(parents)]
+        self._components = dict(zip(components, opened[len(parents) :], strict=True))
         if self.model and (owner := owner_of(self.model)):
             self.model, self._passport = owner, self._passport or self.model
 
@@ -134,33 +161,52 @@ class Verifier:
         trust.check_not_revoked(case.passport.digest, case.passport.model_digest)
         if request.expect_digest is not None:
             check_expected(case.passport, request.expect_digest)
+        place = self._place(case, source)
+        case = with_own_passports(case, place, trust.check_component, trust.check, may_withhold)
+        for name, _, part in case.descendants():
+            with about(f"Component {name}"):
+                trust.check_not_revoked(part.passport.digest, part.passport.model_digest)
         if self._baseline:
             case = replace(case, baseline=lineage.read_baseline(self._baseline, trust)[0])
         elif request.baseline is not None:
             case = replace(case, baseline="none")
-        case = lineage.with_ancestors(case, self._parent, trust, self.policy, self.at)
-        near = of_same_weights(case.inventory, passports_near(self.model, source), trust)
-        case = self.history.complete(case, near)
+        for parent in self._parents:
+            case = lineage.with_parent(case, parent, trust, self.policy, self.at)
+        case = self.history.complete(case, open_nearby(place, trust))
         notes = [*page_notes, *case.notes]
         if request.skip_model:
             notes.append(WEIGHTS_NOT_CHECKED())
         return replace(case, notes=tuple(notes))
 
-    def with_base(self, case: Case, progress: Progress | None) -> Case:
-        """Hash the base model's files too, if the request names them."""
-        if self._parent is None:
-            if self._parent_model is not None:
-                raise InputError(
-                    "--parent-model needs --parent.", "Give --parent the base's passport."
-                )
-            return case
-        leeway, jobs = self.leeway._replace(allow_exclusions=()), self.request.jobs
-        return lineage.with_base(case, self._parent, self._parent_model, leeway, jobs, progress)
+    def _place(self, case: Case, source: Source) -> Place:
+        must_find = not self.request.skip_model
+        return locate_components(case, self.model, source, self._components, must_find)
+
+    def leeway(self, case: Case) -> Leeway:
+        """How far the copy may differ from what was signed."""
+        return Leeway.of(self.policy, case, self.request.allow_missing)
+
+    def with_others(self, case: Case, source: Source, progress: Progress | None) -> Case:
+        """Hash what lies outside the model too: components, and bases that the request names."""
+        jobs, leeway = self.request.jobs, self.leeway(case)
+        case = with_components_elsewhere(case, self._place(case, source), leeway, jobs, progress)
+        leeway = leeway._replace(allow_exclusions=(), components={})
+        for parent in self._parents:
+            case = lineage.with_base(case, parent, self._parent_model, leeway, jobs, progress)
+        return case
 
     def conclude(self, case: Case, source: Source, stage: str | None = None) -> Audit:
         """Apply the policy to all that was found, by default for the request's stage."""
-        policy, stage = self.policy_file, stage or self.request.stage
-        result, assessment = decide(case, policy.policy, policy.digest, stage, self.at)
+        stage = stage or self.request.stage
+        audited = self._audit(case, self._place(case, source), self.policy_file, stage)
         if url := (self.model and self.model.url) or source.url:
-            result = result.model_copy(update={"source": url})
-        return Audit(result, case, assessment.judged, policy, source)
+            return replace(audited, result=audited.result.model_copy(update={"source": url}))
+        return audited
+
+    def _audit(self, case: Case, place: Place, file: PolicyFile, stage: str) -> Audit:
+        result, assessment = decide(case, file.policy, file.digest, stage, self.at)
+        components = {}
+        for entry, part in case.parts:
+            own = replace(file, policy=file.policy.for_component(entry.name))
+            components[entry.name] = self._audit(part, place.components[entry.name], own, stage)
+        return Audit(result, case, assessment.judged, file, place.passport, components=components)

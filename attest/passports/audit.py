@@ -1,8 +1,10 @@
 """A finished verification, together with the passport and the policy that it used."""
 
 import io
-from collections.abc import Mapping, Sequence
+import posixpath
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import IO
 
@@ -18,6 +20,7 @@ from attest.disk.passport_layout import ENDORSEMENTS
 from attest.disk.paths import os_errors
 from attest.disk.reading import digest_stream, open_regular
 from attest.disk.settings import PolicyFile
+from attest.passports.packing import without_baseline, zipped
 from attest.passports.private import find_originals
 from attest.sources.source import Source
 
@@ -47,6 +50,14 @@ class Audit:
     source: Source
     # The private originals that were found elsewhere, by the names that they have in a passport.
     originals: Mapping[str, Path] = field(default_factory=dict)
+    # By name, the verification of each component under its part of the policy.
+    components: Mapping[str, "Audit"] = field(default_factory=dict)
+
+    def tree(self, prefix: str = "") -> Iterator[tuple[str, "Audit"]]:
+        """It under an empty name, and each component at any depth under its full name."""
+        yield prefix, self
+        for name, component in self.components.items():
+            yield from component.tree(posixpath.join(prefix, name))
 
     @property
     def passport(self) -> Passport:
@@ -59,10 +70,21 @@ class Audit:
         raised = {note.message: note for note in self.case.notes}
         return [raised.get(note.message, note) for note in self.result.coded_notes()]
 
+    @cached_property
+    def _added(self) -> dict[str, bytes]:
+        """The log's endorsements, and each component's passport with all that it has gained."""
+        copies = (component.packed() for component in self.components.values())
+        return {**self.case.logged_files, **{f"attachments/{sha256(one)}": one for one in copies}}
+
+    def packed(self) -> bytes:
+        """Its passport as a system's would carry it."""
+        names = without_baseline(self.passport, self.parts)
+        return zipped(names, lambda name: self.read(name, limits.ARCHIVE_BYTES))
+
     @property
     def parts(self) -> dict[str, str]:
         """The digest of each file that can be read: the passport's, the log's and private ones."""
-        logged = {name: sha256(data) for name, data in self.case.logged_files.items()}
+        logged = {name: sha256(data) for name, data in self._added.items()}
         return {**self.passport.parts, **logged, **{name: name[-64:] for name in self.originals}}
 
     def with_originals(self, folders: Sequence[Path]) -> "Audit":
@@ -82,11 +104,11 @@ class Audit:
         if path := self.originals.get(name):
             with os_errors("read", path):
                 return path.stat().st_size
-        return len(self.case.logged_files.get(name, b"")) or self.source.size(name)
+        return len(self._added.get(name, b"")) or self.source.size(name)
 
     def copy(self, name: str, target: IO[bytes]) -> None:
         """Write out a file of the passport. Raises if it is no longer as it was verified."""
-        if data := self.case.logged_files.get(name):
+        if data := self._added.get(name):
             target.write(data)
             return
         path = self.originals.get(name)

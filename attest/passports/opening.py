@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 from attest.authentic.embedded import check_embedded
@@ -10,16 +11,22 @@ from attest.authentic.parts import CheckBundle
 from attest.authentic.reading import UPLOAD_AGAIN, read_passport
 from attest.authentic.trusted import Trust, unchecked
 from attest.core.common import limits
+from attest.core.common.base import sha256
 from attest.core.common.codes import Code, Reason
+from attest.core.common.errors import NotAuthentic, about
 from attest.core.common.text import plural, some
 from attest.core.decision.case import Case
 from attest.core.evidence.record import Record
+from attest.core.formats.manifest import ModelFile
 from attest.core.formats.passport import DAMAGED
+from attest.core.formats.system import Component
 from attest.core.inventory.names import litter_of, role_of, writer_of
 from attest.disk.paths import StrPath
 from attest.disk.reading import digest_stream
 from attest.models.litter import LITTER, READ_BYTES, is_harmless
 from attest.passports.locating import as_passport, passport_at
+from attest.passports.packing import unpack
+from attest.sources.archive import Archive
 from attest.sources.local import Local
 from attest.sources.source import Source
 from attest.sources.urls import open_source
@@ -36,7 +43,68 @@ def open_case(
     check_endorsement: CheckBundle,
     allow_withheld: bool,
 ) -> Case:
-    """Raise unless the passport is as signed. Leftovers and litter in it become notes."""
+    """Raise unless the passport is as signed. Leftovers and litter in it become notes.
+
+    A system's components are as its passport carries them, whoever signed those.
+    """
+    opened = count(1)
+
+    def with_components(case: Case, source: Source, depth: int) -> Case:
+        components = []
+        for entry in case.passport.predicate.components:
+            check_nesting(next(opened), depth)
+            with about(f"Component {entry.name}"):
+                copy = carried_copy(source, entry)
+                part = _open_alone(copy, check_endorsement, check_endorsement, allow_withheld=True)
+                components.append(with_components(part, copy, depth + 1))
+        case = replace(case, components=tuple(components))
+        _check_components(case)
+        return case
+
+    top = _open_alone(source, check_passport, check_endorsement, allow_withheld)
+    return with_components(top, source, 1)
+
+
+def check_nesting(components: int, depth: int) -> None:
+    """Raise if a system has more components, or more levels of them, than a verifier opens."""
+    fix = "Sign some of the parts together, as one model."
+    limits.check_count("The system", components, limits.COMPONENTS, "components", fix)
+    limits.check_count("The system", depth, limits.COMPONENT_DEPTH, "levels of components", fix)
+
+
+def carried_copy(system: Source, entry: Component) -> Source:
+    """A component's passport, as it was when the system was signed."""
+    name = f"attachments/{entry.attachment}"
+    if sha256(data := system.read(name, limits.ARCHIVE_BYTES)) != entry.attachment:
+        raise NotAuthentic(DAMAGED(f"{name} changed after it was read.", name))
+    return unpack(data, f"the passport of {entry.name}")
+
+
+def _check_components(system: Case) -> None:
+    """Raise unless what a system's passport says of its components is what theirs say."""
+    inside, manifest = dict[str, ModelFile](), system.passport.manifest
+    for entry, part in system.parts:
+        own = part.passport
+        said = entry.passport, entry.model, entry.deciding
+        if said != (own.digest, own.model_digest, part.inventory.deciding_digest):
+            raise _malformed(f"gives other digests for {entry.name} than its passport does")
+        inside |= own.manifest.placed_at(entry.path) if entry.path else {}
+    if inside != manifest.inside:
+        raise _malformed("lists other files for its components than their passports do")
+    if len({entry.name for entry in manifest.components}) < len(manifest.components):
+        raise _malformed("gives two components one name")
+
+
+def _malformed(fault: str) -> NotAuthentic:
+    return NotAuthentic(DAMAGED(f"The system's passport {fault}.", remedy="Sign the system anew."))
+
+
+def _open_alone(
+    source: Source,
+    check_passport: CheckBundle,
+    check_endorsement: CheckBundle,
+    allow_withheld: bool,
+) -> Case:
     earlier: list[str] = []
     litter: list[str] = []
 
@@ -57,6 +125,8 @@ def open_case(
         allow_withheld=allow_withheld,
         objection=objection,
     )
+    if isinstance(source, Archive) and passport.predicate.components:
+        earlier.clear()  # They are a report's later copies of the components' passports.
     return Case(passport, notes=tuple(_notes(earlier, litter)))
 
 
@@ -77,7 +147,9 @@ def read_exactly(path: Path) -> Case:
 
 def with_embedded(case: Case, trust: Trust, others: Iterable[Record] = ()) -> Case:
     """Check the signed statements inside the case's records, and inside `others`."""
-    return replace(case, embedded=check_embedded(trust, [*case.records(), *others]))
+    components = tuple(with_embedded(part, trust) for part in case.components)
+    embedded = check_embedded(trust, [*case.records(), *others])
+    return replace(case, embedded=embedded, components=components)
 
 
 def _is_litter(source: Source, name: str) -> bool:

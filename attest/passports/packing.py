@@ -2,7 +2,7 @@
 
 import io
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from attest.core.common import limits
 from attest.core.common.base import sha256
@@ -15,15 +15,28 @@ from attest.sources.source import Source
 
 def pack(source: Source, passport: Passport, names: Iterable[str]) -> bytes:
     """These parts, as they were when the passport was read. The same parts give the same bytes."""
+
+    def read(name: str) -> bytes:
+        if sha256(data := source.read(name, limits.ARCHIVE_BYTES)) != passport.parts[name]:
+            raise NotAuthentic(DAMAGED(f"{name} changed after it was read.", name))
+        return data
+
+    return zipped(names, read)
+
+
+def without_baseline(passport: Passport, names: Iterable[str]) -> set[str]:
+    """The parts that go into another passport. Otherwise each would hold all that came before."""
+    return set(names) - {f"attachments/{passport.predicate.baseline}"}
+
+
+def zipped(names: Iterable[str], read: Callable[[str], bytes]) -> bytes:
+    """As `pack`, for parts that come from anywhere."""
     output = io.BytesIO()
     with zipfile.ZipFile(output, "w") as archive:
         for name in sorted(name for name in names if not ORIGINAL.fullmatch(name)):
-            data = source.read(name, limits.ARCHIVE_BYTES)
-            if sha256(data) != passport.parts[name]:
-                raise NotAuthentic(DAMAGED(f"{name} changed after it was read.", name))
             info = zipfile.ZipInfo(ROOT + name)
             info.create_system, info.external_attr = 3, 0o100644 << 16
-            archive.writestr(info, data)
+            archive.writestr(info, read(name))
             limits.check_size("The packed passport", output.tell(), limits.ARCHIVE_BYTES)
     return output.getvalue()
 

@@ -10,6 +10,7 @@ from attest.core.common.codes import Code
 from attest.core.common.errors import NotAuthentic
 from attest.core.formats.exclusions import PASSPORT_FOLDER
 from attest.core.formats.statement import EvidenceEntry
+from attest.disk.passport_layout import BUNDLE
 from attest.disk.paths import os_errors
 from attest.disk.reading import digest_stream, open_regular
 
@@ -29,14 +30,17 @@ def data_folder() -> Path:
 def default_folders(model: Path | None, passport: Path | None) -> list[Path]:
     """Where private originals lie unless a folder is named, in the order of preference.
 
-    The first is beside the model's folder. A one-file model has only the second, the user's data
+    The first is beside the model's folder. A one-file model has only the last, the user's data
     folder, since whatever lies beside the file is uploaded with it.
     """
     if model is None and passport and passport.resolve().name == PASSPORT_FOLDER:
         model = passport.resolve().parent
     folders = [data_folder() / "private"]
     if model and model.is_dir() and (folder := model.resolve()).name:
-        folders.insert(0, folder.with_name(f"{folder.name[:200]}.private"))
+        # Whatever lies beside a component would ship with its system, and break the signature.
+        signed = [top for top in folder.parents if os.path.isfile(top / PASSPORT_FOLDER / BUNDLE)]
+        tops = filter(lambda top: top.name, dict.fromkeys([*signed[-1:], folder]))
+        folders[:0] = (top.with_name(f"{top.name[:200]}.private") for top in tops)
     return folders
 
 

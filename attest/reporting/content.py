@@ -1,15 +1,15 @@
 """What a report says, in whatever format. The `.json` report is `AuditReport` as it stands."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from pydantic import SerializeAsAny
 
 from attest.core.common import limits
 from attest.core.common.base import Frozen, added, sha256
-from attest.core.common.codes import CODES
+from attest.core.common.codes import CODES, Reason
 from attest.core.common.version import TOOL
-from attest.core.decision.results import Item, Verification, noted
+from attest.core.decision.results import ComponentItem, Item, Verification, noted
 from attest.core.evidence.kinds.document import Document
 from attest.core.evidence.kinds.evaluation import Evaluation
 from attest.core.evidence.policy import Policy, in_full
@@ -65,6 +65,7 @@ def compose(
 
     evidence = tuple(i.model_copy(update={"withheld": is_withheld(i)}) for i in result.evidence)
     result = result.model_copy(update={**noted(notes), "evidence": evidence})
+    result = result.model_copy(update={"components": _without_originals(result.components)})
     filler = set() if withhold_originals else set(_placeholders(audited))
     findings = map_evidence(result, audited.judged, policy, filler)
     digest = sha256(f"{TOOL} {findings.map.version} {result.model_dump_json()}".encode())
@@ -87,6 +88,21 @@ def compose(
             if isinstance(piece.record, Evaluation)
             if any(score.group for score in piece.record.scores)
         },
+    )
+
+
+def _without_originals(components: Sequence[ComponentItem]) -> tuple[ComponentItem, ...]:
+    """Components as a report carries them, so that it is the same wherever they were read."""
+    return tuple(
+        part.model_copy(
+            update={
+                "evidence": tuple(i.model_copy(update={"withheld": True}) for i in part.evidence),
+                "components": _without_originals(part.components),
+                "reasons": tuple(map(Reason.without_place, part.reasons)),
+                "waived": tuple(map(Reason.without_place, part.waived)),
+            }
+        )
+        for part in components
     )
 
 

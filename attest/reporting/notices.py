@@ -99,7 +99,7 @@ def _of_release(result: Verification, items: Mapping[str, Item]) -> Iterator[Rea
     if result.waived:
         waived = plural(len(result.waived), "reason")
         yield WAIVED(f"Waived: {waived} for denial. A waiver does not change what was found.")
-    if not release.reward_trained:
+    if result.training == "no-reward":
         yield NO_REWARD_TRAINING(
             "The signer declared that the model was not trained on a reward. Nothing checks that."
         )

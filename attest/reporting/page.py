@@ -94,7 +94,7 @@ def page_context(content: AuditReport, audited: Audit, form: str) -> dict[str, o
     measured = [cited for cited in worst_first if cited.judged.record.measures]
     in_detail = {cited.ref for cited in measured[:_MOST_SECTIONS]}
     indexed = {cited.ref for cited in worst_first[:_MOST_INDEXED]}
-    files = passport.manifest.files
+    files = passport.manifest.listed
     by_risk = sorted(files, key=lambda path: (not runs_code(files[path].type), -files[path].size))
     groups = _group_reasons(sorted(result.reasons, key=urgency))
     all_moves = content.changes.moves if content.changes else ()
@@ -133,6 +133,7 @@ def page_context(content: AuditReport, audited: Audit, form: str) -> dict[str, o
         "later": [endorsement for endorsement in endorsements if endorsement.type == "evidence"],
         "policy_rules": list(_policy_rules(content.policy, result)),
         "policy_is_default": audited.policy.path is None,
+        "components": list(result.tree()),
         "signing_tool": passport.predicate.tool,
     }
 
@@ -184,11 +185,18 @@ def _policy_rules(policy: Policy, result: Verification) -> Iterator[tuple[str, s
         "Latest release": "required" * policy.require_latest,
         "Expected model name": policy.model_name or "",
         "Stand-ins accepted": some(policy.accept_backends, 20),
+        "Hosted models accepted": _accepted(policy.accept_hosted),
+        "Third parties' models accepted": _accepted(policy.accept_upstream),
+        "Components with rules of their own": some(list(policy.components), 20),
         "Exclusions allowed": some(policy.allow_exclusions, 20),
         "Documents that may change": some(policy.allow_changes, 20),
         "Revoked keys and passports": f"{revoked:,}" * bool(revoked),
     }
     yield from ((name, value) for name, value in optional.items() if value)
+
+
+def _accepted(setting: tuple[str, ...] | bool) -> str:
+    return "any" * setting if isinstance(setting, bool) else some(setting, 20)
 
 
 @dataclass(frozen=True)
@@ -268,6 +276,7 @@ class Given:
     allow_missing: bool
     baseline: bool
     templates: bool
+    components: Sequence[str] = ()
 
 
 def commands(result: Verification, given: Given, form: str) -> dict[str, list[str]]:
@@ -300,9 +309,13 @@ def _trust_flags(result: Verification, given: Given) -> Iterator[str]:
 
 
 def _lineage_flags(result: Verification, given: Given) -> Iterator[str]:
-    if result.lineage and result.lineage.checked:
+    parents = [one for one in result.lineage.ancestors if one.checked] if result.lineage else []
+    if len(parents) == 1:
         yield "--parent PARENT"
-        yield from ["--parent-model PARENT_MODEL"] * result.lineage.files_checked
+        yield from ["--parent-model PARENT_MODEL"] * parents[0].files_checked
+    else:
+        yield from (f"--parent PARENT_{number}" for number, _ in enumerate(parents, 1))
+    yield from (_flag("--component", f"{name}=PLACE") for name in given.components)
     if given.baseline:
         yield "--baseline " + ("none" if result.baseline == "none" else "BASELINE")
     if result.log:

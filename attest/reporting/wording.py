@@ -93,6 +93,12 @@ MOVE = {
     "new": ("New", "recorded"),
     "better": ("Better", "pass"),
 }
+TRAINING = {
+    "reward": "Yes",
+    "no-reward": "No",
+    "not-known": "Not known: a third party trained it",
+    "in-components": "It has no weights of its own. Each component says how it was trained",
+}
 
 
 def kind(name: str) -> str:

@@ -2,7 +2,8 @@
 
 import hashlib
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from cryptography.hazmat.primitives.asymmetric import ed25519
@@ -45,7 +46,7 @@ def sign(
     """
     check_signer(signer)
     listing = hashed.listing
-    digests = {name: file.sha256 for name, file in hashed.manifest.files.items()}
+    digests = {name: file.sha256 for name, file in hashed.manifest.listed.items()}
     if listing.source.shape == "file":
         if SIGNATURE in digests:
             raise InputError(
@@ -57,12 +58,15 @@ def sign(
         digests = {name: digest for name, digest in digests.items() if not _under(name, _GIT_PATHS)}
         _check_folder(listing, digests)
         ignored = _ignored(listing, [passport] if set_aside is None else [passport, set_aside])
+        ignored = sorted({*ignored, *_unsigned_in_components(hashed)})
     names = sorted(digests, key=lambda name: name.split("/"))
     predicate = {
         "serialization": {
             "method": "files",
             "hash_type": "sha256",
-            "allow_symlinks": any(map(os.path.islink, map(listing.source.path_of, listing.files))),
+            "allow_symlinks": any(
+                map(os.path.islink, map(listing.source.path_of, hashed.manifest.listed))
+            ),
             "ignore_paths": ignored,
         },
         "resources": [
@@ -72,6 +76,15 @@ def sign(
     root = hashlib.sha256(b"".join(bytes.fromhex(digests[name]) for name in names)).hexdigest()
     subject = encodable(os.path.basename(os.path.abspath(listing.source.path)))
     return signer.sign(write_statement(PREDICATE_TYPE, subject, root, predicate))
+
+
+def _unsigned_in_components(hashed: HashedModel) -> Iterator[str]:
+    """The outermost names in a system's components that hold no signed file, such as passports."""
+    source, signed = hashed.listing.source, hashed.manifest.inside
+    held = {str(above) for name in signed for above in (name, *PurePosixPath(name).parents)}
+    for name in (name for path in hashed.apart for name in source.search(path)):
+        steps = (*map(str, reversed(PurePosixPath(name).parents)), name)
+        yield from islice((step for step in steps if step not in held), 1)
 
 
 def _under(name: str, paths: Collection[str]) -> bool:

@@ -146,6 +146,10 @@ class Local(Source):
         return last.startswith("..") and _is_kubernetes_data(folder, last)
 
     @override
+    def at(self, path: str) -> "Local":
+        return Local(self.path / path, self._what)
+
+    @override
     def place_of(self, other: Source) -> str | None:
         # The other path need not exist: it may be a passport that is about to be written.
         if isinstance(other, Local) and not other.path.is_file():

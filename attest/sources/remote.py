@@ -108,6 +108,7 @@ class Remote(Source):
     def _sorted(self) -> list[str]:
         return sorted(self.files)
 
+    @override
     def at(self, path: str) -> "Remote":
         """The file or the folder that a URL's path names, at the same revision."""
         path = path.rstrip("/")

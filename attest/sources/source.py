@@ -83,6 +83,10 @@ class Source(ABC):
         """Whether the system that mounts a volume keeps this folder there for itself."""
         return False
 
+    def at(self, path: str) -> "Source":
+        """The file or the folder at a path inside this one."""
+        raise InputError(f"{self.label} holds no {path}.", "Name the model's folder.")
+
     def place_of(self, other: "Source") -> str | None:
         """The name that another source has inside this one, if it is a folder there."""
         return None

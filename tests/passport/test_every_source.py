@@ -5,7 +5,8 @@ import zipfile
 import pytest
 
 from attest import NotAuthentic
-from attest.models.copies import Leeway, check_model
+from attest.models.copies import Leeway
+from attest.models.systems import check_model
 from attest.passports.locating import as_passport, passport_of
 from attest.passports.opening import open_unverified
 from attest.sources.local import Local
@@ -27,7 +28,7 @@ def source(request):
 
 def extent(model, leeway):
     passport = passport_of(model, None)
-    return check_model(model, open_unverified(passport).passport, passport, leeway, None, None)
+    return check_model(model, open_unverified(passport), passport, leeway, None, None)
 
 
 def test_a_model_is_as_signed_until_a_byte_changes(ws, source):

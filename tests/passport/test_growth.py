@@ -72,7 +72,7 @@ def assert_too_new(ws, place):
 NEWER = {
     "urn:attest:passport:v2": lambda s: s.update(predicateType="urn:attest:passport:v2"),
     "predicate.conditions": lambda s: s["predicate"].update(conditions=["only on Tuesdays"]),
-    "release.licence": lambda s: s["predicate"]["release"].update(licence="MIT"),
+    "release.warranty": lambda s: s["predicate"]["release"].update(warranty="None"),
     "evidence.0.site": lambda s: s["predicate"]["evidence"][0].update(site={}),
     "threats.0": lambda s: s["predicate"]["evidence"][0].update(threats=["new"]),
     "predicate.shape": lambda s: s["predicate"].update(shape="image"),

@@ -250,16 +250,19 @@ def written():
 def fields():
     """For each published schema, the path of every key that it describes."""
 
-    def paths(node, prefix):
+    def paths(node, prefix, above=()):
         if "$ref" in node:
+            if node["$ref"] in above:  # A system's components have components.
+                return
+            above = (*above, node["$ref"])
             node = schema["$defs"][node["$ref"].rpartition("/")[2]]
         for key, inner in node.get("properties", {}).items():
             yield prefix + key
-            yield from paths(inner, f"{prefix}{key}.")
+            yield from paths(inner, f"{prefix}{key}.", above)
         within = [node.get("items"), node.get("additionalProperties"), *node.get("anyOf", ())]
         for inner in (*within, *node.get("patternProperties", {}).values()):
             if isinstance(inner, dict):
-                yield from paths(inner, prefix)
+                yield from paths(inner, prefix, above)
 
     found = {}
     for path in sorted(Path(attest.__file__).parents[1].glob("schemas/*.schema.json")):

@@ -22,10 +22,14 @@ def test_the_link_to_a_parent_is_recorded_and_can_be_checked(ws, base):
     ws.key, ws.pub = ws.keypair("child")
     ws.sign("--force", "--parent", base / "passport")
     parent = cli("show", base, "--json").json["passport_digest"]
-    assert ws.verify().json["lineage"] == {"parent": parent, "checked": False}
-    linked = {"parent": parent, "checked": True}
-    assert ws.verify("--parent", base / "passport").json["lineage"] == linked
-    assert ws.verify("--parent", base).json["lineage"] == {**linked, "files_checked": True}
+
+    def link(*flags):
+        lineage = ws.verify(*flags).json["lineage"]
+        return lineage["parent"], lineage["checked"], "files_checked" in lineage
+
+    assert link() == (parent, False, False)
+    assert link("--parent", base / "passport") == (parent, True, False)
+    assert link("--parent", base) == (parent, True, True)
     assert ws.verify(policy=f'[revoked]\npassports = ["{parent}"]').codes == ["parent-revoked"]
 
 

@@ -10,7 +10,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from attest.core.common.base import Frozen, Severity
+from attest.core.common.base import Frozen, Severity, added
 
 # A warning concerns one piece of evidence, and a note the release or the command. Neither denies.
 Effect = Literal["fail", "inconclusive", "deny", "warning", "invalid", "error", "note"]
@@ -42,6 +42,8 @@ class Reason(Frozen):
     waived: bool = False
     # For a scanner's finding that has a rating.
     severity: Severity | None = None
+    # The component that it is against. Only an endorsement of that component can waive it.
+    component: str | None = added(None)
     # The message without the path or URL that it names, where a report has to leave that out.
     placeless: str = Field(default="", exclude=True, repr=False)
 
@@ -50,6 +52,7 @@ class Reason(Frozen):
         opening = f"{whose} {place}" if place else whose
         message = encodable(f"{opening}: {self.message}")
         placeless = encodable(f"{whose}: {self.message}") if place else ""
+        placeless = encodable(f"{whose}: {self.placeless}") if self.placeless else placeless
         return self.model_copy(update={"message": message, "placeless": placeless})
 
     def without_place(self) -> "Reason":
@@ -83,6 +86,8 @@ class Code:
     voids: bool = False
     # Set on a reason that denies at every stage, and makes the release WITHDRAWN.
     withdraws: bool = False
+    # Set on a reason that a result is absent. A component owes only those asked of it by name.
+    absence: bool = False
     # Set on a note about the copy that was read. A report, which is about the release, omits it.
     about_copy: bool = False
     in_report: InReport = "listed"

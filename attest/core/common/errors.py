@@ -1,6 +1,7 @@
 """Every error that attest raises on purpose, under one root."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, ClassVar
 
 from attest.core.common.codes import Code, Reason
@@ -72,3 +73,13 @@ class NotAuthentic(AttestError):
     """The signature, the signer, the model's files or the passport's contents do not match."""
 
     exit_code = 3
+
+
+@contextmanager
+def about(whose: str) -> Iterator[None]:
+    """Open the message of any error in the block by naming the release that it concerns."""
+    try:
+        yield
+    except AttestError as error:
+        AttestError.__init__(error, *(reason.about(whose) for reason in error.reasons))
+        raise

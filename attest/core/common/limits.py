@@ -18,6 +18,11 @@ LISTING_BYTES = 192 * MIB
 # A scan of a model whose SHA256SUMS is longer names the model's digest, not each file's.
 SCAN_LISTING_BYTES = 4 * MIB
 
+# Of a system, counting the components of its components.
+COMPONENTS = 100
+COMPONENT_DEPTH = 4
+ANCESTORS = 1_000
+
 EVIDENCE_FILES = 2_000
 FOLDER_FILES = 100_000
 ORIGINAL_BYTES = 16 * 1024 * MIB

@@ -46,7 +46,7 @@ def _suggest(model: type[BaseModel], location: tuple[int | str, ...]) -> str:
     keys = tables.get(path, [])
     if nearest := get_close_matches(str(key).lower(), keys, n=1):
         return f"Did you mean {nearest[0]!r}?"
-    for table, others in tables.items():
+    for table, others in sorted(tables.items(), key=lambda pair: len(pair[0])):
         if key in others:
             where = f"under [{'.'.join(table)}]" if table else "at the top, before any [table]"
             return f"{key!r} belongs {where}."

@@ -9,8 +9,17 @@ from attest.core.common.codes import Reason, is_withdrawn
 from attest.core.decision.case import ADAPTER_BASE, Case
 from attest.core.decision.endorsements import standings_of
 from attest.core.decision.judging import STALE, UNBOUND, Judged, context_of, identify
-from attest.core.decision.results import EndorsementItem, Lineage, ModelSummary, Verification, noted
+from attest.core.decision.results import (
+    ComponentItem,
+    EndorsementItem,
+    Lineage,
+    ModelSummary,
+    Relative,
+    Verification,
+    noted,
+)
 from attest.core.decision.rules import RULES, Review
+from attest.core.decision.systems import against_system, notes_on_system, required_kinds
 from attest.core.evidence.policy import Policy
 from attest.core.evidence.record import CONTRADICTION, Baseline, Record
 from attest.core.inventory.inventory import Inventory
@@ -27,6 +36,8 @@ class Assessment:
     reasons: tuple[Reason, ...]
     waived: tuple[Reason, ...]
     notes: tuple[Reason, ...]
+    # One for each of the case's components.
+    components: tuple["Assessment", ...]
 
 
 def assess(case: Case, policy: Policy, at: datetime) -> Assessment:
@@ -40,17 +51,21 @@ def assess(case: Case, policy: Policy, at: datetime) -> Assessment:
     of_rules = [reason for rule in RULES for reason in rule(review)]
     found = [r.about(judged.item.file) for judged, reasons in standings.evidence for r in reasons]
     found += [standings.waive(identify(r)) for r in of_rules if r.effect != "note"]
+    notes = [*case.notes, *_of_the_copy(case), *(r for r in of_rules if r.effect == "note")]
+    # A component's reasons join last, so that no waiver on the system can reach them.
+    components = []
+    for entry, part in case.parts:
+        components.append(own := assess(part, policy.for_component(entry.name), at))
+        found += against_system(entry.name, (*own.reasons, *own.waived))
+        notes += notes_on_system(entry.name, own.notes)
     found = list(dict.fromkeys(found))
     return Assessment(
         judged=tuple(review.judged),
         endorsements=standings.endorsements,
         reasons=tuple(reason for reason in found if not reason.waived),
         waived=tuple(reason for reason in found if reason.waived),
-        notes=(
-            *case.notes,
-            *_of_the_copy(case),
-            *(reason for reason in of_rules if reason.effect == "note"),
-        ),
+        notes=tuple(notes),
+        components=tuple(components),
     )
 
 
@@ -71,7 +86,7 @@ def decide(
         weights_checked=case.weights_checked,
         at=at,
         policy_digest=policy_digest,
-        required=policy.required_kinds(case.passport.predicate.release.reward_trained),
+        required=required_kinds(case, policy),
         reasons=assessment.reasons,
         waived=assessment.waived,
         baseline=previous.passport.digest if isinstance(previous, Case) else previous,
@@ -84,34 +99,59 @@ def decide(
 
 def describe(case: Case, assessment: Assessment, notes: Sequence[Reason] = ()) -> dict[str, Any]:
     """The fields of `Described`. `notes` go before those of the assessment."""
-    passport, manifest, lineage = case.passport, case.passport.manifest, None
-    if parent := passport.predicate.parent:
-        lineage = Lineage(parent=parent, checked=case.parent_checked, files_checked=bool(case.base))
+    passport, manifest = case.passport, case.passport.manifest
     return {
         "model_digest": passport.model_digest,
         "passport_digest": passport.digest,
         "release": passport.predicate.release,
         "model": ModelSummary(
             shape=manifest.shape,
-            files=len(manifest.files),
+            files=len(manifest.listed),
             bytes=manifest.size,
             code_files=len(case.inventory.code_files),
             exclusions=manifest.exclusions,
         ),
         "signer": passport.signer,
         "time": passport.time,
-        "lineage": lineage,
+        "lineage": _lineage(case),
         "evidence": tuple(judged.item for judged in assessment.judged),
         "endorsements": assessment.endorsements,
         "dropped": passport.predicate.dropped,
+        "training": case.training,
+        "components": tuple(
+            ComponentItem(
+                **describe(part, own) | noted(()),
+                **entry.model_dump(include={"name", "role"}),
+                path=entry.path,
+                reasons=own.reasons,
+                waived=own.waived,
+            )
+            for (entry, part), own in zip(case.parts, assessment.components, strict=True)
+        ),
         **noted([*notes, *assessment.notes]),
     }
+
+
+def _lineage(case: Case) -> Lineage | None:
+    predicate, hashed = case.passport.predicate, {base.passport for base in case.bases}
+    ancestors = [
+        Relative(
+            **dict(ancestor),
+            checked=ancestor.passport in case.checked_parents,
+            files_checked=ancestor.passport in hashed,
+        )
+        for ancestor in predicate.known_ancestors
+    ]
+    if not ancestors:
+        return None
+    checks = ancestors[0].model_dump(include={"checked", "files_checked"})
+    return Lineage(parent=ancestors[0].passport, **checks, ancestors=tuple(ancestors))
 
 
 def _of_the_copy(case: Case) -> Iterator[Reason]:
     """The notes on the model's files, without the one on an unchecked base if it was checked."""
     notes = case.extent.notes if case.extent else ()
-    return (note for note in notes if not (case.base and note.code == ADAPTER_BASE.name))
+    return (note for note in notes if not (case.bases and note.code == ADAPTER_BASE.name))
 
 
 def as_baseline(previous: Case, model: Inventory, policy: Policy, at: datetime) -> Baseline:

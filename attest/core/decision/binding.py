@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from attest.core.common.codes import Code, Reason
 from attest.core.common.text import shorten, some
 from attest.core.decision.model_names import is_declared, names_another, readings
-from attest.core.decision.runs import objection_to, reasons_against
+from attest.core.decision.runs import OF_BEHAVIOUR, objection_to, reasons_against
 from attest.core.evidence.record import Evidence, Record
 from attest.core.formats.run import Objection, Run
 from attest.core.inventory.inventory import Inventory
@@ -46,6 +46,17 @@ OTHER_VARIANT = Code(
     "Fetch those weights, or have evidence on these ones endorsed.",
     voids=True,
 )
+_ON_THE_SYSTEM = (
+    "Evaluate the whole system as it is now, once its components are signed: `attest run SYSTEM "
+    "--release attest.toml --out DIR -- COMMAND`. Give DIR as evidence."
+)
+NOT_ON_SYSTEM = Code(
+    "evidence-not-on-system",
+    "inconclusive",
+    "A result would meet a limit on a system, and no run ties it to the whole, with its prompts "
+    "and settings.",
+    _ON_THE_SYSTEM,
+)
 
 
 class Binding(NamedTuple):
@@ -80,12 +91,15 @@ def bind(evidence: Evidence, inventory: Inventory | None, names: Sequence[str] =
         )
         if difference:
             return Binding("mismatch", "report", (OTHER_MODEL(difference),))
+        # A report can name the files of some weights, but not a system's prompts and settings.
+        names_weights &= not (inventory.manifest.is_system and record.kind in OF_BEHAVIOUR)
         if names_weights or tying:
             whole = Binding("digest", "report" if names_weights else "run")
         # If the model changed under the command, the report is about neither state of it.
         if run and objection != "model-changed" and (difference := compare_run(run, inventory)):
             witness: Witness = "report" if names_weights else "run"
-            return Binding("mismatch", witness, (OTHER_MODEL(difference),))
+            remedy = _ON_THE_SYSTEM if inventory.manifest.is_system else None
+            return Binding("mismatch", witness, (OTHER_MODEL(difference, remedy=remedy),))
     reasons = [*reasons_against(evidence, objection)]
     if whole.status == "declared" and _is_misnamed(evidence, objection, inventory, names):
         reasons.append(
@@ -137,6 +151,8 @@ def _compare_report(record: Record, inventory: Inventory) -> tuple[bool, str | N
     unmatched = []
     for reported, digest in record.file_digests.items():
         path = inventory.resolve(reported)
+        if inventory.is_of_component(reported, digest):
+            continue
         if path is not None and inventory.files[path].sha256 == digest:
             matched.add(path)
             roots.add(reported.replace("\\", "/").removesuffix(path))
@@ -170,20 +186,28 @@ def _names_weights(record: Record, matched: set[str], inventory: Inventory) -> b
 def compare_run(run: Run, inventory: Inventory) -> str | None:
     """What shows that a run was on another model than this one."""
     now, then, signed = inventory.deciding, run.files, inventory.files
-    if len(now) == 1 and [*now.values()] == [*then.values()]:
+    if len(now) == 1 and not inventory.models and [*now.values()] == [*then.values()]:
         return None  # One file, which may have been renamed.
     changed = [path for path in then.keys() & signed.keys() if signed[path].sha256 != then[path]]
+    changed += [
+        name for name, digest in inventory.models.items() if then.get(name, digest) != digest
+    ]
     # A whole folder that the signer left out, such as a checkpoint, is not the model that ran.
     folders = {"", *map(_top_folder, now)}
     gone = [
         path
-        for path in then.keys() - signed.keys()
+        for path in then.keys() - signed.keys() - now.keys()
         if _top_folder(path) in folders or not inventory.exclusions.excludes(path)
     ]
     # A run that does not say how the weights were loaded also listed no prompts among documents.
-    new = [p for p in now.keys() - then.keys() if run.loaded or inventory.role(p) != "document"]
+    documents = inventory.with_role("document")
+    new = [p for p in now.keys() - then.keys() if run.loaded or p not in documents]
     found = {"other bytes for": changed, "also": gone, "no": new}
-    told = [f"{how} {some(sorted(paths))}" for how, paths in found.items() if paths]
+    told = [
+        f"{how} {some(sorted(p.lstrip('/') for p in paths))}"
+        for how, paths in found.items()
+        if paths
+    ]
     return f"When it was run, the model had {'; '.join(told)}." if told else None
 
 

@@ -1,23 +1,27 @@
 """A passport together with what the verifier found out about it. The rules look at nothing else."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 from attest.core.common.base import Frozen, Time
 from attest.core.common.codes import Code, Reason
-from attest.core.common.text import utc
+from attest.core.common.text import release_title, utc
 from attest.core.evidence.record import Evidence, Record, parse_record
 from attest.core.formats.identity import Embedded, EmbeddedCheck
 from attest.core.formats.log_entries import weights_id
 from attest.core.formats.manifest import Hidden
 from attest.core.formats.passport import Passport, SignedEvidence
+from attest.core.formats.system import Component
 from attest.core.inventory.inventory import Inventory
 
 ADAPTER_BASE = Code(
     "adapter-base", "note", "The model holds an adapter, whose base model was not checked."
 )
+
+# `in-components`: a system with no weights of its own. `not-known`: a third party's model.
+Training = Literal["reward", "no-reward", "not-known", "in-components"]
 
 
 class Extent(NamedTuple):
@@ -30,6 +34,8 @@ class Extent(NamedTuple):
     # The code that lies under the exclusions now.
     hidden: tuple[Hidden, ...] = ()
     notes: tuple[Reason, ...] = ()
+    # By name, the extent of each component that lies in it.
+    components: Mapping[str, "Extent"] = {}
 
 
 class LaterRelease(Frozen):
@@ -72,9 +78,11 @@ class Case:
     # None unless the model's files were looked at. `pull` has it before it reads any weights.
     extent: Extent | None = None
     weights_checked: bool = False
-    # Whether the link to the parent was checked, and the parent itself if its files were too.
-    parent_checked: bool = False
-    base: "Base | None" = None
+    # The parents whose link was checked, and those of them whose files were too.
+    checked_parents: tuple[str, ...] = ()
+    bases: "tuple[Base, ...]" = ()
+    # One for each component that the passport names, in its order.
+    components: "tuple[Case, ...]" = ()
     # The digests of all that it descends from, and of those that the verifier has revoked.
     ancestors: tuple[str, ...] = ()
     revoked_ancestors: tuple[str, ...] = ()
@@ -101,9 +109,54 @@ class Case:
         """The code under the exclusions: as found now if the files were seen, else at signing."""
         return self.extent.hidden if self.extent else self.passport.hidden
 
+    @property
+    def title(self) -> str:
+        """The release's name and version."""
+        release = self.passport.predicate.release
+        return release_title(release.name, release.version)
+
+    @property
+    def training(self) -> Training:
+        """What is known of how its own weights were trained."""
+        release = self.passport.predicate.release
+        if release.upstream:
+            return "not-known"
+        if self.passport.manifest.is_system and not self.inventory.weights:
+            return "in-components"
+        return "reward" if release.reward_trained else "no-reward"
+
+    @cached_property
+    def parts(self) -> "list[tuple[Component, Case]]":
+        """Each component, with what was found of its files and the one that it replaces."""
+        extents, parts = self.extent.components if self.extent else {}, []
+        for entry, case in zip(self.passport.predicate.components, self.components, strict=True):
+            extent = extents.get(entry.name, case.extent)
+            found = replace(case, extent=extent, weights_checked=self.weights_checked)
+            parts.append((entry, replace(found, baseline=self._baseline_of(entry))))
+        return parts
+
+    def _baseline_of(self, entry: Component) -> "Previous | None":
+        if not isinstance(self.baseline, Case):
+            return self.baseline
+        earlier = (case for old, case in self.baseline.parts if old.name == entry.name)
+        return next((case for case in earlier if case.passport.model_digest != entry.model), "none")
+
+    def descendants(self) -> "Iterator[tuple[str, Component, Case]]":
+        """Each component at any depth, by its full name, as in `search/embedder`."""
+        for entry, case in self.parts:
+            yield entry.name, entry, case
+            for name, inner, part in case.descendants():
+                yield f"{entry.name}/{name}", inner, part
+
+    def tree(self) -> "list[Case]":
+        """It, and each component at any depth."""
+        return [self, *(case for _, _, case in self.descendants())]
+
     def lineage(self) -> tuple[str, ...]:
         """What a child descends from. Its weights are named too, as the rest may yet be edited."""
-        return *self.passport.lineage(), weights_id(self.inventory.short_weights)
+        own = *self.passport.lineage(), weights_id(self.inventory.short_weights)
+        parts = (one for part in self.components for one in (part.passport.digest, *part.lineage()))
+        return *own, *parts
 
     def evidence(self, signed: SignedEvidence) -> Evidence:
         """A piece of the passport's evidence, with its record parsed."""
@@ -118,8 +171,9 @@ class Case:
 
 
 class Base(NamedTuple):
-    """The files of the parent model, which were checked against its passport."""
+    """The files of a parent model, which were checked against its passport."""
 
+    passport: str
     place: str
     extent: Extent
 

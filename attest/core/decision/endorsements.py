@@ -49,10 +49,17 @@ def standings_of(case: Case, context: Context, at: datetime) -> Standings:
     passport, endorsements = case.passport, case.passport.endorsements
     items = _overruled(_lifted([weigh(later, context.policy, at) for later in endorsements]))
     waivers = [item.waiver for item in items if item.counts and item.waiver]
-    excused = {(waiver.code, waiver.evidence, waiver.subject) for waiver in waivers}
+    excused = {(one.code, one.evidence, one.subject) for one in waivers if one.file is None}
+    # The review of a file's code holds whichever scan reports that file.
+    reviewed = {
+        (waiver.code, waiver.subject) for waiver in waivers if waiver.is_for(case.inventory.files)
+    }
 
     def waive(reason: Reason) -> Reason:
-        if reason.waiver_id and (reason.code, reason.evidence, reason.subject) in excused:
+        code, subject = reason.code, reason.subject
+        if reason.waiver_id and (
+            (code, reason.evidence, subject) in excused or (code, subject) in reviewed
+        ):
             return reason.model_copy(update={"waived": True})
         return reason
 
@@ -127,7 +134,7 @@ def weigh(endorsement: Endorsement, policy: Policy, at: datetime) -> Endorsement
         note = "Its signer is not trusted, or is revoked."
     elif signer.retired and not signer.roles and carried not in ("refusal", "withdrawal"):
         note = "Its signer is retired, and no log or timestamp shows that it is from before then."
-    elif endorsement.carried and (predicate.sign_off or waiver):
+    elif endorsement.carried and (predicate.sign_off or (waiver and not waiver.file)):
         note = "It was given for another passport."
     elif carried in _ROLE_NEEDED and _ROLE_NEEDED[carried] not in signer.roles:
         note = f"The policy does not give its signer the role {_ROLE_NEEDED[carried]}."

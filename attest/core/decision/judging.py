@@ -9,13 +9,14 @@ from attest.core.common.codes import CODES, Code, Reason
 from attest.core.common.packages import Package
 from attest.core.common.spellings import plain
 from attest.core.common.text import some
-from attest.core.decision.binding import Binding, bind
+from attest.core.decision.binding import NOT_ON_SYSTEM, Binding, bind
 from attest.core.decision.case import Case
 from attest.core.decision.datasets import data_reasons, declared_for
 from attest.core.decision.model_names import names_of
 from attest.core.decision.results import Item
+from attest.core.decision.runs import OF_BEHAVIOUR
 from attest.core.evidence.policy import Policy
-from attest.core.evidence.record import STAND_IN, Baseline, Context, Evidence, Record
+from attest.core.evidence.record import STAND_IN, Baseline, Context, Evidence, Judgement, Record
 from attest.core.formats.datasets import Declared
 from attest.core.formats.passport import Endorsement, Passport
 from attest.core.formats.release import Offer
@@ -111,6 +112,8 @@ def judge(
     is_declared = binding.status == "declared" or binding.witness == "signer"
     if is_declared and record.kind in policy.require_digest:
         reasons.append(UNBOUND("Only the signer says that it concerns this model."))
+    elif is_declared and _would_meet_a_limit_on_a_system(record, judgement, context):
+        reasons.append(NOT_ON_SYSTEM("Nothing shows that it was measured on the whole system."))
     is_recomputed = judgement.recomputed or entry.recomputed
     if not is_recomputed and policy.wants_recomputed(record.kind):
         reasons.append(ONLY_STATED("Its figures are the report's word, and were not recomputed."))
@@ -152,6 +155,12 @@ def judge(
     void = judgement.void
     listed = [Package(*package) for package in entry.packages]
     return Judged(item, record, enough and not void, void, binding.is_for_other_variant, listed)
+
+
+def _would_meet_a_limit_on_a_system(record: Record, judgement: Judgement, context: Context) -> bool:
+    is_system = context.inventory is not None and context.inventory.manifest.is_system
+    is_judged = judgement.unopposed == "pass" or judgement.tracked
+    return is_system and is_judged and record.kind in OF_BEHAVIOUR
 
 
 def _age(

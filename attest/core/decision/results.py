@@ -1,20 +1,21 @@
 """What the commands return. `schemas/` describes each result."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal, cast
 
 from pydantic import JsonValue
 
 from attest.core.common.base import Frozen, Time, added
-from attest.core.common.codes import CODES, Reason
+from attest.core.common.codes import CODES, Reason, is_withdrawn
+from attest.core.common.text import release_title
 from attest.core.decision.binding import BindingStatus
-from attest.core.decision.case import LogView
+from attest.core.decision.case import LogView, Training
 from attest.core.evidence.record import Basis, Verdict
 from attest.core.formats.endorsement import Said
 from attest.core.formats.identity import Signer, SigningTime
 from attest.core.formats.release import Offer, Release
 from attest.core.formats.rows import Rows
-from attest.core.formats.statement import Carried, Dropped, Earlier
+from attest.core.formats.statement import Ancestor, Carried, Dropped, Earlier
 from attest.core.measure.paired import PairedChange
 
 # `counted`: the verdict stands. `waived` and `superseded`: nothing against it blocks any more.
@@ -90,20 +91,29 @@ class ModelSummary(Frozen):
     exclusions: tuple[str, ...]
 
 
+class Relative(Ancestor):
+    """An ancestor, and whether its passport and its files were given and checked."""
+
+    checked: bool
+    files_checked: bool
+
+    @property
+    def checks(self) -> str:
+        """Its checks, for people."""
+        if self.files_checked:
+            return "link and files checked"
+        return f"link {'checked' if self.checked else 'not checked'}"
+
+
 class Lineage(Frozen):
-    """The parent passport, and how much of it was checked."""
+    """The first parent's passport and how much of it was checked, and then every ancestor."""
 
     parent: str
     checked: bool
     # Whether the base's files were checked against its passport too.
     files_checked: bool = added(False)
-
-    @property
-    def label(self) -> str:
-        """The parent and its checks, for people."""
-        if self.files_checked:
-            return f"{self.parent} (link and files checked)"
-        return f"{self.parent} (link {'checked' if self.checked else 'not checked'})"
+    # The parents come first.
+    ancestors: tuple[Relative, ...] = added(())
 
 
 class Noted(Frozen):
@@ -138,6 +148,39 @@ class Described(Noted):
     # The model's URL at the revision that was read, or the passport's if only that is one.
     source: str | None = added(None)
     dropped: tuple[Dropped, ...] = added(())
+    training: Training = "reward"
+    components: "tuple[ComponentItem, ...]" = added(())
+
+    def tree(self, depth: int = 0) -> "Iterator[tuple[int, ComponentItem]]":
+        """Each component at any depth, after the one that holds it."""
+        for component in self.components:
+            yield depth, component
+            yield from component.tree(depth + 1)
+
+
+class ComponentItem(Described):
+    """One component of a system. Its reasons and its notes are also the system's."""
+
+    name: str
+    role: str
+    # Its place in the system, or None if it lives elsewhere.
+    path: str | None
+    reasons: tuple[Reason, ...]
+    waived: tuple[Reason, ...]
+
+    @property
+    def verdict(self) -> Literal["holds", "denied", "withdrawn"]:
+        """What a protected stage makes of it, in one word."""
+        return "withdrawn" if is_withdrawn(self.reasons) else "denied" if self.reasons else "holds"
+
+    @property
+    def origin(self) -> str:
+        """Its release, its licence and where it came from, for people."""
+        release = self.release
+        said = [release_title(release.name, release.version), release.licence]
+        if release.upstream:
+            said.append(f"from {release.upstream.label}; training not known")
+        return "; ".join(filter(None, said))
 
 
 class Verification(Described):
@@ -146,6 +189,7 @@ class Verification(Described):
     decision: Literal["allowed", "denied"]
     stage: str
     protected: bool
+    # It speaks of files. The weights of the models in `release.hosted` can never be checked.
     weights_checked: bool
     at: Time
     policy_digest: str

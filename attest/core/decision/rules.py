@@ -4,12 +4,12 @@ A rule takes a `Review` and yields reasons. One whose code is a note changes no 
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from attest.core.common.codes import Code, Reason
+from attest.core.common.codes import CODES, Code, Reason
 from attest.core.common.text import fold, plural, some, utc
-from attest.core.decision import history
+from attest.core.decision import history, systems
 from attest.core.decision.case import Case
 from attest.core.decision.datasets import OVERLAP, overlap_reasons
 from attest.core.decision.endorsements import Standings
@@ -196,7 +196,12 @@ class Review:
     @property
     def required(self) -> tuple[str, ...]:
         """The kinds of evidence that the policy requires of this release."""
-        return self.policy.required_kinds(self.passport.predicate.release.reward_trained)
+        return systems.required_kinds(self.case, self.policy)
+
+    @property
+    def may_have_reward(self) -> bool:
+        """Whether the policy's demands on a reward apply to this release."""
+        return systems.may_have_reward(self.case, self.policy)
 
 
 def release_stands(review: Review) -> Iterator[Reason]:
@@ -209,7 +214,7 @@ def required_kinds_pass(review: Review) -> Iterator[Reason]:
     """Each required kind needs passing evidence."""
     for kind in review.required:
         if not vouched(kind, review.judged):
-            yield _missing(kind, review.judged, review.policy)
+            yield _missing(kind, review.judged, review)
 
 
 def each_kind_holds_together(review: Review) -> Iterator[Reason]:
@@ -232,25 +237,36 @@ def each_kind_holds_together(review: Review) -> Iterator[Reason]:
     for model in filter(None, map(record_type, sorted(kinds))):
         for records in groups:
             own = [record for record in records if isinstance(record, model)]
-            yield from model.judge_together(own, review.context)
+            yield from _together(model, own, review.context)
+
+
+def _together(model: type[Record], records: Sequence[Record], context: Context) -> list[Reason]:
+    """A kind's rules. Of a component, only its own table can ask for a result that is absent."""
+    reasons = model.judge_together(records, context)
+    if (asked := context.policy.calls_for) is context.policy:
+        return reasons
+    owed = model.judge_together(records, replace(context, policy=asked))
+    return [r for r in reasons if not CODES[r.code].absence] + [
+        reason for reason in owed if CODES[reason.code].absence
+    ]
 
 
 def model_is_whole(review: Review) -> Iterator[Reason]:
     """The model and its base need all their parts. Flaws in code are for the rules on scans."""
     yield from (reason_for(flaw) for flaw in review.case.inventory.flaws if not flaw.is_code)
-    if base := review.case.base:
+    for base in review.case.bases:
         flaws = (flaw for flaw in base.extent.inventory.flaws if not flaw.is_code)
         yield from (reason_for(flaw).about("The base", base.place) for flaw in flaws)
 
 
 def limited_kinds_are_present(review: Review) -> Iterator[Reason]:
     """A limit on a kind calls for that kind, or leaving out bad evidence would meet the limit."""
-    policy = review.policy
+    policy = review.policy.calls_for
     tables = {kind: keys for kind, rules in policy.tables().items() if (keys := rules.limits())}
     limits = {kind: f"max_age_days.{kind}" for kind in policy.max_age_days if kind != "default"}
     limits |= {kind: f"{keys[0]} under [{kind}]" for kind, keys in tables.items()}
     # One policy can serve models with and without a reward.
-    if not review.passport.predicate.release.reward_trained:
+    if not review.may_have_reward:
         limits = {kind: key for kind, key in limits.items() if kind not in REWARD_TESTS}
     limits = dict.fromkeys(policy.require_digest, "require_digest") | limits
     limits = dict.fromkeys(policy.recomputed_kinds, "require_recomputed") | limits
@@ -259,14 +275,13 @@ def limited_kinds_are_present(review: Review) -> Iterator[Reason]:
         # A report that no threshold judges can still meet a limit on its age or its binding.
         there = any(piece.item.counts and not piece.void for piece in own)
         if not (vouched(kind, own) or (there and kind not in tables)):
-            yield _missing(kind, own, policy, limits[kind])
+            yield _missing(kind, own, review, limits[kind])
 
 
 def exclusions_hide_no_code(review: Review) -> Iterator[Reason]:
     """Code under an exclusion denies, unless the policy allows that exclusion."""
     allowed = {exclusions.normalise(pattern) for pattern in review.policy.allow_exclusions}
-    base = review.case.base
-    of_base = base.extent.hidden if base else ()
+    of_base = [hidden for base in review.case.bases for hidden in base.extent.hidden]
     for whose, found in (("The", review.case.hidden), ("The base's", of_base)):
         for hidden in found:
             if exclusions.normalise(hidden.pattern) not in allowed:
@@ -294,6 +309,11 @@ def approvers_agree(review: Review) -> Iterator[Reason]:
         yield UNAPPROVED(f"{count} of the {wanted} that the policy requires signed off.")
 
 
+def what_others_made_is_accepted(review: Review) -> Iterator[Reason]:
+    """The policy admits each hosted model, and the release has each component that it names."""
+    yield from systems.what_others_made(review.case, review.policy)
+
+
 def bad_news_stays(review: Review) -> Iterator[Reason]:
     """What another passport holds against these weights denies. What was taken back is shown."""
     yield from review.case.elsewhere
@@ -316,7 +336,7 @@ def judged_after_signing(review: Review) -> Iterator[Reason]:
 
 def unchecked_claims_are_noted(review: Review) -> Iterator[Reason]:
     """Note what the decision takes on the signer's word."""
-    if not review.passport.predicate.release.reward_trained:
+    if review.case.training == "no-reward":
         yield NO_REWARD_TRAINING(
             "The signer declared that the model was not trained on a reward "
             "(--no-reward-training). Nothing checks that."
@@ -357,7 +377,7 @@ def no_ancestor_is_revoked(review: Review) -> Iterator[Reason]:
     for digest in review.case.revoked_ancestors:
         yield PARENT_REVOKED(
             f"The parent passport {digest} is revoked."
-            if digest == review.passport.predicate.parent
+            if digest in review.passport.predicate.parents
             else f"It descends from a model, a passport or a key that is revoked: {digest}."
         )
 
@@ -365,11 +385,12 @@ def no_ancestor_is_revoked(review: Review) -> Iterator[Reason]:
 def baseline_is_suitable(review: Review) -> Iterator[Reason]:
     """A policy that compares releases needs a baseline, and one that is an earlier release."""
     passport, policy, given = review.passport, review.policy, review.case.baseline
-    compared = [kind for kind, rules in policy.tables().items() if rules.needs_baseline()]
+    tables = policy.calls_for.tables()
+    compared = [kind for kind, rules in tables.items() if rules.needs_baseline()]
     if given is None and compared:
         text = f"max_regression is set for {', '.join(compared)}, with no baseline."
         yield NO_BASELINE(text, remedy=_FOR_A_BASELINE.get(policy.baseline))
-    if given == "none":
+    if given == "none" and policy.calls_for is policy:  # An unchanged component has none either.
         how = "Taken for a first release"
         how = how if policy.baseline else "Declared a first release (--baseline none)"
         yield FIRST_RELEASE(f"{how}, so it was compared with nothing.")
@@ -379,7 +400,7 @@ def baseline_is_suitable(review: Review) -> Iterator[Reason]:
     old, new = previous.predicate.release, passport.predicate.release
     if (previous.model_digest, old.version) == (passport.model_digest, new.version):
         yield ITSELF("The baseline has the same files and the same version as this release.")
-    is_parent = passport.predicate.parent == previous.digest
+    is_parent = previous.digest in passport.predicate.parents
     if fold(old.name or "") != fold(new.name or "") and not is_parent:
         yield BASELINE_NAMED_OTHERWISE(f"The baseline has another name, {old.name!r}.")
         # A name is by default only the folder's, so it denies only if the policy goes by names.
@@ -392,10 +413,10 @@ def baseline_is_suitable(review: Review) -> Iterator[Reason]:
 
 def settings_are_used(review: Review) -> Iterator[Reason]:
     """Note the policy's settings that call for no evidence, and had none to apply to."""
-    policy = review.policy
+    policy = review.policy.calls_for
     named = {kind for kind, rules in policy.tables().items() if rules.model_fields_set}
     absent = {*named, *policy.suppliers} - {judged.item.kind for judged in review.judged}
-    if not review.passport.predicate.release.reward_trained:
+    if not review.may_have_reward:
         absent -= set(REWARD_TESTS)  # The declaration has a note of its own.
     if absent:
         yield SETTINGS_UNUSED(
@@ -413,6 +434,7 @@ RULES: Sequence[Callable[[Review], Iterator[Reason]]] = (
     exclusions_hide_no_code,
     name_is_expected,
     approvers_agree,
+    what_others_made_is_accepted,
     bad_news_stays,
     judged_after_signing,
     unchecked_claims_are_noted,
@@ -424,7 +446,7 @@ RULES: Sequence[Callable[[Review], Iterator[Reason]]] = (
 )
 
 
-def _missing(kind: str, judged: Sequence[Judged], policy: Policy, limit: str = "") -> Reason:
+def _missing(kind: str, judged: Sequence[Judged], review: Review, limit: str = "") -> Reason:
     """Why a kind is missing. `limit` is the setting that calls for it, if it is not required."""
     present = [piece for piece in judged if piece.item.kind == kind]
     counted = [piece for piece in present if piece.item.counts]
@@ -443,8 +465,18 @@ def _missing(kind: str, judged: Sequence[Judged], policy: Policy, limit: str = "
     elif present:
         message += " What is there comes from a signer who may not vouch for it."
         remedy = "Have a signer whom the policy trusts for this kind endorse it."
-    elif kind in REWARD_TESTS and not limit and policy.require is None:
+    elif kind in REWARD_TESTS and review.case.training == "not-known":
+        message += " The model is a third party's, and how it was trained is not known."
+        remedy = "To take it without that evidence, set accept_upstream in the policy."
+    elif kind in REWARD_TESTS and not limit and review.policy.require is None:
         message += " If the model was not trained on a reward, sign with --no-reward-training."
+        message += " If a third party made it, sign with --upstream."
     elif kind in REWARD_TESTS and not limit:
         message += " The policy requires it, with or without --no-reward-training."
+    elif holders := [name for name, _, part in review.case.descendants() if _has(part, kind)]:
+        message += f" That of {some(holders)} speaks only for the component."
     return MISSING(message, kind, remedy)
+
+
+def _has(case: Case, kind: str) -> bool:
+    return any(piece.entry.kind == kind for piece in case.passport.all_evidence())

@@ -31,8 +31,9 @@ CACHED = Code(
     "promptfoo --no-cache.",
 )
 
-# The kinds of evidence that cannot be made without opening the weights.
-_ON_THE_WEIGHTS = ("evaluation", "adversarial-test", "model-scan", "reward-seeking")
+# The kinds of evidence that measure what a model does, and those that need its weights opened.
+OF_BEHAVIOUR = ("evaluation", "adversarial-test", "reward-seeking")
+_ON_THE_WEIGHTS = (*OF_BEHAVIOUR, "model-scan")
 _LOADED = {
     "opened": "the weights were opened",
     "never": "the weights were never opened",

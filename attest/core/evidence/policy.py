@@ -1,10 +1,11 @@
 """The verifier's policy: `policy.toml` as frozen types, with its defaults."""
 
 from collections.abc import Container, Mapping
+from fnmatch import fnmatchcase
 from functools import cache
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, create_model, model_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, create_model, model_validator
 
 from attest.core.common.base import Frozen, Severity, Text, added
 from attest.core.common.errors import InputError
@@ -95,45 +96,91 @@ class LogSettings(Frozen):
     max_age_hours: Hours | None = None
 
 
-class Policy(Frozen):
-    """What a verifier demands. Every key is optional."""
+class Demands(Frozen):
+    """What a policy demands of a release, and may also demand of one component."""
 
     require: tuple[Kind, ...] | None = None
     allow_exclusions: tuple[str, ...] = ()
     allow_changes: tuple[Text, ...] = ()
     accept_backends: tuple[str, ...] = ()
+    # True admits any. A list admits those whose label one of its globs matches.
+    accept_hosted: tuple[Text, ...] | bool = added(False)
+    accept_upstream: tuple[Text, ...] | bool = added(False)
     require_digest: tuple[Kind, ...] = ()
     require_recomputed: tuple[Kind, ...] | bool = added(())
     require_timestamp: bool = False
     model_name: Text | None = None
     # For the kinds whose own tables set none.
     min_samples: Samples | None = added(None)
-    # Where the last release comes from, unless --baseline names it.
-    baseline: Literal["log", "signed"] | None = added(None)
     require_latest: bool = added(False)
 
-    stages: Stages = Field(default_factory=Stages)
     max_age_days: dict[Kind | Literal["default"], Annotated[int, Field(ge=0, le=100_000)]] = {}
-    signers: tuple[NamedSigner, ...] = ()
     suppliers: dict[Kind, tuple[Text, ...]] = {}
     approvals: Approvals = Field(default_factory=Approvals)
+
+
+# What a policy requires of a system and does not pass on to its components.
+_OF_THE_WHOLE = (
+    *("require", "require_digest", "require_recomputed", "require_timestamp", "require_latest"),
+    *("model_name", "approvals", "baseline"),
+)
+
+
+class ComponentPolicy(Demands):
+    """The policy's `[components.NAME]`. Each key that it sets takes the place of the policy's."""
+
+    # Whether a release may lack this component.
+    optional: bool = False
+
+
+class Policy(Demands):
+    """What a verifier demands. Every key is optional."""
+
+    # Where the last release comes from, unless --baseline names it.
+    baseline: Literal["log", "signed"] | None = added(None)
+    stages: Stages = Field(default_factory=Stages)
+    signers: tuple[NamedSigner, ...] = ()
     revoked: Revoked = Field(default_factory=Revoked)
     log: LogSettings | None = added(None)
+    components: dict[Text, ComponentPolicy] = added({})
+    _by_name: "Policy | None" = PrivateAttr(None)
 
     @model_validator(mode="after")
     def _names_signers_that_exist(self) -> Self:
         known = {fold(signer.name) for signer in self.signers}
-        for kind, names in self.suppliers.items():
-            for name in names:
-                if fold(name) not in known:
-                    raise ValueError(f"suppliers.{kind} names {name!r}, who is not in [[signers]]")
         approvers = {fold(signer.name) for signer in self.signers if "approver" in signer.roles}
-        if self.approvals.required > len(approvers):
-            raise ValueError(
-                f"approvals.required is {self.approvals.required}, "
-                f"but [[signers]] names {len(approvers)} with the role approver"
-            )
+        for demands in list[Demands]([self, *self.components.values()]):
+            for kind, names in demands.suppliers.items():
+                if name := next((name for name in names if fold(name) not in known), None):
+                    raise ValueError(f"suppliers.{kind} names {name!r}, who is not in [[signers]]")
+            if demands.approvals.required > len(approvers):
+                raise ValueError(
+                    f"approvals.required is {demands.approvals.required}, "
+                    f"but [[signers]] names {len(approvers)} with the role approver"
+                )
         return self
+
+    def for_component(self, name: str) -> "Policy":
+        """The policy that a component is held to: these limits, and its own table's demands."""
+        table, default = self.components.get(name, ComponentPolicy()), type(self)()
+        asked = {key: getattr(table, key) for key in table.model_fields_set - {"optional"}}
+        nested = {
+            key.removeprefix(f"{name}/"): inner
+            for key, inner in self.components.items()
+            if key.startswith(f"{name}/")
+        }
+        policy = self.model_copy(
+            update={key: getattr(default, key) for key in _OF_THE_WHOLE}
+            | {key: _over(getattr(self, key), value) for key, value in asked.items()}
+            | {"components": nested}
+        )
+        policy._by_name = default.model_copy(update=asked)
+        return policy
+
+    @property
+    def calls_for(self) -> "Policy":
+        """The settings that call for evidence. For a component, those in its own table."""
+        return self._by_name or self
 
     def tables(self) -> dict[str, Rules]:
         """The kinds' own tables, which `policy_type` adds to this class as fields."""
@@ -171,6 +218,20 @@ class Policy(Frozen):
         return names is None or (signer_name is not None and fold(signer_name) in map(fold, names))
 
 
+def _over(inherited: Any, own: Any) -> Any:
+    """A component's setting. A table keeps the policy's keys that the component's does not set."""
+    if isinstance(own, Rules):
+        return inherited.model_copy(update={key: getattr(own, key) for key in own.model_fields_set})
+    return inherited | own if isinstance(own, dict) else own
+
+
+def admits(accepted: tuple[str, ...] | bool, *labels: str) -> bool:
+    """Whether accept_hosted or accept_upstream admits the model that has these labels."""
+    if isinstance(accepted, bool):
+        return accepted
+    return any(fnmatchcase(fold(label), fold(glob)) for glob in accepted for label in labels)
+
+
 def policy_type(kinds: Container[str] = KINDS) -> type[Policy]:
     """`Policy` with a field for the table of each of these kinds. Only they are imported."""
     return _policy_type(*(kind for kind in KINDS if kind in kinds))
@@ -183,13 +244,16 @@ def _policy_type(*kinds: str) -> type[Policy]:
         for kind in kinds
         if (rules := load_kind(kind).rules)
     }
+    doc = ComponentPolicy.__doc__
+    own: Any = create_model("ComponentPolicy", __base__=ComponentPolicy, __doc__=doc, **fields)
+    fields["components"] = dict[Text, own], added({})
     return create_model("Policy", __base__=Policy, __doc__=Policy.__doc__, **fields)
 
 
 def read_policy(table: Mapping[str, Any], name: str) -> Policy:
     """The policy in a parsed `policy.toml`. Errors call the file `name`."""
     try:
-        return validate(policy_type(table), table, name)
+        return validate(policy_type(KINDS if "components" in table else table), table, name)
     except InputError:
         # Validate again with every kind's table, so that the error says where a stray key belongs.
         return validate(policy_type(), table, name)

@@ -61,7 +61,9 @@ class Said(Frozen):
         if lift := self.lift:
             return ": ".join(filter(None, (f"ends the refusal {lift.refusal[:12]}", lift.reason)))
         if waiver := self.waiver:
-            return f"{waiver.code} until {utc(waiver.expires)}: {waiver.justification}"
+            file = waiver.file
+            code = waiver.code + (f" in {file.name} ({file.digest.sha256[:12]})" if file else "")
+            return f"{code} until {utc(waiver.expires)}: {waiver.justification}"
         replaced = ", ".join(digest[:12] for digest in self.supersedes)
         return "later evidence" + f", superseding {replaced}" * bool(replaced)
 

@@ -11,7 +11,8 @@ from attest.core.common.text import fold, utc
 
 SHORTEST_PREFIX = 8
 
-Role = Literal["release", "evidence", "approver", "waiver", "planner"]
+# A signer with the role `component` may release what goes into a system, and nothing by itself.
+Role = Literal["release", "evidence", "approver", "waiver", "planner", "component"]
 
 
 class Signer(Frozen):

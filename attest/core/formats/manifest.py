@@ -3,13 +3,14 @@
 import io
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple, get_args
 
 from attest.core.common import limits
 from attest.core.common.base import Count, Digest, Frozen, added, sha256
 from attest.core.common.text import shorten
+from attest.core.formats.system import Component, Hosted, path_in_system
 
 _LINE = re.compile(r"(\\?)([0-9a-f]{64})  (.+)\n")
 _ESCAPES = {"\\\\": "\\", "\\n": "\n", "\\r": "\r"}
@@ -102,7 +103,10 @@ def parse_sums(data: bytes) -> Iterator[tuple[str, str]]:
 
 @dataclass(frozen=True)
 class Manifest:
-    """What is signed about a model's files. `files` is in the order of `SHA256SUMS`."""
+    """What is signed about a model's files. `files` is in the order of `SHA256SUMS`.
+
+    For a system, `files` are its own, and `inside` those of the components in its folder.
+    """
 
     files: Mapping[str, ModelFile]
     shape: Literal["file", "folder"] = "folder"
@@ -110,13 +114,39 @@ class Manifest:
     flaws: tuple[Flaw, ...] = ()
     # False if the signer's release did not look for flaws, so that only names can show them.
     examined: bool = True
+    components: tuple[Component, ...] = ()
+    hosted: tuple[Hosted, ...] = ()
+    inside: Mapping[str, ModelFile] = field(default_factory=dict)
+
+    @property
+    def is_system(self) -> bool:
+        """Whether it depends on a component or a hosted model."""
+        return bool(self.components or self.hosted)
+
+    @cached_property
+    def folders(self) -> tuple[str, ...]:
+        """The paths of the components that lie in it."""
+        return tuple(component.path for component in self.components if component.path)
+
+    def is_inside_component(self, path: str) -> bool:
+        """Whether a path belongs to one of those components."""
+        return any(f"{path}/".startswith(f"{folder}/") for folder in self.folders)
+
+    @cached_property
+    def listed(self) -> Mapping[str, ModelFile]:
+        """All the files in `SHA256SUMS`, in its order."""
+        return dict(sorted({**self.files, **self.inside}.items())) if self.inside else self.files
+
+    def placed_at(self, path: str) -> dict[str, ModelFile]:
+        """Its files under the names that they have in a system, where it lies at this path."""
+        return {path_in_system(path, self.shape, name): file for name, file in self.listed.items()}
 
     def sums(self) -> bytes:
         """The text of `SHA256SUMS`."""
 
         stream = io.BytesIO()
-        for path in sorted(self.files):  # Sorting by code point is sorting by UTF-8 bytes.
-            stream.write(_write_line(path, self.files[path].sha256).encode())
+        for path in sorted(self.listed):  # Sorting by code point is sorting by UTF-8 bytes.
+            stream.write(_write_line(path, self.listed[path].sha256).encode())
         return stream.getvalue()
 
     @cached_property
@@ -127,7 +157,7 @@ class Manifest:
     @cached_property
     def size(self) -> int:
         """The size of all files, in bytes."""
-        return sum(file.size for file in self.files.values())
+        return sum(file.size for file in self.listed.values())
 
 
 def _write_line(path: str, digest: str) -> str:

@@ -1,8 +1,8 @@
 """A passport in memory: what was signed, and nothing that a verifier concluded from it."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import chain
 
 from attest.core.common import limits
@@ -43,6 +43,11 @@ class Endorsement:
     # Set if it was made for a passport that this one replaced.
     carried: CarriedEndorsement | None = None
 
+    def outranks(self, copy: "Endorsement | None") -> bool:
+        """Whether it takes a copy's place. One with a spoilt signature must not stand in for it."""
+        own, other = self.signer, copy and copy.signer
+        return not other or (bool(own.roles), own.is_heard) > (bool(other.roles), other.is_heard)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Passport:
@@ -75,6 +80,16 @@ class Passport:
         heard = (later.evidence for later in self.endorsements if later.signer.is_heard)
         return [*self.evidence, *chain(*heard)]
 
+    def joined(self, others: Iterable[Endorsement]) -> "Passport":
+        """The passport with the endorsements that another copy of it holds, and it lacks."""
+        held = {later.digest: later for later in self.endorsements}
+        new = {later.digest: later for later in others if later.outranks(held.get(later.digest))}
+        if not new:
+            return self
+        in_order = sorted((held | new).values(), key=lambda one: (one.time.claimed, one.digest))
+        check_room(passport := replace(self, endorsements=tuple(in_order)))
+        return passport
+
     def newest_endorsements(self) -> tuple[str, ...]:
         """The digests that a new endorsement must name, so that deleting any before it shows."""
         own = [endorsement for endorsement in self.endorsements if not endorsement.carried]
@@ -83,7 +98,7 @@ class Passport:
 
     def lineage(self) -> tuple[str, ...]:
         """What a child of this passport descends from, besides the passport itself."""
-        line = (self.model_digest, self.signer.key, self.predicate.parent)
+        line = (self.model_digest, self.signer.key, *self.predicate.parents)
         digests = (one for one in line if one and re.fullmatch("[0-9a-f]{64}", one))
         return tuple(dict.fromkeys((*digests, *self.predicate.ancestors)))
 

@@ -5,8 +5,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from attest.core.common.base import Frozen, Text, added
+from attest.core.common.base import Digest, Frozen, Text, added
+from attest.core.common.text import some
 from attest.core.formats.datasets import Dataset
+from attest.core.formats.system import Hosted
 
 MOST_SAMPLES = 10**12
 # `high-risk-annex-i` is Section A of that annex, and `high-risk-annex-i-b` is Section B.
@@ -51,6 +53,49 @@ class KnownGap(Frozen):
     note: str | None = None
 
 
+class PublisherSignature(Frozen):
+    """The publisher's own OpenSSF signature, `model.sig`. Who made it was not checked."""
+
+    attachment: Digest
+    claimed_signer: str | None
+    # Whether it lists every file that decides how the model behaves, with the same digest.
+    covers_model: bool
+
+
+class Upstream(Frozen):
+    """Where a third party's model came from. How it was trained is not known."""
+
+    source: Text
+    revision: Text | None = None
+    base_models: tuple[Text, ...] = ()
+    # Whether the Hub client's own records showed that the files are as it downloaded them.
+    as_downloaded: bool = False
+    signature: PublisherSignature | None = None
+
+    @property
+    def label(self) -> str:
+        """The source at its revision."""
+        return "@".join(filter(None, (self.source, self.revision)))
+
+    @property
+    def sentences(self) -> list[str]:
+        """What is known of the model's origin, for people."""
+        basis = "as the Hub's client recorded it" if self.as_downloaded else "on the signer's word"
+        said = [f"Taken from {self.label}, {basis}."]
+        said += [f"Its card names the base {some(self.base_models)}."] * bool(self.base_models)
+        if signature := self.signature:
+            extent = (
+                "lists these files" if signature.covers_model else "does not list all its files"
+            )
+            signer = f" It claims to be by {signature.claimed_signer}." * bool(
+                signature.claimed_signer
+            )
+            said.append(
+                f"The publisher's model.sig {extent}, and its signer was not checked.{signer}"
+            )
+        return said
+
+
 class Release(Frozen):
     """The signer's own statements. They are signed, and nothing here is measured."""
 
@@ -67,6 +112,9 @@ class Release(Frozen):
     # What reports call these very weights, besides `name`.
     aliases: tuple[Text, ...] = added(())
     datasets: tuple[Dataset, ...] = added(())
+    licence: Text | None = added(None)
+    hosted: tuple[Hosted, ...] = added(())
+    upstream: Upstream | None = added(None)
 
 
 class Offer(Frozen):

@@ -1,16 +1,19 @@
 """`attest.toml`: the release description as its signer writes it."""
 
+import re
 from collections.abc import Sequence
-from typing import Literal, Self, get_args
+from typing import Annotated, Literal, Self, get_args
 
-from pydantic import model_validator
+from pydantic import Field, field_validator, model_validator
 
+from attest.core.common import limits
 from attest.core.common.base import Frozen, Text, added
 from attest.core.common.codes import encodable
 from attest.core.common.errors import InputError
 from attest.core.formats.datasets import Role
 from attest.core.formats.exclusions import normalise
 from attest.core.formats.release import MOST_SAMPLES, KnownGap, Offer, Release
+from attest.core.formats.system import Hosted
 
 _Article15 = Literal[
     "15(1)", "15(2)", "15(3)", "15(4)-1", "15(4)-2", "15(4)-3", "15(5)-1", "15(5)-2", "15(5)-3"
@@ -31,6 +34,13 @@ Point = Literal[
     "XI.1.2(e)", "XI.2.1", "XI.2.2", "XI.2.3", "XII.1(a)", "XII.1(b)", "XII.1(c)", "XII.1(d)",
     "XII.1(e)", "XII.1(f)", "XII.1(g)", "XII.1(h)", "XII.2(a)", "XII.2(b)", "XII.2(c)",
 ]  # fmt: skip
+
+_MOVING_NAME = re.compile(r"(?<![a-z])(latest|auto)$")
+# A version with no digit, a range, or a word that providers use for whatever is newest.
+_MOVING_VERSION = re.compile(
+    r"^\D*$|[*^~<>]|\.x$|(?<![a-z])(latest|newest|current|nightly)(?![a-z])"
+    r"|(?<![a-z])(stable|default|auto|main|master|head|prod|production)$"
+)
 
 
 class _WrittenGap(KnownGap):
@@ -72,6 +82,31 @@ class OfferedDataset(Frozen):
         return self
 
 
+class OfferedComponent(Frozen):
+    """An entry of `[[components]]`: a signed model elsewhere, or one in the system's folder."""
+
+    path: Text
+    name: Text | None = None
+    role: Text | None = None
+
+
+class _WrittenHosted(Hosted):
+    @field_validator("version", mode="before")
+    @classmethod
+    def _as_text(cls, version: object) -> object:
+        return str(version) if type(version) is int else version
+
+    @model_validator(mode="after")
+    def _is_pinned(self) -> Self:
+        name, version = self.name.strip().lower(), self.version.strip().lower()
+        if _MOVING_NAME.search(name) or _MOVING_VERSION.search(version):
+            raise ValueError(
+                f"{self.label} is a moving alias, which the provider may point at another model. "
+                "Give the dated or numbered version that was evaluated, such as 2024-08-06"
+            )
+        return self
+
+
 class ReleaseFile(Release):
     """`attest.toml`. Paths are relative to the file."""
 
@@ -80,11 +115,24 @@ class ReleaseFile(Release):
     evidence: tuple[OfferedEvidence, ...] = ()
     documents: tuple[OfferedDocument, ...] = ()
     datasets: tuple[OfferedDataset, ...] = ()  # type: ignore[assignment]
+    components: Annotated[tuple[OfferedComponent, ...], Field(max_length=limits.COMPONENTS)] = ()
+    hosted: Annotated[tuple[_WrittenHosted, ...], Field(max_length=limits.COMPONENTS)] = ()
+    upstream: Text | None = None  # type: ignore[assignment]
+    license: Text | None = None
+
+    @model_validator(mode="after")
+    def _has_each_model_once(self) -> Self:
+        if len({model.label for model in self.hosted}) < len(self.hosted):
+            raise ValueError("[[hosted]] lists one model twice; give all its roles in one entry")
+        return self
 
     def release(self) -> Release:
-        """The part that gets signed as the release description, less the data to be hashed."""
-        fields = Release.model_fields.keys() - {"datasets"}
-        return Release(**{field: getattr(self, field) for field in fields})
+        """The part that gets signed as the release description, less what signing looks up."""
+        fields = Release.model_fields.keys() - {"datasets", "upstream"}
+        said = {field: getattr(self, field) for field in fields}
+        hosted = tuple(Hosted(**dict(model)) for model in self.hosted)
+        said.update(licence=self.licence or self.license, hosted=hosted)
+        return Release(**said)
 
 
 def declared(

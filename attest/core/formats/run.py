@@ -50,6 +50,7 @@ class Run(Frozen):
     ended: Time
     # What the person who ran it said that the tool calls these weights.
     model_name: str | None = None
+    # For a system, its components and hosted models are among them, under names that begin with /.
     files: Annotated[dict[str, Digest], Field(min_length=1)]
     # By path in the run's folder: the reports that are tied, and why each other new one is not.
     reports: dict[str, Digest]

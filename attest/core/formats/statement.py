@@ -2,24 +2,28 @@
 
 import json
 import re
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import Field, ValidationError
 
+from attest.core.common import limits
 from attest.core.common.base import Digest, Frozen, Text, Time, added
 from attest.core.common.canonical import canonical
 from attest.core.common.codes import Code
 from attest.core.common.errors import InputError, NotAuthentic
 from attest.core.common.parsing import parse_json
-from attest.core.common.text import shorten
+from attest.core.common.text import release_title, shorten
 from attest.core.common.validation import explain
 from attest.core.common.version import TOOL
 from attest.core.formats.datasets import Dataset
+from attest.core.formats.manifest import ModelFile
 from attest.core.formats.older_spellings import split_tool
 from attest.core.formats.paired import Paired
 from attest.core.formats.release import Offer, Release
 from attest.core.formats.rows import Rows
 from attest.core.formats.run import Position
+from attest.core.formats.system import Component
 
 STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
 PASSPORT_TYPE = "urn:attest:passport:v1"
@@ -120,6 +124,23 @@ class CarriedEndorsement(Frozen):
     by_releaser: bool
 
 
+class Ancestor(Frozen):
+    """A release that a model descends from, as its passport described it."""
+
+    passport: Digest
+    name: str | None = None
+    version: str | None = None
+    licence: str | None = None
+    # 1 for a parent, 2 for a parent's parent.
+    generation: Annotated[int, Field(ge=1, le=limits.ANCESTORS)]
+
+    @property
+    def label(self) -> str:
+        """Its name, version and licence."""
+        title = release_title(self.name, self.version) or "name not known"
+        return f"{title}, licence {self.licence or 'not known'}"
+
+
 class Attachments(Frozen):
     """The digests of the attachments that describe the model's files."""
 
@@ -146,6 +167,21 @@ class PassportPredicate(Frozen):
     log: Text | None = added(None)
     # The attachment that holds the last release's passport, or `none` for a first release.
     baseline: Digest | Literal["none"] | None = added(None)
+    # Every parent, of which `parent` is the first, and what their passports named in turn.
+    lineage: tuple[Ancestor, ...] = added(())
+    components: tuple[Component, ...] = added(())
+
+    @property
+    def known_ancestors(self) -> tuple[Ancestor, ...]:
+        """The lineage. Where only `parent` was signed, nothing more is known of that."""
+        if self.lineage or self.parent is None:
+            return self.lineage
+        return (Ancestor(passport=self.parent, generation=1),)
+
+    @property
+    def parents(self) -> tuple[str, ...]:
+        """The passport digest of each parent."""
+        return tuple(one.passport for one in self.known_ancestors if one.generation == 1)
 
 
 class SignOff(Frozen):
@@ -186,6 +222,13 @@ class Waiver(Frozen):
     message: str
     justification: Text
     expires: Time
+    # The file of code that was reviewed. The waiver then holds wherever that file is unchanged.
+    file: Subject | None = added(None)
+
+    def is_for(self, files: Mapping[str, ModelFile]) -> bool:
+        """Whether it names a file of code that is among these, unchanged."""
+        signed = self.file and files.get(self.file.name)
+        return bool(self.file and signed and signed.sha256 == self.file.digest.sha256)
 
 
 class Statement(Frozen):

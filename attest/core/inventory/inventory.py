@@ -5,6 +5,8 @@ from functools import cached_property
 from posixpath import basename
 
 from attest.core.common import limits
+from attest.core.common.base import sha256
+from attest.core.common.canonical import canonical
 from attest.core.common.text import some
 from attest.core.formats.exclusions import Exclusions
 from attest.core.formats.log_entries import short_digests
@@ -14,9 +16,15 @@ from attest.core.inventory.searches import Searches
 from attest.core.inventory.variants import Variant, variants_of
 from attest.core.inventory.weights import absent_shards, is_fallback, loaded_first, weight_sets
 
+# How `Inventory.deciding` names a system's models.
+COMPONENT, HOSTED = "/component ", "/hosted "
+
 
 class Inventory:
-    """The signed files of a model with their roles, and which of them the copy at hand lacks."""
+    """The signed files of a model with their roles, and which of them the copy at hand lacks.
+
+    The files of a system's components are not among them. Each component has its own inventory.
+    """
 
     def __init__(self, manifest: Manifest) -> None:
         self.manifest, self.files = manifest, manifest.files
@@ -56,12 +64,17 @@ class Inventory:
     @cached_property
     def weights(self) -> list[str]:
         """The files in a known format of weights or, if there are none, all that could be."""
-        return self.with_role("weights") or self.with_role("other")
+        return self.with_role("weights") or self._unknown
+
+    @cached_property
+    def _unknown(self) -> list[str]:
+        """The files of no known role that may be weights. In a system they are prompts or data."""
+        return [] if self.manifest.is_system else self.with_role("other")
 
     @cached_property
     def weight_sets(self) -> list[set[str]]:
         """Each set of files that is the whole model in one format."""
-        return weight_sets(self.files, self.with_role("weights"), self.with_role("other"))
+        return weight_sets(self.files, self.with_role("weights"), self._unknown)
 
     @cached_property
     def variants(self) -> list[Variant]:
@@ -72,19 +85,45 @@ class Inventory:
     @cached_property
     def deciding(self) -> dict[str, str]:
         """The digests of the weights, and of every other file that may decide how they behave."""
-        has_code = bool(self.with_role("code"))
-        return {
+        has_code, is_system = bool(self.with_role("code")), self.manifest.is_system
+        # Whatever runs a system may read any of its files, such as a page that it retrieves.
+        return self.models | {
             path: file.sha256
             for path, file in self.files.items()
             if self.manifest.shape == "file"
             or decides(role := self.role(path))
+            or (is_system and not is_prose(path, role, beside_code=True) and not litter_of(path))
             or (path.lower().endswith((".md", ".rst")) and not is_prose(path, role, has_code))
         }
 
     @cached_property
+    def models(self) -> dict[str, str]:
+        """A digest for each of a system's models, under a name that no file can have."""
+        manifest = self.manifest
+        return {
+            **{f"{COMPONENT}{one.name}": one.deciding for one in manifest.components},
+            **{f"{HOSTED}{one.label}": one.digest for one in manifest.hosted},
+        }
+
+    @cached_property
+    def deciding_digest(self) -> str:
+        """One digest for all the deciding files. A one-file model's name is no part of it."""
+        is_file = self.manifest.shape == "file"
+        return sha256(canonical(sorted(self.deciding.values()) if is_file else self.deciding))
+
+    @cached_property
     def short_weights(self) -> tuple[str, ...]:
         """Its weights as a log's entries list them."""
-        return short_digests(self.files[path].sha256 for path in self.weights or self.deciding)
+        own = [self.files[path].sha256 for path in self.weights]
+        return short_digests(own or self.deciding.values())
+
+    @cached_property
+    def all_weights(self) -> set[str]:
+        """The digests of its weights, and of whatever stands for those of a system's models."""
+        manifest, own = self.manifest, (self.files[path].sha256 for path in self.weights)
+        inside = (f.sha256 for p, f in manifest.inside.items() if role_of(p, f.type) == "weights")
+        apart = (one.deciding for one in manifest.components if not one.path)
+        return {*own, *inside, *apart, *(one.digest for one in manifest.hosted)}
 
     def differs_from(self, other: "Inventory") -> list[str]:
         """The deciding files that only one of two models has. If none, they are the same weights.
@@ -98,7 +137,8 @@ class Inventory:
     def shares_weights(self, other: "Inventory") -> bool:
         """Whether one model holds all the other's weights, or a loader can take the same from both.
 
-        What became of their other files does not matter.
+        What became of their other files does not matter. A system has only its own weights, so one
+        with another prompt is another system, and none is the same as its component.
         """
         own, others = (
             {model.files[path].sha256 for path in model.weights} for model in (self, other)
@@ -153,7 +193,7 @@ class Inventory:
         unsigned = list(loaded_first(self.manifest, excluded)) if self.manifest.exclusions else []
         for path in unsigned:
             yield Flaw(kind="excluded", path=path, detail="is excluded, and a loader would take it")
-        if not unsigned and not any(map(self.may_be_weights, self.files)):
+        if not (unsigned or self.manifest.is_system or any(map(self.may_be_weights, self.files))):
             detail = f"holds no weights, only {some(list(self.files))}"
             yield Flaw(kind="no-weights", path="", detail=detail)
 
@@ -185,6 +225,17 @@ class Inventory:
             for tail in _tails(path)[1:]:
                 found[tail] = None if tail in found else path
         return found
+
+    def is_of_component(self, reported: str, digest: str) -> bool:
+        """Whether a report means a file in a component's folder, and not another than is signed."""
+        manifest = self.manifest
+        tails = _tails(reported.replace("\\", "/")) if manifest.folders else ()
+        if (path := next(filter(manifest.is_inside_component, tails), None)) is None:
+            return False
+        signed = manifest.inside.get(path)
+        return not any(tail in self.files for tail in tails if len(tail) > len(path)) and (
+            signed is None or signed.sha256 == digest
+        )
 
     def may_be_left_out(self, reported: str, resolved: str) -> bool:
         """Whether a path that resolves to a signed file could as well mean an excluded one."""

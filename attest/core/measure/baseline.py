@@ -25,6 +25,7 @@ VANISHED = Code(
     "The baseline has a metric or a probe under max_regression, or a group under any threshold, "
     "and this release does not.",
     "Measure it again, or retire it with `attest endorse --waive`.",
+    absence=True,
 )
 INCOMPARABLE = Code(
     "baseline-incomparable",
@@ -38,6 +39,7 @@ UNMEASURED = Code(
     "The baseline has no trusted, complete result for a max_regression rule to compare with.",
     "Measure the baseline and add the report to it with `attest endorse --evidence`, or waive "
     "this for the first release that is measured.",
+    absence=True,
 )
 NO_DIRECTION = Code(
     "baseline-direction-unknown",

@@ -12,10 +12,11 @@ from attest.core.common.base import sha256
 from attest.core.common.text import printable, shorten, some
 from attest.core.common.version import __version__
 from attest.core.decision.judging import Judged
-from attest.core.decision.results import EndorsementItem, Item
+from attest.core.decision.results import Described, EndorsementItem, Item
 from attest.core.evidence.kinds.evaluation import Evaluation
 from attest.core.formats.datasets import Dataset
 from attest.core.formats.manifest import Manifest
+from attest.core.formats.system import Hosted
 from attest.reporting import wording
 from attest.reporting.content import AuditReport
 from attest.reporting.law.caveats import NOT_THIS_MODEL
@@ -34,6 +35,7 @@ def export(content: AuditReport, judged: Sequence[Judged], manifest: Manifest) -
     """The whole BOM, ready to be written as JSON."""
     result, edition = content.verification, content.ai_act.map
     provisions = content.ai_act.provisions
+    owners = list(_owners(result, _MODEL))
     serial = uuid.UUID(sha256(content.report_id.encode())[:32], version=4)
     return {
         "bomFormat": "CycloneDX",
@@ -51,7 +53,14 @@ def export(content: AuditReport, judged: Sequence[Judged], manifest: Manifest) -
                 for name, value in _properties(content)
             ],
         },
-        **_node(components=[_dataset(dataset) for dataset in result.release.datasets]),
+        **_node(
+            components=[*map(_dataset, result.release.datasets), *_parts(result, _MODEL)],
+            services=[
+                _service(owner, model) for owner, own in owners for model in own.release.hosted
+            ],
+            dependencies=len(owners) + len(result.release.hosted) > 1
+            and [_dependencies(owner, own) for owner, own in owners],
+        ),
         "definitions": {
             "standards": [
                 {
@@ -90,22 +99,91 @@ def _model(content: AuditReport, judged: Sequence[Judged], manifest: Manifest) -
         quantitativeAnalysis=_node(performanceMetrics=_metrics(content, judged)[:_MOST_METRICS]),
         considerations=release.intended_purpose and {"useCases": [release.intended_purpose]},
     )
-    base = {"type": "machine-learning-model", "name": release.base_model}
     return _node(
-        type="machine-learning-model",
-        bom_ref=_MODEL,
-        name=release.name or "model",
-        version=release.version and shorten(release.version, 1024),
-        supplier=release.provider and {"name": release.provider},
+        **_release(content.verification, _MODEL),
         hashes=_files(manifest)[0]["hashes"] if one_file else None,
         components=None if one_file else _files(manifest),
-        pedigree=release.base_model and {"ancestors": [base]},
         modelCard=card,
     )
 
 
+def _release(described: Described, ref: str) -> Node:
+    """What a release says of itself, of where it came from and of what it descends from."""
+    release, lineage, upstream = described.release, described.lineage, described.release.upstream
+    bases = dict.fromkeys(
+        filter(None, (release.base_model, *(upstream.base_models if upstream else ())))
+    )
+    ancestors = [
+        _named(one.name, one.version, one.licence) | _facts(passport_digest=one.passport)
+        for one in (lineage.ancestors if lineage else ())
+    ]
+    return _node(
+        **_named(release.name, release.version, release.licence),
+        bom_ref=ref,
+        supplier=release.provider and {"name": release.provider},
+        pedigree=_node(
+            ancestors=[*map(_named, bases), *ancestors],
+            notes=upstream and printable(" ".join(upstream.sentences)),
+        ),
+    )
+
+
+def _named(name: str | None, version: str | None = None, licence: str | None = None) -> Node:
+    return _node(
+        type="machine-learning-model",
+        name=name or "model",
+        version=version and shorten(version, 1024),
+        licenses=licence and [{"license": {"name": licence}}],
+    )
+
+
+def _facts(**facts: str | None) -> Node:
+    named = {f"attest:{name.replace('_', '-')}": value for name, value in facts.items() if value}
+    return {"properties": [{"name": name, "value": printable(v)} for name, v in named.items()]}
+
+
+def _owners(described: Described, ref: str) -> Iterator[tuple[str, Described]]:
+    """A release and each component at any depth, by their references."""
+    yield ref, described
+    for number, part in enumerate(described.components, 1):
+        yield from _owners(part, f"{ref}/{number}")
+
+
+def _parts(system: Described, ref: str) -> list[Node]:
+    return [
+        _release(part, f"{ref}/{number}")
+        | _node(components=_parts(part, f"{ref}/{number}"))
+        | _facts(
+            component=part.name,
+            role=part.role,
+            path=part.path,
+            standing=part.verdict,
+            training=part.training,
+            model_digest=part.model_digest,
+            passport_digest=part.passport_digest,
+            signer=part.signer.label,
+        )
+        for number, part in enumerate(system.components, 1)
+    ]
+
+
+def _service(owner: str, model: Hosted) -> Node:
+    return _node(
+        bom_ref=f"{owner}/{model.digest}",
+        provider={"name": model.provider},
+        name=model.name,
+        version=shorten(model.version, 1024),
+        description="A hosted model. Its weights cannot be checked.",
+    )
+
+
+def _dependencies(ref: str, own: Described) -> Node:
+    parts = (number for number, _ in enumerate(own.components, 1))
+    used = (*parts, *(model.digest for model in own.release.hosted))
+    return {"ref": ref, "dependsOn": [f"{ref}/{one}" for one in used]}
+
+
 def _dataset(dataset: Dataset) -> Node:
-    facts = {"role": dataset.role, "digest": dataset.sha256, "source": dataset.source}
     return _node(
         type="data",
         bom_ref=f"data:{dataset.name}",
@@ -114,13 +192,13 @@ def _dataset(dataset: Dataset) -> Node:
         licenses=dataset.licence and [{"license": {"name": dataset.licence}}],
         data=[{"type": "dataset", "name": dataset.name}],
         # A folder's digest is that of a listing, which no tool would take for its `hashes`.
-        properties=[{"name": f"attest:{k}", "value": printable(v)} for k, v in facts.items() if v],
+        **_facts(role=dataset.role, digest=dataset.sha256, source=dataset.source),
     )
 
 
 def _files(manifest: Manifest) -> list[Node]:
     """A folder has no hash of its own that another tool could check, but its files do."""
-    largest = heapq.nlargest(_MOST_FILES, manifest.files.items(), key=lambda pair: pair[1].size)
+    largest = heapq.nlargest(_MOST_FILES, manifest.listed.items(), key=lambda pair: pair[1].size)
     return [
         {"type": "file", "name": path, "hashes": [{"alg": "SHA-256", "content": file.sha256}]}
         for path, file in largest
@@ -162,8 +240,9 @@ def _properties(content: AuditReport) -> Iterator[tuple[str, str]]:
     yield "policy-digest", result.policy_digest
     yield "signer", result.signer.label
     yield "signed-at", result.time.label
-    if result.lineage:
-        yield "parent-passport", result.lineage.label
+    for ancestor in result.lineage.ancestors if result.lineage else ():
+        if ancestor.generation == 1:
+            yield "parent-passport", f"{ancestor.passport} ({ancestor.checks})"
     for article in content.ai_act.articles:
         yield f"article-{article.id}", article.applicability.explanation
     if result.model.files > _MOST_FILES:

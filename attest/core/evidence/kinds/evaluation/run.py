@@ -36,6 +36,7 @@ UNMATCHED = Code(
     "deny",
     "A threshold of the policy matches no metric in the passport, so it checked nothing.",
     "Attach that evaluation, or correct the threshold's task and metric.",
+    absence=True,
 )
 NOT_CHECKED = Code(
     "threshold-not-checked",

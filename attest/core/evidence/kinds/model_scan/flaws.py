@@ -47,7 +47,8 @@ UNEXAMINED = Code(
     "inconclusive",
     "A file holds or fetches code that no scanner can judge, such as Python source or TorchScript.",
     "Remove the file if the model loads without it. Otherwise read it, sign, and record your "
-    "review with `attest endorse --waive ID`; sign and verify print the ID.",
+    "review with `attest endorse --waive ID`; sign and verify print the ID. With `--waive "
+    "sha256:DIGEST`, the review also holds for later releases in which that file is unchanged.",
 )
 _CODES = {
     "no-weights": NO_WEIGHTS,

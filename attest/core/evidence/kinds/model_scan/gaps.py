@@ -55,8 +55,9 @@ def gaps(scan: ScanReport, inventory: Inventory | None) -> Iterator[Reason]:
     """Every way in which a scan falls short of vouching for the whole model."""
     # An empty scan by attest itself says why it is empty, and needs no second reason.
     explains_itself = scan.errors or scan.unexamined or scan.needs_scanner or scan.flaws
+    is_bare = inventory is not None and not inventory.files  # A system of components alone.
     if scan.files_scanned == 0 and not (
-        scan.whole_model and (explains_itself or scan.canary == "missed")
+        scan.whole_model and (explains_itself or is_bare or scan.canary == "missed")
     ):
         yield NOTHING_SCANNED("The scanner examined no files.")
     for error in dict.fromkeys(scan.errors):
