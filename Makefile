@@ -54,6 +54,7 @@ bench: $(TEST_ENV)
 		model-signing certifi pyOpenSSL
 	$(BARE)/bin/python benchmarks/speed.py $(ARGS)
 	$(BIN)/python benchmarks/pull.py --model-signing $(BARE)/bin/model_signing
+	$(BIN)/python benchmarks/systems.py
 	$(BIN)/python benchmarks/status.py
 	$(BIN)/python benchmarks/log.py
 	$(BIN)/python benchmarks/report.py

@@ -168,6 +168,8 @@ def _show_parts(system: Described, depth: int = 0) -> None:
         say(cast(tuple[str, Style], verdict), (step + part.name, "bold"), f"{role}  {part.origin}")
         digests = f"model {part.model_digest[:12]}; passport {part.passport_digest[:12]}"
         say(indent, (f"{digests}; {part.signer.label}", "dim"))
+        if part.model.exclusions:
+            say(indent, f"excluded: {', '.join(part.model.exclusions)}")
         for ancestor in part.lineage.ancestors if part.lineage else ():
             say(indent, (f"descends from {ancestor.label}", "dim"))
         for item in part.evidence:

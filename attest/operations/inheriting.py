@@ -50,8 +50,11 @@ def with_parents(legacy: Legacy, parents: Sequence[Parent]) -> Legacy:
     if not parents:
         return legacy
     named = (ancestor for parent in parents for ancestor in parent.lineage())
+    former = (
+        one.model_copy(update={"generation": max(one.generation, 2)}) for one in legacy.lineage
+    )
     nearest: dict[str, Ancestor] = {}
-    for ancestor in sorted((*named, *legacy.lineage), key=lambda ancestor: ancestor.generation):
+    for ancestor in sorted((*named, *former), key=lambda ancestor: ancestor.generation):
         nearest.setdefault(ancestor.passport, ancestor)
     limits.check_count("The lineage", len(nearest), limits.ANCESTORS, "ancestors")
     digests = [digest for parent in parents for digest in parent.case.lineage()]

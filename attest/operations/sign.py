@@ -281,12 +281,12 @@ def sign_request(request: SignRequest, progress: Progress | None = None) -> Sign
     case = replace(case, components=components, elsewhere=tuple(chain(*withdrawals)))
     case = history.complete(case, near)
     assessment = assess(replace(case, log=None), policy.policy, draft.time.claimed)
-    # A sign-off and a log's entry name the passport's digest, so neither can exist yet.
-    to_come = (UNAPPROVED.name, NOT_CONSULTED.name, NOT_LOGGED.name)
-    reasons = tuple(reason for reason in assessment.reasons if reason.code not in to_come)
     if any(reason.code == UNAPPROVED.name for reason in assessment.reasons):
         text = "The policy also requires sign-offs. Add them with `attest endorse`."
         notes.append(SIGN_OFFS_TO_COME(text))
+    # A sign-off and a log's entry name the passport's digest, so neither can exist yet.
+    assessment = assessment.without((UNAPPROVED.name, NOT_CONSULTED.name, NOT_LOGGED.name))
+    reasons = assessment.reasons
     if legacy.log or history.releases:
         notes.append(UNPUBLISHED(f"It is denied until it is in the log. {UNPUBLISHED.remedy}"))
     notes += _notes(hashed)

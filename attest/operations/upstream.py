@@ -19,13 +19,15 @@ from attest.core.inventory.inventory import Inventory
 from attest.models.hashed import HashedModel
 from attest.operations.model_names import cached_repository
 from attest.readers.model_card import Card
-from attest.readers.secrets import redact_command
+from attest.readers.public_records import public_names
 from attest.signing.oms import SIGNATURE
 from attest.sources.local import Local
 
 HUB = "hf://"
 _LONGEST = 500
-_SOURCE = re.compile(r"(?P<source>.+?)(?:@(?P<revision>[^@:]+))?", re.DOTALL)
+_SOURCE = re.compile(r"(?P<source>.+?)(?:@(?P<revision>[^@]+))?", re.DOTALL)
+# A URL's user and password, and its query, which in a signed link is a token.
+_CREDENTIALS = re.compile(r"(?<=://)[^/]*@|\?[^@]*")
 _ON_THE_HUB = re.compile(r"(?:hf://|https://huggingface\.co/)?([\w][\w.-]*/[\w][\w.-]*)/?")
 _COMMIT = re.compile("[0-9a-f]{7,40}")
 _OWN_MODEL = (
@@ -79,7 +81,8 @@ def _tag(hashed: HashedModel, name: str, digits: int) -> str:
 
 def parse_source(given: str) -> tuple[str, str | None]:
     """The source and any revision in `SOURCE[@REVISION]`. The Hub has one spelling."""
-    (text,) = redact_command([encodable(given.strip())])
+    text = _CREDENTIALS.sub("", encodable(given.strip()))
+    text = text if "://" in text else public_names((text,))[0]  # A path may name a home folder.
     if not (match := _SOURCE.fullmatch(text)) or len(text) > _LONGEST or not match[1].strip():
         raise InputError(
             f"--upstream is empty, or over {_LONGEST} characters.",

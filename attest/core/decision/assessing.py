@@ -1,7 +1,7 @@
 """From a case and a policy to a decision, with every reason."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -38,6 +38,12 @@ class Assessment:
     notes: tuple[Reason, ...]
     # One for each of the case's components.
     components: tuple["Assessment", ...]
+
+    def without(self, codes: Container[str]) -> "Assessment":
+        """The same, less the reasons with these codes, in its components too."""
+        reasons = tuple(reason for reason in self.reasons if reason.code not in codes)
+        components = tuple(component.without(codes) for component in self.components)
+        return replace(self, reasons=reasons, components=components)
 
 
 def assess(case: Case, policy: Policy, at: datetime) -> Assessment:

@@ -179,7 +179,8 @@ def _names_weights(record: Record, matched: set[str], inventory: Inventory) -> b
     Models share tokenizers and configuration, so those do not, and nor does one shard of a set.
     """
     if record.per_file:  # The rule on coverage asks for the other files.
-        return not matched.isdisjoint(inventory.weights)
+        is_whole = inventory.manifest.is_system and matched >= inventory.files.keys()
+        return is_whole or not matched.isdisjoint(inventory.weights)
     return any(paths <= matched for paths in inventory.weight_sets)
 
 

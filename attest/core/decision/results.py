@@ -180,6 +180,8 @@ class ComponentItem(Described):
         said = [release_title(release.name, release.version), release.licence]
         if release.upstream:
             said.append(f"from {release.upstream.label}; training not known")
+        elif self.training == "no-reward":
+            said.append("no reward training, on its signer's word")
         return "; ".join(filter(None, said))
 
 

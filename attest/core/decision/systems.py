@@ -94,6 +94,5 @@ def against_system(name: str, reasons: Iterable[Reason]) -> Iterator[Reason]:
 def notes_on_system(name: str, notes: Iterable[Reason]) -> Iterator[Reason]:
     """Those of a component's notes that a reader of the system's decision needs."""
     for note in notes:
-        code = CODES[note.code]
-        if code.in_report != "restated" and code is not TRAINING_UNKNOWN:  # The tree shows that.
+        if CODES[note.code].in_report != "restated":
             yield note.about(f"Component {name}")

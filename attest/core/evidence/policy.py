@@ -221,7 +221,11 @@ class Policy(Demands):
 def _over(inherited: Any, own: Any) -> Any:
     """A component's setting. A table keeps the policy's keys that the component's does not set."""
     if isinstance(own, Rules):
-        return inherited.model_copy(update={key: getattr(own, key) for key in own.model_fields_set})
+        # It is built anew, since a copy would keep what the table has worked out from its keys.
+        tables = (inherited, own)
+        return type(own)(
+            **{key: getattr(one, key) for one in tables for key in one.model_fields_set}
+        )
     return inherited | own if isinstance(own, dict) else own
 
 

@@ -131,7 +131,7 @@ class Ancestor(Frozen):
     name: str | None = None
     version: str | None = None
     licence: str | None = None
-    # 1 for a parent, 2 for a parent's parent.
+    # 1 for a parent, 2 for a parent's parent or for a parent that only a replaced passport named.
     generation: Annotated[int, Field(ge=1, le=limits.ANCESTORS)]
 
     @property
