@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
-from attest.core.common.spellings import plain
+from attest.core.common.spellings import bare, plain
 
 # Few real metrics change by this factor, but a share that is rewritten as a percentage does.
 _RESCALING_FACTOR = 25
@@ -22,6 +22,9 @@ _EVAL = re.compile(r"^eval(?:uation)?_|_eval$")
 _REMARK = re.compile(r"\([^()]*\)|\[[^][]*\]")
 # A per cent sign, `top-1`, and the number that pandas gives to a heading that is used twice.
 _MARKS = re.compile(r"%|top[ _-]?1(?!\d)|([a-z ]\d?)\.\d+$")
+_CAPITALS = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
+# `1 - accuracy`, `neg_loss`, and lm-eval's mark for a score with no filter.
+_TURNED = re.compile(r"^(?:(?:1|100|one)_(?:minus_)?|neg_)|_none$")
 # Single precision can leave a score this far past the end of its scale.
 _OVERSHOOT = 1e-6
 _DIRECTIONS: dict[tuple[str, ...], bool] = {("higher",): True, ("lower",): False}
@@ -137,11 +140,11 @@ def _table() -> dict[str, Any]:
 
 
 @cache
-def _aliases() -> tuple[re.Pattern[str], dict[str, str]]:
+def _aliases(section: str) -> tuple[re.Pattern[str], dict[str, str]]:
     """A pattern that finds any alias among a name's words, and the usual name of each."""
     usual = {
         spelling: name
-        for name, others in _table()["aliases"].items()
+        for name, others in _table()[section].items()
         for other in (name, *others)
         for spelling in (other, other.replace("_", ""))
     }
@@ -155,7 +158,7 @@ def _joined(name: str) -> str:
 
 def usual_name(name: str) -> str:
     """A name with `_` between its words, and each alias replaced: `Val Acc` is val_accuracy."""
-    pattern, usual = _aliases()
+    pattern, usual = _aliases("aliases")
     return pattern.sub(lambda found: usual[found[0]], _joined(name)).replace("_at_", "@")
 
 
@@ -190,6 +193,35 @@ def _unqualified(name: str) -> tuple[str, ...]:
     return (*(f"{split}_{core}" for split in splits), core) if own else ()
 
 
+def restates(name: str, other: str) -> bool:
+    """Whether two names may be of one number, as `eval_acc` and `error_rate` are.
+
+    Names that give two different splits are not. A name that gives none may be of any split.
+    """
+    return any(
+        core == other_core and (splits == other_splits or not splits or not other_splits)
+        for core, splits in _quantities(name)
+        for other_core, other_splits in _quantities(other)
+    )
+
+
+@lru_cache(maxsize=4096)
+def _quantities(name: str) -> frozenset[tuple[str, frozenset[str]]]:
+    """What a name measures and on which splits, read with and without regard to capitals."""
+    table, (pattern, usual) = _table(), _aliases("restatements")
+    found = set()
+    for text in (name, _CAPITALS.sub(" ", name)):
+        # A remark in brackets is part of the name here: `accuracy (no question)` is another number.
+        words = re.sub(r"[^\w@]+", " ", _MARKS.sub(lambda mark: mark[1] or " ", plain(text)))
+        if spellings := _unqualified(words.strip()):
+            *splits, core = spellings
+            core = pattern.sub(lambda word: usual[word[0]], _TURNED.sub("", core))
+            given = (split.partition("_")[0] for split in splits)
+            named = frozenset("val" if split in table["validation"] else split for split in given)
+            found.add((bare(core), named))
+    return frozenset(found)
+
+
 @cache
 def _telling() -> frozenset[str]:
     """The words that make another metric of a name, even in brackets."""
@@ -213,7 +245,7 @@ def is_hazard(name: str) -> bool:
 
 def _words(name: str) -> set[str]:
     """Split a name both with and without regard to capitals, for `ExactMatch` and for `mAP`."""
-    at_capitals = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", " ", name)
+    at_capitals = _CAPITALS.sub(" ", name)
     split = (re.sub(r"[^a-z0-9]+", "_", plain(text)) for text in (name, at_capitals))
     return {word for text in split for word in re.split("[_@]", _before_per(usual_name(text)))}
 

@@ -37,7 +37,7 @@ GIVE_COUNT = (
 )
 
 
-def _last_digit(share: float) -> float:
+def last_digit(share: float) -> float:
     """The step to which a share may have been rounded: its last decimal, or else the second."""
     for decimals in range(2, 6):
         if abs(round(share, decimals) - share) < 1e-12:
@@ -51,7 +51,7 @@ def _distance(share: float, samples: int) -> float:
 
 def could_give(samples: int, shares: Sequence[float]) -> bool:
     """Whether each share is some number out of `samples`, to the digits that it has."""
-    return all(_distance(share, samples) <= _last_digit(share) / 2 + _EXACT for share in shares)
+    return all(_distance(share, samples) <= last_digit(share) / 2 + _EXACT for share in shares)
 
 
 def few_that_give(shares: Sequence[float]) -> int | None:
@@ -62,7 +62,7 @@ def few_that_give(shares: Sequence[float]) -> int | None:
     """
     counts: Sequence[int] = range(1, FEWEST_SAMPLES) if shares else ()
     for share in shares:
-        step = _last_digit(share)
+        step = last_digit(share)
         counts = [
             count
             for count in counts
