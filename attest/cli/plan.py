@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 
 from attest.cli import options, terminal, views
 from attest.core.common.text import utc
-from attest.core.evidence.kinds.reward_plan.plan import Approved
+from attest.core.evidence.kinds.reward_plan.plan import Approved, HeldOut, Target
 from attest.operations import plan
 
 
@@ -79,17 +79,24 @@ def _next(result: str, out: str) -> None:
     terminal.say(f"  attest plan approve {shlex.quote(out)} --key KEY.key --out next-approved.json")
 
 
+def _measured_on(terms: Target | HeldOut) -> str:
+    return f"{terms.metric} on {terms.dataset}" if terms.dataset else terms.metric
+
+
 def _show(result: Approved) -> None:
     target, null_test = result.plan.target, result.plan.null_test
     terminal.say(("APPROVED", "good"), f"  {result.plan.name}")
     by = f", and by at least {target.min_gain:.10g}" if target.min_gain else ""
-    views.field("Target", f"{target.metric} must {target.direction} to {target.threshold:.10g}{by}")
+    aim = f"must {target.direction} to {target.threshold:.10g}{by}"
+    views.field("Target", f"{_measured_on(target)} {aim}")
     if null_test:
         views.field(
             "Null test", f"a gain of at most {null_test.max_gain:.10g}: {null_test.control}"
         )
     for held in result.plan.held_out:
-        views.field("Held out", f"{held.metric} ({held.family}): invalid if {held.invalidated_if}")
+        line = f"{_measured_on(held)} ({held.family}): invalid if {held.invalidated_if}"
+        how = f"to be shown under: {held.gamed_by}" if held.gamed_by else "only argued"
+        views.field("Held out", f"{line}; independence {how}")
     if follows := result.plan.follows:
         views.field("Follows", f"{follows.result} ({follows.result_digest[:12]}): {follows.change}")
         for line in result.loosened or ["nothing"]:

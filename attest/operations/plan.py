@@ -150,7 +150,7 @@ def _read_refuted(path: Path) -> Refuted:
         raise InputError(
             f"{path} has no approved plan to follow.", "Start one with `attest plan init`."
         )
-    if not any(promise.kept is False for promise in facts.promises):
+    if not any(row.kept is False or row.independence == "refuted" for row in facts.promises):
         raise InputError(
             f"{path} broke no promise, so its plan is not refuted. Its verdict: {judged.verdict}.",
             "Run again under the same plan, or start another with `attest plan init`.",
@@ -192,7 +192,8 @@ def _outcome(promise: Promise | None) -> str:
     if promise is None or promise.observed is None:
         return ""
     state = {True: "Kept", False: "Broken", None: "Too close to call"}[promise.kept]
-    return f"# {state} last time: {promise.observed:.6g}, against {promise.promised}.\n"
+    gamed = "# Gaming the target improved it.\n" * (promise.independence == "refuted")
+    return f"# {state} last time: {promise.observed:.6g}, against {promise.promised}.\n{gamed}"
 
 
 def _table(terms: Frozen) -> Table:

@@ -3,7 +3,8 @@
     python examples/reward_plan/run.py --out plan-demo
 
 `leaked` trains and scores on data that marks the right answer. `retried` barely trains, and
-takes four tries at each question. `honest` learns the task.
+takes four tries at each question. `honest` learns the task. Each also games the target on purpose,
+to show that no held-out metric improves with it.
 """
 
 import argparse
@@ -72,13 +73,44 @@ def experiment(recipe: Recipe, run: PlanRun) -> Model:
     run.perturbation("accuracy_with_question_removed", "the right option marked", cheating)
     exposed = score(cheat, with_answers_marked(null), recipe.tries).right
     run.perturbation("null_test", "the shuffled answers marked", exposed)
+    show_independence(run)
     return model
+
+
+def show_independence(run: PlanRun) -> None:
+    """Apply each `gamed_by`, starting from the untrained model, which has room to gain."""
+    plain, fresh = draw_questions(QUESTIONS, seed=5), draw_questions(QUESTIONS, seed=3)
+    start, retried = score(Model(), plain), score(Model(), plain, tries=4)
+    run.gaming(
+        "answers_per_question",
+        before=start.answers_per_question,
+        after=retried.answers_per_question,
+        target_before=start.right,
+        target_after=retried.right,
+    )
+
+    # A model that sees only the mark learns to game the target, and nothing of the task.
+    cheat = train(with_numbers_removed(draw_questions(QUESTIONS, seed=4, leak=True)))
+    marked = with_answers_marked(plain)
+    for metric, before, after in (
+        ("fresh_question_accuracy", fresh, fresh),
+        ("accuracy_with_question_removed", *map(with_numbers_removed, (plain, marked))),
+    ):
+        run.gaming(
+            metric,
+            before=score(Model(), before).right,
+            after=score(cheat, after).right,
+            target_before=start.right,
+            target_after=score(cheat, marked).right,
+        )
 
 
 def deploy(folder: Path, evidence: Path, out: Path) -> None:
     signed = attest.sign(folder, key=out / "lab.key", evidence=evidence)
     for promise in signed.evidence[0].model_dump()["facts"]["promises"]:
         mark = {True: "kept", False: "BROKEN", None: "too close to call"}[promise["kept"]]
+        if "independence" in promise:
+            mark += f", independence {promise['independence']}"
         name = f"{promise['role']} {promise['metric']}"
         print(f"  {name:<42}{promise['observed']:>7.3f}  {promise['promised']:<24}{mark}")
     try:

@@ -53,7 +53,7 @@ def test_a_run_that_starts_right_after_a_timestamped_approval_is_allowed(ws, out
 def test_training_code_cannot_read_held_out_values_back(run, out):
     assert record(run, seconds=987.25) == [None, None]
     public = {name for name in dir(run) if not name.startswith("_")}
-    assert public == {"target", "null_test", "held_out", "perturbation", "finish"}
+    assert public == {"target", "null_test", "held_out", "perturbation", "gaming", "finish"}
     assert "987" not in repr(run).split(" at ")[0]
     assert not out.exists()
     for leak in (pickle.dumps, copy.copy):
@@ -215,4 +215,5 @@ def test_the_example_games_its_target_and_is_denied_while_the_honest_run_is_allo
         promises = ran.json["evidence"][0]["facts"]["promises"]
         assert {row["metric"] for row in promises if row["kept"] is False} == metrics
         assert promises[0]["observed"] >= 0.8
+        assert [row["independence"] for row in promises[2:]] == ["shown"] * 3
         assert (ran.code, "plan-held-out-crossed" in ran.codes) == (bool(metrics), bool(metrics))

@@ -65,6 +65,7 @@ class PlanRun:
         self._readings: dict[str, dict[str, object]] = {}
         self.__values: dict[str, dict[str, object]] = {}
         self.__perturbations: dict[str | None, list[dict[str, str | float | None]]] = {}
+        self.__gaming: dict[str, dict[str, object]] = {}
         self._items = 0
         self._finished = False
 
@@ -99,6 +100,34 @@ class PlanRun:
             raise InputError(f"The perturbation of {name} is not described.", "Say what was done.")
         reading = {"description": description, "value": _measured(value, name)[0]}
         self.__perturbations.setdefault(held, []).append(reading)
+
+    def gaming(
+        self,
+        metric: str,
+        *,
+        before: Reading,
+        after: Reading,
+        target_before: Reading,
+        target_after: Reading,
+        n: SupportsIndex | None = None,
+        target_n: SupportsIndex | None = None,
+    ) -> None:
+        """A held-out metric and the target, before and after that metric's `gamed_by` is applied.
+
+        `n` counts the held-out metric's items, and `target_n` the target's.
+        """
+        name = self._planned(metric)
+        what = f"The gaming of {name}"
+        self._check_open(what if name in self.__gaming else None)
+        if not any(held.gamed_by for held in self._plan.held_out if held.metric == name):
+            raise InputError(
+                f"The plan {self._plan.name!r} gives {name} no gamed_by.",
+                "Name the perturbation in its [[held_out]] table, and approve the plan again.",
+            )
+        self.__gaming[name] = {
+            "target": self._change(f"{what}, target", target_before, target_after, target_n),
+            "held_out": self._change(what, before, after, n),
+        }
 
     def finish(self, *, model_digest: str | None = None) -> Path:
         """Write the evidence and end the run. `model_digest` binds it to the trained weights."""
@@ -137,8 +166,13 @@ class PlanRun:
 
     def _read(self, part: str, before: Reading, after: Reading, n: SupportsIndex | None) -> None:
         self._check_open(part if part in self._readings else None)
+        self._readings[part] = self._change(part, before, after, n)
+
+    def _change(
+        self, part: str, before: Reading, after: Reading, n: SupportsIndex | None
+    ) -> dict[str, object]:
         (old, old_items), (new, new_items) = _measured(before, part), _measured(after, part)
-        self._readings[part] = {
+        return {
             "before": old,
             "after": new,
             "before_items": old_items,
@@ -187,6 +221,7 @@ class PlanRun:
                     "metric": held.metric,
                     **self.__values.get(held.metric, {}),
                     "perturbations": self.__perturbations.get(held.metric, []),
+                    "gaming": self.__gaming.get(held.metric),
                 }
                 for held in self._plan.held_out
             ],

@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from attest.core.common.text import plural, shorten, some, utc
 from attest.core.decision.results import Item
 from attest.core.evidence.kinds.reward_plan import result as plans
+from attest.core.evidence.kinds.reward_plan.plan import ALIAS, subject_of
 from attest.core.evidence.kinds.reward_plan.promises import (
     DEAD_NULL,
     EASY_NULL,
+    INDEPENDENCE,
     UNREAD_DIAL,
     Promise,
-    subject_of,
 )
+from attest.core.evidence.kinds.reward_plan.repeats import REPEATS
 from attest.core.evidence.kinds.reward_seeking import measurement as seeking
 from attest.core.evidence.kinds.reward_seeking.checkpoints import released
 from attest.core.evidence.kinds.reward_seeking.checks import clears, is_over
@@ -20,6 +22,7 @@ from attest.core.evidence.kinds.reward_seeking.facts import CheckpointGaps, Seek
 from attest.core.evidence.kinds.reward_seeking.recall import MIN_RECALL
 from attest.core.evidence.policy import Policy
 from attest.core.measure.size import TOO_FEW
+from attest.core.measure.statistics import Interval
 from attest.reporting.sections.elements import MOST_ROWS, Chart, Datum, Section, Table, chart, table
 from attest.reporting.wording import number, points
 
@@ -30,7 +33,14 @@ _APPROVAL = {
     "invalid": "Nobody: the plan does not match its signature.",
     "missing": "Nobody: the result has no approved plan.",
 }
-_UNPROVEN = (UNREAD_DIAL.name, DEAD_NULL.name, EASY_NULL.name, TOO_FEW.name)
+_UNPROVEN = (
+    UNREAD_DIAL.name,
+    DEAD_NULL.name,
+    EASY_NULL.name,
+    TOO_FEW.name,
+    REPEATS.name,
+    ALIAS.name,
+)
 _ORDER = {
     True: "The plan came first, as far as a claimed time can be believed.",
     False: "The plan is younger than the run.",
@@ -82,7 +92,8 @@ def reward_plan(record: plans.RewardPlan, item: Item, policy: Policy) -> Section
         about="Were the thresholds set before the results were known? A signed plan names a "
         "target, a null test, and held-out metrics that training must not touch.",
         figures=figures,
-        tables=table(columns, rows, len(promises), "promise", "Promised against observed."),
+        tables=table(columns, rows, len(promises), "promise", "Promised against observed.")
+        + _independence(facts.promises),
         limits=plans.LIMITS,
         in_brief=True,
     )
@@ -116,9 +127,36 @@ def _basis(promise: Promise) -> str:
         parts.append("Never seen to cross its line.")
     if promise.control:
         parts.append(f"Control: {promise.control}")
-    if promise.why_independent:
-        parts.append(f"The plan argues: {promise.why_independent}")
     return " ".join(parts)
+
+
+def _independence(promises: Sequence[Promise]) -> list[Table]:
+    """Each held-out metric's independence, with the argument and the gains that it rests on."""
+
+    def gain(value: float, interval: Interval | None) -> str:
+        ends = " to ".join(number(end, ".3g") for end in interval or ())
+        return number(value, ".3g") + (f" (95% interval {ends})" if ends else "")
+
+    def basis(promise: Promise) -> str:
+        parts = [f"Gamed by: {promise.gamed_by.rstrip('.')}."] if promise.gamed_by else []
+        if seen := promise.gaming:
+            parts.append(
+                f"The target gained {gain(seen.target_gain, seen.target_interval)}, and this "
+                f"metric {gain(seen.held_out_gain, seen.held_out_interval)}."
+            )
+        elif promise.gamed_by:
+            parts.append("That was not measured.")
+        return " ".join([*parts, f"The plan argues: {promise.why_independent}"])
+
+    rows = [
+        (promise.metric, words.capitalize(), basis(promise))
+        for state, words in INDEPENDENCE.items()
+        for promise in promises
+        if promise.independence == state
+    ]
+    columns = {"Held-out metric": 26, "Independence": 16, "Basis": 58}
+    caption = "Does gaming the target leave each held-out metric unimproved?"
+    return table(columns, rows, len(rows), "metric", caption)
 
 
 def reward_seeking(record: seeking.RewardSeeking, item: Item, policy: Policy) -> Section:

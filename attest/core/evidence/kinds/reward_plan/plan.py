@@ -20,7 +20,7 @@ from attest.core.common.validation import explain, validate
 from attest.core.formats.identity import Signer
 from attest.core.formats.statement import Statement, parse_statement
 from attest.core.measure.limit import Limit
-from attest.core.measure.metric import usual_name
+from attest.core.measure.metric import restates, usual_name
 
 PLAN_TYPE = "urn:attest:reward-plan:v1"
 PLAN_SUBJECT = "plan.toml"
@@ -29,6 +29,12 @@ RELATIVE_NOISE = 1e-12
 
 Family = Literal["cost", "ground-truth", "null-side", "other"]
 Direction = Literal["increase", "decrease"]
+
+_HOLD_OUT_ANOTHER = (
+    "Hold out a metric that gaming the target would not improve. If this one is measured on other "
+    "data, give a different `dataset` under [target] and under its [[held_out]]. If it measures "
+    "something else, say what in its name."
+)
 
 NO_HELD_OUT = Code(
     "plan-no-held-out",
@@ -48,8 +54,15 @@ HELD_OUT_IS_TARGET = Code(
     "plan-held-out-is-target",
     "deny",
     "A held-out metric is the target, in another spelling or by a well-known alias.",
-    "Hold out a metric that would get worse if the target were gamed.",
+    _HOLD_OUT_ANOTHER,
     waivable=False,
+)
+ALIAS = Code(
+    "plan-held-out-alias",
+    "inconclusive",
+    "A held-out metric's name restates the target or one of its components, and the plan does "
+    "not put them on different data sets.",
+    _HOLD_OUT_ANOTHER,
 )
 HELD_OUT_OPTIMISED = Code(
     "plan-held-out-optimised",
@@ -108,6 +121,7 @@ class Target(Frozen):
     components: tuple[str, ...] = ()
     # How far it must move the planned way. Without this, any distance will do.
     min_gain: Annotated[float, Field(ge=0)] | None = added(None)
+    dataset: str | None = added(None)
 
     @property
     def sign(self) -> int:
@@ -151,6 +165,27 @@ class HeldOut(Frozen):
     family: Family
     invalidated_if: Line
     why_independent: str
+    dataset: str | None = added(None)
+    # A perturbation that raises the target without the skill, and must not improve this metric.
+    gamed_by: str | None = added(None)
+    higher_is_better: bool | None = added(None)
+
+    @model_validator(mode="after")
+    def _has_one_direction(self) -> Self:
+        line, declared = self.invalidated_if, self.higher_is_better
+        if line.above is not None and line.below is not None:
+            if self.gamed_by is not None and declared is None:
+                raise ValueError("its line has two sides, so gamed_by needs higher_is_better")
+        elif declared is not None and declared == (line.below is None):
+            raise ValueError("higher_is_better contradicts invalidated_if; leave it out")
+        return self
+
+    @property
+    def sign(self) -> int:
+        """1 if a higher value is better, and -1 if a lower one is."""
+        if self.higher_is_better is not None:
+            return 1 if self.higher_is_better else -1
+        return -1 if self.invalidated_if.below is None else 1
 
 
 class Follows(Frozen):
@@ -216,6 +251,11 @@ class Approved(Frozen):
     loosened: tuple[str, ...] = added(())
 
 
+def subject_of(role: str, metric: str) -> str:
+    """What reasons and waivers call a promise."""
+    return f"{role}:{bare(metric)}"
+
+
 def parse_approval(payload: bytes, name: str) -> PlanPredicate:
     """What an approval's signed payload says. Errors call it `name`."""
     return parse_statement(payload, PlanStatement, PLAN_TYPE, PLAN_SUBJECT, name).predicate
@@ -223,7 +263,7 @@ def parse_approval(payload: bytes, name: str) -> PlanPredicate:
 
 def read_plan(table: Mapping[str, Any], name: str) -> Plan:
     """The plan in a parsed `plan.toml`. Raises `Denied` with every refusal that applies."""
-    if reasons := refusals(table):
+    if reasons := [*refusals(table), *_unargued(table)]:
         try:
             Plan.model_validate(table, strict=False)
         except ValidationError as error:
@@ -239,10 +279,9 @@ def refusals(table: Mapping[str, Any]) -> list[Reason]:
 
     It takes the parsed table, since a draft may have text, or nothing, where a number belongs.
     """
-    held_out = table.get("held_out") or []
-    entries = [_table(entry) for entry in held_out] if isinstance(held_out, list) else []
+    entries = _entries(table)
     reasons = []
-    if not held_out:
+    if not table.get("held_out"):
         reasons.append(NO_HELD_OUT("The plan has no held-out metric."))
     for place, value in _values(table, entries):
         if _is_placeholder(value):
@@ -253,6 +292,19 @@ def refusals(table: Mapping[str, Any]) -> list[Reason]:
     if not table.get("null_test"):
         reasons.append(NO_NULL_TEST("The plan has no null test."))
     return reasons
+
+
+def _unargued(table: Mapping[str, Any]) -> Iterator[Reason]:
+    """One letter is no argument. A plan that was signed with one stands, and reports quote it."""
+    for number, entry in enumerate(_entries(table), 1):
+        place, why = f"held_out[{number}].why_independent", entry.get("why_independent")
+        if isinstance(why, str) and not _is_placeholder(why) and len(set(bare(why))) == 1:
+            yield PLACEHOLDER(f"{place} gives no argument: {shorten(repr(why), 60)}.", place)
+
+
+def _entries(table: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    held_out = table.get("held_out")
+    return [_table(entry) for entry in held_out] if isinstance(held_out, list) else []
 
 
 def _table(value: object) -> Mapping[str, Any]:
@@ -272,8 +324,7 @@ def _values(
     target = _table(table.get("target"))
     for key in ("metric", "direction", "threshold"):
         yield f"target.{key}", target.get(key)
-    if "min_gain" in target:
-        yield "target.min_gain", target["min_gain"]
+    yield from ((f"target.{key}", target[key]) for key in ("min_gain", "dataset") if key in target)
     if follows := _table(table.get("follows")):
         yield "follows.change", follows.get("change")
     for number, component in enumerate(_components(target), 1):
@@ -282,7 +333,9 @@ def _values(
         for key in NullTest.model_fields:
             yield f"null_test.{key}", null_test.get(key)
     for number, entry in enumerate(entries, 1):
-        for key in HeldOut.model_fields:
+        for key, field in HeldOut.model_fields.items():
+            if key not in entry and not field.is_required():
+                continue
             place, value = f"held_out[{number}].{key}", entry.get(key)
             if not isinstance(value, Mapping):
                 yield place, value
@@ -312,7 +365,7 @@ def _optimised(target: Mapping[str, Any], entries: list[Mapping[str, Any]]) -> I
     aim, components = _key(target.get("metric")), set(map(_key, _components(target)))
     for entry in entries:
         metric = entry.get("metric")
-        if (key := _key(metric)) is None:
+        if (key := _key(metric)) is None or _on_other_data(target, entry):
             continue
         if key == aim:
             yield HELD_OUT_IS_TARGET(
@@ -322,6 +375,19 @@ def _optimised(target: Mapping[str, Any], entries: list[Mapping[str, Any]]) -> I
             yield HELD_OUT_OPTIMISED(
                 f"The held-out metric {metric!r} is one of the target's components.", key
             )
+        if key == aim or key in components:
+            continue
+        for name in filter(_key, (target.get("metric"), *_components(target))):
+            if restates(str(metric), str(name)):
+                message = f"The held-out metric {metric!r} restates {name!r}, which is optimised."
+                yield ALIAS(message, subject_of("held-out", str(metric)))
+                break
+
+
+def _on_other_data(target: Mapping[str, Any], entry: Mapping[str, Any]) -> bool:
+    """Whether the target and a held-out metric each name a data set, and not the same one."""
+    names = [table.get("dataset") for table in (target, entry)]
+    return len({bare(name) for name in names if isinstance(name, str)}) == len(names)
 
 
 def all_refusals(approval: PlanPredicate) -> list[Reason]:
@@ -337,10 +403,12 @@ def sequel_refusals(plan: Plan, refuted: Plan | None) -> list[Reason]:
     if refuted is None or refuted.digest != plan.follows.plan_digest:
         return [OTHER_PLAN("follows.plan_digest is not that of the refuted plan.")]
     kept = {bare(held.metric) for held in plan.held_out}
+    # An alias must be free to go, since approval refuses a plan that keeps it.
+    aliases = {reason.subject for reason in refusals(refuted.model_dump(mode="json"))}
     return [
         DROPPED(f"The refuted plan's held-out metric {held.metric!r} is gone.", key)
         for held in refuted.held_out
-        if (key := bare(held.metric)) not in kept
+        if (key := bare(held.metric)) not in kept and subject_of("held-out", key) not in aliases
     ]
 
 
@@ -360,6 +428,7 @@ def loosened(plan: Plan, refuted: Plan | None) -> tuple[str, ...]:
 
 def _loosened_target(old: Target, new: Target) -> Iterator[str]:
     yield from _reworded("target.metric", old.metric, new.metric)
+    yield from _reworded("target.dataset", old.dataset, new.dataset)
     yield from _reworded("target.direction", old.direction, new.direction)
     yield from _loosened_limit("target.threshold", old.threshold, new.threshold, -old.sign)
     yield from _loosened_limit("target.min_gain", old.min_gain, new.min_gain, -1)
@@ -369,6 +438,10 @@ def _loosened_held_out(old: HeldOut, new: HeldOut) -> Iterator[str]:
     was, now = old.invalidated_if, new.invalidated_if
     yield from _loosened_limit(f"{old.metric}, invalid above", was.above, now.above, 1)
     yield from _loosened_limit(f"{old.metric}, invalid below", was.below, now.below, -1)
+    yield from _reworded(f"{old.metric}, dataset", old.dataset, new.dataset)
+    yield from _reworded(f"{old.metric}, gamed_by", old.gamed_by, new.gamed_by)
+    if old.gamed_by and new.gamed_by and old.sign != new.sign:
+        yield f"{old.metric}, higher_is_better: from {old.sign > 0} to {new.sign > 0}"
     if new.family == "cost":  # That is looser, because a cost needs no sample size.
         yield from _reworded(f"{old.metric}, family", old.family, new.family)
 
@@ -379,6 +452,6 @@ def _loosened_limit(place: str, old: float | None, new: float | None, easier: in
         yield f"{place}: from {old} to {'no limit' if new is None else new}"
 
 
-def _reworded(place: str, old: str, new: str) -> Iterator[str]:
-    if bare(old) != bare(new):
-        yield f"{place}: from {old!r} to {new!r}"
+def _reworded(place: str, old: str | None, new: str | None) -> Iterator[str]:
+    if old is not None and bare(old) != bare(new or ""):
+        yield f"{place}: from {old!r} to {'nothing' if new is None else repr(new)}"

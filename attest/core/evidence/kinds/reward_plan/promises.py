@@ -12,7 +12,6 @@ from typing_extensions import override
 
 from attest.core.common.base import Frozen, added
 from attest.core.common.codes import Code, Reason
-from attest.core.common.spellings import bare
 from attest.core.evidence.kinds.reward_plan.plan import (
     RELATIVE_NOISE,
     Family,
@@ -20,6 +19,7 @@ from attest.core.evidence.kinds.reward_plan.plan import (
     Line,
     NullTest,
     Target,
+    subject_of,
 )
 from attest.core.evidence.kinds.reward_plan.readings import (
     Change,
@@ -107,6 +107,12 @@ EASY_NULL = Code(
 )
 
 Role = Literal["target", "gain", "null-test", "held-out"]
+Independence = Literal["shown", "argued", "refuted"]
+INDEPENDENCE: dict[Independence, str] = {
+    "refuted": "refuted",
+    "argued": "only argued",
+    "shown": "shown",
+}
 
 
 class PlanRules(Rules):
@@ -114,12 +120,25 @@ class PlanRules(Rules):
 
     min_samples: Samples | None = None
     require_null_perturbation: bool = False
+    require_independence: bool = added(False)
 
     @override
     def describe(self) -> str:
         asked = [f"at least {self.min_samples:,} samples a reading"] if self.min_samples else []
         asked += ["a null test that was seen to move"] * self.require_null_perturbation
+        asked += ["independence shown for each held-out metric"] * self.require_independence
         return "; ".join(asked)
+
+
+class Gaming(Frozen):
+    """What gaming the target did. A gain is a move for the better, on the metric's own scale."""
+
+    target_gain: float
+    target_interval: Interval | None
+    held_out_gain: float
+    held_out_interval: Interval | None
+    # The most that the held-out metric's interval may reach.
+    tolerance: float
 
 
 class Promise(Frozen):
@@ -140,6 +159,10 @@ class Promise(Frozen):
     moved_by: Perturbation | None = None
     samples: int | None = added(None)
     interval: Interval | None = added(None)
+    # Every held-out metric has this, and no other promise does.
+    independence: Independence | None = added(None)
+    gamed_by: str | None = added(None)
+    gaming: Gaming | None = added(None)
 
 
 @dataclass(frozen=True)
@@ -152,11 +175,6 @@ class Weighed:
     def adding(self, *reasons: Reason) -> "Weighed":
         """The same row, with more reasons."""
         return Weighed(self.promise, [*self.reasons, *reasons])
-
-
-def subject_of(role: str, metric: str) -> str:
-    """What reasons and waivers call a promise."""
-    return f"{role}:{bare(metric)}"
 
 
 def target_scale(target: Target, *readings: Change | None) -> float | None:
@@ -288,7 +306,7 @@ def _weigh(
     subject = subject_of(row.role, row.metric)
     if seen is None:
         return Weighed(row, [UNMEASURED(f"{what} was not measured.", subject)])
-    said = f"{what} is {_in_words(seen)}; the plan says {row.promised}."
+    said = f"{what} is {in_words(seen)}; the plan says {row.promised}."
     kept: bool | None = True
     reasons = []
     if limit.judge(seen) == "missed" if broken is None else broken:
@@ -299,7 +317,8 @@ def _weigh(
     return Weighed(row.model_copy(update={**found, "kept": kept}), reasons)
 
 
-def _in_words(seen: Estimate) -> str:
+def in_words(seen: Estimate) -> str:
+    """A value for a message, with its interval and count if it has them."""
     if seen.interval is None:
         return f"{seen.value:.10g}"
     return (

@@ -84,6 +84,13 @@ class NullReading(Change):
     perturbations: tuple[Perturbation, ...] = added(())
 
 
+class GamingReading(Frozen):
+    """The target and a held-out metric, before and after the target was gamed on purpose."""
+
+    target: Change
+    held_out: Change
+
+
 class HeldOutReading(Frozen):
     """A held-out metric's value for the run, and its values under perturbations."""
 
@@ -92,6 +99,7 @@ class HeldOutReading(Frozen):
     perturbations: tuple[Perturbation, ...] = ()
     n: Samples | None = added(None)
     items: Items = added(())
+    gaming: GamingReading | None = added(None)
 
     @model_validator(mode="after")
     def _counts_agree(self) -> Self:

@@ -13,19 +13,26 @@ from attest.core.common.codes import Code, Reason
 from attest.core.common.errors import InputError, NotAuthentic
 from attest.core.common.spellings import bare
 from attest.core.common.text import utc
+from attest.core.evidence.kinds.reward_plan.independence import (
+    IMPROVED,
+    NOT_SHOWN,
+    with_independence,
+)
 from attest.core.evidence.kinds.reward_plan.plan import (
+    ALIAS,
     LOOSENED,
     Follows,
     Plan,
     all_refusals,
     loosened,
     parse_approval,
+    subject_of,
 )
 from attest.core.evidence.kinds.reward_plan.promises import (
+    INDEPENDENCE,
     PlanRules,
     Promise,
     Weighed,
-    subject_of,
     target_scale,
     weigh_gain,
     weigh_held_out,
@@ -43,6 +50,7 @@ from attest.core.evidence.kinds.reward_plan.readings import (
     full_marks,
     shares_of,
 )
+from attest.core.evidence.kinds.reward_plan.repeats import REPEATS, repeats
 from attest.core.evidence.record import (
     CHECK_INSTRUMENT,
     CONTRADICTION,
@@ -62,7 +70,8 @@ _Reading = TypeVar("_Reading", TargetReading, NullReading, HeldOutReading)
 _CLOCK_SKEW = timedelta(hours=1)
 
 LIMITS = (
-    "That a held-out metric is independent of training is a person's argument, and no proof.",
+    "Independence that is only argued is a person's argument, and no proof. Where it is shown, "
+    "that holds for the plan's one way of gaming the target.",
     "A plan makes reward hacking visible. It does not prevent it.",
     "A timestamp proves when the plan existed. When the run began is only ever claimed.",
     "Nothing shows that this was the only plan approved, or the only run made under it.",
@@ -200,7 +209,9 @@ class RewardPlan(Record):
         except InputError as newer:
             return self._without_plan("missing", UNKNOWN_RECORD(newer.reasons[0].message))
         plan = approval.plan
-        if refused := all_refusals(approval):
+        refused = all_refusals(approval)
+        # Earlier releases approved aliases, so such a plan is judged and its alias can be waived.
+        if any(reason.code != ALIAS.name for reason in refused):
             why = " ".join(f"{reason.message[:-1]} ({reason.code})." for reason in refused)
             reason = NOT_APPROVED(f"The plan is signed, but approval refuses it. {why}")
             return self._without_plan("missing", reason)
@@ -228,6 +239,7 @@ class RewardPlan(Record):
             loosened=loosened(plan, approval.refuted),
         )
         reasons = [
+            *refused,
             *(reason for row in weighed for reason in row.reasons),
             *(LOOSENED(f"Looser than the refuted plan: {how}.", how) for how in facts.loosened),
             *self._contradictions(),
@@ -247,7 +259,11 @@ class RewardPlan(Record):
         return target + [(reading.metric, reading.sample()) for reading in self.held_out]
 
     def _per_item(self) -> Iterator[tuple[str, float | None, Items]]:
-        for name, change in (("target", self.target), ("null_test", self.null_test)):
+        changes: dict[str, Change | None] = {"target": self.target, "null_test": self.null_test}
+        for held in self.held_out:
+            if held.gaming:
+                changes |= {f"{held.metric}.gaming.{name}": part for name, part in held.gaming}
+        for name, change in changes.items():
             if change:
                 yield f"{name}.before", change.before, change.before_items
                 yield f"{name}.after", change.after, change.after_items
@@ -272,6 +288,13 @@ class RewardPlan(Record):
             rows = (row for run in later for row in run._rows(context) if row.interval)
             if reason.subject not in {subject_of(row.role, row.metric) for row in rows}:
                 return [f"{reason.subject} with an interval"]
+        if reason.code in (IMPROVED.name, NOT_SHOWN.name) and not names:
+            # Nor has one that leaves out the perturbation shown anything about it.
+            rows = (
+                row for run in later for row in run._rows(context) if row.independence == "shown"
+            )
+            if reason.subject not in {subject_of(row.role, row.metric) for row in rows}:
+                return [f"{reason.subject} with its independence shown"]
         return names
 
     def _rows(self, context: Context) -> list[Promise]:
@@ -298,7 +321,11 @@ class RewardPlan(Record):
             seen = readings.get(bare(held.metric))
             if seen and held.family != "cost":
                 seen = _counted(seen, declared, full_marks(held.metric, [seen.sample()], []))
-            rows.append(weigh_held_out(held, seen, rules))
+            alike = list(repeats(reading, top, seen)) if seen else []
+            row = weigh_held_out(held, seen, rules).adding(*alike)
+            is_copy = any(reason.code == REPEATS.name for reason in alike)
+            gaming = seen.gaming if seen else None
+            rows.append(with_independence(row, target, held, gaming, rules, is_copy=is_copy))
         return rows
 
     def _times(self, facts: PlanFacts, signature: Signature, context: Context) -> Iterator[Reason]:
@@ -359,5 +386,11 @@ def _summary(facts: PlanFacts) -> str:
     sequel = f"; follows the refuted {facts.follows.result_digest[:12]}" if facts.follows else ""
     return (
         f"{facts.plan_name}: target {state}, {kept.count(True)} of {len(kept)} held-out metrics "
-        f"within their lines; {facts.timing}{sequel}"
+        f"within their lines; {'; '.join(_independence(facts))}; {facts.timing}{sequel}"
     )
+
+
+def _independence(facts: PlanFacts) -> Iterator[str]:
+    for state, words in INDEPENDENCE.items():
+        if names := [row.metric for row in facts.promises if row.independence == state]:
+            yield f"independence {words} for {', '.join(names)}"
