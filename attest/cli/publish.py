@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from attest.cli import options, terminal, views
+from attest.core.common.text import some
 from attest.log.notes import entries
 from attest.operations.publish import publish
 
@@ -25,4 +26,7 @@ def run(args: Namespace) -> int:
     for label, names in (("Added", result.added), ("Already", result.already)):
         for name in names:
             views.field(label, name)
+    if result.as_signed:
+        text = f"Not found, and published as the system carries them: {some(result.as_signed)}."
+        views.show_notes([f"{text} Publish each one itself for its later endorsements."])
     return 0

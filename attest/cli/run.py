@@ -70,7 +70,7 @@ def run(args: Namespace) -> int:
             progress=progress,
         )
     with watch:
-        status = _execute(args.tool)
+        status = _execute(args.tool, {"PYTHONDONTWRITEBYTECODE": "1"} if watch.has_python else {})
         with terminal.progress_bar() as progress:
             reports, reasons = watch.finish(status, progress)
     # These go to standard error, so that standard output holds only what the tool printed.
@@ -86,7 +86,7 @@ def run(args: Namespace) -> int:
     return status or int(bool(reasons))
 
 
-def _execute(command: Sequence[str]) -> int:
+def _execute(command: Sequence[str], variables: dict[str, str]) -> int:
     """Run the tool, and return its status as a shell would. It is never 0 after a stop signal."""
     stopped, child, early = 0, None, []
 
@@ -105,7 +105,7 @@ def _execute(command: Sequence[str]) -> int:
             if number and signal.getsignal(number) != signal.SIG_IGN:
                 stack.callback(signal.signal, number, signal.signal(number, forward))
         with os_errors("run", command[0]):
-            child = subprocess.Popen(command, close_fds=False)
+            child = subprocess.Popen(command, close_fds=False, env=os.environ | variables)
         stack.callback(child.kill)
         for missed in early:  # These arrived while the tool was starting.
             child.send_signal(missed)

@@ -45,6 +45,7 @@ def _show_receipt(receipt: ShownReceipt) -> None:
     for label, value in (
         ("Deployed", receipt.deployment),
         ("Reasons", ", ".join(receipt.reasons)),
+        ("Hosted", ", ".join(f"{one} (weights cannot be checked)" for one in receipt.hosted)),
         ("Issued", utc(receipt.issued)),
         ("Model", receipt.model_digest),
         ("Passport", receipt.passport_digest),

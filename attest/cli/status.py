@@ -10,6 +10,7 @@ from attest.core.decision.history import LOG_PASSED_OVER, REPLACED
 from attest.fleet.results import Answer, Outcome, Row, Status
 from attest.operations.status import Filters, status
 from attest.operations.verify import VerifyRequest
+from attest.passports.components import AS_SIGNED
 
 _STYLES: dict[Outcome, Style] = {
     "allowed": "good",
@@ -121,6 +122,8 @@ def _show_row(row: Row, line: str) -> None:
         remarks.append("replaced by a later release")
     if LOG_PASSED_OVER.name in row.note_codes:
         remarks.append("the log was not consulted")
+    if AS_SIGNED.name in row.note_codes:
+        remarks.append("a component's own passport was not found")
     if row.waived:
         remarks.append(f"{len(row.waived):,} waived")
     remark = "; ".join(filter(None, remarks))

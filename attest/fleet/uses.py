@@ -11,6 +11,9 @@ from attest.core.formats.identity import SHORTEST_PREFIX, bare_digest
 from attest.core.formats.log_entries import short_digests, weights_id
 from attest.fleet.results import Answer
 
+# A lineage names weights by this many digits of each file's digest.
+_SHORT = 16
+
 
 class Known(NamedTuple):
     """A model by all its digests."""
@@ -66,7 +69,7 @@ class Wanted:
     def __init__(self, digests: Sequence[str], seen: Sequence[Holding], logged: Iterable[Known]):
         asked = tuple(digests)
         files = {file for held in seen for file in held.files if file.startswith(asked)}
-        files.update(digest for digest in digests if len(digest) == len(weights_id(())))
+        files.update(digest for digest in digests if len(digest) >= _SHORT)
         everything = (*(held.known for held in seen), *logged)
         models = {
             one
@@ -74,6 +77,10 @@ class Wanted:
             if one.passport.startswith(asked) or one.model.startswith(asked)
         }
         self._weights = {one.weights for one in models} | {short_digests([one]) for one in files}
+        named = (digest for held in seen for digest in held.ancestors)
+        is_seen = any(file.startswith(asked) for held in seen for file in held.files)
+        # It may be one shard of an ancestor, which a lineage names only by all its weights.
+        self._is_strange = not (models or is_seen or any(one.startswith(asked) for one in named))
         # An ancestor is named by all its weights, and one file of them may have been asked for.
         models.update(one for one in everything if self._is_among(one.weights))
         names = (digest for one in models for digest in (one.passport, one.model))
@@ -88,13 +95,15 @@ class Wanted:
         found, doubts = [], []
         for held in release:
             who = f"its component {held.component}" if held.component else "it"
-            known, files = held.known, (file[:16] for file in held.files)
+            known, files = held.known, (file[:_SHORT] for file in held.files)
             if known.passport.startswith(self._names) or self._is_among((*known.weights, *files)):
                 found.append(f"{who} holds those weights")
             elif any(digest.startswith(self._names) for digest in held.ancestors):
                 found.append(f"{who} descends from that model")
             elif held.is_line_unknown:
                 doubts.append(f"{who} names a parent, and not what that is or descends from")
+            elif held.ancestors and self._is_strange:
+                doubts.append(f"{who} has ancestors, and no release here has that digest")
         if found:
             return Answer(filter="uses", match="yes", details=tuple(found))
         return Answer(filter="uses", match="unknown" if doubts else "no", details=tuple(doubts))

@@ -30,8 +30,7 @@ from attest.models.copies import Leeway
 from attest.models.hashed import HashedModel, hash_model
 from attest.models.systems import check_model
 from attest.operations.model_names import own_name
-from attest.passports.components import Place, locate_components, with_own_passports
-from attest.passports.locating import passport_of
+from attest.passports.components import Place, locate_components, own_passport, with_own_passports
 from attest.passports.opening import check_nesting, open_case
 from attest.passports.packing import pack, without_baseline
 from attest.sources.local import Local
@@ -125,19 +124,21 @@ def holds_components(folder: Path) -> bool:
 
 def _signed_parts(model: Path, globs: Exclusions, own: Path | None) -> Iterator[tuple[str, str]]:
     """The outermost folders and files that have a passport of their own, each with its path."""
-    seen, own_name = set(), own and inside(own, model)
+    # A link that leads up, or back to a folder, is not followed. Listing the model refuses it.
+    seen = set(map(str, (model.resolve(), *model.resolve().parents)))
+    own_place = own and inside(own, model)
     for top, folders, files in os.walk(model, followlinks=True):
         here = Path(top).relative_to(model).as_posix().removeprefix("." * (top == str(model)))
         entered = []
         for name in sorted(folders):
             path, stem = join(here, name), name.removesuffix(f".{PASSPORT_FOLDER}")
-            if name == PASSPORT_FOLDER or name.startswith(SIDE_FOLDER_PREFIX):
+            if name.startswith(SIDE_FOLDER_PREFIX) or path == PASSPORT_FOLDER:
                 continue
             part, shape = (join(here, stem), "file") if stem in files else (path, "folder")
             if left_out_by_default(path, True) or globs.matching(part, shape == "folder"):
                 continue
             place = passport_path(part, shape)
-            if place != own_name and _is_signed(model / part, model / place):
+            if place != own_place and _is_signed(model / part, model / place):
                 yield part, place
             elif (real := os.path.realpath(model / path)) not in seen:
                 seen.add(real)
@@ -186,7 +187,7 @@ def _offers(model: Path, described: Description, found: dict[str, str]) -> dict[
 
 
 def _opened(source: Source, check: CheckBundle) -> tuple[Case, Place]:
-    passport = passport_of(source, None)
+    passport = own_passport(source)
     case = open_case(passport, check, check, allow_withheld=True)
     place = locate_components(case, source, passport)
     return with_own_passports(case, place, check, check, may_withhold=True), place

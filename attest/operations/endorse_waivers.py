@@ -94,7 +94,8 @@ def _reviewed(
         known = some([f"sha256:{one[:12]} ({path})" for path, one in digests.items()], 10)
         raise InputError(
             f"--waive {digest} is no file of this model whose code has a reason against it.",
-            f"Give the SHA-256 of the file that you reviewed: {known or 'it has no code'}.",
+            f"Give the SHA-256 of the file that you reviewed: {known or 'it has no code'}."
+            + " For a component's file, endorse that component." * bool(case.components),
         )
     yield from found
 

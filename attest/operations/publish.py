@@ -41,6 +41,8 @@ class Published(Frozen):
     size: int
     added: tuple[str, ...]
     already: tuple[str, ...]
+    # The components whose own passports were not found, so later endorsements did not go in.
+    as_signed: tuple[str, ...] = ()
 
 
 def publish(model: StrPath, *, log: StrPath, key: Key, password: Password = None) -> Published:
@@ -50,7 +52,7 @@ def publish(model: StrPath, *, log: StrPath, key: Key, password: Password = None
     Nothing is judged here: each verifier does that.
     """
     place, storage = open_source(model, "the model"), open_storage(log)
-    origin = read_checkpoint(storage)[2].origin
+    origin, copies = read_checkpoint(storage)[2].origin, list[str]()
     if place.path and (found := receipt_at(place.path)):
         data, receipt = found
         said = receipt.model_dump(include={"deployment", "stage", "issued"})
@@ -69,6 +71,7 @@ def publish(model: StrPath, *, log: StrPath, key: Key, password: Password = None
                 whose = "The passport" if own is case else f"The component {own.title}"
                 cause = f"{whose} names the log {named}, and {storage.label} is {origin}."
                 raise InputError(cause, "Publish it there, or sign it again with this --log.")
+        copies += (own.title for own, at in releases[1:] if at.is_copy)
         # Components come first, so that no verifier finds a system without them.
         items = [one for own, at in reversed(releases) for one in _statements(own, at.passport)]
     writer = Writer(storage, open_key(key, password), now)
@@ -83,7 +86,9 @@ def publish(model: StrPath, *, log: StrPath, key: Key, password: Password = None
 
     size = writer.append(absent).size
     already = tuple(label for label, _, _ in stored if label not in added)
-    return Published(origin=origin, size=size, added=tuple(added), already=already)
+    return Published(
+        origin=origin, size=size, added=tuple(added), already=already, as_signed=tuple(copies)
+    )
 
 
 def _statements(case: Case, source: Source) -> Iterator[_Item]:

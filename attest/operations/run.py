@@ -144,7 +144,8 @@ def run(
         log=log_for_run(log, key, password),
         release=release,
     ) as watch:
-        ran, status = Ran(watch.out), 1
+        ran, status, writes_none = Ran(watch.out), 1, sys.dont_write_bytecode
+        sys.dont_write_bytecode = writes_none or watch.has_python
         try:
             yield ran
             status = 0
@@ -152,6 +153,7 @@ def run(
             status = int(stop.code not in (None, 0))
             raise
         finally:
+            sys.dont_write_bytecode = writes_none
             ran.reports, reasons = watch.finish(status)
     if reasons:
         raise Denied(*reasons)
@@ -219,6 +221,9 @@ class Watch:
             if not self._inventory.deciding:
                 raise InputError(f"{model} holds no weights.", "Name the model's folder or file.")
             self._folder = RunFolder(self.out, self._inventory.deciding, self._aliases)
+            # Python would write its bytecode into the model, and so change it.
+            inventories = (self._inventory, *(c.inventory for p in parts for c in p.case.tree()))
+            self.has_python = any(name.endswith(".py") for one in inventories for name in one.files)
             self._unopened = held.enter_context(watching(_to_open(hashed, parts)))
             # Take the time from that file system, whose clock may differ from this machine's.
             with os_errors("write in", out), tempfile.TemporaryFile(dir=self.out) as mark:

@@ -45,6 +45,7 @@ from attest.operations.assembling import Description, Part, assemble
 from attest.operations.carrying import Drop, Legacy, Replacement
 from attest.operations.clock import now
 from attest.operations.datasets import check_named, find_overlap, hash_datasets
+from attest.operations.former_parts import FormerParts
 from attest.operations.history import History, log_named
 from attest.operations.inheriting import Parent, with_parents, with_reviews
 from attest.operations.model_names import own_name
@@ -264,6 +265,13 @@ def sign_request(request: SignRequest, progress: Progress | None = None) -> Sign
     legacy = with_parents(replacement.legacy(pieces, drop, same), parents)
     earlier += [(parent.passport, parent.case.passport) for parent in parents]
     earlier += [(place.passport, replacement.old.passport)] if replacement.old else []
+    former = replacement.old and FormerParts(replacement.old, target, policy.signers)
+    if former:
+        notes += former.dropped(hashed.manifest, is_described=release_path is not None)
+        legacy = former.with_ancestors(legacy, inventory)
+    if upstream is not None and legacy.lineage:
+        cause = "These weights were signed with --parent, so they are no third party's."
+        raise InputError(cause, "Leave out --upstream.")
     legacy = with_reviews(legacy, earlier, hashed.manifest, at)
     notes += [*passed_over, *examined.notes, *legacy.notes]
     legacy = legacy if request.log is None else replace(legacy, log=origin)
@@ -279,6 +287,8 @@ def sign_request(request: SignRequest, progress: Progress | None = None) -> Sign
     withdrawals = (lineage.withdrawals_at(one.place, trust, policy.policy, at) for one in parents)
     components = tuple(part.case for part in parts)
     case = replace(case, components=components, elsewhere=tuple(chain(*withdrawals)))
+    if former:
+        former.refuse_lost_news(case, policy.policy, at)
     case = history.complete(case, near)
     assessment = assess(replace(case, log=None), policy.policy, draft.time.claimed)
     if any(reason.code == UNAPPROVED.name for reason in assessment.reasons):

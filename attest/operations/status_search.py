@@ -5,16 +5,19 @@ import re
 import zipfile
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterator
-from functools import partial
+from contextlib import suppress
+from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
+from attest.authentic.parts import list_parts
 from attest.core.common import limits
 from attest.core.common.codes import Code, Reason
 from attest.core.common.errors import AttestError, InputError
 from attest.core.formats.exclusions import PASSPORT_FOLDER, SIDE_FOLDER_PREFIX
 from attest.disk.passport_layout import BUNDLE, ENDORSEMENTS, SUMS, default_passport
 from attest.disk.paths import StrPath, as_path, os_error, os_errors
+from attest.passports.components import passport_digest
 from attest.passports.locating import as_passport, is_archive, passport_of
 from attest.sources.local import Local
 from attest.sources.remote import Remote
@@ -99,6 +102,21 @@ class Search:
                 raise AttestError(NONE_FOUND(f"There is no passport in {given}."))
         except AttestError as error:
             self.found.setdefault(given if is_url(place) else f"\0{given}", Found(given, error))
+
+    def with_digest(self, digest: str) -> Source | None:
+        """The passport with this digest, if one was found. Of several, the one that holds most."""
+        copies = self._by_digest.get(digest, [])
+        return max(copies, key=lambda copy: len(list_parts(copy)), default=None)
+
+    @cached_property
+    def _by_digest(self) -> dict[str, list[Source]]:
+        copies = defaultdict(list)
+        for found in self.found.values():
+            with suppress(AttestError):  # Its own row says what is wrong with it.
+                if not isinstance(found.open, AttestError):
+                    source = found.open()
+                    copies[passport_digest(source)].append(source)
+        return copies
 
     def _on_disk(self, given: str) -> Iterator[tuple[str, Found]]:
         top = as_path(given, "a place to search")

@@ -1,6 +1,6 @@
 """Verifying: signature, statement, passport contents, model files, and only then policy."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
@@ -14,6 +14,7 @@ from attest.core.common.errors import InputError, about
 from attest.core.common.text import parse_time
 from attest.core.decision.assessing import decide
 from attest.core.decision.case import Case
+from attest.core.formats.identity import bare_digest
 from attest.disk.paths import StrPath, several
 from attest.disk.settings import PolicyFile, load_policy
 from attest.models.copies import Leeway
@@ -114,8 +115,10 @@ def audit(request: VerifyRequest, progress: Progress | None = None) -> Audit:
 class Verifier:
     """The steps of a verification. The policy, the keys and the clock are read once for all."""
 
-    def __init__(self, request: VerifyRequest) -> None:
-        self.request = request
+    def __init__(
+        self, request: VerifyRequest, at_hand: Callable[[str], Source | None] = lambda digest: None
+    ) -> None:
+        self.request, self._at_hand = request, at_hand
         self.policy_file = load_policy(request.policy)
         self.policy = policy = self.policy_file.policy
         # These two calls refuse a mistyped stage or --jobs now, before the weights are read.
@@ -161,6 +164,7 @@ class Verifier:
         trust.check_not_revoked(case.passport.digest, case.passport.model_digest)
         if request.expect_digest is not None:
             check_expected(case.passport, request.expect_digest)
+            _check_pins_every_part(case, request.expect_digest)
         place = self._place(case, source)
         case = with_own_passports(case, place, trust.check_component, trust.check, may_withhold)
         for name, _, part in case.descendants():
@@ -180,7 +184,9 @@ class Verifier:
 
     def _place(self, case: Case, source: Source) -> Place:
         must_find = not self.request.skip_model
-        return locate_components(case, self.model, source, self._components, must_find)
+        return locate_components(
+            case, self.model, source, self._components, must_find, self._at_hand
+        )
 
     def leeway(self, case: Case) -> Leeway:
         """How far the copy may differ from what was signed."""
@@ -210,3 +216,13 @@ class Verifier:
             own = replace(file, policy=file.policy.for_component(entry.name))
             components[entry.name] = self._audit(part, place.components[entry.name], own, stage)
         return Audit(result, case, assessment.judged, file, place.passport, components=components)
+
+
+def _check_pins_every_part(case: Case, expected: str) -> None:
+    manifests = [release.passport.manifest for release in case.tree()]
+    is_apart = any(one.hosted or len(one.folders) < len(one.components) for one in manifests)
+    if is_apart and bare_digest(expected) != case.passport.digest:
+        raise InputError(
+            "A model digest covers neither a hosted model nor a component that lives elsewhere.",
+            "Give --expect-digest the Passport line that `attest sign` printed.",
+        )

@@ -4,7 +4,7 @@ A system's passport carries a copy of each. The component's own passport is read
 can be found, since that is where later endorsements go.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from posixpath import join
@@ -23,7 +23,7 @@ from attest.core.formats.system import Component, passport_path
 from attest.disk.passport_layout import BUNDLE
 from attest.models.copies import Leeway
 from attest.models.systems import check_model, part_of
-from attest.passports.locating import owner_of, passport_of
+from attest.passports.locating import has_passport, owner_of, passport_of
 from attest.passports.opening import carried_copy, open_case
 from attest.passports.packing import unpack
 from attest.sources.archive import Archive
@@ -34,8 +34,8 @@ SWAPPED = Code(
     "component-swapped",
     "invalid",
     "A component is not the one that the system was signed with, or its passport is gone.",
-    "Put back the signed component with its passport. If the change is meant, evaluate the system "
-    "and sign it again.",
+    "Put back the signed component with its passport. If the change is meant, sign again each "
+    "system that holds it, the innermost first.",
 )
 NOT_FOUND = Code(
     "component-not-found",
@@ -60,6 +60,11 @@ class Place:
     passport: Source
     components: Mapping[str, "Place"] = field(default_factory=dict)
 
+    @property
+    def is_copy(self) -> bool:
+        """Whether its passport is a packed copy, which gains no later endorsement."""
+        return isinstance(self.passport, Archive)
+
     def tree(self) -> Iterator["Place"]:
         """It, and the place of each component at any depth."""
         yield self
@@ -73,8 +78,12 @@ def locate_components(
     passport: Source,
     given: Mapping[str, Source] = {},
     must_find: bool = False,
+    at_hand: Callable[[str], Source | None] = lambda digest: None,
 ) -> Place:
-    """The places of a release and its components. `given` are those that the user named."""
+    """The places of a release and its components. `given` are those that the user named.
+
+    `at_hand` looks for a passport by its digest, where the component's files are not found.
+    """
     names = [name for name, entry, _ in case.descendants() if not entry.path]
     if unknown := sorted(given.keys() - names):
         raise InputError(
@@ -90,7 +99,7 @@ def locate_components(
                 files, own = _find(entry, shape, model, given.get(name))
                 if must_find and own is None:
                     raise _absent(name, entry)
-                own = own or _latest_copy(system, passport, entry)
+                own = own or at_hand(entry.passport) or _latest_copy(system, passport, entry)
                 places[entry.name] = place_of(part, files, own, name)
         return Place(model, passport, places)
 
@@ -112,7 +121,7 @@ def with_own_passports(
             own = open_case(found.passport, check_passport, check, may_withhold or not found.model)
             # An endorsement that the system's signer saw cannot be deleted afterwards.
             own = replace(own, passport=own.passport.joined(carried.passport.endorsements))
-            own = replace(own, notes=(*own.notes, *[AS_SIGNED()] * (found.model is None)))
+            own = replace(own, notes=(*own.notes, *[AS_SIGNED()] * found.is_copy))
             components.append(with_own_passports(own, found, check_passport, check, may_withhold))
     return replace(case, components=tuple(components))
 
@@ -133,12 +142,23 @@ def with_components_elsewhere(
     return replace(case, components=tuple(components))
 
 
+def own_passport(component: Source) -> Source:
+    """The passport of a component that the user named."""
+    if component.path and not has_passport(component):
+        raise InputError(
+            f"{component.label} has no passport in the usual place.",
+            "Sign it without --out, or copy its passport there. From the Hub, download it with "
+            "--local-dir first.",
+        )
+    return passport_of(component, None)
+
+
 def _find(
     entry: Component, shape: str, system: Source | None, given: Source | None
 ) -> tuple[Source, Source] | tuple[None, None]:
     """A component's files and its own passport, if both are at hand."""
     if given:
-        return given, passport_of(given, None)
+        return given, own_passport(given)
     path, folder = entry.path, system
     if path is None:  # A signed path is never followed in a store, which the user did not name.
         home = system and not system.url and system.path

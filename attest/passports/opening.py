@@ -47,22 +47,26 @@ def open_case(
 
     A system's components are as its passport carries them, whoever signed those.
     """
+    case = _open_alone(source, check_passport, check_endorsement, allow_withheld)
+    return with_components(case, source, check_endorsement)
+
+
+def with_components(system: Case, passport: Source, check: CheckBundle) -> Case:
+    """The case with the components whose passports it carries, at any depth."""
     opened = count(1)
 
-    def with_components(case: Case, source: Source, depth: int) -> Case:
+    def completed(case: Case, source: Source, depth: int) -> Case:
         components = []
         for entry in case.passport.predicate.components:
             check_nesting(next(opened), depth)
             with about(f"Component {entry.name}"):
                 copy = carried_copy(source, entry)
-                part = _open_alone(copy, check_endorsement, check_endorsement, allow_withheld=True)
-                components.append(with_components(part, copy, depth + 1))
-        case = replace(case, components=tuple(components))
-        _check_components(case)
+                part = _open_alone(copy, check, check, allow_withheld=True)
+                components.append(completed(part, copy, depth + 1))
+        _check_components(case := replace(case, components=tuple(components)))
         return case
 
-    top = _open_alone(source, check_passport, check_endorsement, allow_withheld)
-    return with_components(top, source, 1)
+    return completed(system, passport, 1)
 
 
 def check_nesting(components: int, depth: int) -> None:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from attest.authentic.trusted import unchecked
 from attest.core.common import limits
-from attest.core.common.base import Digest, Frozen, Text, Time
+from attest.core.common.base import Digest, Frozen, Text, Time, added
 from attest.core.common.errors import AttestError, InputError
 from attest.core.common.parsing import parse_json
 from attest.core.common.validation import validate
@@ -32,6 +32,8 @@ class ShownReceipt(Frozen):
     passport_digest: Digest
     policy_digest: Digest
     reasons: tuple[str, ...]
+    # The hosted models, whose weights could not be checked.
+    hosted: tuple[str, ...] = added(())
 
 
 def receipt_at(path: Path) -> tuple[bytes, ShownReceipt] | None:
@@ -52,6 +54,7 @@ def receipt_at(path: Path) -> tuple[bytes, ShownReceipt] | None:
             "signer": signature.signer.model_dump(),
             "result": summary["verificationResult"],
             "deployment": details.get("deployment"),
+            "hosted": details.get("hosted", []),
             "issued": details["issuedAt"],
             "model_digest": statement["subject"][0]["digest"]["sha256"],
             "passport_digest": details["passportDigest"],

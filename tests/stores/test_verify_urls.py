@@ -235,7 +235,8 @@ def test_a_baseline_a_parent_and_both_sides_of_a_diff_may_be_urls(ws, hub):
     assert ran.code == 0 and ran.json["baseline"] == first["passport_digest"], ran.text
     assert ran.json["lineage"]["files_checked"] and len(hub.proxy.seen("base/revision/")) == 1
     linked = verify(ws, ws.model, "--parent", f"{base}/passport").json["lineage"]
-    assert linked == {"parent": first["passport_digest"], "checked": True}
+    assert linked["parent"] == first["passport_digest"]
+    assert linked["checked"] and "files_checked" not in linked
     assert cli("diff", base, url, "--json").json["files"]["changed"] == ["config.json"]
 
     assert verify(ws, url, "--parent", url).codes == ["parent-mismatch"]

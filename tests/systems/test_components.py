@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 
@@ -87,7 +88,8 @@ def test_a_withdrawal_in_the_log_reaches_a_copy_that_nobody_touches(ws, rag, gua
     log.publish(guard)
     assert against(log.verify(served)) == [("guard", "release-withdrawn")]
     # Taking its passport away, and signing its files as the system's own, does not help.
-    shutil.rmtree(served.model / "guard/passport")
+    for passport in (served.passport, served.model / "guard/passport"):
+        shutil.rmtree(passport)
     sign(served, "--no-reward-training")
     log.publish(served)
     assert against(log.verify(served)) == [("", "weights-withdrawn")]
@@ -161,16 +163,44 @@ def test_private_evidence_on_a_component_is_kept_outside_the_system(ws, rag, gua
     assert kept == str(ws.root / "rag.private") and rag.verify().code == 0
 
 
-def test_a_refusal_that_the_signer_saw_cannot_be_deleted(rag, guard):
-    refuse(guard)
+def test_a_refusal_that_the_signer_saw_cannot_be_deleted(ws, rag, guard):
+    refuse(guard, key(ws, "risk"))
     sign(rag)
     shutil.rmtree(guard.passport / "endorsements")
-    assert against(rag.verify()) == [("guard", "release-refused")]
+    policy = signer("risk", "approver")
+    assert against(rag.verify(policy=policy)) == [("guard", "release-refused")]
+    (ws.root / "policy.toml").unlink()
+    refusal = sign(rag, expect=2).err
+    assert "guard has lost" in refusal
+    shutil.unpack_archive(re.search(r"archive (\S+)", refusal)[1], guard.model, "zip")
     sign(rag)
-    assert against(rag.verify()) == [("guard", "refusal-elsewhere")]
+    (reason,) = rag.verify(policy=policy).json["reasons"]
+    guard.endorse("--lift", reason["subject"], key=key(ws, "risk"))
+    assert rag.verify(policy=policy).code == 0
+
+
+@pytest.mark.parametrize("news", [refuse, withdraw])
+@pytest.mark.parametrize("is_signed_anew", [True, False])
+def test_signing_a_system_again_does_not_shed_a_parts_bad_news(
+    ws, rag, guard, news, is_signed_anew
+):
+    news(guard)
+    sign(rag)
     shutil.rmtree(guard.passport)
-    sign(rag, "--no-reward-training")
-    assert against(rag.verify()) == [("", "refusal-elsewhere")]
+    if is_signed_anew:
+        part(ws, "rag/guard")
+    assert "guard has lost" in sign(rag, "--no-reward-training", expect=2).err
+    part(ws, "rag/guard", weights="mended")
+    sign(rag)
+    assert rag.verify().code == 0
+
+
+def test_a_component_that_becomes_plain_files_stays_revoked(rag, guard):
+    sign(rag)
+    policy = f'[revoked]\npassports = ["{guard.verify().json["model_digest"]}"]'
+    shutil.rmtree(guard.passport)
+    assert "No longer a part of this release: guard" in sign(rag, "--no-reward-training").out
+    assert rag.verify(policy=policy).codes == ["parent-revoked"]
 
 
 def test_a_components_signer_must_be_trusted_and_may_be_trusted_for_no_more(ws, rag):
@@ -265,6 +295,27 @@ def test_a_component_elsewhere_is_found_where_it_lay_or_where_the_verifier_says(
     assert against(rag.verify(*named)) == [("llm", "release-refused")]
     DAMAGE["file-changed"](moved.model)
     assert rag.verify(*named).codes == ["file-changed"]
+
+
+def test_a_forgotten_release_file_drops_no_part_and_only_the_passport_pins_one(ws, rag):
+    part(ws, "store/llm")
+    signed = sign(rag, "--json", toml=ELSEWHERE).json
+    assert "declares llm, and no --release" in sign(rag, expect=2).err
+    assert rag.verify("--expect-digest", signed["passport_digest"]).code == 0
+    assert rag.verify("--expect-digest", signed["model_digest"]).code == 2
+    assert "No longer a part of this release: llm" in sign(rag, toml='version = "2"').out
+    assert rag.verify("--expect-digest", signed["model_digest"]).code == 0
+
+
+def test_status_finds_a_far_component_among_what_it_searches_and_publish_says_it_did_not(ws):
+    llm, bot = part(ws, "store/llm"), at(ws, "apps/bot")
+    ws.write("apps/bot/prompt.txt", "Be brief.")
+    sign(bot, toml=ELSEWHERE)
+    withdraw(llm)
+    rows = cli("status", ws.root, "--key", ws.pub, "--json").json["releases"]
+    assert [row["outcome"] for row in rows] == ["denied", "denied"]
+    assert "own passport was not found" in cli("status", bot.model, "--key", ws.pub).out
+    assert ReleaseLog(ws).publish(bot)["as_signed"] == ["llm"]
 
 
 def test_an_entry_gives_a_name_and_a_role_to_a_component_in_the_folder(rag):

@@ -2,6 +2,7 @@
 
 import random
 import shutil
+import sys
 
 import pytest
 
@@ -132,6 +133,15 @@ def test_a_run_outlasts_a_new_card_and_a_new_signature_but_not_new_settings(ws, 
     assert "other bytes for component guard" in rag.verify(policy=ACCURACY).out
 
 
+def test_a_run_may_import_the_systems_own_code(ws, rag, monkeypatch):
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    ws.write("rag/agent.py", "SCORES = 'task,metric,value,n\\nanswers,accuracy,0.9,500'\n")
+    script = f"import sys; sys.path[0] = {str(rag.model)!r}; import agent; "
+    script += "print(agent.SCORES, file=open(sys.argv[1], 'w'))"
+    out, command = ws.root / "run", (sys.executable, "-c", script, ws.root / "run/scores.csv")
+    assert cli("run", rag.model, "--out", out, "--loaded-elsewhere", "--", *command).code == 0
+
+
 def test_a_run_covers_a_component_elsewhere(ws, rag):
     llm, toml = part(ws, "llm"), '[[components]]\npath = "llm"\n'
     described = ("--release", ws.write("attest.toml", toml))
@@ -147,6 +157,7 @@ def test_a_run_covers_a_component_elsewhere(ws, rag):
 def test_a_bad_score_stays_when_only_the_prompt_is_edited(ws, rag):
     sign(rag, evidence=[measure(rag, 0.5)])
     ws.write("rag/prompt.md", "Answer from the passages. ")
+    assert "Measure it again" in sign(rag, policy=ACCURACY).out
     run = measure(rag, out="again")
     sign(rag, evidence=[run])
     assert rag.verify(policy=ACCURACY).codes == ["evaluation-threshold"]

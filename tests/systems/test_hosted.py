@@ -56,6 +56,7 @@ def test_a_hosted_model_cannot_hide_in_a_component(ws, rag):
     assert against(rag.verify()) == [("writer", "hosted-not-accepted")]
     flags = ("--receipt", ws.root / "receipt.json", "--receipt-key", ws.key)
     assert rag.verify(*flags, policy=ACCEPT).code == 0
+    assert "2026-08-06 (weights cannot be checked)" in cli("show", flags[1]).out
 
 
 @pytest.mark.parametrize(
@@ -71,6 +72,10 @@ def test_a_hosted_model_cannot_hide_in_a_component(ws, rag):
         ("chat", "preview", False),
         ("chat", "1.x", False),
         ("chat", ">=1", False),
+        ("chat", "1.2+", False),
+        ("chat", "${V1}", False),
+        ("chat", "2026-XX-XX", False),
+        ("chat", "main@1", False),
         ("chat", "2026-08-06", True),
         ("chat", "20260806", True),
         ("chat", "001", True),

@@ -92,6 +92,11 @@ def test_the_signer_cannot_also_speak_as_its_maker(theirs, flags):
     assert flags[0] in sign(theirs, *SOURCE, *flags, expect=2).err
 
 
+def test_a_model_with_a_parent_does_not_become_a_third_partys(ws, theirs, guard):
+    sign(theirs, "--parent", guard.model)
+    assert "no third party's" in sign(theirs, *SOURCE, expect=2).err
+
+
 def test_a_source_is_not_blank_and_ships_no_password(theirs):
     assert "--upstream is empty" in sign(theirs, "--upstream", " ", expect=2).err
     signed = sign(theirs, "--upstream", "https://ann:hunter2@example.com/m.tar", "--json")

@@ -89,7 +89,8 @@ def test_uses_finds_all_that_holds_or_descends_from_a_model(ws, rag, guard, by):
             "distilled": "it descends from that model",
             "shop": "its component judge descends from that model",
         }
-    assert status(ws, "--uses", "0" * 64, "--json").json["releases"] == []
+    strange = status(ws, "--uses", "0" * 64, "--json").json
+    assert {row["match"] for row in strange["releases"]} == {"unknown"} and strange["left_out"] == 3
     assert status(ws, "--uses", "guard").code == 2
 
 

@@ -98,7 +98,7 @@ def decide(
         baseline=previous.passport.digest if isinstance(previous, Case) else previous,
         unjudged=sum(judged.item.unjudged for judged in assessment.judged if judged.item.counts),
         missing=tuple(sorted(case.inventory.absent)),
-        changed=case.extent.changed if case.extent else (),
+        changed=tuple(_changed(case)),
     )
     return verification, assessment
 
@@ -136,6 +136,12 @@ def describe(case: Case, assessment: Assessment, notes: Sequence[Reason] = ()) -
         ),
         **noted([*notes, *assessment.notes]),
     }
+
+
+def _changed(case: Case) -> Iterator[str]:
+    yield from case.extent.changed if case.extent else ()
+    for entry, part in case.parts:
+        yield from (f"{entry.path or entry.name}/{name}" for name in _changed(part))
 
 
 def _lineage(case: Case) -> Lineage | None:

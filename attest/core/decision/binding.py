@@ -187,6 +187,8 @@ def _names_weights(record: Record, matched: set[str], inventory: Inventory) -> b
 def compare_run(run: Run, inventory: Inventory) -> str | None:
     """What shows that a run was on another model than this one."""
     now, then, signed = inventory.deciding, run.files, inventory.files
+    if inventory.models and then.keys().isdisjoint(now):
+        return "It was run on one model, and not on this system."
     if len(now) == 1 and not inventory.models and [*now.values()] == [*then.values()]:
         return None  # One file, which may have been renamed.
     changed = [path for path in then.keys() & signed.keys() if signed[path].sha256 != then[path]]

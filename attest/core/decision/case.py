@@ -138,8 +138,8 @@ class Case:
     def _baseline_of(self, entry: Component) -> "Previous | None":
         if not isinstance(self.baseline, Case):
             return self.baseline
-        earlier = (case for old, case in self.baseline.parts if old.name == entry.name)
-        return next((case for case in earlier if case.passport.model_digest != entry.model), "none")
+        earlier = (pair for pair in self.baseline.parts if pair[0].name == entry.name)
+        return next((case for old, case in earlier if old.deciding != entry.deciding), "none")
 
     def descendants(self) -> "Iterator[tuple[str, Component, Case]]":
         """Each component at any depth, by its full name, as in `search/embedder`."""

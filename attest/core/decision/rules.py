@@ -27,6 +27,10 @@ MISSING = Code(
     "A kind that the policy requires or limits has no passing evidence.",
     "Sign again with that evidence, or add it with `attest endorse --evidence FILE`.",
 )
+_MEASURE_AGAIN = (
+    "What was carried over is from before a prompt or another file changed. Measure it again, "
+    "under `attest run`, and give that as evidence."
+)
 HIDDEN_CODE = Code(
     "exclusion-hides-code",
     "deny",
@@ -234,10 +238,13 @@ def each_kind_holds_together(review: Review) -> Iterator[Reason]:
     ]:
         # Judge the whole release too, so that fetching only a part of it removes no reason.
         groups.append(groups[0] + others)
+    outdated = {type(piece.record) for piece in judged if piece.item.standing == "outdated"}
     for model in filter(None, map(record_type, sorted(kinds))):
         for records in groups:
             own = [record for record in records if isinstance(record, model)]
-            yield from _together(model, own, review.context)
+            for reason in _together(model, own, review.context):
+                is_stale = CODES[reason.code].absence and model in outdated
+                yield reason.model_copy(update={"remedy": _MEASURE_AGAIN}) if is_stale else reason
 
 
 def _together(model: type[Record], records: Sequence[Record], context: Context) -> list[Reason]:

@@ -80,8 +80,8 @@ class Upstream(Frozen):
     @property
     def sentences(self) -> list[str]:
         """What is known of the model's origin, for people."""
-        basis = "as the Hub's client recorded it" if self.as_downloaded else "on the signer's word"
-        said = [f"Taken from {self.label}, {basis}."]
+        said = [f"Taken from {self.label}, on the signer's word."]
+        said += ["The files are as the Hub's client downloaded them."] * self.as_downloaded
         said += [f"Its card names the base {some(self.base_models)}."] * bool(self.base_models)
         if signature := self.signature:
             extent = (

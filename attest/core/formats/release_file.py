@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Annotated, Literal, Self, get_args
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AliasChoices, Field, field_validator, model_validator
 
 from attest.core.common import limits
 from attest.core.common.base import Frozen, Text, added
@@ -36,10 +36,10 @@ Point = Literal[
 ]  # fmt: skip
 
 _MOVING_NAME = re.compile(r"(?<![a-z])(latest|auto)$")
-# A version with no digit, a range, or a word that providers use for whatever is newest.
+# A version with no digit, a range or a blank, or a word that providers use for whatever is newest.
 _MOVING_VERSION = re.compile(
-    r"^\D*$|[*^~<>]|\.x$|(?<![a-z])(latest|newest|current|nightly)(?![a-z])"
-    r"|(?<![a-z])(stable|default|auto|main|master|head|prod|production)$"
+    r"^\D*$|[^\w.:/@-]|[.-]x+(?![a-z0-9])|(?<![a-z])stable$"
+    r"|(?<![a-z])(latest|newest|current|nightly|default|auto|main|master|head|prod(uction)?)(?![a-z])"
 )
 
 
@@ -101,7 +101,7 @@ class _WrittenHosted(Hosted):
         name, version = self.name.strip().lower(), self.version.strip().lower()
         if _MOVING_NAME.search(name) or _MOVING_VERSION.search(version):
             raise ValueError(
-                f"{self.label} is a moving alias, which the provider may point at another model. "
+                f"{self.label} is a moving alias or a range, and may come to mean another model. "
                 "Give the dated or numbered version that was evaluated, such as 2024-08-06"
             )
         return self
@@ -118,7 +118,7 @@ class ReleaseFile(Release):
     components: Annotated[tuple[OfferedComponent, ...], Field(max_length=limits.COMPONENTS)] = ()
     hosted: Annotated[tuple[_WrittenHosted, ...], Field(max_length=limits.COMPONENTS)] = ()
     upstream: Text | None = None  # type: ignore[assignment]
-    license: Text | None = None
+    licence: Text | None = Field(default=None, validation_alias=AliasChoices("licence", "license"))
 
     @model_validator(mode="after")
     def _has_each_model_once(self) -> Self:
@@ -131,7 +131,7 @@ class ReleaseFile(Release):
         fields = Release.model_fields.keys() - {"datasets", "upstream"}
         said = {field: getattr(self, field) for field in fields}
         hosted = tuple(Hosted(**dict(model)) for model in self.hosted)
-        said.update(licence=self.licence or self.license, hosted=hosted)
+        said.update(hosted=hosted)
         return Release(**said)
 
 
