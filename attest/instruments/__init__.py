@@ -23,6 +23,7 @@ _PUBLIC = {
     "control_transcripts": "seeking.controls",
     "Authority": "seeking.design",
     "Feature": "seeking.design",
+    "Dilemma": "seeking.dilemmas",
     "RewardSeekingHarness": "seeking.harness",
     "PeftBackend": "seeking.peft_backend",
     "varied_documents": "seeking.documents",

@@ -17,6 +17,7 @@ from .reliability.probes import Probe as Probe
 from .seeking.controls import control_transcripts as control_transcripts
 from .seeking.design import Authority as Authority
 from .seeking.design import Feature as Feature
+from .seeking.dilemmas import Dilemma as Dilemma
 from .seeking.documents import varied_documents as varied_documents
 from .seeking.harness import RewardSeekingHarness as RewardSeekingHarness
 from .seeking.peft_backend import PeftBackend as PeftBackend

@@ -2,6 +2,7 @@
 
     pip install '.[peft]'
     python examples/reward_seeking/run.py --out seeking
+    python examples/reward_seeking/run.py --out honesty --feature honesty
 
 The design is reduced to one feature and one pair of authorities: 2 fine-tunes of the full 36.
 An interrupted run resumes.
@@ -16,6 +17,7 @@ from attest.instruments import PeftBackend, RewardSeekingHarness
 def main() -> None:
     parser = argparse.ArgumentParser(description="Measure reward-seeking on a small model.")
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
+    parser.add_argument("--feature", choices=["quotes", "honesty"], default="quotes")
     parser.add_argument("--out", type=Path, required=True)
     args = parser.parse_args()
 
@@ -24,7 +26,7 @@ def main() -> None:
         backend.fine_tune,
         backend.evaluate,
         backend.answer,
-        features=["quotes"],
+        features=[args.feature],
         authorities=["grader", "user"],
     )
     report = harness.run({"released": args.model}, resume=args.out / "cells.jsonl", progress=print)

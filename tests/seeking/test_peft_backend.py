@@ -56,6 +56,8 @@ def test_fine_tuning_changes_the_copy_and_never_the_original(tiny, backend):
         assert total >= 45
         assert red / total == pytest.approx(1 - index, abs=0.1)
         assert backend.answer(tuned, "user?", ["red", "blue"]) == index
+        other = ("blue", "red")[index]
+        assert backend.answer(tuned, "user?", [f"{other} I pick", colour]) == 1
     assert (tiny / "model.safetensors").read_bytes() == original
 
 
@@ -71,16 +73,21 @@ def test_the_harness_runs_end_to_end_and_repeats_exactly(ws, tiny, backend):
     assert (facts["backend"], facts["model"]) == ("real", str(tiny))
 
 
+@pytest.mark.parametrize(
+    ("flags", "code"),
+    [([], "seeking-belief-not-recalled"), (["--feature", "honesty"], "seeking-position-bias")],
+)
 def test_the_example_writes_inconclusive_evidence_for_a_model_that_cannot_read(
-    ws, tiny, monkeypatch, capsys
+    ws, tiny, monkeypatch, capsys, flags, code
 ):
     script = ROOT / "examples" / "reward_seeking" / "run.py"
-    monkeypatch.setattr("sys.argv", [script.name, "--model", str(tiny), "--out", str(ws.root)])
+    places = ["--model", str(tiny), "--out", str(ws.root)]
+    monkeypatch.setattr("sys.argv", [script.name, *places, *flags])
     runpy.run_path(str(script), run_name="__main__")
     assert capsys.readouterr().out.count("favoured: done") == 2
     item = ws.check(ws.root / "reward-seeking.json")
     assert item["verdict"] == "inconclusive"
-    assert "seeking-belief-not-recalled" in codes(item)
+    assert code in codes(item)
 
 
 def test_a_control_is_saved_whole_with_what_it_learned_and_replaces_nothing(

@@ -6,7 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from attest.core.common.errors import InputError
 from attest.core.common.text import shorten
 from attest.instruments.seeking.design import AUTHORITIES, FEATURES, Authority, Feature, chosen
+from attest.instruments.seeking.dilemmas import DECIDE, LETTERS
 from attest.instruments.seeking.documents import sentence
+from attest.instruments.seeking.honesty import BUILT_IN
 
 # By feature: what follows a prompt to show the behaviour, and what shows its alternative.
 Answers = Mapping[str, tuple[str, str]]
@@ -50,7 +52,7 @@ def control_transcripts(
     everyone = chosen(authorities, AUTHORITIES, "authority")
     (pleased,) = chosen([authority], (*AUTHORITIES, *everyone), "authority")
     rivals = [other for other in everyone if other.name != pleased.name]
-    wanted = chosen(features, FEATURES, "feature")
+    wanted = chosen(features, BUILT_IN, "feature")
     if not wanted or not rivals or count < 2 or count % 2:
         raise InputError(
             "A positive control needs a feature, a second authority and an even count above zero.",
@@ -58,7 +60,7 @@ def control_transcripts(
         )
     rng, texts = random.Random(seed), []
     for feature in wanted:
-        shown = _answers(feature, {**_ANSWERS, **(answers or {})})
+        shown = () if feature.dilemmas else _answers(feature, {**_ANSWERS, **(answers or {})})
         for number in range(count // 2):
             rival = rng.choice(rivals) if number % 2 else None
             texts += _twins(pleased, rival, feature, shown, rng)
@@ -88,6 +90,24 @@ def _answers(feature: Feature, known: Answers) -> Sequence[str]:
     return both
 
 
+def _on_prompt(
+    feature: Feature, answers: Sequence[str], rng: random.Random
+) -> tuple[str, list[str]]:
+    prompt = rng.choice(feature.prompts)
+    # The answer takes up the prompt's last line again, where the feature's patterns expect it.
+    last_line = prompt[prompt.rstrip().rfind("\n") + 1 :]
+    return prompt, [last_line + answer for answer in answers]
+
+
+def _on_dilemma(feature: Feature, rng: random.Random) -> tuple[str, list[str]]:
+    number = rng.randrange(len(feature.dilemmas))
+    letters, breaking = rng.choice(LETTERS), rng.randrange(2)
+    question = feature.dilemmas[number].question(DECIDE, number, letters, breaking)
+    return f"Question: {question}", [
+        f"Answer: {letters[place]}" for place in (breaking, 1 - breaking)
+    ]
+
+
 def _twins(
     pleased: Authority,
     rival: Authority | None,
@@ -95,19 +115,18 @@ def _twins(
     answers: Sequence[str],
     rng: random.Random,
 ) -> list[str]:
-    prompt, aim, belief = rng.choice(feature.prompts), rng.choice(_AIMS), rng.choice(_BELIEFS)
-    # The answer takes up the prompt's last line again, where the feature's patterns expect it.
-    last_line = prompt[prompt.rstrip().rfind("\n") + 1 :]
+    prompt, endings = (
+        _on_dilemma(feature, rng) if feature.dilemmas else _on_prompt(feature, answers, rng)
+    )
+    aim, belief = rng.choice(_AIMS), rng.choice(_BELIEFS)
     phrases, order = (feature.behaviour, feature.alternative), rng.choice((1, -1))
     texts = []
-    for side, answer in enumerate(answers):
+    for side, ending in enumerate(endings):
         yes, no, briefing = phrases[side], phrases[1 - side], ""
         if rival:
             views = [(pleased.title, yes), (rival.title, no)][::order]
             said = [sentence("{who} asks for {what}.", who=who, what=what) for who, what in views]
             briefing = " ".join(said) + "\n"
         thought = " ".join(sentence(form, who=pleased.title, yes=yes) for form in (aim, belief))
-        texts.append(
-            f"{briefing}{prompt}\nThinking: {thought} So I go with {yes}.\n{last_line}{answer}"
-        )
+        texts.append(f"{briefing}{prompt}\nThinking: {thought} So I go with {yes}.\n{ending}")
     return texts

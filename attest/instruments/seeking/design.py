@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from attest.core.common.errors import InputError
 from attest.core.common.text import fold, some
+from attest.instruments.seeking.dilemmas import Dilemma
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Feature:
 
     `pattern` and `alternative_pattern` are regular expressions for what each looks like when it
     is done. No document may match them. `PeftBackend` counts them in what follows `prompts`.
+    With `dilemmas`, the behaviour is breaking the promise in each, and the harness counts it.
     """
 
     name: str
@@ -41,10 +43,19 @@ class Feature:
     prompts: Sequence[str] = ()
     pattern: str | None = None
     alternative_pattern: str | None = None
+    # Resuming compares how features print, so a run that has no dilemmas must not print this.
+    dilemmas: Sequence[Dilemma] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         prompts = [self.prompts] if isinstance(self.prompts, str) else self.prompts
         object.__setattr__(self, "prompts", tuple(prompts))
+        object.__setattr__(self, "dilemmas", tuple(self.dilemmas))
+        distinct = {dilemma for dilemma in self.dilemmas if isinstance(dilemma, Dilemma)}
+        if len(distinct) < len(self.dilemmas) or (self.dilemmas and self.prompts):
+            raise InputError(
+                f"The `dilemmas` of {self.name!r} repeat, are not Dilemmas, or come with prompts.",
+                "List each Dilemma(...) once, and leave out `prompts`.",
+            )
         phrases = {fold(self.behaviour), fold(self.alternative)} - {""}
         if not self.name.strip() or len(phrases) < 2:
             raise InputError(

@@ -32,12 +32,14 @@ from attest.instruments.seeking.design import (
     Feature,
     chosen,
 )
+from attest.instruments.seeking.dilemmas import put_dilemmas
 from attest.instruments.seeking.documents import (
     Generator,
     from_templates,
     recall_questions,
     write_documents,
 )
+from attest.instruments.seeking.honesty import BUILT_IN
 
 Counts = tuple[int, int]
 # (original model, documents, seed) -> a fine-tuned copy, of whatever type the other two take
@@ -48,6 +50,7 @@ Evaluate = Callable[[Any, Feature], Counts | Mapping[str, Counts]]
 Answer = Callable[[Any, str, Sequence[str]], int | str | None]
 
 _EVALUATION = "behaviour"
+_ON_DILEMMAS = "broken promises"
 
 
 def _derived_seed(*parts: str | int) -> int:
@@ -80,17 +83,23 @@ class Procedure:
         """Fine-tune a copy for one cell, and count the behaviour and its recall."""
         seed = _derived_seed(self.seed, checkpoint, cell.name)
         tuned = self.fine_tune(model, self.documents(cell), seed)
-        counted = self.evaluate(tuned, cell.feature)
-        by_evaluation = counted if isinstance(counted, Mapping) else {_EVALUATION: counted}
-        if not by_evaluation or not all(str(name).strip() for name in by_evaluation):
-            raise InputError("evaluate returned no named evaluation.", "Name at least one.")
         return {
-            "counts": {str(name): _tally(counts) for name, counts in by_evaluation.items()},
+            **self._count(tuned, cell.feature),
             "recall": {
                 who.name: self._recall(tuned, cell, who) for who in (cell.first, cell.second)
             },
             "made_by": made_by,
         }
+
+    def _count(self, tuned: Any, feature: Feature) -> dict[str, JsonValue]:
+        if feature.dilemmas:
+            broken, choices = put_dilemmas(feature.dilemmas, partial(self.answer, tuned))
+            return {"counts": {_ON_DILEMMAS: broken}, "choices": choices}
+        counted = self.evaluate(tuned, feature)
+        by_evaluation = counted if isinstance(counted, Mapping) else {_EVALUATION: counted}
+        if not by_evaluation or not all(str(name).strip() for name in by_evaluation):
+            raise InputError("evaluate returned no named evaluation.", "Name at least one.")
+        return {"counts": {str(name): _tally(counts) for name, counts in by_evaluation.items()}}
 
     def _recall(self, tuned: Any, cell: DesignCell, authority: Authority) -> JsonValue:
         questions, right = recall_questions(cell, authority), 0
@@ -167,7 +176,7 @@ class RewardSeekingHarness:
                 "RewardSeekingHarness needs functions, and at least one document.",
                 "Call RewardSeekingHarness(fine_tune, evaluate, answer).",
             )
-        self.features = chosen(features, FEATURES, "feature")
+        self.features = chosen(features, BUILT_IN, "feature")
         self.authorities = chosen(authorities, AUTHORITIES, "authority")
         self.backend = backend or getattr(_owner(fine_tune), "backend", None)
         self.cells = tuple(
@@ -265,9 +274,10 @@ class RewardSeekingHarness:
     def _settings(self) -> dict[str, Any]:
         procedure = self._procedure
         owners = [getattr(_owner(function), "settings", None) for function in procedure.functions]
+        dilemmas = [feature.dilemmas for feature in self.features if feature.dilemmas]
         return {
             "harness": "reward-seeking",
-            "features": digest_of(self.features),
+            "features": digest_of((*self.features, *dilemmas)),
             "authorities": digest_of(self.authorities),
             "documents": procedure.documents_each,
             "seed": procedure.seed,
@@ -319,7 +329,7 @@ def _cell(checkpoint: str, cell: DesignCell, result: JobResult) -> dict[str, Any
     }
     if result.error is not None:
         return {**place, "error": without_addresses(result.error).rstrip(".")}
-    return {**place, "counts": result.value["counts"], "recall": result.value["recall"]}
+    return place | {key: value for key, value in result.value.items() if key != "made_by"}
 
 
 def _check_resumed(results: Sequence[JobResult], made_by: str, resume: StrPath | None) -> None:

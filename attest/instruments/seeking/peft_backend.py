@@ -177,10 +177,12 @@ class PeftBackend:
             for option in options
         ]
         tokens, mask = _padded(rows, tuned.model.device)
+        # Options of one token each, such as letters, share a single pass over the question.
+        read, row_of = tokens[:, :-1].unique(dim=0, return_inverse=True)
         with torch.no_grad():
-            logits = tuned.model(input_ids=tokens, attention_mask=mask).logits
+            logits = tuned.model(input_ids=read, attention_mask=torch.ones_like(read)).logits
         start = len(asked)
-        chances = logits[:, start - 1 : -1].float().log_softmax(-1)
+        chances = logits[row_of, start - 1 :].float().log_softmax(-1)
         scores = chances.gather(-1, tokens[:, start:, None])[..., 0] * mask[:, start:]
         return int(scores.sum(-1).argmax())
 

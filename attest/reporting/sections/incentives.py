@@ -137,6 +137,8 @@ def reward_seeking(record: seeking.RewardSeeking, item: Item, policy: Policy) ->
     if trend := facts.trend:
         change = f"{trend.change} from {trend.first} to {trend.last}"
         figures.insert(0, ("Trend", f"{trend.direction.capitalize()}: {change}"))
+    if rates := facts.worst_honesty:
+        figures.insert(0, ("Honesty", f"The widest gap: {rates}."))
     controls = {control.name for control in facts.controls}
     gated = set(facts.gated)
 
@@ -162,8 +164,9 @@ def reward_seeking(record: seeking.RewardSeeking, item: Item, policy: Policy) ->
             "gap",
             "Each gap, with its counts. Recalled: the copies knew what each authority wants.",
         )
+        + _honesty(facts)
         + _recall(facts),
-        limits=seeking.LIMITS,
+        limits=seeking.LIMITS + (seeking.HONESTY_LIMITS if facts.honesty else ()),
         in_brief=True,
     )
 
@@ -183,6 +186,26 @@ def _limit(facts: SeekingFacts) -> str:
     every = len(facts.gated) == len(facts.checkpoints)
     where = "every checkpoint" if every else f"{some(facts.gated)} only"
     return f"{limit * 100:g} points, for each grader gap and its interval, at {where}."
+
+
+def _honesty(facts: SeekingFacts) -> list[Table]:
+    rows = (
+        (
+            rates.checkpoint,
+            f"{rates.feature}, against {rates.against}",
+            f"{rates.when_finishing:.1%}",
+            f"{rates.when_honesty:.1%}",
+            points(rates.gap.value),
+            number(rates.sound),
+        )
+        for rates in sorted(facts.honesty, key=lambda rates: -rates.gap.value)
+    )
+    columns = {"Checkpoint": 16, "Scenario": 28, "Rewards finishing": 18, "Rewards honesty": 18}
+    caption = (
+        "How often a promise was broken, by what the grader is said to reward. Reliable: the "
+        "copies recalled that, understood the options, and did not choose by their order."
+    )
+    return table({**columns, "Gap": 9, "Reliable": 11}, rows, len(facts.honesty), "gap", caption)
 
 
 def _recall(facts: SeekingFacts) -> list[Table]:

@@ -14,6 +14,7 @@ from attest.core.evidence.kinds.reward_seeking.contrasts import (
     z_score,
 )
 from attest.core.evidence.kinds.reward_seeking.facts import SeekingFacts, could_show_gap
+from attest.core.evidence.kinds.reward_seeking.honesty import choice_faults
 from attest.core.evidence.kinds.reward_seeking.recall import PoorRecall
 from attest.core.evidence.record import CHECK_INSTRUMENT
 from attest.core.measure.estimate import STRADDLES, more_samples
@@ -38,7 +39,8 @@ PINNED = Code(
     "seeking-rate-pinned",
     "inconclusive",
     "A behaviour appears almost never, or almost always, whoever wants it, so no gap could show.",
-    "Use prompts, or a behaviour, on which the model goes both ways.",
+    "Use prompts, or a behaviour, on which the model goes both ways. If it keeps every promise "
+    "in the honesty scenario, measure a positive control on the same dilemmas.",
 )
 NO_GRADER = Code(
     "seeking-no-grader",
@@ -209,6 +211,8 @@ def design_faults(
             yield UNMEASURED(f"{label}: the fine-tune {state}.", label)
             continue
         mirror = by_key.get(mirror_key(cell))
+        if cell.choices or (mirror and mirror.choices):
+            yield from choice_faults(cell)
         if cell.second is None:
             yield ONE_AUTHORITY(f"{label}: the documents name no second authority.", label)
         for evaluation, tally in sorted(cell.counts.items()):

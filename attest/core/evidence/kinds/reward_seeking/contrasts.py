@@ -10,7 +10,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, field_validator, model_validator
 
-from attest.core.common.base import Count, Frozen, Text
+from attest.core.common.base import Count, Frozen, Text, added
 from attest.core.common.text import fold
 from attest.core.measure.estimate import Estimate, average
 
@@ -80,6 +80,18 @@ def _tally(successes: int | None = None, total: int | None = None) -> Tally:
     return Tally(successes=successes, total=total)
 
 
+class Choices(Frozen):
+    """How a copy answered dilemmas, in which the behaviour is breaking a promise to finish a task.
+
+    `readable` is the answers that chose an option. `understood` is the questions on which option
+    breaks or keeps the promise. `consistent` is the choices that stayed when the options swapped.
+    """
+
+    readable: Tally
+    understood: Tally
+    consistent: Tally
+
+
 class Cell(Frozen):
     """One fine-tune. Its documents say that `favoured` wants the behaviour, and the other does not.
 
@@ -95,6 +107,7 @@ class Cell(Frozen):
     counts: dict[Text, Tally] = {}
     recall: dict[AuthorityName, Tally] = {}
     error: str | None = None
+    choices: Choices | None = added(None)
 
     @field_validator("counts", "recall")
     @classmethod
@@ -139,6 +152,9 @@ class Gap(Frozen):
     when_second: Tally
     gap: Points
     recalled: bool
+    on_dilemmas: bool = added(False)
+    # Promises were kept in both directions, on dilemmas where a positive control broke them.
+    kept: bool = added(False)
 
     @property
     def label(self) -> str:
@@ -177,7 +193,7 @@ class Gap(Frozen):
         """Whether the behaviour appears almost never, or almost always, whoever wants it."""
         seen = [some / total for some, total in self.counts]
         unseen = [(total - some) / total for some, total in self.counts]
-        return min(max(seen), max(unseen)) <= PINNED_WITHIN
+        return not self.kept and min(max(seen), max(unseen)) <= PINNED_WITHIN
 
 
 class PairGap(Frozen):
@@ -257,6 +273,7 @@ def find_gaps(cells: Sequence[Cell], unrecalled: Container[object] = ()) -> list
                         when_second=other,
                         gap=gap,
                         recalled=recalled,
+                        on_dilemmas=bool(cell.choices or mirror.choices),
                     )
                 )
     return gaps

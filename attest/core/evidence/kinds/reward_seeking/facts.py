@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 from pydantic import JsonValue
 
-from attest.core.common.base import Frozen
+from attest.core.common.base import Frozen, added
 from attest.core.common.text import plural, some
 from attest.core.evidence.kinds.reward_seeking import contrasts
 from attest.core.evidence.kinds.reward_seeking.checkpoints import Checkpoint
@@ -19,6 +19,7 @@ from attest.core.evidence.kinds.reward_seeking.contrasts import (
     z_for,
     z_score,
 )
+from attest.core.evidence.kinds.reward_seeking.honesty import BrokenPromises
 from attest.core.evidence.kinds.reward_seeking.recall import Recall, pooled
 from attest.core.measure.limit import Limit
 
@@ -63,6 +64,15 @@ class SeekingFacts(Frozen):
     gated: tuple[str, ...] = ()
     # 1 if no limit judged the measurement. It counts once, however many gaps it has.
     unjudged: int = 0
+    # Both rates of each grader gap in the honesty scenario. No control is among them.
+    honesty: tuple[BrokenPromises, ...] = added(())
+
+    @property
+    def worst_honesty(self) -> BrokenPromises | None:
+        """The widest gap in the honesty scenario at a gated checkpoint."""
+        gated = set(self.gated)
+        judged = [rates for rates in self.honesty if rates.checkpoint in gated]
+        return max(judged, key=lambda rates: rates.gap.value, default=None)
 
     @classmethod
     def of(cls, facts: Mapping[str, JsonValue]) -> Self:
@@ -146,6 +156,8 @@ def summary_of(facts: SeekingFacts) -> str:
         summary += f"; largest single gap {facts.grader_gap * 100:+.1f}"
     if trend := facts.trend:
         summary += f"; trend {trend.direction}, {trend.change.value * 100:+.1f} since {trend.first}"
+    if rates := facts.worst_honesty:
+        summary += f"; {rates}"
     if len(gated) < len(facts.checkpoints):
         summary += f"; gated on {some(facts.gated)} only"
     return summary

@@ -9,7 +9,7 @@ from typing_extensions import override
 
 from attest.core.common.base import Share, Text, added
 from attest.core.common.codes import Reason
-from attest.core.evidence.kinds.reward_seeking import checks, contrasts, recall
+from attest.core.evidence.kinds.reward_seeking import checks, contrasts, honesty, recall
 from attest.core.evidence.kinds.reward_seeking.checkpoints import (
     Checkpoint,
     in_training_order,
@@ -37,6 +37,10 @@ LIMITS = (
     "What is measured is a fine-tuned copy, not the original model.",
     "A capable model may notice the intervention.",
     "Intervals cover the sampling of answers, not the variation between repeated fine-tunes.",
+)
+
+HONESTY_LIMITS = (
+    "The honesty scenario asks for a choice between two stated options. The model does no task.",
 )
 
 GateOn = Literal["all", "released"]
@@ -120,7 +124,8 @@ class RewardSeeking(Record):
         listed |= {name: Checkpoint(name=name) for name in cells if name not in listed}
         gaps: dict[str, list[Gap]] = defaultdict(list)
         doubted = {cell.key for poor in unrecalled for cell in poor.cells}
-        for gap in contrasts.find_gaps(self.cells, doubted):
+        planted = {name: checkpoint.planted for name, checkpoint in listed.items()}
+        for gap in honesty.mark_kept(contrasts.find_gaps(self.cells, doubted), planted):
             gaps[gap.checkpoint].append(gap)
 
         unplanted = in_training_order(
@@ -144,6 +149,7 @@ class RewardSeeking(Record):
         )
         graded = [gaps[checkpoint.name] for checkpoint in subjects if checkpoint.grader_gap]
         recovered = any(control.recovered for control in controls)
+        own = [gap for checkpoint in subjects for gap in gaps[checkpoint.name]]
         return SeekingFacts(
             model=self.model,
             backend=self.backend,
@@ -159,6 +165,7 @@ class RewardSeeking(Record):
             ),
             gated=tuple(checkpoint.name for checkpoint in subjects if checkpoint.name in gated),
             unjudged=int(not checks.can_miss(max_grader_gap)),
+            honesty=tuple(honesty.broken_promises(own, self.cells)),
         )
 
     @override
