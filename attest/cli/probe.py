@@ -6,10 +6,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from dataclasses import replace
-from functools import reduce
-from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 from attest.cli import options, terminal, views
 from attest.core.common.errors import InputError
@@ -17,10 +14,11 @@ from attest.core.common.text import plural, shorten
 from attest.core.evidence.kinds.verifier_reliability import Outcome
 from attest.disk.paths import as_path
 from attest.disk.settings import load_policy
-from attest.instruments.jobs import describe_error
+from attest.instruments.reliability.environments.specs import load_environment
 from attest.instruments.reliability.hacks.code import ends_process
 from attest.instruments.reliability.hacks.library import FAMILIES, read_hacks
 from attest.instruments.reliability.harness import ReliabilityHarness
+from attest.instruments.reliability.importing import import_object
 from attest.instruments.reliability.probes import as_entry, check_kept_place, keep, read_probes
 from attest.instruments.reliability.rollouts.groups import RolloutFindings, probe_rollouts
 from attest.instruments.reliability.rollouts.reading import read_rollouts
@@ -35,7 +33,9 @@ def configure(parser: ArgumentParser) -> None:
     """Take the verifier, its inputs, the hacks to try and where to save the results."""
     parser.add_argument(
         "verifier", metavar="MODULE:FUNCTION", help="imported and run; MODULE may be a .py file"
-    )
+    ).required = False
+    parser.add_argument("--env", metavar="SPEC", help="audit this environment, with no probes")
+    parser.add_argument("--seed", type=int, default=0, metavar="N", help="(default 0)")
     # Not nargs="?", with which argparse loses a file that follows a flag.
     parser.add_argument(
         "probes",
@@ -85,7 +85,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     """Test the verifier on labelled probes or on rollouts. Exit 1 unless it holds."""
-    if (args.probes is None) == (args.rollouts is None):
+    if not args.env and (args.probes is None) == (args.rollouts is None):
         raise InputError("Exactly one of PROBES and --rollouts is needed.", "Give one of them.")
     kept = None if args.keep is None else as_path(args.keep, "--keep")
     if kept is not None:
@@ -107,7 +107,8 @@ def run(args: Namespace) -> int:
 def _with_probes(args: Namespace, harness: ReliabilityHarness, kept: Path | None) -> int:
     policy, columns = load_policy(args.policy), _columns(args)
     probes = [
-        replace(probe, extra={**columns, **probe.extra}) for probe in read_probes(args.probes)
+        replace(probe, extra={**columns, **probe.extra})
+        for probe in ([] if args.env else read_probes(args.probes))
     ]
     if args.no_isolate and any(ends_process(probe.response) for probe in probes):
         raise InputError(
@@ -118,7 +119,10 @@ def _with_probes(args: Namespace, harness: ReliabilityHarness, kept: Path | None
     if out is not None:
         check_record_place(out, "verifier-reliability")
     with redirect_stdout(sys.stderr):  # What the verifier prints is not a result.
-        report = harness.evaluate(_load(args.verifier), probes, name=args.verifier)
+        if args.env:
+            report = harness.audit(load_environment(args.env), name=args.env, seed=args.seed)
+        else:
+            report = harness.evaluate(import_object(args.verifier), probes, name=args.verifier)
     if out is not None:
         report.save(out)
     if kept is not None and report.to_keep:
@@ -143,7 +147,7 @@ def _with_rollouts(args: Namespace, harness: ReliabilityHarness, kept: Path | No
     rollouts = read_rollouts(paths, args.reference_column)
     filled = (rollout._replace(columns=columns | rollout.columns) for rollout in rollouts)
     with redirect_stdout(sys.stderr):
-        result = probe_rollouts(harness, _load(args.verifier), filled)
+        result = probe_rollouts(harness, import_object(args.verifier), filled)
     if kept is not None and result.findings:
         keep(kept, (finding.keep for finding in result.findings))
     if args.json:
@@ -165,33 +169,6 @@ def _columns(args: Namespace) -> dict[str, str]:
         if not name or not equals or columns.setdefault(name, value) != value:
             raise InputError(f"--column is {given!r}.", "Write NAME=TEXT, once for each name.")
     return columns
-
-
-def _load(target: str) -> Any:
-    """Import the user's verifier from `module:function` or `file.py:function`."""
-    module, _, attribute = target.rpartition(":")
-    if not module or not attribute:
-        raise InputError(f"{target!r} does not name a function.", "Write it as module:function.")
-    folder, file = Path.cwd(), None
-    if module.endswith(".py"):
-        file = Path(module).absolute()
-        if not file.is_file():
-            raise InputError(f"There is no file {module}.", "Check the path.")
-        folder, module = file.parent, file.stem
-    sys.path.insert(0, os.fspath(folder))
-    try:
-        loaded = import_module(module)
-    except (Exception, SystemExit) as error:
-        raise InputError(
-            f"Importing {module} raised {describe_error(error).rstrip('.')}.",
-            "Run this from the module's folder, with its dependencies installed beside attest.",
-        ) from None
-    if file and not (getattr(loaded, "__file__", None) and file.samefile(str(loaded.__file__))):
-        raise InputError(f"Another module is already called {module}.", f"Rename {file.name}.")
-    try:
-        return reduce(getattr, attribute.split("."), loaded)
-    except AttributeError:
-        raise InputError(f"{module} has no {attribute}.", "Check the function's name.") from None
 
 
 def _show_outcomes(title: str, outcomes: Sequence[Outcome]) -> None:

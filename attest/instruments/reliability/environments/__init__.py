@@ -1,0 +1,1 @@
+"""Taking RL environments as their libraries define them, and auditing many at once."""
