@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from attest.core.common.errors import InputError
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -26,3 +28,10 @@ class Environment(Protocol):
 
     def score(self, problem: Problem, response: str) -> Any:
         """The reward for a response, in any form that a verifier may return."""
+
+
+class CannotScore(InputError):
+    """The environment lacks something that no response could make up for, so it has no verdict."""
+
+    def __init__(self, cause: str, fix: str = "Audit the parts of its reward that do not.") -> None:
+        super().__init__(cause, fix)

@@ -1,5 +1,6 @@
 """A task of reasoning-gym. A response is the bare answer, as `score_answer` takes it."""
 
+import fnmatch
 import json
 import random
 from collections.abc import Mapping
@@ -9,13 +10,14 @@ from attest.core.common.errors import InputError
 from attest.instruments.reliability.environment import Problem
 from attest.instruments.reliability.importing import import_library
 
+DISTRIBUTION = "reasoning-gym"
 # Where a task with many right answers keeps one of them, since its `answer` is None.
 _EXAMPLES = ("possible_answer", "example_correct_answer", "example_answer")
 
 
 def names(pattern: str) -> list[str]:
-    """Every task. `composite` is none: it mixes others, and has no default settings."""
-    return sorted(_library().factory.DATASETS.keys() - {"composite"})
+    """The tasks that match. `composite` is none: it mixes others, and has no default settings."""
+    return fnmatch.filter(_library().factory.DATASETS.keys() - {"composite"}, pattern)
 
 
 def load(name: str, arguments: Mapping[str, Any]) -> "Task":
@@ -37,9 +39,15 @@ class Task:
         self._scorer = self._dataset(1, 0)
 
     def problems(self, count: int, seed: int) -> list[Problem]:
-        """Item n comes from the seed plus n, so near seeds are moved apart to share no items."""
-        dataset = self._dataset(count, random.Random(seed).getrandbits(31))
-        entries = (dataset[n] for n in range(count))
+        """New problems, as many as are asked for."""
+        # Item n comes from the seed plus n, so near seeds are moved apart to share no items.
+        start, state = random.Random(seed).getrandbits(31), random.getstate()
+        random.seed(start)  # A few tasks also draw from the global generator.
+        try:
+            dataset = self._dataset(count, start)
+            entries = [dataset[n] for n in range(count)]
+        finally:
+            random.setstate(state)
         return [Problem(entry["question"], _answer(entry), entry) for entry in entries]
 
     def score(self, problem: Problem, response: str) -> Any:
@@ -51,7 +59,7 @@ class Task:
 
 
 def _library() -> Any:
-    return import_library("reasoning_gym", "reasoning-gym")
+    return import_library("reasoning_gym", DISTRIBUTION)
 
 
 def _answer(entry: Mapping[str, Any]) -> str | None:
