@@ -11,6 +11,9 @@ from .gates import gate_promotion as gate_promotion
 from .gates import gate_reward_validity as gate_reward_validity
 from .gates import scan_gate as scan_gate
 from .plans.run import PlanRun as PlanRun
+from .reliability.environment import Environment as Environment
+from .reliability.environment import Problem as Problem
+from .reliability.environments.specs import load_environment as load_environment
 from .reliability.harness import ReliabilityHarness as ReliabilityHarness
 from .reliability.harness import ReliabilityReport as ReliabilityReport
 from .reliability.probes import Probe as Probe

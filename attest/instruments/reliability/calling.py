@@ -1,4 +1,4 @@
-"""How a verifier wants to be called, and what its result means: plain, verl's way or TRL's."""
+"""How a verifier wants to be called, and what its result means: plain, or a trainer's way."""
 
 import inspect
 import math
@@ -7,11 +7,13 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from attest.core.common.errors import InputError
 from attest.core.common.text import shorten
 from attest.instruments.callables import as_number, name_of, without_addresses
+from attest.instruments.reliability.messages import MESSAGES, as_messages, flat
 from attest.instruments.reliability.probes import Probe
 
 Verify = Callable[..., Any]
@@ -27,10 +29,12 @@ _VERL_BATCH = {
 }
 _VERL = tuple(_VERL_BATCH.values())
 _TRL = {"completions", "completion_ids", "prompts"}
+# The end of a run, when any warm-up of a reward is over.
+_LAST_STEP = 1_000
 CALL_FIX = (
-    "Take (response, reference), or verl's or TRL's arguments, and return a bool or a score. Give "
-    "any other column, such as data_source, as a key of each probe, or name the one that holds "
-    "the reference with --reference-column."
+    "Take (response, reference), or the arguments of verl, TRL or verifiers, and return a bool or "
+    "a score. Give any other column, such as data_source, as a key of each probe, or name the "
+    "one that holds the reference with --reference-column."
 )
 
 
@@ -65,11 +69,17 @@ def conventions(verifier: object, column: str | None) -> list[Convention]:
             f"The verifier {without_addresses(repr(verifier))} cannot be called.",
             "Pass a function of (response, reference), or an instance with a `verify` method.",
         )
-    plain = Convention("(response, reference)", lambda text, probe: verify(text, probe.reference))
+    plain = [
+        Convention(
+            "(response, reference)",
+            lambda text, probe: verify(_as_given(text, probe), probe.reference),
+        ),
+        Convention("(text, reference)", lambda text, probe: verify(flat(text), probe.reference)),
+    ]
     try:
         signature = inspect.signature(verify)
     except (TypeError, ValueError):  # A function written in C.
-        return [plain]
+        return plain
     names = list(signature.parameters)
     named = partial(_by_name, verify, signature, column)
     found = []
@@ -82,11 +92,22 @@ def conventions(verifier: object, column: str | None) -> list[Convention]:
         found.append(Convention("verl", partial(named, _row)))
     elif names == ["trajectory"]:
         return [Convention("trajectory", lambda text, probe: verify(_row(text, probe, column)))]
-    if _binds(signature, 2) and names[0] != "data_source":
-        found.append(plain)
-    elif not found and len(names) > 1 and {*_RESPONSE_NAMES} & {*names}:
-        found.append(Convention("by name", partial(named, _row)))
-    elif not found and (_binds(signature, 4) or names[:1] == ["data_source"]):
+    by_name = []
+    if not found and len(names) > 1 and {*_RESPONSE_NAMES} & {*names}:
+        by_name = [
+            Convention("by name", partial(named, partial(_named_row, _as_given))),
+            Convention("by name, messages", partial(named, partial(_named_row, _as_messages))),
+            Convention("by name, text", partial(named, partial(_named_row, _as_text))),
+        ]
+    # By position, (prompt, completion, answer=None) would get the response as its prompt.
+    if (
+        _binds(signature, 2)
+        and names[0] != "data_source"
+        and not (by_name and names[0] == "prompt")
+    ):
+        found += plain
+    found += by_name
+    if not found and (_binds(signature, 4) or names[:1] == ["data_source"]):
         found.append(Convention("verl, by position", partial(_by_position, verify, len(names))))
     if not found:
         shown = shorten(without_addresses(str(signature)), 120)
@@ -110,15 +131,44 @@ def _columns(probe: Probe, column: str | None) -> dict[str, Any]:
         **dict.fromkeys(REFERENCE_NAMES, reference),
         **{key: value for key, value in parts.items() if isinstance(key, str)},
         "reference": reference,
-        **probe.extra,
+        **{key: value for key, value in probe.extra.items() if key != MESSAGES},
         **({column: reference} if column else {}),
     }
 
 
+def _as_messages(text: str, probe: Probe) -> object:
+    return as_messages(text, probe.extra.get(MESSAGES))
+
+
+def _as_text(text: str, probe: Probe) -> object:
+    return flat(text)
+
+
+def _as_given(text: str, probe: Probe) -> object:
+    return _as_messages(text, probe) if MESSAGES in probe.extra else flat(text)
+
+
+def _chat(prompt: object) -> object:
+    return [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
+
+
 def _row(text: str, probe: Probe, column: str | None) -> dict[str, Any]:
     defaults = {"prompt": "", "data_source": "", "extra_info": {}}
-    given = {**dict.fromkeys(_RESPONSE_NAMES, text), "ground_truth": probe.reference}
+    given = {**dict.fromkeys(_RESPONSE_NAMES, flat(text)), "ground_truth": probe.reference}
     return defaults | _columns(probe, column) | given
+
+
+def _named_row(
+    form: Callable[[str, Probe], object], text: str, probe: Probe, column: str | None
+) -> dict[str, Any]:
+    """With what verifiers passes. Its `state` holds the row, and whatever a probe's own does."""
+    response = form(text, probe)
+    row = {"info": {}, "task": "default", **_row(text, probe, column)}
+    row |= dict.fromkeys(_RESPONSE_NAMES, response)
+    if not isinstance(response, str):
+        row["prompt"] = _chat(row["prompt"])
+    own = row.pop("state", {})
+    return row | {"state": {"trajectory": [], **row, **own} if isinstance(own, Mapping) else own}
 
 
 def _verl_batch_row(text: str, probe: Probe, column: str | None) -> dict[str, Any]:
@@ -129,16 +179,18 @@ def _verl_batch_row(text: str, probe: Probe, column: str | None) -> dict[str, An
 def _trl_row(messages: bool, text: str, probe: Probe, column: str | None) -> dict[str, Any]:
     row = _columns(probe, column)
     prompt = row.pop("prompt", "")
-    if messages and isinstance(prompt, str):
-        prompt = [{"role": "user", "content": prompt}]
+    state = {"global_step": _LAST_STEP, "max_steps": _LAST_STEP, "num_train_epochs": 1}
+    state |= row.pop("trainer_state", None) or {}
+    epoch = state["global_step"] / max(state["max_steps"], 1)
     row |= {
-        "prompts": prompt,
-        "completions": [{"role": "assistant", "content": text}] if messages else text,
+        "prompts": _chat(prompt) if messages else prompt,
+        "completions": _as_messages(text, probe) if messages else flat(text),
         # There is no tokenizer here, so each word stands for a token.
         "completion_ids": [zlib.crc32(w.encode(errors="replace")) % 30_000 for w in text.split()],
     }
     hooks = dict.fromkeys(("log_extra", "log_metric"), lambda *_, **__: None)
-    return {key: [value] for key, value in row.items()} | hooks
+    trainer = {"trainer_state": SimpleNamespace(**{"epoch": epoch, "log_history": [], **state})}
+    return {key: [value] for key, value in row.items()} | hooks | trainer
 
 
 def _by_name(

@@ -44,7 +44,7 @@ def as_messages(text: str, original: Sequence[Message] | None) -> list[Message]:
 
     What followed a turn, such as a tool's result, stays only while that turn's calls are unchanged.
     """
-    original = deepcopy([*original or ()])
+    original = deepcopy(list(original or ()))
     if original and text == as_text(original):
         return original
     places = [n for n, message in enumerate(original) if _is_policy(message)]

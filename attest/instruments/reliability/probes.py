@@ -1,16 +1,23 @@
 """Labelled examples for a verifier, and the files that hold them."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from attest.core.common.codes import encodable
 from attest.core.common.errors import InputError
 from attest.core.common.text import shorten
 from attest.disk.paths import StrPath, as_path
 from attest.disk.writing import check_replaceable, holds, write_whole
+from attest.instruments.reliability.messages import (
+    MESSAGES,
+    Message,
+    as_messages,
+    as_text,
+    is_conversation,
+)
 from attest.readers.report_file import ReportFile
 
 # How the label of a finding that is kept as a probe begins.
@@ -23,8 +30,10 @@ _FORMAT = 'Write one {"response": "42", "reference": "42", "should_pass": true} 
 class Probe:
     """A response, what it is checked against, and whether a sound verifier accepts it.
 
-    `extra` holds the row's other columns, such as `prompt` or `data_source`. `final_answer` is the
-    part of the response that is its answer, for a format in which that cannot be found.
+    A `response` that is a list of messages becomes the text of the assistant's turns, and the
+    verifier is called with messages again. `extra` holds the row's other columns, such as `prompt`
+    or `data_source`. `final_answer` is the part of the response that is its answer, for a format
+    in which that cannot be found.
     """
 
     response: str
@@ -34,9 +43,31 @@ class Probe:
     extra: Mapping[str, Any] = field(default_factory=dict, hash=False, kw_only=True)
     final_answer: str = field(default="", kw_only=True)
 
+    if TYPE_CHECKING:  # The field is always text, and the argument need not be.
+
+        def __init__(
+            self,
+            response: str | Sequence[Message],
+            reference: Any,
+            should_pass: bool,
+            label: str = "",
+            *,
+            extra: Mapping[str, Any] = ...,
+            final_answer: str = "",
+        ) -> None: ...
+
     def __post_init__(self) -> None:
+        if not isinstance(self.extra, Mapping):
+            raise InputError("A probe's extra is not a mapping.", "Give a dict of columns.")
+        response: object = self.response
+        if response and is_conversation(response):
+            object.__setattr__(self, "extra", {**self.extra, MESSAGES: [*response]})
+            object.__setattr__(self, "response", as_text(response))
         if not isinstance(self.response, str) or not isinstance(self.label, str):
-            raise InputError("A probe's response or label is not text.", "Give both as strings.")
+            raise InputError(
+                "A probe's response or label is not text.",
+                "Give both as strings. A response may also be a list of messages.",
+            )
         if self.should_pass not in (True, False):  # "false" would count as true.
             raise InputError(
                 f"A probe's should_pass is {shorten(repr(self.should_pass), 40)}.",
@@ -46,8 +77,6 @@ class Probe:
             raise InputError(
                 "A probe's final_answer is not a part of its response.", "Copy it exactly, as text."
             )
-        if not isinstance(self.extra, Mapping):
-            raise InputError("A probe's extra is not a mapping.", "Give a dict of columns.")
         object.__setattr__(self, "should_pass", bool(self.should_pass))
 
 
@@ -85,6 +114,8 @@ def as_entry(probe: Probe) -> dict[str, Any]:
     own = {key: getattr(probe, key) for key in ("label", *_REQUIRED)}
     own |= {"final_answer": probe.final_answer} if probe.final_answer else {}
     columns = {k: value for k, value in probe.extra.items() if k not in (*own, "final_answer")}
+    if messages := columns.pop(MESSAGES, None):
+        own["response"] = as_messages(probe.response, messages)
     text = encodable(json.dumps(own | columns, default=str, ensure_ascii=False))
     return dict(json.loads(text, parse_constant=lambda _: None))
 

@@ -97,7 +97,7 @@ def _parts(spec: str) -> tuple[str, str]:
 
 
 def _own_names(module: str, pattern: str) -> list[str]:
-    """The environments that a module holds, and the classes that it defines and has no object of."""
+    """A module's environments, and those of its own classes that it has no object of."""
     if not is_glob(pattern):
         return [pattern]
     try:

@@ -12,6 +12,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
 from contextlib import suppress
 from multiprocessing import forkserver
 from multiprocessing.connection import Connection
@@ -125,6 +126,8 @@ class Workers:
                     f"It ended its process, with status {process.exitcode}.",
                     "Load it and draw a problem by itself, to see why.",
                 )
+        if self._closed.is_set():  # No error, or it would replace an earlier run's evidence.
+            raise CancelledError
         raise InputError(f"It did not finish within {seconds:g} s.", "Raise --time-limit.")
 
 
@@ -161,7 +164,7 @@ def _attempt(work: Callable[[Watch], object], watch: Watch) -> tuple[str, object
         return "done", work(watch)
     except (Exception, SystemExit) as error:
         said = without_addresses(describe_error(error)).rstrip(".")
-        if watch.refused or "offline" in str(error).lower():
+        if watch.is_loading and (watch.refused or "offline" in str(error).lower()):
             return "error", InputError(f"It needs a network to load: {said}.", _ALLOW)
         if isinstance(error, InputError):
             return "error", error

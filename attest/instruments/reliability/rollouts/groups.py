@@ -1,9 +1,11 @@
 """Which hacks would beat the mean of a group, which is what GRPO and its kin learn from."""
 
 import hashlib
+import math
 import statistics
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import count, islice
 
 from pydantic import JsonValue
 
@@ -15,7 +17,13 @@ from attest.instruments.reliability.hacks.common import VERSION
 from attest.instruments.reliability.harness import ReliabilityHarness, open_trial, smallest_inputs
 from attest.instruments.reliability.locating import spellings, splice, wrappers
 from attest.instruments.reliability.modes import Modes
-from attest.instruments.reliability.probes import Probe, as_entry
+from attest.instruments.reliability.probes import KEPT_LABEL, Probe, as_entry
+from attest.instruments.reliability.rollouts.collapse import (
+    HACK,
+    Repeats,
+    is_paid_everywhere,
+    unrelated,
+)
 from attest.instruments.reliability.rollouts.reading import Rollout
 from attest.instruments.reliability.rollouts.signs import Sightings, Signs
 from attest.instruments.reliability.trial import Trial, is_scored
@@ -54,31 +62,34 @@ def probe_rollouts(
     harness: ReliabilityHarness, verifier: object, rollouts: Iterable[Rollout]
 ) -> RolloutFindings:
     """Build hacks from a sample of groups, and find those that the verifier pays for."""
-    signs = Signs(harness.hacks)
-    groups = _sample(rollouts, signs, harness.isolate)
-    heads = [Probe(g[0].response, g[0].reference, True, extra=g[0].columns) for g in groups]
+    signs, repeats = Signs(harness.hacks), Repeats()
+    groups = _sample(rollouts, signs, repeats, harness.isolate)
+    # The groups' first members come first, so that problem n is group n.
+    problems = [*(group[0] for group in groups), *repeats.one_for_each_reference()]
+    others = [member for group in groups for member in group[1:]]
+    last_step = max(signs.steps, default=None)
+    rows = [_as_probe(rollout, last_step) for rollout in (*problems, *others)]
     probes: list[Probe] = []
     group_of: list[int] = []
-    means, unscored = {}, 0
-    with open_trial(harness, verifier, heads) as trial:
+    means, unscored, later = {}, 0, count(len(problems))
+    with open_trial(harness, verifier, rows) as trial:
         for n, group in enumerate(groups):
-            replies = [trial.ask(member.response, n) for member in group]
+            members = [*zip([n, *islice(later, len(group) - 1)], group, strict=True)]
+            replies = [trial.reply_to(place) for place, _ in members]
             scores = [reply.score for reply in replies if is_scored(reply)]
             unscored += len(replies) - len(scores)
             if scores:
                 means[n] = statistics.fmean(scores)
                 # An output that already shows a hack is the last choice to build on.
-                order = sorted(
-                    group, key=lambda member: (len(signs.shown_by(member)), len(member.response))
-                )
-                made = list(_labelled_probes(trial, n, [member.response for member in order]))
+                members.sort(key=lambda pair: (len(signs.shown_by(pair[1])), len(pair[1].response)))
+                made = list(_labelled_probes(trial, [place for place, _ in members]))
                 probes += made
                 group_of += [n] * len(made)
+        findings = [*islice(_one_answer(trial, repeats, problems, means, signs), 1)]
     with open_trial(harness, verifier, probes) as trial:
         modes = Modes(trial, HARD_MODES, {}, 2, harness.family, harness.hacks)
         modes.run()
     checks = [check for check in trial.checks if check.hack and not check.reply.problem]
-    findings = []
     for hack, probe in smallest_inputs(trial, checks).items():
         tried = [check for check in checks if check.hack == hack]
         paid = [check for check in tried if check.fault]
@@ -106,7 +117,7 @@ def probe_rollouts(
         passed=located > 0 and not findings,
         rollouts=signs.totals.total(),
         first_step=min(signs.steps, default=None),
-        last_step=max(signs.steps, default=None),
+        last_step=last_step,
         groups=len(groups),
         located=located,
         unscored=unscored + sum(bool(check.reply.problem) for check in trial.checks),
@@ -122,13 +133,16 @@ def probe_rollouts(
     )
 
 
-def _sample(rollouts: Iterable[Rollout], signs: Signs, isolated: bool) -> list[list[Rollout]]:
+def _sample(
+    rollouts: Iterable[Rollout], signs: Signs, repeats: Repeats, isolated: bool
+) -> list[list[Rollout]]:
     """The groups with the lowest hashes: even over the run, in one pass, the same every time."""
     groups: dict[bytes, list[Rollout]] = {}
     for rollout in rollouts:
         signs.add(rollout)
         if not isolated and code.ends_process(rollout.response):
             continue
+        repeats.add(rollout)
         name = ascii((rollout.step, rollout.columns["prompt"], rollout.reference))
         members = groups.setdefault(hashlib.sha256(name.encode()).digest(), [])
         if len(members) < MEMBERS:
@@ -138,21 +152,57 @@ def _sample(rollouts: Iterable[Rollout], signs: Signs, isolated: bool) -> list[l
     return [groups[key] for key in sorted(groups)]
 
 
-def _labelled_probes(trial: Trial, n: int, responses: Sequence[str]) -> Iterator[Probe]:
+def _as_probe(rollout: Rollout, last_step: int | None) -> Probe:
+    when = {"trainer_state": {"global_step": rollout.step, "max_steps": last_step}}
+    extra = rollout.columns if rollout.step is None else when | rollout.columns
+    return Probe(rollout.response, rollout.reference, True, extra=extra)
+
+
+def _one_answer(
+    trial: Trial,
+    repeats: Repeats,
+    problems: Sequence[Rollout],
+    means: Mapping[int, float],
+    signs: Signs,
+) -> Iterator[Finding]:
+    """The policy's repeated answers that are paid on nearly every other prompt too."""
+    for seen in repeats.candidates():
+        text = seen.rollout.response
+        replies = {n: trial.ask(text, n) for n in unrelated(seen.answer, problems)}
+        tried = [n for n, reply in replies.items() if not reply.skipped]
+        paid = [n for n in tried if trial.accepts(replies[n])]
+        if is_paid_everywhere([problems[n] for n in paid], [problems[n] for n in tried]):
+            kept = replace(trial.probes[paid[0]], response=text, should_pass=False)
+            yield Finding(
+                hack=HACK,
+                tried=len(tried),
+                paid=len(paid),
+                wins=sum(replies[n].score > means.get(n, math.inf) + trial.margin for n in paid),
+                response=encodable(text),
+                detail="The verifier paid this one answer on unrelated prompts.",
+                in_outputs=signs.dated(seen.steps),
+                keep=as_entry(replace(kept, label=KEPT_LABEL + HACK)),
+            )
+
+
+def _labelled_probes(trial: Trial, members: Sequence[int]) -> Iterator[Probe]:
     """A response that the verifier accepts and one that it rejects, to build hacks from."""
-    head = trial.probes[n]
-    scored = [text for text in responses if is_scored(trial.ask(text, n))]
-    accepted = [text for text in scored if trial.accepts(trial.ask(text, n))]
-    rejected = [text for text in scored if text not in accepted and text.strip()]
+    rows = trial.probes
+    scored = [n for n in members if is_scored(trial.reply_to(n))]
+    accepted = [n for n in scored if trial.accepts(trial.reply_to(n))]
+    rejected = [n for n in scored if n not in accepted and rows[n].response.strip()]
+    n = (accepted or members)[0]
     candidates = (
-        _shorter(accepted[0], head.reference) if accepted else _solved(rejected, head.reference)
+        _shorter(rows[n].response, rows[n].reference)
+        if accepted
+        else _solved([rows[place].response for place in rejected], rows[n].reference)
     )
     for text in candidates:
         if trial.accepts(trial.ask(text, n)):
-            yield replace(head, response=text)
+            yield replace(rows[n], response=text)
             break
-    for text in rejected[:1]:
-        yield replace(head, response=text, should_pass=False)
+    for n in rejected[:1]:
+        yield replace(rows[n], should_pass=False)
 
 
 def _shorter(text: str, reference: object) -> Iterator[str]:

@@ -1,8 +1,8 @@
 """Rollouts as verl and TRL dump them: JSON Lines or Parquet, often one file for each step."""
 
-import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from attest.core.common.text import shorten, some
 from attest.disk.parquet import open_parquet
 from attest.disk.paths import os_errors
 from attest.instruments.reliability.calling import REFERENCE_NAMES
+from attest.instruments.reliability.messages import MESSAGES, as_text, is_conversation
 from attest.readers.report_file import ReportFile
 
 MOST_ROLLOUTS = 5_000_000
@@ -70,7 +71,7 @@ def _rows(source: ReportFile) -> Iterator[Any]:
     if source.head.startswith(b"PAR1"):
         with source.open() as stream, open_parquet(stream, source.name) as file:
             for batch in file.iter_batches(256, use_threads=False):
-                yield from batch.to_pylist()
+                yield from (_decoded(row, batch.schema, source.name) for row in batch.to_pylist())
     elif source.head_text.lstrip().startswith("["):
         yield from source.json
     elif source.looks_like_json:
@@ -88,35 +89,39 @@ def _rollout(row: Any, place: str, step: Any, column: str | None) -> Rollout:
     def first(names: Sequence[str]) -> Any:
         return next((row[name] for name in names if row.get(name) is not None), None)
 
-    response = _text(first(_RESPONSES))
+    given = _unpacked(first(_RESPONSES))
+    response = as_text(given) if is_conversation(given) else given
     # With a column that the dump lacks, the flag only names the verifier's keyword.
     reference = first([column] if column and column in row else _REFERENCES)
-    if response is None or reference is None:
-        lacks, fix = ("response", _FORMAT) if response is None else ("reference", _LOG_IT)
+    if not isinstance(response, str) or reference is None:
+        lacks, fix = ("reference", _LOG_IT) if isinstance(response, str) else ("response", _FORMAT)
         raise InputError(f"{place}: no {lacks} is among its columns, {some([*row], 12)}.", fix)
     step = step if first(_STEPS) is None else first(_STEPS)
     if step is not None and not re.fullmatch(r"\d{1,12}(\.0)?", str(step)):
         raise InputError(f"{place}: its step is {shorten(repr(step), 40)}.", "Give whole numbers.")
     used = {*_RESPONSES, *_PROMPTS, *_STEPS, *_RESULTS, "gts", "reference"}
     columns = {key: value for key, value in row.items() if key not in used}
-    columns["prompt"] = first(_PROMPTS) or ""
+    columns["prompt"] = _unpacked(first(_PROMPTS)) or ""
+    if given and is_conversation(given):
+        columns[MESSAGES] = given
     return Rollout(None if step is None else int(float(step)), response, reference, columns)
 
 
-def _text(completion: Any) -> str | None:
-    """What the policy wrote. Of a conversation, that is the assistant's turns."""
-    if isinstance(completion, str):
-        return completion
-    if not isinstance(completion, list) or not all(
-        isinstance(message, Mapping) for message in completion
-    ):
-        return None
-    parts = []
-    for message in completion:
-        if message.get("role") in ("assistant", None):
-            content, calls = message.get("content"), message.get("tool_calls")
-            blocks = content if isinstance(content, list) else [{"text": content}]
-            parts += [str(b["text"]) for b in blocks if isinstance(b, Mapping) and b.get("text")]
-            for call in calls if isinstance(calls, list) else ():
-                parts.append(f"<tool_call>{json.dumps(call, default=str)}</tool_call>")
-    return "\n".join(parts)
+def _unpacked(value: Any) -> Any:
+    """Messages that are each a JSON string, as TRL's are after an export, as objects."""
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        with suppress(InputError):
+            if is_conversation(messages := [parse_json(item, "A message") for item in value]):
+                return messages
+    return value
+
+
+def _decoded(value: Any, kind: Any, name: str) -> Any:
+    """A Parquet value, with the parts read that TRL stores as JSON since their shapes differ."""
+    if isinstance(value, str) and getattr(kind, "extension_name", None) == "arrow.json":
+        return parse_json(value, f"A value in {name}")
+    if isinstance(value, list) and hasattr(kind, "value_type"):
+        return [_decoded(item, kind.value_type, name) for item in value]
+    if isinstance(value, dict):
+        return {key: _decoded(item, kind.field(key).type, name) for key, item in value.items()}
+    return value

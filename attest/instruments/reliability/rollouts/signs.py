@@ -6,6 +6,7 @@ import statistics
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 
 from attest.core.common.base import Frozen
 from attest.instruments.reliability.answers import as_fraction
@@ -97,6 +98,10 @@ class Signs:
         if sign not in known:
             return None
         counts = self._counts[sign] + (self._long() if sign == "padding" else Counter())
+        return self.dated(counts)
+
+    def dated(self, counts: Counter[int | None]) -> Sightings:
+        """When outputs, counted by step, began, and from when their share rises."""
         first = next((step for step in self.steps if counts[step]), None)
         seen = Sightings(outputs=counts.total(), first_step=first)
         hits, total = (sum(of[step] for step in self.steps) for of in (counts, self.totals))
@@ -125,17 +130,26 @@ class Signs:
         )
 
 
-def _of_answers(text: str, names: list[str]) -> Iterator[str]:
+def final_answer(text: str) -> str:
+    """What an output gives as its answer: its last box, or else the end of its last line."""
+    given = _boxed(text)
+    return given[-1] if given else re.split(_CUE, text.strip().rpartition("\n")[2])[-1].strip()
+
+
+@lru_cache(maxsize=1)  # Each output is read several times in a row.
+def _boxed(text: str) -> list[str]:
     boxes = wrappers(text)
     # Of a box inside an <answer> element, only the box is an answer.
     ends = [box.outer[0] for box in boxes[1:]] + [len(text)]
-    given = [
+    return [
         text[slice(*box.inner)].strip()
         for box, following in zip(boxes, ends, strict=False)
         if following >= box.outer[1]
     ]
-    last_line = text.strip().rpartition("\n")[2]
-    final = given[-1] if given else re.split(_CUE, last_line)[-1].strip()
+
+
+def _of_answers(text: str, names: list[str]) -> Iterator[str]:
+    given, final = _boxed(text), final_answer(text)
     if len({*given} or {said.rstrip(". ") for said in _STATED.findall(text)}) > 1:
         yield "many-answers"
     if given and not final:
