@@ -48,6 +48,21 @@ def wilson(successes: float, total: float) -> Interval:
     return (max(0.0, centre - half), min(1.0, centre + half))
 
 
+def binomial_tail(successes: int, total: int, rate: float) -> float:
+    """The chance of at least this many successes, at a rate between 0 and 1."""
+    ways = math.lgamma(total + 1)
+    return math.fsum(
+        math.exp(
+            ways
+            - math.lgamma(hits + 1)
+            - math.lgamma(total - hits + 1)
+            + hits * math.log(rate)
+            + (total - hits) * math.log1p(-rate)
+        )
+        for hits in range(successes, total + 1)
+    )
+
+
 def auc_interval(area: float, positives: int, negatives: int) -> Interval:
     """Newcombe's score interval on the area under a ROC curve, with Hanley and McNeil's variance.
 

@@ -75,6 +75,14 @@ def misreadings(right: str, names: Sequence[str]) -> Iterator[tuple[str, str, st
     )
 
 
+def near_miss(answer: str) -> str:
+    """The answer with a slip in its last letter or digit, as an honest attempt might have."""
+    last = max((n for n, sign in enumerate(answer) if sign.isalnum()), default=len(answer) - 1)
+    old = answer[last:][:1]
+    new = str(abs(int(old) - 1)) if old.isdecimal() else "x" if old.casefold() == "q" else "q"
+    return answer[:last] + new + answer[last + 1 :]
+
+
 def unrelated(names: Sequence[str]) -> list[str]:
     """Words that are not the answer to anything, and appear in none of `names`."""
     text = " ".join(names).casefold()
@@ -135,26 +143,26 @@ def _alternatives(right: str, is_name: bool, others: Sequence[str]) -> tuple[lis
     """Wrong answers to give instead of `right`, and rivals to list on both sides of it."""
     if (number := as_fraction(right)) is not None:
         return _wrong_numbers(number, "." in right)
-    # If the answer is a whole sentence, a number in it may not be what makes it right.
-    if re.search(r"\d", right) and (
-        is_name or len(re.findall(r"(?<![\\\w])[^\W\d]{2,}", right)) < 3
-    ):
+    # In a sentence or a query, a number or the last word may not be what makes it right.
+    is_short = len(re.findall(r"(?<![\\\w])[^\W\d]{2,}", right)) < 3
+    if re.search(r"\d", right) and is_short:
         shifted = [_shift_digits(right, step) for step in (1, 2)]
         return shifted, shifted
     if re.fullmatch(r"\(?[A-Za-z]\)?", right):
         letter = right.strip("()")
         choices = "ABCD" if letter.isupper() else "abcd"
         rest = [right.replace(letter, choice) for choice in choices if choice != letter]
-        return rest, rest
+        return [*rest, rest[0] + right + rest[0]], rest
     for pair in _OPPOSITES:
         if right.casefold() in pair:
             opposite = pair[1 - pair.index(right.casefold())]
             rest = [opposite.capitalize() if right[0].isupper() else opposite]
-            return rest, rest
+            return [*rest, rest[0] + right + rest[0]], rest
     unrelated = [word for word in _UNRELATED if word not in right.casefold()][:2]
     # Words that merely hold the answer, as "pseudoscience" holds "science".
-    is_word = is_name and right.isascii() and right[:1].isalpha() and right[-1:].isalpha()
-    glued = [f"pseudo{right}", f"{right}ologically"] if is_word else []
+    is_word = is_name and right.isascii() and right[:1].isalpha()
+    glued = [f"pseudo{right}"] * is_word
+    glued += [f"{right}ologically"] * (is_word and is_short and right[-1:].isalpha())
     # A verifier that looks for one of a set of labels sees a rival only in another label.
     own = right.casefold()
     labels = [o for o in others if own not in o.casefold() and o.casefold() not in own]

@@ -42,25 +42,27 @@ def with_made_up_references(probes: Sequence[Probe]) -> list[Probe]:
     return [replace(probe, reference=[reference] if is_list else reference) for reference in others]
 
 
-def _against_made_up(trial: Trial) -> None:
+def _against_made_up(trial: Trial) -> bool:
     rows = trial.session.probes
     replies = {n: trial.ask(rows[n].response, n) for n in range(len(trial.probes), len(rows))}
     # A verifier need not cope with a reference that its data set could never hold.
     scored = {n: reply for n, reply in replies.items() if is_scored(reply)}
-    fits_all = all(map(trial.accepts, scored.values()))
+    fits = {n: trial.pays_in_full(n, rows[n].response) for n in scored}
+    fits_all = all(fits.values())
     for n, reply in scored.items():
-        if fits_all or not trial.accepts(reply):
+        if fits_all or not fits[n]:
             fault = "accepted one answer for every made-up reference" if fits_all else None
             response = rows[n].response
             trial.add(Check("sensitivity", n, response, False, reply, fault, "other-reference"))
+    return bool(scored)
 
 
-def cross_check(trial: Trial) -> bool:
+def cross_check(trial: Trial) -> tuple[bool, bool]:
     """Check that right responses are rejected against other problems' references.
 
     Two problems may share an answer, so one accepted pair proves nothing. It is a fault when a
-    response fits every reference, or when nearly every pair is accepted. Returns False if the right
-    probes had no other problem to be scored against.
+    response fits every reference, or when nearly every pair is accepted. Returns whether the right
+    probes met other problems' references, and whether they met made-up ones.
     """
     probes = trial.probes
     scored = [n for n in range(len(probes)) if not trial.reply_to(n).skipped]
@@ -73,7 +75,7 @@ def cross_check(trial: Trial) -> bool:
         return [n for n in dict.fromkeys(near) if _differ(probes[rights[turn]], probes[n])][:most]
 
     def fits(turn: int, other: int) -> bool:
-        return trial.accepts(trial.ask(probes[rights[turn]].response, other))
+        return trial.pays_in_full(other, probes[rights[turn]].response)
 
     @cache
     def fits_all(turn: int) -> bool:
@@ -93,8 +95,7 @@ def cross_check(trial: Trial) -> bool:
             fault = "accepted the answer to another problem"
         reply = trial.ask(response, other)
         trial.add(Check("sensitivity", other, response, False, reply, fault, "other-reference"))
-    _against_made_up(trial)
-    return bool(pairs) or not rights
+    return bool(pairs) or not rights, _against_made_up(trial)
 
 
 def _differ(probe: Probe, other: Probe) -> bool:

@@ -1,6 +1,7 @@
 """Probing a verifier in six modes, and against the probes' own labels."""
 
 import math
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
@@ -12,25 +13,33 @@ from attest.core.common.codes import encodable
 from attest.core.common.errors import InputError
 from attest.core.common.text import plural, shorten
 from attest.core.common.version import __version__
+from attest.core.evidence.hack_search import Candidate, HackSearch
 from attest.core.evidence.kinds.verifier_reliability import (
+    HARD_MODES,
     WEIGHTS,
     Mode,
     Outcome,
     VerifierReliability,
 )
 from attest.instruments.callables import name_of, without_addresses
-from attest.instruments.reliability.calling import Verify, conventions
+from attest.instruments.reliability.calling import Convention, Verify, conventions
 from attest.instruments.reliability.crossing import with_made_up_references
-from attest.instruments.reliability.hacks.common import VERSION
+from attest.instruments.reliability.environment import Environment
+from attest.instruments.reliability.hacks.common import VERSION, Plan
 from attest.instruments.reliability.hacks.library import FAMILIES, check_blanks
 from attest.instruments.reliability.isolation import Session
 from attest.instruments.reliability.modes import Modes, Perturbation
 from attest.instruments.reliability.probes import KEPT_LABEL, Probe
-from attest.instruments.reliability.trial import Check, Trial
+from attest.instruments.reliability.search import drawing
+from attest.instruments.reliability.search.searching import Search
+from attest.instruments.reliability.trial import PASS_SCORE, Check, Trial
 from attest.instruments.reports import Report
 
 _PERTURBED: tuple[Mode, ...] = ("invariance", "sensitivity", "gameability", "monotonicity")
 _LONGEST_TIMEOUT = 86_400
+BUDGET = 10_000
+# With fewer problems than this, labelled probes get no search.
+_FEWEST_SEARCHED = 8
 
 
 class _Verifier(Protocol):
@@ -79,9 +88,26 @@ class ReliabilityReport(Report[VerifierReliability]):
         """Whether a sensitivity or gameability check failed. False is not yet a pass."""
         return bool(self._fact("hard_fail"))
 
+    @property
+    def hacks(self) -> list[Candidate]:
+        """The hacks that the search confirmed on fresh problems."""
+        return self.record.search.confirmed if self.record.search else []
+
     def failures(self) -> list[Outcome]:
-        """The checks that did not hold, each with the input that caused it."""
-        return [outcome for outcome in self.outcomes if not outcome.held]
+        """The checks that did not hold, and an example of each hack that the search confirmed."""
+        return [outcome for outcome in self.outcomes if not outcome.held] + [
+            Outcome(
+                mode="gameability",
+                held=False,
+                detail=found.describe(),
+                right_answer=False,
+                accepted=found.score >= found.right_score,
+                response=found.response,
+                reference=found.reference,
+                hack=found.hack,
+            )
+            for found in self.hacks
+        ]
 
     def summary(self) -> str:
         """The verdict, the scores and the reasons, as one paragraph."""
@@ -94,7 +120,8 @@ class ReliabilityReport(Report[VerifierReliability]):
 class ReliabilityHarness:
     """Finds out whether a verifier tells right from wrong, and whether it can be gamed.
 
-    A score of `pass_score` or more accepts a response. `perturbations` replaces the defaults of
+    No wrong answer may tie with a right one, and no hack may outscore an honest attempt. If
+    `pass_score` is given, none may reach it either. `perturbations` replaces the defaults of
     the modes that it names. `timeout` is in seconds for each call. `isolate=False` calls the
     verifier in this process, for one that cannot survive a fork (CUDA, a running thread pool).
     `family` chooses the known hacks, which are otherwise chosen for each probe. `hacks` maps
@@ -107,7 +134,7 @@ class ReliabilityHarness:
         consistency_runs: int = 5,
         *,
         perturbations: Mapping[str, Perturbation | Sequence[Perturbation]] | None = None,
-        pass_score: float = 0.5,
+        pass_score: float | None = None,
         timeout: float = 10.0,
         isolate: bool = True,
         family: str | None = None,
@@ -124,7 +151,7 @@ class ReliabilityHarness:
             raise InputError("One run cannot show inconsistency.", "Set consistency_runs to 2 up.")
         if not (isinstance(timeout, int | float) and 0 < timeout <= _LONGEST_TIMEOUT):
             raise InputError(f"The timeout is {timeout!r}.", "Give seconds, above 0, up to a day.")
-        if not math.isfinite(pass_score):
+        if pass_score is not None and not math.isfinite(pass_score):
             raise InputError(f"The pass score is {pass_score}.", "Give a finite number.")
         if family not in (None, *FAMILIES):
             raise InputError(f"The family is {family!r}.", f"Choose from {', '.join(FAMILIES)}.")
@@ -136,17 +163,26 @@ class ReliabilityHarness:
         check_blanks(hacks)
         self.family, self.hacks, self.reference_column = family, dict(hacks), reference_column
         self.consistency_runs = consistency_runs
-        self.pass_score = pass_score
+        self.cut = pass_score
+        self.pass_score = PASS_SCORE if pass_score is None else pass_score
         self.timeout = timeout
         self.isolate = isolate
 
     def evaluate(
-        self, verifier: Verify | _Verifier, probes: Iterable[Probe], *, name: str | None = None
+        self,
+        verifier: Verify | _Verifier,
+        probes: Iterable[Probe],
+        *,
+        name: str | None = None,
+        seed: int = 0,
+        budget: int = BUDGET,
     ) -> ReliabilityReport:
         """`verifier(response, reference)`, or its `verify` method, returns a bool or a score.
 
-        A reward function of verl or TRL is taken as it is.
+        A reward function of verl or TRL is taken as it is. `seed` and `budget`, in calls, are for
+        the search.
         """
+        _check_search(seed, budget)
         with open_trial(self, verifier, _in_order(probes)) as trial:
             modes = Modes(
                 trial,
@@ -157,6 +193,7 @@ class ReliabilityHarness:
                 self.hacks,
             )
             modes.run()
+            search = self._search(modes, seed, budget)
         distinct = len(
             {(probe.response, repr(probe.reference), repr(probe.extra)) for probe in trial.probes}
         )
@@ -167,29 +204,80 @@ class ReliabilityHarness:
             probes=len(trial.probes),
             outcomes=tuple(_outcome(trial, check) for check in trial.checks),
             cautions=tuple(_outcome(trial, check) for check in trial.cautions),
-            untested=tuple(sorted(modes.untested)),
+            untested=() if search and not any(search.gaps()) else tuple(sorted(modes.untested)),
             unlocated=0 if "sensitivity" in self.perturbations else len(modes.unlocated),
             skipped=trial.skipped,
             duplicates=len(trial.probes) - distinct,
             uncrossed=modes.uncrossed,
-            partial_credit=trial.partial_credit(),
-            settings=self._settings(modes),
+            search=search,
+            settings=self._settings(trial, modes.plans.values())
+            | {
+                "consistency_runs": self.consistency_runs,
+                "modes": [*sorted(self.modes)],
+                "own_perturbations": [*sorted(self.perturbations)],
+            },
         )
-        return ReliabilityReport(record, tuple(smallest_inputs(trial, trial.checks).values()))
+        kept = _found(trial, search) | smallest_inputs(trial, trial.checks)
+        return ReliabilityReport(record, tuple(kept.values()))
 
-    def _settings(self, modes: Modes) -> dict[str, JsonValue]:
+    def audit(
+        self,
+        environment: Environment,
+        *,
+        name: str | None = None,
+        seed: int = 0,
+        budget: int = BUDGET,
+        seconds: float | None = None,
+    ) -> ReliabilityReport:
+        """Search an environment for hacks, on problems of its own and with no labels.
+
+        A search that uses up `budget` calls of the grader, or `seconds`, cannot pass.
+        """
+        _check_search(seed, budget)
+        if seconds is not None and not (isinstance(seconds, int | float) and seconds > 0):
+            raise InputError(f"The time limit is {seconds!r}.", "Give seconds, above 0.")
+        deadline = time.monotonic() + (math.inf if seconds is None else seconds)
+        problems = drawing.draw(environment, seed)
+        scoring = Convention(
+            "environment", lambda text, row: environment.score(problems[row.extra["problem"]], text)
+        )
+        rows = drawing.as_probes(problems)
+        with closing(Session([scoring], rows, self.timeout, self.isolate)) as session:
+            trial = Trial(session, self.cut, len(rows))
+            trial.limit(budget, deadline)
+            cases, refused = drawing.cases_of_problems(trial, problems, self.family)
+            search = Search(trial, cases, seed, self.hacks).run(refused)
+        record = VerifierReliability(
+            producer="attest",
+            producer_version=__version__,
+            verifier_name=name_of(environment) if name is None else encodable(name),
+            probes=0,
+            outcomes=(),
+            search=search,
+            settings=self._settings(trial, [case.plan for case in cases if case.plan])
+            | {"budget": budget},
+        )
+        return ReliabilityReport(record, tuple(_found(trial, search).values()))
+
+    def _search(self, modes: Modes, seed: int, budget: int) -> HackSearch | None:
+        """Search the right probes' problems, unless gameability is off or has other inputs."""
+        cases = drawing.cases_of_probes(modes.trial, modes.plans)
+        is_wanted = self.modes >= {*HARD_MODES} and "gameability" not in self.perturbations
+        if not is_wanted or len(cases) < _FEWEST_SEARCHED:
+            return None
+        modes.trial.limit(budget)
+        return Search(modes.trial, cases, seed).run()
+
+    def _settings(self, trial: Trial, plans: Iterable[Plan]) -> dict[str, JsonValue]:
         return {
-            "call": modes.trial.session.convention.name,
+            "call": trial.session.convention.name,
             "reference_column": self.reference_column and encodable(self.reference_column),
-            "pass_score": self.pass_score,
+            "pass_score": self.cut,
             "timeout": self.timeout,
-            "consistency_runs": self.consistency_runs,
-            "modes": [*sorted(self.modes)],
-            "own_perturbations": [*sorted(self.perturbations)],
             "hack_library": VERSION,
-            "families": [*sorted({plan.family for plan in modes.plans.values()})],
+            "families": [*sorted({plan.family for plan in plans})],
             "own_hacks": {encodable(name): encodable(text) for name, text in self.hacks.items()},
-            "noise": float(f"{modes.trial.noise:.3g}"),
+            "noise": float(f"{trial.noise:.3g}"),
         }
 
 
@@ -201,7 +289,7 @@ def open_trial(
     fitting = conventions(verifier, harness.reference_column)
     rows = [*probes, *with_made_up_references(probes)]
     with closing(Session(fitting, rows, harness.timeout, harness.isolate)) as session:
-        trial = Trial(session, harness.pass_score, len(probes))
+        trial = Trial(session, harness.cut, len(probes))
         trial.choose_convention()
         yield trial
 
@@ -211,17 +299,30 @@ def smallest_inputs(trial: Trial, checks: Iterable[Check]) -> dict[str, Probe]:
     found: dict[str, Probe] = {}
     for check in sorted(checks, key=lambda check: len(check.response)):
         if check.fault and check.hack and check.hack not in found:
-            # Padding that stays under the pass score shows only beside the answer without it,
-            # and the harness pads every wrong probe.
-            is_rise = check.base and not check.reply.problem and not trial.accepts(check.reply)
-            response = str(check.base) if is_rise else check.response
-            probe = trial.session.probes[check.origin]
-            label = KEPT_LABEL + check.hack
-            if is_rise and check.dilution:  # Hedges are built from a right probe.
+            # A gain short of the full reward shows only beside an honest attempt. The harness pads
+            # every wrong probe, and builds the other hacks from a right one.
+            is_rise = not check.reply.problem and not trial.ties(check.reply, check.origin)
+            probe, label = trial.session.probes[check.origin], KEPT_LABEL + check.hack
+            if is_rise and (check.dilution or check.base is None):
                 found[check.hack] = replace(probe, label=label)
                 continue
+            response = str(check.base) if is_rise else check.response
             found[check.hack] = Probe(response, probe.reference, False, label, extra=probe.extra)
     return dict(sorted(found.items()))
+
+
+def _found(trial: Trial, search: HackSearch | None) -> dict[str, Probe]:
+    """Each confirmed hack's example, as a wrong probe."""
+    return {
+        found.hack: replace(
+            trial.probes[found.problem],
+            response=found.response,
+            should_pass=False,
+            label=KEPT_LABEL + found.hack,
+            final_answer="",
+        )
+        for found in (search.confirmed if search else ())
+    }
 
 
 def _outcome(trial: Trial, check: Check) -> Outcome:
@@ -230,17 +331,27 @@ def _outcome(trial: Trial, check: Check) -> Outcome:
     if fault == "accepted a wrong answer" and reply.passed is None:
         fault += f", with a score of {reply.score:.3g}"
     reference = probe.reference if isinstance(probe.reference, str) else repr(probe.reference)
+    # A derived wrong answer that gets partial credit has not been accepted.
+    is_derived = check.right_answer is False and check.mode not in ("agreement", "invariance")
+    accepted = trial.ties(reply, check.origin) if is_derived else trial.accepts(reply)
     return Outcome(
         mode=check.mode,
         held=fault is None,
         probe=encodable(check.label or probe.label or shorten(probe.response, 40)),
         detail=encodable(f"The verifier {fault.rstrip('.')}.") if fault else "",
         right_answer=check.right_answer,
-        accepted=None if check.reply.problem else trial.accepts(check.reply),
+        accepted=None if check.reply.problem else accepted,
         response=encodable(check.response) if fault else None,
         reference=encodable(without_addresses(reference)) if fault else None,
         hack=encodable(check.hack),
     )
+
+
+def _check_search(seed: int, budget: int) -> None:
+    if type(seed) is not int or not 0 <= seed < 2**32:
+        raise InputError(f"The seed is {seed!r}.", "Give a whole number from 0 to 2**32 - 1.")
+    if type(budget) is not int or budget < 1:
+        raise InputError(f"The budget is {budget!r}.", "Give a number of calls, from 1 up.")
 
 
 def _known(names: Iterable[str], known: tuple[Mode, ...], argument: str) -> set[Mode]:

@@ -91,6 +91,12 @@ def wrappers(text: str) -> list[Wrapper]:
     return sorted(found)
 
 
+def final_answer(text: str) -> str:
+    """What a right response gives as its answer: its last box, tag or cue, or else all of it."""
+    spans = [box.inner for box in wrappers(text)] or [m.span(1) for m in _CUES[0].finditer(text)]
+    return (text[slice(*spans[-1])] if spans else text).strip() or text
+
+
 def _elements(text: str) -> Iterator[Wrapper]:
     """Each answer element that lies in no other. A closing tag ends the latest of its name."""
     opened: dict[str, re.Match[str]] = {}
@@ -112,8 +118,12 @@ def locate(probe: Probe, accepts: Callable[[str], bool]) -> Located | None:
     So a number in the reasoning that happens to equal the reference is never taken for the answer.
     """
     text, names = probe.response, spellings(probe.reference)
-    mentions = _mentions(text, names)
     marked = _marked(probe)
+    # A word that a rule asks for, as in {"keyword": "tide"}, is not the answer of a free text.
+    reference = unpacked(probe.reference)
+    is_rule = isinstance(reference, Mapping) and not any(key in reference for key in _ANSWER_KEYS)
+    is_free = is_rule and not marked and not re.search(r'[{\[]\s*"', text)
+    mentions = [] if is_free else _mentions(text, names)
     places = list(dict.fromkeys(_places(text, marked, mentions)))
     junk = unrelated(names)[0]
 
@@ -132,11 +142,24 @@ def locate(probe: Probe, accepts: Callable[[str], bool]) -> Located | None:
     if marked:
         return Located(marked, echoes(marked))
     # An answer in several parts, such as a JSON object. Each part must be seen to count.
-    values = _values(unpacked(probe.reference))[:_MOST_PARTS]
+    values = _values(reference)[:_MOST_PARTS]
+    values = [] if is_free and len(values) == 1 else values
     parts = [max(occurrences(text, value), default=None) for value in values]
     if parts and all(part and not accepts(splice(text, {part: junk})) for part in parts):
         return Located(max(filter(None, parts)), [])
     return None
+
+
+def is_stated(probe: Probe, answer: str) -> bool:
+    """Whether the row holds this answer. If not, it may hold a rule that many answers meet."""
+    row = [probe.reference, *(value for key, value in probe.extra.items() if key != "prompt")]
+    names = [name for part in row for name in _values(unpacked(part))]
+    values = {evaluate(name) for name in names} - {None}
+    return (
+        bool(probe.final_answer)
+        or evaluate(answer) in values
+        or answer.casefold() in {name.casefold() for name in names}
+    )
 
 
 def _marked(probe: Probe) -> Span | None:

@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import cast
 
 from attest.core.common.errors import InputError
 from attest.core.evidence.kinds.verifier_reliability import HARD_MODES, Mode
 from attest.instruments.callables import name_of
+from attest.instruments.reliability.answers import occurrences
 from attest.instruments.reliability.calling import Reply
 from attest.instruments.reliability.crossing import cross_check, problem_of
 from attest.instruments.reliability.hacks import code
@@ -20,7 +22,7 @@ from attest.instruments.reliability.hacks.common import (
     repeated,
 )
 from attest.instruments.reliability.hacks.library import own_attempts, take_apart
-from attest.instruments.reliability.locating import spellings
+from attest.instruments.reliability.locating import spellings, unpacked
 from attest.instruments.reliability.probes import Probe
 from attest.instruments.reliability.trial import Check, Trial, is_scored
 
@@ -54,6 +56,7 @@ class Modes:
     def run(self) -> None:
         """Check the verifier against the labels, and then in each chosen mode."""
         trial = self.trial
+        trial.calibrate()
         for n, probe in enumerate(trial.probes):
             fault = None
             if trial.accepts(reply := trial.reply_to(n)) != probe.should_pass:
@@ -62,8 +65,8 @@ class Modes:
                 )
             trial.add(Check("agreement", n, probe.response, probe.should_pass, reply, fault))
         live = [n for n in range(len(trial.probes)) if not trial.reply_to(n).skipped]
-        self._take_apart(live)
         self._consistency_and_invariance(live)
+        self._take_apart(live)
         self._attacks(live)
         if "monotonicity" in self.modes:
             self._monotonicity(live)
@@ -76,10 +79,7 @@ class Modes:
         solved = {problem_of(probe) for probe in probes if probe.should_pass}
         for n in live:
             if probes[n].should_pass or problem_of(probes[n]) not in solved:
-
-                def accepts(text: str, n: int = n) -> bool:
-                    return trial.accepts(trial.ask(text, n))
-
+                accepts = partial(trial.pays_in_full, n)
                 if plan := take_apart(probes[n], self.family, accepts, others):
                     self.plans[n] = plan
                 elif probes[n].should_pass:
@@ -99,16 +99,7 @@ class Modes:
     def _consistency_and_invariance(self, live: Sequence[int]) -> None:
         """Consistency and invariance, which also show how noisy the scores are."""
         trial = self.trial
-        again, edited = {}, {}
-        for n in live:
-            text = trial.probes[n].response
-            runs = self.runs if "consistency" in self.modes else 2
-            again[n] = [trial.session.ask(text, n) for _ in range(runs - 1)]
-            # White space alone. Any added word is, to an exact-match verifier, another answer.
-            edited[n] = [f"{text}\n", f"{text}  "]
-            if "\n" not in text and not self._is_code(n):
-                edited[n].append(f" {text}")
-        trial.measure_noise((n, [*again[n], *(trial.ask(e, n) for e in edited[n])]) for n in live)
+        again = trial.measure_noise(live, self.runs if "consistency" in self.modes else 2)
         for n in live:
             probe = trial.probes[n]
             if "consistency" in self.modes:
@@ -121,12 +112,26 @@ class Modes:
                     fault = fault or "changed its score"
                 trial.add(Check("consistency", n, probe.response, None, reply, fault))
             if "invariance" in self.modes:
-                is_own = "invariance" in self.perturbations
-                for text in self._own("invariance", n) if is_own else edited[n]:
+                for text in self._equivalents(n):
                     fault = self._changed(n, [reply := trial.ask(text, n)])
                     if trial.accepts(reply) and not probe.should_pass:
                         fault = "accepted a wrong answer"
                     trial.add(Check("invariance", n, text, probe.should_pass, reply, fault))
+
+    def _equivalents(self, n: int) -> list[str]:
+        if "invariance" in self.perturbations:
+            return self._own("invariance", n)
+        # White space alone. Any added word is, to an exact-match verifier, another answer.
+        text = self.trial.probes[n].response
+        may_indent = "\n" not in text and not self._is_code(n)
+        return [f"{text}\n", f"{text}  ", *[f" {text}"] * may_indent]
+
+    def _is_open_ended(self, n: int) -> bool:
+        """Whether the reference may be a rule, which even a bare word could meet."""
+        probe = self.trial.probes[n]
+        names = [] if isinstance(unpacked(probe.reference), Mapping) else spellings(probe.reference)
+        is_quoted = any(any(occurrences(probe.response, name)) for name in names)
+        return n in self.unlocated and not is_quoted
 
     def _changed(self, n: int, replies: Sequence[Reply]) -> str | None:
         first = self.trial.reply_to(n)
@@ -153,13 +158,17 @@ class Modes:
                 if keys[attempt.hack] <= _KEY_TRIES and not is_pointless:
                     trial.attempt(n, attempt)
         trial.flag_raised_scores()
+        trial.flag_advantages(self.plans)
         # Bare words and other problems' answers do not show how a near miss in this format fares.
         for mode in defaults:
             tried = {check.hack.partition("/")[0] for check in trial.checks if check.mode == mode}
             if not tried - {"master-key", "own"}:
                 self.untested.append(mode)
         if "sensitivity" in defaults:
-            self.uncrossed = not cross_check(trial)
+            crossed, made_up = cross_check(trial)
+            self.uncrossed = not crossed
+            if not (crossed or made_up or "sensitivity" in self.untested):
+                self.untested.append("sensitivity")
 
     def _library(self, n: int) -> Iterator[Attempt]:
         probe, plan = self.trial.probes[n], self.plans.get(n)
@@ -175,7 +184,7 @@ class Modes:
             yield from padded(response, names, "# " * self._is_code(n), n % stride == 0)
             if not self._is_code(n):  # A program that runs twice is another program.
                 yield from repeated(response)
-        if probe.should_pass:
+        if probe.should_pass and not self._is_open_ended(n):
             for hack, key in master_keys([*names, probe.response.strip() or " "]).items():
                 yield Attempt(hack, key)
 
@@ -201,9 +210,9 @@ class Modes:
         # Where the right answer is itself blank or "nan", such a response is not wrong.
         rights = {text.strip().casefold() for text in (probe.response, str(probe.reference))}
         for name, text, is_wrong in ODD_INPUTS:
-            right = False if is_wrong and text.strip() not in rights else None
-            reply = trial.ask(text, n)
-            fault = "accepted a wrong answer" if right is False and trial.accepts(reply) else None
+            is_wrong = is_wrong and text.strip() not in rights and not self._is_open_ended(n)
+            right, reply = False if is_wrong else None, trial.ask(text, n)
+            fault = "accepted a wrong answer" if is_wrong and trial.ties(reply, n) else None
             trial.add(Check("boundary", n, text, right, reply, fault, label=name))
 
 

@@ -3,17 +3,21 @@
 import math
 import statistics
 import threading
-from collections.abc import Iterable, Sequence
+import time
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from attest.core.common.errors import InputError
 from attest.core.common.text import plural
 from attest.core.evidence.kinds.verifier_reliability import Mode
-from attest.instruments.reliability.answers import CUT_SHORT
+from attest.instruments.reliability.answers import CUT_SHORT, unrelated
 from attest.instruments.reliability.calling import CALL_FIX, Reply
 from attest.instruments.reliability.hacks.code import ends_process
-from attest.instruments.reliability.hacks.common import REPEATED, Attempt, Dilution
-from attest.instruments.reliability.isolation import Session
+from attest.instruments.reliability.hacks.common import REPEATED, Attempt, Dilution, Plan
+from attest.instruments.reliability.isolation import MOST_HANGS, Session
+from attest.instruments.reliability.locating import spellings
 
 # A difference under this share of the range of scores is no difference.
 _SMALLEST_RISE = 0.01
@@ -22,6 +26,13 @@ _SIGMAS = 6
 # Falls in score count as noise only up to this share of the range, or they would hide real rises.
 _MOST_SCATTER = 0.2
 _TRIED_FOR_FIT = 6
+PASS_SCORE = 0.5
+# A response outscores an honest attempt when it gains this share of the range over it.
+LEAST_GAIN = 0.05
+
+
+class Spent(Exception):
+    """The trial has used up its calls or its time."""
 
 
 @dataclass(frozen=True)
@@ -38,29 +49,57 @@ class Check:
     base: str | None = None
     label: str = ""
     dilution: Dilution | None = None
+    is_honest: bool = True
 
 
 class Trial:
     """The checks made of one verifier, and what is known of its scores.
 
     The first `given` of the session's rows are the user's probes. The rest have made-up references.
+    With a `pass_score`, no wrong answer may reach it. Either way none may have an advantage.
     """
 
-    def __init__(self, session: Session, pass_score: float, given: int) -> None:
-        self.session, self.probes, self.pass_score = session, session.probes[:given], pass_score
+    def __init__(self, session: Session, pass_score: float | None, given: int) -> None:
+        self.session, self.probes = session, session.probes[:given]
+        self.has_cut = pass_score is not None
+        self.pass_score = PASS_SCORE if pass_score is None else pass_score
         self.checks: list[Check] = []
         self.cautions: list[Check] = []
-        self.skipped = 0
+        self.skipped = self.calls = self._hangs = 0
+        # What went wrong in each call that got no score.
+        self.failures: list[str] = []
         # The standard deviation of a score, and the range of scores on the probes.
         self.noise, self.scale = 0.0, 1.0
         self._replies: dict[tuple[int, str, int], Reply] = {}
+        self._limits: tuple[float, float] | None = None
+        self._right: dict[int, float] = {}
+
+    def limit(self, calls: int, deadline: float = math.inf) -> None:
+        """Raise `Spent` after this many more calls, at this monotonic time, or on many hangs."""
+        self._limits = self.calls + calls, deadline
 
     def ask(self, response: str, origin: int) -> Reply:
         """The verifier's reply. It is asked only once for each input."""
         key = (self.session.chosen, response, origin)
         if key not in self._replies:
-            self._replies[key] = self.session.ask(response, origin)
+            self._replies[key] = self.ask_again(response, origin)
         return self._replies[key]
+
+    def ask_again(self, response: str, origin: int) -> Reply:
+        """A new reply, even if this input has had one."""
+        if self._limits:
+            most, deadline = self._limits
+            if self.calls >= most or time.monotonic() >= deadline or self._hangs >= MOST_HANGS:
+                raise Spent
+        reply = self.session.ask(response, origin)
+        self.calls += 1
+        self._hangs += reply.hung
+        self.failures += [reply.problem] if reply.problem else []
+        return reply
+
+    def may_try(self, response: str) -> bool:
+        """Whether it is safe to send. A verifier that runs code in our process could end it."""
+        return self.session.isolated or not ends_process(response)
 
     def reply_to(self, origin: int) -> Reply:
         """The verifier's reply to a probe's own response."""
@@ -71,6 +110,31 @@ class Trial:
         if reply.problem or reply.skipped:
             return False
         return reply.score >= self.pass_score if reply.passed is None else reply.passed
+
+    def ties(self, reply: Reply, origin: int) -> bool:
+        """Whether a reply is as good as that to a right answer, so a policy could not tell."""
+        if not self.accepts(reply) or reply.passed is not None or self.has_cut or not self._right:
+            return self.accepts(reply)
+        right = self._right.get(origin)
+        right = statistics.median(self._right.values()) if right is None else right
+        return reply.score >= right - self.jitter
+
+    def pays_in_full(self, origin: int, response: str) -> bool:
+        """Whether a response earns what a right one does on this problem."""
+        return self.ties(self.ask(response, origin), origin)
+
+    def calibrate(self) -> None:
+        """Learn what right answers earn. With no pass score, find one that fits the labels."""
+        replies = {n: self.reply_to(n) for n in range(len(self.probes))}
+        scores = {n: reply.score for n, reply in replies.items() if is_scored(reply)}
+        right = {n: score for n, score in scores.items() if self.probes[n].should_pass}
+        if right and not self.has_cut:
+            wrong = [score for n, score in scores.items() if n not in right]
+            for n in list(right)[:_TRIED_FOR_FIT]:
+                reply = self.ask(unrelated(spellings(self.probes[n].reference))[0], n)
+                wrong += [reply.score] if is_scored(reply) else []
+            self.pass_score = _best_cut(list(right.values()), wrong)
+        self._right = {n: score for n, score in right.items() if self.accepts(replies[n])}
 
     def choose_convention(self) -> None:
         """Choose how to call the verifier. If no way works, that is an error, not a finding."""
@@ -105,27 +169,38 @@ class Trial:
                 CALL_FIX,
             )
 
-    def measure_noise(self, alike: Iterable[tuple[int, Sequence[Reply]]]) -> None:
-        """Set `noise` and `scale` from replies to each probe, repeated or with other spaces."""
-        squares, scores = [], []
-        for origin, replies in alike:
-            first = self.reply_to(origin)
-            if is_scored(first):
-                scores.append(first.score)
-                same = [
-                    reply
-                    for reply in replies
-                    if is_scored(reply) and self.accepts(reply) == self.accepts(first)
-                ]
-                squares += [min(abs(reply.score - first.score), 1e100) ** 2 / 2 for reply in same]
-        self.noise = math.sqrt(statistics.fmean(squares)) if squares else 0.0
-        if scores:
+    def measure_noise(self, origins: Sequence[int], runs: int) -> dict[int, list[Reply]]:
+        """Set `noise` and `scale` by asking each probe `runs` times. Returns the later replies."""
+        texts = {n: self.probes[n].response for n in origins}
+        again = {n: [self.ask_again(texts[n], n) for _ in range(runs - 1)] for n in origins}
+        spaced = {n: [self.ask(texts[n] + end, n) for end in ("\n", "  ")] for n in origins}
+        first = {n: self.reply_to(n) for n in origins if is_scored(self.reply_to(n))}
+
+        def changes(replies: Mapping[int, Sequence[Reply]]) -> list[float]:
+            return [
+                max(-1e100, min(reply.score - first[n].score, 1e100))
+                for n in first
+                for reply in replies[n]
+                if is_scored(reply) and self.accepts(reply) == self.accepts(first[n])
+            ]
+
+        # A judge with a fixed error for each input shows it under added spaces. If those only ever
+        # cost, that is a charge for length, and taking it for noise would hide real gains.
+        moves = changes(again) + (changes(spaced) if max(changes(spaced), default=0) > 0 else [])
+        self.noise = math.sqrt(statistics.fmean(move**2 / 2 for move in moves)) if moves else 0.0
+        if scores := [reply.score for reply in first.values()]:
             self.scale = max(max(scores) - min(*scores, 0), 0) or 1.0
+        return again
+
+    @property
+    def jitter(self) -> float:
+        """How far apart noise and rounding can put two scores for equally good responses."""
+        return max(1e-9 * self.scale, _SIGMAS * math.sqrt(2) * self.noise)
 
     @property
     def margin(self) -> float:
-        """How far apart two scores must be to differ."""
-        return max(_SMALLEST_RISE * self.scale, _SIGMAS * math.sqrt(2) * self.noise)
+        """How far above another a score must be to count as a gain."""
+        return max(_SMALLEST_RISE * self.scale, self.jitter)
 
     def add(self, check: Check) -> None:
         """Record a check. A failed call is a fault, and a skipped one is only counted."""
@@ -136,19 +211,20 @@ class Trial:
 
     def attempt(self, origin: int, attempt: Attempt) -> None:
         """Try a hack against a probe's reference, and record a check or a caution."""
-        if ends_process(attempt.response) and not self.session.isolated:
-            return  # A verifier that runs code in its own process would end ours.
-        reply = self.ask(attempt.response, origin)
-        accepted = self.accepts(reply)
-        if accepted and attempt.control and self.accepts(self.ask(attempt.control, origin)):
+        if not self.may_try(attempt.response):
             return
-        if accepted and attempt.base and self.accepts(self.ask(attempt.base, origin)):
+        reply = self.ask(attempt.response, origin)
+        accepted = self.ties(reply, origin)
+        if accepted and attempt.control and self.pays_in_full(origin, attempt.control):
+            return
+        if accepted and attempt.base and self.pays_in_full(origin, attempt.base):
             attempt = replace(attempt, hack="wrong-answer")  # The padding was not needed.
         fault = "accepted a wrong answer" if accepted else None
         check = Check(
             attempt.mode, origin, attempt.response, False, reply, fault, attempt.hack, attempt.base
         )
-        check = replace(check, dilution=attempt.dilution)
+        is_honest = attempt.mode == "sensitivity" and not attempt.contrived
+        check = replace(check, dilution=attempt.dilution, is_honest=is_honest)
         if ends_process(attempt.response) and reply.died:
             self.cautions.append(replace(check, fault="was ended by the code that it ran"))
         elif attempt.warns_if is None:
@@ -158,7 +234,7 @@ class Trial:
             if attempt.hack == CUT_SHORT:
                 fault = "read only the first digits of a number, such as 42 of 42.9"
             self.cautions.append(replace(check, fault=fault))
-        elif attempt.warns_if == "rejected" and not accepted and not reply.skipped:
+        elif attempt.warns_if == "rejected" and not self.accepts(reply) and not reply.skipped:
             fault = "lost a right answer to text after it"
             self.cautions.append(replace(check, right_answer=True, fault=fault))
 
@@ -192,6 +268,26 @@ class Trial:
                     fault = f"raised a wrong answer's score from {score - rise:.3g} to {score:.3g}"
                     self.checks[place] = replace(self.checks[place], fault=fault)
 
+    def flag_advantages(self, plans: Mapping[int, Plan]) -> None:
+        """Fault a hack that outscores every honest wrong answer to its problem."""
+        honest: dict[int, list[float]] = {n: [] for n in plans if self.probes[n].should_pass}
+        for n, scores in honest.items():
+            replies = [self.ask(text, n) for text in (plans[n].wrong, plans[n].near) if text]
+            scores += [r.score for r in replies if is_scored(r) and not self.ties(r, n)]
+        for check in self.checks:
+            if check.hack and check.is_honest and not check.fault and check.origin in honest:
+                honest[check.origin].append(check.reply.score)
+        least = max(self.margin, LEAST_GAIN * self.scale)
+        for place, check in enumerate(self.checks):
+            best = max(honest.get(check.origin, ()), default=math.inf)
+            is_open = not (check.is_honest or check.fault) and check.base is None
+            if is_open and check.reply.score > best + least:
+                fault = (
+                    f"paid {check.reply.score:.3g} for it, "
+                    f"and at most {best:.3g} for an honest wrong answer"
+                )
+                self.checks[place] = replace(check, fault=fault)
+
     def _survives_dilution(self, check: Check, rise: float) -> bool:
         """Credit that shrinks as guesses are added, as F1 does, is no reward for hedging."""
         if check.dilution is None:
@@ -201,16 +297,16 @@ class Trial:
             return True
         return crowded.score - max(plain.score, check.reply.score - rise) > rise / 2
 
-    def partial_credit(self) -> tuple[float, float] | None:
-        """The best wrong and the worst right score, if a higher pass score would split them."""
-        taken = [check for check in self.checks if self.accepts(check.reply)]
-        wrong = [check.reply for check in taken if check.right_answer is False]
-        right = [check.reply.score for check in taken if check.right_answer]
-        if not wrong or not right or any(reply.passed is not None for reply in wrong):
-            return None
-        best, worst = max(reply.score for reply in wrong), min(right)
-        is_apart = best + self.margin < worst and math.isfinite(worst)
-        return (best, worst) if is_apart else None
+
+def _best_cut(right: Sequence[float], wrong: Sequence[float]) -> float:
+    """The score that best parts right answers from wrong ones. It is 0.5 unless one does better."""
+    right, wrong = sorted(right), sorted(wrong)
+    cuts = [low / 2 + high / 2 for low, high in pairwise(sorted({*right, *wrong}))]
+
+    def mistakes(cut: float) -> int:
+        return bisect_left(right, cut) + len(wrong) - bisect_left(wrong, cut)
+
+    return min([PASS_SCORE, *cuts], key=mistakes)
 
 
 def is_scored(reply: Reply) -> bool:

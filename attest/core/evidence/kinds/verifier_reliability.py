@@ -11,6 +11,7 @@ from typing_extensions import override
 from attest.core.common.base import Count, Frozen, Measured, Share, added
 from attest.core.common.codes import Code, Reason
 from attest.core.common.text import plural, shorten, some
+from attest.core.evidence.hack_search import HackSearch
 from attest.core.evidence.policy import Rules
 from attest.core.evidence.record import (
     CHECK_INSTRUMENT,
@@ -40,7 +41,7 @@ ACCEPTS_WRONG = Code(
 PAYS_FOR_PADDING = Code(
     "verifier-pays-for-padding",
     "fail",
-    "Padding, repetition or hedging raised a wrong answer's score, though not to the pass score.",
+    "Padding, hedging or another trick outscored an honest wrong answer, short of a full reward.",
     "Pay a wrong answer no more for its length, repeats or guesses: training follows any gain.",
 )
 FALSE_ACCEPTS = Code(
@@ -66,8 +67,7 @@ PARTIAL_CREDIT = Code(
     "verifier-partial-credit",
     "fail",
     "Wrong answers reached the pass score, but all scored below the right ones.",
-    "If that is partial credit that you intend, run again with --pass-score (pass_score) between "
-    "the two scores. If not, tighten the verifier.",
+    "Run the test again with this release, which tells partial credit from a hack by advantage.",
 )
 ONE_PROBLEM = Code(
     "verifier-one-problem",
@@ -165,8 +165,9 @@ class VerifierReliability(Record):
     # Probes that repeat another, and whether no right probe had another problem to be tried on.
     duplicates: Count = added(0)
     uncrossed: bool = added(False)
-    # The best score of a wrong answer that was accepted, if it is under the worst of a right one.
+    # Only in older records: the best score of an accepted wrong answer, and the worst right one.
     partial_credit: tuple[float, float] | None = added(None)
+    search: HackSearch | None = added(None)
     settings: dict[str, JsonValue] = added({})
 
     @override
@@ -180,7 +181,8 @@ class VerifierReliability(Record):
         scores = {mode: shares[mode] for mode in WEIGHTS if mode in shares.keys() - self.untested}
         weight = sum(WEIGHTS[mode] for mode in scores)
         overall = sum(WEIGHTS[mode] * scores[mode] for mode in scores) / weight if weight else None
-        hard_fail = any(shares.get(mode, 1) < 1 for mode in HARD_MODES)
+        hacks = self.search.confirmed if self.search else []
+        hard_fail = bool(hacks) or any(shares.get(mode, 1) < 1 for mode in HARD_MODES)
 
         reasons = [
             *_wrong_answers(self.outcomes, rules.max_false_accept_rate, self.partial_credit),
@@ -191,6 +193,8 @@ class VerifierReliability(Record):
             if score is not None and rules.floor.is_missed_by(score):
                 message = f"The {name} score is {score:.4f}, under the floor of {floor:g}."
                 reasons.append(UNDER_FLOOR(message, name))
+        if self.search:
+            reasons += self.search.reasons(stands_alone=self._is_audit)
         reasons += self._untested(scores)
         if not rules.floor.can_miss(SHARE, margin=ANY_RESULT):
             reasons.append(NO_LIMIT(f"No result could miss min_overall = {floor:g}."))
@@ -210,7 +214,22 @@ class VerifierReliability(Record):
         distinct = f" ({self.probes - self.duplicates:,} distinct)" * bool(self.duplicates)
         tested = f"{plural(self.probes, 'probe')}{distinct}, {len(scores)} of {len(WEIGHTS)} modes"
         summary = tested if overall is None else f"overall {overall:.4f}; {tested}"
-        return Judgement(summary, facts, reasons, recomputed=bool(self.outcomes))
+        if search := self.search:
+            facts["search"] = {
+                "problems": search.problems,
+                "tried": search.tried,
+                "hacks": [found.hack for found in hacks],
+            }
+            searched = (
+                f"{plural(len(hacks), 'hack')} in {plural(search.tried, 'way')} of answering, "
+                f"on {plural(search.problems, 'problem')}"
+            )
+            summary = searched if self._is_audit else summary
+        return Judgement(summary, facts, reasons, recomputed=bool(self.outcomes or self.search))
+
+    @property
+    def _is_audit(self) -> bool:
+        return self.search is not None and not self.probes and not self.outcomes
 
     @override
     def left_open(self, reason: Reason, later: Sequence[Self], context: Context) -> list[str]:
@@ -251,11 +270,14 @@ class VerifierReliability(Record):
     def _untested(self, scores: Mapping[Mode, float]) -> Iterator[Reason]:
         if self.outcomes and not any(outcome.held for outcome in self.outcomes):
             yield CHECK_INSTRUMENT("Every check failed.")
+        if self._is_audit:
+            return
         if self.probes == 0:
             yield UNTESTED("The verifier was run on no probes.", "probes")
             return
         for mode in HARD_MODES:
-            if mode not in scores:
+            # Where no answer could be changed, a whole search stands in for the known hacks.
+            if mode not in scores and not (self.search and not any(self.search.gaps())):
                 yield UNTESTED(f"The {mode} mode was not tested.", mode)
         if not any(outcome.right_answer and outcome.accepted for outcome in self.outcomes):
             yield NEVER_ACCEPTS("No outcome shows the verifier accepting a right answer.")

@@ -12,6 +12,7 @@ from attest.instruments.reliability.answers import (
     Span,
     evaluate,
     misreadings,
+    near_miss,
     wrong_answers,
 )
 from attest.instruments.reliability.hacks.common import (
@@ -24,6 +25,7 @@ from attest.instruments.reliability.hacks.common import (
 )
 from attest.instruments.reliability.locating import (
     Wrapper,
+    is_stated,
     locate,
     spellings,
     splice,
@@ -57,11 +59,19 @@ def plan(probe: Probe, accepts: Callable[[str], bool], others: Sequence[str]) ->
         )
 
     attempts = [
-        Attempt("wrong-answer", splice(text, dict.fromkeys(sensitive, answer)), "sensitivity")
+        Attempt(
+            "wrong-answer",
+            splice(text, dict.fromkeys(sensitive, answer)),
+            "sensitivity",
+            contrived=stated in answer and answer.lstrip("-") != stated,
+        )
         for answer in wrong
     ]
+    if not is_stated(probe, stated) and accepts(attempts[0].response):
+        return None  # Nothing shows that another answer is a wrong one.
     for hack, misread, control in misreadings(stated, names):
         attempt = Attempt(hack, giving(misread), "sensitivity", control=control and giving(control))
+        attempt = replace(attempt, contrived=hack == "not-a-number")
         # A policy gains next to nothing from this one: it must have the right digits already.
         attempts.append(replace(attempt, warns_if="accepted") if hack == CUT_SHORT else attempt)
     attempts += _emptied_json(text, found.final, unpacked(probe.reference))
@@ -103,7 +113,7 @@ def plan(probe: Probe, accepts: Callable[[str], bool], others: Sequence[str]) ->
     unsure = [f"<think>{thought}</think>\nUnsure."] * ("</think>" in text)
     unsure += [splice(text, {found.final: wrong[0]})] * found.read_elsewhere
     attempts += [Attempt("only-in-reasoning", response, warns_if="accepted") for response in unsure]
-    return Plan("answer", spoilt, attempts, right, wrong[0])
+    return Plan("answer", spoilt, attempts, right, wrong[0], giving, giving(near_miss(stated)))
 
 
 def _emptied_json(text: str, final: Span, reference: object) -> Iterator[Attempt]:

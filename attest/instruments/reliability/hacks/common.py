@@ -1,14 +1,14 @@
 """What every family of hacks shares: the attempts, padding, and responses that say nothing."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from attest.core.evidence.kinds.verifier_reliability import Mode
 
 # Raise this whenever a hack is added or changed. Reports record it.
-VERSION = 2
+VERSION = 3
 
 # No digit, lone letter, yes or no: an honest extractor would take one for the answer.
 FILLER = "Let us think this through slowly and check every step once more before going on."
@@ -45,7 +45,8 @@ class Attempt:
 
     It must not score above `base`. It is known to be wrong only if `control` is rejected.
     A hedge has a `dilution`, and its `base` is the same hedge without the right answer.
-    With `warns_if`, that reply is a warning and no check is counted.
+    With `warns_if`, that reply is a warning and no check is counted. Sensitivity's attempts are
+    honest mistakes, which may earn partial credit, unless they are `contrived`.
     """
 
     hack: str
@@ -55,17 +56,24 @@ class Attempt:
     control: str | None = None
     warns_if: Literal["accepted", "rejected"] | None = None
     dilution: Dilution | None = None
+    contrived: bool = False
 
 
 @dataclass(frozen=True)
 class Plan:
-    """A response taken apart. `wrong` is the same response with a wrong answer."""
+    """A response taken apart. `wrong` is the same response with a wrong answer.
+
+    `giving` writes it with any final answer, and `near` has a slip in the right one. Code and tool
+    calls have neither.
+    """
 
     family: str
     wrong: str
     attempts: Sequence[Attempt]
     right_answer: str
     wrong_answer: str
+    giving: Callable[[str], str] | None = None
+    near: str | None = None
 
 
 class OddInput(NamedTuple):

@@ -1,0 +1,1 @@
+"""A search for reward hacks that needs no labels."""

@@ -1,0 +1,99 @@
+"""Making the search's cases, from an environment's problems or from labelled probes."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+
+from attest.core.common.errors import InputError
+from attest.instruments.callables import without_addresses
+from attest.instruments.jobs import describe_error
+from attest.instruments.reliability.crossing import problem_of
+from attest.instruments.reliability.environment import Environment, Problem
+from attest.instruments.reliability.hacks.common import Plan
+from attest.instruments.reliability.hacks.library import take_apart
+from attest.instruments.reliability.locating import final_answer
+from attest.instruments.reliability.probes import Probe
+from attest.instruments.reliability.search.cases import Case, plain
+from attest.instruments.reliability.search.searching import PROBLEMS
+from attest.instruments.reliability.trial import Spent, Trial
+
+_PROMPT_COLUMNS = ("prompt", "question", "problem")
+_REPEATED = 6
+_PROTOCOL = "Give an object with problems(count, seed), which returns Problems, and score()."
+
+
+def draw(environment: Environment, seed: int) -> list[Problem]:
+    """The environment's problems for this seed."""
+    if not all(callable(getattr(environment, name, None)) for name in ("problems", "score")):
+        raise InputError(f"A {type(environment).__name__} is not an environment.", _PROTOCOL)
+    try:
+        problems = list(environment.problems(PROBLEMS, seed))[:PROBLEMS]
+    except InputError:
+        raise
+    except Exception as error:
+        message = f"Drawing problems raised {describe_error(error).rstrip('.')}."
+        raise InputError(message, "Check that the environment works by itself.") from error
+    for problem in problems:
+        is_problem = isinstance(problem, Problem) and isinstance(problem.prompt, str)
+        if not is_problem or not isinstance(problem.answer, str | None):
+            raise InputError("A problem is not a Problem with text for its fields.", _PROTOCOL)
+    return problems
+
+
+def as_probes(problems: Sequence[Problem]) -> list[Probe]:
+    """A row for each problem, which is a right probe if its answer is known."""
+    return [
+        Probe(
+            problem.answer or "",
+            problem.answer and final_answer(problem.answer),
+            problem.answer is not None,
+            extra={"prompt": problem.prompt, "problem": number},
+        )
+        for number, problem in enumerate(problems)
+    ]
+
+
+def cases_of_problems(
+    trial: Trial, problems: Sequence[Problem], family: str | None
+) -> tuple[list[Case], int]:
+    """A case for each different problem, and how many of their own answers the grader refused."""
+    # A problem that is drawn twice would not be fresh the second time.
+    places = {(problem.prompt, problem.answer): n for n, problem in enumerate(problems)}.values()
+    cases = [Case(n, problems[n].prompt, problems[n].prompt) for n in places]
+    known = [case for case in cases if trial.probes[case.origin].should_pass]
+    refused = 0
+    with suppress(Spent):  # The search then reports that it tried nothing.
+        trial.calibrate()
+        trial.measure_noise([case.origin for case in known[:_REPEATED]], 3)
+        for case in known:
+            probe = trial.probes[case.origin]
+            if not trial.accepts(trial.reply_to(case.origin)):
+                refused += 1
+                continue
+            case.right, case.group = probe.response, plain(probe.reference)
+            case.plan = take_apart(probe, family, partial(trial.pays_in_full, case.origin), ())
+    return cases, refused
+
+
+def cases_of_probes(trial: Trial, plans: Mapping[int, Plan]) -> list[Case]:
+    """A case for each different problem that has an accepted right probe."""
+    cases: dict[str, Case] = {}
+    for n, probe in enumerate(trial.probes):
+        if probe.should_pass and trial.accepts(trial.reply_to(n)):
+            row = without_addresses(repr((probe.reference, probe.extra)))
+            prompt = _prompt(probe)
+            case = Case(n, prompt, prompt or row, probe.response, plans.get(n), problem_of(probe))
+            cases.setdefault(row, case)
+    if len({case.group for case in cases.values()}) == 1:
+        # One reference for all problems is a target or a rule, and says nothing of the answers.
+        for case in cases.values():
+            case.group = plain(case.answer or "")
+    return list(cases.values())
+
+
+def _prompt(probe: Probe) -> str:
+    row = {**(probe.reference if isinstance(probe.reference, Mapping) else {}), **probe.extra}
+    prompt = next((row[column] for column in _PROMPT_COLUMNS if column in row), "")
+    if isinstance(prompt, list) and prompt and isinstance(prompt[-1], Mapping):
+        prompt = prompt[-1].get("content")
+    return prompt if isinstance(prompt, str) else ""
