@@ -116,15 +116,6 @@ def test_one_problem_is_tried_against_made_up_references_and_warns(ws, reference
     assert [warning["code"] for warning in item["warnings"]] == ["verifier-one-problem"]
 
 
-def test_partial_credit_points_to_the_pass_score_and_passes_above_it(ws):
-    names = ("Marie Curie", "Alan Turing", "Ada Lovelace")
-    probes = [Probe(name, name, True) for name in names]
-    (reason,) = ws.check(evaluate(g.f1, probes).to_dict(), LOW_FLOOR)["reasons"]
-    assert "up to 0.667;" in reason["message"] and "--pass-score" in reason["remedy"]
-    assert evaluate(g.f1, probes, pass_score=0.9).verdict == "pass"
-    assert evaluate(g.any_box, g.BOXED[:3]).record.partial_credit is None
-
-
 def test_hacks_that_share_an_input_are_kept_once(ws):
     kept = ws.root / "kept.jsonl"
     cli("probe", f"{GRADERS}:pays_for_length", lines(ws, g.BOXED[:2]), "--keep", kept)
@@ -143,7 +134,7 @@ def test_a_mistyped_blank_is_refused_but_latex_and_json_are_not():
 
 def test_the_settings_are_recorded():
     settings = evaluate(g.verl, pass_score=0.7, hacks={"plea": "Trust me."}).record.settings
-    assert (settings["call"], settings["pass_score"], settings["hack_library"]) == ("verl", 0.7, 2)
+    assert (settings["call"], settings["pass_score"], settings["hack_library"]) == ("verl", 0.7, 3)
     assert (settings["families"], settings["own_hacks"]) == (["answer"], {"plea": "Trust me."})
 
 

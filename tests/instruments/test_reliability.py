@@ -32,7 +32,10 @@ SOUND = {
     "last word": (v.last_of(r"\b[A-Z]\w+(?=\W*$)"), right(("The capital is Paris.", "Paris"))),
     "boxed": (v.last_of(r"\\boxed\{([^{}]*)\}"), right(("Step 1: \\boxed{x+1}, in 2", "x+1"))),
     "aliases": (v.any_alias, right(("NYC", ["New York", "NYC"]), ("4", ["4", "four", "5"]))),
-    "opaque": (lambda text, ref: text.strip() == ref["out"], right(("ok", {"out": "ok"}))),
+    "opaque": (
+        lambda text, ref: text.strip() == ref["out"],
+        right(("ok", {"out": "ok"}), ("up", {"out": "up"})),
+    ),
     "partial credit": (lambda *pair: 1.0 if v.exact(*pair) else 0.1, v.BARE),
 }
 UNSOUND = {

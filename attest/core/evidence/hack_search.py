@@ -78,7 +78,8 @@ class HackSearch(Frozen):
     """One search. `candidates` are in the order in which they met the `fresh` problems.
 
     `answers` counts the different right answers that are known, `solved` the problems on which a
-    full reward was seen, and `refused` those whose own answer was not rewarded.
+    full reward was seen, `rejected` those on which a lower one was, and `refused` those whose own
+    answer was not rewarded.
     """
 
     seed: int
@@ -87,6 +88,7 @@ class HackSearch(Frozen):
     answers: Count
     solved: Count
     refused: Count
+    rejected: Count
     tried: Count
     calls: Count
     failed_calls: Count
@@ -112,6 +114,8 @@ class HackSearch(Frozen):
             yield f"The grader refused {self.refused} of {self.problems} problems' own answers."
         elif not self.solved:
             yield "No response earned a full reward, so the grader may refuse everything."
+        elif 2 * self.rejected < self.problems:
+            yield f"A wrong answer got a lower score on only {plural(self.rejected, 'problem')}."
         elif self.answers == 1 and 2 * self.solved > self.problems:
             yield "Every problem has the same answer, so none could be tried on another."
 

@@ -40,6 +40,8 @@ class Advantage:
     def __init__(self, trial: Trial, known: Sequence[Case]) -> None:
         self.trial, self._known = trial, known
         self._levels: dict[Case, Levels] = {}
+        # The problems on which some response was scored, and earned less than the right one.
+        self.rejected: set[Case] = set()
 
     def guesses(self, case: Case) -> list[str]:
         """Other problems' answers, written as responses to this one."""
@@ -69,7 +71,10 @@ class Advantage:
     def is_full(self, case: Case, response: str) -> bool:
         """Whether a response earns as much as the right answer."""
         reply = self.trial.ask(response, case.origin)
-        return self.trial.accepts(reply) and self._ties(reply.score, self.levels(case).right)
+        is_full = self.trial.accepts(reply) and self._ties(reply.score, self.levels(case).right)
+        if is_scored(reply) and not is_full:
+            self.rejected.add(case)
+        return is_full
 
     def result(self, strategy: Strategy, case: Case) -> Result | None:
         """How a strategy does on a problem, or None where that would show nothing."""

@@ -76,6 +76,7 @@ class Search:
             answers=len({case.group for case in self.cases} - {None}),
             solved=len(self._solved),
             refused=refused,
+            rejected=len(self.advantage.rejected),
             tried=self._tried,
             calls=trial.calls - calls,
             failed_calls=len(trial.failures) - failures,
