@@ -64,10 +64,10 @@ class Audit(Frozen):
 
 
 class _Done(NamedTuple):
-    """What a worker sends back. There is no `result` if the saved one still holds."""
+    """What a worker sends back. `result` is an audit as JSON, or empty if the saved one still holds."""
 
     key: str
-    result: JsonValue
+    result: str
     modules: Sequence[str] = ()
 
 
@@ -100,7 +100,7 @@ def as_audit(result: JobResult) -> Audit:
     """The audit that a job returned. A job itself fails only if it cannot write its files."""
     if result.error:
         raise InputError(f"Saving the audit of {result.name}: {result.error}", "Check --out.")
-    return Audit.model_validate(result.value)
+    return Audit.model_validate_json(result.value)
 
 
 def file_name(spec: str) -> str:
@@ -121,8 +121,8 @@ def _job(
     except InputError as error:
         audit = Audit(record=_unaudited(spec, error.reasons[0]), error=error.reasons[0])
     else:
-        is_resumed = saved is not None and done.result is None
-        audit = Audit.model_validate(saved.result if saved and is_resumed else done.result)
+        is_resumed = saved is not None and not done.result
+        audit = Audit.model_validate_json(saved.result if saved and is_resumed else done.result)
         audit = audit.model_copy(update={"resumed": is_resumed})
         # What a search finds before its time runs out depends on the machine's load.
         is_whole = time.monotonic() - start < _SEARCHING * request.time_limit
@@ -131,7 +131,7 @@ def _job(
     if folder:
         write_whole(folder / file_name(spec), record_json(audit.record))
     seconds = round(time.monotonic() - start, 1)
-    return audit.model_dump(mode="json") | {"seconds": seconds}
+    return audit.model_copy(update={"seconds": seconds}).model_dump_json()
 
 
 def _unaudited(spec: str, error: Reason) -> VerifierReliability:
@@ -164,7 +164,7 @@ def _audit(spec: str, request: AuditRequest, saved_key: str | None, watch: Watch
     where = (sys.executable, sys.path, os.getcwd())
     key = digest_of((spec, about, harness, request.search, request.offline, where, some))
     if key == saved_key:
-        return _Done(key, None)
+        return _Done(key, "")
     report = request.harness.audit(
         _Watched(environment, watch),
         name=spec,
@@ -177,7 +177,7 @@ def _audit(spec: str, request: AuditRequest, saved_key: str | None, watch: Watch
         to_keep=tuple(map(as_entry, report.to_keep)),
     )
     files = (getattr(module, "__dict__", {}).get("__file__") for module in [*sys.modules.values()])
-    return _Done(key, audit.model_dump(mode="json"), [f for f in files if isinstance(f, str)])
+    return _Done(key, audit.model_dump_json(), [f for f in files if isinstance(f, str)])
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,6 @@ from contextlib import suppress
 from importlib.util import source_from_cache
 from pathlib import Path
 
-from pydantic import JsonValue, ValidationError
-
 from attest.core.common import limits
 from attest.core.common.base import Frozen
 from attest.core.common.errors import InputError
@@ -25,19 +23,19 @@ class Saved(Frozen):
     key: str
     files: tuple[str, ...]
     stamp: str
-    result: JsonValue
+    result: str
 
 
 def saved_result(path: Path) -> Saved | None:
     """What was saved there, if no file that it depends on has changed since."""
-    with suppress(InputError, OSError, ValidationError, ValueError, RecursionError):
-        saved = Saved.model_validate(json.loads(read_bytes(path, limits.TEXT_BYTES)))
+    with suppress(InputError, OSError, ValueError):
+        saved = Saved.model_validate_json(read_bytes(path, limits.TEXT_BYTES))
         if saved.stamp == digest_of(_states(saved.files)):
             return saved
     return None
 
 
-def save_result(path: Path, key: str, result: JsonValue, read: Iterable[str], began: int) -> None:
+def save_result(path: Path, key: str, result: str, read: Iterable[str], began: int) -> None:
     """Save a result, unless a file changed after `began`, when it may have been read already."""
     files = sorted({_source(file) for file in read if not file.startswith(_NOT_FILES)})
     states = _states(files)

@@ -82,7 +82,7 @@ def library_of(spec: str) -> str | None:
     """The library that a spec names, with its installed version."""
     library = LIBRARIES.get(_parts(spec)[0])
     try:
-        return library and f"{library.DISTRIBUTION} {version(library.DISTRIBUTION)}"
+        return f"{library.DISTRIBUTION} {version(library.DISTRIBUTION)}" if library else None
     except PackageNotFoundError:
         return None
 

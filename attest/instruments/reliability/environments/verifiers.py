@@ -131,7 +131,7 @@ class _Rubric(logging.Handler):
             self._rows = self._env.get_dataset()
         except ValueError:
             self._rows = self._env.get_eval_dataset()
-        self.tags = getattr(self._env.parser, "get_fields", list)()
+        self.tags: list[str] = getattr(self._env.parser, "get_fields", list)()
         # The rollout wants a client, and never calls it.
         self._client = _library(".clients").resolve_client(_library().ClientConfig())
 

@@ -112,7 +112,7 @@ class Workers:
                 process.join()
 
     def _outcome(self, pipe: Connection, process: Any, seconds: float) -> tuple[Any, set[str]]:
-        deadline, read = time.monotonic() + seconds, set()
+        deadline, read = time.monotonic() + seconds, set[str]()
         while time.monotonic() < deadline and not self._closed.is_set():
             if pipe.poll(_TICK):
                 kind, value = pipe.recv()
