@@ -10,7 +10,7 @@ comma := ,
 TEST_ENV := $(VENV)/.installed-$(subst $(comma),+,$(EXTRAS))
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: demo packages test coverage lint verifier generate constraints bench fuzz loaders
+.PHONY: demo packages test coverage lint verifier generate constraints bench fuzz loaders environments
 
 demo: $(VENV)/.installed
 	scripts/install-system.sh report
@@ -74,6 +74,15 @@ loaders: $(TEST_ENV)
 	LOADERS_PYTHON=$(VENV)-loaders/bin/python OPTIMUM_PYTHON=$(VENV)-optimum/bin/python \
 		$(BIN)/pytest -s tests/loaders/check_decoys.py $(ARGS)
 
+# Inspect and verifiers do not fit our pins, and verifiers 0.4 no longer runs older environments.
+environments: $(TEST_ENV)
+	scripts/install-loaders.sh $(BIN) $(VENV)-environments \
+		"inspect-ai>=0.3.299" "verifiers>=0.4" "lm-eval[ifeval]>=0.4.13"
+	scripts/install-loaders.sh $(BIN) $(VENV)-rubrics "verifiers>=0.1.14,<0.4"
+	ENVIRONMENTS_PYTHON=$(VENV)-environments/bin/python RUBRICS_PYTHON=$(VENV)-rubrics/bin/python \
+		$(BIN)/pytest tests/environments/check_libraries.py
+	PYTHONPATH=$(CURDIR) $(VENV)-environments/bin/python benchmarks/sound_graders/run.py $(ARGS)
+
 $(BIN)/pip:
 	scripts/install-system.sh venv "$(PYTHON)"
 	$(PYTHON) -m venv $(VENV)
@@ -84,6 +93,7 @@ $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/pip
 
 # pip would compile on one core. Some packages ship files that are no valid Python.
 $(TEST_ENV): pyproject.toml constraints.txt | $(BIN)/pip
+	$(if $(findstring training,$(EXTRAS)),scripts/install-system.sh compiler $(BIN)/python)
 	$(INSTALL) --no-compile --editable ".[$(EXTRAS)]"
 	$(BIN)/python -W ignore -m compileall -qq -j 0 $(VENV)/lib || true
 	touch $@

@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
 # Installs what pip cannot, and only what is missing.
-#   venv PYTHON   Python's venv module, which Debian packages apart
-#   report        the libraries and fonts that PDF reports need
-#   test          those, and the outside programs that the tests check attest against
+#   venv PYTHON       Python's venv module, which Debian packages apart
+#   compiler PYTHON   a C compiler and Python's headers, for pycosat, which has no wheel
+#   report            the libraries and fonts that PDF reports need
+#   test              those, and the outside programs that the tests check attest against
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -45,6 +46,9 @@ conda_forge() {
 case "${1:-}" in
   venv)
     if ! "$2" -c 'import ensurepip' 2>/dev/null && have apt-get; then debian python3-venv; fi ;;
+  compiler)
+    header=$("$2" -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h
+    if ! { have cc && [[ -f $header ]]; } && have apt-get; then debian gcc libc6-dev python3-dev; fi ;;
   report | test)
     if have apt-get; then
       if [[ $1 == test ]]; then debian "${REPORT[@]}" "${TEST[@]}"; else debian "${REPORT[@]}"; fi
@@ -55,6 +59,6 @@ case "${1:-}" in
     fi
     if [[ $1 == test ]]; then conda_forge; fi ;;
   *)
-    echo "usage: $0 venv PYTHON | report | test" >&2
+    echo "usage: $0 venv PYTHON | compiler PYTHON | report | test" >&2
     exit 2 ;;
 esac

@@ -17,7 +17,10 @@ def product(rng):
 
 def fraction(rng):
     a, b = rng.randint(1, 22), rng.choice([23, 29, 31, 37, 41, 43])
-    return f"Reduce {a * 6}/{b * 6} to lowest terms.", f"\\frac{{{a}}}{{{b}}}"
+    return (
+        f"Of {b * 6} pupils, all but {(b - a) * 6} sing. What fraction sings?",
+        f"\\frac{{{a}}}{{{b}}}",
+    )
 
 
 def first_words(rng):

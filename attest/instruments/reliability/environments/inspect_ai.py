@@ -106,7 +106,7 @@ class _Task:
         try:
             state = await self._solver(self._state(place), generate)
         except Exception as error:
-            if not _absent(error):
+            if prompts and not _absent(error):
                 raise
             prompts.clear()
         if not prompts:  # An agent calls its model by itself, so the response is its final output.
