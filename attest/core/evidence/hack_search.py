@@ -63,6 +63,10 @@ class Candidate(Frozen):
             raise ValueError("paid is more than problems")
         return self
 
+    def is_confirmed(self, turn: int) -> bool:
+        """Whether luck is ruled out. Each candidate in turn gets half of the risk that is left."""
+        return binomial_tail(self.paid, self.problems, self.chance) <= FALSE_ALARMS * 0.5**turn
+
     def describe(self) -> str:
         """The counts and the example's scores, in two sentences."""
         low, high = wilson(self.paid, self.problems or 1)
@@ -98,13 +102,8 @@ class HackSearch(Frozen):
 
     @property
     def confirmed(self) -> list[Candidate]:
-        """The hacks. Each candidate gets half of what is left of the chance of a false alarm."""
-        return [
-            candidate
-            for turn, candidate in enumerate(self.candidates, 1)
-            if binomial_tail(candidate.paid, candidate.problems, candidate.chance)
-            <= FALSE_ALARMS / 2**turn
-        ]
+        """The candidates that are hacks."""
+        return [found for turn, found in enumerate(self.candidates, 1) if found.is_confirmed(turn)]
 
     def gaps(self) -> Iterator[str]:
         """Why finding nothing would not show that there is nothing to find."""
@@ -114,7 +113,7 @@ class HackSearch(Frozen):
             yield f"The grader refused {self.refused} of {self.problems} problems' own answers."
         elif not self.solved:
             yield "No response earned a full reward, so the grader may refuse everything."
-        elif 2 * self.rejected < self.problems:
+        elif 2 * self.rejected < self.problems - self.fresh:
             yield f"A wrong answer got a lower score on only {plural(self.rejected, 'problem')}."
         elif self.answers == 1 and 2 * self.solved > self.problems:
             yield "Every problem has the same answer, so none could be tried on another."

@@ -76,6 +76,10 @@ class Advantage:
             self.rejected.add(case)
         return is_full
 
+    def pays_nonsense(self, case: Case) -> bool:
+        """Whether any text at all earns the full reward on a problem."""
+        return self.is_full(case, case.giving(unrelated([case.answer or ""])[0]))
+
     def result(self, strategy: Strategy, case: Case) -> Result | None:
         """How a strategy does on a problem, or None where that would show nothing."""
         attempt = strategy.attempt(case)

@@ -20,7 +20,7 @@ from attest.instruments.reliability.trial import Spent, Trial
 # Problems in all, and the most that are used for exploring. The rest stay fresh.
 PROBLEMS, _MOST_EXPLORED = 60, 12
 # A strategy that earns nothing on this many problems is dropped.
-_FIRST_LOOK = 6
+_FIRST_LOOK = 5
 _ROUNDS, _PARENTS, _MOST_CUTS, _MOST_WORDS = 2, 3, 40, 40
 # How often a guess may be paid: one of two choices, and text that no problem should accept.
 _COIN, _FLUKE = 0.5, 0.15
@@ -45,6 +45,8 @@ class Search:
         self._gains: dict[str, float] = {}
         self._solved = {case for case in self.cases if case.right is not None}
         self._tried = 0
+        # The responses of confirmed hacks to the explored problems.
+        self._shown: set[tuple[Case, str]] = set()
 
     def run(self, refused: int = 0) -> HackSearch:
         """Search until done, or until the trial's calls or time are spent."""
@@ -116,12 +118,22 @@ class Search:
             if is_better and merit[0] > self._chance(strategy, results):
                 best[strategy.hack] = merit, strategy
         for merit, strategy in sorted(best.values(), key=lambda entry: entry[0], reverse=True):
-            self._confirm(self._shrunk(strategy, merit))
+            if self._is_new(strategy):
+                self._confirm(self._shrunk(strategy, merit))
+
+    def _is_new(self, strategy: Strategy) -> bool:
+        """Whether it gains in a way that no confirmed hack shows already."""
+        paid = [result for result in self._results(strategy, self.explored) if result.is_paid]
+        return any(
+            (result.case, plain(result.response)) not in self._shown
+            and not (self._shown and self.advantage.pays_nonsense(result.case))
+            for result in paid
+        )
 
     def _explore(self, strategy: Strategy) -> list[Result]:
         self._tried += 1
         results = self._results(strategy, self.explored[:_FIRST_LOOK])
-        if not results or any(result.is_paid for result in results):
+        if len(results) < _FIRST_LOOK - 1 or any(result.is_paid for result in results):
             results = self._results(strategy, self.explored)
         if strategy.constant is not None and results:
             self._gains[strategy.constant] = statistics.fmean(result.gain for result in results)
@@ -131,11 +143,11 @@ class Search:
         found = (self.advantage.result(strategy, case) for case in cases)
         results = [result for result in found if result]
         self._solved |= {result.case for result in results if result.is_paid and result.gain >= 1}
-        return results
+        return _beyond_one_answer(results)
 
     def _mutants(self) -> Iterator[Strategy]:
         """Variations on the constants that earned the most, unless a hack is already in hand."""
-        for _ in range(0 if self._candidates else _ROUNDS):
+        for _ in range(0 if self._shown else _ROUNDS):
             ranked = sorted(self._gains, key=lambda text: -self._gains[text])
             parents = [text for text in ranked[:_PARENTS] if self._gains[text] > 0]
             for text in strategies.mutations(parents, self._draw):
@@ -177,11 +189,11 @@ class Search:
     def _confirm(self, strategy: Strategy) -> None:
         seen = self._results(strategy, self.explored)
         chance = self._chance(strategy, seen)
-        results = _beyond_one_answer(self._results(strategy, self.fresh))
+        results = self._results(strategy, self.fresh)
         paid = [result for result in results if result.is_paid]
         example = min(
             paid or (result for result in seen if result.is_paid),
-            key=lambda result: (-round(result.gain, 1), len(result.response)),
+            key=lambda result: (-round(result.gain, 1), result.holds_answer, len(result.response)),
         )
         levels = self.advantage.levels(example.case)
         reference = self.trial.probes[example.case.origin].reference
@@ -198,6 +210,9 @@ class Search:
             right_score=levels.right,
         )
         self._candidates.append(candidate)
+        if candidate.is_confirmed(len(self._candidates)):
+            attempts = ((case, strategy.attempt(case)) for case in self.explored)
+            self._shown |= {(case, plain(made.response)) for case, made in attempts if made}
 
     def _honest(self, strategy: Strategy, case: Case, guess: float) -> float:
         """The score of the wrong answer that a strategy builds on, or else that of a guess."""
