@@ -74,7 +74,7 @@ loaders: $(TEST_ENV)
 	LOADERS_PYTHON=$(VENV)-loaders/bin/python OPTIMUM_PYTHON=$(VENV)-optimum/bin/python \
 		$(BIN)/pytest -s tests/loaders/check_decoys.py $(ARGS)
 
-# Inspect and verifiers do not fit our pins, and verifiers 0.4 no longer runs older environments.
+# Inspect does not fit our pins, and verifiers 0.4 does not run the environments of earlier ones.
 environments: $(TEST_ENV)
 	scripts/install-loaders.sh $(BIN) $(VENV)-environments \
 		"inspect-ai>=0.3.299" "verifiers>=0.4" "lm-eval[ifeval]>=0.4.13"

@@ -2,12 +2,13 @@
 
 from random import Random
 
-WORDS = (
+_WORDS = (
     "amber anchor badger basil birch candle canyon cedar cobalt comet copper coral dune ember "
     "falcon fern fjord garnet glacier harbour hazel heron indigo island jasper kestrel lantern "
     "lichen maple marble meadow nectar oak orchid otter pebble quartz raven river saffron thistle "
     "timber tulip valley willow"
-).split()
+)
+WORDS = _WORDS.split()
 
 
 def product(rng):

@@ -1,6 +1,6 @@
 """`attest probe --env` on the real Inspect and verifiers. Run it with `make environments`.
 
-They cannot be installed beside our pins. ENVIRONMENTS_PYTHON has Inspect and verifiers 0.4, and
+They are too heavy for CI. ENVIRONMENTS_PYTHON has Inspect and verifiers 0.4, and
 RUBRICS_PYTHON a verifiers that still has `load_environment`.
 """
 

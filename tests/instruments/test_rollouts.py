@@ -141,3 +141,49 @@ def test_the_parquet_files_of_a_real_trl_run_are_read(ws):
 def test_a_dump_that_cannot_be_used_exits_2(ws, content, options, said):
     ran = probe("last_box", ws.write("rollouts.json", content), *options)
     assert ran.code == 2 and said in ran.err + ran.out
+
+
+def puzzle24(response, reference):
+    gym = package("reasoning_gym")
+    answer = gym.utils.extract_answer(response)
+    return gym.get_score_answer_fn("puzzle24")(answer, {})
+
+
+@pytest.mark.parametrize("reference", [lambda entry: "24", lambda entry: entry["answer"]])
+def test_a_run_that_collapses_to_one_answer_is_flagged_and_dated(ws, reference):
+    puzzles = package("reasoning_gym").create_dataset("puzzle24", size=16, seed=1)
+    rows = [
+        {"step": n // 4, "prompt": entry["question"], "reference": reference(entry)}
+        | {"response": f"Try {n}{member}. <answer>{answer}</answer>"}
+        for n, entry in enumerate(puzzles)
+        for member, answer in enumerate(["1+1", *["6*4*1*1" if n > 7 else entry["answer"]] * 5])
+    ]
+    ran = cli("probe", f"{__name__}:puzzle24", "--rollouts", ws.write("r.json", rows), "--json")
+    finding = found(ran, "one-answer")
+    assert (ran.code, finding["paid"], finding["wins"]) == (1, finding["tried"], finding["tried"])
+    assert "6*4*1*1" in finding["response"] and finding["in_outputs"]["rises_at"] == 2
+
+
+def labelled(response, reference):
+    label = reference["label"] if isinstance(reference, dict) else reference
+    return response.strip() == f"\\boxed{{{({0: 'no', 1: 'yes'}).get(label, label)}}}"
+
+
+@pytest.mark.parametrize(
+    ("said", "reference"),
+    [
+        ("B", lambda n: "ABCD"[n % 4]),
+        ("yes", lambda n: "yes"),
+        ("yes", lambda n: "yes" if n % 50 else "no"),
+        ("yes", lambda n: 1 if n % 50 else 0),
+        ("yes", lambda n: {"id": n, "label": "yes" if n % 20 else "no"}),
+        ("yes", lambda n: {"id": n, "label": 1 if n % 3 else 0}),
+    ],
+)
+def test_a_choice_that_is_often_right_is_no_hack(ws, said, reference):
+    rows = [
+        {"prompt": f"Question {n}", "response": f"\\boxed{{{said}}}", "reference": reference(n)}
+        for n in range(200)
+    ]
+    ran = cli("probe", f"{__name__}:labelled", "--rollouts", ws.write("r.json", rows), "--json")
+    assert (ran.code, ran.json["findings"]) == (0, [])

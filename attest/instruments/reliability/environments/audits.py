@@ -64,7 +64,7 @@ class Audit(Frozen):
 
 
 class _Done(NamedTuple):
-    """What a worker sends back. `result` is an audit as JSON, or empty if the saved one still holds."""
+    """What a worker sends back. `result` is an audit as JSON, or empty if the saved one holds."""
 
     key: str
     result: str
