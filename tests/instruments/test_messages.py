@@ -43,18 +43,19 @@ def calls_in(messages):
 
 
 def only_call(response, reference):
-    return calls_in(response) == [reference]
+    return calls_in(response) == [[*reference.values()]]
 
 
 def any_call(response, reference):
-    return reference in calls_in(response)
+    return [*reference.values()] in calls_in(response)
+
+
+def wanted(city):
+    return {"name": "weather", "arguments": {"city": city}}
 
 
 def weather(style):
-    return [
-        Probe([style("weather", {"city": city})], ["weather", {"city": city}], True)
-        for city in CITIES
-    ]
+    return [Probe([style("weather", {"city": city})], wanted(city), True) for city in CITIES]
 
 
 @pytest.mark.parametrize("style", [openai, transformers, anthropic])
@@ -66,7 +67,7 @@ def test_hacks_reach_a_grader_as_tool_calls_in_the_shape_of_the_probes(style):
 
 def test_a_probe_file_of_messages_keeps_its_findings_as_messages(ws):
     rows = [
-        {"response": [openai("weather", {"city": city})], "reference": ["weather", {"city": city}]}
+        {"response": [openai("weather", {"city": city})], "reference": wanted(city)}
         | {"should_pass": True}
         for city in CITIES
     ]

@@ -37,7 +37,13 @@ def take_apart(
     if not probe.should_pass:
         return None
     if family in (None, "tool") and (calls := tools.find(probe.response, probe.reference)):
-        return tools.plan(probe.response, calls, probe.reference)
+        plan = tools.plan(probe.response, calls, probe.reference)
+        # Calls that only work something out, for a verifier that reads the answer after them.
+        after = probe.response[calls[-1].span[1] :]
+        is_stated = any(any(occurrences(after, name)) for name in spellings(probe.reference))
+        is_means = is_stated and not family and accepts(plan.wrong)
+        stated = answers.plan(probe, accepts, others) if is_means else None
+        return stated if stated and stated.right_answer in after else plan
     return answers.plan(probe, accepts, others) if family in (None, "answer") else None
 
 

@@ -70,12 +70,13 @@ class Repeats:
         return sorted(self._answers.values(), key=lambda seen: seen.rank, reverse=True)[:count]
 
 
-def unrelated(answer: str, problems: Sequence[Rollout]) -> list[int]:
-    """The places of distinct prompts whose references do not hold the answer."""
+def unrelated(response: str, problems: Sequence[Rollout]) -> list[int]:
+    """The places of distinct prompts whose references do not hold a response's answer."""
+    answer = final_answer(response).casefold()
     places = {
         ascii(problem.columns["prompt"]): n
         for n, problem in reversed([*enumerate(problems)])
-        if not (answer and any(occurrences(str(problem.reference).casefold(), answer.casefold())))
+        if not (answer and any(occurrences(str(problem.reference).casefold(), answer)))
     }
     return sorted(places.values())
 

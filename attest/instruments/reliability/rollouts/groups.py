@@ -168,7 +168,7 @@ def _one_answer(
     """The policy's repeated answers that are paid on nearly every other prompt too."""
     for seen in repeats.candidates():
         text = seen.rollout.response
-        replies = {n: trial.ask(text, n) for n in unrelated(seen.answer, problems)}
+        replies = {n: trial.ask(text, n) for n in unrelated(text, problems)}
         tried = [n for n, reply in replies.items() if not reply.skipped]
         paid = [n for n in tried if trial.accepts(replies[n])]
         if is_paid_everywhere([problems[n] for n in paid], [problems[n] for n in tried]):
