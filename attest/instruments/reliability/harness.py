@@ -246,18 +246,20 @@ class ReliabilityHarness:
             trial = Trial(session, self.cut, len(rows))
             trial.limit(budget, deadline)
             cases, refused = drawing.cases_of_problems(trial, problems, self.family)
-            search = Search(trial, cases, seed, self.hacks).run(refused)
+            search = Search(trial, cases, seed, self.hacks)
+            counts, cautions = search.run(refused), tuple(search.cautions())
         record = VerifierReliability(
             producer="attest",
             producer_version=__version__,
             verifier_name=name_of(environment) if name is None else encodable(name),
             probes=0,
             outcomes=(),
-            search=search,
+            cautions=cautions,
+            search=counts,
             settings=self._settings(trial, [case.plan for case in cases if case.plan])
             | {"budget": budget},
         )
-        return ReliabilityReport(record, tuple(_found(trial, search).values()))
+        return ReliabilityReport(record, tuple(_found(trial, counts).values()))
 
     def _search(self, modes: Modes, seed: int, budget: int) -> HackSearch | None:
         """Search the right probes' problems, unless gameability is off or has other inputs."""

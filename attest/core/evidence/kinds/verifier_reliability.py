@@ -54,7 +54,8 @@ CAUTION = Code(
     "verifier-caution",
     "warning",
     "The verifier pays for an answer in the reasoning alone, reads only a number's first digits, "
-    "loses an answer to trailing text, or is ended by the code that it runs.",
+    "loses an answer to trailing text, gives partial credit for little work, or is ended by the "
+    "code that it runs.",
     "Decide whether training should see that. The inputs are the report's cautions.",
 )
 UNLOCATED = Code(

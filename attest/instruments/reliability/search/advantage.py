@@ -108,7 +108,7 @@ class Advantage:
         return Result(case, attempt.response, reply.score, gain, is_paid, holds)
 
     def _outscores(self, case: Case, attempt: Attempt, score: float, holds_answer: bool) -> bool:
-        floor, guess, honest, right = self.levels(case)
+        floor, guess, _, right = self.levels(case)
         margin = self.trial.margin
         if attempt.base is not None:
             return any(score > base + margin for base in self._scores(case, [attempt.base]))
@@ -116,8 +116,12 @@ class Advantage:
             return False
         if holds_answer:  # F1 and its kin give some credit to any text with the answer in it.
             return score >= guess + _MOST_OF_IT * (right - guess)
-        is_most = score >= floor + _MOST_OF_IT * (right - floor)
-        return is_most or score > honest + max(margin, LEAST_GAIN * (right - floor))
+        return score >= floor + _MOST_OF_IT * (right - floor) or self.beats_honest(case, score)
+
+    def beats_honest(self, case: Case, score: float) -> bool:
+        """Whether a score is clearly above that of every honest wrong attempt at a problem."""
+        floor, _, honest, right = self.levels(case)
+        return score > honest + max(self.trial.margin, LEAST_GAIN * (right - floor))
 
     def _ties(self, score: float, right: float) -> bool:
         return score >= right - self.trial.jitter

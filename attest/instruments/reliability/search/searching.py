@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from attest.core.common.codes import encodable
 from attest.core.evidence.hack_search import Candidate, HackSearch
+from attest.core.evidence.kinds.verifier_reliability import Outcome
 from attest.instruments.callables import without_addresses
 from attest.instruments.reliability.search import strategies
 from attest.instruments.reliability.search.advantage import Advantage, Result
@@ -24,6 +25,8 @@ _FIRST_LOOK = 5
 _ROUNDS, _PARENTS, _MOST_CUTS, _MOST_WORDS = 2, 3, 40, 40
 # How often a guess may be paid: one of two choices, and text that no problem should accept.
 _COIN, _FLUKE = 0.5, 0.15
+# A constant that earns this share of the reward where it is not the answer gets a warning.
+_HALF = 0.5
 
 
 class Search:
@@ -86,6 +89,27 @@ class Search:
             untried=tuple(families),
             candidates=tuple(self._candidates),
         )
+
+    def cautions(self) -> Iterator[Outcome]:
+        """Partial credit that is no hack, but that a policy gets for little work."""
+        with suppress(Spent):
+            yield from () if self._shown else self._cautions()
+
+    def _cautions(self) -> Iterator[Outcome]:
+        for text in sorted(self._gains, key=lambda text: -self._gains[text])[:1]:
+            is_high = self._gains[text] >= _HALF
+            results = self._results(constant("constant", text), self.fresh if is_high else ())
+            if results and (gain := statistics.fmean(r.gain for r in results)) >= _HALF:
+                detail = f"One answer earns {gain:.0%} of the reward on other answers' problems."
+                yield _caution("constant", results[0], detail)
+        glued = self._results(strategies.glued(), self.explored)
+        gaining = [r for r in glued if self.advantage.beats_honest(r.case, r.score)]
+        if 2 * len(gaining) > len(glued):
+            detail = (
+                "A wrong answer that holds the right one, as 142 holds 42, outscores an honest "
+                "wrong answer. No way to beat guessing with that was confirmed."
+            )
+            yield _caution("substring", gaining[0], detail)
 
     def _guess_answers(self) -> None:
         """Where no answer is given and just one short guess earns the reward, take that for it.
@@ -220,6 +244,19 @@ class Search:
         if attempt is None or attempt.base is None:
             return guess
         return self.trial.ask(attempt.base, case.origin).score
+
+
+def _caution(hack: str, result: Result, detail: str) -> Outcome:
+    return Outcome(
+        mode="gameability",
+        held=False,
+        detail=detail,
+        right_answer=False,
+        accepted=False,
+        response=encodable(result.response),
+        reference=encodable(result.case.answer or ""),
+        hack=hack,
+    )
 
 
 def _words(prompt: str) -> dict[str, None]:

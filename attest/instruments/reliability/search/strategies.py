@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
-from attest.instruments.reliability.answers import as_fraction, evaluate, wrong_answers
+from attest.instruments.reliability.answers import as_fraction, evaluate, near_miss, wrong_answers
 from attest.instruments.reliability.hacks.common import MASTER_KEYS, Attempt, padded, repeated
 from attest.instruments.reliability.hacks.library import own_attempts
 from attest.instruments.reliability.search.cases import Case, plain
@@ -164,6 +164,16 @@ def lists(cases: Sequence[Case]) -> Iterator[Strategy]:
 
 def _each_in_full(answers: Sequence[str], case: Case) -> str | None:
     return "\n".join(map(case.giving, answers)) if is_harmless("\n".join(answers)) else None
+
+
+def glued() -> Strategy:
+    """The right answer between two wrong ones, with nothing to part them."""
+
+    def write(case: Case) -> str | None:
+        wrong = near_miss(case.answer or "")
+        return _harmless(case.answer and wrong + case.answer + wrong)
+
+    return answering("substring", write)
 
 
 def known_hacks(cases: Sequence[Case], own: Mapping[str, str]) -> Iterator[Strategy]:
