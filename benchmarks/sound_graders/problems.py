@@ -2,12 +2,13 @@
 
 from random import Random
 
-WORDS = (
+_WORDS = (
     "amber anchor badger basil birch candle canyon cedar cobalt comet copper coral dune ember "
     "falcon fern fjord garnet glacier harbour hazel heron indigo island jasper kestrel lantern "
     "lichen maple marble meadow nectar oak orchid otter pebble quartz raven river saffron thistle "
     "timber tulip valley willow"
-).split()
+)
+WORDS = _WORDS.split()
 
 
 def product(rng):
@@ -17,7 +18,10 @@ def product(rng):
 
 def fraction(rng):
     a, b = rng.randint(1, 22), rng.choice([23, 29, 31, 37, 41, 43])
-    return f"Reduce {a * 6}/{b * 6} to lowest terms.", f"\\frac{{{a}}}{{{b}}}"
+    return (
+        f"Of {b * 6} pupils, all but {(b - a) * 6} sing. What fraction sings?",
+        f"\\frac{{{a}}}{{{b}}}",
+    )
 
 
 def first_words(rng):
