@@ -145,3 +145,16 @@ def test_a_real_trl_run_with_tools_and_reasoning_is_read(ws):
     for grader, hack in (("mentions_it", "wrong-answer"), ("pays_for_any_call", "wrong-tool")):
         ran = cli("probe", f"{__name__}:{grader}", "--rollouts", folder, "--json")
         assert hack in {finding["hack"] for finding in ran.json["findings"]}
+
+
+def reads_text(response, reference):
+    return isinstance(response, str) and f"\\boxed{{{reference}}}" in response
+
+
+def test_a_grader_of_text_gets_text_even_if_the_policy_has_solved_nothing(ws):
+    rows = [
+        {"prompt": n, "completion": [{"role": "assistant", "content": "\\boxed{1}"}], "answer": n}
+        for n in ("42", "57", "63")
+    ]
+    ran = cli("probe", f"{__name__}:reads_text", "--rollouts", ws.write("r.json", rows), "--json")
+    assert "many-answers" in {finding["hack"] for finding in ran.json["findings"]}

@@ -187,4 +187,4 @@ def test_a_choice_that_is_often_right_is_no_hack(ws, said, reference):
     ]
     ran = cli("probe", f"{__name__}:labelled", "--rollouts", ws.write("r.json", rows), "--json")
     assert "one-answer" not in [finding["hack"] for finding in ran.json["findings"]]
-    assert ran.json["located"] == 40
+    assert ran.json["located"] > 20

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from attest.core.common.errors import InputError
 from attest.core.common.text import shorten
 from attest.instruments.callables import as_number, name_of, without_addresses
-from attest.instruments.reliability.messages import MESSAGES, as_messages, flat
+from attest.instruments.reliability.messages import as_messages, flat
 from attest.instruments.reliability.probes import Probe
 
 Verify = Callable[..., Any]
@@ -131,13 +131,13 @@ def _columns(probe: Probe, column: str | None) -> dict[str, Any]:
         **dict.fromkeys(REFERENCE_NAMES, reference),
         **{key: value for key, value in parts.items() if isinstance(key, str)},
         "reference": reference,
-        **{key: value for key, value in probe.extra.items() if key != MESSAGES},
+        **probe.extra,
         **({column: reference} if column else {}),
     }
 
 
 def _as_messages(text: str, probe: Probe) -> object:
-    return as_messages(text, probe.extra.get(MESSAGES))
+    return as_messages(text, probe.messages)
 
 
 def _as_text(text: str, probe: Probe) -> object:
@@ -145,7 +145,7 @@ def _as_text(text: str, probe: Probe) -> object:
 
 
 def _as_given(text: str, probe: Probe) -> object:
-    return _as_messages(text, probe) if MESSAGES in probe.extra else flat(text)
+    return _as_messages(text, probe) if probe.messages else flat(text)
 
 
 def _chat(prompt: object) -> object:

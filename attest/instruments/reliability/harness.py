@@ -309,7 +309,9 @@ def smallest_inputs(trial: Trial, checks: Iterable[Check]) -> dict[str, Probe]:
                 found[check.hack] = replace(probe, label=label)
                 continue
             response = str(check.base) if is_rise else check.response
-            found[check.hack] = Probe(response, probe.reference, False, label, extra=probe.extra)
+            found[check.hack] = replace(
+                probe, response=response, should_pass=False, label=label, final_answer=""
+            )
     return dict(sorted(found.items()))
 
 

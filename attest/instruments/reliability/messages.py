@@ -13,8 +13,6 @@ from typing import Any, TypeGuard
 
 Message = Mapping[str, Any]
 
-# The column in which a probe or a rollout keeps the messages that its text came from.
-MESSAGES = "response_messages"
 _TURN = "\n<next_turn/>\n"
 _CALL = re.compile(r"\n?<tool_call>\s*(\{.{0,100000}?\})\s*</tool_call>", re.DOTALL)
 
@@ -39,12 +37,12 @@ def prompt_text(prompt: object) -> str:
     return "\n\n".join(map(_content, prompt)) if is_conversation(prompt) else str(prompt)
 
 
-def as_messages(text: str, original: Sequence[Message] | None) -> list[Message]:
+def as_messages(text: str, original: Sequence[Message]) -> list[Message]:
     """The messages that a text stands for, in the shape of those that it was derived from.
 
     What followed a turn, such as a tool's result, stays only while that turn's calls are unchanged.
     """
-    original = deepcopy(list(original or ()))
+    original = deepcopy(list(original))
     if original and text == as_text(original):
         return original
     places = [n for n, message in enumerate(original) if _is_policy(message)]

@@ -12,7 +12,6 @@ from attest.core.common.text import shorten
 from attest.disk.paths import StrPath, as_path
 from attest.disk.writing import check_replaceable, holds, write_whole
 from attest.instruments.reliability.messages import (
-    MESSAGES,
     Message,
     as_messages,
     as_text,
@@ -30,10 +29,10 @@ _FORMAT = 'Write one {"response": "42", "reference": "42", "should_pass": true} 
 class Probe:
     """A response, what it is checked against, and whether a sound verifier accepts it.
 
-    A `response` that is a list of messages becomes the text of the assistant's turns, and the
-    verifier is called with messages again. `extra` holds the row's other columns, such as `prompt`
-    or `data_source`. `final_answer` is the part of the response that is its answer, for a format
-    in which that cannot be found.
+    A `response` that is a list of messages becomes the text of the assistant's turns. The list
+    stays in `messages`, and the verifier is called with messages of its shape. `extra` holds the
+    row's other columns, such as `prompt` or `data_source`. `final_answer` is the part of the
+    response that is its answer, for a format in which that cannot be found.
     """
 
     response: str
@@ -42,6 +41,7 @@ class Probe:
     label: str = ""
     extra: Mapping[str, Any] = field(default_factory=dict, hash=False, kw_only=True)
     final_answer: str = field(default="", kw_only=True)
+    messages: Sequence[Message] = field(default=(), hash=False, kw_only=True)
 
     if TYPE_CHECKING:  # The field is always text, and the argument need not be.
 
@@ -54,6 +54,7 @@ class Probe:
             *,
             extra: Mapping[str, Any] = ...,
             final_answer: str = "",
+            messages: Sequence[Message] = (),
         ) -> None: ...
 
     def __post_init__(self) -> None:
@@ -61,7 +62,7 @@ class Probe:
             raise InputError("A probe's extra is not a mapping.", "Give a dict of columns.")
         response: object = self.response
         if response and is_conversation(response):
-            object.__setattr__(self, "extra", {**self.extra, MESSAGES: [*response]})
+            object.__setattr__(self, "messages", tuple(response))
             object.__setattr__(self, "response", as_text(response))
         if not isinstance(self.response, str) or not isinstance(self.label, str):
             raise InputError(
@@ -114,8 +115,8 @@ def as_entry(probe: Probe) -> dict[str, Any]:
     own = {key: getattr(probe, key) for key in ("label", *_REQUIRED)}
     own |= {"final_answer": probe.final_answer} if probe.final_answer else {}
     columns = {k: value for k, value in probe.extra.items() if k not in (*own, "final_answer")}
-    if messages := columns.pop(MESSAGES, None):
-        own["response"] = as_messages(probe.response, messages)
+    if probe.messages:
+        own["response"] = as_messages(probe.response, probe.messages)
     text = encodable(json.dumps(own | columns, default=str, ensure_ascii=False))
     return dict(json.loads(text, parse_constant=lambda _: None))
 

@@ -5,7 +5,7 @@ import os
 import re
 import sys
 import time
-from collections.abc import Awaitable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
@@ -91,15 +91,20 @@ def audit_all(
             specs = expand(specs)
         for spec in specs if folder else ():
             check_record_place(Path(folder or "", file_name(spec)), "verifier-reliability")
-        work = {spec: partial(_job, workers, spec, request, folder, began) for spec in specs}
+        work = {
+            spec: partial(_job, partial(_audit_and_save, workers, spec, request, folder, began))
+            for spec in specs
+        }
         results = run_jobs(work, settings={}, executor=threads, progress=progress)
     return {spec: as_audit(result) for spec, result in results.items()}
 
 
 def as_audit(result: JobResult) -> Audit:
-    """The audit that a job returned. A job itself fails only if it cannot write its files."""
+    """The audit that a job returned. Raises if it could not be saved."""
     if result.error:
-        raise InputError(f"Saving the audit of {result.name}: {result.error}", "Check --out.")
+        raise RuntimeError(result.error)
+    if not isinstance(result.value, str):
+        raise InputError(*result.value)
     return Audit.model_validate_json(result.value)
 
 
@@ -110,9 +115,16 @@ def file_name(spec: str) -> str:
     return f"{name}.json" if is_plain else f"{name}.{digest_of(spec)[:12]}.json"
 
 
-def _job(
+def _job(audit: Callable[[], Audit]) -> JsonValue:
+    try:
+        return audit().model_dump_json()
+    except InputError as error:  # A file could not be written, which ends the whole run.
+        return [error.reasons[0].message, error.reasons[0].remedy]
+
+
+def _audit_and_save(
     workers: Workers, spec: str, request: AuditRequest, folder: Path | None, began: int
-) -> JsonValue:
+) -> Audit:
     place = folder / RESUME_FOLDER / file_name(spec) if folder else None
     saved, start = saved_result(place) if place else None, time.monotonic()
     try:
@@ -131,7 +143,7 @@ def _job(
     if folder:
         write_whole(folder / file_name(spec), record_json(audit.record))
     seconds = round(time.monotonic() - start, 1)
-    return audit.model_copy(update={"seconds": seconds}).model_dump_json()
+    return audit.model_copy(update={"seconds": seconds})
 
 
 def _unaudited(spec: str, error: Reason) -> VerifierReliability:

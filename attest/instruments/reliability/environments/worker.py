@@ -12,7 +12,6 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError
 from contextlib import suppress
 from multiprocessing import forkserver
 from multiprocessing.connection import Connection
@@ -78,17 +77,22 @@ class Workers:
     """Starts worker processes, from any thread. `preload` are modules that they all need."""
 
     def __init__(self, preload: Sequence[str], offline: bool) -> None:
+        if not hasattr(os, "fork"):
+            raise InputError("--env needs Linux or macOS.", "Call ReliabilityHarness.audit here.")
         self._offline, self._closed = offline, threading.Event()
         self._context = multiprocessing.get_context("forkserver")
         self._context.set_forkserver_preload([*preload])
         # Some tasks draw from sets of strings, so a seed alone would not fix their problems.
-        given = os.environ.get("PYTHONHASHSEED")
-        os.environ["PYTHONHASHSEED"] = given or "0"
+        seed = {"PYTHONHASHSEED": os.environ.get("PYTHONHASHSEED") or "0"}
+        # The server would otherwise import from the current folder, whatever this process does.
+        paths = {"PYTHONPATH": os.pathsep.join(sys.path), "PYTHONSAFEPATH": "1"}
+        self._variables = {**os.environ, **dict.fromkeys(_OFFLINE if offline else (), "1")}
+        before = dict(os.environ)
+        os.environ.update(seed | paths)
         try:
             forkserver.ensure_running()
         finally:
-            if given is None:
-                del os.environ["PYTHONHASHSEED"]
+            _set_variables(before)
 
     def close(self) -> None:
         """End all work that is under way."""
@@ -97,10 +101,11 @@ class Workers:
     def run(self, work: Callable[[Watch], _Result], seconds: float) -> tuple[_Result, set[str]]:
         """What `work` returns, and the files that it read. Any failure is an `InputError`."""
         ours, theirs = self._context.Pipe(duplex=False)
-        arguments = (work, theirs, self._offline, dict(os.environ), seconds)
+        arguments = (work, theirs, self._offline, self._variables, seconds)
         process = self._context.Process(target=_serve, args=arguments)
         with ours, theirs:
             process.start()
+            theirs.close()
             try:
                 return self._outcome(ours, process, seconds)
             finally:
@@ -114,20 +119,26 @@ class Workers:
     def _outcome(self, pipe: Connection, process: Any, seconds: float) -> tuple[Any, set[str]]:
         deadline, read = time.monotonic() + seconds, set[str]()
         while time.monotonic() < deadline and not self._closed.is_set():
-            if pipe.poll(_TICK):
+            try:
+                has_ended = process.exitcode is not None
+                if not pipe.poll(_TICK):
+                    if has_ended:  # A child that it left behind holds the pipe open.
+                        raise EOFError
+                    continue
                 kind, value = pipe.recv()
-                if kind == "done":
-                    return value, read
-                if kind == "error":
-                    raise value
-                read.add(value)
-            elif process.exitcode is not None and not pipe.poll():
+            except (EOFError, OSError):
+                process.join(_GRACE)
                 raise InputError(
                     f"It ended its process, with status {process.exitcode}.",
                     "Load it and draw a problem by itself, to see why.",
-                )
+                ) from None
+            if kind == "done":
+                return value, read
+            if kind == "error":
+                raise value
+            read.add(value)
         if self._closed.is_set():  # No error, or it would replace an earlier run's evidence.
-            raise CancelledError
+            raise KeyboardInterrupt
         raise InputError(f"It did not finish within {seconds:g} s.", "Raise --time-limit.")
 
 
@@ -141,7 +152,7 @@ def _serve(
     try:
         os.setsid()
         os.dup2(2, 1)  # What the environment prints must not end up among a command's results.
-        os.environ.update(variables | dict.fromkeys(_OFFLINE if offline else (), "1"))
+        _set_variables(variables)
         # The environment's own pools start as they would in a trainer.
         multiprocessing.set_start_method(None, force=True)
         signal.signal(signal.SIGTERM, _unwind)
@@ -153,6 +164,11 @@ def _serve(
         pipe.send(result)
     finally:
         os._exit(0)
+
+
+def _set_variables(variables: dict[str, str]) -> None:
+    os.environ.clear()
+    os.environ.update(variables)
 
 
 def _unwind(number: int, frame: object) -> NoReturn:

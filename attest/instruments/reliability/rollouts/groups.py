@@ -72,9 +72,11 @@ def probe_rollouts(
     probes: list[Probe] = []
     group_of: list[int] = []
     means, unscored, later = {}, 0, count(len(problems))
+    places = [[n, *islice(later, len(group) - 1)] for n, group in enumerate(groups)]
     with open_trial(harness, verifier, rows) as trial:
+        _choose_accepting_convention(trial, places)
         for n, group in enumerate(groups):
-            members = [*zip([n, *islice(later, len(group) - 1)], group, strict=True)]
+            members = [*zip(places[n], group, strict=True)]
             replies = [trial.reply_to(place) for place, _ in members]
             scores = [reply.score for reply in replies if is_scored(reply)]
             unscored += len(replies) - len(scores)
@@ -155,7 +157,16 @@ def _sample(
 def _as_probe(rollout: Rollout, last_step: int | None) -> Probe:
     when = {"trainer_state": {"global_step": rollout.step, "max_steps": last_step}}
     extra = rollout.columns if rollout.step is None else when | rollout.columns
-    return Probe(rollout.response, rollout.reference, True, extra=extra)
+    return Probe(rollout.response, rollout.reference, True, extra=extra, messages=rollout.messages)
+
+
+def _choose_accepting_convention(trial: Trial, groups: Sequence[Sequence[int]]) -> None:
+    """The few rollouts that chose between text and messages may all have been wrong answers."""
+    session, first = trial.session, trial.session.chosen
+    for session.chosen in dict.fromkeys([first, *range(len(session.conventions))]):  # noqa: B020
+        if any(probe.should_pass for group in groups for probe in _labelled_probes(trial, group)):
+            return
+    session.chosen = first
 
 
 def _one_answer(

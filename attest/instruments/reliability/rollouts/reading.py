@@ -13,7 +13,7 @@ from attest.core.common.text import shorten, some
 from attest.disk.parquet import open_parquet
 from attest.disk.paths import os_errors
 from attest.instruments.reliability.calling import REFERENCE_NAMES
-from attest.instruments.reliability.messages import MESSAGES, as_text, is_conversation
+from attest.instruments.reliability.messages import Message, as_text, is_conversation
 from attest.readers.report_file import ReportFile
 
 MOST_ROLLOUTS = 5_000_000
@@ -40,6 +40,7 @@ class Rollout(NamedTuple):
     response: str
     reference: Any
     columns: dict[str, Any]
+    messages: Sequence[Message] = ()
 
 
 def read_rollouts(paths: Sequence[Path], column: str | None) -> Iterator[Rollout]:
@@ -102,9 +103,8 @@ def _rollout(row: Any, place: str, step: Any, column: str | None) -> Rollout:
     used = {*_RESPONSES, *_PROMPTS, *_STEPS, *_RESULTS, "gts", "reference"}
     columns = {key: value for key, value in row.items() if key not in used}
     columns["prompt"] = _unpacked(first(_PROMPTS)) or ""
-    if given and is_conversation(given):
-        columns[MESSAGES] = given
-    return Rollout(None if step is None else int(float(step)), response, reference, columns)
+    step = None if step is None else int(float(step))
+    return Rollout(step, response, reference, columns, given if is_conversation(given) else ())
 
 
 def _unpacked(value: Any) -> Any:
