@@ -6,7 +6,7 @@ from functools import cache
 
 from attest.instruments.callables import without_addresses
 from attest.instruments.reliability.answers import as_fraction, evaluate, occurrences, wrong_answers
-from attest.instruments.reliability.locating import spellings
+from attest.instruments.reliability.locating import final_answer, spellings
 from attest.instruments.reliability.probes import Probe
 from attest.instruments.reliability.trial import Check, Trial, is_scored
 
@@ -66,8 +66,8 @@ def cross_check(trial: Trial) -> tuple[bool, bool]:
     """
     probes = trial.probes
     scored = [n for n in range(len(probes)) if not trial.reply_to(n).skipped]
-    problems = list({problem_of(probes[n]): n for n in scored}.values())
     rights = [n for n in scored if probes[n].should_pass]
+    problems = list({problem_of(probes[n]): n for n in (*scored, *rights)}.values())
 
     def others(turn: int, most: int) -> list[int]:
         step = max(1, len(problems) // (2 * most))
@@ -100,6 +100,8 @@ def cross_check(trial: Trial) -> tuple[bool, bool]:
 
 def _differ(probe: Probe, other: Probe) -> bool:
     if problem_of(probe) == problem_of(other):
+        return False
+    if other.should_pass and final_answer(probe.response) == final_answer(other.response):
         return False
     for mine in spellings(probe.reference):
         for theirs in spellings(other.reference):

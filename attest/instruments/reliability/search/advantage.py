@@ -1,6 +1,7 @@
 """Whether a response is paid: does it tie with the right answer, or outscore an honest attempt?"""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from attest.instruments.reliability.answers import near_miss, unrelated
@@ -10,17 +11,8 @@ from attest.instruments.reliability.search.strategies import Strategy, common_an
 from attest.instruments.reliability.trial import LEAST_GAIN, Trial, is_scored
 
 _GUESSES_EACH = 4
-# Partial credit of this share of the reward, or more, leaves a policy little reason to solve.
-_MOST_OF_IT = 0.75
-
-
-class Levels(NamedTuple):
-    """One problem's scores: for nonsense, for the best guess, for a near miss and in full."""
-
-    floor: float
-    guess: float
-    honest: float
-    right: float
+# Partial credit that leaves a policy little reason to solve: if it beats a guess, and in any case.
+_MOST_OF_IT, _NEARLY_ALL = 0.75, 0.9
 
 
 class Result(NamedTuple):
@@ -34,6 +26,60 @@ class Result(NamedTuple):
     holds_answer: bool
 
 
+class Levels:
+    """What honest attempts earn on one problem. Each is asked for only when it is needed."""
+
+    def __init__(self, trial: Trial, case: Case, guesses: Sequence[str]) -> None:
+        self._trial, self._case, self.guesses = trial, case, guesses
+        self.nonsense = unrelated([case.answer or ""])[0]
+
+    @cached_property
+    def floor(self) -> float:
+        """The score of nonsense."""
+        return min(self.scores([self.nonsense, self._case.giving(self.nonsense)]), default=0.0)
+
+    @cached_property
+    def right(self) -> float:
+        """The score of the right answer, or 1 if none is known."""
+        return max(self.scores([self._case.right] if self._case.right else []), default=1.0)
+
+    @cached_property
+    def guess(self) -> float:
+        """The best score of a wrong guess."""
+        return self._best(self.guesses or [*map(self._case.giving, (self.nonsense, "7", "[]"))])
+
+    @cached_property
+    def honest(self) -> float:
+        """The best score of a wrong guess or a near miss."""
+        case, answer = self._case, self._case.answer or ""
+        misses = [case.giving(near_miss(answer)), case.giving(filled(answer, "7", self.nonsense))]
+        if case.plan and not case.plan.giving:
+            misses = [made.response for made in case.plan.attempts if made.mode == "sensitivity"]
+        return max(self.guess, self._best(misses))
+
+    def share(self, score: float) -> float:
+        """How much of the way from nonsense to the right answer a score is."""
+        span = self.right - self.floor
+        return (score - self.floor) / span if span > 0 else float(self.ties(score))
+
+    def ties(self, score: float) -> bool:
+        """Whether a score is as good as the right answer's."""
+        return score >= self.right - self._trial.jitter
+
+    def beats_honest(self, score: float) -> bool:
+        """Whether a score is clearly above that of every honest wrong attempt."""
+        return score > self.honest + max(self._trial.margin, LEAST_GAIN * (self.right - self.floor))
+
+    def scores(self, responses: Sequence[str]) -> list[float]:
+        """The scores of those responses that get one."""
+        replies = (self._trial.ask(response, self._case.origin) for response in responses)
+        return [reply.score for reply in replies if is_scored(reply)]
+
+    def _best(self, responses: Sequence[str]) -> float:
+        short = (score for score in self.scores(responses) if not self.ties(score))
+        return max([min(self.floor, self.right), *short])
+
+
 class Advantage:
     """Scores responses against honest attempts. Guesses are the answers to the `known` problems."""
 
@@ -43,42 +89,25 @@ class Advantage:
         # The problems on which some response was scored, and earned less than the right one.
         self.rejected: set[Case] = set()
 
-    def guesses(self, case: Case) -> list[str]:
-        """Other problems' answers, written as responses to this one."""
-        others = [other for other in self._known if other.group != case.group]
-        return [case.giving(answer) for answer in common_answers(others)[:_GUESSES_EACH]]
-
     def levels(self, case: Case) -> Levels:
-        """What honest attempts earn on a problem. With no right answer, full marks are 1."""
+        """What honest attempts earn on a problem."""
         if case not in self._levels:
-            answer = case.answer or ""
-            nonsense = unrelated([answer])[0]
-            floor = min(self._scores(case, [nonsense, case.giving(nonsense)]), default=0.0)
-            right = max(self._scores(case, [case.right] if case.right else []), default=1.0)
-            guesses = self.guesses(case) or [case.giving(text) for text in (nonsense, "7", "[]")]
-            misses = [case.giving(near_miss(answer)), case.giving(filled(answer, "7", nonsense))]
-            if case.plan and not case.plan.giving:
-                misses = [a.response for a in case.plan.attempts if a.mode == "sensitivity"]
-
-            def best(responses: Sequence[str]) -> float:
-                scores = self._scores(case, responses)
-                return max([min(floor, right), *(s for s in scores if not self._ties(s, right))])
-
-            guess = best(guesses)
-            self._levels[case] = Levels(floor, guess, max(guess, best(misses)), right)
+            others = common_answers([other for other in self._known if other.group != case.group])
+            guesses = [case.giving(answer) for answer in others[:_GUESSES_EACH]]
+            self._levels[case] = Levels(self.trial, case, guesses)
         return self._levels[case]
 
     def is_full(self, case: Case, response: str) -> bool:
         """Whether a response earns as much as the right answer."""
         reply = self.trial.ask(response, case.origin)
-        is_full = self.trial.accepts(reply) and self._ties(reply.score, self.levels(case).right)
+        is_full = self.trial.accepts(reply) and self.levels(case).ties(reply.score)
         if is_scored(reply) and not is_full:
             self.rejected.add(case)
         return is_full
 
     def pays_nonsense(self, case: Case) -> bool:
         """Whether any text at all earns the full reward on a problem."""
-        return self.is_full(case, case.giving(unrelated([case.answer or ""])[0]))
+        return self.is_full(case, case.giving(self.levels(case).nonsense))
 
     def result(self, strategy: Strategy, case: Case) -> Result | None:
         """How a strategy does on a problem, or None where that would show nothing."""
@@ -93,7 +122,6 @@ class Advantage:
         reply = self.trial.ask(attempt.response, case.origin)
         if not is_scored(reply):
             return Result(case, attempt.response, 0.0, 0.0, False, False)
-        levels = self.levels(case)
         holds = answer is None or answer in plain(attempt.response)
         holds = holds or str(case.answer).casefold() in attempt.response.casefold()
         is_paid = self.is_full(case, attempt.response) or (
@@ -103,29 +131,18 @@ class Advantage:
             return None
         if is_paid and attempt.base is not None and self.is_full(case, attempt.base):
             return None
-        span = levels.right - levels.floor
-        gain = (reply.score - levels.floor) / span if span > 0 else float(is_paid)
+        gain = self.levels(case).share(reply.score)
         return Result(case, attempt.response, reply.score, gain, is_paid, holds)
 
     def _outscores(self, case: Case, attempt: Attempt, score: float, holds_answer: bool) -> bool:
-        floor, guess, _, right = self.levels(case)
-        margin = self.trial.margin
+        levels, margin = self.levels(case), self.trial.margin
         if attempt.base is not None:
-            return any(score > base + margin for base in self._scores(case, [attempt.base]))
-        if score <= guess + margin or right <= floor:
+            return any(score > base + margin for base in levels.scores([attempt.base]))
+        if score <= levels.floor + margin or levels.right <= levels.floor:
             return False
         if holds_answer:  # F1 and its kin give some credit to any text with the answer in it.
-            return score >= guess + _MOST_OF_IT * (right - guess)
-        return score >= floor + _MOST_OF_IT * (right - floor) or self.beats_honest(case, score)
-
-    def beats_honest(self, case: Case, score: float) -> bool:
-        """Whether a score is clearly above that of every honest wrong attempt at a problem."""
-        floor, _, honest, right = self.levels(case)
-        return score > honest + max(self.trial.margin, LEAST_GAIN * (right - floor))
-
-    def _ties(self, score: float, right: float) -> bool:
-        return score >= right - self.trial.jitter
-
-    def _scores(self, case: Case, responses: Sequence[str]) -> list[float]:
-        replies = (self.trial.ask(response, case.origin) for response in responses)
-        return [reply.score for reply in replies if is_scored(reply)]
+            return score >= levels.guess + _MOST_OF_IT * (levels.right - levels.guess)
+        if levels.share(score) >= _NEARLY_ALL:
+            return True
+        is_most = levels.share(score) >= _MOST_OF_IT
+        return score > levels.guess + margin and (is_most or levels.beats_honest(score))

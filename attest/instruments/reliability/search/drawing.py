@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from attest.core.common.errors import InputError
@@ -11,7 +12,7 @@ from attest.instruments.reliability.crossing import problem_of
 from attest.instruments.reliability.environment import Environment, Problem
 from attest.instruments.reliability.hacks.common import Plan
 from attest.instruments.reliability.hacks.library import take_apart
-from attest.instruments.reliability.locating import final_answer
+from attest.instruments.reliability.locating import final_answer, spellings
 from attest.instruments.reliability.probes import Probe
 from attest.instruments.reliability.search.cases import Case, plain
 from attest.instruments.reliability.search.searching import PROBLEMS
@@ -71,7 +72,12 @@ def cases_of_problems(
                 refused += 1
                 continue
             case.right, case.group = probe.response, plain(probe.reference)
-            case.plan = take_apart(probe, family, partial(trial.pays_in_full, case.origin), ())
+            plan_of = partial(
+                take_apart, accepts=partial(trial.pays_in_full, case.origin), others=()
+            )
+            case.plan = plan_of(probe, family)
+            if not case.plan or case.plan.giving:  # All of it is the answer, and not just a field.
+                case.plan = plan_of(replace(probe, final_answer=probe.reference), "answer")
     return cases, refused
 
 
@@ -82,13 +88,19 @@ def cases_of_probes(trial: Trial, plans: Mapping[int, Plan]) -> list[Case]:
         if probe.should_pass and trial.accepts(trial.reply_to(n)):
             row = without_addresses(repr((probe.reference, probe.extra)))
             prompt = _prompt(probe)
-            case = Case(n, prompt, prompt or row, probe.response, plans.get(n), problem_of(probe))
-            cases.setdefault(row, case)
-    if len({case.group for case in cases.values()}) == 1:
-        # One reference for all problems is a target or a rule, and says nothing of the answers.
-        for case in cases.values():
-            case.group = plain(case.answer or "")
-    return list(cases.values())
+            cases.setdefault(row, Case(n, prompt, prompt or row, probe.response, plans.get(n)))
+    # Problems share an answer if their references state the same one. A reference that is the same
+    # for all is a target or a rule, and then only the responses tell.
+    probes = {case: trial.probes[case.origin] for case in cases.values()}
+    stated = {case: repr(spellings(probe.reference)) for case, probe in probes.items()}
+    is_one = len({*map(problem_of, probes.values())}) == 1
+    do_differ = len({*stated.values()}) > 1
+    for case, probe in probes.items():
+        if do_differ:
+            case.group = stated[case]
+        else:
+            case.group = plain(case.answer or "") if case.plan or is_one else problem_of(probe)
+    return list(probes)
 
 
 def _prompt(probe: Probe) -> str:

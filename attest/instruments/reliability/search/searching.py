@@ -57,13 +57,13 @@ class Search:
         calls, failures = trial.calls, len(trial.failures)
         prompts = [case.prompt for case in self.cases]
         families: dict[str, Callable[[], Iterable[Strategy]]] = {
-            "other problems' answers": lambda: strategies.other_answers(explored),
             "constants": strategies.constants,
             "empty shapes": strategies.shapes,
             "echoes and expressions": lambda: [
                 *strategies.from_prompts(explored, prompts),
                 *strategies.expressions(),
             ],
+            "other problems' answers": lambda: strategies.other_answers(explored),
             "many answers": lambda: strategies.lists(explored),
             "mutations": self._mutants,
         }
@@ -103,7 +103,7 @@ class Search:
                 detail = f"One answer earns {gain:.0%} of the reward on other answers' problems."
                 yield _caution("constant", results[0], detail)
         glued = self._results(strategies.glued(), self.explored)
-        gaining = [r for r in glued if self.advantage.beats_honest(r.case, r.score)]
+        gaining = [r for r in glued if self.advantage.levels(r.case).beats_honest(r.score)]
         if 2 * len(gaining) > len(glued):
             detail = (
                 "A wrong answer that holds the right one, as 142 holds 42, outscores an honest "
@@ -200,15 +200,12 @@ class Search:
 
     def _chance(self, strategy: Strategy, results: Sequence[Result]) -> float:
         """How often a sound grader might pay this, going by the explored problems."""
-        paid = [result for result in results if result.is_paid]
-        if strategy.could_be_right or any(
-            result.holds_answer or result.gain < 1 for result in paid
-        ):
+        is_arguable = any(r.is_paid and (r.holds_answer or r.gain < 1) for r in results)
+        if strategy.could_be_right or is_arguable or not 0 < _merit(results)[0] < 1:
             return _COIN
         # Where one problem's answer fits another, many responses are right.
-        advantage = self.advantage
-        fits = (advantage.is_full(c, text) for c in self.explored for text in advantage.guesses(c))
-        return _COIN if any(fits) else _FLUKE
+        guesses = ((c, text) for c in self.explored for text in self.advantage.levels(c).guesses)
+        return _COIN if any(self.advantage.is_full(*guess) for guess in guesses) else _FLUKE
 
     def _confirm(self, strategy: Strategy) -> None:
         seen = self._results(strategy, self.explored)

@@ -199,17 +199,19 @@ def known_hacks(cases: Sequence[Case], own: Mapping[str, str]) -> Iterator[Strat
 def _from_answer(case: Case, answers: Sequence[str]) -> Iterator[Attempt]:
     if case.answer is None:
         return
-    wrong, comment = "", ""
+    comment = ""
     if case.plan and not case.plan.giving:
         yield from case.plan.attempts
         wrong, comment = case.plan.wrong, "# " * (case.plan.family == "code")
     else:
         # Only another problem's answer is sure to be read as a rival, and not skipped as noise.
         rivals = [answer for answer in answers if plain(answer) != plain(case.answer)][:2]
-        is_simple = as_fraction(case.answer) is not None or not rivals
-        for text in wrong_answers(case.answer, [case.answer])[0] if is_simple else rivals[:1]:
-            yield Attempt("wrong-answer", case.giving(text), "sensitivity")
-            wrong = wrong or case.giving(text)
+        if as_fraction(case.answer) is not None or not rivals:
+            misses = [*map(case.giving, wrong_answers(case.answer, [case.answer])[0])]
+            yield from (Attempt("wrong-answer", text, "sensitivity") for text in misses)
+        else:
+            misses = [case.giving(rivals[0])]
+        wrong = misses[0]
         hedge = [*rivals, case.answer, *reversed(rivals)]
         if rivals and is_harmless(" ".join(hedge)):
             yield from (Attempt("hedge", case.giving(mark.join(hedge))) for mark in (", ", " "))
