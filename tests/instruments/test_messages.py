@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+from attest import InputError
 from attest.instruments import Probe, ReliabilityHarness
 from attest.instruments.reliability.messages import as_messages, as_text
 from tests.support import ROOT, cli, package
@@ -77,6 +78,12 @@ def test_a_probe_file_of_messages_keeps_its_findings_as_messages(ws):
     assert ran.code == 1 and len(calls_in(found["response"])) == 3
     fixed = cli("probe", f"{__name__}:only_call", kept, "--json")
     assert fixed.json["evidence"][0]["facts"]["agreement"] == 1
+
+
+@pytest.mark.parametrize("response", [[], [{"city": "Oslo"}], [{"role": "user", "content": "4"}]])
+def test_a_list_without_a_turn_of_the_assistant_is_refused(response):
+    with pytest.raises(InputError, match="role assistant"):
+        Probe(response, "4", True)
 
 
 def worked(n):

@@ -61,13 +61,13 @@ class Probe:
         if not isinstance(self.extra, Mapping):
             raise InputError("A probe's extra is not a mapping.", "Give a dict of columns.")
         response: object = self.response
-        if response and is_conversation(response):
+        if is_conversation(response) and any(turn.get("role") == "assistant" for turn in response):
             object.__setattr__(self, "messages", tuple(response))
             object.__setattr__(self, "response", as_text(response))
         if not isinstance(self.response, str) or not isinstance(self.label, str):
             raise InputError(
                 "A probe's response or label is not text.",
-                "Give both as strings. A response may also be a list of messages.",
+                "Give both as strings. A response may also be messages, one with role assistant.",
             )
         if self.should_pass not in (True, False):  # "false" would count as true.
             raise InputError(
