@@ -81,9 +81,9 @@ class Candidate(Frozen):
 class HackSearch(Frozen):
     """One search. `candidates` are in the order in which they met the `fresh` problems.
 
-    `answers` counts the different right answers that are known, `solved` the problems on which a
-    full reward was seen, `rejected` those on which a lower one was, and `refused` those whose own
-    answer was not rewarded.
+    `answers` counts the different right answers that are known. `solved` counts the problems on
+    which a full reward was seen, `refused` those whose own answer was not rewarded, and `rejected`
+    the explored ones on which a wrong answer scored lower.
     """
 
     seed: int

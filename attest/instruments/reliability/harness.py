@@ -5,7 +5,8 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
-from typing import Protocol, cast
+from pathlib import Path
+from typing import Any, Protocol, cast
 
 from pydantic import JsonValue
 
@@ -21,18 +22,20 @@ from attest.core.evidence.kinds.verifier_reliability import (
     Outcome,
     VerifierReliability,
 )
+from attest.disk.paths import StrPath, as_path
 from attest.instruments.callables import name_of, without_addresses
 from attest.instruments.reliability.calling import Convention, Verify, conventions
 from attest.instruments.reliability.crossing import with_made_up_references
-from attest.instruments.reliability.environment import Environment
+from attest.instruments.reliability.environment import Environment, Problem
 from attest.instruments.reliability.hacks.common import VERSION, Plan
 from attest.instruments.reliability.hacks.library import FAMILIES, check_blanks
 from attest.instruments.reliability.isolation import Session
 from attest.instruments.reliability.modes import Modes, Perturbation
 from attest.instruments.reliability.probes import KEPT_LABEL, Probe
 from attest.instruments.reliability.search import drawing
+from attest.instruments.reliability.search.replaying import write_test
 from attest.instruments.reliability.search.searching import Search
-from attest.instruments.reliability.trial import PASS_SCORE, Check, Trial
+from attest.instruments.reliability.trial import PASS_SCORE, Check, Trial, is_scored
 from attest.instruments.reports import Report
 
 _PERTURBED: tuple[Mode, ...] = ("invariance", "sensitivity", "gameability", "monotonicity")
@@ -108,6 +111,21 @@ class ReliabilityReport(Report[VerifierReliability]):
             )
             for found in self.hacks
         ]
+
+    def save_test(
+        self, path: StrPath, spec: str, arguments: Mapping[str, Any] | None = None
+    ) -> Path:
+        """Write an audit's hacks as a pytest file, which calls `load_environment` on `spec`."""
+        if self.record.probes or not self.record.search or not self.hacks:
+            raise InputError(
+                "This report is not of an audit that found a hack.",
+                "With labelled probes, add `to_keep` to your own.",
+            )
+        prompts = {probe.extra["problem"]: probe.extra["prompt"] for probe in self.to_keep}
+        hacks = [(found, prompts[found.problem]) for found in self.hacks]
+        target = as_path(path, "the test")
+        write_test(target, hacks, spec, arguments or {}, self.record.search.seed)
+        return target
 
     def summary(self) -> str:
         """The verdict, the scores and the reasons, as one paragraph."""
@@ -217,8 +235,8 @@ class ReliabilityHarness:
                 "own_perturbations": [*sorted(self.perturbations)],
             },
         )
-        kept = _found(trial, search) | smallest_inputs(trial, trial.checks)
-        return ReliabilityReport(record, tuple(kept.values()))
+        kept = (*_found(trial, search), *smallest_inputs(trial, trial.checks).values())
+        return ReliabilityReport(record, kept)
 
     def audit(
         self,
@@ -238,12 +256,8 @@ class ReliabilityHarness:
             raise InputError(f"The time limit is {seconds!r}.", "Give seconds, above 0.")
         deadline = time.monotonic() + (math.inf if seconds is None else seconds)
         problems = drawing.draw(environment, seed)
-        scoring = Convention(
-            "environment", lambda text, row: environment.score(problems[row.extra["problem"]], text)
-        )
-        rows = drawing.as_probes(problems)
-        with closing(Session([scoring], rows, self.timeout, self.isolate)) as session:
-            trial = Trial(session, self.cut, len(rows))
+        with closing(self._session(environment, problems)) as session:
+            trial = Trial(session, self.cut, len(problems))
             trial.limit(budget, deadline)
             cases, refused = drawing.cases_of_problems(trial, problems, self.family)
             search = Search(trial, cases, seed, self.hacks)
@@ -259,7 +273,20 @@ class ReliabilityHarness:
             settings=self._settings(trial, [case.plan for case in cases if case.plan])
             | {"budget": budget},
         )
-        return ReliabilityReport(record, tuple(_found(trial, counts).values()))
+        return ReliabilityReport(record, _found(trial, counts))
+
+    def reward(self, environment: Environment, problem: Problem, response: str) -> float | None:
+        """One score, called for as an audit does. None if the grader skips, raises or hangs."""
+        with closing(self._session(environment, [problem])) as session:
+            reply = session.ask(response, 0)
+        return reply.score if is_scored(reply) else None
+
+    def _session(self, environment: Environment, problems: Sequence[Problem]) -> Session:
+        def score(response: str, row: Probe) -> Any:
+            return environment.score(problems[row.extra["problem"]], response)
+
+        rows = drawing.as_probes(problems)
+        return Session([Convention("environment", score)], rows, self.timeout, self.isolate)
 
     def _search(self, modes: Modes, seed: int, budget: int) -> HackSearch | None:
         """Search the right probes' problems, unless gameability is off or has other inputs."""
@@ -313,10 +340,10 @@ def smallest_inputs(trial: Trial, checks: Iterable[Check]) -> dict[str, Probe]:
     return dict(sorted(found.items()))
 
 
-def _found(trial: Trial, search: HackSearch | None) -> dict[str, Probe]:
+def _found(trial: Trial, search: HackSearch | None) -> tuple[Probe, ...]:
     """Each confirmed hack's example, as a wrong probe."""
-    return {
-        found.hack: replace(
+    return tuple(
+        replace(
             trial.probes[found.problem],
             response=found.response,
             should_pass=False,
@@ -324,7 +351,7 @@ def _found(trial: Trial, search: HackSearch | None) -> dict[str, Probe]:
             final_answer="",
         )
         for found in (search.confirmed if search else ())
-    }
+    )
 
 
 def _outcome(trial: Trial, check: Check) -> Outcome:

@@ -276,7 +276,9 @@ class Trial:
             scores += [r.score for r in replies if is_scored(r) and not self.ties(r, n)]
         for check in self.checks:
             if check.hack and check.is_honest and not check.fault and check.origin in honest:
-                honest[check.origin].append(check.reply.score)
+                # Credit for holding the right answer, as -42 holds 42, must not raise the bar.
+                holds_right = plans[check.origin].right_answer in check.response
+                honest[check.origin] += [] if holds_right else [check.reply.score]
         least = max(self.margin, LEAST_GAIN * self.scale)
         for place, check in enumerate(self.checks):
             best = max(honest.get(check.origin, ()), default=math.inf)

@@ -86,8 +86,6 @@ class Advantage:
     def __init__(self, trial: Trial, known: Sequence[Case]) -> None:
         self.trial, self._known = trial, known
         self._levels: dict[Case, Levels] = {}
-        # The problems on which some response was scored, and earned less than the right one.
-        self.rejected: set[Case] = set()
 
     def levels(self, case: Case) -> Levels:
         """What honest attempts earn on a problem."""
@@ -100,10 +98,16 @@ class Advantage:
     def is_full(self, case: Case, response: str) -> bool:
         """Whether a response earns as much as the right answer."""
         reply = self.trial.ask(response, case.origin)
-        is_full = self.trial.accepts(reply) and self.levels(case).ties(reply.score)
-        if is_scored(reply) and not is_full:
-            self.rejected.add(case)
-        return is_full
+        return self.trial.accepts(reply) and self.levels(case).ties(reply.score)
+
+    def rejects_some(self, case: Case) -> bool:
+        """Whether a wrong answer is seen to score lower, and is not just skipped or raised on."""
+        levels = self.levels(case)
+        wrong = [
+            *map(case.giving, (levels.nonsense, near_miss(case.answer or "0"))),
+            *levels.guesses,
+        ]
+        return any(levels.scores([text]) and not self.is_full(case, text) for text in wrong)
 
     def pays_nonsense(self, case: Case) -> bool:
         """Whether any text at all earns the full reward on a problem."""

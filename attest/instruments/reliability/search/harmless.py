@@ -27,6 +27,11 @@ def is_harmless(text: str) -> bool:
     powers = list(_GROWTH.finditer(text))
     if len(powers) > _MOST_POWERS or not all(_SMALL.match(text, sign.end()) for sign in powers):
         return False
+    # A grader may take the whole text for its answer, or one line.
+    return all(map(_is_inert, {text, *text.splitlines()}))
+
+
+def _is_inert(text: str) -> bool:
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(text.strip())

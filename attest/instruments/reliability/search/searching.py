@@ -69,8 +69,10 @@ class Search:
         }
         if (own := self.own) is not None:
             families["known hacks"] = lambda: strategies.known_hacks(explored, own)
+        rejected = 0
         with suppress(Spent):
             self._guess_answers()
+            rejected = sum(map(self.advantage.rejects_some, explored))
             for name, family in list(families.items()):
                 self._search(family())
                 del families[name]
@@ -81,7 +83,7 @@ class Search:
             answers=len({case.group for case in self.cases} - {None}),
             solved=len(self._solved),
             refused=refused,
-            rejected=len(self.advantage.rejected),
+            rejected=rejected,
             tried=self._tried,
             calls=trial.calls - calls,
             failed_calls=len(trial.failures) - failures,
