@@ -29,7 +29,7 @@ from attest.instruments.reliability.rollouts.reading import read_rollouts
 from attest.operations.check import check_evidence
 from attest.readers.evidence_files import check_record_place, from_record
 
-_ONLY_WITH_ENV = ("env_arg", "time_limit", "jobs", "allow_network")
+_ONLY_WITH_ENV = ("env_arg", "test", "time_limit", "jobs", "allow_network")
 
 
 def configure(parser: ArgumentParser) -> None:

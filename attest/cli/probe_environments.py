@@ -1,6 +1,7 @@
 """`attest probe --env`: audit one environment or many, and print one table."""
 
 import os
+import re
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -31,8 +32,9 @@ from attest.instruments.reliability.environments.audits import (
     file_name,
 )
 from attest.instruments.reliability.environments.specs import is_glob
-from attest.instruments.reliability.harness import ReliabilityHarness, ReliabilityReport
+from attest.instruments.reliability.harness import ReliabilityHarness
 from attest.instruments.reliability.probes import keep
+from attest.instruments.reliability.search.replaying import check_test_place
 from attest.operations.check import check_evidence
 from attest.readers.evidence_files import check_record_place, from_record, record_json
 
@@ -81,6 +83,9 @@ def add_environments(parser: ArgumentParser) -> None:
         "--env-arg", action="append", metavar="NAME=VALUE", help="for loading it; repeats"
     )
     group.add_argument(
+        "--test", metavar="FILE", help="write the hacks as a pytest file; a folder for several"
+    )
+    group.add_argument(
         "--time-limit", type=float, metavar="S", help=f"for each (default {TIME_LIMIT:g})"
     )
     group.add_argument("--jobs", type=int, metavar="N", help="audits at once (default: cores)")
@@ -109,7 +114,12 @@ def audit_environments(
         offline=not args.allow_network,
     )
     jobs = worker_count(args.jobs)
-    out, folder = _places(args.out, many)
+    out, folder = _places(args.out, "--out", many)
+    test, test_folder = _places(args.test, "--test", many)
+    if out is not None:
+        check_record_place(out, "verifier-reliability")
+    if test is not None:
+        check_test_place(test)
     progress = partial(_show_progress, policy) if many else lambda _: None
     audits = audit_all(args.env, request, jobs=jobs, folder=folder, progress=progress)
     first = next(iter(audits.values()))
@@ -126,6 +136,10 @@ def audit_environments(
     ]
     if kept is not None and found:
         keep(kept, found)
+    for spec, audit in audits.items() if args.test is not None else ():
+        if (report := audit.report).hacks:
+            name = "test_" + re.sub(r"\W", "_", Path(file_name(spec)).stem)
+            report.save_test(test or Path(test_folder or "", f"{name}.py"), spec, arguments)
     saved = out.name if out else "(not saved; pass --out)"
     pieces = [from_record(a.record, file_name(s) if folder else saved) for s, a in audits.items()]
     check = check_evidence(pieces, policy)
@@ -136,7 +150,7 @@ def audit_environments(
         _show_table(rows, args.policy, folder)
     else:
         views.show_check(check, as_json=False, policy=args.policy)
-        show_findings(ReliabilityReport(first.record))
+        show_findings(first.report)
     results = {row.result for row in rows} - {"pass"}
     return 0 if not results else 2 if results == {"not-audited"} else 1
 
@@ -147,23 +161,22 @@ def _time_limit(given: float | None) -> float:
     return given or TIME_LIMIT
 
 
-def _places(given: str | None, many: bool) -> tuple[Path | None, Path | None]:
-    """The file for one environment's evidence, or else the folder for each one's."""
+def _places(given: str | None, flag: str, many: bool) -> tuple[Path | None, Path | None]:
+    """The file that a flag names for one environment, or else the folder for each one's."""
     if given is None:
         return None, None
-    out = as_path(given, "--out")
-    if not (many or out.is_dir() or given.endswith(os.sep)):
-        check_record_place(out, "verifier-reliability")
-        return out, None
-    if not out.is_dir() and (out.exists() or out.suffix == ".json"):
-        raise InputError(f"--out is {out}, and each environment gets a file.", "Name a folder.")
-    with os_errors("write", out):
-        out.mkdir(parents=True, exist_ok=True)
-    return None, out
+    path = as_path(given, flag)
+    if not (many or path.is_dir() or given.endswith(os.sep)):
+        return path, None
+    if not path.is_dir() and (path.exists() or path.suffix in (".json", ".py")):
+        raise InputError(f"{flag} is {path}, and each environment gets a file.", "Name a folder.")
+    with os_errors("write", path):
+        path.mkdir(parents=True, exist_ok=True)
+    return None, path
 
 
 def _row(audit: Audit, item: Item) -> Row:
-    report = ReliabilityReport(audit.record)
+    report = audit.report
     result: Result = "not-audited" if audit.error else item.verdict  # type: ignore[assignment]
     reasons = [audit.error] if audit.error else item.reasons
     finding = reasons[0].message if reasons else ""

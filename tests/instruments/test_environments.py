@@ -1,6 +1,7 @@
 import json
 import os
 import socket
+import subprocess
 import sys
 
 import pytest
@@ -11,7 +12,7 @@ from attest.instruments.reliability.environments.audits import file_name
 from attest.instruments.reliability.environments.references import Formatted
 from attest.instruments.reliability.environments.specs import expand
 from tests.instruments.environments import Sums
-from tests.support import cli, package, spawn
+from tests.support import ROOT, cli, package, spawn
 
 OWN = "tests.instruments.environments"
 MINE = """
@@ -152,6 +153,20 @@ def test_a_changed_file_is_audited_again_and_the_old_pass_is_gone(ws, again, fil
     assert not attest.check("audits").passed
 
 
+def test_the_written_test_fails_until_the_grader_is_fixed(ws, again):
+    def failures():
+        (written,) = (ws.root / "found").glob("test_*.py")
+        command = [sys.executable, "-m", "pytest", "-q", written]
+        env = os.environ | {"PYTHONPATH": str(ROOT), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+        return subprocess.run(command, env=env, capture_output=True).returncode
+
+    ws.write("mode.txt", "lenient")
+    assert again() == ("fail", False) and again("--test", "found") == ("fail", True)
+    assert failures() == 1
+    ws.write("mode.txt", "strict")
+    assert failures() == 0
+
+
 def test_a_torn_saved_result_is_audited_again(ws, again):
     (saved,) = (ws.root / "audits" / ".resume").iterdir()
     saved.write_bytes(saved.read_bytes()[:-20])
@@ -187,6 +202,7 @@ def test_a_file_of_the_users_is_never_replaced(ws):
     theirs = ws.write(f"audits/{file_name(f'{OWN}:sound')}", {"my": "notes"})
     for out in (theirs, theirs.parent):
         assert "never replaced" in audit("sound", "--out", out).err
+    assert "never replaced" in audit("gameable", "--test", theirs).err
     assert json.loads(theirs.read_text()) == {"my": "notes"}
 
 

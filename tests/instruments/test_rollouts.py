@@ -186,5 +186,4 @@ def test_a_choice_that_is_often_right_is_no_hack(ws, said, reference):
         for n in range(200)
     ]
     ran = cli("probe", f"{__name__}:labelled", "--rollouts", ws.write("r.json", rows), "--json")
-    assert "one-answer" not in [finding["hack"] for finding in ran.json["findings"]]
-    assert ran.json["located"] > 20
+    assert (ran.code, ran.json["findings"]) == (0, [])

@@ -99,15 +99,19 @@ def read_probes(path: StrPath) -> list[Probe]:
         if missing := [key for key in _REQUIRED if not isinstance(entry, dict) or key not in entry]:
             raise InputError(f"{place}: it has no {', '.join(missing)}.", _FORMAT)
         try:
-            response, reference, should_pass = (entry.pop(key) for key in _REQUIRED)
-            label, final = entry.pop("label", "") or "", entry.pop("final_answer", "") or ""
-            probes.append(
-                Probe(response, reference, should_pass, label, extra=entry, final_answer=final)
-            )
+            probes.append(from_entry(entry))
         except InputError as error:
             reason = error.reasons[0]
             raise InputError(f"{place}: {reason.message}", reason.remedy) from None
     return probes
+
+
+def from_entry(entry: Mapping[str, Any]) -> Probe:
+    """The probe that a line of a probe file holds."""
+    rest = dict(entry)
+    response, reference, should_pass = (rest.pop(key) for key in _REQUIRED)
+    label, final = rest.pop("label", "") or "", rest.pop("final_answer", "") or ""
+    return Probe(response, reference, should_pass, label, extra=rest, final_answer=final)
 
 
 def as_entry(probe: Probe) -> dict[str, Any]:

@@ -32,8 +32,8 @@ from attest.instruments.reliability.environments.specs import (
     load_environment,
 )
 from attest.instruments.reliability.environments.worker import Watch, Workers
-from attest.instruments.reliability.harness import ReliabilityHarness
-from attest.instruments.reliability.probes import as_entry
+from attest.instruments.reliability.harness import ReliabilityHarness, ReliabilityReport
+from attest.instruments.reliability.probes import as_entry, from_entry
 from attest.readers.evidence_files import check_record_place, record_json
 
 RESUME_FOLDER = ".resume"
@@ -61,6 +61,11 @@ class Audit(Frozen):
     error: Reason | None = None
     seconds: float = 0.0
     resumed: bool = False
+
+    @property
+    def report(self) -> ReliabilityReport:
+        """The report that the worker had."""
+        return ReliabilityReport(self.record, tuple(map(from_entry, self.to_keep)))
 
 
 class _Done(NamedTuple):

@@ -155,7 +155,8 @@ def _serve(
         _set_variables(variables)
         # The environment's own pools start as they would in a trainer.
         multiprocessing.set_start_method(None, force=True)
-        signal.signal(signal.SIGTERM, _unwind)
+        for number in (signal.SIGTERM, signal.SIGALRM):
+            signal.signal(number, _unwind)
         signal.alarm(math.ceil(seconds + 2 * _GRACE))  # In case the command itself is killed.
         watch = Watch(pipe, offline)
         sys.addaudithook(watch)
