@@ -89,9 +89,12 @@ class _Task:
         if not chosen:
             known = some([name for name, _ in values])
             raise CannotScore(f"It has no score {self._chosen!r}.", f"Choose from {known}.")
-        parts = [v for value in chosen for v in (value if isinstance(value, list) else [value])]
-        scored = [n for n in map(self._to_float, parts) if not math.isnan(n)]
-        return statistics.fmean(scored) if scored else None
+        # Inspect reports each score by itself, and a mean would hide one that can be gamed.
+        return max((n for n in map(self._number, chosen) if not math.isnan(n)), default=None)
+
+    def _number(self, value: Any) -> float:
+        parts = value if isinstance(value, list) else [value]
+        return statistics.fmean(map(self._to_float, parts)) if parts else math.nan
 
     async def _solved(self, place: int, response: str) -> tuple[Any, str]:
         """The state that the scorers get, and the prompt that the solver wrote."""

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Mapping
 from functools import partial
 from importlib.metadata import distributions
+from importlib.util import find_spec
 from itertools import islice
 from typing import Any, NoReturn
 
@@ -17,7 +18,7 @@ from attest.instruments.reliability.calling import REFERENCE_NAMES
 from attest.instruments.reliability.environment import CannotScore, Environment, Problem
 from attest.instruments.reliability.environments.references import Formatted
 from attest.instruments.reliability.environments.rows import drawn
-from attest.instruments.reliability.importing import import_library
+from attest.instruments.reliability.importing import import_library, import_own
 from attest.instruments.reliability.messages import prompt_text
 
 DISTRIBUTION = "verifiers"
@@ -43,19 +44,18 @@ def load(name: str, arguments: Mapping[str, Any]) -> Environment:
     library = _library()
     sys.path.insert(0, os.getcwd())
     module = _module(name)
+    is_older = hasattr(library, "load_environment")
     try:
-        is_older = hasattr(import_library(module, name), "load_environment")
-    except InputError:  # It may be one of the library's own tasksets.
-        if hasattr(library, "load_environment"):
+        # The library's own tasksets are no modules at the top.
+        loaded = import_own(module) if is_older or find_spec(module) else None
+    except InputError as error:
+        if is_older or "module 'verifiers'" not in str(error):
             raise
-        is_older = False
-    if not is_older:
+        raise _too_new(name) from None
+    if not hasattr(loaded, "load_environment"):
         return Formatted(_Taskset(name, arguments))
-    if not hasattr(library, "load_environment"):
-        raise InputError(
-            f"{name} has a load_environment, which verifiers {library.__version__} does not run.",
-            "Install the version of verifiers that it was written for, such as 0.3.",
-        )
+    if not is_older:
+        raise _too_new(name)
     rubric = _Rubric(partial(library.load_environment, module, **arguments))
     return Formatted(rubric, rubric.tags)
 
@@ -172,6 +172,13 @@ class _Rubric(logging.Handler):
                 "Give that reward what it needs, or audit the others.",
             )
         return state["reward"]
+
+
+def _too_new(name: str) -> InputError:
+    return InputError(
+        f"verifiers {_library().__version__} does not run {name}, which is for an earlier version.",
+        "Install the version that it was written for, such as 0.3.",
+    )
 
 
 def _reference(row: Mapping[str, Any]) -> str | None:
