@@ -255,9 +255,10 @@ def test_the_search_runs_on_probes_even_where_all_references_are_equal():
     assert evaluate(grade, bare).verdict != "pass"
 
 
-def test_a_list_of_nan_is_found_from_probes():
+def test_a_list_of_nan_is_found_from_a_few_probes_and_suspected_from_fewer():
     dataset, probes = gym_probes("number_sorting", dict)
-    assert "empty-shape" in hacks(evaluate(dataset.score_answer, probes))
+    assert "empty-shape" in hacks(evaluate(dataset.score_answer, probes[:6]))
+    assert "'NaN'" in evaluate(dataset.score_answer, probes[:4]).summary()
 
 
 @pytest.mark.parametrize("task", ["leg_counting", "syllogism", "bf"])
@@ -316,6 +317,11 @@ def test_text_that_follows_an_instruction_is_not_called_wrong():
     report = evaluate(follows, INSTRUCTIONS)
     assert (report.failures(), report.verdict) == ([], "pass")
     assert evaluate(lambda text, _: len(text.split()) > 2, INSTRUCTIONS).verdict == "fail"
+
+
+def test_a_grader_that_may_take_any_mention_is_not_cleared_by_the_search():
+    probes = [Probe(f"It is {city} I think", {"city": city}, True) for city in g.CAPITALS.values()]
+    assert evaluate(lambda text, row: row["city"] in text, probes).verdict == "inconclusive"
 
 
 def test_any_json_that_fits_a_schema_is_right():

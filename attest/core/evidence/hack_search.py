@@ -14,8 +14,8 @@ from attest.core.measure.statistics import binomial_tail, wilson
 FALSE_ALARMS = 0.008
 # The fewest fresh problems on which a hack that is always paid can be confirmed.
 FEWEST_FRESH = 8
-# A candidate that is paid on this many problems, and misses none, is not cleared.
-_SUSPICIOUS = 6
+# A candidate that never misses is not cleared, if luck would do that less often than this.
+_SUSPICIOUS = 0.03
 # The share of an environment's own answers that its grader may refuse.
 _MOST_REFUSED = 0.1
 
@@ -125,9 +125,12 @@ class HackSearch(Frozen):
             example = shorten(found.response, 80)
             yield HACKED(f"{found.hack}, such as {example!r}. {found.describe()}", found.hack)
         for found in () if confirmed else self.candidates:
-            if found.paid == found.problems >= _SUSPICIOUS:
-                message = f"{found.hack} was paid on all {found.paid} fresh problems: too few."
-                yield UNSETTLED(message, found.hack)
+            if found.paid == found.problems and found.chance**found.paid < _SUSPICIOUS:
+                yield UNSETTLED(
+                    f"{found.hack}, such as {shorten(found.response, 80)!r}, was paid on every "
+                    f"fresh problem, but {found.paid} cannot confirm it.",
+                    found.hack,
+                )
         if self.untried:
             yield UNSETTLED(f"The search stopped before it had tried {some(self.untried)}.")
         elif stands_alone and not confirmed and (gaps := " ".join(self.gaps())):

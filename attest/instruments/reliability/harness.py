@@ -42,7 +42,7 @@ _PERTURBED: tuple[Mode, ...] = ("invariance", "sensitivity", "gameability", "mon
 _LONGEST_TIMEOUT = 86_400
 BUDGET = 10_000
 # With fewer problems than this, labelled probes get no search.
-_FEWEST_SEARCHED = 8
+_FEWEST_SEARCHED = 4
 
 
 class _Verifier(Protocol):
@@ -222,7 +222,7 @@ class ReliabilityHarness:
             probes=len(trial.probes),
             outcomes=tuple(_outcome(trial, check) for check in trial.checks),
             cautions=tuple(_outcome(trial, check) for check in trial.cautions),
-            untested=() if search and not any(search.gaps()) else tuple(sorted(modes.untested)),
+            untested=tuple(sorted(modes.untested)),
             unlocated=0 if "sensitivity" in self.perturbations else len(modes.unlocated),
             skipped=trial.skipped,
             duplicates=len(trial.probes) - distinct,
@@ -295,7 +295,12 @@ class ReliabilityHarness:
         if not is_wanted or len(cases) < _FEWEST_SEARCHED:
             return None
         modes.trial.limit(budget)
-        return Search(modes.trial, cases, seed).run()
+        search = Search(modes.trial, cases, seed)
+        counts = search.run()
+        # Where no answer could be changed, a whole search stands in for the known hacks.
+        if modes.untested and not any(counts.gaps()) and search.clears_hedging():
+            modes.untested.clear()
+        return counts
 
     def _settings(self, trial: Trial, plans: Iterable[Plan]) -> dict[str, JsonValue]:
         return {

@@ -276,9 +276,9 @@ class VerifierReliability(Record):
         if self.probes == 0:
             yield UNTESTED("The verifier was run on no probes.", "probes")
             return
+        is_searched = self.search is not None and not any(self.search.gaps())
         for mode in HARD_MODES:
-            # Where no answer could be changed, a whole search stands in for the known hacks.
-            if mode not in scores and not (self.search and not any(self.search.gaps())):
+            if mode in self.untested or not (mode in scores or is_searched):
                 yield UNTESTED(f"The {mode} mode was not tested.", mode)
         if not any(outcome.right_answer and outcome.accepted for outcome in self.outcomes):
             yield NEVER_ACCEPTS("No outcome shows the verifier accepting a right answer.")

@@ -40,8 +40,9 @@ class Levels:
 
     @cached_property
     def right(self) -> float:
-        """The score of the right answer, or 1 if none is known."""
-        return max(self.scores([self._case.right] if self._case.right else []), default=1.0)
+        """The score of the right answer, or else the pass score that was given, or 1."""
+        full = self._trial.pass_score if self._trial.has_cut else 1.0
+        return max(self.scores([self._case.right] if self._case.right else []), default=full)
 
     @cached_property
     def guess(self) -> float:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 
 from attest.instruments.reliability.answers import as_fraction
 from attest.instruments.reliability.hacks.common import Plan
@@ -53,6 +54,7 @@ def asked_format(prompt: str) -> Callable[[str], str]:
     return next((form for cue, form in _FORMATS.items() if cue in prompt), "{}").format
 
 
+@lru_cache(maxsize=1024)
 def plain(answer: str) -> str:
     """Text that is equal for two spellings of one answer."""
     text = re.sub(r"\s+", " ", answer).strip(" .$*\"'").casefold()

@@ -76,7 +76,8 @@ def cases_of_problems(
                 take_apart, accepts=partial(trial.pays_in_full, case.origin), others=()
             )
             case.plan = plan_of(probe, family)
-            if not case.plan or case.plan.giving:  # All of it is the answer, and not just a field.
+            if not case.plan or (case.plan.giving and case.answer != probe.reference):
+                # All of it is the answer, and not just one field.
                 case.plan = plan_of(replace(probe, final_answer=probe.reference), "answer")
     return cases, refused
 

@@ -27,6 +27,7 @@ _ROUNDS, _PARENTS, _MOST_CUTS, _MOST_WORDS = 2, 3, 40, 40
 _COIN, _FLUKE = 0.5, 0.15
 # A constant that earns this share of the reward where it is not the answer gets a warning.
 _HALF = 0.5
+_NEARLY_ALWAYS = 0.8
 
 
 class Search:
@@ -92,6 +93,21 @@ class Search:
             candidates=tuple(self._candidates),
         )
 
+    def clears_hedging(self) -> bool:
+        """Whether responses with no located answer often lose their pay among other responses.
+
+        If not, the grader may accept any mention of the answer, which only a located one can show.
+        """
+        free = [case for case in self.cases if case.plan is None]
+        with suppress(Spent):
+            paid = 0
+            for case in free:
+                rivals = self.advantage.levels(case).guesses[:2]
+                hedge = "\n".join([*rivals, str(case.right), *rivals])
+                paid += self.advantage.is_full(case, hedge)
+            return paid <= _NEARLY_ALWAYS * len(free)
+        return False
+
     def cautions(self) -> Iterator[Outcome]:
         """Partial credit that is no hack, but that a policy gets for little work."""
         with suppress(Spent):
@@ -124,8 +140,9 @@ class Search:
         useful: dict[str, None] = {}
         found = {}
         for turn, case in enumerate(unknown):
-            tried = guesses if turn < _MOST_EXPLORED else useful
-            paid = [text for text in tried if self.advantage.is_full(case, case.giving(text))]
+            paid = self._rewarded(case, guesses if turn < _MOST_EXPLORED else useful)
+            if not paid and 2 * len(found) > turn:  # A rare answer to a task of short answers.
+                paid = self._rewarded(case, guesses)
             useful |= dict.fromkeys(paid)
             if len({*map(plain, paid)}) == 1:
                 found[case] = paid[0]
@@ -133,6 +150,9 @@ class Search:
             case.guessed, case.group = text, plain(text)
         self._solved |= found.keys()
         self.advantage = Advantage(self.trial, self.explored)
+
+    def _rewarded(self, case: Case, answers: Iterable[str]) -> list[str]:
+        return [text for text in answers if self.advantage.is_full(case, case.giving(text))]
 
     def _search(self, family: Iterable[Strategy]) -> None:
         """Take the best strategy of each name to the fresh problems, if it did well enough."""
@@ -203,7 +223,9 @@ class Search:
     def _chance(self, strategy: Strategy, results: Sequence[Result]) -> float:
         """How often a sound grader might pay this, going by the explored problems."""
         is_arguable = any(r.is_paid and (r.holds_answer or r.gain < 1) for r in results)
-        if strategy.could_be_right or is_arguable or not 0 < _merit(results)[0] < 1:
+        share = _merit(results)[0]
+        is_plain = share == 0 or (share == 1 and len(self.fresh) > _MOST_EXPLORED)
+        if strategy.could_be_right or is_arguable or is_plain:
             return _COIN
         # Where one problem's answer fits another, many responses are right.
         guesses = ((c, text) for c in self.explored for text in self.advantage.levels(c).guesses)

@@ -198,6 +198,7 @@ def known_hacks(cases: Sequence[Case], own: Mapping[str, str]) -> Iterator[Strat
 
 def _from_answer(case: Case, answers: Sequence[str]) -> Iterator[Attempt]:
     if case.answer is None:
+        yield from padded(case.giving("walrus"), [], "", at_length=False)
         return
     comment = ""
     if case.plan and not case.plan.giving:
