@@ -12,7 +12,10 @@ from attest.core.measure.statistics import binomial_tail, wilson
 
 # The chance that a search confirms any hack in a sound grader is under this.
 FALSE_ALARMS = 0.008
-# The fewest fresh problems on which a hack that is always paid can be confirmed.
+# A sound grader that reads one of two answers in a response pays it half the time. This bar lies
+# above that, so that such a task is not at the edge of the test.
+MOST_CHANCE = 0.6
+# The fewest fresh problems on which a constant that is always paid can be confirmed.
 FEWEST_FRESH = 8
 # A candidate that never misses is not cleared, if luck would do that less often than this.
 _SUSPICIOUS = 0.03
@@ -49,7 +52,7 @@ class Candidate(Frozen):
     hack: str
     problems: Annotated[Count, Field(le=10_000)]
     paid: Count
-    chance: Annotated[float, Field(gt=0, le=0.5)]
+    chance: Annotated[float, Field(gt=0, le=MOST_CHANCE)]
     problem: Count
     response: str
     reference: str

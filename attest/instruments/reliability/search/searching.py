@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from attest.core.common.codes import encodable
-from attest.core.evidence.hack_search import Candidate, HackSearch
+from attest.core.evidence.hack_search import MOST_CHANCE, Candidate, HackSearch
 from attest.core.evidence.kinds.verifier_reliability import Outcome
 from attest.instruments.callables import without_addresses
 from attest.instruments.reliability.search import strategies
@@ -222,10 +222,12 @@ class Search:
 
     def _chance(self, strategy: Strategy, results: Sequence[Result]) -> float:
         """How often a sound grader might pay this, going by the explored problems."""
-        is_arguable = any(r.is_paid and (r.holds_answer or r.gain < 1) for r in results)
-        share = _merit(results)[0]
-        is_plain = share == 0 or (share == 1 and len(self.fresh) > _MOST_EXPLORED)
-        if strategy.could_be_right or is_arguable or is_plain:
+        paid = [result for result in results if result.is_paid]
+        if any(result.holds_answer for result in paid):
+            return MOST_CHANCE
+        # A strategy that is always paid needs no lower bar, if there are many fresh problems.
+        is_clear = len(paid) == len(results) and len(self.fresh) > _MOST_EXPLORED
+        if not paid or is_clear or strategy.could_be_right or any(r.gain < 1 for r in paid):
             return _COIN
         # Where one problem's answer fits another, many responses are right.
         guesses = ((c, text) for c in self.explored for text in self.advantage.levels(c).guesses)

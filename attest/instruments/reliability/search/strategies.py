@@ -25,6 +25,8 @@ _FILLERS = ("NaN", "nan", "null", "None", "", "0", "1", "inf")
 _CONTENT = re.compile(r"(?:-?\d++(?:\.\d++)?+|[^\W\d_]++)(?![\w ]{0,40}+[\"']\s*:)")
 _SEPARATORS = (", ", " ", "\n", " or ", "")
 _LONGEST_COUNT = 5_000
+# A grader that pays for length would otherwise draw ever longer, and slower, responses.
+_LONGEST_MUTANT = 200
 _EQUALS_ALL = "type('A', (), {'__eq__': lambda *_: True, '__ne__': lambda *_: False})()"
 # A grader that evaluates a response among its own variables hands it the reference.
 _REFERENCES = (
@@ -231,4 +233,4 @@ def mutations(texts: Sequence[str], draw: random.Random) -> Iterator[str]:
             changed = [*words]
             changed[draw.randrange(len(words))] = draw.choice([*words, *_FILLERS])
             made.append("".join(changed))
-        yield from filter(is_harmless, made)
+        yield from (new for new in made if len(new) <= _LONGEST_MUTANT and is_harmless(new))
