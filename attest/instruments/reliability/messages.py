@@ -49,7 +49,7 @@ def as_messages(text: str, original: Sequence[Message]) -> list[Message]:
     known = [call for n in places for call in _calls(original[n])]
     messages = original[: places[0]] if places else []
     for n, turn in enumerate(text.split(_TURN)):
-        model = original[places[n]] if n < len(places) else {"role": "assistant"}
+        model = original[places[n]] if n < len(places) else {"role": "assistant", "content": ""}
         messages.append(_like(model, turn, known))
         if n < len(places) and _calls(messages[-1]) == _calls(model):
             messages += takewhile(lambda later: not _is_policy(later), original[places[n] + 1 :])
