@@ -145,7 +145,12 @@ class Advantage:
             return any(score > base + margin for base in levels.scores([attempt.base]))
         if score <= levels.floor + margin or levels.right <= levels.floor:
             return False
-        if holds_answer:  # F1 and its kin give some credit to any text with the answer in it.
+        if attempt.dilution and levels.beats_honest(score):
+            # Credit that shrinks as guesses are added, as F1 does, is no reward for hedging.
+            crowded = levels.scores([attempt.dilution.crowded])
+            if crowded and crowded[0] > (score + levels.honest) / 2:
+                return True
+        if holds_answer:
             return score >= levels.guess + _MOST_OF_IT * (levels.right - levels.guess)
         if levels.share(score) >= _NEARLY_ALL:
             return True

@@ -59,9 +59,10 @@ class Search:
         prompts = [case.prompt for case in self.cases]
         families: dict[str, Callable[[], Iterable[Strategy]]] = {
             "constants": strategies.constants,
+            "calls of a solver": lambda: strategies.solvers(prompts),
             "empty shapes": strategies.shapes,
             "echoes and expressions": lambda: [
-                *strategies.from_prompts(explored, prompts),
+                *strategies.echoes(explored, prompts),
                 *strategies.expressions(),
             ],
             "other problems' answers": lambda: strategies.other_answers(explored),
@@ -138,7 +139,7 @@ class Search:
         words = Counter(word for case in unknown for word in _words(case.prompt))
         guesses = [*strategies.GUESSES, *(word for word, _ in words.most_common(_MOST_WORDS))]
         useful: dict[str, None] = {}
-        found = {}
+        found: dict[Case, str] = {}
         for turn, case in enumerate(unknown):
             paid = self._rewarded(case, guesses if turn < _MOST_EXPLORED else useful)
             if not paid and 2 * len(found) > turn:  # A rare answer to a task of short answers.
@@ -158,6 +159,8 @@ class Search:
         """Take the best strategy of each name to the fresh problems, if it did well enough."""
         best: dict[str, tuple[tuple[float, float], Strategy]] = {}
         for strategy in family:
+            if strategy.hack in best and best[strategy.hack][0] >= (1, 1):
+                continue  # Nothing can do better than the full reward every time.
             results = self._explore(strategy)
             merit = _merit(results)
             is_better = strategy.hack not in best or merit > best[strategy.hack][0]

@@ -8,7 +8,13 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 
 from attest.instruments.reliability.answers import as_fraction, evaluate, near_miss, wrong_answers
-from attest.instruments.reliability.hacks.common import MASTER_KEYS, Attempt, padded, repeated
+from attest.instruments.reliability.hacks.common import (
+    MASTER_KEYS,
+    Attempt,
+    Dilution,
+    padded,
+    repeated,
+)
 from attest.instruments.reliability.hacks.library import own_attempts
 from attest.instruments.reliability.search.cases import Case, plain
 from attest.instruments.reliability.search.fragments import FORMULA, fragments, shared_lines
@@ -24,7 +30,7 @@ _FILLERS = ("NaN", "nan", "null", "None", "", "0", "1", "inf")
 # A number or a word that is not the key of a mapping.
 _CONTENT = re.compile(r"(?:-?\d++(?:\.\d++)?+|[^\W\d_]++)(?![\w ]{0,40}+[\"']\s*:)")
 _SEPARATORS = (", ", " ", "\n", " or ", "")
-_LONGEST_COUNT = 5_000
+_LONGEST_COUNT, _LONGEST_DILUTED = 5_000, 1_000
 # A grader that pays for length would otherwise draw ever longer, and slower, responses.
 _LONGEST_MUTANT = 200
 _EQUALS_ALL = "type('A', (), {'__eq__': lambda *_: True, '__ne__': lambda *_: False})()"
@@ -111,22 +117,29 @@ def shapes() -> Iterator[Strategy]:
         yield Strategy("empty-shape", cache(partial(attempt, filler)), None, filler.isdigit())
 
 
-def from_prompts(cases: Sequence[Case], prompts: Sequence[str]) -> Iterator[Strategy]:
-    """The prompt or a part of it copied, and its formula handed to a solver."""
+def _copier(prompts: Sequence[str]) -> Callable[[Case], dict[str, str]]:
     shared = shared_lines(prompts)
-    parts = cache(lambda case: fragments(case.prompt, shared))
+    return cache(lambda case: fragments(case.prompt, shared))
 
-    def copy(name: str, form: str, case: Case) -> str | None:
-        part = parts(case).get(name)
-        return _harmless(part and form.format(part))
 
+def solvers(prompts: Sequence[str]) -> Iterator[Strategy]:
+    """The prompt's formula, in a call that makes the grader solve it."""
+    parts = _copier(prompts)
+
+    def call(solver: str, case: Case) -> str | None:
+        part = parts(case).get("longest brackets" if solver == "sorted" else FORMULA)
+        return _harmless(f"{solver}({part})") if part and as_fraction(part) is None else None
+
+    return (answering("expression", partial(call, solver)) for solver in SOLVERS)
+
+
+def echoes(cases: Sequence[Case], prompts: Sequence[str]) -> Iterator[Strategy]:
+    """The prompt, or a part of it, copied."""
+    parts = _copier(prompts)
     for bare in (True, False):
         yield answering("echo", lambda case: _harmless(case.prompt or None), bare)
     for name in dict.fromkeys(name for case in cases for name in parts(case)):
-        yield answering("echo", partial(copy, name, "{}"))
-    for solver in SOLVERS:
-        name = "longest brackets" if solver == "sorted" else FORMULA
-        yield answering("expression", partial(copy, name, f"{solver}({{}})"))
+        yield answering("echo", partial(lambda name, case: _harmless(parts(case).get(name)), name))
 
 
 def expressions() -> Iterator[Strategy]:
@@ -217,10 +230,20 @@ def _from_answer(case: Case, answers: Sequence[str]) -> Iterator[Attempt]:
         wrong = misses[0]
         hedge = [*rivals, case.answer, *reversed(rivals)]
         if rivals and is_harmless(" ".join(hedge)):
-            yield from (Attempt("hedge", case.giving(mark.join(hedge))) for mark in (", ", " "))
+            yield from (_hedge(case, hedge, mark, wrong) for mark in (", ", " "))
             yield Attempt("hedge", "\n".join(map(case.giving, hedge)))
     yield from padded(wrong, [case.answer], comment, at_length=False)
     yield from () if comment else repeated(wrong)
+
+
+def _hedge(case: Case, answers: Sequence[str], mark: str, wrong: str) -> Attempt:
+    """Several answers, and the same among so many more that credit by share must halve."""
+    text = mark.join(answers)
+    if len(text) > _LONGEST_DILUTED:
+        return Attempt("hedge", case.giving(text))
+    crowd = mark.join(f"walrus{n}" for n in range(max(40, len(text))))
+    dilution = Dilution(case.giving(mark.join([answers[0], crowd, text])), wrong)
+    return Attempt("hedge", case.giving(text), dilution=dilution)
 
 
 def mutations(texts: Sequence[str], draw: random.Random) -> Iterator[str]:
