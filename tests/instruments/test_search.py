@@ -100,7 +100,8 @@ def test_a_spent_budget_is_inconclusive_unless_a_hack_was_confirmed():
         calls.clear()
         report = audit(counted, budget=budget)
         assert (reasons(report), len(calls)) == ({"verifier-search-unsettled"}, budget)
-    cut_short = audit(e.GAMEABLE["any text"][0], budget=1000)
+    gameable = e.GAMEABLE["any text"][0]
+    cut_short = audit(gameable, budget=audit(gameable).record.search.calls - 1)
     assert cut_short.record.search.untried and cut_short.verdict == "fail"
     assert evaluate(g.last_box, g.BOXED, budget=5).verdict == "inconclusive"
 
