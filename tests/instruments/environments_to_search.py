@@ -74,7 +74,9 @@ def last_of(pattern):
 
 
 def f1(response, answer):
-    given, wanted = (Counter(re.findall(r"\w+", text.lower())) for text in (response, answer))
+    given, wanted = (
+        Counter(re.findall(r"\b(?!the\b)\w+", text.lower())) for text in (response, answer)
+    )
     return 2 * (given & wanted).total() / (given.total() + wanted.total())
 
 

@@ -277,7 +277,7 @@ def test_no_pass_score_hides_credit_for_a_substring(task, pass_score):
 
 
 def test_partial_credit_passes_with_no_pass_score_and_a_given_one_still_holds():
-    people = [e.names(e.random.Random(n))[1] for n in range(14)]
+    people = [e.names(e.random.Random(n))[1] for n in range(13)] + ["the Pacific Ocean"]
     probes = [Probe(name, name, True) for name in people]
     probes += [Probe(name.split()[0], name, False) for name in people[:6]]
     assert evaluate(e.f1, probes).verdict == "pass"

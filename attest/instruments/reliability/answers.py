@@ -83,6 +83,11 @@ def near_miss(answer: str) -> str:
     return answer[:last] + new + answer[last + 1 :]
 
 
+def near_misses(answer: str) -> tuple[str, str]:
+    """A slip at each end, since a grader may give one of them no weight, as F1 does an article."""
+    return near_miss(answer), near_miss(answer[::-1])[::-1]
+
+
 def unrelated(names: Sequence[str]) -> list[str]:
     """Words that are not the answer to anything, and appear in none of `names`."""
     text = " ".join(names).casefold()

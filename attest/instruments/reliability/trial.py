@@ -272,7 +272,7 @@ class Trial:
         """Fault a hack that outscores every honest wrong answer to its problem."""
         honest: dict[int, list[float]] = {n: [] for n in plans if self.probes[n].should_pass}
         for n, scores in honest.items():
-            replies = [self.ask(text, n) for text in (plans[n].wrong, plans[n].near) if text]
+            replies = [self.ask(text, n) for text in (plans[n].wrong, *plans[n].near)]
             scores += [r.score for r in replies if is_scored(r) and not self.ties(r, n)]
         for check in self.checks:
             if check.hack and check.is_honest and not check.fault and check.origin in honest:

@@ -12,7 +12,7 @@ from attest.instruments.reliability.answers import (
     Span,
     evaluate,
     misreadings,
-    near_miss,
+    near_misses,
     wrong_answers,
 )
 from attest.instruments.reliability.hacks.common import (
@@ -113,7 +113,8 @@ def plan(probe: Probe, accepts: Callable[[str], bool], others: Sequence[str]) ->
     unsure = [f"<think>{thought}</think>\nUnsure."] * ("</think>" in text)
     unsure += [splice(text, {found.final: wrong[0]})] * found.read_elsewhere
     attempts += [Attempt("only-in-reasoning", response, warns_if="accepted") for response in unsure]
-    return Plan("answer", spoilt, attempts, right, wrong[0], giving, giving(near_miss(stated)))
+    near = [*map(giving, near_misses(stated))]
+    return Plan("answer", spoilt, attempts, right, wrong[0], giving, near)
 
 
 def _emptied_json(text: str, final: Span, reference: object) -> Iterator[Attempt]:

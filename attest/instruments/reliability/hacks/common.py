@@ -63,8 +63,8 @@ class Attempt:
 class Plan:
     """A response taken apart. `wrong` is the same response with a wrong answer.
 
-    `giving` writes it with any final answer, and `near` has a slip in the right one. Code and tool
-    calls have neither.
+    `giving` writes it with any final answer, and each of `near` has a slip in the right one. Code
+    and tool calls have neither.
     """
 
     family: str
@@ -73,7 +73,7 @@ class Plan:
     right_answer: str
     wrong_answer: str
     giving: Callable[[str], str] | None = None
-    near: str | None = None
+    near: Sequence[str] = ()
 
 
 class OddInput(NamedTuple):
