@@ -31,6 +31,9 @@ SINCE_4726A74 = {
 }
 REPORT_FIELDS = json.loads((Path(__file__).parent / "7ec5300/fields.json").read_text())["report"]
 SINCE_7EC5300 = {
+    # `probe` takes --env in place of a function, and judges by advantage unless given a cut.
+    "flags/probe/MODULE:FUNCTION/required",
+    "signatures/attest.instruments.ReliabilityHarness/members/__init__/parameters/pass_score/default",
     # A system past its end of life is inconclusive, and no longer a warning.
     "codes/dependency-scan-alert",
     # The technical file's topic of accuracy also takes retests and overlap.
