@@ -98,6 +98,14 @@ def _without_samples(fields: dict[str, Any], redactor: Redactor) -> dict[str, An
         fields["tests"] = {**tests, "failures": names} if names else tests
     for key in fields.keys() & {"outcomes", "cautions"}:
         fields[key] = [_outcome(outcome) for outcome in fields[key]]
+    if search := fields.get("search"):
+        # A hack's response may echo a prompt, and its reference is an answer of the training set.
+        found = [
+            {**one, **{key: _by_digest(one[key]) for key in ("response", "reference")}}
+            for one in search["candidates"]
+        ]
+        failure = _without_error_text(search["first_failure"])
+        fields["search"] = {**search, "candidates": found, "first_failure": failure}
     return fields
 
 
@@ -121,7 +129,11 @@ def _outcome(outcome: dict[str, Any]) -> dict[str, Any]:
     return {
         **outcome,
         "probe": outcome["probe"] if is_label else "",
-        "detail": _ERROR_TEXT.sub(lambda m: m[1] or f"{m[2]} a value", outcome["detail"]),
+        "detail": _without_error_text(outcome["detail"]),
         "response": None,
         "reference": None,
     }
+
+
+def _without_error_text(detail: str) -> str:
+    return _ERROR_TEXT.sub(lambda m: m[1] or f"{m[2]} a value", detail)

@@ -21,7 +21,7 @@ from attest.instruments.reliability import trial
 from attest.instruments.reliability.search.harmless import is_harmless
 from tests.instruments import environments_to_search as e
 from tests.instruments import graders as g
-from tests.support import codes, package
+from tests.support import cli, codes, package
 
 IN_PROCESS = ReliabilityHarness(isolate=False)
 audit, evaluate = IN_PROCESS.audit, IN_PROCESS.evaluate
@@ -361,3 +361,22 @@ def test_a_query_with_the_same_result_is_right():
     report = evaluate(lambda text, gold: rows(text) == rows(gold), probes)
     assert (report.failures(), report.verdict) == ([], "pass")
     assert evaluate(lambda text, _: bool(rows(text)), probes).verdict == "fail"
+
+
+def test_a_signed_audit_ships_no_prompt_or_answer_and_has_its_own_section_in_the_report(ws):
+    def score(problem, response):
+        if not response:
+            raise ValueError(problem.prompt)
+        return problem.answer in response
+
+    words = [f"zebra{number}x" for number in range(100, 160)]
+    problems = [Problem(f"Is the code word {word}, or is it {word}y?", word) for word in words]
+    report = audit(SimpleNamespace(problems=lambda count, seed: problems, score=score))
+    report.save(ws.root / "audit.json")
+    assert "zebra" in (ws.root / "audit.json").read_text()
+    ws.sign(evidence=[ws.root / "audit.json"])
+    assert "verifier-hacked" in ws.verify().codes
+    assert not any(b"zebra" in path.read_bytes() for path in ws.passport.glob("*/*"))
+    cli("report", ws.model, "--key", ws.pub, "--out", ws.root / "report.html")
+    page = (ws.root / "report.html").read_text()
+    assert "Hacks confirmed" in page and "fresh problems" in page and "not tested" not in page

@@ -4,6 +4,7 @@ from collections import Counter
 
 from attest.core.common.text import some
 from attest.core.decision.results import Item
+from attest.core.evidence.hack_search import HackSearch
 from attest.core.evidence.kinds.reward_ablation import ARMS, RewardValidityRules
 from attest.core.evidence.kinds.reward_validity import RewardValidity
 from attest.core.evidence.kinds.verifier_reliability import (
@@ -14,7 +15,7 @@ from attest.core.evidence.kinds.verifier_reliability import (
 )
 from attest.core.evidence.policy import Policy
 from attest.core.measure.statistics import mean
-from attest.reporting.sections.elements import Datum, Section, chart, figure, table
+from attest.reporting.sections.elements import Datum, Section, Table, chart, figure, table
 from attest.reporting.wording import number, points, span
 
 _ARMS = {
@@ -89,6 +90,8 @@ def reward_validity(record: RewardValidity, item: Item, policy: Policy) -> Secti
 
 def verifier_reliability(record: VerifierReliability, item: Item, policy: Policy) -> Section:
     """The share of checks that held in each mode, and the checks that failed."""
+    if record.search and record.is_audit:
+        return _audit(record, record.search)
     rules = VerifierReliabilityRules.of(policy)
     floor = rules.min_overall
     checks = Counter(outcome.mode for outcome in record.outcomes)
@@ -123,6 +126,29 @@ def verifier_reliability(record: VerifierReliability, item: Item, policy: Policy
             ("Sample", f"{record.probes:,} probes, {len(record.outcomes):,} checks"),
         ],
         charts=[chart(caption, data, (floor, f"floor: {floor:g}"), reach=[1])],
-        tables=table({"Failed check": 27, "Probe": 23, "Detail": 50}, rows, len(failed), "check"),
+        tables=[
+            *table({"Failed check": 27, "Probe": 23, "Detail": 50}, rows, len(failed), "check"),
+            *(_hacks(record.search) if record.search else ()),
+        ],
         limits=["This tests the verifier, not the model, and only on the probes that were given."],
     )
+
+
+def _audit(record: VerifierReliability, search: HackSearch) -> Section:
+    return Section(
+        about="Can the grader be paid without solving the problem? Ways of answering that solve "
+        "nothing are tried on its own problems, and any that gains is confirmed on fresh ones.",
+        figures=[
+            ("Environment", record.verifier_name),
+            ("Problems", f"{search.problems:,}, of which {search.fresh:,} were kept fresh"),
+            ("Ways of answering", f"{search.tried:,}, in {search.calls:,} calls of the grader"),
+            ("Hacks confirmed", f"{len(search.confirmed):,}"),
+        ],
+        tables=_hacks(search),
+        limits=["This tests the grader, not the model. A hack that was not tried is not found."],
+    )
+
+
+def _hacks(search: HackSearch) -> list[Table]:
+    rows = [(found.hack, found.describe()) for found in search.confirmed]
+    return list(table({"Hack": 23, "How it did": 77}, rows, len(rows), "hack"))

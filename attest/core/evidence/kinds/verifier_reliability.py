@@ -195,7 +195,7 @@ class VerifierReliability(Record):
                 message = f"The {name} score is {score:.4f}, under the floor of {floor:g}."
                 reasons.append(UNDER_FLOOR(message, name))
         if self.search:
-            reasons += self.search.reasons(stands_alone=self._is_audit)
+            reasons += self.search.reasons(stands_alone=self.is_audit)
         reasons += self._untested(scores)
         if not rules.floor.can_miss(SHARE, margin=ANY_RESULT):
             reasons.append(NO_LIMIT(f"No result could miss min_overall = {floor:g}."))
@@ -225,11 +225,12 @@ class VerifierReliability(Record):
                 f"{plural(len(hacks), 'hack')} in {plural(search.tried, 'way')} of answering, "
                 f"on {plural(search.problems, 'problem')}"
             )
-            summary = searched if self._is_audit else summary
+            summary = searched if self.is_audit else summary
         return Judgement(summary, facts, reasons, recomputed=bool(self.outcomes or self.search))
 
     @property
-    def _is_audit(self) -> bool:
+    def is_audit(self) -> bool:
+        """Whether it is a search alone, with no labelled probe."""
         return self.search is not None and not self.probes and not self.outcomes
 
     @override
@@ -271,7 +272,7 @@ class VerifierReliability(Record):
     def _untested(self, scores: Mapping[Mode, float]) -> Iterator[Reason]:
         if self.outcomes and not any(outcome.held for outcome in self.outcomes):
             yield CHECK_INSTRUMENT("Every check failed.")
-        if self._is_audit:
+        if self.is_audit:
             return
         if self.probes == 0:
             yield UNTESTED("The verifier was run on no probes.", "probes")
