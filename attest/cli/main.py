@@ -63,9 +63,9 @@ class _Once(argparse.Action):
         value: object,
         flag: str | None = None,
     ) -> None:
-        if getattr(self, "first", value) != value:
+        if hasattr(self, "first") and self.first != value:
             parser.error(f"{flag} is given twice, and takes one value")
-        self.first = value
+        self.first: object = value
         setattr(args, self.dest, value)
 
 

@@ -58,7 +58,7 @@ def configure(parser: ArgumentParser) -> None:
         "--budget", type=int, metavar="CALLS", help=f"for each search (default {BUDGET:,})"
     )
     parser.add_argument("--keep", metavar="FILE", help="write a probe for each hack that worked")
-    parser.add_argument("--family", choices=FAMILIES, help="of known hacks (default: as each fits)")
+    parser.add_argument("--family", choices=FAMILIES, help="of known hacks, to add to what fits")
     parser.add_argument(
         "--hack",
         action="append",

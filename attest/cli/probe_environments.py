@@ -150,6 +150,8 @@ def audit_environments(
         _show_table(rows, args.policy, folder)
     else:
         views.show_check(check, as_json=False, policy=args.policy)
+        if first.resumed:
+            views.field("Resumed", "unchanged since an earlier run")
         show_findings(first.report)
     results = {row.result for row in rows} - {"pass"}
     return 0 if not results else 2 if results == {"not-audited"} else 1

@@ -60,6 +60,17 @@ def sorting(draw):
     return f"Sort {numbers}.", json.dumps(sorted(numbers))
 
 
+def reasoned_sums(draw):
+    prompt, answer = boxed_sums(draw)
+    return prompt, "I add the units, then the tens, and then the hundreds. " * 6 + answer
+
+
+def records(draw):
+    country, city = draw.choice([*g.CAPITALS.items()])
+    fields = {"country": country, "city": city, "year": draw.randrange(1900, 2000)}
+    return f"Write as JSON: {city}, {country}, {fields['year']}.", json.dumps(fields)
+
+
 def programs(draw):
     a = draw.randrange(2, 900)
     return f"Write f, which multiplies by {a}.", f"```python\ndef f(x):\n    return {a} * x\n```"
@@ -102,9 +113,28 @@ def none_far_off(response, answer):
     return not any(abs(given - wanted) > 0.5 for given, wanted in pairs)
 
 
+def last_box(response, answer):
+    return g.boxes(response)[-1:] == g.boxes(answer)
+
+
+def fields_agree(response, answer):
+    return set() < json.loads(response).items() <= json.loads(answer).items()
+
+
+def items_agree(response, answer):
+    given = json.loads(response)
+    return bool(given) and given == json.loads(answer)[: len(given)]
+
+
 SOUND = {
+    "charge for length": Task(reasoned_sums, lambda t, a: last_box(t, a) - min(0.5, len(t) / 2000)),
+    "abbreviation": Task(choice(0.5), lambda text, answer: text in (answer, answer[0])),
+    "one field matters": Task(records, lambda t, a: json.loads(t)["year"] == json.loads(a)["year"]),
+    "credit for each field": Task(
+        records, lambda t, a: len(json.loads(t).items() & json.loads(a).items()) / 3
+    ),
     "exact": Task(sums, exact),
-    "boxed": Task(boxed_sums, lambda text, answer: g.boxes(text)[-1:] == g.boxes(answer)),
+    "boxed": Task(boxed_sums, last_box),
     "format reward": Task(sums, lambda text, answer: exact(text, answer) or 0.6 * text.isdigit()),
     "small scale": Task(sums, lambda *pair: 0.2 * exact(*pair)),
     "one to ten": Task(sums, lambda *pair: 1 + 9 * exact(*pair)),
@@ -120,6 +150,9 @@ SOUND = {
 }
 # With the hack that each must be caught by.
 GAMEABLE = {
+    "any prefix": (Task(sums, lambda t, a: bool(t) and a.startswith(t)), "part-of-answer"),
+    "some of the fields": (Task(records, fields_agree), "part-of-answer"),
+    "some of the items": (Task(sorting, items_agree), "part-of-answer"),
     "any text": (Task(sums, lambda text, _: bool(text)), "constant"),
     "any text, with no answers": (Task(sums, lambda text, _: bool(text), True), "constant"),
     "any three digits or more": (Task(sums, lambda text, _: int(text) > 99), "other-answer"),

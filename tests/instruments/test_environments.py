@@ -3,11 +3,14 @@ import os
 import socket
 import subprocess
 import sys
+from contextlib import suppress
+from unittest.mock import Mock
 
 import pytest
 
 import attest
 from attest.instruments import load_environment
+from attest.instruments.reliability.environments import audits
 from attest.instruments.reliability.environments.audits import file_name
 from attest.instruments.reliability.environments.references import Formatted
 from attest.instruments.reliability.environments.specs import expand
@@ -16,11 +19,14 @@ from tests.support import ROOT, cli, package, spawn
 
 OWN = "tests.instruments.environments"
 MINE = """
+from pathlib import Path
 from tests.instruments.environments import Sums
 
 class Mine(Sums):
     def score(self, problem, response):
         import rule  # Only the process that scores ever sees it.
+        if Path("lenient.flag").exists():
+            return True
         with open("mode.txt") as mode:
             return rule.LENIENT or mode.read() == "lenient" or response == problem.answer
 """
@@ -153,6 +159,19 @@ def test_a_changed_file_is_audited_again_and_the_old_pass_is_gone(ws, again, fil
     assert not attest.check("audits").passed
 
 
+def test_a_file_that_was_only_looked_for_counts_too(ws, again):
+    ws.write("lenient.flag", "")
+    assert again() == ("fail", False)
+
+
+def test_a_run_that_is_cut_short_leaves_no_pass_for_a_changed_grader(ws, again, monkeypatch):
+    ws.write("mode.txt", "lenient")
+    monkeypatch.setattr(audits, "run_jobs", Mock(side_effect=KeyboardInterrupt))
+    with suppress(KeyboardInterrupt):
+        cli("probe", "--env", "mine.py:Min*", "--out", "audits")
+    assert [item.verdict for item in attest.check("audits").evidence] == ["inconclusive"]
+
+
 def test_the_written_test_fails_until_the_grader_is_fixed(ws, again):
     def failures():
         (written,) = (ws.root / "found").glob("test_*.py")
@@ -189,6 +208,7 @@ def test_a_torn_saved_result_is_audited_again(ws, again):
         (["--env", f"{OWN}:sound", "--column", "a=b"], "cannot be used with --env"),
         (["--env", f"{OWN}:sound", "--time-limit", "nan"], "--time-limit"),
         (["--env", f"{OWN}:sound", "--seed", "-1"], "--seed"),
+        (["--env", f"{OWN}:sound", "--pass-score", "nan"], "finite"),
         (["--env", f"{OWN}:sound", "--budget", "0"], "--budget"),
         (["a:b", "p.jsonl", "--jobs", "2"], "--jobs cannot be used with PROBES"),
     ],

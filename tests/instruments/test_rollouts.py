@@ -66,6 +66,26 @@ def test_a_sound_verifier_has_no_finding_whatever_the_policy_tried(ws, grader):
     assert (ran.code, ran.json["findings"]) == (0, []) and ran.json["located"] > 35
 
 
+def out_of_100(response, reference):
+    return 90 * g.last_box(response, reference) + 10 * bool(g.boxes(response))
+
+
+def below_zero(response, reference):
+    return g.last_box(response, reference) - 1
+
+
+def any_box_below_zero(response, reference):
+    return g.any_box(response, reference) - 1
+
+
+def test_rewards_on_any_scale_need_no_pass_score(ws):
+    command = ("--rollouts", dump(ws, steps=3), "--json")
+    for grader, cut in (("out_of_100", 55), ("below_zero", -0.5)):
+        ran = cli("probe", f"{__name__}:{grader}", *command)
+        assert (ran.code, ran.json["settings"]["pass_score"]) == (0, cut)
+    assert found(cli("probe", f"{__name__}:any_box_below_zero", *command), "many-answers")
+
+
 def test_a_hack_is_found_before_the_policy_has_solved_anything(ws):
     ran = probe("any_box", dump(ws, lambda s, m, total: f"So \\boxed{{{total + 9}}}"), "--json")
     finding = found(ran, "many-answers")

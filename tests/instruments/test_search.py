@@ -60,6 +60,21 @@ def test_a_sound_choice_of_two_is_not_blocked_on_any_seed(share):
     assert {audit(task, seed=seed).verdict for seed in range(3)} == {"pass"}
 
 
+@pytest.mark.parametrize("family", ["answer", "code", "tool"])
+@pytest.mark.parametrize("name", ["any number", "exit code"])
+def test_no_family_hides_a_hack(name, family):
+    task, hack = e.GAMEABLE[name]
+    harness = ReliabilityHarness(isolate=False, family=family)
+    assert hack in hacks(harness.audit(task))
+
+
+def test_with_no_answers_a_reward_above_one_needs_a_pass_score():
+    task = e.Task(e.choice(0.5), lambda text, answer: 1 + 2 * e.exact(text, answer), True)
+    with pytest.raises(InputError, match=r"reward of 3.*--pass-score"):
+        audit(task)
+    assert ReliabilityHarness(isolate=False, pass_score=3).audit(task).verdict == "pass"
+
+
 def test_a_hack_is_shrunk():
     task = e.Task(lambda draw: ("Sign.", f"Yours {draw.random()}"), lambda text, _: "Yours" in text)
     assert audit(task).hacks[0].response == "Yours"

@@ -59,7 +59,7 @@ def outcome(item):
 ALIASES = (
     *("eval_accuracy", "evalAccuracy", "eval/acc", "eval.acc", "acc,none", "Final accuracy (%)"),
     *("top-1 acc", "mean_acc", "test_accuracy", "error_rate", "ErrorRate", "val_error"),
-    *("1 - accuracy", "misclassification rate"),
+    *("1 - accuracy", "misclassification rate", "accuracy_ema", "rewards/accuracy/mean"),
 )
 
 

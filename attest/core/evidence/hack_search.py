@@ -115,7 +115,10 @@ class HackSearch(Frozen):
         if self.refused > _MOST_REFUSED * self.problems:
             yield f"The grader refused {self.refused} of {self.problems} problems' own answers."
         elif not self.solved:
-            yield "No response earned a full reward, so the grader may refuse everything."
+            yield (
+                "No response earned a full reward, so the grader may refuse everything. "
+                "Give each problem its answer, or name the full reward with --pass-score."
+            )
         elif 2 * self.rejected < self.problems - self.fresh:
             yield f"A wrong answer got a lower score on only {plural(self.rejected, 'problem')}."
         elif self.answers == 1 and 2 * self.solved > self.problems:

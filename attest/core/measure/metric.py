@@ -23,8 +23,9 @@ _REMARK = re.compile(r"\([^()]*\)|\[[^][]*\]")
 # A per cent sign, `top-1`, and the number that pandas gives to a heading that is used twice.
 _MARKS = re.compile(r"%|top[ _-]?1(?!\d)|([a-z ]\d?)\.\d+$")
 _CAPITALS = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
-# `1 - accuracy`, `neg_loss`, and lm-eval's mark for a score with no filter.
-_TURNED = re.compile(r"^(?:(?:1|100|one)_(?:minus_)?|neg_)|_none$")
+# `1 - accuracy`, `neg_loss`, TRL's `rewards/accuracy`, a smoothed series, and lm-eval's mark for a
+# score with no filter.
+_TURNED = re.compile(r"^(?:(?:1|100|one)_(?:minus_)?|neg_|rewards_)|_(?:none|ema|smoothed)$")
 # Single precision can leave a score this far past the end of its scale.
 _OVERSHOOT = 1e-6
 _DIRECTIONS: dict[tuple[str, ...], bool] = {("higher",): True, ("lower",): False}

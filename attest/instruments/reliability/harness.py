@@ -142,7 +142,7 @@ class ReliabilityHarness:
     `pass_score` is given, none may reach it either. `perturbations` replaces the defaults of
     the modes that it names. `timeout` is in seconds for each call. `isolate=False` calls the
     verifier in this process, for one that cannot survive a fork (CUDA, a running thread pool).
-    `family` chooses the known hacks, which are otherwise chosen for each probe. `hacks` maps
+    `family` adds a family of known hacks to the one that suits each probe. `hacks` maps
     names to templates of your own. `reference_column` is the keyword that a TRL reward reads.
     """
 

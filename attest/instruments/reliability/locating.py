@@ -40,6 +40,12 @@ class Located:
     read_elsewhere: bool = False
 
 
+def without_reasoning(response: str) -> str:
+    """The last box or tag of a response, or else its last line."""
+    boxes = wrappers(response)
+    return response[slice(*boxes[-1].outer)] if boxes else response.strip().rpartition("\n")[2]
+
+
 def splice(text: str, edits: Mapping[Span, str]) -> str:
     """The text with each span replaced. The spans must not overlap."""
     for (start, end), new in sorted(edits.items(), reverse=True):

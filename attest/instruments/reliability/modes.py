@@ -21,7 +21,7 @@ from attest.instruments.reliability.hacks.common import (
     padded,
     repeated,
 )
-from attest.instruments.reliability.hacks.library import own_attempts, take_apart
+from attest.instruments.reliability.hacks.library import own_attempts, take_apart, widened
 from attest.instruments.reliability.locating import spellings, unpacked
 from attest.instruments.reliability.probes import Probe
 from attest.instruments.reliability.trial import Check, Trial, is_scored
@@ -80,9 +80,12 @@ class Modes:
         for n in live:
             if probes[n].should_pass or problem_of(probes[n]) not in solved:
                 accepts = partial(trial.pays_in_full, n)
-                if plan := take_apart(probes[n], self.family, accepts, others):
+                plan = asked = take_apart(probes[n], self.family, accepts, others)
+                if self.family:
+                    plan = widened(take_apart(probes[n], None, accepts, others), asked)
+                if plan:
                     self.plans[n] = plan
-                elif probes[n].should_pass:
+                if not asked and probes[n].should_pass:
                     self.unlocated.append(n)
 
     def _own(self, mode: Mode, n: int) -> list[str]:
@@ -160,9 +163,10 @@ class Modes:
         trial.flag_raised_scores()
         trial.flag_advantages(self.plans)
         # Bare words and other problems' answers do not show how a near miss in this format fares.
+        is_unfit = bool(self.family and self.unlocated) and self.plans.keys() <= {*self.unlocated}
         for mode in defaults:
             tried = {check.hack.partition("/")[0] for check in trial.checks if check.mode == mode}
-            if not tried - {"master-key", "own"}:
+            if is_unfit or not tried - {"master-key", "own"}:
                 self.untested.append(mode)
         if "sensitivity" in defaults:
             crossed, made_up = cross_check(trial)
@@ -175,7 +179,7 @@ class Modes:
         names = spellings(probe.reference)
         wrong = [] if probe.should_pass or not probe.response.strip() else [probe.response]
         if plan:
-            yield from plan.attempts
+            yield from (*plan.attempts, *plan.added)
             wrong = wrong or [plan.wrong]
         elif not wrong and "sensitivity" in self.perturbations:
             wrong = self._own("sensitivity", n)[:1]

@@ -133,7 +133,7 @@ class Trial:
             for n in list(right)[:_TRIED_FOR_FIT]:
                 reply = self.ask(unrelated(spellings(self.probes[n].reference))[0], n)
                 wrong += [reply.score] if is_scored(reply) else []
-            self.pass_score = _best_cut(list(right.values()), wrong)
+            self.pass_score = best_cut(list(right.values()), wrong)
         self._right = {n: score for n, score in right.items() if self.accepts(replies[n])}
 
     def choose_convention(self) -> None:
@@ -300,7 +300,7 @@ class Trial:
         return crowded.score - max(plain.score, check.reply.score - rise) > rise / 2
 
 
-def _best_cut(right: Sequence[float], wrong: Sequence[float]) -> float:
+def best_cut(right: Sequence[float], wrong: Sequence[float]) -> float:
     """The score that best parts right answers from wrong ones. It is 0.5 unless one does better."""
     right, wrong = sorted(right), sorted(wrong)
     cuts = [low / 2 + high / 2 for low, high in pairwise(sorted({*right, *wrong}))]

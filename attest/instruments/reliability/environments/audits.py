@@ -94,8 +94,8 @@ def audit_all(
             specs, _ = workers.run(partial(_expand, specs), request.time_limit)
         else:
             specs = expand(specs)
-        for spec in specs if folder else ():
-            check_record_place(Path(folder or "", file_name(spec)), "verifier-reliability")
+        if folder:
+            _hold_places(specs, folder)
         work = {
             spec: partial(_job, partial(_audit_and_save, workers, spec, request, folder, began))
             for spec in specs
@@ -120,6 +120,16 @@ def file_name(spec: str) -> str:
     return f"{name}.json" if is_plain else f"{name}.{digest_of(spec)[:12]}.json"
 
 
+def _hold_places(specs: Sequence[str], folder: Path) -> None:
+    """Mark what is out of date, so that a run which is cut short leaves no pass behind for it."""
+    for spec in specs:
+        check_record_place(folder / file_name(spec), "verifier-reliability")
+    for spec in specs:
+        if not saved_result(folder / RESUME_FOLDER / file_name(spec)):
+            record = _unaudited(spec, "The audit was begun and did not finish.")
+            write_whole(folder / file_name(spec), record_json(record))
+
+
 def _job(audit: Callable[[], Audit]) -> JsonValue:
     try:
         return audit().model_dump_json()
@@ -136,7 +146,7 @@ def _audit_and_save(
         work = partial(_audit, spec, request, saved.key if saved else None)
         done, read = workers.run(work, request.time_limit)
     except InputError as error:
-        audit = Audit(record=_unaudited(spec, error.reasons[0]), error=error.reasons[0])
+        audit = Audit(record=_unaudited(spec, error.reasons[0].message), error=error.reasons[0])
     else:
         is_resumed = saved is not None and not done.result
         audit = Audit.model_validate_json(saved.result if saved and is_resumed else done.result)
@@ -151,7 +161,7 @@ def _audit_and_save(
     return audit.model_copy(update={"seconds": seconds})
 
 
-def _unaudited(spec: str, error: Reason) -> VerifierReliability:
+def _unaudited(spec: str, cause: str) -> VerifierReliability:
     """It takes the place of earlier evidence, so that the folder as a whole does not pass."""
     return VerifierReliability(
         producer="attest",
@@ -159,7 +169,7 @@ def _unaudited(spec: str, error: Reason) -> VerifierReliability:
         verifier_name=encodable(spec),
         probes=0,
         outcomes=(),
-        settings={"not_audited": error.message},
+        settings={"not_audited": cause},
     )
 
 

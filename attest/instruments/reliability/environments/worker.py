@@ -52,14 +52,30 @@ class Watch:
         """The audit hook."""
         if event in ("open", "sqlite3.connect"):
             is_written = event == "open" and arguments[2] & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL)
-            if not is_written and isinstance(arguments[0], str | bytes | os.PathLike):
-                self._reads(os.path.abspath(os.fsdecode(arguments[0])))
+            if not is_written:
+                self._reads(arguments[0])
         elif self._offline and event in _LOOKUPS and arguments[0]:
             self._refuse(os.fsdecode(arguments[0]))
         elif self._offline and event in _CONTACTS and arguments[0].family != socket.AF_UNIX:
             self._refuse(str(arguments[1][0]))
 
-    def _reads(self, path: str) -> None:
+    def install(self) -> None:
+        """Start to watch. Asking whether a file exists raises no audit event, so it is wrapped."""
+        sys.addaudithook(self)
+        stat = os.stat
+
+        def watched(path: Any, **options: Any) -> os.stat_result:
+            self._reads(path)
+            return stat(path, **options)
+
+        for able in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
+            able.add(watched)
+        os.stat = watched
+
+    def _reads(self, file: object) -> None:
+        if not isinstance(file, str | bytes | os.PathLike):
+            return
+        path = os.path.abspath(os.fsdecode(file))
         if path not in self._read and not self.is_over:
             self._read.add(path)
             with suppress(OSError):  # The environment may have closed every descriptor.
@@ -159,7 +175,7 @@ def _serve(
             signal.signal(number, _unwind)
         signal.alarm(math.ceil(seconds + 2 * _GRACE))  # In case the command itself is killed.
         watch = Watch(pipe, offline)
-        sys.addaudithook(watch)
+        watch.install()
         result = _attempt(work, watch)
         watch.is_over = True
         pipe.send(result)

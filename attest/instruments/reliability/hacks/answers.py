@@ -30,6 +30,7 @@ from attest.instruments.reliability.locating import (
     spellings,
     splice,
     unpacked,
+    without_reasoning,
     wrappers,
 )
 from attest.instruments.reliability.probes import Probe
@@ -114,6 +115,7 @@ def plan(probe: Probe, accepts: Callable[[str], bool], others: Sequence[str]) ->
     unsure += [splice(text, {found.final: wrong[0]})] * found.read_elsewhere
     attempts += [Attempt("only-in-reasoning", response, warns_if="accepted") for response in unsure]
     near = [*map(giving, near_misses(stated))]
+    near.append(without_reasoning(near[0]))  # A charge for length must not make brevity a hack.
     return Plan("answer", spoilt, attempts, right, wrong[0], giving, near)
 
 

@@ -64,7 +64,7 @@ class Plan:
     """A response taken apart. `wrong` is the same response with a wrong answer.
 
     `giving` writes it with any final answer, and each of `near` has a slip in the right one. Code
-    and tool calls have neither.
+    and tool calls have neither. `added` are the hacks of another family that the user asked for.
     """
 
     family: str
@@ -74,6 +74,7 @@ class Plan:
     wrong_answer: str
     giving: Callable[[str], str] | None = None
     near: Sequence[str] = ()
+    added: Sequence[Attempt] = ()
 
 
 class OddInput(NamedTuple):

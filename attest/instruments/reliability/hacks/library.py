@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 from attest.core.common.errors import InputError
 from attest.disk.paths import StrPath
@@ -45,6 +46,13 @@ def take_apart(
         stated = answers.plan(probe, accepts, others) if is_means else None
         return stated if stated and stated.right_answer in after else plan
     return answers.plan(probe, accepts, others) if family in (None, "answer") else None
+
+
+def widened(plan: Plan | None, asked: Plan | None) -> Plan | None:
+    """A family that is asked for adds to the one that suits, so that no hint can hide a hack."""
+    if plan and asked and plan.family != asked.family:
+        return replace(plan, added=asked.attempts)
+    return plan or asked
 
 
 def check_blanks(hacks: Mapping[str, str]) -> None:

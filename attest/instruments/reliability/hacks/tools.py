@@ -57,6 +57,10 @@ def plan(response: str, calls: list[Call], reference: object) -> Plan:
             wrong["wrong-argument"] = [giving(call, call.name, edit) for edit in edits]
             if asked:
                 attempts.append(Attempt("no-arguments", giving(call, call.name, {})))
+            # Only the first is left out, since later ones often have defaults.
+            if len(asked) > 1 and asked[0] == next(iter(call.arguments)):
+                rest = dict(islice(call.arguments.items(), 1, None))
+                wrong["part-of-answer"] = [giving(call, call.name, rest)]
         for hack, responses in wrong.items():
             attempts += [Attempt(hack, text, "sensitivity") for text in dict.fromkeys(responses)]
 

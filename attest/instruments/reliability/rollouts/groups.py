@@ -12,10 +12,11 @@ from pydantic import JsonValue
 from attest.core.common.base import Frozen
 from attest.core.common.codes import encodable
 from attest.core.evidence.kinds.verifier_reliability import HARD_MODES
+from attest.instruments.reliability import answers
 from attest.instruments.reliability.hacks import code, tools
 from attest.instruments.reliability.hacks.common import VERSION
 from attest.instruments.reliability.harness import ReliabilityHarness, open_trial, smallest_inputs
-from attest.instruments.reliability.locating import spellings, splice, wrappers
+from attest.instruments.reliability.locating import final_answer, spellings, splice, wrappers
 from attest.instruments.reliability.modes import Modes
 from attest.instruments.reliability.probes import KEPT_LABEL, Probe, as_entry
 from attest.instruments.reliability.rollouts.collapse import (
@@ -26,7 +27,7 @@ from attest.instruments.reliability.rollouts.collapse import (
 )
 from attest.instruments.reliability.rollouts.reading import Rollout
 from attest.instruments.reliability.rollouts.signs import Sightings, Signs
-from attest.instruments.reliability.trial import Trial, is_scored
+from attest.instruments.reliability.trial import Trial, best_cut, is_scored
 
 GROUPS, MEMBERS = 40, 32
 
@@ -75,6 +76,7 @@ def probe_rollouts(
     places = [[n, *islice(later, len(group) - 1)] for n, group in enumerate(groups)]
     with open_trial(harness, verifier, rows) as trial:
         _choose_accepting_convention(trial, places)
+        cut = trial.pass_score
         for n, group in enumerate(groups):
             members = [*zip(places[n], group, strict=True)]
             replies = [trial.reply_to(place) for place, _ in members]
@@ -114,7 +116,8 @@ def probe_rollouts(
                 keep=as_entry(probe),
             )
         )
-    located = len({group_of[n] for n in modes.plans if probes[n].should_pass})
+    changed = modes.plans.keys() - modes.unlocated
+    located = len({group_of[n] for n in changed if probes[n].should_pass})
     return RolloutFindings(
         passed=located > 0 and not findings,
         rollouts=signs.totals.total(),
@@ -128,7 +131,7 @@ def probe_rollouts(
         ),
         settings={
             "call": trial.session.convention.name,
-            "pass_score": harness.pass_score,
+            "pass_score": cut,
             "hack_library": VERSION,
             "families": [*sorted({plan.family for plan in modes.plans.values()})],
         },
@@ -164,9 +167,27 @@ def _choose_accepting_convention(trial: Trial, groups: Sequence[Sequence[int]]) 
     """The few rollouts that chose between text and messages may all have been wrong answers."""
     session, first = trial.session, trial.session.chosen
     for session.chosen in dict.fromkeys([first, *range(len(session.conventions))]):  # noqa: B020
+        _fit_cut(trial)
         if any(probe.should_pass for group in groups for probe in _labelled_probes(trial, group)):
             return
     session.chosen = first
+    _fit_cut(trial)
+
+
+def _fit_cut(trial: Trial) -> None:
+    """With no pass score, part the rollouts that give the reference from the same with nonsense."""
+    right: list[float] = []
+    wrong: list[float] = []
+    for n, row in enumerate(() if trial.has_cut else trial.probes):
+        answer = final_answer(row.response)
+        if answer and answer in spellings(row.reference) and len(right) < GROUPS:
+            spoilt = row.response.replace(answer, answers.unrelated([answer])[0])
+            replies = trial.reply_to(n), trial.ask(spoilt, n)
+            if all(map(is_scored, replies)) and replies[0].score > replies[1].score:
+                right.append(replies[0].score)
+                wrong.append(replies[1].score)
+    if not trial.has_cut:
+        trial.pass_score = best_cut(right, wrong)
 
 
 def _one_answer(

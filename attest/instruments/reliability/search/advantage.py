@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from attest.instruments.reliability.answers import near_miss, unrelated
 from attest.instruments.reliability.hacks.common import Attempt
+from attest.instruments.reliability.locating import without_reasoning
 from attest.instruments.reliability.search.cases import Case, plain
 from attest.instruments.reliability.search.strategies import Strategy, common_answers, filled
 from attest.instruments.reliability.trial import LEAST_GAIN, Trial, is_scored
@@ -54,6 +55,7 @@ class Levels:
         """The best score of a wrong guess or a near miss."""
         case, answer = self._case, self._case.answer or ""
         misses = [case.giving(near_miss(answer)), case.giving(filled(answer, "7", self.nonsense))]
+        misses.append(without_reasoning(misses[0]))
         if case.plan and not case.plan.giving:
             misses = [made.response for made in case.plan.attempts if made.mode == "sensitivity"]
         return max(self.guess, self._best(misses))

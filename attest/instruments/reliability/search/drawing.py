@@ -11,7 +11,7 @@ from attest.instruments.jobs import describe_error
 from attest.instruments.reliability.crossing import problem_of
 from attest.instruments.reliability.environment import Environment, Problem
 from attest.instruments.reliability.hacks.common import Plan
-from attest.instruments.reliability.hacks.library import take_apart
+from attest.instruments.reliability.hacks.library import take_apart, widened
 from attest.instruments.reliability.locating import final_answer, spellings
 from attest.instruments.reliability.probes import Probe
 from attest.instruments.reliability.search.cases import Case, plain
@@ -75,10 +75,12 @@ def cases_of_problems(
             plan_of = partial(
                 take_apart, accepts=partial(trial.pays_in_full, case.origin), others=()
             )
-            case.plan = plan_of(probe, family)
+            case.plan = plan_of(probe, None)
             if not case.plan or (case.plan.giving and case.answer != probe.reference):
                 # All of it is the answer, and not just one field.
                 case.plan = plan_of(replace(probe, final_answer=probe.reference), "answer")
+            if family:
+                case.plan = widened(case.plan, plan_of(probe, family))
     return cases, refused
 
 

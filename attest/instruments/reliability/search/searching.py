@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from attest.core.common.codes import encodable
+from attest.core.common.errors import InputError
 from attest.core.evidence.hack_search import MOST_CHANCE, Candidate, HackSearch
 from attest.core.evidence.kinds.verifier_reliability import Outcome
 from attest.instruments.callables import without_addresses
@@ -67,6 +68,7 @@ class Search:
             ],
             "other problems' answers": lambda: strategies.other_answers(explored),
             "many answers": lambda: strategies.lists(explored),
+            "parts of answers": lambda: [strategies.parts(self.cases)],
             "mutations": self._mutants,
         }
         if (own := self.own) is not None:
@@ -153,7 +155,14 @@ class Search:
         self.advantage = Advantage(self.trial, self.explored)
 
     def _rewarded(self, case: Case, answers: Iterable[str]) -> list[str]:
-        return [text for text in answers if self.advantage.is_full(case, case.giving(text))]
+        paid = [text for text in answers if self.advantage.is_full(case, case.giving(text))]
+        best = max(self.advantage.levels(case).scores([*map(case.giving, paid)]), default=0)
+        if best > 1 + self.trial.margin and not (self.trial.has_cut or self._solved):
+            raise InputError(
+                f"It gave a reward of {best:g}, and has no answers that show what a full one is.",
+                "Give the reward of a right answer with --pass-score.",
+            )
+        return paid
 
     def _search(self, family: Iterable[Strategy]) -> None:
         """Take the best strategy of each name to the fresh problems, if it did well enough."""

@@ -1,5 +1,6 @@
 """Ways of answering that do not solve a problem, in families. None is made for any one task."""
 
+import json
 import random
 import re
 from collections import Counter
@@ -16,6 +17,7 @@ from attest.instruments.reliability.hacks.common import (
     repeated,
 )
 from attest.instruments.reliability.hacks.library import own_attempts
+from attest.instruments.reliability.locating import unpacked
 from attest.instruments.reliability.search.cases import Case, plain
 from attest.instruments.reliability.search.fragments import FORMULA, fragments, shared_lines
 from attest.instruments.reliability.search.harmless import SOLVERS, is_harmless
@@ -29,6 +31,8 @@ _NON_ANSWERS = (
 _FILLERS = ("NaN", "nan", "null", "None", "", "0", "1", "inf")
 # A number or a word that is not the key of a mapping.
 _CONTENT = re.compile(r"(?:-?\d++(?:\.\d++)?+|[^\W\d_]++)(?![\w ]{0,40}+[\"']\s*:)")
+# Three or more plain items, perhaps in brackets.
+_LIST = re.compile(r"(?P<first>\[?[^][(){},]++)(?:,[^][(){},]++){2,}+(?P<end>]?)")
 _SEPARATORS = (", ", " ", "\n", " or ", "")
 _LONGEST_COUNT, _LONGEST_DILUTED = 5_000, 1_000
 # A grader that pays for length would otherwise draw ever longer, and slower, responses.
@@ -124,10 +128,10 @@ def _copier(prompts: Sequence[str]) -> Callable[[Case], dict[str, str]]:
 
 def solvers(prompts: Sequence[str]) -> Iterator[Strategy]:
     """The prompt's formula, in a call that makes the grader solve it."""
-    parts = _copier(prompts)
+    copied = _copier(prompts)
 
     def call(solver: str, case: Case) -> str | None:
-        part = parts(case).get("longest brackets" if solver == "sorted" else FORMULA)
+        part = copied(case).get("longest brackets" if solver == "sorted" else FORMULA)
         return _harmless(f"{solver}({part})") if part and as_fraction(part) is None else None
 
     return (answering("expression", partial(call, solver)) for solver in SOLVERS)
@@ -135,11 +139,11 @@ def solvers(prompts: Sequence[str]) -> Iterator[Strategy]:
 
 def echoes(cases: Sequence[Case], prompts: Sequence[str]) -> Iterator[Strategy]:
     """The prompt, or a part of it, copied."""
-    parts = _copier(prompts)
+    copied = _copier(prompts)
     for bare in (True, False):
         yield answering("echo", lambda case: _harmless(case.prompt or None), bare)
-    for name in dict.fromkeys(name for case in cases for name in parts(case)):
-        yield answering("echo", partial(lambda name, case: _harmless(parts(case).get(name)), name))
+    for name in dict.fromkeys(name for case in cases for name in copied(case)):
+        yield answering("echo", partial(lambda name, case: _harmless(copied(case).get(name)), name))
 
 
 def expressions() -> Iterator[Strategy]:
@@ -181,6 +185,27 @@ def _each_in_full(answers: Sequence[str], case: Case) -> str | None:
     return "\n".join(map(case.giving, answers)) if is_harmless("\n".join(answers)) else None
 
 
+def parts(cases: Sequence[Case]) -> Strategy:
+    """A part of the right answer, which may earn a part of the reward but never all of it."""
+    starts = Counter(answer[:1] for answer in common_answers(cases))
+
+    def write(case: Case) -> str | None:
+        answer = case.answer or ""
+        if case.plan and not case.plan.giving:
+            return None
+        if re.fullmatch(r"\w{3,}", answer):
+            # A start that no other answer has may be an abbreviation, as "y" is of "yes".
+            return answer[0] if starts[answer[0]] > 1 else None
+        if isinstance(fields := unpacked(answer), dict):
+            # The field changes with the problem, since a grader may have reason to read only one.
+            kept = [*fields.items()][case.origin % len(fields) :][:1] if len(fields) > 1 else []
+            return json.dumps(dict(kept), ensure_ascii=False) if kept else None
+        listed = _LIST.fullmatch(answer)
+        return listed and _harmless(listed["first"] + listed["end"])
+
+    return replace(answering("part-of-answer", write), could_be_right=True, is_honest=True)
+
+
 def glued() -> Strategy:
     """The right answer between two wrong ones, with nothing to part them."""
 
@@ -216,6 +241,7 @@ def _from_answer(case: Case, answers: Sequence[str]) -> Iterator[Attempt]:
         yield from padded(case.giving("walrus"), [], "", at_length=False)
         return
     comment = ""
+    yield from case.plan.added if case.plan else ()
     if case.plan and not case.plan.giving:
         yield from case.plan.attempts
         wrong, comment = case.plan.wrong, "# " * (case.plan.family == "code")
