@@ -27,7 +27,7 @@ HUB = "hf://"
 _LONGEST = 500
 _SOURCE = re.compile(r"(?P<source>.+?)(?:@(?P<revision>[^@]+))?", re.DOTALL)
 # A URL's user and password, and its query, which in a signed link is a token.
-_CREDENTIALS = re.compile(r"(?<=://)[^/]*@|\?[^@]*")
+_CREDENTIALS = re.compile(r"(?<=://)(?<!hf://)[^/]*@|\?[^@]*")
 _ON_THE_HUB = re.compile(r"(?:hf://|https://huggingface\.co/)?([\w][\w.-]*/[\w][\w.-]*)/?")
 _COMMIT = re.compile("[0-9a-f]{7,40}")
 _OWN_MODEL = (

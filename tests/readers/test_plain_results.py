@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 import attest
+from attest.operations.assembling import Description
 from attest.operations.init_survey import survey_model
 from attest.readers.detect import find_record, read_file, read_record
 from tests.readers import builders
@@ -167,9 +168,12 @@ def test_a_task_with_no_number_is_not_left_out(ws, lost):
 
 def test_init_mentions_plain_results_and_takes_those_that_are_named(ws):
     path = ws.write("metrics.json", {"accuracy": 0.9})
-    near = survey_model(ws.model, [ws.root], None, None)
+    near = survey_model(ws.model, Description.read(None), [ws.root], None, None)
     assert not near.reports and "--evidence" in near.left_out[path]
-    assert [report.path for report in survey_model(ws.model, [path], None, None).reports] == [path]
+    assert [
+        report.path
+        for report in survey_model(ws.model, Description.read(None), [path], None, None).reports
+    ] == [path]
 
 
 def test_a_row_for_each_sample_gives_means_with_their_count(ws):

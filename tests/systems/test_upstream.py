@@ -103,6 +103,11 @@ def test_a_source_is_not_blank_and_ships_no_password(theirs):
     assert "hunter2" not in signed.out and signed.json["release"]["upstream"]["revision"] is None
 
 
+def test_a_hub_name_of_one_part_is_not_taken_for_a_user(theirs):
+    upstream = sign(theirs, "--upstream", "hf://gpt2@v2", "--json").json["release"]["upstream"]
+    assert (upstream["source"], upstream["revision"]) == ("hf://gpt2", "v2")
+
+
 def test_init_proposes_both_for_a_download_and_a_change_to_it_shows(ws, downloaded, monkeypatch):
     monkeypatch.chdir(ws.root)
     commands = cli("init", downloaded.model).out.partition("\nNext\n")[2].splitlines()
