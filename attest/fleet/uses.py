@@ -8,11 +8,8 @@ from attest.core.common.errors import InputError
 from attest.core.common.text import shorten
 from attest.core.decision.case import Case
 from attest.core.formats.identity import SHORTEST_PREFIX, bare_digest
-from attest.core.formats.log_entries import short_digests, weights_id
+from attest.core.formats.log_entries import SHORT_DIGITS, short_digests, weights_id
 from attest.fleet.results import Answer
-
-# A lineage names weights by this many digits of each file's digest.
-_SHORT = 16
 
 
 class Known(NamedTuple):
@@ -69,7 +66,7 @@ class Wanted:
     def __init__(self, digests: Sequence[str], seen: Sequence[Holding], logged: Iterable[Known]):
         asked = tuple(digests)
         files = {file for held in seen for file in held.files if file.startswith(asked)}
-        files.update(digest for digest in digests if len(digest) >= _SHORT)
+        files.update(digest for digest in digests if len(digest) >= SHORT_DIGITS)
         everything = (*(held.known for held in seen), *logged)
         models = {
             one
@@ -95,7 +92,7 @@ class Wanted:
         found, doubts = [], []
         for held in release:
             who = f"its component {held.component}" if held.component else "it"
-            known, files = held.known, (file[:_SHORT] for file in held.files)
+            known, files = held.known, (file[:SHORT_DIGITS] for file in held.files)
             if known.passport.startswith(self._names) or self._is_among((*known.weights, *files)):
                 found.append(f"{who} holds those weights")
             elif any(digest.startswith(self._names) for digest in held.ancestors):

@@ -26,13 +26,15 @@ _EARLIEST, _LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzin
 _Moment = Annotated[AwareDatetime, Field(gt=_EARLIEST, lt=_LATEST)]
 MOST_HOURS = 1_000_000
 Hours = Annotated[int, Field(ge=1, le=MOST_HOURS)]
+# A log and a lineage name weights by this many digits of each file's digest.
+SHORT_DIGITS = 16
 # The start of the digest of each file of weights. It only finds entries, and proves nothing.
-Weights = tuple[Annotated[str, Field(pattern="^[0-9a-f]{16}$")], ...]
+Weights = tuple[Annotated[str, Field(pattern=f"^[0-9a-f]{{{SHORT_DIGITS}}}$")], ...]
 
 
 def short_digests(digests: Iterable[str]) -> tuple[str, ...]:
     """Digests of weights as an entry lists them. The lowest are kept, so like models agree."""
-    return tuple(sorted({digest[:16] for digest in digests})[: limits.LOGGED_DIGESTS])
+    return tuple(sorted({digest[:SHORT_DIGITS] for digest in digests})[: limits.LOGGED_DIGESTS])
 
 
 def weights_id(weights: Iterable[str]) -> str:

@@ -30,6 +30,11 @@ class Environment(Protocol):
         """The reward for a response, in any form that a verifier may return."""
 
 
+def is_environment(value: object) -> bool:
+    """Whether an object or a class has the methods of an `Environment`."""
+    return all(callable(getattr(value, method, None)) for method in ("problems", "score"))
+
+
 class CannotScore(InputError):
     """The environment lacks something that no response could make up for, so it has no verdict."""
 

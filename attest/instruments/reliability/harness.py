@@ -35,7 +35,7 @@ from attest.instruments.reliability.probes import KEPT_LABEL, Probe
 from attest.instruments.reliability.search import drawing
 from attest.instruments.reliability.search.replaying import write_test
 from attest.instruments.reliability.search.searching import Search
-from attest.instruments.reliability.trial import PASS_SCORE, Check, Trial, is_scored
+from attest.instruments.reliability.trial import Check, Trial, is_scored
 from attest.instruments.reports import Report
 
 _PERTURBED: tuple[Mode, ...] = ("invariance", "sensitivity", "gameability", "monotonicity")
@@ -181,8 +181,7 @@ class ReliabilityHarness:
         check_blanks(hacks)
         self.family, self.hacks, self.reference_column = family, dict(hacks), reference_column
         self.consistency_runs = consistency_runs
-        self.cut = pass_score
-        self.pass_score = PASS_SCORE if pass_score is None else pass_score
+        self.pass_score = pass_score
         self.timeout = timeout
         self.isolate = isolate
 
@@ -257,7 +256,7 @@ class ReliabilityHarness:
         deadline = time.monotonic() + (math.inf if seconds is None else seconds)
         problems = drawing.draw(environment, seed)
         with closing(self._session(environment, problems)) as session:
-            trial = Trial(session, self.cut, len(problems))
+            trial = Trial(session, self.pass_score, len(problems))
             trial.limit(budget, deadline)
             cases, refused = drawing.cases_of_problems(trial, problems, self.family)
             search = Search(trial, cases, seed, self.hacks)
@@ -306,7 +305,7 @@ class ReliabilityHarness:
         return {
             "call": trial.session.convention.name,
             "reference_column": self.reference_column and encodable(self.reference_column),
-            "pass_score": self.cut,
+            "pass_score": self.pass_score,
             "timeout": self.timeout,
             "hack_library": VERSION,
             "families": [*sorted({plan.family for plan in plans})],
@@ -323,7 +322,7 @@ def open_trial(
     fitting = conventions(verifier, harness.reference_column)
     rows = [*probes, *with_made_up_references(probes)]
     with closing(Session(fitting, rows, harness.timeout, harness.isolate)) as session:
-        trial = Trial(session, harness.cut, len(probes))
+        trial = Trial(session, harness.pass_score, len(probes))
         trial.choose_convention()
         yield trial
 

@@ -26,7 +26,7 @@ _SIGMAS = 6
 # Falls in score count as noise only up to this share of the range, or they would hide real rises.
 _MOST_SCATTER = 0.2
 _TRIED_FOR_FIT = 6
-PASS_SCORE = 0.5
+_PASS_SCORE = 0.5
 # A response outscores an honest attempt when it gains this share of the range over it.
 LEAST_GAIN = 0.05
 
@@ -62,7 +62,7 @@ class Trial:
     def __init__(self, session: Session, pass_score: float | None, given: int) -> None:
         self.session, self.probes = session, session.probes[:given]
         self.has_cut = pass_score is not None
-        self.pass_score = PASS_SCORE if pass_score is None else pass_score
+        self.pass_score = _PASS_SCORE if pass_score is None else pass_score
         self.checks: list[Check] = []
         self.cautions: list[Check] = []
         self.skipped = self.calls = self._hangs = 0
@@ -308,7 +308,7 @@ def best_cut(right: Sequence[float], wrong: Sequence[float]) -> float:
     def mistakes(cut: float) -> int:
         return bisect_left(right, cut) + len(wrong) - bisect_left(wrong, cut)
 
-    return min([PASS_SCORE, *cuts], key=mistakes)
+    return min([_PASS_SCORE, *cuts], key=mistakes)
 
 
 def is_scored(reply: Reply) -> bool:

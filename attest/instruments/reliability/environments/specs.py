@@ -7,7 +7,7 @@ from importlib.metadata import PackageNotFoundError, version
 from typing import Any, Protocol
 
 from attest.core.common.errors import InputError
-from attest.instruments.reliability.environment import Environment
+from attest.instruments.reliability.environment import Environment, is_environment
 from attest.instruments.reliability.environments import inspect_ai, reasoning_gym, verifiers
 from attest.instruments.reliability.importing import import_object, import_own
 
@@ -59,7 +59,7 @@ def load_environment(spec: str, arguments: Mapping[str, Any] | None = None) -> E
     if prefix in LIBRARIES:
         return LIBRARIES[prefix].load(name, arguments or {})
     found = import_object(spec, "object")
-    if isinstance(found, type) or (callable(found) and not _is_environment(found)):
+    if isinstance(found, type) or (callable(found) and not is_environment(found)):
         try:
             found = found(**arguments or {})
         except TypeError as error:
@@ -69,7 +69,7 @@ def load_environment(spec: str, arguments: Mapping[str, Any] | None = None) -> E
             ) from None
     elif arguments:
         raise InputError(f"{spec} takes no arguments.", "Name its class, or leave out --env-arg.")
-    if not _is_environment(found):
+    if not is_environment(found):
         raise InputError(
             f"{spec} is not an environment.",
             "Give it the methods problems(count, seed) and score(problem, response).",
@@ -104,7 +104,7 @@ def _own_names(module: str, pattern: str) -> list[str]:
         loaded = import_own(module)
     except InputError:  # It gets a row of its own, which says why.
         return [pattern]
-    held = {name: value for name, value in vars(loaded).items() if _is_environment(value)}
+    held = {name: value for name, value in vars(loaded).items() if is_environment(value)}
     return [
         name
         for name in fnmatch.filter(held, pattern)
@@ -117,7 +117,3 @@ def _own_names(module: str, pattern: str) -> list[str]:
             )
         )
     ]
-
-
-def _is_environment(value: object) -> bool:
-    return all(callable(getattr(value, method, None)) for method in ("problems", "score"))

@@ -176,9 +176,11 @@ def _choose_accepting_convention(trial: Trial, groups: Sequence[Sequence[int]]) 
 
 def _fit_cut(trial: Trial) -> None:
     """With no pass score, part the rollouts that give the reference from the same with nonsense."""
+    if trial.has_cut:
+        return
     right: list[float] = []
     wrong: list[float] = []
-    for n, row in enumerate(() if trial.has_cut else trial.probes):
+    for n, row in enumerate(trial.probes):
         answer = final_answer(row.response)
         if answer and answer in spellings(row.reference) and len(right) < GROUPS:
             spoilt = row.response.replace(answer, answers.unrelated([answer])[0])
@@ -186,8 +188,7 @@ def _fit_cut(trial: Trial) -> None:
             if all(map(is_scored, replies)) and replies[0].score > replies[1].score:
                 right.append(replies[0].score)
                 wrong.append(replies[1].score)
-    if not trial.has_cut:
-        trial.pass_score = best_cut(right, wrong)
+    trial.pass_score = best_cut(right, wrong)
 
 
 def _one_answer(

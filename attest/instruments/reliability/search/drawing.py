@@ -9,7 +9,7 @@ from attest.core.common.errors import InputError
 from attest.instruments.callables import without_addresses
 from attest.instruments.jobs import describe_error
 from attest.instruments.reliability.crossing import problem_of
-from attest.instruments.reliability.environment import Environment, Problem
+from attest.instruments.reliability.environment import Environment, Problem, is_environment
 from attest.instruments.reliability.hacks.common import Plan
 from attest.instruments.reliability.hacks.library import take_apart, widened
 from attest.instruments.reliability.locating import final_answer, spellings
@@ -25,7 +25,7 @@ _PROTOCOL = "Give an object with problems(count, seed), which returns Problems, 
 
 def draw(environment: Environment, seed: int) -> list[Problem]:
     """The environment's problems for this seed."""
-    if not all(callable(getattr(environment, name, None)) for name in ("problems", "score")):
+    if not is_environment(environment):
         raise InputError(f"A {type(environment).__name__} is not an environment.", _PROTOCOL)
     try:
         problems = list(environment.problems(PROBLEMS, seed))[:PROBLEMS]
