@@ -32,13 +32,14 @@ from attest.passports.audit import Audit
 from attest.passports.locating import locate
 from attest.passports.opening import read_exactly
 from attest.passports.private import default_folders
+from attest.reporting.checking import Given, commands
 from attest.reporting.content import compose
 from attest.reporting.formats import cyclonedx, pdf
 from attest.reporting.formats.attachments import attachments
 from attest.reporting.formats.templating import Templates
 from attest.reporting.law.findings import Findings
 from attest.reporting.notices import Notice
-from attest.reporting.page import Given, commands, page_context
+from attest.reporting.page import page_context
 from attest.signing.choosing import Key, open_key
 from attest.signing.key_file import Password
 from attest.sources.archive import ATTACHMENT_NAME
