@@ -16,6 +16,7 @@ _HighRisk = Literal["high-risk-annex-iii", "high-risk-annex-i", "high-risk-annex
 Classification = Literal[_HighRisk, "gpai-systemic-risk", "gpai", "none"]
 # The five threats of Article 15(5), third subparagraph.
 Threat = Literal["data-poisoning", "model-poisoning", "evasion", "confidentiality", "model-flaws"]
+Phase = Literal["before-mitigation"]
 
 
 class AiAct(Frozen):
@@ -136,3 +137,5 @@ class Offer(Frozen):
     # For a file of predictions: the columns that give groups, and which column holds what.
     by: tuple[Text, ...] = added(())
     columns: dict[str, Text] = added({})
+    # It shows a dangerous capability as it was before mitigation, so no limit judges it.
+    phase: Phase | None = added(None)
