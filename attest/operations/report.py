@@ -1,19 +1,17 @@
 """Verify, then write the report: whole or not at all, and never into the model or its passport."""
 
-import json
 import os
-import re
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from itertools import starmap
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, Literal, NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from attest.authentic.public_keys import KeySource, fingerprint, parse_public_key
 from attest.authentic.workers import Progress
-from attest.core.common import limits
 from attest.core.common.base import Frozen, sha256
 from attest.core.common.codes import CODES, Reason, encodable
 from attest.core.common.errors import InputError
@@ -23,9 +21,8 @@ from attest.core.formats.exclusions import PASSPORT_FOLDER, SIDE_FOLDER_PREFIX, 
 from attest.core.formats.manifest import Manifest
 from attest.disk.passport_layout import BUNDLE
 from attest.disk.paths import StrPath, as_path, inside, os_errors, several
-from attest.disk.reading import read_bytes
 from attest.disk.settings import BUILT_IN
-from attest.disk.writing import check_replaceable, holds, write_whole
+from attest.disk.writing import write_whole
 from attest.operations.pairing import for_report
 from attest.operations.verify import Components, VerifyRequest, audit
 from attest.passports.audit import Audit
@@ -34,38 +31,25 @@ from attest.passports.opening import read_exactly
 from attest.passports.private import default_folders
 from attest.reporting.checking import Given, commands
 from attest.reporting.content import compose
-from attest.reporting.formats import cyclonedx, pdf
+from attest.reporting.formats import pdf
 from attest.reporting.formats.attachments import attachments
+from attest.reporting.formats.table import (
+    Format,
+    Material,
+    check_is_earlier_report,
+    format_of,
+    render,
+)
 from attest.reporting.formats.templating import Templates
 from attest.reporting.law.findings import Findings
 from attest.reporting.notices import Notice
 from attest.reporting.page import page_context
 from attest.signing.choosing import Key, open_key
 from attest.signing.key_file import Password
-from attest.sources.archive import ATTACHMENT_NAME
-from attest.sources.pdf import Pdf
 from attest.sources.urls import is_url
 
 if TYPE_CHECKING:
     from attest.signing.seal import Sealer
-
-Format = Literal["pdf", "html", "markdown", "cyclonedx", "json"]
-_ENDINGS: dict[str, Format] = {
-    ".pdf": "pdf",
-    ".html": "html",
-    ".md": "markdown",
-    ".cdx.json": "cyclonedx",
-    ".json": "json",
-}
-_SIGNATURE = "<!-- written by attest report -->"
-# Only an earlier report may be replaced. These patterns recognise one. A PDF is recognised by
-# the passport that is attached to it.
-_MARKS = {
-    "html": f'<meta name="generator" content="attest |{_SIGNATURE}',
-    "markdown": f"is not signed: check the passport with `attest verify`|{_SIGNATURE}",
-    "cyclonedx": '"name": "attest:decision"',
-    "json": r'\A\{\n  "format": "urn:attest:report:',
-}
 
 
 class Reported(Frozen):
@@ -147,7 +131,7 @@ def open_sealer(
         if certificate is not None or tsa is not None:
             raise InputError("--seal-cert and --tsa go with --seal.", "Pass --seal KEY too.")
         return None
-    if _format_of(as_path(out, "--out")) != "pdf":
+    if format_of(as_path(out, "--out")) != "pdf":
         raise InputError("Only a PDF can be sealed.", "End --out in .pdf, or leave out --seal.")
     with warnings.catch_warnings(action="ignore"):  # Importing pyHanko warns about DSA.
         from attest.signing.seal import Sealer
@@ -169,7 +153,7 @@ def write_report(
     """Write a report as `report` does, and report the progress of hashing."""
     # Make every quick check first, so that a mistake is refused before the weights are read.
     path = as_path(out, "--out")
-    form = _format_of(path)
+    form = format_of(path)
     _check_place(path, _on_disk(request))
     folders = _private_folders(originals, _on_disk(request))
     if publish_originals and (withhold_originals or form != "pdf"):
@@ -206,21 +190,12 @@ def write_report(
         checking = commands(content.verification, given, form)
         return {**page_context(content, audited, form), "checking": checking}
 
-    if form == "json":
-        data = _json(content.model_dump(mode="json", by_alias=True))
-    elif form == "cyclonedx":
-        data = _json(cyclonedx.export(content, audited.judged, audited.passport.manifest))
-    elif form == "markdown":
-        data = _marked(pages.markdown(context()), form)
-    elif form == "html":
-        data = _marked(pages.html(context()), form)
-    else:
-        attached = attachments(audited, keys, content.verification.evidence)
-        data, font_notes = pdf.render(pages, context(), attached, content)
-        notes += font_notes
-        if sealer:
-            data = sealer.seal(data)
-            notes.append(sealer.note)
+    attached = partial(attachments, audited, keys, content.verification.evidence)
+    data, format_notes = render(form, Material(content, audited, pages, context, attached))
+    notes += format_notes
+    if sealer:
+        data = sealer.seal(data)
+        notes.append(sealer.note)
     write_whole(path, data)
     return Reported(
         path=encodable(str(path)),
@@ -288,35 +263,6 @@ def _on_disk(request: VerifyRequest) -> VerifyRequest:
     return replace(request, **{name: None for name in places if is_url(getattr(request, name))})  # type: ignore[arg-type]
 
 
-def _json(document: object) -> bytes:
-    return (json.dumps(document, indent=2, allow_nan=False) + "\n").encode()
-
-
-def _format_of(out: Path) -> Format:
-    """The format that a file's name asks for."""
-    for ending, form in _ENDINGS.items():
-        if out.name.lower().endswith(ending):
-            return form
-    raise InputError(
-        f"The name {out} does not say which format to write.",
-        f"End it in one of {', '.join(_ENDINGS)}.",
-    )
-
-
-def _marked(text: str, form: Format) -> bytes:
-    """The page, with a mark that shows it to be a report if its template left that out."""
-    return (text if re.search(_MARKS[form], text) else f"{text}\n{_SIGNATURE}\n").encode()
-
-
-def _is_report(path: Path) -> bool:
-    if (form := _format_of(path)) != "pdf":
-        return holds(_MARKS[form].encode(), path)
-    try:
-        return bool(Pdf(read_bytes(path, limits.PDF_BYTES), str(path)).attachment(ATTACHMENT_NAME))
-    except InputError:
-        return False
-
-
 def _check_place(out: Path, request: VerifyRequest) -> None:
     """Refuse an `out` that would change an input or replace a user's file. Reads no weights."""
     with os_errors("write", out):
@@ -335,7 +281,7 @@ def _check_place(out: Path, request: VerifyRequest) -> None:
                 name and not _is_left_out(name, read_exactly(passport).passport.manifest)
             ):
                 _refuse(out, "the model")
-    check_replaceable(out, "a report that attest wrote", _is_report)
+    check_is_earlier_report(out)
 
 
 def _check_place_against_files(out: Path, request: VerifyRequest, audited: Audit) -> None:
