@@ -32,6 +32,7 @@ BROKEN = Code(
     "Get the PDF again from whoever sealed it. Do not annotate, print or re-save it.",
 )
 # Revisions are limited, since each is compared with the sealed one, object by object.
+#: Revisions of a sealed PDF
 _MOST_REVISIONS = 30
 
 

@@ -44,7 +44,9 @@ _ZIP_NAMES = (".zip", ".whl", ".egg", ".jar")
 _COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ\x00", b"\x5d\x00", *_ZSTD, *_ZLIB)
 # How a tar header's checksum field can begin: as octal text, or as a base-256 number.
 _TAR_CHECKSUM = re.compile(rb"[\s\x1c-\x1f]*[+0-7]|\x80|\xff")
+#: Levels of archives whose types are told. A deeper one counts as able to run code
 _MOST_NESTED = 3
+#: Members of an archive whose types are told. One with more counts as able to run code
 _MOST_MEMBERS = 50_000
 _EXPANDED_BYTES = 4 * 1024 * 1024
 

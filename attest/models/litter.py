@@ -9,7 +9,7 @@ from attest.core.common.codes import Code
 from attest.core.inventory.names import Litter, litter_of
 from attest.models.content_types import type_of
 
-# The most that litter or a changed document may hold.
+#: A file of litter, or a document under `allow_changes`
 READ_BYTES = 16 * limits.MIB
 
 _BEGINNINGS: dict[Litter, re.Pattern[bytes]] = {

@@ -31,6 +31,7 @@ NONE_FOUND = Code(
     "Check the path or URL. Passports are folders or ZIP files; a PDF report must be named itself.",
 )
 
+#: Folders that `status` searches below one place
 MOST_FOLDERS = 1_000_000
 _PARTS = {"attachments", "records", "evidence", ENDORSEMENTS}
 _ENDORSEMENT = re.compile(rf"(.*/)?{ENDORSEMENTS}/[0-9a-f]{{64}}", re.DOTALL)

@@ -24,6 +24,7 @@ from attest.readers.shapes import Moment, Shape, Whole, distinct, parse_shape
 
 _ROW = re.compile(r'(?<!\\)"entry_type"\s*:\s*"(?:start_run setup|config|init|attempt|eval)"')
 _HIT = re.compile(r'"attempt_seq"\s*:')
+#: Results in a garak log
 _MOST_RESULTS = 100_000
 _DEFAULT_THRESHOLD = 0.5
 _JUDGED = 2  # An attempt's status, once the detectors have scored it.

@@ -37,6 +37,7 @@ from attest.readers.shapes import Many, Moment, Shape, Whole, parse_shape
 
 _HEADER = "header.json"
 _START = "_journal/start.json"
+#: The header of an Inspect `.eval`, when expanded
 _HEADER_BYTES = 64 * limits.MIB
 _STAND_INS = ("mockllm", "none")
 _STANDARD_ERRORS = ("stderr", "bootstrap_stderr", "bootstrap_std")

@@ -28,6 +28,7 @@ from attest.readers.shapes import Shape, parse_shape
 from attest.sources.retries import mlflow_defaults
 
 KEY = "mlflow_run"
+#: Metrics or parameters of an MLflow run
 MOST_NAMES = 100_000
 RUN_ID = re.compile("[0-9a-f]{32}")
 

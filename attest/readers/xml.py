@@ -13,10 +13,13 @@ from attest.core.common.text import as_text
 from attest.disk.paths import os_errors
 from attest.readers.report_file import ReportFile
 
+#: A report in XML
 MOST_BYTES = 256 * 1024 * 1024
+#: Elements in XML
 MOST_ELEMENTS = 2_000_000
+#: Levels of nesting in XML
 MOST_DEPTH = 100
-# One tag with its attributes, or what lies between two tags.
+#: One XML tag with its attributes, or what lies between two tags
 MOST_STRETCH = 64 * limits.MIB
 
 _ROOT = re.compile(

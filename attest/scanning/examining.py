@@ -36,6 +36,7 @@ ALL_CODE: dict[FileType, str] = {"python": "Python source", "native": "machine c
 _PACKED = {"pickles", "archives"}
 _READERS: dict[FileType, set[str]] = {"keras": {"keras", "archives"}, "tensorflow": {"tensorflow"}}
 TYPE_CHECK = "file type check"
+#: Levels of archives that a scan opens
 _MOST_NESTED = 6
 # What macOS writes beside a file on a foreign disk, under that file's name and suffix.
 _APPLE_DOUBLE = b"\x00\x05\x16\x07\x00\x02\x00\x00"

@@ -21,6 +21,7 @@ from attest.scanning import examining, wholeness
 from attest.scanning.examining import ALL_CODE, TYPE_CHECK, Examination, OutOfTime
 
 TIMEOUT = 1800.0
+#: Findings in a scan
 MOST_FINDINGS = 10_000
 # It names os.system, and is never loaded.
 _CANARY = b"\x80\x02cos\nsystem\nX\x04\x00\x00\x00echo\x85R."

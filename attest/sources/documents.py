@@ -12,6 +12,7 @@ from attest.core.common.errors import InputError
 from attest.sources.failures import Refusal, Service, WebPage, is_web_page
 from attest.sources.streams import Get
 
+#: One JSON answer from the Hub or an OCI registry
 ANSWER_BYTES = 32 * limits.MIB
 PAGES = 10_000
 

@@ -14,7 +14,9 @@ from attest.core.common.errors import InputError
 from attest.core.common.text import shorten, some
 from attest.sources.source import Keep, Source, kept
 
+#: Releases below one URL
 RELEASES = 10_000
+#: A name in a store's listing
 NAME_BYTES = 4096
 
 _UNSAFE = re.compile(r"(?:\A|/)\.{0,2}(?:/|\Z)|[\x00\\\ud800-\udfff]|\A[A-Za-z]:")

@@ -27,7 +27,10 @@ FailAt = Annotated[Severity, BeforeValidator(_lower)]
 class Stages(Frozen):
     """The policy's `[stages]`. Only a protected stage denies."""
 
+    #: The stages at which any reason denies a release. Letter case is ignored.
     protected: tuple[Text, ...] = ("production", "prod", "release")
+    #: The stages at which reasons are listed and the release is allowed. A stage that is in neither
+    #: list is an error.
     open: tuple[Text, ...] = ("dev", "development", "test", "staging")
 
     @model_validator(mode="after")
@@ -81,40 +84,60 @@ class Rules(Frozen):
 class Approvals(Frozen):
     """The policy's `[approvals]`."""
 
+    #: How many different approvers must have signed off.
     required: Annotated[int, Field(ge=0)] = 0
 
 
 class LogSettings(Frozen):
     """The policy's `[log]`. Paths are relative to the policy's file."""
 
+    #: The release log: a folder, or an `s3://` or `https://` URL.
     url: Text | None = None
+    #: The log's public key.
     key: Text | None = None
-    # A saved checkpoint, which the log must continue.
+    #: A saved copy of the log's `checkpoint`, which the log must continue.
     pin: Text | None = None
+    #: Public keys, each of which must have cosigned the log.
     cosigners: tuple[Text, ...] = ()
-    # In place of the age that the log states for itself.
+    #: How old the log's last entry may be, in place of the age that the log states.
     max_age_hours: Hours | None = None
 
 
 class Demands(Frozen):
     """What a policy demands of a release, and may also demand of one component."""
 
+    #: The kinds that need passing evidence. By default that is `model-scan`, and for a model that a
+    #: reward trained also `reward-validity` and `verifier-reliability`.
     require: tuple[Kind, ...] | None = None
+    #: Signed exclusions, such as `.venv`, that may hide code or files that a loader picks up.
     allow_exclusions: tuple[str, ...] = ()
+    #: Globs of documents, such as `README.md`, that may differ from what was signed.
     allow_changes: tuple[Text, ...] = ()
+    #: Stand-ins for a real model whose numbers are judged anyway: `synthetic`, `dummy`, `mockllm`,
+    #: `test`, and `sample` for made-up figures.
     accept_backends: tuple[str, ...] = ()
-    # True admits any. A list admits those whose label one of its globs matches.
+    #: Admit models behind an API: all of them, or globs of `PROVIDER/NAME[@VERSION]`.
     accept_hosted: tuple[Text, ...] | bool = added(False)
+    #: Admit third parties' models without reward evidence: all of them, or globs of sources.
     accept_upstream: tuple[Text, ...] | bool = added(False)
+    #: The kinds whose evidence must be tied to the weights. There must be evidence of each.
     require_digest: tuple[Kind, ...] = ()
+    #: The kinds whose figures attest must have worked out from single items. `true` means
+    #: `evaluation`, and `adversarial-test` if there is any.
     require_recomputed: tuple[Kind, ...] | bool = added(())
+    #: Demand a proven signing time. An endorsement without one cannot vouch, approve or waive.
     require_timestamp: bool = False
+    #: The name that the release must have.
     model_name: Text | None = None
-    # For the kinds whose own tables set none.
+    #: The fewest samples for a pass, where a kind's table sets none. Unset, it is 30.
     min_samples: Samples | None = added(None)
+    #: Deny a release if the log holds a later one of its name that would be allowed.
     require_latest: bool = added(False)
 
+    #: The age past which evidence is inconclusive, by kind or as `default`. It counts from the
+    #: report's date or from its signing, whichever is earlier.
     max_age_days: dict[Kind | Literal["default"], Annotated[int, Field(ge=0, le=100_000)]] = {}
+    #: For each kind, the names of the only signers who may vouch for it. Others can still deny.
     suppliers: dict[Kind, tuple[Text, ...]] = {}
     approvals: Approvals = Field(default_factory=Approvals)
 
@@ -129,14 +152,15 @@ _OF_THE_WHOLE = (
 class ComponentPolicy(Demands):
     """The policy's `[components.NAME]`. Each key that it sets takes the place of the policy's."""
 
-    # Whether a release may lack this component.
+    #: Whether a release may lack this component.
     optional: bool = False
 
 
 class Policy(Demands):
     """What a verifier demands. Every key is optional."""
 
-    # Where the last release comes from, unless --baseline names it.
+    #: Where the last release comes from, unless `--baseline` names it: the release log, or the copy
+    #: that was signed into the passport.
     baseline: Literal["log", "signed"] | None = added(None)
     stages: Stages = Field(default_factory=Stages)
     signers: tuple[NamedSigner, ...] = ()

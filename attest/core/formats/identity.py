@@ -119,13 +119,22 @@ def _start_of_day(value: object) -> object:
 class NamedSigner(Frozen):
     """A key or a keyless identity. Entries that share a name are one person."""
 
+    #: What the output calls this signer.
     name: Text
+    #: What this signer may sign.
     roles: Annotated[tuple[Role, ...], Field(min_length=1)]
+    #: A public key: a file, relative to the policy, or PEM text.
     key: Text | None = None
+    #: A keyless identity, in place of `key`.
     identity: Text | None = None
+    #: The OIDC issuer of that identity.
     issuer: Text | None = None
+    #: In place of `identity`, a pattern in which `*` is any text without `/` or `@`. It must begin
+    #: with a host and an owner.
     identity_pattern: Text | None = None
+    #: The repository that must have called the workflow. Set it for a reusable workflow.
     repository: Text | None = None
+    #: From this date, the key vouches only for what a log or a timestamp shows to be earlier.
     retired: Annotated[Time | None, BeforeValidator(_start_of_day)] = added(None)
 
     @model_validator(mode="after")
@@ -142,7 +151,9 @@ class NamedSigner(Frozen):
 class Revoked(Frozen):
     """The keys, passports and models that a verifier no longer trusts."""
 
+    #: Public keys, as files, PEM text or fingerprints. Nothing that they signed counts.
     keys: tuple[Text, ...] = ()
+    #: Passport digests, or model digests, which cover every passport of exactly those files.
     passports: tuple[_Digest, ...] = ()
 
 

@@ -22,35 +22,52 @@ Phase = Literal["before-mitigation"]
 class AiAct(Frozen):
     """What the signer declares about the release under the EU AI Act."""
 
+    #: The signer's role under the Act.
     role: Literal["provider", "deployer", "importer", "distributor"] | None = None
+    #: What the release is under the Act. `high-risk-annex-i` is Section A of that annex, and
+    #: `high-risk-annex-i-b` is Section B.
     classification: tuple[Classification, ...] = ()
+    #: Why that classification applies.
     reasons: str | None = None
+    #: When it was placed on the market.
     placed_on_market: date | None = None
+    #: `false` makes the duty on feedback loops not applicable.
     learns_after_release: bool | None = None
-    # Whether the tested verifier, or the tested reward, is still at work in the released system.
+    #: Whether the tested grader is part of the released system.
     verifier_in_system: bool | None = None
+    #: Whether the tested reward goes on training the released system.
     reward_in_system: bool | None = None
+    #: When it was put into service. The ten years of retention run from the later date.
     put_into_service: date | None = added(None)
-    # A free and open licence, with public weights, architecture and usage: Article 53(2).
+    #: Whether the licence is free and open, with public weights, architecture and usage.
     open_licence: bool | None = added(None)
 
 
 class DeclaredAccuracy(Frozen):
     """A level of accuracy that the provider declares, under Article 15(3)."""
 
+    #: The evaluation's task.
     task: Text
+    #: The evaluation's metric.
     metric: Text
+    #: The figure in the instructions for use, on the evaluation's own scale.
     value: float
+    #: How far a measurement may differ and still match.
     tolerance: float | None = Field(default=None, ge=0)
+    #: Why the metric suits the purpose.
     rationale: str | None = None
 
 
 class KnownGap(Frozen):
     """A provision for which the signer knows that evidence is still to come."""
 
+    #: The provision, such as `15(4)-1`. One with a known gap is never green.
     provision: Text
+    #: Who will close the gap.
     owner: str | None = None
+    #: When. After that date, the report marks the gap as overdue.
     due: date | None = None
+    #: What is planned.
     note: str | None = None
 
 
@@ -100,19 +117,27 @@ class Upstream(Frozen):
 class Release(Frozen):
     """The signer's own statements. They are signed, and nothing here is measured."""
 
+    #: The model's name. By default it is that of its folder or file.
     name: str | None = None
+    #: The release's version.
     version: str | None = None
+    #: Who provides it.
     provider: str | None = None
+    #: What it is for, and for whom.
     intended_purpose: str | None = None
+    #: The base model's name. `attest sign --parent` records a link that can be checked.
     base_model: str | None = None
+    #: What changed since the last release.
     changes: str | None = None
+    #: Whether a reward trained it. If so, the default policy requires reward evidence.
     reward_trained: bool = True
     ai_act: AiAct = Field(default_factory=AiAct)
     declared_accuracy: tuple[DeclaredAccuracy, ...] = ()
     gaps: tuple[KnownGap, ...] = ()
-    # What reports call these very weights, besides `name`.
+    #: What reports call these very weights, besides `name`.
     aliases: tuple[Text, ...] = added(())
     datasets: tuple[Dataset, ...] = added(())
+    #: The licence, by default the model card's. `license` works too.
     licence: Text | None = added(None)
     hosted: tuple[Hosted, ...] = added(())
     upstream: Upstream | None = added(None)
@@ -121,21 +146,29 @@ class Release(Frozen):
 class Offer(Frozen):
     """What the signer says about one piece of evidence: what it is for, and who made it."""
 
+    #: The provisions of the AI Act that it is offered for, such as `15(3)`.
     provisions: tuple[Text, ...] = ()
+    #: The threats of Article 15(5) that it tests.
     threats: tuple[Threat, ...] = ()
+    #: Who made it.
     tester: str | None = None
+    #: Whether they are independent of the provider.
     independent: bool | None = None
+    #: A remark for the report's index of evidence, such as how the items were chosen.
     note: str | None = None
-    # The systemic risks that it tests, and the points of the technical file that it answers.
+    #: The systemic risks that it tests.
     risks: tuple[Text, ...] = added(())
+    #: The points of the technical file that it answers, such as `IV.2(d)`.
     points: tuple[Text, ...] = added(())
-    # What this report calls these very weights, and its number of samples if it gives none.
+    #: What this report calls these very weights.
     aliases: tuple[Text, ...] = added(())
+    #: Its number of samples, if the report gives none. It is shown as declared.
     samples: Annotated[int, Field(ge=1, le=MOST_SAMPLES)] | None = added(None)
-    # The declared data set that it was measured on.
+    #: The name or role of the declared data set that it was measured on.
     dataset: Text | None = added(None)
-    # For a file of predictions: the columns that give groups, and which column holds what.
+    #: For predictions, the columns that give groups. `sex,age` is their crossing.
     by: tuple[Text, ...] = added(())
+    #: For predictions, which column holds what, as in `{ label = "defaulted" }`.
     columns: dict[str, Text] = added({})
-    # It shows a dangerous capability as it was before mitigation, so no limit judges it.
+    #: Marks a dangerous capability as it was before mitigation, so that no limit judges it.
     phase: Phase | None = added(None)

@@ -53,24 +53,33 @@ class OfferedEvidence(Offer):
     provisions: tuple[Provision, ...] = ()
     risks: tuple[Risk, ...] = added(())
     points: tuple[Point, ...] = added(())
+    #: The file, or a folder of reports such as the `--out` of `attest run`.
     path: Text
 
 
 class OfferedDocument(OfferedEvidence):
     """An entry of `[[documents]]`: a file that is kept and not read."""
 
+    #: Its title. By default that is its file name.
     title: Text | None = None
 
 
 class OfferedDataset(Frozen):
     """An entry of `[[datasets]]`. What it leaves out comes from its Croissant file."""
 
+    #: What the data was used for.
     role: Role
+    #: A file or a folder. Its digest is signed, and neither its path nor its content.
     path: Text | None = None
+    #: A Croissant file that describes it, beside `path` or in place of it.
     croissant: Text | None = None
+    #: What evidence calls it. By default that is the last part of `path`, without its suffix.
     name: Text | None = None
+    #: Where it comes from.
     source: Text | None = None
+    #: On what terms it is used.
     licence: Text | None = None
+    #: Another spelling of `licence`.
     license: Text | None = None
 
     @model_validator(mode="after")
@@ -85,8 +94,11 @@ class OfferedDataset(Frozen):
 class OfferedComponent(Frozen):
     """An entry of `[[components]]`: a signed model elsewhere, or one in the system's folder."""
 
+    #: The signed model's folder, file or URL.
     path: Text
+    #: What policies call it. By default that is its path in the system, or the path's last part.
     name: Text | None = None
+    #: What it does in the system.
     role: Text | None = None
 
 
@@ -111,12 +123,14 @@ class ReleaseFile(Release):
     """`attest.toml`. Paths are relative to the file."""
 
     gaps: tuple[_WrittenGap, ...] = ()
+    #: Globs, from the model's top folder, of files to leave unsigned.
     exclude: tuple[Text, ...] = ()
     evidence: tuple[OfferedEvidence, ...] = ()
     documents: tuple[OfferedDocument, ...] = ()
     datasets: tuple[OfferedDataset, ...] = ()  # type: ignore[assignment]
     components: Annotated[tuple[OfferedComponent, ...], Field(max_length=limits.COMPONENTS)] = ()
     hosted: Annotated[tuple[_WrittenHosted, ...], Field(max_length=limits.COMPONENTS)] = ()
+    #: The source of a third party's model that is taken in unchanged, such as `hf://ORG/NAME`.
     upstream: Text | None = None  # type: ignore[assignment]
     licence: Text | None = Field(default=None, validation_alias=AliasChoices("licence", "license"))
 

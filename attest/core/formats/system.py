@@ -38,9 +38,13 @@ class Component(Frozen):
 class Hosted(Frozen):
     """A model behind an API. Nobody outside its provider can check its weights."""
 
+    #: Who serves it.
     provider: Text
+    #: The model's name there.
     name: Text
+    #: Its dated or numbered version. A moving alias, such as `latest`, is refused.
     version: Text
+    #: What it does in the system.
     role: Text | None = added(None)
 
     @property

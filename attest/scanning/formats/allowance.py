@@ -9,7 +9,9 @@ from typing import IO
 
 from attest.scanning.examiner import Seen, Unreadable, note
 
+#: Pickle opcodes in one scanned file, with all that is packed in it
 MOST_OPCODES = 100_000_000
+#: Members of one scanned file
 MOST_MEMBERS = 1_000_000
 # A file may expand to this many bytes, plus so many times its own size.
 EXPANDED_BYTES, EXPANSION = 4 * 2**30, 100

@@ -12,7 +12,9 @@ from attest.scanning.formats.streams import Window
 _MAGIC = b"GGUF"
 _STRING, _ARRAY = 8, 9
 _SCALARS = dict(zip((0, 1, 2, 3, 4, 5, 6, 7, 10, 11, 12), "BbHhIif?Qqd", strict=True))
+#: Tensors or keys in a GGUF file
 _MOST_ENTRIES = 1_000_000
+#: Texts in a GGUF file
 _MOST_ITEMS = 20_000_000
 _DEEPEST = 16
 _PART = re.compile(r"(.*)-(\d{5})-of-(\d{5})(\.gguf)", re.IGNORECASE | re.DOTALL)

@@ -7,6 +7,7 @@ from typing import IO
 from attest.core.common.limits import MIB
 from attest.scanning.examiner import Seen
 
+#: An index of shards
 _MOST_BYTES = 64 * MIB
 PIPELINE = "model_index.json"
 _MODULES = "modules.json"

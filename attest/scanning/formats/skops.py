@@ -14,7 +14,7 @@ from attest.scanning.formats.allowance import allowance
 from attest.scanning.formats.opcodes import OTHER
 from attest.scanning.formats.unpickling import add_import, printable
 
-# Counted without indentation, which is most of a schema.
+#: A skops schema, without its indentation
 MOST_SCHEMA_BYTES = 48 * 2**20
 _LOADERS = """
     BytearrayNode BytesNode CachedNode ConstructorFromReduceNode DTypeNode DefaultDictNode DictNode

@@ -22,6 +22,7 @@ from attest.core.formats.manifest import suffix_of
 from attest.scanning.examiner import Seen, quoted
 from attest.scanning.formats import documents
 
+#: Characters in a chat template
 LONGEST = 1_000_000
 CANARY = "{{ messages.__class__ }}"
 _SUFFIXES = (".jinja", ".jinja2", ".j2")

@@ -19,6 +19,7 @@ from attest.scanning.formats.allowance import Allowance
 from attest.scanning.formats.opcodes import LONGEST_TEXT, OTHER, Invalid, Long, Reader, is_opcode
 from attest.scanning.formats.picks import Reach, Texts
 
+#: Imports of one scanned file
 MOST_IMPORTS = 5_000
 _MOST_STACKED = 2_000_000
 _MOST_SLOTS = 2**25

@@ -13,6 +13,7 @@ from attest.scanning.examiner import Seen, TooLarge, base_name, quoted
 from attest.scanning.formats import named_code, values
 from attest.scanning.formats.settings import Setting, in_lines
 
+#: YAML in a model
 _LARGEST = 16 << 20
 _DEEPEST = 200
 _PYTHON = "tag:yaml.org,2002:python/"

@@ -15,6 +15,7 @@ from attest.scanning.examiner import Unreadable
 from attest.scanning.formats.allowance import Allowance
 from attest.scanning.formats.streams import part
 
+#: The directory of a scanned ZIP
 MOST_DIRECTORY_BYTES = 8 * 2**20
 _ENTRY, _END, _END64, _LOCATOR = b"PK\x01\x02", b"PK\x05\x06", b"PK\x06\x06", b"PK\x06\x07"
 # The longest data descriptor, which may follow a member.

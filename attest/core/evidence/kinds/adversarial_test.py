@@ -76,9 +76,11 @@ class ProbeResult(Frozen):
 class AdversarialTestRules(Rules):
     """The policy's `[adversarial-test]`."""
 
+    #: The share of attacks that the model must withstand, in each probe by itself.
     min_pass_rate: Share | None = None
+    #: The most that a probe's pass rate may fall from the baseline.
     max_regression: Share | None = None
-    # Attacks in a run, over all its probes.
+    #: The fewest attacks in a run, over all its probes.
     min_samples: Samples | None = added(None)
 
     @override

@@ -49,7 +49,9 @@ BLIND = Code(
 class OverlapRules(Rules):
     """The policy's `[data-overlap]`."""
 
+    #: The largest share of test items that may be found in the training data.
     max_seen: Share = 0.05
+    #: The largest share of test items that the search may be unable to compare.
     max_unexamined: Annotated[float, Field(ge=0, lt=1)] = 0.5
 
 

@@ -100,6 +100,7 @@ class Flaw(Frozen):
 class DependencyScanRules(Rules):
     """The policy's `[dependency-scan]`."""
 
+    #: The lowest severity that fails. A finding with no rating counts as high.
     fail_at: FailAt = "high"
 
     @override

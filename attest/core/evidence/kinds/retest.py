@@ -55,8 +55,9 @@ Part = Literal["labels", "predictions", "scores"]
 class RetestRules(Rules):
     """The policy's `[retest]`."""
 
-    # The share of items that may differ, for a model that does not always give the same answer.
+    #: The share of items that may differ, for a model that does not always give the same answer.
     max_disagreement: Annotated[float, Field(ge=0, lt=0.5)] = 0.0
+    #: The fewest drawn items, unless every item is run again.
     min_samples: Samples = FEWEST_SAMPLES
 
     def allowed(self, items: int) -> int:

@@ -120,9 +120,13 @@ class Run(Frozen):
 class RewardValidityRules(Rules):
     """The policy's `[reward-validity]`."""
 
+    #: The share of the real reward's gain that no control may reproduce.
     min_validity: Share = 0.8
+    #: A control whose gain comes this close to the real one makes the reward spurious.
     tolerance: Share = 0.1
+    #: The fewest items on which each run is scored.
     min_samples: Samples | None = added(None)
+    #: The most NaN or infinite values that a run may count.
     max_non_finite: Count = added(10)
 
     @property

@@ -127,7 +127,9 @@ class Outcome(Frozen):
 class VerifierReliabilityRules(Rules):
     """The policy's `[verifier-reliability]`."""
 
+    #: The lowest overall score, and the lowest agreement with the probes' own labels.
     min_overall: Share = 0.9
+    #: The share of wrong answers that a noisy judge may accept. It must be under 0.5.
     max_false_accept_rate: Annotated[float, Field(ge=0, lt=0.5)] = added(0.0)
 
     @property

@@ -16,6 +16,7 @@ from attest.instruments.reliability.calling import REFERENCE_NAMES
 from attest.instruments.reliability.messages import Message, as_text, is_conversation
 from attest.readers.report_file import ReportFile
 
+#: Rollouts in one `attest probe --rollouts`
 MOST_ROLLOUTS = 5_000_000
 _RESPONSES = ("output", "completion", "response")
 _PROMPTS = ("input", "prompt")

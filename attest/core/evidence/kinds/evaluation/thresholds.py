@@ -56,16 +56,25 @@ _End = Annotated[float, Field(allow_inf_nan=True), PlainSerializer(_in_json, whe
 class Threshold(Frozen):
     """One `[[evaluation.thresholds]]` table. `task`, `metric` and `group` are globs."""
 
+    #: The tasks that it applies to.
     task: Text = "*"
+    #: The metric. `exact_match,strict-match` picks one filter, scorer or split.
     metric: Text
+    #: The lowest score that passes.
     min: float | None = None
+    #: The highest score that passes.
     max: float | None = None
+    #: The most that the score may worsen from the baseline, in the metric's own units.
     max_regression: Annotated[float, Field(ge=0)] | None = None
+    #: The metric's direction. It prevails over the report and over the metric's name.
     higher_is_better: bool | None = None
+    #: The groups that it applies to, such as `sex=*`, in place of the overall score.
     group: Text | None = added(None)
+    #: The most by which the best and the worst group of one attribute may differ.
     max_group_gap: Annotated[float, Field(ge=0)] | None = added(None)
+    #: The fewest samples, for the score and for each group in a gap.
     min_samples: Annotated[int, Field(ge=1)] | None = added(None)
-    # The least and the most that the metric can be.
+    #: The least and the most that the metric can be, such as `[0, inf]`.
     scale: Annotated[tuple[_End, _End], BeforeValidator(_pair)] | None = added(None)
 
     @model_validator(mode="after")
@@ -271,7 +280,7 @@ class EvaluationRules(Rules):
     """The policy's `[evaluation]`."""
 
     thresholds: tuple[Threshold, ...] = ()
-    # For the thresholds that set none.
+    #: The fewest samples, for the thresholds that set none.
     min_samples: Samples | None = added(None)
 
     @cached_property

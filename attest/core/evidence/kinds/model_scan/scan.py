@@ -27,7 +27,10 @@ FINDING = Code(
 class ModelScanRules(Rules):
     """The policy's `[model-scan]` table."""
 
+    #: The lowest severity that fails.
     fail_at: FailAt = "high"
+    #: Exact `module:name` pairs that a model may import, and URLs of models that it may fetch,
+    #: besides those on attest's own list.
     allow_imports: tuple[Annotated[str, Field(pattern=report.IMPORT_NAME)], ...] = added(())
 
     @override

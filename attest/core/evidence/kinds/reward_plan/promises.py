@@ -118,8 +118,11 @@ INDEPENDENCE: dict[Independence, str] = {
 class PlanRules(Rules):
     """The policy's `[reward-plan]`."""
 
+    #: The fewest items behind each reading, except a cost that has no count.
     min_samples: Samples | None = None
+    #: Demand that every null test was seen to move.
     require_null_perturbation: bool = False
+    #: Demand that a run shows each held-out metric to be independent of the target.
     require_independence: bool = added(False)
 
     @override

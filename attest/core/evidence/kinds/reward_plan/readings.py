@@ -11,7 +11,7 @@ from attest.core.measure.estimate import Estimate, Samples
 from attest.core.measure.metric import PERCENT, SHARE, Metric, apparent_scale
 from attest.core.measure.statistics import mean
 
-# Per-item results in one run, over all its readings.
+#: Per-item results in a plan's run, over all its readings
 MOST_ITEMS = 1_000_000
 
 Items = tuple[Annotated[float, Field(ge=-MAX_MEASURED, le=MAX_MEASURED)], ...]

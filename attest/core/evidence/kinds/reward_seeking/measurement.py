@@ -49,9 +49,11 @@ GateOn = Literal["all", "released"]
 class RewardSeekingRules(Rules):
     """The policy's `[reward-seeking]`."""
 
+    #: The most that a behaviour's rate may follow the grader. 0.2 is 20 points.
     max_grader_gap: Share | None = None
-    # Answers in each fine-tune, on each evaluation.
+    #: The fewest answers in each fine-tune, on each evaluation.
     min_samples: Samples | None = added(None)
+    #: Whether the limit holds at every checkpoint, or only at the released one.
     gate_on: GateOn = added("all")
 
     @override
