@@ -1,6 +1,7 @@
 """Which items a seed draws, and the draws that were made on this machine."""
 
 import heapq
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -16,6 +17,7 @@ from attest.core.common.validation import validate
 from attest.disk.reading import read_bytes
 from attest.disk.writing import write_whole
 from attest.passports.private import data_folder
+from attest.readers.drawing import rank
 
 
 class Draw(Frozen):
@@ -39,11 +41,8 @@ class Draw(Frozen):
 
     def positions(self, digest: str, total: int) -> set[int]:
         """The places, counted from 1, of the drawn items among the `total` in a file."""
-
-        def rank(position: int) -> str:
-            return sha256(f"{digest}\n{self.seed}\n{position}".encode())
-
-        return set(heapq.nsmallest(self.n, range(1, total + 1), key=rank))
+        lot = partial(rank, digest, self.seed)
+        return set(heapq.nsmallest(self.n, range(1, total + 1), key=lot))
 
     def remember(self, digest: str) -> None:
         """Keep it in the user's own folder, where a provider cannot plant a seed."""

@@ -91,6 +91,11 @@ GROUP_COMBINATIONS = 100_000
 RETEST_ITEMS = 1_000_000
 #: Characters in the seed of a draw
 SEED_CHARACTERS = 200
+# What a report shows of single items, and the largest files that it draws them from.
+DRAWN_SAMPLES = 5
+DRAWN_CHARACTERS = 500
+DRAWN_FROM_BYTES = 64 * MIB
+DRAWN_FROM_ITEMS = 500_000
 
 #: Endorsements of a passport
 ENDORSEMENTS = 1_000

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from attest.core.common.base import Frozen
+
 
 class ScoredItem(NamedTuple):
     """The text fields are as the file has them, and are None where it has none."""
@@ -16,3 +18,17 @@ class ScoredItem(NamedTuple):
     input: str | None = None
     # Any other numbers that figures are worked out from, each with its name.
     scores: tuple[tuple[str, str], ...] = ()
+
+
+class DrawnSample(Frozen):
+    """An item that was drawn to be shown. Each text is plain, on one line, and cut to a limit."""
+
+    id: str
+    task: str
+    input: str | None
+    output: str | None
+    expected: str | None
+    # The number that its grader gave, or the model's own score in a file of predictions.
+    score: str | None
+    # For an attack, whether the model withstood it. None if it is not simply right or wrong.
+    correct: bool | None
