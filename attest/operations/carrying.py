@@ -44,7 +44,7 @@ EVIDENCE_DROPPED = Code(
     "new one leaves that behind.",
 )
 # These speak for a release, and were given for the passport as it was.
-_LEFT_BEHIND = ("sign-off", "waiver")
+_LEFT_BEHIND = ("sign-off", "review", "waiver")
 
 
 class Drop(NamedTuple):
@@ -240,7 +240,7 @@ class Replacement:
     def _endorsements(
         self, folder: Path, old: Passport, with_evidence: bool
     ) -> Iterator[tuple[Path, Endorsement]]:
-        """Refusals, what lifts them, and others' reports: a verifier's policy may fail any one."""
+        """Bad news, the replies to it, and others' reports, which a verifier's policy may fail."""
         for later in old.endorsements:
             is_wanted = (with_evidence and not self._is_own(later, old)) or not later.evidence
             if is_wanted and later.predicate.carries not in _LEFT_BEHIND:
@@ -356,12 +356,13 @@ def _picked(
 
 def _left_behind(old: Passport, same_weights: bool) -> Iterator[Reason]:
     said = (endorsement.predicate for endorsement in old.endorsements)
-    counts = Counter[str](one.carries for one in said if not (one.waiver and one.waiver.file))
+    own = (one for one in said if not (one.follows or (one.waiver and one.waiver.file)))
+    counts = Counter[str](one.carries for one in own)
     kinds = [*_LEFT_BEHIND]
     if not same_weights:
         counts["report"] = len(old.all_evidence())
         counts["parent"] = len(old.predicate.parents)
-        kinds += ["refusal", "withdrawal", "report", "parent"]
+        kinds += ["refusal", "withdrawal", "incident", "finding", "report", "parent"]
     if left := [plural(counts[kind], kind) for kind in kinds if counts[kind]]:
         why = "" if same_weights else ", which is for other weights"
         yield EVIDENCE_DROPPED(f"Left with the earlier passport{why}: {', '.join(left)}.")

@@ -12,6 +12,8 @@ from attest.core.decision.judging import STALE, UNBOUND, Judged, context_of, ide
 from attest.core.decision.results import (
     ComponentItem,
     EndorsementItem,
+    FindingItem,
+    IncidentItem,
     Lineage,
     ModelSummary,
     Relative,
@@ -33,6 +35,8 @@ class Assessment:
 
     judged: tuple[Judged, ...]
     endorsements: tuple[EndorsementItem, ...]
+    incidents: tuple[IncidentItem, ...]
+    findings: tuple[FindingItem, ...]
     reasons: tuple[Reason, ...]
     waived: tuple[Reason, ...]
     notes: tuple[Reason, ...]
@@ -68,6 +72,8 @@ def assess(case: Case, policy: Policy, at: datetime) -> Assessment:
     return Assessment(
         judged=tuple(review.judged),
         endorsements=standings.endorsements,
+        incidents=standings.incidents,
+        findings=standings.findings,
         reasons=tuple(reason for reason in found if not reason.waived),
         waived=tuple(reason for reason in found if reason.waived),
         notes=tuple(notes),
@@ -122,6 +128,8 @@ def describe(case: Case, assessment: Assessment, notes: Sequence[Reason] = ()) -
         "lineage": _lineage(case),
         "evidence": tuple(judged.item for judged in assessment.judged),
         "endorsements": assessment.endorsements,
+        "incidents": assessment.incidents,
+        "findings": assessment.findings,
         "dropped": passport.predicate.dropped,
         "training": case.training,
         "components": tuple(

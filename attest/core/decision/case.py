@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -93,6 +94,8 @@ class Case:
     log: LogView | Literal["none"] | None = None
     # The files of the endorsements that only the log holds, by their names in a passport.
     logged_files: Mapping[str, bytes] = field(default_factory=dict)
+    # By its digest, when the log first held each endorsement.
+    logged_at: Mapping[str, datetime] = field(default_factory=dict)
     # What other passports and the log hold against these weights, and this passport lacks.
     elsewhere: tuple[Reason, ...] = ()
     notes: tuple[Reason, ...] = ()

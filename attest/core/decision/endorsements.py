@@ -9,8 +9,10 @@ from attest.core.common.codes import Reason, encodable
 from attest.core.common.text import fold, some, utc
 from attest.core.decision.binding import MISNAMED
 from attest.core.decision.case import Case
+from attest.core.decision.findings import findings_of
+from attest.core.decision.incidents import incidents_of
 from attest.core.decision.judging import REUSED, STALE, UNBOUND, Judged, identify, judge_signed
-from attest.core.decision.results import EndorsementItem
+from attest.core.decision.results import EndorsementItem, FindingItem, IncidentItem
 from attest.core.decision.retests import with_retests
 from attest.core.evidence.kinds.model_scan.gaps import OLD_RULES
 from attest.core.evidence.policy import Policy
@@ -20,15 +22,13 @@ from attest.core.formats.identity import Role, SigningTime
 from attest.core.formats.passport import Endorsement, Passport
 from attest.core.formats.statement import Carried
 
-# Any trusted signer can refuse or withdraw a release, and lift their own refusal.
+# Any trusted signer can say what speaks against a release, and can end their own refusal.
 _ROLE_NEEDED: dict[Carried, Role] = {
     "evidence": "evidence",
     "sign-off": "approver",
+    "review": "approver",
     "waiver": "waiver",
 }
-# These count even without a proven time, since they may speak against the release. Evidence that
-# counts only for this reason can deny, but cannot meet a requirement.
-_MAY_BE_ADVERSE = ("evidence", "refusal", "withdrawal")
 # What outdated evidence is not blamed for: it no longer claims to be about the model as it is.
 _ABOUT_ITS_TIE = {code.name for code in (MISNAMED, STALE, UNBOUND)}
 
@@ -40,6 +40,8 @@ class Standings:
     evidence: Sequence[tuple[Judged, Sequence[Reason]]]
     endorsements: tuple[EndorsementItem, ...]
     approvers: Sequence[str]
+    incidents: tuple[IncidentItem, ...]
+    findings: tuple[FindingItem, ...]
     # Marks a reason as waived, if a waiver that counts names it.
     waive: Callable[[Reason], Reason]
 
@@ -47,7 +49,8 @@ class Standings:
 def standings_of(case: Case, context: Context, at: datetime) -> Standings:
     """Judge a passport's evidence, and apply to it the endorsements that count."""
     passport, endorsements = case.passport, case.passport.endorsements
-    items = _overruled(_lifted([weigh(later, context.policy, at) for later in endorsements]))
+    weighed = [weigh(later, context.policy, at) for later in endorsements]
+    items = _overruled(_lifted(_followed(weighed, passport)))
     waivers = [item.waiver for item in items if item.counts and item.waiver]
     excused = {(one.code, one.evidence, one.subject) for one in waivers if one.file is None}
     # The review of a file's code holds whichever scan reports that file.
@@ -86,7 +89,8 @@ def standings_of(case: Case, context: Context, at: datetime) -> Standings:
         _settle(judged, later.get(_place(judged)) or _renewals(judged, counted), context)
         for judged in everything
     ]
-    return Standings(settled, items, _approvers(items), waive)
+    threads = incidents_of(items, case, at), findings_of(items)
+    return Standings(settled, items, _approvers(items), *threads, waive)
 
 
 def _own(evidence: Evidence, passport: Passport, context: Context, at: datetime) -> Judged:
@@ -132,9 +136,11 @@ def weigh(endorsement: Endorsement, policy: Policy, at: datetime) -> Endorsement
     inherited = endorsement.carried is not None and endorsement.carried.by_releaser
     if not (signer.is_heard or inherited):
         note = "Its signer is not trusted, or is revoked."
-    elif signer.retired and not signer.roles and carried not in ("refusal", "withdrawal"):
+    elif signer.retired and not signer.roles and not predicate.is_adverse:
         note = "Its signer is retired, and no log or timestamp shows that it is from before then."
-    elif endorsement.carried and (predicate.sign_off or (waiver and not waiver.file)):
+    elif endorsement.carried and (
+        predicate.sign_off or predicate.review or (waiver and not waiver.file)
+    ):
         note = "It was given for another passport."
     elif carried in _ROLE_NEEDED and _ROLE_NEEDED[carried] not in signer.roles:
         note = f"The policy does not give its signer the role {_ROLE_NEEDED[carried]}."
@@ -143,7 +149,8 @@ def weigh(endorsement: Endorsement, policy: Policy, at: datetime) -> Endorsement
     elif predicate.sign_off and says_no(predicate.sign_off.scope):
         note = "Its scope withholds approval. To deny a release, use `attest endorse --refuse`."
     elif policy.require_timestamp and not (
-        endorsement.time.proven or inherited or carried in _MAY_BE_ADVERSE
+        # Evidence without a proven time can deny, but cannot meet a requirement.
+        endorsement.time.proven or inherited or predicate.is_adverse or predicate.evidence
     ):
         note = "The policy requires a proven time, and it has none."
     return EndorsementItem(
@@ -156,6 +163,34 @@ def weigh(endorsement: Endorsement, policy: Policy, at: datetime) -> Endorsement
         **predicate.said(),
         carried=endorsement.carried is not None,
     )
+
+
+def _followed(items: Sequence[EndorsementItem], passport: Passport) -> list[EndorsementItem]:
+    """Void each later step of an incident or a finding that is not its signer's to take."""
+    firsts = {(item.type, item.digest): item for item in items if not item.follows}
+    inherited = {
+        one.digest for one in passport.endorsements if one.carried and one.carried.by_releaser
+    }
+
+    def objection(item: EndorsementItem) -> str:
+        if not (first := firsts.get((item.type, item.follows or ""))):
+            return f"It names no {item.type} of this passport."
+        is_own = item.signer.is_same_as(first.signer)
+        if item.finding and item.finding.step == "close":
+            # The releaser vouches for what it carries over, and so only for its own findings.
+            is_shown = item.signer.roles or not first.signer.is_heard
+            return "" if is_own and is_shown else "Only whoever raised a finding can close it."
+        is_provider = item.digest in inherited or {"release", "component"} & {*item.signer.roles}
+        if item.finding:
+            return "" if is_provider else "Only a signer who may release can answer a finding."
+        return "" if is_provider or is_own else "Its signer neither recorded it nor may release."
+
+    return [
+        item.model_copy(update={"counts": False, "note": note})
+        if item.counts and item.follows and (note := objection(item))
+        else item
+        for item in items
+    ]
 
 
 def _lifted(items: Sequence[EndorsementItem]) -> list[EndorsementItem]:

@@ -1,7 +1,8 @@
 """What the commands return. `schemas/` describes each result."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal, cast
+from datetime import date
+from typing import Any, Literal, Self, cast
 
 from pydantic import JsonValue
 
@@ -14,6 +15,7 @@ from attest.core.evidence.record import Basis, Verdict
 from attest.core.formats.endorsement import Said
 from attest.core.formats.identity import Signer, SigningTime
 from attest.core.formats.release import Offer, Release
+from attest.core.formats.replies import Category, Detail, Regime
 from attest.core.formats.rows import Rows
 from attest.core.formats.statement import Ancestor, Carried, Dropped, Earlier
 from attest.core.measure.paired import PairedChange
@@ -79,6 +81,104 @@ class EndorsementItem(Said):
     note: str = ""
     # Whether it was made for a passport that this one replaced.
     carried: bool = added(False)
+
+
+class Deadline(Frozen):
+    """A report on a serious incident that is owed to an authority. Days are in UTC."""
+
+    what: str
+    # The last day on which it is in time.
+    due: date
+    # The day that the signer gives for it, and the day by which they had said so: that of a
+    # timestamp or of the log, if either is known.
+    met_at: date | None
+    recorded_at: date | None
+    # Its day is past, and nothing says that it was sent.
+    overdue: bool
+    # It is overdue, or was sent late, or is only said afterwards to have been in time.
+    missed: bool
+
+    @classmethod
+    def of(
+        cls, what: str, due: date, today: date, met: date | None = None, said: date | None = None
+    ) -> Self:
+        """A deadline as it stands today."""
+        missed = (said or today) > due
+        return cls(
+            what=what,
+            due=due,
+            met_at=met,
+            recorded_at=said,
+            overdue=missed and not met,
+            missed=missed,
+        )
+
+    @property
+    def summary(self) -> str:
+        """Where it stands, in a clause."""
+        if not self.met_at:
+            return (
+                f"the {self.what} {'is overdue since' if self.overdue else 'is due by'} {self.due}"
+            )
+        said = f"the {self.what}, due by {self.due}, is said to date from {self.met_at}"
+        if self.met_at > self.due:
+            return f"{said}, which is late"
+        return said + f", but that was first recorded on {self.recorded_at}" * self.missed
+
+
+class IncidentItem(Frozen):
+    """A serious incident, as its statements leave it. It is `closed` by its final report."""
+
+    id: str
+    title: str
+    category: Category
+    aware: date
+    regimes: tuple[Regime, ...]
+    state: Literal["open", "resolved", "closed"]
+    resolved: date | None
+    statements: tuple[EndorsementItem, ...]
+    deadlines: tuple[Deadline, ...]
+    # The details that its next report needs, and that no statement has given.
+    blank: tuple[Detail, ...]
+    # Whether a signer who counts speaks of it. If none does, all this is anybody's claim.
+    verified: bool
+
+    @property
+    def overdue(self) -> bool:
+        """Whether any report on it is overdue."""
+        return any(deadline.overdue for deadline in self.deadlines)
+
+    @property
+    def summary(self) -> str:
+        """What happened, and where it stands, in one line."""
+        state = f"resolved on {self.resolved}" if self.resolved else "not resolved"
+        reports = [one.summary for one in self.deadlines if one.missed or not one.met_at]
+        what = f"{self.title} ({self.category.replace('-', ' ')}, known since {self.aware})"
+        return f"{what}: {'; '.join([state, *reports])}."
+
+
+class FindingItem(Frozen):
+    """A point that someone raised, as its replies leave it."""
+
+    id: str
+    text: str
+    person: str
+    signer: Signer
+    time: SigningTime
+    provision: str | None = added(None)
+    # The `canonical_sha256` of the evidence that it is about.
+    evidence: str | None = added(None)
+    state: Literal["open", "answered", "closed"]
+    replies: tuple[EndorsementItem, ...]
+    # Whether its signer counts. If not, all this is anybody's claim.
+    verified: bool
+
+    @property
+    def summary(self) -> str:
+        """Who raised what, and where it stands, in one line."""
+        state = {"open": "not answered", "answered": "answered, not closed", "closed": "closed"}
+        about = f" on {self.provision}" * bool(self.provision)
+        return f"{self.person} raised a point{about} ({state[self.state]}): {self.text}"
 
 
 class ModelSummary(Frozen):
@@ -150,6 +250,8 @@ class Described(Noted):
     dropped: tuple[Dropped, ...] = added(())
     training: Training = "reward"
     components: "tuple[ComponentItem, ...]" = added(())
+    incidents: tuple[IncidentItem, ...] = added(())
+    findings: tuple[FindingItem, ...] = added(())
 
     def tree(self, depth: int = 0) -> "Iterator[tuple[int, ComponentItem]]":
         """Each component at any depth, after the one that holds it."""

@@ -13,6 +13,8 @@ from attest.core.decision import history, systems
 from attest.core.decision.case import Case
 from attest.core.decision.datasets import OVERLAP, overlap_reasons
 from attest.core.decision.endorsements import Standings
+from attest.core.decision.findings import finding_reasons
+from attest.core.decision.incidents import incident_reasons
 from attest.core.decision.judging import Judged, vouched
 from attest.core.evidence.kinds.model_scan.flaws import reason_for
 from attest.core.evidence.policy import Policy
@@ -316,6 +318,12 @@ def approvers_agree(review: Review) -> Iterator[Reason]:
         yield UNAPPROVED(f"{count} of the {wanted} that the policy requires signed off.")
 
 
+def incidents_and_findings_are_settled(review: Review) -> Iterator[Reason]:
+    """No serious incident is unresolved or unreported, and no finding is still to be closed."""
+    yield from incident_reasons(review.standings.incidents)
+    yield from finding_reasons(review.standings.findings)
+
+
 def what_others_made_is_accepted(review: Review) -> Iterator[Reason]:
     """The policy admits each hosted model, and the release has each component that it names."""
     yield from systems.what_others_made(review.case, review.policy)
@@ -441,6 +449,7 @@ RULES: Sequence[Callable[[Review], Iterator[Reason]]] = (
     exclusions_hide_no_code,
     name_is_expected,
     approvers_agree,
+    incidents_and_findings_are_settled,
     what_others_made_is_accepted,
     bad_news_stays,
     judged_after_signing,

@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 
 from attest.core.common.base import Digest, Frozen, Time, added
 from attest.core.common.text import utc
+from attest.core.formats.replies import Finding, Incident, Review
 from attest.core.formats.statement import (
     Carried,
     EvidenceEntry,
@@ -44,6 +45,20 @@ class Said(Frozen):
     refusal: Refusal | None = added(None)
     lift: Lift | None = added(None)
     withdrawal: Withdrawal | None = added(None)
+    review: Review | None = added(None)
+    incident: Incident | None = added(None)
+    finding: Finding | None = added(None)
+
+    @property
+    def follows(self) -> str | None:
+        """The id of the incident or finding that it adds to."""
+        return step.of if (step := self.incident or self.finding) else None
+
+    @property
+    def is_adverse(self) -> bool:
+        """Whether it can only speak against the release."""
+        opens = (self.incident or self.finding) and not self.follows
+        return bool(self.refusal or self.withdrawal or opens)
 
     def said(self) -> dict[str, Any]:
         """These fields alone."""
@@ -52,6 +67,8 @@ class Said(Frozen):
     @property
     def summary(self) -> str:
         """What it says, in one line."""
+        if reply := self.review or self.incident or self.finding:
+            return reply.summary
         if sign_off := self.sign_off:
             return f"{sign_off.person}, {sign_off.role}: {sign_off.scope}"
         if refusal := self.refusal:

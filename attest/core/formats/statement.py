@@ -28,7 +28,10 @@ from attest.core.formats.system import Component
 STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
 PASSPORT_TYPE = "urn:attest:passport:v1"
 
-Carried = Literal["evidence", "sign-off", "waiver", "refusal", "lift", "withdrawal"]
+Carried = Literal[
+    "evidence", "sign-off", "waiver", "refusal", "lift", "withdrawal", "review", "incident",
+    "finding",
+]  # fmt: skip
 Named = Literal["this", "another"]
 
 TOO_NEW = Code(
@@ -190,6 +193,8 @@ class SignOff(Frozen):
     person: Text
     role: Text
     scope: Text
+    # The SHA-256 of the policy's file that it was given under, or of no bytes for the built-in one.
+    policy: Digest | None = added(None)
 
 
 class Refusal(Frozen):
