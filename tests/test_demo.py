@@ -11,6 +11,7 @@ import pytest
 from attest.core.common.errors import MISSING_DEPENDENCY, InputError
 from attest.demo import tiny_policy
 from tests.support import ROOT, cli, package
+from tests.test_summary import screen
 
 # The demo as a user without extras or a network runs it.
 BARE = """
@@ -57,6 +58,11 @@ def test_the_suggested_commands_exit_as_it_says(first_run, monkeypatch):
     for line in promised:
         words = shlex.split(line, comments=True)
         assert cli(*words[words.index("verify") :]).code == int(line[-1])
+
+
+def test_its_model_is_verified_in_one_screen(first_run):
+    out, _ = first_run
+    assert "ALLOWED" in screen(cli("verify", out / "model", "--key", out / "demo.pub"))
 
 
 def test_the_signed_weights_score_what_the_evidence_says(first_run):

@@ -28,6 +28,13 @@ def add_json(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON document")
 
 
+def add_verbose(parser: ArgumentParser) -> None:
+    """Add --verbose, for a command that sums up an allowed release."""
+    parser.add_argument(
+        "--verbose", action="store_true", help="print each result, endorsement and note in full"
+    )
+
+
 def add_policy(parser: ArgumentParser) -> None:
     """Add --policy. Without it the built-in policy applies."""
     parser.add_argument(

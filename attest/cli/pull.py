@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from attest.cli import options, terminal, views
+from attest.cli import options, summary, terminal, views
 from attest.operations.pull import fetch
 from attest.operations.verify import VerifyRequest
 from attest.sources.urls import SCHEME_LIST
@@ -15,6 +15,7 @@ def configure(parser: ArgumentParser) -> None:
     options.add_repeated(parser, "--only", "GLOB", "fetch these files and all that they need")
     options.add_passport(parser)
     options.add_deciding(parser)
+    options.add_verbose(parser)
     options.add_json(parser)
 
 
@@ -26,7 +27,7 @@ def run(args: Namespace) -> int:
     if args.json:
         terminal.print_json(result)
     else:
-        views.show_verification(result, args.policy)
+        summary.show(result, args.policy, verbose=args.verbose)
         views.heading("Pulled" if allowed else "Not pulled")
         denied = "A denied model is not kept. A copy from an earlier pull stays where it is."
         terminal.say(f"  The model is at {path}." if allowed else f"  {denied}")

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from attest.cli import options, terminal, views
+from attest.cli import options, summary, terminal
 from attest.operations.gate import decide
 from attest.operations.receipt import Receipt
 from attest.operations.verify import VerifyRequest
@@ -16,6 +16,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--receipt-key", metavar="KEY", help="the private key that signs it")
     parser.add_argument("--deployment", metavar="NAME", help="where it will run, for the receipt")
     options.add_repeated(parser, "--sealed-by", "KEY.pub", "demand a PDF that this key sealed")
+    options.add_verbose(parser)
     options.add_json(parser)
 
 
@@ -29,5 +30,5 @@ def run(args: Namespace) -> int:
     if args.json:
         terminal.print_json(result)
     else:
-        views.show_verification(result, args.policy)
+        summary.show(result, args.policy, verbose=args.verbose)
     return 0 if result.decision == "allowed" else 1

@@ -3,7 +3,7 @@
 import shlex
 from collections import Counter
 from collections.abc import Sequence
-from typing import cast
+from typing import Literal, cast
 
 from attest.cli import terminal
 from attest.cli.terminal import Style, say
@@ -11,6 +11,7 @@ from attest.core.common.codes import Reason, encodable
 from attest.core.common.errors import AttestError
 from attest.core.common.text import byte_size, plural, release_title, shorten, utc
 from attest.core.decision.binding import OTHER_VARIANT
+from attest.core.decision.case import LogView
 from attest.core.decision.results import (
     Check,
     Described,
@@ -37,16 +38,28 @@ _BINDINGS = {
 }
 _HEADLINES = {1: "DENIED", 3: "NOT AUTHENTIC"}
 _SHOWN_PER_CODE = 8
+# The columns that a field's label takes.
+MARGIN = 12
 
 
-def field(label: str, value: str) -> None:
+def field(label: str, value: str, style: Style = "dim") -> None:
     """Print one labelled line of a summary."""
-    say((f"  {label:<10}", "dim"), value)
+    say((f"  {label}".ljust(MARGIN), style), value)
+
+
+def policy_name(path: str | None) -> str:
+    """What to call the policy that --policy names."""
+    return "the built-in default" if path in (None, BUILT_IN) else str(path)
+
+
+def log_name(log: LogView | Literal["none"]) -> str:
+    """What to call the log that was consulted."""
+    return "none: not consulted" if log == "none" else log.label
 
 
 def show_policy(path: str | None) -> None:
     """Say which policy was applied."""
-    field("Policy", "the built-in default" if path in (None, BUILT_IN) else str(path))
+    field("Policy", policy_name(path))
 
 
 def title(passport: Described) -> str:
@@ -54,24 +67,29 @@ def title(passport: Described) -> str:
     return release_title(passport.release.name, passport.release.version)
 
 
-def show_decision(result: Verification, policy: str | None = None) -> None:
-    """Print the headline of a verification, with its policy and its baseline."""
+def headline(result: Verification) -> list[tuple[str, Style]]:
+    """The decision, and what it does not cover."""
     unjudged = plural(result.unjudged, "result")
-    say(
-        ("ALLOWED", "good") if result.decision == "allowed" else (result.headline.upper(), "bad"),
-        f"  {title(result)} in {result.stage}",
-        "" if result.protected else ", an open stage",
+    return [
+        (result.headline.upper(), "good" if result.decision == "allowed" else "bad"),
+        (f"  {title(result)} in {result.stage}", "bold"),
+        ("" if result.protected else ", an open stage", "bold"),
         ("" if result.weights_checked else "  (weights not checked)", "warn"),
         ("  (part of the release)" * bool(result.missing), "warn"),
         ("  (hosted weights cannot be checked)" * _calls_hosted(result), "warn"),
         (f"  ({unjudged} that no limit judged)" * bool(result.unjudged), "warn"),
-    )
+    ]
+
+
+def show_decision(result: Verification, policy: str | None = None) -> None:
+    """Print the headline of a verification, with its policy and its baseline."""
+    say(*headline(result))
     show_policy(policy)
     if result.baseline:
         first = "none: declared a first release"
         field("Baseline", first if result.baseline == "none" else result.baseline)
     if result.log:
-        field("Log", "none: not consulted" if result.log == "none" else result.log.label)
+        field("Log", log_name(result.log))
 
 
 def _calls_hosted(result: Described) -> bool:
@@ -108,18 +126,27 @@ def show_check(result: Check, *, as_json: bool, policy: str | None = None) -> in
     return 0 if result.passed else 1
 
 
-def show_passport(passport: Described, weights: str) -> None:
-    """Print a passport's digests, signer and evidence. `weights` says how those were checked."""
+def _is_system(passport: Described) -> bool:
+    return bool(passport.components or passport.release.hosted)
+
+
+def files(passport: Described, checked: str) -> tuple[str, str]:
+    """The label and the value of the field that says which files there are, and how `checked`."""
     model = passport.model
     if isinstance(passport, Verification) and (passport.missing or passport.changed):
         counts = {"not here": len(passport.missing), "edited or added": len(passport.changed)}
         apart = [f"{count:,} {how}" for how, count in counts.items() if count]
-        weights = ", ".join([*apart, "the rest as signed"])
-    is_system = passport.components or passport.release.hosted
-    field(
-        "Files" if is_system else "Weights",
-        f"{plural(model.files, 'file')}, {byte_size(model.bytes)}, {weights}",
+        checked = ", ".join([*apart, "the rest as signed"])
+    return (
+        "Files" if _is_system(passport) else "Weights",
+        f"{plural(model.files, 'file')}, {byte_size(model.bytes)}, {checked}",
     )
+
+
+def show_passport(passport: Described, weights: str) -> None:
+    """Print a passport's digests, signer and evidence. `weights` says how those were checked."""
+    model = passport.model
+    field(*files(passport, weights))
     if passport.source:
         field("Source", passport.source)
     field("Model", passport.model_digest)
@@ -139,7 +166,7 @@ def show_passport(passport: Described, weights: str) -> None:
             field("Parent", f"{ancestor.passport} ({ancestor.checks}): {ancestor.label}")
         else:
             field("Ancestor", f"{ancestor.passport[:12]}: {ancestor.label}")
-    if is_system:
+    if _is_system(passport):
         heading("Components")
         _show_parts(passport)
     if passport.release.datasets:

@@ -67,7 +67,7 @@ def test_every_output_shows_the_basis(ws):
     printed = [
         cli("check", log),
         ws.sign("--no-reward-training", "--force", evidence=[scan(), log]),
-        cli("verify", ws.model, "--key", ws.pub),
+        cli("verify", ws.model, "--key", ws.pub, "--verbose"),
         cli("show", ws.model),
         cli("diff", earlier, ws.model),
     ]

@@ -140,7 +140,7 @@ def test_leaving_out_a_quant_does_not_lift_its_failure(quants):
     sign(quants, about(quants, "m-Q4_K_M.gguf"), about(quants, "m-Q8_0.gguf", value=0.1))
     whole = quants.verify(policy=LIMIT).codes
     assert whole and only_q4(quants, LIMIT).codes == whole
-    shown = cli("verify", quants.model, "--key", quants.pub, "--allow-missing").out
+    shown = cli("verify", quants.model, "--key", quants.pub, "--allow-missing", "--verbose").out
     assert "about weights that are not in this copy" in shown
 
 

@@ -318,7 +318,7 @@ def test_an_excluded_folder_with_links_is_not_hashed(ws):
     (ws.model / ".venv/loop").symlink_to(".")
     os.mkfifo(ws.model / ".venv/pipe")
     assert ".venv/" in ws.sign("--exclude", ".venv/").out
-    ran = cli("verify", ws.model, "--key", ws.pub)
+    ran = cli("verify", ws.model, "--key", ws.pub, "--verbose")
     assert ran.code == 0 and ".venv/" in ran.out
 
 

@@ -40,7 +40,7 @@ def test_a_timestamp_keeps_what_a_retired_key_signed_before(ws, tsa, monkeypatch
 
 def test_text_output_tells_a_proven_time_from_a_claimed_one(ws, tsa):
     ws.sign("--tsa", tsa.url)
-    verify = ["verify", ws.model, "--key", ws.pub]
+    verify = ["verify", ws.model, "--key", ws.pub, "--verbose"]
     assert "claimed" in cli(*verify).out
     assert "proven" in cli(*verify, "--tsa-root", tsa.root).out
 

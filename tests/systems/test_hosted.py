@@ -19,7 +19,9 @@ def test_a_prompt_with_a_hosted_model_is_a_whole_release(ws, bot):
     run = measure(bot, 0.9, "--release", ws.write("attest.toml", HOSTED))
     sign(bot, toml=HOSTED, evidence=[run])
     assert bot.verify(policy=ACCEPT + ACCURACY).code == 0
-    said = cli("verify", bot.model, "--key", ws.pub, "--policy", ws.root / "policy.toml").out
+    said = cli(
+        "verify", bot.model, "--key", ws.pub, "--policy", ws.root / "policy.toml", "--verbose"
+    ).out
     assert "hosted weights cannot be checked" in said.splitlines()[0]
     assert "acme/chat@2026-08-06  Its weights cannot be checked." in said
 

@@ -149,7 +149,9 @@ def test_a_waiver_excuses_one_finding_and_stays_visible(ws):
     ran = ws.verify(policy=policy)
     assert (ran.code, standings(ran), len(ran.json["waived"])) == (0, ["waived"], 2)
     assert ran.json["evidence"][0]["verdict"] == "fail"
-    shown = cli("verify", ws.model, "--key", ws.pub, "--policy", ws.root / "policy.toml").out
+    shown = cli(
+        "verify", ws.model, "--key", ws.pub, "--policy", ws.root / "policy.toml", "--verbose"
+    ).out
     assert "Waived" in shown and "Stock template" in shown
 
 
