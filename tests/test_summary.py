@@ -19,7 +19,7 @@ def screen(ran):
     return " ".join(ran.out.split())
 
 
-def verify(ws, *flags, policy=""):
+def verify(ws, *flags, policy="require_timestamp = false"):
     ws.write("policy.toml", policy)
     return cli("verify", ws.model, "--key", ws.pub, "--policy", "policy.toml", *flags)
 

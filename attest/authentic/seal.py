@@ -11,19 +11,21 @@ from typing import Any
 
 from asn1crypto import tsp
 from cryptography.hazmat.primitives.serialization import load_der_public_key
-from pyhanko.pdf_utils import generic
-from pyhanko.pdf_utils.reader import PdfFileReader
-from pyhanko.sign.diff_analysis import DiffResult, ModificationLevel
-from pyhanko.sign.fields import enumerate_sig_fields
-from pyhanko.sign.validation.generic_cms import validate_sig_integrity
-from pyhanko.sign.validation.pdf_embedded import EmbeddedPdfSignature
-from pyhanko.sign.validation.status import SignatureCoverageLevel
 
 from attest.authentic import public_keys
 from attest.authentic.seal_stamps import stamped_pages
 from attest.core.common.codes import Code
 from attest.core.common.errors import AttestError, NotAuthentic
 from attest.core.common.text import shorten
+
+with warnings.catch_warnings(action="ignore"):  # Importing pyHanko warns about DSA.
+    from pyhanko.pdf_utils import generic
+    from pyhanko.pdf_utils.reader import PdfFileReader
+    from pyhanko.sign.diff_analysis import DiffResult, ModificationLevel
+    from pyhanko.sign.fields import enumerate_sig_fields
+    from pyhanko.sign.validation.generic_cms import validate_sig_integrity
+    from pyhanko.sign.validation.pdf_embedded import EmbeddedPdfSignature
+    from pyhanko.sign.validation.status import SignatureCoverageLevel
 
 BROKEN = Code(
     "seal-broken",

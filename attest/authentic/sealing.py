@@ -1,6 +1,5 @@
 """What a verifier may conclude about the pages of a PDF that carries a passport."""
 
-import warnings
 from datetime import UTC, datetime
 
 from attest.authentic import public_keys
@@ -59,8 +58,8 @@ def check_pages(source: Source, trust: Trust) -> list[Reason]:
     demanded = [public_keys.parse_public_key(*public_keys.read_pem(key)) for key in keys]
     pdf, seal = source.pdf if isinstance(source, Archive) else None, None
     if pdf and pdf.mentions_field(FIELD):
-        with needs("Checking a PDF's seal", "pdf"), warnings.catch_warnings(action="ignore"):
-            from attest.authentic.seal import read_seal  # Importing pyHanko warns about DSA.
+        with needs("Checking a PDF's seal", "pdf"):
+            from attest.authentic.seal import read_seal
         seal = read_seal(pdf.data, source.label, FIELD)
     if seal is None:
         if demanded:

@@ -1,7 +1,6 @@
 """Verify, then write the report: whole or not at all, and never into the model or its passport."""
 
 import os
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -133,8 +132,7 @@ def open_sealer(
         return None
     if format_of(as_path(out, "--out")) != "pdf":
         raise InputError("Only a PDF can be sealed.", "End --out in .pdf, or leave out --seal.")
-    with warnings.catch_warnings(action="ignore"):  # Importing pyHanko warns about DSA.
-        from attest.signing.seal import Sealer
+    from attest.signing.seal import Sealer
 
     return Sealer(open_key(key, password), certificate, tsa)
 

@@ -1,6 +1,7 @@
 """Putting a PAdES seal on a PDF, with a key that is kept anywhere."""
 
 import io
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -12,12 +13,6 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
-from pyhanko.pdf_utils.incremental_writer import IncrementalPdfFileWriter
-from pyhanko.sign.fields import SigSeedSubFilter
-from pyhanko.sign.signers.functions import sign_pdf
-from pyhanko.sign.signers.pdf_cms import Signer
-from pyhanko.sign.signers.pdf_signer import PdfSignatureMetadata
-from pyhanko_certvalidator.registry import SimpleCertificateStore
 from typing_extensions import override
 
 from attest.authentic.public_keys import PublicKey, curve_hash, fingerprint
@@ -29,6 +24,14 @@ from attest.disk.paths import StrPath, as_path
 from attest.disk.reading import read_bytes
 from attest.signing import timestamping
 from attest.signing.signing_key import SigningKey
+
+with warnings.catch_warnings(action="ignore"):  # Importing pyHanko warns about DSA.
+    from pyhanko.pdf_utils.incremental_writer import IncrementalPdfFileWriter
+    from pyhanko.sign.fields import SigSeedSubFilter
+    from pyhanko.sign.signers.functions import sign_pdf
+    from pyhanko.sign.signers.pdf_cms import Signer
+    from pyhanko.sign.signers.pdf_signer import PdfSignatureMetadata
+    from pyhanko_certvalidator.registry import SimpleCertificateStore
 
 # Room is set aside before signing, so that the key and the authority are each asked once.
 # PDF/A allows 32,767 bytes in all.

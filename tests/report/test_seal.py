@@ -25,7 +25,7 @@ from attest.signing.seal import Sealer
 from tests.report.releases import AT, pages, plain, poppler, run, signer, written
 from tests.report.test_attachment import carrying, members, zipped
 from tests.signing.standins import PEM, Authority, TimestampAuthority, common_name, key_usage
-from tests.support import Workspace, cli, spawn, tool
+from tests.support import ROOT, Workspace, cli, spawn, tool
 
 pytestmark = pytest.mark.filterwarnings("ignore:DSA is deprecated")
 
@@ -239,6 +239,13 @@ def test_the_function_seals_and_says_what_a_self_issued_certificate_proves(ws):
     assert Path(made.path).read_bytes().startswith((ws.root / "again.pdf").read_bytes())
     ran = spawn("verify", ws.model, "--key", ws.pub, "--passport", made.path)
     assert (ran.code, ran.err) == (0, "") and "as sealed by" in ran.out
+
+
+@pytest.mark.parametrize("module", ["attest.authentic.seal", "attest.signing.seal"])
+def test_importing_pyhanko_prints_no_warning(module):
+    argv = [sys.executable, "-c", f"import {module}"]
+    done = subprocess.run(argv, cwd=ROOT, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 def test_what_cannot_seal_is_refused_before_the_model_is_read(ws):
