@@ -69,10 +69,11 @@ def read_passport(
     if predicate.attachments.hash_states:
         states = reader.attachment(predicate.attachments.hash_states, HashStates)
     evidence = reader.evidence(predicate.evidence, "")
-    baseline, name = None, f"attachments/{predicate.baseline}"
-    # A baseline leaves out its own, or each passport would hold all that came before it.
-    if predicate.baseline not in (None, "none") and (name in reader.sizes or not allow_withheld):
-        baseline = reader.signed(name, str(predicate.baseline), limits.ARCHIVE_BYTES)
+    releases = {}
+    for carried in predicate.carried_releases:
+        # A carried passport leaves out its own, or each would hold all that came before it.
+        if (name := f"attachments/{carried}") in reader.sizes or not allow_withheld:
+            releases[carried] = reader.signed(name, carried, limits.ARCHIVE_BYTES) or b""
     for attachment in _other_attachments(predicate):
         reader.signed(f"attachments/{attachment}", attachment, limits.ARCHIVE_BYTES)
     endorsements = _read_endorsements(reader, digest, predicate.carried, check_endorsement)
@@ -105,7 +106,7 @@ def read_passport(
         evidence=evidence,
         hidden=table.hidden,
         hash_states=states,
-        baseline=baseline,
+        releases=releases,
         endorsements=endorsements,
         has_unchecked_timestamp=signature.has_unchecked_timestamp,
         parts=reader.digests,

@@ -32,7 +32,7 @@ from attest.models.systems import check_model
 from attest.operations.model_names import own_name
 from attest.passports.components import Place, locate_components, own_passport, with_own_passports
 from attest.passports.opening import check_nesting, open_case
-from attest.passports.packing import pack, without_baseline
+from attest.passports.packing import pack
 from attest.sources.local import Local
 from attest.sources.source import Source
 from attest.sources.urls import is_url, open_remote
@@ -93,7 +93,7 @@ def assemble(
             except NotAuthentic as error:
                 raise InputError(error.reasons[0].message, _AS_SIGNED) from None
         signed = case.passport
-        packed = pack(where.passport, signed, without_baseline(signed, signed.parts))
+        packed = pack(where.passport, signed)
         said = {
             "name": name,
             "role": offer.role or basename(name),

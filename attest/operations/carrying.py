@@ -66,8 +66,8 @@ class Legacy:
     lineage: tuple[Ancestor, ...] = ()
     ancestors: tuple[str, ...] = ()
     log: str | None = None
-    # The last release's passport, packed. It is empty for a first release.
-    baseline: bytes | None = None
+    # What the replaced passport of these weights named as its baseline.
+    baseline: str | None = None
     notes: Sequence[Reason] = ()
 
 
@@ -146,7 +146,7 @@ class Replacement:
             dropped=(*predicate.dropped, *(self._dropped(piece, drop.reason) for piece in taken)),
             lineage=predicate.known_ancestors,
             ancestors=predicate.ancestors,
-            baseline=b"" if predicate.baseline == "none" else old.passport.baseline,
+            baseline=predicate.baseline,
             notes=notes,
         )
 

@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from datetime import datetime
@@ -11,10 +12,10 @@ from attest.authentic.trusted import Trust, key_in_policy
 from attest.core.common.base import sha256
 from attest.core.common.canonical import canonical
 from attest.core.common.codes import Reason
-from attest.core.common.errors import InputError
-from attest.core.common.text import utc
-from attest.core.decision.assessing import assess, keeps_the_bar
-from attest.core.decision.case import Case, LaterRelease, LogView, Previous
+from attest.core.common.errors import InputError, NotAuthentic
+from attest.core.common.text import fold, utc
+from attest.core.decision.assessing import assess, keeps_the_bar, shortfall, was_fit_to_release
+from attest.core.decision.case import BaselineSource, Case, LaterRelease, LogView, Previous
 from attest.core.decision.history import RUN_LEFT_OUT
 from attest.core.decision.rules import NO_BASELINE
 from attest.core.evidence.policy import LogSettings
@@ -29,7 +30,7 @@ from attest.log.storage import Storage, open_storage
 from attest.operations import lineage
 from attest.operations.clock import now
 from attest.operations.nearby import adverse_elsewhere, of_same_weights
-from attest.passports.opening import open_case, with_embedded
+from attest.passports.opening import with_embedded
 from attest.passports.packing import unpack
 from attest.sources.source import Source
 from attest.sources.urls import is_url
@@ -38,6 +39,7 @@ _OF_OTHER_FILES = (
     "Another of the model's files has changed since, so that run's reports no longer fit. Look at "
     "them, and say why they do not matter with `attest endorse --waive ID`."
 )
+_NAME_ONE = "Pass --baseline with the last release, or have it signed with that as its baseline."
 # The passports of one release.
 _Release = Sequence[Found[LoggedPassport]]
 
@@ -122,7 +124,7 @@ class History:
             case = replace(case, log=self._view(case, releases), notes=notes)
         elif self._is_passed_over:
             case = replace(case, log="none")
-        case = with_embedded(replace(case, baseline=self._baseline(case)), self._trust)
+        case = with_embedded(self._with_baseline(case), self._trust)
         reasons += adverse_elsewhere(case, near, self._trust, self._policy, self._at)
         return replace(case, elsewhere=(*case.elsewhere, *reasons))
 
@@ -184,18 +186,66 @@ class History:
             twins = (other for _, other in releases.of_same_weights(ancestor))
             yield from lineage.withdrawals_of(ancestor, self._policy, self._at, twins)
 
-    def _baseline(self, case: Case) -> Previous | None:
-        """The baseline that was given or else, if the policy says so, the signer's or the log's."""
-        source, passport = self._policy.baseline, case.passport
+    def _with_baseline(self, case: Case) -> Case:
+        """With the baseline that was given or, if the policy says so, the signer's or the log's."""
+        source = self._policy.baseline
         if case.baseline is not None or source is None:
-            return case.baseline
-        is_first = passport.predicate.baseline == "none"
-        if source == "signed" and passport.baseline:
-            # The signer chose it and vouches for it, so whoever signed it may since have left.
-            files, check = unpack(passport.baseline, "the signed baseline"), self._trust.check
-            return open_case(files, check, check, allow_withheld=True)
+            return case
         if source == "signed":
-            return "none" if is_first else None
+            return self._as_signed(case) if case.passport.predicate.baseline else case
+        logged = self._last_in_log(case)
+        return replace(case, baseline=logged, baseline_from="log" if logged else None)
+
+    def _as_signed(self, case: Case) -> Case:
+        """The signer's choice stands, unless the release falls short of one that it passes over."""
+        passport, policy, predicate = case.passport, self._policy, case.passport.predicate
+
+        def without(cause: str) -> Case:
+            return replace(case, baseline_fault=NO_BASELINE(cause, remedy=_NAME_ONE))
+
+        if passport.releases.keys() != set(predicate.carried_releases):
+            return without("This copy of the passport lacks an earlier release that was signed in.")
+        try:
+            chosen: Previous = (
+                "none" if predicate.baseline == "none" else self._carried(case, predicate.baseline)
+            )
+        except NotAuthentic as error:
+            cause = f"The signer's baseline is not authentic. {error.reasons[0].message}"
+            return without(cause) if policy.compared_kinds else case
+        options: list[tuple[Previous, BaselineSource]] = [(chosen, "signer")]
+        if policy.compared_kinds:
+            options += self._passed_over(case, chosen)
+        cases = [replace(case, baseline=one, baseline_from=source) for one, source in options]
+        if len(cases) > 1:
+            compared = (one for one in cases if one.baseline != "none")
+            return max(compared, key=lambda one: shortfall(one, policy, self._at))
+        name = fold(predicate.release.name or "")
+        for ancestor in predicate.lineage if chosen == "none" and policy.compared_kinds else ():
+            if fold(ancestor.name or "") == name:
+                return without(
+                    f"The signer declared a first release, but it descends from {ancestor.label}."
+                )
+        return cases[0]
+
+    def _passed_over(self, case: Case, chosen: Previous) -> Iterator[tuple[Case, BaselineSource]]:
+        """The log's last release, and those that `sign` saw, less strangers' and failed ones."""
+        if isinstance(logged := self._last_in_log(case), Case):
+            yield logged, "log"
+        for digest in reversed(case.passport.predicate.earlier):
+            with suppress(NotAuthentic):
+                release = self._carried(case, digest)
+                judged = with_embedded(replace(release, baseline=chosen), self._trust)
+                if was_fit_to_release(judged, self._policy):
+                    yield release, "earlier"
+
+    def _carried(self, case: Case, digest: str | None) -> Case:
+        """A release that the passport carries. Raises unless this verifier would trust it too."""
+        files = unpack(case.passport.releases[str(digest)], "the carried passport")
+        release = lineage.open_release(files, self._trust)
+        return self.releases.joined(release) if self.releases else release
+
+    def _last_in_log(self, case: Case) -> Previous | None:
+        is_first = case.passport.predicate.baseline == "none"
         if self.releases is None:
             return None
         earlier, _ = _around(case, self.releases)

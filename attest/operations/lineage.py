@@ -71,16 +71,21 @@ def read_baseline(place: Source, trust: Trust) -> tuple[Case, Source]:
     """The last release's passport, under the same trust. It needs no weights and no originals."""
     path = place.path
     if path and not path.exists():
-        fix = "Name the last release or its passport. For a first release, pass --baseline none."
+        fix = "Name the last release or its passport. For a first release, the baseline is `none`."
         raise InputError(f"The baseline {path} does not exist.", fix)
     with about(f"The baseline {place.label}"):
         if path and path.is_dir() and not has_passport(place) and not (path / BUNDLE).exists():
             fix = "If that lies elsewhere, name the passport itself."
             raise InputError("It has no passport.", fix)
         source = passport_at(place)
-        case = open_case(source, trust.check_release, trust.check, allow_withheld=True)
-        trust.check_not_revoked(case.passport.digest, case.passport.model_digest)
-    return case, source
+        return open_release(source, trust), source
+
+
+def open_release(source: Source, trust: Trust) -> Case:
+    """An earlier release. Raises unless its signer is trusted to release, and it is not revoked."""
+    case = open_case(source, trust.check_release, trust.check, allow_withheld=True)
+    trust.check_not_revoked(case.passport.digest, case.passport.model_digest)
+    return case
 
 
 def withdrawals_of(

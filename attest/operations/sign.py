@@ -18,7 +18,7 @@ from attest.core.common.errors import Denied, InputError, NotAuthentic, about
 from attest.core.common.text import some
 from attest.core.common.version import TOOL
 from attest.core.decision.assessing import assess, describe
-from attest.core.decision.case import Case, Previous
+from attest.core.decision.case import Case
 from attest.core.decision.history import NOT_CONSULTED, NOT_LOGGED, UNPUBLISHED
 from attest.core.decision.results import Signed, noted
 from attest.core.decision.rules import UNAPPROVED
@@ -42,6 +42,7 @@ from attest.models.hashed import HashedModel
 from attest.models.litter import LITTER
 from attest.operations import lineage
 from attest.operations.assembling import Description, Part, assemble
+from attest.operations.baselines import Carried, named_baseline, to_be_carried
 from attest.operations.carrying import Drop, Legacy, Replacement
 from attest.operations.clock import now
 from attest.operations.datasets import check_named, find_overlap, hash_datasets
@@ -58,7 +59,6 @@ from attest.operations.reward_signs import refuse_contradiction
 from attest.operations.upstream import parse_source, take_in
 from attest.passports.components import Place
 from attest.passports.locating import locate
-from attest.passports.packing import pack, without_baseline
 from attest.readers.evidence_files import from_record, parsed_records, passport_files
 from attest.readers.model_card import read_card
 from attest.readers.offers import read_evidence
@@ -71,8 +71,6 @@ from attest.signing.bundles import BundleSigner
 from attest.signing.choosing import Key, SigningOptions, open_signer
 from attest.signing.publishing import check_target, place_aside, publish_passport, state_of
 from attest.sources.local import Local
-from attest.sources.source import Source
-from attest.sources.urls import open_source
 
 SIGN_OFFS_TO_COME = Code(
     "sign-offs-to-come", "note", "The policy also requires sign-offs, which `endorse` adds."
@@ -219,7 +217,7 @@ def sign_request(request: SignRequest, progress: Progress | None = None) -> Sign
     history = History(request.log if has_key else "none", request.log_key, policy, trust, now())
     log = None if request.log in (None, "none") else log_named(request.log, policy)
     origin = read_checkpoint(log)[2].origin if log else None
-    baseline, packed, earlier = _baseline(request.baseline, trust)
+    named = named_baseline(request.baseline, description, target, trust)
 
     data, data_notes = hash_datasets(described.datasets, release_path)
     release = release.model_copy(update={"datasets": tuple(one.dataset for one in data)})
@@ -263,8 +261,14 @@ def sign_request(request: SignRequest, progress: Progress | None = None) -> Sign
     near = open_nearby(place, trust)
     same = {p.path: o.passport for p, o in near if p.path and inventory.shares_weights(o.inventory)}
     legacy = with_parents(replacement.legacy(pieces, drop, same), parents)
-    earlier += [(parent.passport, parent.case.passport) for parent in parents]
+    earlier = [(parent.passport, parent.case.passport) for parent in parents]
     earlier += [(place.passport, replacement.old.passport)] if replacement.old else []
+    set_aside_before = [(source, other.passport) for source, other in reversed(near)]
+    carried = to_be_carried(
+        named, legacy.baseline, [*set_aside_before, *earlier], release.name, inventory
+    )
+    if named.source and isinstance(named.release, Case):
+        earlier.insert(0, (named.source, named.release.passport))
     former = replacement.old and FormerParts(replacement.old, target, policy.signers)
     if former:
         notes += former.dropped(hashed.manifest, is_described=release_path is not None)
@@ -273,16 +277,19 @@ def sign_request(request: SignRequest, progress: Progress | None = None) -> Sign
         cause = "These weights were signed with --parent, so they are no third party's."
         raise InputError(cause, "Leave out --upstream.")
     legacy = with_reviews(legacy, earlier, hashed.manifest, at)
-    notes += [*passed_over, *examined.notes, *legacy.notes]
+    notes += [*passed_over, *examined.notes, *legacy.notes, *carried.notes]
     legacy = legacy if request.log is None else replace(legacy, log=origin)
-    legacy = legacy if packed is None else replace(legacy, baseline=packed)
-    if isinstance(baseline, Case):
-        pieces, why = with_counts(legacy.pieces, baseline, request.baseline, policy.policy, private)
+    if isinstance(named.release, Case):
+        pieces, why = with_counts(legacy.pieces, named.release, named.place, policy.policy, private)
         legacy, notes = replace(legacy, pieces=pieces), notes + why
-    draft, payload, files = _draft(hashed, legacy, release, attached, signer)
+    draft, payload, files = _draft(hashed, legacy, release, attached, carried, signer)
     check_room(draft)
 
     parsed = parsed_records(legacy.pieces)
+    # A policy that says where the baseline comes from finds it here as it will at the gate.
+    source = policy.policy.baseline
+    is_found = source == "signed" or (source == "log" and request.baseline is None)
+    baseline = None if is_found else named.release
     case = Case(replace(draft, signer=releaser), baseline=baseline, parsed=parsed)
     withdrawals = (lineage.withdrawals_at(one.place, trust, policy.policy, at) for one in parents)
     components = tuple(part.case for part in parts)
@@ -332,21 +339,6 @@ def _upload_notes(set_aside: Path | None, model: Path) -> Iterator[Reason]:
         if inside(set_aside, model):
             text += f" {set_aside.name} could not be moved out of the model: do not upload it."
         yield UPLOAD_ANEW(text)
-
-
-def _baseline(
-    given: StrPath | None, trust: Trust
-) -> tuple[Previous | None, bytes | None, list[tuple[Source, Passport]]]:
-    """The last release, its passport as the new one carries it, and where that lies.
-
-    The carried passport is empty for `none`.
-    """
-    if given is None or lineage.is_first_release(given):
-        return (None, None, []) if given is None else ("none", b"", [])
-    case, source = lineage.read_baseline(open_source(given, "--baseline"), trust)
-    passport = case.passport
-    packed = pack(source, passport, without_baseline(passport, passport.parts))
-    return case, packed, [(source, passport)]
 
 
 def _upstream(described: ReleaseFile, request: SignRequest) -> str | None:
@@ -444,6 +436,7 @@ def _draft(
     legacy: Legacy,
     release: Release,
     attached: Sequence[bytes],
+    carried: Carried,
     signer: BundleSigner,
 ) -> tuple[Passport, bytes, dict[str, bytes | Path]]:
     """The passport as it will verify, the statement to sign, and every file but the bundle."""
@@ -458,9 +451,9 @@ def _draft(
         files[f"attachments/{digest}"] = data
         return digest
 
-    for data in attached:
+    for data in (*attached, *carried.packed.values()):
         attach(data)
-    table, baseline = hashed.table(), legacy.baseline
+    table = hashed.table()
     predicate = PassportPredicate(
         release=release,
         signed_at=now(),
@@ -479,7 +472,8 @@ def _draft(
         carried=tuple(later.carried for later in legacy.endorsements if later.carried),
         dropped=legacy.dropped,
         log=legacy.log,
-        baseline=None if baseline is None else attach(baseline) if baseline else "none",
+        baseline=carried.baseline,
+        earlier=carried.earlier,
     )
     model_digest = sha256(sums)
     payload = write_statement(PASSPORT_TYPE, SUMS, model_digest, predicate)
@@ -493,7 +487,7 @@ def _draft(
         manifest=manifest,
         evidence=tuple(piece.signed for piece in pieces),
         hidden=table.hidden,
-        baseline=baseline,
+        releases=carried.packed,
         endorsements=legacy.endorsements,
     )
     return draft, payload, files

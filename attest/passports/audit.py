@@ -20,7 +20,7 @@ from attest.disk.passport_layout import ENDORSEMENTS
 from attest.disk.paths import os_errors
 from attest.disk.reading import digest_stream, open_regular
 from attest.disk.settings import PolicyFile
-from attest.passports.packing import without_baseline, zipped
+from attest.passports.packing import to_carry, zipped
 from attest.passports.private import find_originals
 from attest.sources.source import Source
 
@@ -78,8 +78,7 @@ class Audit:
 
     def packed(self) -> bytes:
         """Its passport as a system's would carry it."""
-        names = without_baseline(self.passport, self.parts)
-        return zipped(names, lambda name: self.read(name, limits.ARCHIVE_BYTES))
+        return zipped(to_carry(self.passport, self.parts), self.size, self.copy)
 
     @property
     def parts(self) -> dict[str, str]:

@@ -1,43 +1,58 @@
-"""A passport's parts as one ZIP archive without any original, for a log or for a later passport."""
+"""A passport's parts as one ZIP archive, for a log, a later passport or a report."""
 
 import io
 import zipfile
 from collections.abc import Callable, Iterable
+from typing import IO
 
 from attest.core.common import limits
-from attest.core.common.base import sha256
-from attest.core.common.errors import NotAuthentic
+from attest.core.common.errors import LIMIT_EXCEEDED, NotAuthentic
 from attest.core.formats.passport import DAMAGED, Passport
+from attest.disk.reading import digest_stream
 from attest.sources.archive import ORIGINAL, ROOT, Archive
 from attest.sources.remote import Chunks, Remote
 from attest.sources.source import Source
 
 
-def pack(source: Source, passport: Passport, names: Iterable[str]) -> bytes:
-    """These parts, as they were when the passport was read. The same parts give the same bytes."""
+def pack(source: Source, passport: Passport, names: Iterable[str] | None = None) -> bytes:
+    """These parts without any original, or by default the passport as another carries it."""
 
-    def read(name: str) -> bytes:
-        if sha256(data := source.read(name, limits.ARCHIVE_BYTES)) != passport.parts[name]:
-            raise NotAuthentic(DAMAGED(f"{name} changed after it was read.", name))
-        return data
+    def copy(name: str, target: IO[bytes]) -> None:
+        with source.open(name) as stream:
+            if digest_stream(stream, target) != passport.parts[name]:
+                raise NotAuthentic(DAMAGED(f"{name} changed after it was read.", name))
 
-    return zipped(names, read)
-
-
-def without_baseline(passport: Passport, names: Iterable[str]) -> set[str]:
-    """The parts that go into another passport. Otherwise each would hold all that came before."""
-    return set(names) - {f"attachments/{passport.predicate.baseline}"}
+    names = to_carry(passport, passport.parts) if names is None else names
+    return zipped([name for name in names if not ORIGINAL.fullmatch(name)], source.size, copy)
 
 
-def zipped(names: Iterable[str], read: Callable[[str], bytes]) -> bytes:
-    """As `pack`, for parts that come from anywhere."""
-    output = io.BytesIO()
+def to_carry(passport: Passport, names: Iterable[str]) -> list[str]:
+    """The parts that go into another passport: no original, and no earlier release."""
+    earlier = {f"attachments/{digest}" for digest in passport.predicate.carried_releases}
+    return [name for name in names if name not in earlier and not ORIGINAL.fullmatch(name)]
+
+
+def zipped(
+    names: Iterable[str],
+    size: Callable[[str], int],
+    copy: Callable[[str, IO[bytes]], object],
+    *,
+    compression: int = zipfile.ZIP_STORED,
+    root: str = ROOT,
+    remedy: str = LIMIT_EXCEEDED.remedy,
+) -> bytes:
+    """An archive of the files that `copy` writes out. The same files give the same bytes."""
+    sizes, output = {name: size(name) for name in sorted(names)}, io.BytesIO()
+    room = limits.ARCHIVE_BYTES if compression == zipfile.ZIP_STORED else limits.EXPANDED_BYTES
+    limits.check_size("What is to be packed", sum(sizes.values()), room, remedy)
     with zipfile.ZipFile(output, "w") as archive:
-        for name in sorted(name for name in names if not ORIGINAL.fullmatch(name)):
-            info = zipfile.ZipInfo(ROOT + name)
-            info.create_system, info.external_attr = 3, 0o100644 << 16
-            archive.writestr(info, read(name))
-            limits.check_size("The packed passport", output.tell(), limits.ARCHIVE_BYTES)
+        for name in sizes:
+            info = zipfile.ZipInfo(root + name)
+            info.compress_type, info.create_system = compression, 3
+            info.external_attr, info.file_size = 0o100644 << 16, sizes[name]
+            with archive.open(info, "w") as target:
+                copy(name, target)
+            limits.check_size("The packed archive", output.tell(), limits.ARCHIVE_BYTES, remedy)
     return output.getvalue()
 
 

@@ -36,6 +36,8 @@ COMPONENTS = 100
 COMPONENT_DEPTH = 4
 #: Ancestors of a model
 ANCESTORS = 1_000
+#: Earlier releases that a passport carries beside its baseline. `sign` keeps the first and the last
+EARLIER_RELEASES = 8
 
 #: Pieces of evidence in a passport, and runs in one folder
 EVIDENCE_FILES = 2_000

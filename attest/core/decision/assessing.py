@@ -8,7 +8,7 @@ from typing import Any
 from attest.core.common.codes import Reason, is_withdrawn
 from attest.core.decision.case import ADAPTER_BASE, Case
 from attest.core.decision.endorsements import standings_of
-from attest.core.decision.judging import STALE, UNBOUND, Judged, context_of, identify
+from attest.core.decision.judging import REUSED, STALE, UNBOUND, Judged, context_of, identify
 from attest.core.decision.results import (
     ComponentItem,
     EndorsementItem,
@@ -27,6 +27,8 @@ from attest.core.evidence.record import CONTRADICTION, Baseline, Record
 from attest.core.inventory.inventory import Inventory
 from attest.core.measure.baseline import INCOMPARABLE, REGRESSED, VANISHED
 from attest.core.measure.size import TOO_SMALL
+
+_FELL_SHORT = (REGRESSED.name, VANISHED.name, INCOMPARABLE.name)
 
 
 @dataclass(frozen=True)
@@ -102,6 +104,7 @@ def decide(
         reasons=assessment.reasons,
         waived=assessment.waived,
         baseline=previous.passport.digest if isinstance(previous, Case) else previous,
+        baseline_from=case.baseline_from,
         unjudged=sum(judged.item.unjudged for judged in assessment.judged if judged.item.counts),
         missing=tuple(sorted(case.inventory.absent)),
         changed=tuple(_changed(case)),
@@ -196,13 +199,28 @@ def as_baseline(previous: Case, model: Inventory, policy: Policy, at: datetime) 
 
 def keeps_the_bar(case: Case, policy: Policy, at: datetime) -> bool:
     """Whether a release can take its baseline's place: it held up against it, or was excused."""
-    assessment = assess(case, policy, at)
-    compared = {kind for kind, rules in policy.tables().items() if rules.needs_baseline()}
-    records = {one.item.canonical_sha256 for one in assessment.judged if one.item.kind in compared}
-    fell_short = (REGRESSED.name, VANISHED.name, INCOMPARABLE.name)
-    return not any(reason.code in fell_short for reason in assessment.reasons) and _sets_a_bar(
-        [reason for reason in assessment.reasons if reason.evidence in records]
+    reasons = _on_compared_results(case, policy, at)
+    return not any(reason.code in _FELL_SHORT for reason in reasons) and _sets_a_bar(reasons)
+
+
+def was_fit_to_release(case: Case, policy: Policy) -> bool:
+    """Whether the results that get compared passed when it was signed, unlike a failed attempt."""
+    return not _on_compared_results(case, policy, case.passport.time.claimed)
+
+
+def shortfall(case: Case, policy: Policy, at: datetime) -> tuple[bool, bool]:
+    """Whether a release falls short of its baseline, and whether it does but for a waiver."""
+    assessment, codes = assess(case, policy, at), (*_FELL_SHORT, REUSED.name)
+    return (
+        any(reason.code in codes for reason in assessment.reasons),
+        any(reason.code in codes for reason in assessment.waived),
     )
+
+
+def _on_compared_results(case: Case, policy: Policy, at: datetime) -> list[Reason]:
+    assessment, compared = assess(case, policy, at), policy.compared_kinds
+    records = {one.item.canonical_sha256 for one in assessment.judged if one.item.kind in compared}
+    return [one for one in assessment.reasons if one.evidence in records or one.code in _FELL_SHORT]
 
 
 def _sets_a_bar(reasons: Sequence[Reason]) -> bool:

@@ -23,6 +23,8 @@ ADAPTER_BASE = Code(
 
 # `in-components`: a system with no weights of its own. `not-known`: a third party's model.
 Training = Literal["reward", "no-reward", "not-known", "in-components"]
+# `earlier`: a release that `sign` saw, and that the signer's choice passes over.
+BaselineSource = Literal["signer", "earlier", "log"]
 
 
 class Extent(NamedTuple):
@@ -88,6 +90,9 @@ class Case:
     ancestors: tuple[str, ...] = ()
     revoked_ancestors: tuple[str, ...] = ()
     baseline: "Previous | None" = None
+    # Where it comes from, unless the verifier named it. Or else why the signer's cannot be used.
+    baseline_from: BaselineSource | None = None
+    baseline_fault: Reason | None = None
     # For a baseline from the log, the earlier passports of the same release, the newest first.
     signed_before: "tuple[Case, ...]" = ()
     # The log that was consulted, or the verifier's word to do without one.

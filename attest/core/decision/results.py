@@ -10,7 +10,7 @@ from attest.core.common.base import Frozen, Time, added
 from attest.core.common.codes import CODES, Reason, is_withdrawn
 from attest.core.common.text import release_title
 from attest.core.decision.binding import BindingStatus
-from attest.core.decision.case import LogView, Training
+from attest.core.decision.case import BaselineSource, LogView, Training
 from attest.core.evidence.record import Basis, Verdict
 from attest.core.formats.endorsement import Said
 from attest.core.formats.identity import Signer, SigningTime
@@ -302,6 +302,8 @@ class Verification(Described):
     waived: tuple[Reason, ...]
     # The digest of the passport that it was compared with, or `none` for a first release.
     baseline: str | None = None
+    # Where that comes from, unless the verifier named it. `signer` is the signer's own choice.
+    baseline_from: BaselineSource | None = added(None)
     # Signed files that the copy lacks, and documents that are not as signed. With either,
     # `weights_checked` speaks for the other files: they are as signed, and hold whole weights.
     missing: tuple[str, ...] = added(())

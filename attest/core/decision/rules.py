@@ -100,10 +100,31 @@ NO_BASELINE = Code(
     waivable=False,
 )
 _FOR_A_BASELINE: dict[str | None, str] = {
-    "signed": "Have it signed with --baseline: the last release, or `none` if this is the first.",
+    "signed": "Have it signed with `baseline` in attest.toml: the last release, or `none` if this "
+    "is the first.",
     "log": "Consult a log that holds a trusted, earlier release of this name. If this is the "
     "first, have it signed with `--baseline none`.",
 }
+_TO_USE_THE_SIGNERS = (
+    "Pass --baseline with the last release, or `none` if this is the first. Or accept the signer's "
+    'choice, with baseline = "signed" at the top of the policy.'
+)
+_FIRST_BY: dict[str | None, str] = {
+    "signer": "The signer declared a first release",
+    "log": "Taken for a first release",
+}
+SIGNERS_BASELINE = Code(
+    "baseline-signers-choice", "note", "The signer chose the baseline, and the verifier did not."
+)
+BASELINE_OVERRULED = Code(
+    "baseline-overruled",
+    "note",
+    "The signer's baseline, or claim of a first release, passes over an earlier release. That one "
+    "is the baseline.",
+    in_report="doubt",
+    brief="a release that the signer passed over",
+    rank=5,
+)
 ITSELF = Code(
     "baseline-is-this-release",
     "deny",
@@ -129,7 +150,7 @@ BASELINE_NAMED_OTHERWISE = Code(
     rank=6,
 )
 FIRST_RELEASE = Code(
-    "first-release", "note", "--baseline none was given, so the release was compared with nothing."
+    "first-release", "note", "It is taken for a first release, and was compared with nothing."
 )
 BASELINE_SAME_WEIGHTS = Code(
     "baseline-same-weights",
@@ -400,17 +421,26 @@ def no_ancestor_is_revoked(review: Review) -> Iterator[Reason]:
 def baseline_is_suitable(review: Review) -> Iterator[Reason]:
     """A policy that compares releases needs a baseline, and one that is an earlier release."""
     passport, policy, given = review.passport, review.policy, review.case.baseline
-    tables = policy.calls_for.tables()
-    compared = [kind for kind, rules in tables.items() if rules.needs_baseline()]
-    if given is None and compared:
+    compared, source = policy.calls_for.compared_kinds, review.case.baseline_from
+    if review.case.baseline_fault:
+        yield review.case.baseline_fault
+    elif given is None and compared:
         text = f"max_regression is set for {', '.join(compared)}, with no baseline."
-        yield NO_BASELINE(text, remedy=_FOR_A_BASELINE.get(policy.baseline))
+        is_offered = passport.predicate.baseline and not policy.baseline
+        fix = _TO_USE_THE_SIGNERS if is_offered else _FOR_A_BASELINE.get(policy.baseline)
+        yield NO_BASELINE(text, remedy=fix)
     if given == "none" and policy.calls_for is policy:  # An unchanged component has none either.
-        how = "Taken for a first release"
-        how = how if policy.baseline else "Declared a first release (--baseline none)"
+        how = _FIRST_BY.get(source, "Declared a first release (--baseline none)")
         yield FIRST_RELEASE(f"{how}, so it was compared with nothing.")
     if not isinstance(given, Case):
         return
+    if source == "signer":
+        yield SIGNERS_BASELINE(f"The baseline, {given.title}, is the signer's choice.")
+    elif source and policy.baseline == "signed":
+        yield BASELINE_OVERRULED(
+            f"The baseline is {given.title} (passport {given.passport.digest[:12]}), an earlier "
+            "release that the signer's choice passes over."
+        )
     previous = given.passport
     old, new = previous.predicate.release, passport.predicate.release
     if (previous.model_digest, old.version) == (passport.model_digest, new.version):

@@ -210,6 +210,11 @@ class Policy(Demands):
         """The kinds' own tables, which `policy_type` adds to this class as fields."""
         return {name.replace("_", "-"): table for name, table in self if isinstance(table, Rules)}
 
+    @property
+    def compared_kinds(self) -> list[str]:
+        """The kinds that a setting compares with the last release."""
+        return [kind for kind, rules in self.tables().items() if rules.needs_baseline()]
+
     def required_kinds(self, reward_trained: bool) -> tuple[Kind, ...]:
         """The kinds that need passing evidence: `require`, or else the defaults."""
         if self.require is not None:

@@ -63,8 +63,8 @@ class Passport:
     # The code that lay under the exclusions at signing.
     hidden: tuple[Hidden, ...] = ()
     hash_states: HashStates | None = None
-    # The last release's passport, packed, if the signer gave one.
-    baseline: bytes | None = None
+    # By digest, the packed passports of earlier releases. A copy may lack them.
+    releases: Mapping[str, bytes] = field(default_factory=dict)
     endorsements: tuple[Endorsement, ...] = ()
     has_unchecked_timestamp: bool = False
     # Each file of the passport, with the digest that it had when it was read.

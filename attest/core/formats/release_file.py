@@ -122,6 +122,9 @@ class _WrittenHosted(Hosted):
 class ReleaseFile(Release):
     """`attest.toml`. Paths are relative to the file."""
 
+    #: The last release, by the path or URL of the model or its passport, or `none` for a first
+    #: release. `--baseline` prevails.
+    baseline: Text | None = None
     gaps: tuple[_WrittenGap, ...] = ()
     #: Globs, from the model's top folder, of files to leave unsigned.
     exclude: tuple[Text, ...] = ()

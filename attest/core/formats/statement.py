@@ -170,9 +170,17 @@ class PassportPredicate(Frozen):
     log: Text | None = added(None)
     # The attachment that holds the last release's passport, or `none` for a first release.
     baseline: Digest | Literal["none"] | None = added(None)
+    # The attachments that hold the other releases of this name that `sign` saw since the baseline.
+    earlier: Annotated[tuple[Digest, ...], Field(max_length=limits.EARLIER_RELEASES)] = added(())
     # Every parent, of which `parent` is the first, and what their passports named in turn.
     lineage: tuple[Ancestor, ...] = added(())
     components: tuple[Component, ...] = added(())
+
+    @property
+    def carried_releases(self) -> tuple[str, ...]:
+        """The attachments that hold earlier releases' passports, the baseline's first."""
+        named = () if self.baseline is None or self.baseline == "none" else (self.baseline,)
+        return *named, *self.earlier
 
     @property
     def known_ancestors(self) -> tuple[Ancestor, ...]:

@@ -1,13 +1,12 @@
 """What a PDF carries: the passport, its originals by name, and copies of the policy and keys."""
 
-import io
 import mimetypes
 import re
 import unicodedata
-import zipfile
 import zlib
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
+from zipfile import ZIP_DEFLATED
 
 from attest.authentic import public_keys, trusted
 from attest.authentic.public_keys import PublicKey
@@ -18,8 +17,9 @@ from attest.core.common.text import shorten
 from attest.core.decision.results import Item
 from attest.disk.reading import read_bytes
 from attest.passports.audit import Audit, original_name
+from attest.passports.packing import zipped
 from attest.reporting.law.support import by_reference
-from attest.sources.archive import ATTACHMENT_NAME, ORIGINAL, ORIGINAL_AT, ROOT
+from attest.sources.archive import ATTACHMENT_NAME, ORIGINAL, ORIGINAL_AT
 
 POLICY_NAME = "reference-policy.toml"
 # Originals stay in the archive too, so that it is a whole passport, until that costs this much.
@@ -67,29 +67,15 @@ def attachments(
         if stored_twice > _TWICE_BYTES:
             del digests[path]
     about = "The signed passport that this report was made from"
-    files.append(Attached(ATTACHMENT_NAME, about, _pack(audited, digests), "Source"))
+    fix = "Leave the originals out with --withhold-originals."
+    packed = zipped(digests, audited.size, audited.copy, compression=ZIP_DEFLATED, remedy=fix)
+    files.append(Attached(ATTACHMENT_NAME, about, packed, "Source"))
     return sorted(files)
 
 
 def key_name(fingerprint: str) -> str:
     """The name under which a public key is attached."""
     return f"reference-key-{fingerprint[:16]}.pub"
-
-
-def _pack(audited: Audit, names: Collection[str]) -> bytes:
-    """These files of the passport as a ZIP archive. The same files give the same bytes."""
-    remedy = "Leave the originals out with --withhold-originals."
-    limits.check_size("The passport", sum(map(audited.size, names)), limits.EXPANDED_BYTES, remedy)
-    output = io.BytesIO()
-    with zipfile.ZipFile(output, "w") as archive:
-        for name in sorted(names):
-            info = zipfile.ZipInfo(ROOT + name)
-            info.compress_type, info.create_system = zipfile.ZIP_DEFLATED, 3
-            info.external_attr, info.file_size = 0o100644 << 16, audited.size(name)
-            with archive.open(info, "w") as target:
-                audited.copy(name, target)
-            limits.check_size("The packed passport", output.tell(), limits.ARCHIVE_BYTES, remedy)
-    return output.getvalue()
 
 
 def _originals(audited: Audit, digests: Mapping[str, str]) -> Iterator[tuple[str, Attached]]:
