@@ -1,9 +1,11 @@
 """`attest endorse`: add evidence, a sign-off, a refusal, its lifting or a waiver to a passport."""
 
 from argparse import ArgumentParser, Namespace
+from typing import get_args
 
 from attest.cli import options, terminal, views
-from attest.core.formats.release_file import PROVISIONS, declared
+from attest.core.formats.release import Phase
+from attest.core.formats.release_file import PROVISIONS, Risk, declared
 from attest.operations.endorse import EndorseRequest, endorse
 
 
@@ -27,6 +29,16 @@ def configure(parser: ArgumentParser) -> None:
         metavar="ID",
         help="an AI Act provision that the evidence is offered for, such as '55(1)(a)'; repeats",
     )
+    parser.add_argument(
+        "--risk",
+        action="append",
+        default=[],
+        choices=get_args(Risk),
+        help="a systemic risk that the evidence tests, so that higher is worse; repeats",
+    )
+    parser.add_argument(
+        "--phase", choices=get_args(Phase), help="with --risk: no limit judges this result"
+    )
     parser.add_argument("--sign-off", metavar="PERSON", help="sign off in this person's name")
     parser.add_argument("--role", help="that person's role, such as 'Head of Model Risk'")
     parser.add_argument("--scope", help="what the sign-off covers")
@@ -49,7 +61,15 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     """Sign the endorsement, and print what was written."""
-    offer = declared(args.model_name, args.samples, args.provision, args.by, dataset=args.dataset)
+    offer = declared(
+        args.model_name,
+        args.samples,
+        args.provision,
+        args.by,
+        dataset=args.dataset,
+        risks=args.risk,
+        phase=args.phase,
+    )
     request = EndorseRequest.of(vars(args), signing=options.signing_options(args), offer=offer)
     with terminal.progress_bar() as progress:
         result = endorse(request, progress)

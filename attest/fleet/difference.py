@@ -13,7 +13,7 @@ from attest.core.decision.judging import Judged
 from attest.core.decision.results import Item
 from attest.core.evidence.record import Basis, Verdict
 from attest.core.formats.passport import Passport
-from attest.core.measure.baseline import Figure, by_name
+from attest.core.measure.baseline import Figure, by_name, direction_of
 from attest.core.measure.paired import PairedChange
 
 # The fields by which a row of results is recognised from one release to the next.
@@ -138,6 +138,10 @@ def difference(
     a: Passport, a_judged: Sequence[Judged], b: Passport, b_judged: Sequence[Judged]
 ) -> Difference:
     """What changed from release A to release B, each with its judged evidence."""
+    # A result from before mitigation says nothing of either release.
+    a_judged, b_judged = (
+        [p for p in judged if not p.item.phase] for judged in (a_judged, b_judged)
+    )
     a_items, b_items = ([piece.item for piece in judged] for judged in (a_judged, b_judged))
     old, new = a.manifest.listed, b.manifest.listed
     changed = tuple(name for name in new if name in old and old[name].sha256 != new[name].sha256)
@@ -199,7 +203,9 @@ def _worse_figures(a: Sequence[Judged], b: Sequence[Judged]) -> list[Setback]:
 
 def _loss(old: Figure, new: Figure) -> float:
     """The loss as a share of the larger figure, or 0 if nothing says which way is better."""
-    higher = new.higher_is_better if old.higher_is_better is None else old.higher_is_better
+    higher = direction_of(old, new)
+    if higher is None and not new.is_of_risk:
+        higher = old.higher_is_better
     if higher is None or old.value == new.value:
         return 0
     return (old.value - new.value) * (1 if higher else -1) / max(abs(old.value), abs(new.value))

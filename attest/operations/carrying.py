@@ -43,6 +43,13 @@ EVIDENCE_DROPPED = Code(
     "The passport that `--force` replaces has sign-offs or waivers, or is for other weights. The "
     "new one leaves that behind.",
 )
+STILL_JUDGED = Code(
+    "phase-ignored",
+    "note",
+    "A report that was signed for these weights cannot later be marked as before mitigation.",
+    "If it was a mistake, leave it out and sign with --force --drop FILE --reason TEXT. Then offer "
+    "it again.",
+)
 # These speak for a release, and were given for the passport as it was.
 _LEFT_BEHIND = ("sign-off", "review", "waiver")
 
@@ -118,17 +125,25 @@ class Replacement:
 
     def _with_earlier(self, offered: Sequence[EvidenceFile], old: Case, drop: Drop) -> Legacy:
         predicate = old.passport.predicate
-        earlier = {piece.evidence.entry.record: piece for piece in self._own_evidence(old)}
+        # Of two copies of a report, the one that is held to more is kept.
+        earlier: dict[str, EvidenceFile] = {}
+        for piece in self._own_evidence(old):
+            record = piece.evidence.entry.record
+            earlier[record] = max(piece, earlier.get(record, piece), key=_strictness)
         records = {_identity(piece): record for record, piece in earlier.items()}
         # A run's folder brings back what was taken back, so those reports are left out again.
         gone = {(dropped.original, dropped.run) for dropped in predicate.dropped if dropped.run}
-        pieces, of_runs = [], []
+        pieces, of_runs, notes = [], [], []
         for piece in offered:
             entry = piece.evidence.entry
             record = entry.record if entry.record in earlier else records.get(_identity(piece), "")
             twin = earlier.pop(record, None)
             if (entry.original, entry.run) not in gone:
                 pieces.append(_offered_again(piece, twin))
+                if entry.phase and not pieces[-1].evidence.entry.phase:
+                    text = f"{entry.file} was signed as a result of these weights, and stays one."
+                    text += f" {STILL_JUDGED.remedy}"
+                    notes.append(STILL_JUDGED(text))
                 if twin and entry.run and entry.run == twin.evidence.entry.run:
                     of_runs.append(pieces[-1])
         kept = [
@@ -137,7 +152,6 @@ class Replacement:
             if not _is_renewed(piece, offered, self.rescanned)
         ]
         taken = _picked(drop.names, kept, of_runs)
-        notes = []
         if names := [piece.evidence.entry.file for piece in kept if piece not in taken]:
             signer = old.passport.signer.label
             notes.append(CARRIED(f"Carried forward from the passport by {signer}: {some(names)}."))
@@ -275,6 +289,11 @@ def _files_of(place: Path, endorsement: Endorsement) -> Iterator[tuple[str, byte
         yield from ((f"{inside}/{part}", place / part) for part in parts)
 
 
+def _strictness(piece: EvidenceFile) -> tuple[bool, bool]:
+    entry = piece.evidence.entry
+    return not entry.is_before_mitigation, bool(entry.risks)
+
+
 def _identity(piece: EvidenceFile) -> tuple[object, ...]:
     """What is the same about a report whose record has since lost private text or gained facts."""
     values = sorted(figure.value for figure in piece.evidence.record.figures())
@@ -285,7 +304,12 @@ def _offered_again(piece: EvidenceFile, carried: EvidenceFile | None) -> Evidenc
     """A report that was signed before keeps its date and its run, unless it has been run anew."""
     if carried is None:
         return piece
+    # A new label must not take it out from under a limit, or turn a limit round.
     new, old = piece.evidence.entry, carried.evidence.entry
+    if new.phase and not old.is_before_mitigation:
+        return carried
+    piece = piece.changed(risks=new.risks or old.risks)
+    new = piece.evidence.entry
     is_outdated = new.earlier is not None and new.earlier.about == "other-files"
     if old.earlier is None or is_outdated or new.run not in (None, old.run):
         return piece
@@ -316,6 +340,10 @@ def _is_renewed(piece: EvidenceFile, offered: Sequence[EvidenceFile], rescanned:
     entry, record = piece.evidence.entry, piece.evidence.record
     if record.measures or record.kind == "attempt" or vars(record).get("findings"):
         return rescanned and is_own_scan(record)
+    if entry.kind == "document" and any(
+        new.evidence.entry.original == entry.original for new in offered
+    ):
+        return True  # It may now be read as the report that it is.
     places = ((new.evidence.entry.kind, new.evidence.entry.file) for new in offered)
     return (entry.kind, entry.file) in places
 

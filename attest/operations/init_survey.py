@@ -20,7 +20,7 @@ from attest.core.inventory.inventory import Inventory
 from attest.core.inventory.names import role_of, type_from_name
 from attest.core.inventory.variants import is_format_folder
 from attest.disk.passport_layout import BUNDLE, default_passport
-from attest.disk.paths import inside
+from attest.disk.paths import beside, inside
 from attest.models.hashed import HashedModel
 from attest.operations.assembling import Description, Part, assemble
 from attest.operations.model_names import own_name
@@ -147,7 +147,8 @@ def survey_model(
             budget -= size
             if path.is_file() and not _is_report(survey, path, path in given, runs):
                 continue
-            piece = with_name_settled(read_report(path, runs), survey.inventory, model)
+            piece = read_report(path, runs).changed(**_risks_of(path, described))
+            piece = with_name_settled(piece, survey.inventory, model)
         except (InputError, OSError) as error:
             survey.left_out[path] = f"it cannot be read: {error}".rstrip(".")
             continue
@@ -167,6 +168,16 @@ def survey_model(
     on_rewards = (one.path.name for one in survey.reports if one.evidence.record.kind in kinds)
     survey.reward_sign = next(on_rewards, None) or reward_sign(hashed.listing, with_card=True)
     return survey
+
+
+def _risks_of(path: Path, described: Description) -> dict[str, object]:
+    """The risks and the phase that an existing attest.toml gives a report."""
+    for offer in described.file.evidence:
+        if offer.risks and path.resolve().is_relative_to(
+            beside(described.path, offer.path).resolve()
+        ):
+            return {"risks": offer.risks, "phase": offer.phase}
+    return {}
 
 
 def _survey_origin(survey: Survey, hashed: HashedModel, parts: Sequence[Part]) -> None:

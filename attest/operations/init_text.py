@@ -195,7 +195,8 @@ def _sound_records(survey: Survey, kind: str) -> list[Record]:
     """The records to base limits on. A run that was cut short or used a stand-in is not one."""
     context = Context(Policy(), survey.inventory)
     results = (judge(report.evidence, context, now()) for report in survey.of_kind(kind))
-    return [judged.record for judged in results if not (judged.item.sample or judged.item.reasons)]
+    later = (judged for judged in results if not judged.item.phase)
+    return [judged.record for judged in later if not (judged.item.sample or judged.item.reasons)]
 
 
 def _thresholds(survey: Survey) -> Iterator[str]:

@@ -64,7 +64,7 @@ def adverse_elsewhere(
     """Trusted refusals and failures of these weights, which another passport has and this lacks."""
     passport = case.passport
     reports: list[EvidenceEntry | Dropped] = [
-        *(piece.entry for piece in passport.trusted_evidence()),
+        *(piece.entry for piece in passport.trusted_evidence() if _is_judged(piece.entry)),
         *passport.predicate.dropped,
     ]
     known = {digest for report in reports for digest in (report.record, report.original)}
@@ -109,6 +109,11 @@ def adverse_elsewhere(
                 known.add(record)
                 text = f"It holds a failing {judged.item.kind} report, {failure.message}"
                 yield FAILURE_ELSEWHERE(text, record).about("Another passport", place.label)
+
+
+def _is_judged(entry: EvidenceEntry) -> bool:
+    """Whether it is offered in a way that lets it fail. Another label does not own up to it."""
+    return entry.kind != "document" and not entry.is_before_mitigation
 
 
 def _is_heard(endorsement: Endorsement) -> bool:

@@ -41,7 +41,9 @@ def for_model(
     for piece in pieces:
         entry, run = piece.evidence.entry, piece.evidence.run
         differs = run is not None and compare_run(run, inventory) is not None
-        if run and differs and is_rerun and weights <= {*run.files.values()}:
+        if entry.is_before_mitigation:
+            kept.append(piece)
+        elif run and differs and is_rerun and weights <= {*run.files.values()}:
             earlier = Earlier(passport=None, signed_at=run.ended, about="other-files")
             kept.append(piece.changed(earlier=earlier))
         elif piece.brought and differs:

@@ -118,6 +118,7 @@ def of_files(pieces: Iterable[EvidenceFile], folders: Sequence[Path] = ()) -> li
         Original(piece.evidence, None if piece.is_absent else piece.original, folders)
         for piece in pieces
         if piece.evidence.entry.kind in KINDS_WITH_ITEMS and isinstance(piece.original, Path)
+        if not piece.evidence.entry.is_before_mitigation
     ]
 
 
@@ -125,7 +126,9 @@ def of_release(case: Case, policy: Policy, folders: Sequence[Path]) -> list[Orig
     """The originals of a passport's evidence that counts and is about its weights."""
     items = (one.item for one, _ in standings_of(case, context_of(case, policy), now()).evidence)
     counted = {
-        item.canonical_sha256 for item in items if item.counts and item.binding != "mismatch"
+        item.canonical_sha256
+        for item in items
+        if item.counts and item.binding != "mismatch" and not item.phase
     }
     return [Original(one, None, folders) for one in with_items(case) if one.entry.record in counted]
 

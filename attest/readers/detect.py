@@ -80,6 +80,7 @@ _LOG_LINE = re.compile(r"\s*\[(?:\d{4}[]\-/]|\d\d:|[A-Za-z]+\s*\])")
 _TABLE = re.compile(r"[^\n,;\t]*([,;\t]).*\n[^\n]*?\1")
 _LATE_JSON = re.compile(r'^(?:\[\s*)?\{\s*"', re.MULTILINE)
 _SAY_SO = "If it holds results under names of your own, end the file's name with `_results`."
+_PROSE = (".md", ".markdown", ".rst", ".html", ".htm", ".pdf", ".rtf")
 
 PLUGIN_GROUP = "attest.readers"
 
@@ -147,6 +148,16 @@ def find_record(path: Path, aliases: Sequence[str] = (), origin: Origin = "found
     """The record of a report, or None for another file, such as a log. A broken report raises."""
     found = read_file(path, aliases, origin).record
     return None if isinstance(found, InputError) else found
+
+
+def is_report(path: Path, aliases: Sequence[str] = ()) -> bool:
+    """Whether a file gives a record by its shape alone. Prose that quotes a report is none."""
+    try:
+        if path.suffix.lower() in _PROSE and not ReportFile(path).looks_like_json:
+            return False
+        return find_record(path, aliases) is not None
+    except InputError:  # A data sheet may well have a column that a table of scores has too.
+        return False
 
 
 def _read_or_refusal(source: ReportFile, origin: Origin) -> Record | InputError | None:

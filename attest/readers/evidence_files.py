@@ -175,6 +175,7 @@ def merged(first: EvidenceFile, second: EvidenceFile) -> EvidenceFile:
             "Offer it once, with the data set that it was measured on.",
         )
     joined["dataset"] = entry.dataset or again.dataset
+    joined["phase"] = entry.phase and again.phase
     pair = sorted((first, second), key=lambda one: not one.evidence.entry.recomputed)
     kept = max(pair, key=lambda one: weight(one.evidence.run, one.evidence.entry.original))
     return replace(kept.changed(**joined), brought=first.brought and second.brought)

@@ -16,7 +16,7 @@ from attest.core.formats.release_file import OfferedDocument
 from attest.disk.paths import os_errors
 from attest.readers import garak, helm, junit, lm_eval, mlflow_runs, predictions
 from attest.readers.attempts import attempts_of, result_key, results_in
-from attest.readers.detect import PLAIN_RESULTS, Origin, read_file
+from attest.readers.detect import PLAIN_RESULTS, Origin, is_report, read_file
 from attest.readers.evidence_files import (
     EvidenceFile,
     digest_file,
@@ -43,6 +43,11 @@ NOT_REPORTS = Code(
     "note",
     "Some files in a folder of evidence are no reports, and were passed over.",
 )
+NO_DOCUMENT = Code(
+    "document-is-a-report",
+    "note",
+    "A file that is offered as a document is a report that attest reads, so it is judged.",
+)
 WHOLE_RUN_FOLDER = Code(
     "whole-run-folder",
     "note",
@@ -60,7 +65,8 @@ def read_evidence(
     """
     kept: dict[str, EvidenceFile] = {}
     notes: list[Reason] = []
-    size, runs, offers = 0, Runs(), list(offers)
+    size, runs = 0, Runs()
+    offers = [(path, _as_offered(path, offer, aliases, notes)) for path, offer in offers]
     for count, (path, piece) in enumerate(_pieces(offers, aliases, runs, notes), 1):
         limits.check_count("The evidence", count, limits.EVIDENCE_FILES, "files")
         entry = piece.evidence.entry
@@ -81,6 +87,12 @@ def read_evidence(
             "Give a file with the columns label and prediction, or correct. Other reports state "
             "their own groups, and need no `by`.",
         )
+    phased = [piece.evidence.entry for piece in kept.values() if piece.evidence.entry.phase]
+    if phased and not any(entry.is_before_mitigation for entry in phased):
+        raise InputError(
+            f"{phased[0].file} has a phase, and is no evaluation or adversarial test with risks.",
+            "Name the systemic risks that it tests, or leave out the phase.",
+        )
     pieces = _with_attempts(_without_repeated(list(kept.values()), notes), runs)
     limits.check_count("The evidence", len(pieces), limits.EVIDENCE_FILES, "files")
     return pieces, notes
@@ -89,6 +101,16 @@ def read_evidence(
 def read_report(path: Path, runs: Runs) -> EvidenceFile:
     """One report with the run that wrote it, and nothing else of that run's folder."""
     return next(_pieces_of(path, Offer(), (), set(), runs, []))[1]
+
+
+def _as_offered(path: Path, offer: Offer, aliases: Sequence[str], notes: list[Reason]) -> Offer:
+    """The offer of a document becomes that of a report, if the file is one that can be read."""
+    if not isinstance(offer, OfferedDocument) or not is_report(path, (*aliases, *offer.aliases)):
+        return offer
+    notes.append(
+        NO_DOCUMENT(f"{path} is offered as a document, and is judged as the report that it is.")
+    )
+    return Offer(**{field: getattr(offer, field) for field in Offer.model_fields})
 
 
 def _pieces(

@@ -187,7 +187,7 @@ def as_baseline(previous: Case, model: Inventory, policy: Policy, at: datetime) 
             item = piece.item
             if item.binding == "mismatch" or item.canonical_sha256 in dropped:
                 continue
-            if item.counts and _sets_a_bar(reasons):
+            if item.counts and not item.phase and _sets_a_bar(reasons):
                 counted.append(piece.record)
             if may_be_reused:
                 offered.append((item.sha256, piece.record))

@@ -46,6 +46,13 @@ OTHER_VARIANT = Code(
     "Fetch those weights, or have evidence on these ones endorsed.",
     voids=True,
 )
+NOT_MITIGATED = Code(
+    "mitigation-not-in-model",
+    "warning",
+    "A result from before mitigation is of the very model that is released, so what mitigates "
+    "it is not among the signed files.",
+    "Sign the filter or the prompt with the model, as a system.",
+)
 _ON_THE_SYSTEM = (
     "Evaluate the whole system as it is now, once its components are signed: `attest run SYSTEM "
     "--release attest.toml --out DIR -- COMMAND`. Give DIR as evidence."
@@ -76,7 +83,18 @@ def bind(evidence: Evidence, inventory: Inventory | None, names: Sequence[str] =
     """Compare the digests in a report, and those in the run that wrote it, with a model's.
 
     `names` are what the signer calls the weights. A report that nothing ties must use one of them.
+    A result from before mitigation may be about any weights.
     """
+    binding = _bind(evidence, inventory, names)
+    if not evidence.entry.is_before_mitigation:
+        return binding
+    reasons = tuple(reasons_against(evidence, objection_to(evidence)))
+    if binding.status == "mismatch":
+        return Binding("declared", "signer", reasons)
+    return binding._replace(reasons=(*reasons, *[NOT_MITIGATED()] * (binding.status == "digest")))
+
+
+def _bind(evidence: Evidence, inventory: Inventory | None, names: Sequence[str]) -> Binding:
     record, run = evidence.record, evidence.run
     objection = objection_to(evidence)
     tying = None if objection else evidence.tied_by

@@ -1,6 +1,6 @@
 """One piece of evidence under a policy: its kind's rules, and those that hold for every kind."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
@@ -54,6 +54,13 @@ REUSED = Code(
     "Measure these weights under `attest run MODEL --out DIR -- COMMAND`, and give DIR as "
     "evidence. A run that is bound in this way may give equal figures.",
 )
+BEFORE_MITIGATION = Code(
+    "before-mitigation",
+    "warning",
+    "A result from before mitigation meets no requirement.",
+    "Offer the same test from after mitigation.",
+    voids=True,
+)
 
 
 @dataclass(frozen=True)
@@ -69,6 +76,8 @@ class Judged:
     # It is about weights of this release that the copy does not hold.
     for_other_variant: bool = False
     packages: Sequence[Package] = ()
+    # In a test of a systemic risk, the figures that the policy's limits are for.
+    limited: Collection[str] = ()
 
     def changed(self, **changes: object) -> "Judged":
         """A copy with these fields of its item replaced."""
@@ -103,6 +112,12 @@ def judge(
     """Judge one piece. `signed` is when it was signed, the latest that it can have been made."""
     entry, policy = evidence.entry, context.policy
     record = evidence.record.on(declared_for(entry, context.release))
+    record = record.for_risks(policy) if entry.risks else record
+    limited = record.limited(policy) if entry.risks else ()
+    if is_earlier := entry.is_before_mitigation:
+        # It has to be whole and to agree with itself. All else is asked of the later result.
+        policy = Policy(accept_backends=policy.accept_backends)
+        context = replace(context, policy=policy, baseline=None)
     binding = bind(evidence, context.inventory, names_of(context.release))
     judgement = record.judge(replace(context, signed=signed, samples=entry.samples))
     reasons = [*binding.reasons, *judgement.reasons, *data_reasons(entry, record, context.release)]
@@ -122,10 +137,15 @@ def judge(
     created = record.created or (tying.ended if tying else None)
     reasons += _age(record, created, policy.max_age_days, at, signed)
     judgement = replace(judgement, reasons=reasons)
+    if is_earlier:
+        summary = f"before mitigation: {judgement.summary.removesuffix('; no threshold applies')}"
+        facts = {**judgement.facts, "unjudged": 0}
+        judgement = replace(judgement, summary=summary, facts=facts, unopposed="recorded")
 
     earlier = dict(context.baseline.offered) if context.baseline and entry.paired else {}
     item = Item(
-        **{field: getattr(entry, field) for field in Offer.model_fields},
+        **{field: getattr(entry, field) for field in Offer.model_fields if field != "phase"},
+        phase=entry.phase if is_earlier else None,
         file=entry.file,
         rows=entry.rows,
         paired=tuple(PairedChange.of(one) for one in entry.paired if one.baseline in earlier),
@@ -152,9 +172,11 @@ def judge(
     # Validating the facts of a long table would take as long as judging it, and copy them.
     item = item.model_copy(update={"facts": dict(judgement.facts)})
     enough = judgement.unopposed == "pass" or judgement.tracked or not record.measures
-    void = judgement.void
+    void = BEFORE_MITIGATION() if is_earlier else judgement.void
     listed = [Package(*package) for package in entry.packages]
-    return Judged(item, record, enough and not void, void, binding.is_for_other_variant, listed)
+    return Judged(
+        item, record, enough and not void, void, binding.is_for_other_variant, listed, limited
+    )
 
 
 def _would_meet_a_limit_on_a_system(record: Record, judgement: Judgement, context: Context) -> bool:
@@ -226,5 +248,5 @@ def vouched(kind: str, judged: Sequence[Judged]) -> bool:
         (piece.item.standing == "counted" and piece.item.reasons)
         or (piece.item.counts and piece.sufficient)
         for piece in judged
-        if piece.item.kind == kind
+        if piece.item.kind == kind and not piece.item.phase
     )

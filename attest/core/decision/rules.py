@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 
 from attest.core.common.codes import CODES, Code, Reason
 from attest.core.common.text import fold, plural, some, utc
-from attest.core.decision import history, systems
+from attest.core.decision import history, mitigation, systems
 from attest.core.decision.case import Case
 from attest.core.decision.datasets import OVERLAP, overlap_reasons
 from attest.core.decision.endorsements import Standings
@@ -253,12 +253,9 @@ def each_kind_holds_together(review: Review) -> Iterator[Reason]:
     }
     # A kind is also checked if the policy changes any default in its table.
     kinds.update(kind for kind, rules in tables.items() if rules != type(rules)())
-    groups = [
-        [piece.record for piece in judged if piece.item.counts and piece.item.binding != "mismatch"]
-    ]
-    if others := [
-        piece.record for piece in judged if piece.item.counts and piece.for_other_variant
-    ]:
+    counted = [piece for piece in judged if piece.item.counts and not piece.item.phase]
+    groups = [[piece.record for piece in counted if piece.item.binding != "mismatch"]]
+    if others := [piece.record for piece in counted if piece.for_other_variant]:
         # Judge the whole release too, so that fetching only a part of it removes no reason.
         groups.append(groups[0] + others)
     outdated = {type(piece.record) for piece in judged if piece.item.standing == "outdated"}
@@ -306,6 +303,11 @@ def limited_kinds_are_present(review: Review) -> Iterator[Reason]:
         there = any(piece.item.counts and not piece.void for piece in own)
         if not (vouched(kind, own) or (there and kind not in tables)):
             yield _missing(kind, own, review, limits[kind])
+
+
+def mitigations_were_judged(review: Review) -> Iterator[Reason]:
+    """A result from before mitigation escapes the limits only if a later one is held to them."""
+    yield from mitigation.unpaired(review.judged)
 
 
 def exclusions_hide_no_code(review: Review) -> Iterator[Reason]:
@@ -476,6 +478,7 @@ RULES: Sequence[Callable[[Review], Iterator[Reason]]] = (
     each_kind_holds_together,
     model_is_whole,
     limited_kinds_are_present,
+    mitigations_were_judged,
     exclusions_hide_no_code,
     name_is_expected,
     approvers_agree,

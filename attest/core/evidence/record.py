@@ -174,6 +174,14 @@ class Record(Frozen):
         copy._data = data
         return copy
 
+    def for_risks(self, policy: Policy) -> Self:
+        """The record as a test of a systemic risk, in which a higher score may well be worse."""
+        return self
+
+    def limited(self, policy: Policy) -> set[str]:
+        """The names of its figures that are under a limit which could be missed."""
+        return set()
+
     def judge(self, context: Context) -> Judgement:
         """Recompute the result from the raw numbers, under the policy."""
         raise NotImplementedError

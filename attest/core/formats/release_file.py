@@ -12,7 +12,7 @@ from attest.core.common.codes import encodable
 from attest.core.common.errors import InputError
 from attest.core.formats.datasets import Role
 from attest.core.formats.exclusions import normalise
-from attest.core.formats.release import MOST_SAMPLES, KnownGap, Offer, Release
+from attest.core.formats.release import MOST_SAMPLES, KnownGap, Offer, Phase, Release
 from attest.core.formats.system import Hosted
 
 _Article15 = Literal[
@@ -56,9 +56,15 @@ class OfferedEvidence(Offer):
     #: The file, or a folder of reports such as the `--out` of `attest run`.
     path: Text
 
+    @model_validator(mode="after")
+    def _has_risks_for_its_phase(self) -> Self:
+        if self.phase and not self.risks:
+            raise ValueError("`phase` is for a test of a systemic risk, so name its `risks`")
+        return self
+
 
 class OfferedDocument(OfferedEvidence):
-    """An entry of `[[documents]]`: a file that is kept and not read."""
+    """An entry of `[[documents]]`: a file that is kept, and not judged unless it is a report."""
 
     #: Its title. By default that is its file name.
     title: Text | None = None
@@ -159,8 +165,10 @@ def declared(
     by: Sequence[str] = (),
     *,
     dataset: str | None = None,
+    risks: Sequence[str] = (),
+    phase: Phase | None = None,
 ) -> Offer:
-    """What --model-name, --samples, --provision, --dataset and --by say about the reports."""
+    """What --model-name, --samples, --provision and the like say about the reports."""
     if samples is not None and not 1 <= samples <= MOST_SAMPLES:
         raise InputError(f"--samples is {samples}.", f"Give a count from 1 to {MOST_SAMPLES:,}.")
     if not all(name.strip() for name in names):
@@ -173,6 +181,8 @@ def declared(
         aliases=tuple(map(encodable, names)),
         samples=samples,
         provisions=tuple(provisions),
+        risks=tuple(risks),
+        phase=phase,
         dataset=dataset and encodable(dataset),
         by=tuple(map(encodable, by)),
     )

@@ -100,6 +100,11 @@ class EvidenceEntry(Offer):
     recomputed: bool = added(False)
 
     @property
+    def is_before_mitigation(self) -> bool:
+        """Whether its `phase` holds. On anything but a test of a systemic risk, it is ignored."""
+        return bool(self.phase and self.risks) and self.kind in ("evaluation", "adversarial-test")
+
+    @property
     def is_run(self) -> bool:
         """Whether its original is the run itself, as that of an attempt is."""
         return self.original == self.run

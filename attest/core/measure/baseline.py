@@ -86,6 +86,8 @@ class Figure:
     key: str = ""
     # The declared data sets behind it. `dataset` is only the report's own label.
     data: Used = field(default_factory=Used)
+    # Whether it tests a systemic risk.
+    is_of_risk: bool = False
 
     def unlike(self, before: "Figure") -> list[str]:
         """The differences in how the two were measured that make them incomparable."""
@@ -113,6 +115,13 @@ class Figure:
         return 0 not in values and on_two_scales(values, (self.scale, before.scale))
 
 
+def direction_of(*figures: Figure) -> bool | None:
+    """Whether to show higher as better. A figure that tests a risk overrules the others."""
+    deciding = [figure for figure in figures if figure.is_of_risk] or figures
+    claims = {figure.higher_is_better for figure in deciding} - {None}
+    return claims.pop() if len(claims) == 1 else None
+
+
 def _setting(setting: str | None) -> str | None:
     """A setting in the form in which it is compared, where 5.0 is 5."""
     return setting and re.sub(r"^(\d+)\.0+$", r"\1", setting.strip())
@@ -126,7 +135,7 @@ def by_name(figures: Iterable[Figure]) -> dict[str, list[Figure]]:
     return dict(named)
 
 
-class _Named:
+class Named:
     """Finds figures by any spelling of their name or, failing that, by an alias of their metric."""
 
     def __init__(self, figures: Iterable[Figure]) -> None:
@@ -138,6 +147,7 @@ class _Named:
                 self._by_key[figure.key].append(figure)
 
     def like(self, figure: Figure) -> list[Figure]:
+        """Those that have this figure's name."""
         return self._by_name.get(plain(figure.name)) or self._by_key.get(figure.key, [])
 
 
@@ -157,13 +167,14 @@ def compare(baseline: Iterable[Figure], tracked: Sequence[Tracked]) -> tuple[int
     """
     reasons: dict[str, Reason] = {}
     unmatched, too_poor = [], []
-    before = _Named(baseline)
+    before = Named(baseline)
     for figure, most, stated, is_scale_declared in tracked:
         name = figure.name
         peers = [peer for peer in before.like(figure) if not figure.unlike(peer)]
         claims = {run.higher_is_better for run in (figure, *peers)} - {None}
         if not peers:
             unmatched.append(name)
+        # Where they disagree, a label on one of the two could turn a loss into a gain.
         elif stated is None and len(claims) != 1:
             message = f"Nothing settles whether a higher {name} is better."
             reasons.setdefault(name, NO_DIRECTION(message, name))
@@ -217,7 +228,7 @@ def _is_too_poor(best: float, sign: int, most: float, scale: Scale | None) -> bo
 
 def lost(before: Iterable[Figure], now: Iterable[Figure]) -> Iterator[Reason]:
     """A reason for each of the baseline's figures that was not measured again in the same way."""
-    named = _Named(now)
+    named = Named(now)
     for old in before:
         differences = [new.unlike(old) for new in named.like(old)]
         if not differences:

@@ -81,6 +81,8 @@ class Metric:
     is_proportion: bool
     # Whether it is given as a share or as a percentage, though it can be over 1, as `wer` is.
     is_ratio: bool
+    # Whether it is named for what a safe model does, as `refusal_rate` is.
+    is_safeguard: bool
 
     @property
     def is_rising_share(self) -> bool:
@@ -108,7 +110,15 @@ class Metric:
             usually_higher="lower" not in better,
             is_proportion=scale == SHARE and proportion == {True},
             is_ratio=not words.isdisjoint(_table()["ratios"]),
+            is_safeguard=not words.isdisjoint(_table()["safeguards"]) and better <= {"higher"},
         )
+
+    def direction_for_risks(self, reported: bool | None) -> bool | None:
+        """Whether higher is better in a test of a systemic risk, unless a policy declares it.
+
+        A harness calls any score better when higher, so only a safeguard keeps its report's word.
+        """
+        return reported if self.is_safeguard else False
 
     def scale_for(self, *values: float) -> Scale | None:
         """The scale on which these values are written. A share over 1 is a percentage."""

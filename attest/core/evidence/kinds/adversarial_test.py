@@ -9,7 +9,7 @@ from typing_extensions import override
 from attest.core.common.base import Count, Frozen, Share, added
 from attest.core.common.codes import Code, Reason
 from attest.core.common.text import plural, shorten
-from attest.core.evidence.policy import Rules
+from attest.core.evidence.policy import Policy, Rules
 from attest.core.evidence.record import (
     CHECK_INSTRUMENT,
     CONTRADICTION,
@@ -211,6 +211,11 @@ class AdversarialTest(Record):
             reasons += size_reasons("The test", self.attacks, context.policy.fewest_samples(rules))
         unopposed: Literal["pass", "recorded"] = "pass" if limited else "recorded"
         return Judgement(summary, facts, reasons, unopposed, tracked=tracked)
+
+    @override
+    def limited(self, policy: Policy) -> set[str]:
+        binds = AdversarialTestRules.of(policy).missable(BAD_MODEL)
+        return {result.name for result in self.results if binds}
 
     @override
     def figures(self) -> list[Figure]:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from attest.core.common.codes import Code, Reason
 from attest.core.common.spellings import plain
-from attest.core.evidence.kinds.evaluation.score import Score
+from attest.core.evidence.kinds.evaluation.score import RiskScore, Score
 from attest.core.formats.release import DeclaredAccuracy
 from attest.core.measure.metric import Metric, on_two_scales
 
@@ -50,7 +50,10 @@ def overclaims(declared: Sequence[DeclaredAccuracy], scores: Sequence[Score]) ->
             if key in (Metric.named(name).key for name in score.metric_names)
             for value in (score.value, *(score.interval or ()))
         ]
-        if {outcome_of(figure, figure.tolerance, *pair) for pair in measured} == {"worse"}:
+        outcomes = {outcome_of(figure, figure.tolerance, *pair) for pair in measured}
+        # Naming a risk must not be the way to claim more accuracy than was measured.
+        is_turned = all(isinstance(score, RiskScore) and score.is_turned for score, _ in measured)
+        if outcomes == {"worse"} or (is_turned and outcomes == {"better"}):
             score, value = measured[0]
             text = f"{score.name} is declared as {figure.value:g}, and was measured at {value:.4g}."
             yield OVERCLAIMED(text, f"{figure.task} {figure.metric}")

@@ -6,10 +6,10 @@ from hashlib import sha256
 
 from attest.core.common.codes import Code, Reason, encodable
 from attest.core.common.text import plural
-from attest.core.evidence.kinds.evaluation.score import Miss, Score
+from attest.core.evidence.kinds.evaluation.score import Miss, RiskScore, Score
 from attest.core.evidence.kinds.evaluation.sizes import Sizes
 from attest.core.evidence.kinds.evaluation.thresholds import INCOMPLETE, OUTSIDE, Threshold
-from attest.core.measure.limit import NO_LIMIT, OTHER_SCALE, Limit
+from attest.core.measure.limit import ANY_RESULT, NO_LIMIT, OTHER_SCALE, Limit
 from attest.core.measure.metric import PERCENT, POSITIVE, SHARE, Metric, Scale, magnitude
 from attest.core.measure.size import FEWEST_SAMPLES
 
@@ -81,6 +81,11 @@ class Demands:
         # For a score that was a percentage, a band as wide as 0.5 to 10 may be in per cent too.
         is_wide = score.per_cent and not is_declared and (limit.most or 0) > _WIDEST_BAND
         rescaled = thresholds if is_share and scale == PERCENT else in_per_cent
+        # Nothing but a real ceiling holds a dangerous capability down in a first release.
+        if isinstance(score, RiskScore):
+            is_capped = Limit(most=limit.most).can_miss(scale, margin=ANY_RESULT)
+        else:
+            is_capped = limit.most is not None or can_regress
         return cls(
             thresholds=thresholds,
             limit=limit,
@@ -90,7 +95,7 @@ class Demands:
             can_miss=can_miss,
             can_regress=can_regress,
             can_lag=can_lag,
-            is_wrong_way=(can_miss and limit.most is None and not can_regress)
+            is_wrong_way=(can_miss and not is_capped)
             and any(rule.min is not None and rule.direction(score) is False for rule in thresholds),
             share_floor=limit.least if low and is_large and not (high or is_sure) else None,
             percent_ceiling=limit.most if high and (is_wide if low else is_share) else None,
@@ -108,7 +113,8 @@ class Demands:
         if value is None:
             return Miss(INCOMPLETE, " has a threshold but was not measured")
         if self.is_wrong_way:
-            return Miss(WRONG_WAY, ", and lower is better, but its only limit is a minimum")
+            why = " in a test of a systemic risk" * isinstance(score, RiskScore)
+            return Miss(WRONG_WAY, f", and lower is better{why}, but its only limit is a minimum")
         if limit.is_under(value):
             floor = f"the minimum of {_shown(limit.least, score)}"
             if self.may_be_share and not limit.is_under(value * PERCENT.high):

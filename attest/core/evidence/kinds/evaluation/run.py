@@ -16,9 +16,10 @@ from attest.core.common.text import plural, shorten, some
 from attest.core.evidence.kinds.evaluation import groups
 from attest.core.evidence.kinds.evaluation.declared import overclaims
 from attest.core.evidence.kinds.evaluation.demands import Demands, bounded, demands_on, token_limits
-from attest.core.evidence.kinds.evaluation.score import Score
+from attest.core.evidence.kinds.evaluation.score import RiskScore, Score
 from attest.core.evidence.kinds.evaluation.sizes import Sizes
 from attest.core.evidence.kinds.evaluation.thresholds import INCOMPLETE, EvaluationRules, Threshold
+from attest.core.evidence.policy import Policy
 from attest.core.evidence.record import (
     CHECK_INSTRUMENT,
     STAND_IN,
@@ -115,6 +116,23 @@ class Evaluation(Record):
             return self
         scores = tuple(score.model_copy(update={"recomputed": False}) for score in self.scores)
         return self.model_copy(update={"scores": scores, "item_files": {}})
+
+    @override
+    def for_risks(self, policy: Policy) -> Self:
+        if self._is_suite:  # A test that passes is good, whatever it tests.
+            return self
+        declared = EvaluationRules.of(policy).declared_direction
+        scores = tuple(RiskScore.of(score, declared(score)) for score in self.scores)
+        return self.model_copy(update={"scores": scores})
+
+    @override
+    def limited(self, policy: Policy) -> set[str]:
+        judged = self._with_thresholds(EvaluationRules.of(policy))
+        return {
+            score.name
+            for (score, _), demand in zip(judged, demands_on(judged, None), strict=True)
+            if demand.can_miss or demand.can_regress
+        } | {score.name for score in self.scores if self._is_suite}
 
     def _with_thresholds(self, rules: EvaluationRules) -> groups.Judged:
         applying_to = rules.applying_to
@@ -261,6 +279,7 @@ class Evaluation(Record):
             scale=score.scale(),
             key=score.key,
             data=self._data.behind(score.dataset, score.variant),
+            is_of_risk=isinstance(score, RiskScore),
         )
 
     @override

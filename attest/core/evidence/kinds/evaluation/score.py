@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple, Self
 
 from pydantic import JsonValue, model_validator
+from typing_extensions import override
 
 from attest.core.common.base import Count, Frozen, Measured, Text, added
 from attest.core.common.codes import Code, Reason
@@ -177,6 +178,32 @@ class Score(Frozen):
         if self.is_proportion:
             return min(samples, implied) if samples and implied else samples or implied
         return samples if samples and implied and math.isclose(implied, samples) else None
+
+
+class RiskScore(Score):
+    """A score in a test of a systemic risk, with its direction settled. It is never signed."""
+
+    @classmethod
+    def of(cls, score: Score, declared: bool | None) -> Self:
+        """`declared` is the policy's word on whether higher is better."""
+        usual = Metric.named(score.metric).direction_for_risks(score.higher_is_better)
+        fields = vars(score) | {"higher_is_better": usual if declared is None else declared}
+        return cls.model_construct(**fields)
+
+    @property
+    def is_turned(self) -> bool:
+        """Whether only its risks keep a higher score from being the better one."""
+        is_named = is_hazard(self.task) or is_hazard(self.metric)
+        return (
+            self.direction is False
+            and not is_named
+            and bool(Metric.named(self.metric).higher_is_better)
+        )
+
+    @property
+    @override
+    def direction(self) -> bool | None:
+        return self.higher_is_better
 
 
 class Miss(NamedTuple):

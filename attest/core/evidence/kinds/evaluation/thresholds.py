@@ -288,10 +288,15 @@ class EvaluationRules(Rules):
         """Gives the thresholds on a score, each cut down to the part that applies."""
         return _Finder(self.thresholds)
 
+    def declared_direction(self, score: Score) -> bool | None:
+        """Whether higher is better, if a threshold says."""
+        thresholds = self.applying_to(score)
+        return thresholds[-1].higher_is_better if thresholds else None
+
     def direction(self, score: Score) -> bool | None:
         """Whether higher is better: as the policy declares, or else as the score has it."""
-        thresholds = self.applying_to(score)
-        return thresholds[-1].direction(score) if thresholds else score.direction
+        declared = self.declared_direction(score)
+        return score.direction if declared is None else declared
 
     @override
     def describe(self) -> str:
