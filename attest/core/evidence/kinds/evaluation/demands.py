@@ -113,8 +113,8 @@ class Demands:
         if value is None:
             return Miss(INCOMPLETE, " has a threshold but was not measured")
         if self.is_wrong_way:
-            why = " in a test of a systemic risk" * isinstance(score, RiskScore)
-            return Miss(WRONG_WAY, f", and lower is better{why}, but its only limit is a minimum")
+            where = " in a test of a systemic risk" * isinstance(score, RiskScore)
+            return Miss(WRONG_WAY, f", and lower is better{where}, but its only limit is a minimum")
         if limit.is_under(value):
             floor = f"the minimum of {_shown(limit.least, score)}"
             if self.may_be_share and not limit.is_under(value * PERCENT.high):

@@ -187,8 +187,8 @@ class RiskScore(Score):
     def of(cls, score: Score, declared: bool | None) -> Self:
         """`declared` is the policy's word on whether higher is better."""
         usual = Metric.named(score.metric).direction_for_risks(score.higher_is_better)
-        fields = vars(score) | {"higher_is_better": usual if declared is None else declared}
-        return cls.model_construct(**fields)
+        higher = usual if declared is None else declared
+        return cls.model_validate(vars(score) | {"higher_is_better": higher})
 
     @property
     def is_turned(self) -> bool:
