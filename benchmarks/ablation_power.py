@@ -1,4 +1,4 @@
-"""How often a reward ablation passes, by simulation. docs/instruments.md quotes its output.
+"""How often a reward ablation passes, by simulation. The benchmarks page quotes it.
 
 Scores are drawn, not trained: this measures the rule. Every cell has its own fixed seed.
 """

@@ -1,17 +1,14 @@
 """The docs name what exists, and leave out nothing that a program can rely on."""
 
-import inspect
 import re
 
 import pytest
 from markdown_it import MarkdownIt
-from pydantic import BaseModel
 
 import attest
-import attest.instruments
-from tests.support import ROOT, cli
+from tests.support import ROOT
 
-DOCS = sorted((ROOT / "docs").glob("*.md"))
+DOCS = sorted((ROOT / "docs").rglob("*.md"))
 PAGES = [*sorted(ROOT.glob("*.md")), *DOCS, *sorted((ROOT / "examples").rglob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
@@ -46,35 +43,32 @@ def test_every_link_within_the_repository_leads_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    assert [page.name for page in DOCS if f"(docs/{page.name})" not in text("README.md")] == []
+    assert [page for page in DOCS if f"({page.relative_to(ROOT)})" not in text("README.md")] == []
 
 
 def test_every_file_that_the_map_of_the_code_names_exists():
-    spans = [token.content for token in inline("docs/development.md", "code_inline")]
+    spans = [token.content for token in inline("docs/reference/development.md", "code_inline")]
     paths = [span for span in spans if re.fullmatch(r"[a-z_][a-z_/]*(/|\.\w+)", span)]
     paths = [path for path in paths if path != "attest.verify"]
     assert len(paths) > 50
     assert [p for p in paths if not ((ROOT / p).exists() or (ROOT / "attest" / p).exists())] == []
 
 
-@pytest.mark.parametrize("module", [attest, attest.instruments], ids=lambda one: one.__name__)
-def test_the_python_reference_has_every_public_name_with_its_arguments_or_fields(module):
-    spans = [token.content for token in inline("docs/python.md", "code_inline")]
-    entries = {span.partition("(")[0] for span in spans}
-    words = set(re.findall(r"\w+", " ".join(spans)))
-    for name in module.__all__:
-        assert name in entries
-        value = getattr(module, name)
-        if inspect.isclass(value) and issubclass(value, BaseModel):
-            assert value.model_fields.keys() <= words, name
-        elif inspect.isfunction(value) or any(span.startswith(f"{name}(") for span in spans):
-            assert inspect.signature(value).parameters.keys() <= words, name
+@pytest.mark.parametrize("name", ["commands", "settings"])
+def test_every_flag_and_key_has_its_meaning_in_the_reference(name):
+    assert re.findall(r"^.*\|  \|$", text(f"docs/reference/{name}.md"), re.MULTILINE) == []
 
 
-def test_the_python_reference_opens_with_an_example_that_runs(ws, monkeypatch, capsys):
+def test_the_python_example_for_deploying_returns_only_for_an_allowed_model(ws, monkeypatch):
+    example = next(one.content for one in tokens("docs/deploying.md") if one.info == "python")
+    ws.sign()
+    ws.model.rename(ws.root / "my-model")
     monkeypatch.chdir(ws.root)
-    exec(next(one.content for one in tokens("docs/python.md") if one.type == "fence"), {})
-    assert capsys.readouterr().out.strip() == cli("show", "model", "--json").json["model_digest"]
+    ws.write("policy.toml", "require = []")
+    exec(example, {})
+    ws.write("policy.toml", 'require = ["evaluation"]')
+    with pytest.raises(attest.Denied):
+        exec(example, {})
 
 
 def test_the_changelog_has_this_version():

@@ -274,7 +274,11 @@ def fields():
 def codes():
     """Each reason code, with the section that gives its exit code."""
     found = {}
-    for line in (Path(attest.__file__).parents[1] / "docs/reason-codes.md").read_text().split("\n"):
+    for line in (
+        (Path(attest.__file__).parents[1] / "docs/reference/reason-codes.md")
+        .read_text()
+        .split("\n")
+    ):
         if line.startswith("## "):
             section = line.removeprefix("## ")
         elif line.startswith("| `"):

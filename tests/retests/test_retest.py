@@ -116,7 +116,9 @@ def test_a_summary_has_no_items_to_draw(audit):
 def test_the_published_rule_gives_the_same_draw_in_another_language(audit):
     audit.sign(TRUE)
     seed = "Zoë's seed"
-    script = re.search(r"```sh\n(draw\(\).*?)```", (ROOT / "docs/retests.md").read_text(), re.S)[1]
+    script = re.search(
+        r"```sh\n(draw\(\).*?)```", (ROOT / "docs/reference/evidence.md").read_text(), re.S
+    )[1]
     arguments = sha256(audit.rows.read_bytes()), seed, "200", "25"
     command = [tool("sh"), "-c", f'{script}\ndraw "$@"', "sh", *arguments]
     positions = subprocess.run(command, capture_output=True, check=True).stdout.split()

@@ -1,4 +1,4 @@
-"""Print the simulation figures of docs/reward-seeking.md: `python -m tests.seeking.figures`."""
+"""Print the simulation figures of the benchmarks page: `python -m tests.seeking.figures`."""
 
 from collections import Counter
 from statistics import mean

@@ -1,4 +1,4 @@
-"""Real cosign and sha256sum check a passport, with the commands that docs/signing.md gives."""
+"""Real cosign and sha256sum check a passport, with the commands that the manual gives."""
 
 import subprocess
 

@@ -83,7 +83,9 @@ def test_attest_and_cosign_accept_a_vault_signed_passport(ws, vault, kind):
 def test_every_command_that_signs_takes_the_uri_with_the_documented_rights(ws, vault, monkeypatch):
     uri = "hashivault://release"
     vault.secrets.transit.create_key("release", key_type="ecdsa-p256")
-    (rights,) = re.findall("```hcl\n(.*?)```", (ROOT / "docs/signing.md").read_text(), re.S)
+    (rights,) = re.findall(
+        "```hcl\n(.*?)```", (ROOT / "docs/reference/services.md").read_text(), re.S
+    )
     vault.sys.create_or_update_policy("signer", rights)
     token = vault.auth.token.create(policies=["signer"])["auth"]["client_token"]
     monkeypatch.delenv("VAULT_TOKEN")
@@ -109,7 +111,9 @@ def test_the_manuals_policy_and_a_denials_fix_grant_what_signing_needs(vault, mo
         monkeypatch.setenv("VAULT_TOKEN", token)
         return open_key(f"hashivault://{kind}").sign_message(b"a statement")
 
-    manual = (ROOT / "docs/signing.md").read_text().partition("```hcl")[2].partition("```")[0]
+    manual = (
+        (ROOT / "docs/reference/services.md").read_text().partition("```hcl")[2].partition("```")[0]
+    )
     assert sign_under(manual.replace("release", kind))
     rules = 'path "nothing" { capabilities = ["read"] }'
     for _ in ("read", "update"):

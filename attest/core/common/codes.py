@@ -1,7 +1,7 @@
 """The catalogue of codes. Everything that attest says about a release is a `Reason` with one.
 
 A code is declared beside the rule that raises it, with its effect and its wording, and enters
-`CODES` by that. `docs/reason-codes.md` is generated from the catalogue.
+`CODES` by that. `docs/reference/reason-codes.md` is generated from the catalogue.
 """
 
 from collections.abc import Iterable
