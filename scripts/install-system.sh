@@ -9,7 +9,8 @@ cd "$(dirname "$0")/.."
 
 REPORT=(libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz0b libharfbuzz-subset0
         fonts-dejavu-core fonts-noto-core fonts-noto-cjk)
-TEST=(docker-registry git openssl poppler-utils softhsm2 unzip)
+TEST=(docker-registry git libreoffice-calc-nogui libreoffice-writer-nogui openssl poppler-utils
+      softhsm2 unzip)
 CONDA=(actionlint cosign go-nocgo oras seaweedfs vault verapdf)
 
 have() { command -v "$1" >/dev/null; }
@@ -43,6 +44,14 @@ conda_forge() {
   echo "Without micromamba, mamba or conda, the tests that run ${CONDA[*]} are skipped." >&2
 }
 
+# It pins an older cryptography than ours, so it has an environment of its own.
+trestle() {
+  [[ -x .venv-trestle/bin/trestle ]] && return
+  echo "Installing into .venv-trestle: compliance-trestle"
+  "${PYTHON:-python3}" -m venv .venv-trestle
+  .venv-trestle/bin/pip install --quiet compliance-trestle==5.2.2
+}
+
 case "${1:-}" in
   venv)
     if ! "$2" -c 'import ensurepip' 2>/dev/null && have apt-get; then debian python3-venv; fi ;;
@@ -57,7 +66,7 @@ case "${1:-}" in
     else
       echo "Install Pango and a font with your package manager to get PDF reports." >&2
     fi
-    if [[ $1 == test ]]; then conda_forge; fi ;;
+    if [[ $1 == test ]]; then conda_forge; trestle; fi ;;
   *)
     echo "usage: $0 venv PYTHON | compiler PYTHON | report | test" >&2
     exit 2 ;;

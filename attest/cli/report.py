@@ -12,7 +12,10 @@ def configure(parser: ArgumentParser) -> None:
     """Take the flags that decide as in `verify`, the file to write, and a key to seal it."""
     options.add_verifying(parser)
     parser.add_argument(
-        "--out", required=True, metavar="FILE", help="a .pdf, .html, .md, .json or .cdx.json file"
+        "--out",
+        required=True,
+        metavar="FILE",
+        help="a .pdf, .html, .md, .docx, .xlsx, .json, .cdx.json or .oscal.json file",
     )
     parser.add_argument("--templates", metavar="DIR", help="templates that override the built-in")
     parser.add_argument(

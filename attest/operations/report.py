@@ -21,7 +21,6 @@ from attest.core.formats.manifest import Manifest
 from attest.disk.passport_layout import BUNDLE
 from attest.disk.paths import StrPath, as_path, inside, os_errors, several
 from attest.disk.settings import BUILT_IN
-from attest.disk.writing import write_whole
 from attest.operations.pairing import for_report
 from attest.operations.verify import Components, VerifyRequest, audit
 from attest.passports.audit import Audit
@@ -38,6 +37,7 @@ from attest.reporting.formats.table import (
     check_is_earlier_report,
     format_of,
     render,
+    save,
 )
 from attest.reporting.formats.templating import Templates
 from attest.reporting.law.findings import Findings
@@ -153,6 +153,7 @@ def write_report(
     path = as_path(out, "--out")
     form = format_of(path)
     _check_place(path, _on_disk(request))
+    check_is_earlier_report(path)
     folders = _private_folders(originals, _on_disk(request))
     if publish_originals and (withhold_originals or form != "pdf"):
         raise InputError(
@@ -194,7 +195,7 @@ def write_report(
     if sealer:
         data = sealer.seal(data)
         notes.append(sealer.note)
-    write_whole(path, data)
+    save(path, data)
     return Reported(
         path=encodable(str(path)),
         format=form,
@@ -262,7 +263,7 @@ def _on_disk(request: VerifyRequest) -> VerifyRequest:
 
 
 def _check_place(out: Path, request: VerifyRequest) -> None:
-    """Refuse an `out` that would change an input or replace a user's file. Reads no weights."""
+    """Refuse an `out` that would change an input. Reads no weights."""
     with os_errors("write", out):
         if request.model is None and request.passport is None:
             return
@@ -279,7 +280,6 @@ def _check_place(out: Path, request: VerifyRequest) -> None:
                 name and not _is_left_out(name, read_exactly(passport).passport.manifest)
             ):
                 _refuse(out, "the model")
-    check_is_earlier_report(out)
 
 
 def _check_place_against_files(out: Path, request: VerifyRequest, audited: Audit) -> None:

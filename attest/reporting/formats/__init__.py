@@ -1,1 +1,1 @@
-"""PDF, HTML, Markdown and CycloneDX, all from one verification."""
+"""Every format of the report, all from one verification."""

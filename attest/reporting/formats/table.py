@@ -10,23 +10,29 @@ from typing import Literal
 from attest.core.common import limits
 from attest.core.common.errors import InputError
 from attest.disk.reading import read_bytes
-from attest.disk.writing import check_replaceable, holds
+from attest.disk.writing import check_replaceable, holds, write_whole
 from attest.passports.audit import Audit
 from attest.reporting.content import AuditReport
-from attest.reporting.formats import cyclonedx, pdf
+from attest.reporting.formats import cyclonedx, office, oscal, pdf
 from attest.reporting.formats.attachments import Attached
 from attest.reporting.formats.templating import Templates
 from attest.sources.archive import ATTACHMENT_NAME
 from attest.sources.pdf import Pdf
 
-Format = Literal["pdf", "html", "markdown", "cyclonedx", "json"]
+Format = Literal["pdf", "html", "markdown", "docx", "xlsx", "cyclonedx", "oscal", "json"]
 _ENDINGS: dict[str, Format] = {
     ".pdf": "pdf",
     ".html": "html",
     ".md": "markdown",
+    ".docx": "docx",
+    ".xlsx": "xlsx",
     ".cdx.json": "cyclonedx",
+    ".oscal.json": "oscal",
     ".json": "json",
 }
+# People type into these.
+_EDITABLE = ("docx", "xlsx")
+_OWN_JSON = r'\A\{\n  "format": "urn:attest:report:'
 _SIGNATURE = "<!-- written by attest report -->"
 # Only an earlier report may be replaced. These patterns recognise one. A PDF is recognised by
 # the passport that is attached to it.
@@ -34,7 +40,8 @@ _MARKS = {
     "html": f'<meta name="generator" content="attest |{_SIGNATURE}',
     "markdown": f"is not signed: check the passport with `attest verify`|{_SIGNATURE}",
     "cyclonedx": '"name": "attest:decision"',
-    "json": r'\A\{\n  "format": "urn:attest:report:',
+    "oscal": rf'"name": "generator",\s+"ns": "{oscal.NAMESPACE}"|{_OWN_JSON}',
+    "json": _OWN_JSON,
 }
 
 
@@ -72,13 +79,33 @@ def render(form: Format, material: Material) -> tuple[bytes, list[str]]:
             return _marked(templates.markdown(material.context()), form), []
         case "cyclonedx":
             return _json(cyclonedx.export(content, audited.judged, audited.passport.manifest)), []
+        case "docx":
+            from attest.reporting.formats import word
+
+            return word.export(content, audited.judged)
+        case "xlsx":
+            from attest.reporting.formats import workbook
+
+            return workbook.export(content, audited.judged), []
+        case "oscal":
+            return _json(oscal.export(content)), []
         case "json":
             return _json(content.model_dump(mode="json", by_alias=True)), []
 
 
 def check_is_earlier_report(out: Path) -> None:
     """Raise if writing a report here would replace anything but an earlier one."""
-    check_replaceable(out, "a report that attest wrote", _is_report)
+    if format_of(out) in _EDITABLE:
+        check_replaceable(out, "an unedited report that attest wrote", office.is_unedited)
+    else:
+        check_replaceable(out, "a report that attest wrote", _is_report)
+
+
+def save(out: Path, data: bytes) -> None:
+    """Write the report, unless someone saved their edits there while the model was being read."""
+    if format_of(out) in _EDITABLE:
+        check_is_earlier_report(out)
+    write_whole(out, data)
 
 
 def _json(document: object) -> bytes:

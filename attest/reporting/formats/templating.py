@@ -87,11 +87,7 @@ class Templates:
 
     def markdown(self, context: Mapping[str, object]) -> str:
         """The Markdown report, with every value escaped."""
-
-        def as_text(value: object) -> str:
-            return _MARKDOWN.sub(r"\\\g<0>", _text(value))
-
-        return self._render("report.md.j2", context, as_text, False)
+        return self._render("report.md.j2", context, as_markdown, False)
 
     def _render(
         self,
@@ -166,6 +162,11 @@ class Templates:
                 f"{place} cannot be used: {type(error).__name__}: {error}.",
                 "Correct the template, or leave out --templates.",
             ) from None
+
+
+def as_markdown(value: object) -> str:
+    """A value with all escaped that Markdown could take for markup inside a line."""
+    return _MARKDOWN.sub(r"\\\g<0>", _text(value))
 
 
 def _text(value: object) -> str:
