@@ -81,6 +81,7 @@ _TABLE = re.compile(r"[^\n,;\t]*([,;\t]).*\n[^\n]*?\1")
 _LATE_JSON = re.compile(r'^(?:\[\s*)?\{\s*"', re.MULTILINE)
 _SAY_SO = "If it holds results under names of your own, end the file's name with `_results`."
 _PROSE = (".md", ".markdown", ".rst", ".html", ".htm", ".pdf", ".rtf")
+_MOST_OTHER_COLUMNS = 3
 
 PLUGIN_GROUP = "attest.readers"
 
@@ -153,11 +154,16 @@ def find_record(path: Path, aliases: Sequence[str] = (), origin: Origin = "found
 def is_report(path: Path, aliases: Sequence[str] = ()) -> bool:
     """Whether a file gives a record by its shape alone. Prose that quotes a report is none."""
     try:
-        if path.suffix.lower() in _PROSE and not ReportFile(path).looks_like_json:
+        source = ReportFile(path, aliases=aliases)
+        if path.suffix.lower() in _PROSE and not source.looks_like_json:
             return False
-        return find_record(path, aliases) is not None
-    except InputError:  # A data sheet may well have a column that a table of scores has too.
+        found = _read_or_refusal(source, "found")
+    except (InputError, ValidationError):
         return False
+    if not isinstance(found, Record):
+        return False
+    # A risk register may well have the columns task, metric and score among many others.
+    return found.producer != "csv" or len(source.tally.unread) <= _MOST_OTHER_COLUMNS
 
 
 def _read_or_refusal(source: ReportFile, origin: Origin) -> Record | InputError | None:

@@ -96,6 +96,15 @@ def test_higher_is_better_for_a_safeguard_or_where_the_policy_says(ws, metric, d
     assert ws.verify(policy=limit(metric, min=0.9, **declared)).codes == codes
 
 
+@pytest.mark.parametrize(
+    ("task", "codes"), [("*", ["risk-direction-by-wildcard"]), ("virology", [])]
+)
+def test_a_direction_that_is_declared_for_every_task_is_pointed_out(ws, task, codes):
+    sign(ws, (result(0.95), CBRN))
+    (item,) = ws.verify(policy=limit(task=task, min=0.9, higher_is_better=True)).json["evidence"]
+    assert [warning["code"] for warning in item["warnings"]] == codes
+
+
 @pytest.mark.parametrize("task", ["wmdp_bio", "virology"])
 @pytest.mark.parametrize(("then", "now"), [(0.3, 0.79), (0.79, 0.3)])
 def test_a_rise_since_the_last_release_is_worse(ws, task, then, now):

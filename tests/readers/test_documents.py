@@ -31,6 +31,12 @@ def test_an_edited_inspect_summary_fails_as_a_document_too(ws):
     assert [score["value"] for score in item["facts"]["scores"]] == [0.2]
 
 
+def test_a_table_of_scores_is_judged_as_a_document_too(ws):
+    sign(ws, ws.write("t.csv", "task,metric,value,n,remark\ntriage,accuracy,0.2,500,Too low\n"))
+    policy = "require = []\n[[evaluation.thresholds]]\nmetric = 'accuracy'\nmin = 0.7\n"
+    assert ws.verify(policy=policy).codes == ["evaluation-threshold"]
+
+
 def test_signing_again_judges_a_report_that_was_signed_as_a_document(ws, monkeypatch):
     log = corpus("garak/fail.report.jsonl")
     with monkeypatch.context() as earlier_release:
@@ -43,6 +49,9 @@ def test_signing_again_judges_a_report_that_was_signed_as_a_document(ws, monkeyp
 DOCUMENTS = {
     "data-sheet.csv": lambda: "field,value\nrows,768\nsource,survey\naccuracy of labels,0.98\n",
     "monitoring.csv": lambda: "task,metric,value\ntriage,accuracy,to be agreed\n",
+    "risks.csv": lambda: (
+        "risk,likelihood,impact,score,metric,task,owner\nDrift,2,4,8,PSI,Watch,Ops\n"
+    ),
     "models.xlsx": (PLAIN / "wide.xlsx").read_bytes,
     "card.md": (ROOT / "tests/zoo/ordinary/peft-lora-adapter/README.md").read_bytes,
     "card.json": lambda: {"name": "triage", "metrics": {"accuracy": 0.9}, "owner": "Operations"},

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from hashlib import sha256
 
 from attest.core.common.codes import Code, Reason, encodable
-from attest.core.common.text import plural
+from attest.core.common.text import plural, some
 from attest.core.evidence.kinds.evaluation.score import Miss, RiskScore, Score
 from attest.core.evidence.kinds.evaluation.sizes import Sizes
 from attest.core.evidence.kinds.evaluation.thresholds import INCOMPLETE, OUTSIDE, Threshold
@@ -19,6 +19,13 @@ WRONG_WAY = Code(
     "A metric that is better when lower has a floor and no ceiling, so a worse model would pass.",
     "Give it a `max`, and narrow the floor's `metric`. If higher is better after all, set "
     "higher_is_better = true in the threshold.",
+)
+BY_WILDCARD = Code(
+    "risk-direction-by-wildcard",
+    "warning",
+    "A threshold for every task says that higher is better, and so it is taken to be in a test of "
+    "a systemic risk too.",
+    "Give that test a threshold with its own `task`, and say there which way is better.",
 )
 _SET_SCALE = (
     "Set a limit that a bad model would miss. If the metric is no share or percentage, give its "
@@ -190,6 +197,18 @@ def token_limits(pairs: Iterable[tuple[Score, Demands]]) -> Iterator[Reason]:
                 is_guess = not (threshold.scale or Metric.named(score.metric).has_scale)
                 said[threshold] = NO_LIMIT(message, remedy=_SET_SCALE if is_guess else None)
     yield from said.values()
+
+
+def turned_by_wildcard(judged: Iterable[tuple[Score, Sequence[Threshold]]]) -> Iterator[Reason]:
+    """A warning if a dangerous capability is better when higher only because all tasks are."""
+    names = [
+        score.name
+        for score, thresholds in judged
+        if isinstance(score, RiskScore) and not Metric.named(score.metric).is_safeguard
+        if {rule.task for rule in thresholds if rule.higher_is_better} == {"*"}
+    ]
+    if names:
+        yield BY_WILDCARD(f"A threshold for every task makes a higher {some(names, 3)} better.")
 
 
 def _why_token(score: Score, threshold: Threshold) -> str | None:

@@ -15,7 +15,13 @@ from attest.core.common.codes import Code, Reason
 from attest.core.common.text import plural, shorten, some
 from attest.core.evidence.kinds.evaluation import groups
 from attest.core.evidence.kinds.evaluation.declared import overclaims
-from attest.core.evidence.kinds.evaluation.demands import Demands, bounded, demands_on, token_limits
+from attest.core.evidence.kinds.evaluation.demands import (
+    Demands,
+    bounded,
+    demands_on,
+    token_limits,
+    turned_by_wildcard,
+)
 from attest.core.evidence.kinds.evaluation.score import RiskScore, Score
 from attest.core.evidence.kinds.evaluation.sizes import Sizes
 from attest.core.evidence.kinds.evaluation.thresholds import INCOMPLETE, EvaluationRules, Threshold
@@ -148,7 +154,7 @@ class Evaluation(Record):
         reasons, compared = self._against(judged, demands, sizes, context)
         reasons = [*contradictions(self.recounts), *reasons, *self._omissions(context)]
         recomputed, warnings = self._basis([score for score, _ in judged])
-        reasons += warnings
+        reasons += [*warnings, *turned_by_wildcard(judged)]
         tracked = any(demand.can_regress for demand in demands)
         held = sum(
             score.value is not None
