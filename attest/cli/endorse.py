@@ -1,19 +1,21 @@
-"""`attest endorse`: add evidence, a sign-off, a refusal, its lifting or a waiver to a passport."""
+"""`attest endorse`: add evidence, a document, a review, a sign-off, a refusal or a waiver."""
 
 from argparse import ArgumentParser, Namespace
 from typing import get_args
 
-from attest.cli import options, terminal, views
+from attest.cli import options, terminal, threads, views
 from attest.core.formats.release import Phase
-from attest.core.formats.release_file import PROVISIONS, Risk, declared
+from attest.core.formats.release_file import PROVISIONS, Point, Risk, declared
 from attest.operations.endorse import EndorseRequest, endorse
 
 
 def configure(parser: ArgumentParser) -> None:
-    """Take the passport, the signer, and the flags of each of the five kinds of endorsement."""
+    """Take the passport, the signer, and the flags of each kind of endorsement."""
     options.add_located_model(parser)
     options.add_skip_model(parser)
     options.add_repeated(parser, "--evidence", "FILE", "later evidence")
+    options.add_repeated(parser, "--document", "FILE", "a later document, which is kept unread")
+    parser.add_argument("--title", help="the document's title (default: its file's name)")
     options.add_declarations(parser)
     options.add_repeated(parser, "--supersedes", "DIGEST", "the evidence that it replaces")
     parser.add_argument(
@@ -27,7 +29,7 @@ def configure(parser: ArgumentParser) -> None:
         default=[],
         choices=PROVISIONS,
         metavar="ID",
-        help="an AI Act provision that the evidence is offered for, such as '55(1)(a)'; repeats",
+        help="an AI Act provision that it is offered or reviewed for, such as '55(1)(a)'; repeats",
     )
     parser.add_argument(
         "--risk",
@@ -39,6 +41,18 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--phase", choices=get_args(Phase), help="with --risk: no limit judges this result"
     )
+    parser.add_argument(
+        "--point",
+        action="append",
+        default=[],
+        choices=get_args(Point),
+        metavar="ID",
+        help="a point of the technical file that it answers, such as 'IV.2(b)'; repeats",
+    )
+    options.add_repeated(
+        parser, "--reviewed", "FILE", "a passport's document that you have reviewed"
+    )
+    parser.add_argument("--person", metavar="NAME", help="who reviewed it, with --role")
     parser.add_argument("--sign-off", metavar="PERSON", help="sign off in this person's name")
     parser.add_argument("--role", help="that person's role, such as 'Head of Model Risk'")
     parser.add_argument("--scope", help="what the sign-off covers")
@@ -50,6 +64,8 @@ def configure(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--justification", metavar="TEXT", help="why it can be waived")
     parser.add_argument("--expires", metavar="TIME", help="when the waiver ends")
+    parser.add_argument("--add", metavar="REPLY", help="take in someone's reply; needs no key")
+    threads.add_out(parser)
     options.add_privacy(parser)
     options.add_policy(parser)
     options.add_baseline(parser)
@@ -69,7 +85,7 @@ def run(args: Namespace) -> int:
         dataset=args.dataset,
         risks=args.risk,
         phase=args.phase,
-    )
+    ).model_copy(update={"points": tuple(args.point)})
     request = EndorseRequest.of(vars(args), signing=options.signing_options(args), offer=offer)
     with terminal.progress_bar() as progress:
         result = endorse(request, progress)
@@ -77,7 +93,7 @@ def run(args: Namespace) -> int:
         terminal.print_json(result)
         return 0
     style: terminal.Style = "bad" if args.refuse else "good"
-    word = "REFUSED" if args.refuse else "ENDORSED"
+    word = "REFUSED" if args.refuse else "ADDED" if args.add else "ENDORSED"
     terminal.say((word, style), f"  passport {result.passport_digest}")
     for path in result.paths:
         views.field("Written", path)

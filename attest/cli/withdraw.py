@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from attest.cli import options, terminal, views
+from attest.cli import options, terminal, threads, views
 from attest.disk.settings import BUILT_IN
 from attest.operations.endorse import EndorseRequest, endorse
 
@@ -11,6 +11,7 @@ def configure(parser: ArgumentParser) -> None:
     """Take the passport, the reason and the signer."""
     options.add_located_model(parser)
     parser.add_argument("--reason", required=True, metavar="TEXT", help="why it is withdrawn")
+    threads.add_out(parser)
     options.add_json(parser)
     options.add_signing(parser)
 
@@ -21,6 +22,7 @@ def run(args: Namespace) -> int:
         model=args.model,
         passport=args.passport,
         signing=options.signing_options(args),
+        out=args.out,
         policy=BUILT_IN,
         skip_model=True,
         withdraw=args.reason,

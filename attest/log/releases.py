@@ -85,23 +85,25 @@ class Releases:
     def joined(self, case: Case) -> Case:
         """The case with the endorsements that the log holds for its passport, and it lacks."""
         passport, files = case.passport, dict(case.logged_files)
-        for later, source in self._endorsements(case):
+        logged_at = dict(case.logged_at)
+        for later, source, time in self._endorsements(case):
+            logged_at[later.digest] = min(time, logged_at.get(later.digest, time))
             if (fuller := passport.joined([later])) is not passport:
                 own = (name for name in source.names() if f"{ENDORSEMENTS}/{later.digest}" in name)
                 files |= {name: source.read(name, limits.RECORD_BYTES) for name in own}
                 passport = fuller
-        return replace(case, passport=passport, logged_files=files)
+        return replace(case, passport=passport, logged_files=files, logged_at=logged_at)
 
-    def _endorsements(self, case: Case) -> Iterator[tuple[Endorsement, Source]]:
+    def _endorsements(self, case: Case) -> Iterator[tuple[Endorsement, Source, datetime]]:
         digest = case.passport.digest
         # Those that were carried over lie with the passport itself.
-        if any(later.carried and not later.signer.roles for later in case.passport.endorsements):
-            for _, _, own in self.with_digest(digest):
-                carried = self._alone(own).passport.endorsements
-                yield from ((later, self.source(own)) for later in carried)
-        for _, _, entry in self.log.find(LoggedEndorsement, f"endorses {digest}"):
+        if any(later.carried for later in case.passport.endorsements):
+            for _, time, own in self.with_digest(digest):
+                carried, source = self._alone(own).passport.endorsements, self.source(own)
+                yield from ((later, source, time) for later in carried)
+        for _, time, entry in self.log.find(LoggedEndorsement, f"endorses {digest}"):
             source = self.source(entry)
-            yield from ((later, source) for later in self.endorsements_in(entry, source))
+            yield from ((later, source, time) for later in self.endorsements_in(entry, source))
 
     def endorsements_in(
         self, entry: LoggedEndorsement, source: Source | None = None

@@ -1,29 +1,23 @@
 """Endorsing: a later signed statement about a passport, which leaves its signature untouched."""
 
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
-from attest.authentic.public_keys import KeySource
-from attest.authentic.trusted import Trust, TrustOptions, unchecked
+from attest.authentic.trusted import TrustOptions
 from attest.authentic.workers import Progress
-from attest.core.common import limits
-from attest.core.common.base import sha256
 from attest.core.common.codes import Code, Reason, encodable
 from attest.core.common.errors import InputError
 from attest.core.common.text import parse_time, some, utc
-from attest.core.common.version import TOOL
 from attest.core.decision.assessing import assess
 from attest.core.decision.case import Case, Previous
-from attest.core.decision.history import UNPUBLISHED
 from attest.core.decision.judging import context_of, judge
-from attest.core.decision.results import Endorsed, EndorsementItem, Item, noted
+from attest.core.decision.results import Endorsed, Item
 from attest.core.decision.retests import weigh_retest
 from attest.core.evidence.policy import Policy
-from attest.core.formats.endorsement import ENDORSEMENT_TYPE, EndorsementPredicate, says_no
-from attest.core.formats.identity import SHORTEST_PREFIX, Signer, SigningTime, names_digest
+from attest.core.formats.endorsement import Said, says_no
+from attest.core.formats.identity import SHORTEST_PREFIX, names_digest
 from attest.core.formats.passport import Endorsement, Passport, check_room
 from attest.core.formats.statement import (
     Lift,
@@ -31,16 +25,14 @@ from attest.core.formats.statement import (
     SignOff,
     Waiver,
     Withdrawal,
-    write_statement,
 )
-from attest.disk.passport_layout import BUNDLE
 from attest.disk.paths import StrPath, as_path
-from attest.disk.settings import PolicyFile, load_policy
 from attest.models.copies import Leeway
 from attest.models.systems import check_model
-from attest.operations.clock import now
 from attest.operations.datasets import check_named
+from attest.operations.endorse_documents import offers, reviews
 from attest.operations.endorse_waivers import AnyonesWord, select_reasons, trusting
+from attest.operations.endorsing import Endorser, LaterRequest
 from attest.operations.history import History
 from attest.operations.lineage import is_first_release
 from attest.operations.nearby import open_nearby
@@ -49,16 +41,13 @@ from attest.operations.private import keep_private, private_folder
 from attest.operations.retest import RetestRequest, read_retest
 from attest.passports.audit import WEIGHTS_NOT_CHECKED
 from attest.passports.components import Place
-from attest.passports.locating import locate
-from attest.passports.opening import read_at, read_exactly, with_embedded
+from attest.passports.opening import read_at, with_embedded
 from attest.passports.private import folders_of
-from attest.readers.evidence_files import parsed_records, passport_files
+from attest.readers.evidence_files import parsed_records
 from attest.readers.offers import read_evidence
 from attest.readers.private_originals import mark_private
 from attest.readers.secrets import refuse_secrets
 from attest.readers.upgrades import with_versions
-from attest.signing.choosing import SigningOptions, open_signer
-from attest.signing.publishing import publish_endorsement
 from attest.sources.local import Local
 
 NOT_SUPERSEDED = Code(
@@ -69,19 +58,19 @@ NOT_SUPERSEDED = Code(
 
 
 @dataclass(frozen=True, kw_only=True)
-class EndorseRequest(RetestRequest):
+class EndorseRequest(RetestRequest, LaterRequest):
     """All that endorsing takes."""
 
-    model: StrPath | None
-    signing: SigningOptions
-    passport: StrPath | None = None
     skip_model: bool = False
-    policy: StrPath | None = None
     jobs: int | None = None
+    document: Sequence[StrPath] = ()
+    title: str | None = None
     supersedes: Sequence[str] = ()
     sign_off: str | None = None
     role: str | None = None
     scope: str | None = None
+    reviewed: Sequence[StrPath] = ()
+    person: str | None = None
     waive: Sequence[str] = ()
     justification: str | None = None
     expires: datetime | str | None = None
@@ -89,147 +78,101 @@ class EndorseRequest(RetestRequest):
     refuse: str | None = None
     reason: str | None = None
     lift: str | None = None
-    private: StrPath | None = None
+    add: StrPath | None = None
     publish_originals: bool = False
     withdraw: str | None = None
-    log: StrPath | None = None
-    log_key: KeySource | None = None
 
 
 def endorse(request: EndorseRequest, progress: Progress | None = None) -> Endorsed:
-    """Sign a later statement about a passport, and add it to that passport's folder."""
+    """Sign a later statement about a passport, and add it to that passport or to a reply."""
     _check_usage(request)
-    folder = locate(request.model, request.passport)
-    policy = load_policy(request.policy)
-    case = read_exactly(folder)
-    passport = case.passport
-    if not folder.is_dir():
-        raise InputError(f"{folder} is not a passport folder.", "Endorse the folder itself.")
-    private = private_folder(request.private, request.model, folder)
-    if request.retests is None:
-        pieces, notes = read_evidence(
-            (as_path(path, "--evidence"), request.offer) for path in request.evidence
+    endorser = Endorser(request)
+    if request.add is not None:
+        return endorser.add(request.add)
+    case, passport, policy, at = endorser.case, endorser.passport, endorser.policy, endorser.at
+    if request.model is None and not (request.skip_model or endorser.reply):
+        raise InputError(
+            "No model is named, so its weights cannot be checked.",
+            "Name the model, or pass --skip-model to endorse the passport alone.",
         )
+    private = private_folder(request.private, endorser.model, endorser.path)
+    if request.retests is None:
+        given = offers(request.evidence, request.document, request.offer, request.title)
+        pieces, notes = read_evidence(given)
     else:
-        pieces, notes = read_retest(request, case, [private, *folders_of(None, folder)])
+        pieces, notes = read_retest(request, case, [private, *folders_of(None, endorser.path)])
     refuse_secrets(pieces)
     check_named(pieces, passport.predicate.release.datasets)
-    signer = open_signer(request.signing)
-    trust = Trust(TrustOptions(trusted_root=request.signing.trust_config), policy.signers)
-    if request.model is None or request.skip_model:
+    by = endorser.by  # A wrong key stops here, before the weights are read.
+    place = None if endorser.model is None or request.skip_model else Path(endorser.model)
+    if place is None:
         notes += [WEIGHTS_NOT_CHECKED()] * (request.withdraw is None)
     else:
-        model = Local(as_path(request.model, "the model"), "the model")
-        source = Local(folder, "the passport")
-        extent = check_model(model, case, source, Leeway(), request.jobs, progress)
+        model = Local(as_path(place, "the model"), "the model")
+        extent = check_model(model, case, endorser.source, Leeway(), request.jobs, progress)
         case = replace(case, extent=extent)
-    place = None if request.model is None or request.skip_model else Path(request.model)
     pieces, passed_over = for_model(pieces, case.inventory, place, passport)
     notes += passed_over
     pieces = mark_private(pieces, request.publish_originals)
     case.parsed.update(parsed_records(pieces))
     if request.supersedes:
         pieces = with_versions(pieces, case)
-    case = with_embedded(case, trust, [piece.evidence.record for piece in pieces])
+    case = with_embedded(case, endorser.trust, [piece.evidence.record for piece in pieces])
 
-    signed_at, endorser = now(), trust.add(signer.public_key or signer.signer)
     context = context_of(case, policy.policy)
-    judged = (judge(piece.evidence, context, signed_at, signed_at) for piece in pieces)
-    items = [weigh_retest(one, endorser, passport).item for one in judged]
+    judged = (judge(piece.evidence, context, at, at) for piece in pieces)
+    items = [weigh_retest(one, by, passport).item for one in judged]
     for item in items:
         if item.binding == "mismatch":  # No waiver could excuse it, so refuse it before signing.
             raise InputError(f"{item.file}: {item.reasons[0].message}", item.reasons[0].remedy)
     case = replace(case, baseline=_baseline(request.baseline))
-    waivers = _waivers(request, case, folder, policy, signed_at)
-    known = passport
-    if request.lift is not None:  # The refusal may be in the log alone.
-        logged = History(request.log, request.log_key, policy, trust, signed_at).releases
-        known = logged.joined(case).passport if logged else passport
-    check_room(passport, [piece.signed for piece in pieces], len(waivers) or 1)
-    # An endorsement carries one waiver, so each gets a statement of its own.
-    predicates = [
-        EndorsementPredicate(
-            signed_at=signed_at,
-            tool=TOOL,
-            nonce=os.urandom(16).hex(),
-            evidence=tuple(piece.evidence.entry for piece in pieces),
-            supersedes=tuple(_superseded(text, passport, items) for text in request.supersedes),
-            sign_off=_sign_off(request),
-            waiver=waiver,
-            refusal=_refusal(request),
-            lift=_lift(request, known, trust, endorser),
-            withdrawal=Withdrawal(reason=encodable(request.withdraw)) if request.withdraw else None,
-            after=passport.newest_endorsements(),
-        )
-        for waiver in waivers or (None,)
-    ]
-    payloads = [
-        write_statement(ENDORSEMENT_TYPE, "passport", passport.digest, predicate)
-        for predicate in predicates
-    ]
-    if request.supersedes:
-        draft = Endorsement(
-            sha256(payloads[0]),
-            predicates[0],
-            endorser,
-            SigningTime(claimed=signed_at, proven=signed_at if signer.proves_time else None),
-            tuple(piece.signed for piece in pieces),
-        )
-        notes += _not_retired(case, draft, policy.policy)
+    supersedes = tuple(_superseded(text, passport, items) for text in request.supersedes)
+    statements = [Said(supersedes=supersedes)] if pieces else _statements(request, case, endorser)
+    drafts = [endorser.draft(said, pieces) for said in statements]
+    check_room(passport, [piece.signed for piece in pieces], len(drafts))
+    if supersedes:
+        notes += _not_retired(case, drafts[0], policy.policy)
     kept_in, kept_notes = keep_private(pieces, private, passport.manifest)
-    # Sign them all first, so that a signer who fails leaves none written.
-    bundles = [signer.sign(payload) for payload in payloads]
-    paths = [
-        publish_endorsement(
-            folder,
-            sha256(payload),
-            {**passport_files(pieces), BUNDLE: bundle},
-            lambda: _check_current(folder, passport),
-        )
-        for payload, bundle in zip(payloads, bundles, strict=True)
-    ]
+    result = endorser.sign(drafts, [*notes, *kept_notes], pieces)
+    return result.model_copy(update={"evidence": tuple(items), "private": kept_in})
 
-    listed = tuple(
-        EndorsementItem(
-            digest=sha256(payload),
-            type=predicate.carries,
-            signer=signer.signer,
-            time=SigningTime(claimed=signed_at),
-            counts=False,
-            note="Whether it counts is for each verifier's policy to say.",
-            **predicate.said(),
+
+def _statements(request: EndorseRequest, case: Case, endorser: Endorser) -> Iterable[Said]:
+    """What is to be signed besides evidence. An endorsement carries one thing."""
+    role = request.role or ""
+    if request.sign_off is not None:
+        given_under, scope = endorser.policy.digest, request.scope or ""
+        yield Said(
+            sign_off=SignOff(person=request.sign_off, role=role, scope=scope, policy=given_under)
         )
-        for payload, predicate in zip(payloads, predicates, strict=True)
-    )
-    unpublished = "This is not yet published: other copies of the passport do not hold it."
-    return Endorsed(
-        passport_digest=passport.digest,
-        endorsement=listed[0],
-        path=str(paths[0]),
-        endorsements=listed,
-        paths=tuple(map(str, paths)),
-        evidence=tuple(items),
-        private=kept_in,
-        **noted([*notes, *kept_notes, UNPUBLISHED(f"{unpublished} {UNPUBLISHED.remedy}")]),
-    )
+    if request.reviewed:
+        person, known = request.sign_off or request.person or "", endorser.known.passport
+        found = reviews(request.reviewed, person, role, request.offer, known)
+        yield from (Said(review=review) for review in found)
+    if request.refuse is not None:
+        yield Said(refusal=Refusal(person=request.refuse, role=role, reason=request.reason or ""))
+    if request.lift is not None:
+        yield Said(lift=_lift(request.lift, request.reason, endorser))
+    if request.withdraw is not None:
+        yield Said(withdrawal=Withdrawal(reason=encodable(request.withdraw)))
+    yield from (Said(waiver=waiver) for waiver in _waivers(request, case, endorser))
 
 
 def _check_usage(request: EndorseRequest) -> None:
-    if request.model is None and not request.skip_model:
-        raise InputError(
-            "No model is named, so its weights cannot be checked.",
-            "Name the model, or pass --skip-model to endorse the passport alone.",
-        )
     if request.withdraw is not None:
         if not request.withdraw.strip():
             raise InputError("--reason is empty.", "Say why the release is withdrawn.")
         return
+    # Whoever signs off can review documents in the same command.
+    reviewed = (request.reviewed or None) if request.sign_off is None else None
     # Each kind of endorsement: its flag, that flag's value, and the options that it needs.
     groups: dict[str, tuple[object, dict[str, object]]] = {
-        "--evidence": (request.evidence or None, {}),
+        "--evidence": (request.evidence or request.document or None, {}),
         "--sign-off": (request.sign_off, {"--role": request.role, "--scope": request.scope}),
         "--refuse": (request.refuse, {"--role": request.role, "--reason": request.reason}),
+        "--reviewed": (reviewed, {"--person": request.person, "--role": request.role}),
         "--lift": (request.lift, {}),
+        "--add": (request.add, {}),
         "--waive": (
             request.waive or None,
             {"--justification": request.justification, "--expires": request.expires},
@@ -239,9 +182,16 @@ def _check_usage(request: EndorseRequest) -> None:
     if len(chosen) != 1:
         raise InputError(
             f"An endorsement carries exactly one of {', '.join(groups)}.",
-            "Run the command once for each.",
+            "Run the command once for each. --document goes with --evidence, or in its place.",
         )
-    if request.supersedes and not request.evidence:
+    offer, is_offered = request.offer, request.evidence or request.document or request.reviewed
+    if (offer.points or request.title is not None) and not is_offered:
+        raise InputError("--point and --title go with --document.", "Name the document too.")
+    if request.document and request.retests is not None:
+        raise InputError("--document cannot be used with --retests.", "Run the command for each.")
+    if request.add is not None and (request.signing.key or request.signing.sigstore):
+        raise InputError("--add signs nothing.", "Leave out --key and --sigstore.")
+    if request.supersedes and not (request.evidence or request.document):
         raise InputError("--supersedes goes with --evidence.", "Give the newer evidence too.")
     for flag, (value, needs) in groups.items():
         for other, given in {flag: value, **needs}.items():
@@ -254,16 +204,6 @@ def _check_usage(request: EndorseRequest) -> None:
         raise InputError(
             "A sign-off approves the release, and this --scope reads as a refusal.",
             "Use --refuse PERSON --role ROLE --reason TEXT, or open with what is approved.",
-        )
-
-
-def _check_current(folder: Path, passport: Passport) -> None:
-    """Raise if the folder no longer holds the passport that is being endorsed."""
-    bundle = Local(folder, "the passport").read(BUNDLE, limits.BUNDLE_BYTES)
-    if sha256(unchecked(bundle, BUNDLE).payload) != passport.digest:
-        raise InputError(
-            f"The passport at {folder} was replaced while this endorsement was being made.",
-            "Look at the new passport, and endorse it if you agree.",
         )
 
 
@@ -290,36 +230,14 @@ def _superseded(text: str, passport: Passport, newer: Sequence[Item]) -> str:
     return entry.record
 
 
-def _sign_off(request: EndorseRequest) -> SignOff | None:
-    if request.sign_off is None:
-        return None
-    return SignOff(person=request.sign_off, role=request.role or "", scope=request.scope or "")
-
-
-def _refusal(request: EndorseRequest) -> Refusal | None:
-    if request.refuse is None:
-        return None
-    return Refusal(person=request.refuse, role=request.role or "", reason=request.reason or "")
-
-
-def _lift(request: EndorseRequest, passport: Passport, trust: Trust, by: Signer) -> Lift | None:
-    if request.lift is None:
-        return None
-    refusals = [earlier for earlier in passport.endorsements if earlier.predicate.refusal]
-    found = [refusal for refusal in refusals if names_digest(request.lift, refusal.digest)]
-    if len(found) != 1:
-        known = some([refusal.digest[:12] for refusal in refusals], 10)
+def _lift(given: str, reason: str | None, endorser: Endorser) -> Lift:
+    refusal = endorser.named("--lift", given, "refusal")
+    if not endorser.is_by(refusal.signer):
         raise InputError(
-            f"--lift {request.lift} names {len(found)} of this passport's refusals.",
-            f"Give at least {SHORTEST_PREFIX} digits of one digest: {known or 'there are none'}.",
-        )
-    refuser = trust.weigh(found[0].signer)
-    if not refuser.is_same_as(by):
-        raise InputError(
-            f"That refusal is by {refuser.label}, and only its signer can lift it.",
+            f"That refusal is by {refusal.signer.label}, and only its signer can lift it.",
             "Sign as them. If both keys are one person's, pass a --policy that names them so.",
         )
-    return Lift(refusal=found[0].digest, reason=request.reason and encodable(request.reason))
+    return Lift(refusal=refusal.digest, reason=reason and encodable(reason))
 
 
 def _baseline(given: StrPath | None) -> Previous | None:
@@ -357,17 +275,16 @@ def _not_retired(case: Case, draft: Endorsement, policy: Policy) -> Iterator[Rea
         yield NOT_SUPERSEDED(f"Under this policy, {item.file} is not retired. {why}")
 
 
-def _waivers(
-    request: EndorseRequest, case: Case, folder: Path, policy: PolicyFile, at: datetime
-) -> list[Waiver]:
+def _waivers(request: EndorseRequest, case: Case, endorser: Endorser) -> list[Waiver]:
     if not request.waive:
         return []
+    policy, at = endorser.policy, endorser.at
     expires = parse_time(request.expires or "", "--expires")
     if expires <= at:
         raise InputError(f"--expires is {utc(expires)}, which is past.", "Give a later time.")
-    anyone, source = AnyonesWord(TrustOptions(), policy.signers), Local(folder, "the passport")
+    anyone = AnyonesWord(TrustOptions(), policy.signers)
     history = History(request.log, request.log_key, policy, anyone, at)
-    near = open_nearby(Place(None, source), anyone)
+    near = open_nearby(Place(None, endorser.source), anyone)
     case = replace(history.complete(case, near), embedded=case.embedded)
     return [
         Waiver(

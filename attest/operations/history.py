@@ -118,7 +118,11 @@ class History:
             case = releases.joined(case)
             if isinstance(case.baseline, Case):
                 case = replace(case, baseline=releases.joined(case.baseline))
-            near = [*releases.of_same_weights(case), *near]
+            logged = list(releases.of_same_weights(case))
+            # What was carried over entered the log with an earlier passport.
+            times = (pair for _, other in logged for pair in other.logged_at.items())
+            latest_first = sorted((*case.logged_at.items(), *times), reverse=True)
+            case, near = replace(case, logged_at=dict(latest_first)), [*logged, *near]
             reasons = [*self._withdrawn_ancestors(case, releases), *_runs_left_out(case, releases)]
             notes = (*case.notes, *releases.log.notes)
             case = replace(case, log=self._view(case, releases), notes=notes)

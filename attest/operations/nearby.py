@@ -9,7 +9,9 @@ from attest.core.common.codes import Code, Reason
 from attest.core.common.errors import AttestError
 from attest.core.decision.assessing import assess
 from attest.core.decision.case import Case
+from attest.core.decision.findings import finding_reasons
 from attest.core.decision.history import WEIGHTS_WITHDRAWN, withdrawals
+from attest.core.decision.incidents import incident_reasons
 from attest.core.evidence.policy import Policy
 from attest.core.evidence.registry import is_own_scan
 from attest.core.formats.passport import Endorsement
@@ -33,6 +35,14 @@ FAILURE_ELSEWHERE = Code(
     "Another passport of these weights holds a trusted signer's failing report, which this one "
     "lacks.",
     "Fix what failed, or have this reason waived.",
+)
+UNSETTLED_ELSEWHERE = Code(
+    "unsettled-elsewhere",
+    "deny",
+    "Another passport of these weights has an incident or a finding that denies, and this one "
+    "lacks it.",
+    "Settle it there, with --passport PATH on `attest incident` or `attest finding`, and publish "
+    "that. Or have this reason waived.",
 )
 _MOST_PASSPORTS = 20
 
@@ -80,6 +90,11 @@ def adverse_elsewhere(
                 yield REFUSAL_ELSEWHERE(text, item.digest, remedy).about(
                     "Another passport", place.label
                 )
+        threads = (*incident_reasons(assessment.incidents), *finding_reasons(assessment.findings))
+        for reason in threads:
+            if reason.effect == "deny" and reason.subject.partition(" ")[0] not in known:
+                lost = UNSETTLED_ELSEWHERE(reason.message, reason.subject)
+                yield lost.about("Another passport", place.label)
         for item, how in withdrawals(assessment.endorsements):
             if item.digest not in known:
                 yield WEIGHTS_WITHDRAWN(f"These weights were withdrawn {how}", item.digest)

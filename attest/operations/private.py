@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from attest.core.common.base import sha256
@@ -74,21 +74,28 @@ def keep_private(
     private = [piece for piece in pieces if piece.evidence.entry.private and not piece.is_absent]
     if not private:
         return None, []
+    files = {piece.evidence.entry.original: piece.original for piece in private}
+    for piece in private:
+        if isinstance(piece.original, Path):
+            items = filter(None, item_files(piece.evidence, piece.original).values())
+            files |= {digest_of(path): path for path in items}
+    keep(folder, files)
+    return encodable(str(folder)), [*_notes(private, folder, manifest)]
+
+
+def keep(folder: Path, files: Mapping[str, Path | bytes]) -> None:
+    """Put each file into the private folder, under its digest."""
     try:
         if not folder.is_dir():
             folder.mkdir(0o700, parents=True, exist_ok=True)
             (folder / ".gitignore").write_bytes(_GITIGNORE)
-        for piece in private:
-            _add(folder / piece.evidence.entry.original, piece.original)
-            if isinstance(piece.original, Path):
-                for path in filter(None, item_files(piece.evidence, piece.original).values()):
-                    _add(folder / digest_of(path), path)
+        for digest, content in files.items():
+            _add(folder / digest, content)
     except OSError as error:
         raise InputError(
             f"Cannot keep private originals in {folder}: {error.strerror or error}.",
             "Give --private a folder that can be written, outside the model.",
         ) from None
-    return encodable(str(folder)), [*_notes(private, folder, manifest)]
 
 
 def _add(path: Path, original: Path | bytes) -> None:

@@ -79,6 +79,10 @@ _OTHER_FORMS = (
 _LOG_LINE = re.compile(r"\s*\[(?:\d{4}[]\-/]|\d\d:|[A-Za-z]+\s*\])")
 _TABLE = re.compile(r"[^\n,;\t]*([,;\t]).*\n[^\n]*?\1")
 _LATE_JSON = re.compile(r'^(?:\[\s*)?\{\s*"', re.MULTILINE)
+_DOCUMENTS = (
+    ".txt", ".md", ".markdown", ".rst", ".html", ".htm", ".pdf", ".rtf", ".doc", ".docx", ".odt",
+    ".pptx", ".odp",
+)  # fmt: skip
 _SAY_SO = "If it holds results under names of your own, end the file's name with `_results`."
 _PROSE = (".md", ".markdown", ".rst", ".html", ".htm", ".pdf", ".rtf")
 _MOST_OTHER_COLUMNS = 3
@@ -205,6 +209,20 @@ def _read_plain(source: ReportFile, origin: Origin) -> Record | InputError | Non
     if meanings is None:
         return _unknown(source)
     return None if origin == "found" else cast(Record, plain.evaluation_of(meanings, source))
+
+
+def is_plainly_document(path: Path) -> bool:
+    """Whether a file is written for people to read, and is no tool's output."""
+    suffix = path.suffix.lower()
+    if suffix not in _DOCUMENTS or not path.is_file():
+        return False
+    source = ReportFile(path)
+    if suffix == ".txt" or source.looks_like_json:  # A tool's output keeps the error that it gets.
+        return not (source.looks_like_json or _other_form(source) or find_record(path, (), "named"))
+    try:
+        return find_record(path) is None
+    except InputError:
+        return True
 
 
 def _other_form(source: ReportFile) -> InputError | None:

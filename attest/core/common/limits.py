@@ -101,6 +101,8 @@ DRAWN_FROM_ITEMS = 500_000
 
 #: Endorsements of a passport
 ENDORSEMENTS = 1_000
+#: Characters in one text of an incident or a finding
+REPLY_CHARACTERS = 10_000
 #: Files in a passport
 PASSPORT_FILES = 20_000
 #: A PDF that is given as a passport

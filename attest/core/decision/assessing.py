@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
-from attest.core.common.codes import Reason, is_withdrawn
+from attest.core.common.codes import Code, Reason, is_withdrawn
 from attest.core.decision.case import ADAPTER_BASE, Case
 from attest.core.decision.endorsements import standings_of
 from attest.core.decision.judging import REUSED, STALE, UNBOUND, Judged, context_of, identify
@@ -24,11 +24,22 @@ from attest.core.decision.rules import RULES, Review
 from attest.core.decision.systems import against_system, notes_on_system, required_kinds
 from attest.core.evidence.policy import Policy
 from attest.core.evidence.record import CONTRADICTION, Baseline, Record
+from attest.core.formats.endorsement import policy_label
 from attest.core.inventory.inventory import Inventory
 from attest.core.measure.baseline import INCOMPARABLE, REGRESSED, VANISHED
 from attest.core.measure.size import TOO_SMALL
 
 _FELL_SHORT = (REGRESSED.name, VANISHED.name, INCOMPARABLE.name)
+
+
+OTHER_POLICY = Code(
+    "sign-off-other-policy",
+    "note",
+    "A sign-off was given under another policy than the one that decided.",
+    in_report="doubt",
+    brief="a sign-off under another policy",
+    rank=2,
+)
 
 
 @dataclass(frozen=True)
@@ -91,7 +102,7 @@ def decide(
     assessment, previous = assess(case, policy, at), case.baseline
     withdrawn = is_withdrawn(assessment.reasons)
     verification = Verification(
-        **describe(case, assessment),
+        **describe(case, assessment, [*_other_policies(assessment, policy_digest)]),
         decision="denied" if withdrawn or (protected and assessment.reasons) else "allowed",
         withdrawn=withdrawn,
         log=case.log,
@@ -110,6 +121,13 @@ def decide(
         changed=tuple(_changed(case)),
     )
     return verification, assessment
+
+
+def _other_policies(assessment: Assessment, digest: str) -> Iterator[Reason]:
+    for item in assessment.endorsements:
+        if item.counts and (said := item.sign_off) and said.policy and said.policy != digest:
+            text = f"{said.person} signed off under {policy_label(said.policy)}"
+            yield OTHER_POLICY(f"{text}, and this decision is under {policy_label(digest)}.")
 
 
 def describe(case: Case, assessment: Assessment, notes: Sequence[Reason] = ()) -> dict[str, Any]:

@@ -89,7 +89,7 @@ def standings_of(case: Case, context: Context, at: datetime) -> Standings:
         _settle(judged, later.get(_place(judged)) or _renewals(judged, counted), context)
         for judged in everything
     ]
-    threads = incidents_of(items, case, at), findings_of(items)
+    threads = incidents_of(items, case, at), findings_of(items, passport.signer)
     return Standings(settled, items, _approvers(items), *threads, waive)
 
 
@@ -180,7 +180,11 @@ def _followed(items: Sequence[EndorsementItem], passport: Passport) -> list[Endo
             # The releaser vouches for what it carries over, and so only for its own findings.
             is_shown = item.signer.roles or not first.signer.is_heard
             return "" if is_own and is_shown else "Only whoever raised a finding can close it."
-        is_provider = item.digest in inherited or {"release", "component"} & {*item.signer.roles}
+        is_provider = (
+            item.digest in inherited
+            or item.signer.is_same_as(passport.signer)
+            or not {"release", "component"}.isdisjoint(item.signer.roles)
+        )
         if item.finding:
             return "" if is_provider else "Only a signer who may release can answer a finding."
         return "" if is_provider or is_own else "Its signer neither recorded it nor may release."

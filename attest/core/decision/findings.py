@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from attest.core.common.codes import Code, Reason
 from attest.core.decision.results import EndorsementItem, FindingItem
+from attest.core.formats.identity import Signer
 
 FINDING_OPEN = Code(
     "finding-open",
@@ -14,19 +15,20 @@ FINDING_OPEN = Code(
 )
 
 
-def findings_of(items: Sequence[EndorsementItem]) -> tuple[FindingItem, ...]:
+def findings_of(items: Sequence[EndorsementItem], releaser: Signer) -> tuple[FindingItem, ...]:
     """Each finding as it stands."""
     found = []
     for first in items:
         if not first.finding or first.follows:
             continue
         replies = tuple(item for item in items if item.finding and item.follows == first.digest)
-        # The raiser's closing counts no less than the finding does, where neither is verified.
+        # Of a finding that is not verified, the replies too are taken as they are claimed.
+        verified = first.is_verified(releaser)
         steps = {
             reply.finding.step
             for reply in replies
             if reply.finding
-            and (reply.counts or not first.counts)
+            and (reply.counts or not verified)
             and (reply.finding.step != "close" or reply.signer.is_same_as(first.signer))
         }
         found.append(
@@ -37,7 +39,7 @@ def findings_of(items: Sequence[EndorsementItem]) -> tuple[FindingItem, ...]:
                 time=first.time,
                 state="closed" if "close" in steps else "answered" if steps else "open",
                 replies=replies,
-                verified=first.counts,
+                verified=verified,
             )
         )
     return tuple(found)

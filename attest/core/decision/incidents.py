@@ -10,6 +10,7 @@ from typing import NamedTuple
 from attest.core.common.codes import Code, Reason
 from attest.core.decision.case import Case
 from attest.core.decision.results import Deadline, EndorsementItem, IncidentItem
+from attest.core.formats.release import Release
 from attest.core.formats.replies import DETAILS, Category, Detail, Regime
 
 INCIDENT_OPEN = Code(
@@ -56,6 +57,19 @@ class _Claim(NamedTuple):
     recorded: date
 
 
+def regimes_of(
+    release: Release, otherwise: tuple[Regime, ...] = tuple(_DAYS)
+) -> tuple[Regime, ...]:
+    """Whose periods a release's declared classification calls for. If it names none, all do."""
+    declared = release.ai_act.classification
+    found: list[Regime] = []
+    if any(one.startswith("high-risk") for one in declared):
+        found.append("article-73")
+    if "gpai-systemic-risk" in declared:
+        found.append("code-of-practice")
+    return tuple(found) or otherwise
+
+
 def incidents_of(
     items: Sequence[EndorsementItem], case: Case, at: datetime
 ) -> tuple[IncidentItem, ...]:
@@ -77,7 +91,9 @@ def incident_reasons(incidents: Sequence[IncidentItem]) -> Iterator[Reason]:
             yield INCIDENT_RESOLVED(f"{name} is recorded as resolved on {incident.resolved}.")
         else:
             # A waiver admits the incident as it was known, and not a graver one.
-            yield INCIDENT_OPEN(f"{name} is not resolved.", f"{incident.id} {incident.category}")
+            yield INCIDENT_OPEN(
+                f"{name} is not resolved.", " ".join((incident.id, *incident.categories))
+            )
         for deadline in incident.deadlines:
             text = f"{name}: {deadline.summary}."
             if deadline.overdue:
@@ -89,12 +105,12 @@ def incident_reasons(incidents: Sequence[IncidentItem]) -> Iterator[Reason]:
 def _folded(
     first: EndorsementItem, later: Sequence[EndorsementItem], case: Case, at: datetime
 ) -> IncidentItem:
-    verified = any(item.counts for item in (first, *later))
+    verified = any(item.is_verified(case.passport.signer) for item in (first, *later))
     # Of an incident that nobody trusted speaks of, all is only claimed, and is shown as that.
     heard = [first, *(item for item in later if item.counts or not verified)]
     steps = [(item.incident, _recorded(item, case)) for item in heard if item.incident]
     said = [step for step, _ in steps]
-    regimes = said[0].regimes
+    regimes = tuple(sorted({*said[0].regimes, *regimes_of(case.passport.predicate.release, ())}))
 
     def days(category: Category) -> int:
         return min(_DAYS[regime].get(category, _OTHER_DAYS) for regime in regimes)
@@ -102,9 +118,10 @@ def _folded(
     def claim(day: date, recorded: date) -> _Claim:
         return _Claim(min(day, recorded), recorded)
 
-    # No later statement lengthens a period: the earliest awareness and the gravest category hold.
+    # No later statement lengthens a period: the earliest awareness and the shortest period hold.
     aware = min(min(step.aware, day) for step, day in steps if step.aware)
-    category = min((step.category for step in said if step.category), key=days)
+    categories = tuple(dict.fromkeys(step.category for step in said if step.category))
+    category = min(categories, key=days)
     given = {detail for step in said for detail in step.details}
     reports = sorted(claim(step.reported, day) for step, day in steps if step.reported)
     resolutions = [claim(step.resolved, day) for step, day in steps if step.resolved]
@@ -120,6 +137,7 @@ def _folded(
         id=first.digest,
         title=said[0].title or "",
         category=category,
+        categories=categories,
         aware=aware,
         regimes=regimes,
         state="closed" if final else "resolved" if resolved else "open",
@@ -145,7 +163,8 @@ def _later_deadlines(
             yield Deadline.of(
                 "intermediate report", due, today, *(following[0] if following else ())
             )
-        elif resolved.recorded > due:  # Only a resolution that was recorded afterwards excuses it.
+        elif all(claim.recorded > due for claim in (resolved, *following)):
+            # Only a resolution that was recorded afterwards excuses it.
             yield Deadline.of("intermediate report or resolution", due, today, *resolved)
     if resolved:
         yield Deadline.of("final report", resolved.day + _TO_FINAL_REPORT, today, *(final or ()))

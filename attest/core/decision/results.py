@@ -82,6 +82,10 @@ class EndorsementItem(Said):
     # Whether it was made for a passport that this one replaced.
     carried: bool = added(False)
 
+    def is_verified(self, releaser: Signer) -> bool:
+        """Whether it counts by its own signer, or by a trusted releaser who carried it over."""
+        return self.counts and (self.signer.is_heard or releaser.is_heard)
+
 
 class Deadline(Frozen):
     """A report on a serious incident that is owed to an authority. Days are in UTC."""
@@ -131,7 +135,9 @@ class IncidentItem(Frozen):
 
     id: str
     title: str
+    # The one with the shortest period, and each that any statement has given.
     category: Category
+    categories: tuple[Category, ...]
     aware: date
     regimes: tuple[Regime, ...]
     state: Literal["open", "resolved", "closed"]
@@ -153,7 +159,8 @@ class IncidentItem(Frozen):
         """What happened, and where it stands, in one line."""
         state = f"resolved on {self.resolved}" if self.resolved else "not resolved"
         reports = [one.summary for one in self.deadlines if one.missed or not one.met_at]
-        what = f"{self.title} ({self.category.replace('-', ' ')}, known since {self.aware})"
+        harms = ", ".join(self.categories).replace("-", " ")
+        what = f"{self.title} ({harms}; known since {self.aware})"
         return f"{what}: {'; '.join([state, *reports])}."
 
 
@@ -354,6 +361,9 @@ class Endorsed(Noted):
     evidence: tuple[Item, ...]
     endorsements: tuple[EndorsementItem, ...] = ()
     paths: tuple[str, ...] = ()
+    # The thread that it opens or adds to, with every signer taken at their word.
+    incident: IncidentItem | None = added(None)
+    finding: FindingItem | None = added(None)
     private: str | None = added(None)
 
 

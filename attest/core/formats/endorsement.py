@@ -5,7 +5,7 @@ from typing import Any, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
-from attest.core.common.base import Digest, Frozen, Time, added
+from attest.core.common.base import Digest, Frozen, Time, added, sha256
 from attest.core.common.text import utc
 from attest.core.formats.replies import Finding, Incident, Review
 from attest.core.formats.statement import (
@@ -33,6 +33,11 @@ _SAYS_NO = re.compile(
 def says_no(scope: str) -> bool:
     """Whether a sign-off opens with a no, and not with what is approved."""
     return bool(_SAYS_NO.match(" ".join(scope.split())))
+
+
+def policy_label(digest: str) -> str:
+    """A policy by its digest, for people."""
+    return "the built-in policy" if digest == sha256(b"") else f"the policy {digest[:12]}"
 
 
 class Said(Frozen):
@@ -70,7 +75,8 @@ class Said(Frozen):
         if reply := self.review or self.incident or self.finding:
             return reply.summary
         if sign_off := self.sign_off:
-            return f"{sign_off.person}, {sign_off.role}: {sign_off.scope}"
+            under = f" (under {policy_label(sign_off.policy)})" if sign_off.policy else ""
+            return f"{sign_off.person}, {sign_off.role}: {sign_off.scope}{under}"
         if refusal := self.refusal:
             return f"{refusal.person}, {refusal.role}: {refusal.reason}"
         if self.withdrawal:
