@@ -13,6 +13,8 @@ _PUBLIC = {
     "Signed": "core.decision.results",
     "Verification": "core.decision.results",
     "check": "operations.check",
+    "finding": "operations.finding",
+    "incident": "operations.incident",
     "publish": "operations.publish",
     "overlap": "operations.overlap",
     "pull": "operations.pull",

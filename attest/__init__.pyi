@@ -7,7 +7,9 @@ from .core.decision.results import Check as Check
 from .core.decision.results import Signed as Signed
 from .core.decision.results import Verification as Verification
 from .operations.check import check as check
+from .operations.finding import finding as finding
 from .operations.gate import verify as verify
+from .operations.incident import incident as incident
 from .operations.overlap import overlap as overlap
 from .operations.publish import publish as publish
 from .operations.pull import pull as pull

@@ -38,6 +38,7 @@ from attest.fleet.results import Status
 from attest.operations.log_show import ShownLog
 from attest.operations.publish import Published
 from attest.operations.sample import Sampled
+from attest.operations.threads import Threads
 from attest.passports.receipts import ShownReceipt
 from attest.reporting.content import AuditReport
 
@@ -65,6 +66,7 @@ OUTPUTS: dict[str, type[BaseModel]] = {
     "status": Status,
     "publish": Published,
     "log-show": ShownLog,
+    "threads": Threads,
     "show-receipt": ShownReceipt,
     "plan-approve": Approved,
 }

@@ -49,7 +49,8 @@ def check_unread_policy(args: Namespace) -> None:
         return
     cause = "policy.toml is here, and no --policy is given."
     fix = f"Pass --policy policy.toml to use it, or --policy {BUILT_IN} for the default."
-    only_shows = args.command in ("diff", "endorse", "log") or getattr(args, "rollouts", None)
+    undeciding = ("diff", "endorse", "finding", "incident", "log")
+    only_shows = args.command in undeciding or getattr(args, "rollouts", None)
     if not (only_shows or (args.command == "sign" and args.stage is None)):
         raise InputError(cause, fix)
     terminal.say(("Warning: ", "warn"), f"{cause} {fix}", error=True)

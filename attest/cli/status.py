@@ -100,9 +100,9 @@ def _is_only_unseen(row: Row) -> bool:
     return {answer.not_seen for answer in row.answers if answer.match == "unknown"} == {True}
 
 
-def _show_rest(count: int) -> None:
-    if count > _LISTED:
-        say(f"  And {count - _LISTED:,} more; --json lists all.")
+def _show_rest(count: int, shown: int = _LISTED) -> None:
+    if count > shown:
+        say(f"  And {count - shown:,} more; --json lists all.")
 
 
 def _cells(row: Row) -> tuple[str, str, str]:
@@ -134,6 +134,9 @@ def _show_row(row: Row, line: str) -> None:
         verdict = "weights cannot be checked" if held.verdict == "hosted" else held.verdict
         style: Style = "dim" if held.verdict == "holds" else "warn"
         say(" " * (15 + 2 * held.depth), f"- {held.name}: {held.release}  ", (verdict, style))
+    for text in row.threads[:_DETAILS_SHOWN]:
+        say(" " * 15, shorten(text))
+    _show_rest(len(row.threads), _DETAILS_SHOWN)
     for answer in row.answers:
         say(" " * 15, (_lead(answer), "warn"), _details(answer))
 

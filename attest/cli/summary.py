@@ -81,12 +81,17 @@ def _cautions(result: Verification) -> Iterator[str]:
     """A count of each sort of bad news, in the release and in its components."""
     releases, evidence = _releases(result), _evidence(result)
     endorsements = [later for release in releases for later in release.endorsements]
+    incidents = [incident for release in releases for incident in release.incidents]
+    findings = [finding for release in releases for finding in release.findings]
     uncounted = Counter(later.type for later in endorsements if not later.counts)
     aside = Counter((item.standing, bool(item.reasons)) for item in evidence if not item.counts)
     parents = result.lineage.ancestors if result.lineage else ()
     counts = [
         (len(result.reasons), "reason", " for which a protected stage would deny it"),
         (len(result.waived), "reason", " waived"),
+        (len(incidents), "serious incident", ""),
+        (sum(due.missed for one in incidents for due in one.deadlines), "deadline", " missed"),
+        (sum(one.state != "closed" for one in findings), "finding", " not closed"),
         *((count, kind, " not counted") for kind, count in uncounted.items()),
         *(
             (count, f"{standing} result", " that did not pass" * failed)

@@ -184,6 +184,12 @@ def show_passport(passport: Described, weights: str) -> None:
         heading("Endorsements")
     for endorsement in passport.endorsements:
         show_endorsement(endorsement)
+    for name, threads in (("Incidents", passport.incidents), ("Findings", passport.findings)):
+        if threads:
+            heading(name)
+        for thread in threads:
+            unverified = "  [unverified]" * (not thread.verified)
+            say((f"  {thread.id[:12]} ", "bold"), thread.summary, (unverified, "warn"))
 
 
 def _show_parts(system: Described, depth: int = 0) -> None:

@@ -57,6 +57,8 @@ class Row(Frozen):
     match: Match | None = None
     answers: tuple[Answer, ...] = ()
     components: tuple[Held, ...] = added(())
+    # A line for each incident, and for each finding that is not closed.
+    threads: tuple[str, ...] = added(())
 
 
 class StuckGauge(Frozen):

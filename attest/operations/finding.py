@@ -1,15 +1,12 @@
 """Raising a finding about a release, answering it and closing it."""
 
 from dataclasses import dataclass
-from typing import Literal
-
-from pydantic import ValidationError
+from typing import Literal, get_args
 
 from attest.authentic.public_keys import KeySource
 from attest.core.common.codes import Code
 from attest.core.common.errors import InputError
 from attest.core.common.text import some
-from attest.core.common.validation import explain
 from attest.core.decision.results import Endorsed
 from attest.core.formats.endorsement import Said
 from attest.core.formats.identity import SHORTEST_PREFIX, names_digest
@@ -18,7 +15,7 @@ from attest.core.formats.release_file import PROVISIONS
 from attest.core.formats.replies import Finding
 from attest.disk.paths import StrPath
 from attest.operations.endorsing import Endorser, LaterRequest
-from attest.operations.threads import as_claimed, checked_text, refuse_idle
+from attest.operations.threads import as_claimed, check_choice, checked_text, refuse_idle
 from attest.signing.choosing import Key, SigningOptions
 from attest.signing.key_file import Password
 
@@ -73,6 +70,7 @@ def finding(
 
 def sign_finding(request: FindingRequest) -> Endorsed:
     """Sign the step."""
+    check_choice("The step", request.step, get_args(Step))
     endorser, first = Endorser(request), None
     if request.step == "raise":
         refuse_idle("raise", {"--id": request.id})
@@ -87,19 +85,16 @@ def sign_finding(request: FindingRequest) -> Endorsed:
             "Reply with `attest finding answer`. If both keys are one person's, pass a --policy "
             "that names them so.",
         )
-    if request.provision not in (None, *PROVISIONS):
-        raise InputError(f"{request.provision} is no provision.", f"Give {', '.join(PROVISIONS)}.")
-    try:
-        said = Finding(
-            step=request.step,
-            of=first and first.digest,
-            person=checked_text("--person", request.person),
-            text=checked_text("--text", request.text),
-            provision=request.provision,
-            evidence=_record(request.evidence, endorser.known.passport),
-        )
-    except ValidationError as error:
-        raise explain(error, "The finding") from None
+    if request.provision is not None:
+        check_choice("--provision", request.provision, PROVISIONS)
+    said = Finding(
+        step=request.step,
+        of=first and first.digest,
+        person=checked_text("--person", request.person),
+        text=checked_text("--text", request.text),
+        provision=request.provision,
+        evidence=_record(request.evidence, endorser.known.passport),
+    )
     draft = endorser.draft(Said(finding=said))
     findings = as_claimed(endorser.known, endorser.at, draft).findings
     (after,) = (one for one in findings if one.id == (said.of or draft.digest))

@@ -4,9 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
-from typing import Literal
-
-from pydantic import ValidationError
+from typing import Literal, cast, get_args
 
 from attest.authentic.public_keys import KeySource
 from attest.core.common.base import sha256
@@ -14,15 +12,14 @@ from attest.core.common.canonical import canonical
 from attest.core.common.codes import Code, Reason
 from attest.core.common.errors import InputError
 from attest.core.common.text import parse_time
-from attest.core.common.validation import explain
 from attest.core.decision.incidents import regimes_of
 from attest.core.decision.results import Endorsed, IncidentItem
 from attest.core.formats.endorsement import Said
-from attest.core.formats.replies import DETAILS, Incident
+from attest.core.formats.replies import CATEGORIES, DETAILS, FIRST_DAY, Category, Incident
 from attest.disk.paths import StrPath
 from attest.operations.endorsing import Endorser, LaterRequest
 from attest.operations.private import keep, private_folder
-from attest.operations.threads import Account, as_claimed, checked_text, refuse_idle
+from attest.operations.threads import Account, as_claimed, check_choice, checked_text, refuse_idle
 from attest.signing.choosing import Key, SigningOptions
 from attest.signing.key_file import Password
 
@@ -88,35 +85,27 @@ def incident(
 
 def sign_incident(request: IncidentRequest) -> Endorsed:
     """Sign the step, and keep the text of its details in the private folder."""
+    _check_usage(request)
     endorser, is_first = Endorser(request), request.step == "record"
     today = endorser.at.date()
-    if unknown := sorted(request.details.keys() - set(DETAILS)):
-        raise InputError(
-            f"{unknown[0]} is no detail of an incident.", f"Give {', '.join(DETAILS)}."
-        )
     texts = {name: checked_text(f"--{name}", text) for name, text in request.details.items()}
     account = canonical(Account(salt=os.urandom(16).hex(), details=texts))
-    refuse_idle(request.step, {"--id": request.id} if is_first else {"--title": request.title})
     first = (
         None if is_first else endorser.named("--id", checked_text("--id", request.id), "incident")
     )
     resolved = request.resolved or (today if request.step == "resolve" else None)
-    fields = {
-        "step": request.step,
-        "of": first and first.digest,
-        "title": checked_text("--title", request.title) if is_first else None,
-        "category": request.category,
-        "aware": _day("--aware", request.aware, today),
-        "regimes": regimes_of(endorser.passport.predicate.release) if is_first else (),
-        "reported": _day("--reported", request.reported, today),
-        "resolved": _day("--resolved", resolved, today),
-        "account": sha256(account) if texts else None,
-        "details": tuple(name for name in DETAILS if name in texts),
-    }
-    try:
-        said = Incident.model_validate(fields)
-    except ValidationError as error:
-        raise explain(error, "The incident") from None
+    said = Incident(
+        step=request.step,
+        of=first and first.digest,
+        title=checked_text("--title", request.title) if is_first else None,
+        category=cast(Category | None, request.category),
+        aware=_day("--aware", request.aware, today),
+        regimes=regimes_of(endorser.passport.predicate.release) if is_first else (),
+        reported=_day("--reported", request.reported, today),
+        resolved=_day("--resolved", resolved, today),
+        account=sha256(account) if texts else None,
+        details=tuple(name for name in DETAILS if name in texts),
+    )
     draft = endorser.draft(Said(incident=said))
     incidents = as_claimed(endorser.known, endorser.at, draft).incidents
     (after,) = (one for one in incidents if one.id == (said.of or draft.digest))
@@ -132,12 +121,27 @@ def sign_incident(request: IncidentRequest) -> Endorsed:
     return endorser.sign([draft], notes).model_copy(update={"incident": after})
 
 
+def _check_usage(request: IncidentRequest) -> None:
+    step = request.step
+    check_choice("The step", step, get_args(Step))
+    refuse_idle(step, {"--id": request.id} if step == "record" else {"--title": request.title})
+    refuse_idle(step, {} if step == "resolve" else {"--resolved": request.resolved})
+    for name in request.details:
+        check_choice("The detail", name, DETAILS)
+    if step == "record" or request.category is not None:
+        check_choice("--category", request.category, CATEGORIES)
+    needs = {"record": ("--aware", request.aware), "final": ("--reported", request.reported)}
+    if step in needs and needs[step][1] is None:
+        raise InputError(f"`{step}` needs {needs[step][0]}.", "Give the day.")
+
+
 def _day(flag: str, given: date | str | None, today: date) -> date | None:
     if given is None:
         return None
-    if (day := parse_time(given, flag).date()) > today:
+    if not FIRST_DAY <= (day := parse_time(given, flag).date()) <= today:
         raise InputError(
-            f"{flag} is {day}, and today is {today} in UTC.", "Give a day up to today."
+            f"{flag} is {day}, and today is {today} in UTC.",
+            f"Give a day from {FIRST_DAY} up to today.",
         )
     return day
 

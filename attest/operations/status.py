@@ -210,8 +210,17 @@ def _row(location: str, result: Verification) -> Row:
         signed_at=result.time.proven or result.time.claimed,
         waived=result.waived,
         components=tuple(_tree(result)),
+        threads=tuple(_threads(result)),
         **noted([note for note in result.coded_notes() if note.code != WEIGHTS_NOT_CHECKED.name]),
     )
+
+
+def _threads(result: Verification) -> Iterator[str]:
+    findings = [finding for finding in result.findings if finding.state != "closed"]
+    for name, threads in (("Incident", result.incidents), ("Finding", findings)):
+        for thread in threads:
+            unverified = ", unverified" * (not thread.verified)
+            yield f"{name} {thread.id[:12]}{unverified}: {thread.summary}"
 
 
 def _failed(location: str, error: Exception) -> Row:

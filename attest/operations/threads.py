@@ -114,6 +114,12 @@ def checked_text(flag: str, text: str | None) -> str:
     return encodable(text)
 
 
+def check_choice(what: str, given: str | None, choices: Sequence[str]) -> None:
+    """Raise unless a value is one of these."""
+    if given not in choices:
+        raise InputError(f"{what} cannot be {given!r}.", f"Give one of {', '.join(choices)}.")
+
+
 def refuse_idle(step: str, given: dict[str, object]) -> None:
     """Raise if a value is given that this step does not take."""
     if idle := [flag for flag, value in given.items() if value is not None]:

@@ -26,7 +26,8 @@ Detail = Literal[
 ]
 DETAILS: tuple[Detail, ...] = get_args(Detail)
 # The bounds leave room to add any period.
-Day = Annotated[date, Field(ge=date(1970, 1, 1), lt=date(9000, 1, 1))]
+FIRST_DAY = date(1970, 1, 1)
+Day = Annotated[date, Field(ge=FIRST_DAY, lt=date(9000, 1, 1))]
 
 
 class Review(Frozen):
