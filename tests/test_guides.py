@@ -1,7 +1,7 @@
 """The commands in the README and the guides, run as they are written, do what the page says.
 
-A page's blocks run in order, in a scratch folder that holds a tiny model, `my-model`, and a link
-to `examples`. A block is told by the words after its opening fence:
+A page's blocks run in order, in a scratch folder that holds a tiny model, `my-model`. A block is
+told by the words after its opening fence:
 
 - `sh` runs in a shell of its own. Every command must exit with 0, or as its comment
   `# exits with N` says.
@@ -74,7 +74,6 @@ def test_each_command_exits_and_prints_as_the_page_says(name, tmp_path):
     (tmp_path / "my-model").mkdir()
     (tmp_path / "my-model/model.safetensors").write_bytes(safetensors())
     (tmp_path / "my-model/config.json").write_text("{}\n")
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
     assert follow((ROOT / name).read_text("utf-8"), tmp_path) > 0
 
 
