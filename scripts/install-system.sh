@@ -9,8 +9,8 @@ cd "$(dirname "$0")/.."
 
 REPORT=(libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz0b libharfbuzz-subset0
         fonts-dejavu-core fonts-noto-core fonts-noto-cjk)
-TEST=(docker-registry git libreoffice-calc-nogui libreoffice-writer-nogui openssl poppler-utils
-      softhsm2 unzip)
+TEST=(docker-registry faketime git libreoffice-calc-nogui libreoffice-writer-nogui openssl
+      poppler-utils softhsm2 unzip)
 CONDA=(actionlint cosign go-nocgo oras seaweedfs vault verapdf)
 
 have() { command -v "$1" >/dev/null; }

@@ -71,8 +71,12 @@ class TrustOptions:
 class Trust:
     """Whom the verifier trusts. It comes from arguments and the policy, never from a passport."""
 
-    def __init__(self, options: TrustOptions, policy: PolicySigners) -> None:
-        self.options = options
+    def __init__(
+        self, options: TrustOptions, policy: PolicySigners, now: datetime | None = None
+    ) -> None:
+        self.options, self.now = options, now or datetime.now(UTC)
+        # The trusted signers whose signatures have been checked.
+        self.heard: set[Signer] = set()
         self._policy_path = policy.path
         self._signers: dict[Signer, Signer] = {}
         self._keys: dict[str, public_keys.PublicKey] = {}
@@ -166,8 +170,10 @@ class Trust:
             raise NotAuthentic(
                 NOT_A_PASSPORT(f"{name} is signed, but not a passport: its payload is {found!r}.")
             )
+        if signature.signer.is_heard:
+            self.heard.add(signature.signer)
         if retired := signature.signer.retired:
-            proofs = signature.proven_time, self.logged_at(bundle), datetime.now(UTC)
+            proofs = signature.proven_time, self.logged_at(bundle), self.now
             if min(filter(None, proofs)) >= retired:
                 return replace(signature, signer=signature.signer.model_copy(update={"roles": ()}))
         return signature
@@ -260,7 +266,13 @@ def key_in_policy(policy: PolicySigners, text: str) -> public_keys.PublicKey:
     """The key that a policy gives as PEM, or by a path from its own folder."""
     if "-----BEGIN" in text:
         return public_keys.parse_public_key(text, f"A key in {policy.path}")
-    return _load_public_key(beside(policy.path, text))
+    if text not in policy.keys:
+        if not policy.names_files:
+            cause = f"The report lacks the key {shorten(text, 120)}, which its policy names."
+            raise InputError(cause, "Use the PDF as `attest report` wrote it.")
+        key = _load_public_key(beside(policy.path, text))
+        policy.keys[text] = public_keys.public_pem(key).decode()
+    return public_keys.parse_public_key(policy.keys[text], shorten(text, 120))
 
 
 def _fingerprint(policy: PolicySigners, text: str) -> str:

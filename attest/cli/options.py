@@ -45,7 +45,8 @@ def add_policy(parser: ArgumentParser) -> None:
 def check_unread_policy(args: Namespace) -> None:
     """Stop a decision that would pass over a policy here. That may have come with the model, so
     it is never read unasked."""
-    if getattr(args, "policy", "") is not None or not may_be_policy(Path("policy.toml")):
+    is_named = getattr(args, "policy", "") is not None or getattr(args, "as_reported", False)
+    if is_named or not may_be_policy(Path("policy.toml")):
         return
     cause = "policy.toml is here, and no --policy is given."
     fix = f"Pass --policy policy.toml to use it, or --policy {BUILT_IN} for the default."
@@ -184,6 +185,12 @@ def add_verifying(parser: ArgumentParser) -> None:
     add_located_model(parser, urls=True)
     add_skip_model(parser)
     add_deciding(parser)
+    parser.add_argument(
+        "--as-reported",
+        action="store_true",
+        help="repeat the decision of the PDF in --passport, with its own policy, log and time",
+    )
+    add_repeated(parser, "--confirm", "SHA256", "with --as-reported, vouch for this other key")
 
 
 def add_trust(parser: ArgumentParser) -> None:

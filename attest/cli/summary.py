@@ -44,7 +44,7 @@ def _facts(result: Verification, policy: str | None) -> Iterator[_Line]:
         against = "; declared a first release"
     elif result.baseline:
         against = f"; baseline {result.baseline[:12]}"
-    yield "Policy", views.policy_name(policy) + against
+    yield "Policy", views.applied_policy(result, policy) + against + views.chosen_by(result)
     if result.log:
         yield "Log", views.log_name(result.log)
     if result.source:

@@ -52,6 +52,16 @@ def policy_name(path: str | None) -> str:
     return "the built-in default" if path in (None, BUILT_IN) else str(path)
 
 
+def applied_policy(result: Verification, path: str | None) -> str:
+    """What to call the policy that gave a decision."""
+    return "the report's own" if result.as_reported else policy_name(path)
+
+
+def chosen_by(result: Verification) -> str:
+    """The words that follow a baseline, if it is the signer's."""
+    return " (the signer's choice)" * (result.baseline_from == "signer")
+
+
 def log_name(log: LogView | Literal["none"]) -> str:
     """What to call the log that was consulted."""
     return "none: not consulted" if log == "none" else log.label
@@ -74,6 +84,7 @@ def headline(result: Verification) -> list[tuple[str, Style]]:
         (result.headline.upper(), "good" if result.decision == "allowed" else "bad"),
         (f"  {title(result)} in {result.stage}", "bold"),
         ("" if result.protected else ", an open stage", "bold"),
+        (f"  (as reported on {result.at:%Y-%m-%d})" * result.as_reported, "warn"),
         ("" if result.weights_checked else "  (weights not checked)", "warn"),
         ("  (part of the release)" * bool(result.missing), "warn"),
         ("  (hosted weights cannot be checked)" * _calls_hosted(result), "warn"),
@@ -84,10 +95,13 @@ def headline(result: Verification) -> list[tuple[str, Style]]:
 def show_decision(result: Verification, policy: str | None = None) -> None:
     """Print the headline of a verification, with its policy and its baseline."""
     say(*headline(result))
-    show_policy(policy)
+    field("Policy", applied_policy(result, policy))
     if result.baseline:
         first = "none: declared a first release"
-        field("Baseline", first if result.baseline == "none" else result.baseline)
+        field(
+            "Baseline",
+            (first if result.baseline == "none" else result.baseline) + chosen_by(result),
+        )
     if result.log:
         field("Log", log_name(result.log))
 

@@ -1,6 +1,6 @@
 """Reading `policy.toml` and other settings files."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -25,22 +25,29 @@ class PolicyFile:
     policy: Policy
     digest: str
     path: Path | None
+    text: bytes = b""
+    # These two are as in `PolicySigners`.
+    keys: dict[str, str] = field(default_factory=dict)
+    names_files: bool = True
 
     @property
     def signers(self) -> PolicySigners:
         """The part of the policy that decides what is authentic."""
-        return PolicySigners(
-            self.policy.signers, self.policy.revoked, str(self.path) if self.path else None
-        )
+        policy, path = self.policy, str(self.path) if self.path else None
+        return PolicySigners(policy.signers, policy.revoked, path, self.keys, self.names_files)
 
 
 def read_toml(path: Path) -> tuple[dict[str, Any], bytes]:
     """A settings file as a table, and its bytes."""
     data = read_bytes(path, limits.SETTINGS_BYTES)
+    return _table(data, path), data
+
+
+def _table(data: bytes, path: Path) -> dict[str, Any]:
     text = decode(data, str(path))
     if not text.strip():  # What a failed download leaves must not pass for the default policy.
         raise InputError(f"{path} is empty.", "Save or fetch it again, or do not pass it.")
-    return parse_toml(text, str(path)), data
+    return parse_toml(text, str(path))
 
 
 def may_be_policy(path: Path) -> bool:
@@ -59,5 +66,9 @@ def load_policy(path: StrPath | None) -> PolicyFile:
     if path in (None, BUILT_IN):
         return PolicyFile(Policy(), sha256(b""), None)
     path = as_path(path, "the policy")
-    table, data = read_toml(path)
-    return PolicyFile(read_policy(table, str(path)), sha256(data), path)
+    return parse_policy(read_bytes(path, limits.SETTINGS_BYTES), path)
+
+
+def parse_policy(data: bytes, path: Path) -> PolicyFile:
+    """The policy in a file's bytes."""
+    return PolicyFile(read_policy(_table(data, path), str(path)), sha256(data), path, data)

@@ -69,6 +69,8 @@ class LogTrust:
     pin: Earlier | None = None
     cosigners: Sequence[PublicKey] = ()
     max_age_hours: int | None = None
+    # An old copy is not held to what this machine has seen since, and is not remembered.
+    is_current: bool = True
 
 
 class Found(NamedTuple, Generic[_Entry]):
@@ -118,18 +120,22 @@ class Log:
     """A log that is whole, is signed by its key, and continues all that is known of it."""
 
     def __init__(self, storage: Storage, trust: LogTrust) -> None:
-        self.storage, self.notes = storage, list[Reason]()
+        self.storage, self.trust, self.notes = storage, trust, list[Reason]()
+        # What was read: the checkpoint and cosignatures by name, and objects' sizes by digest.
+        self.signed_notes, self.objects_read = dict[str, str](), dict[str, int]()
+        known_by = trust.key if trust.is_current else None
         with ExitStack() as stack:
             # All of this comes before the checkpoint is read, so that none of it can be newer.
             index = None
             with suppress(OSError):
-                if trust.key:
+                if known_by:
                     stack.enter_context(locked(state_folder(), _state("lock", storage).name))
                     index = _state("index", storage)
             cosigned = [self._cosigned(key) for key in trust.cosigners]
             _, self.note, checkpoint = read_checkpoint(storage)
+            self.signed_notes[CHECKPOINT] = self.note.encode().decode()
             self.tree = Tree(storage, checkpoint)
-            memory = _memory(storage, checkpoint, trust.key)
+            memory = _memory(storage, checkpoint, known_by)
             self._index = Index(self.tree, index)
             start = self._check_keys(trust)
             pins = [trust.pin] if trust.pin else []
@@ -156,6 +162,7 @@ class Log:
         if data is None:
             read_checkpoint(self.storage)  # There may be no log here at all.
         elif time := (note := parse_note(data, name)).cosigned_at(key):
+            self.signed_notes[cosigned_name(key)] = note.encode().decode()
             return Earlier(parse_checkpoint(note.text, name), f"what {who} cosigned"), time
         raise NotAuthentic(NOT_COSIGNED(f"{self.storage.label} has no cosignature by {who}."))
 
@@ -220,6 +227,7 @@ class Log:
         if data is None or sha256(data) != digest:
             how = "is missing" if data is None else "is not what its entry names"
             raise NotAuthentic(LOG_CHANGED(f"In the log {self.storage.label}, {name} {how}.", name))
+        self.objects_read[digest] = len(data)
         return data
 
 

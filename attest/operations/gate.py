@@ -42,11 +42,14 @@ def verify(
     receipt_key: Key | None = None,
     deployment: str | None = None,
     password: Password = None,
+    as_reported: bool = False,
+    confirm: str | Sequence[str] = (),
 ) -> Verification:
     """Return only if the model is authentic and allowed at `stage`.
 
     Raises `NotAuthentic` or `Denied` otherwise, and `InputError` if it could not run. A `receipt`
-    is written for a denial too, and `password` opens its key.
+    is written for a denial too, and `password` opens its key. `as_reported` repeats the decision
+    of the PDF that `passport` names, and `confirm` vouches for its other keys by their SHA-256.
     """
     request = VerifyRequest.of(locals())
     result = decide(request, Receipt.prepare(request, receipt, receipt_key, deployment, password))

@@ -13,7 +13,7 @@ from attest.core.common.base import sha256
 from attest.core.common.canonical import canonical
 from attest.core.common.codes import Reason
 from attest.core.common.errors import InputError, NotAuthentic
-from attest.core.common.text import fold, utc
+from attest.core.common.text import fold, release_title, utc
 from attest.core.decision.assessing import assess, keeps_the_bar, shortfall, was_fit_to_release
 from attest.core.decision.case import BaselineSource, Case, LaterRelease, LogView, Previous
 from attest.core.decision.history import RUN_LEFT_OUT
@@ -55,7 +55,7 @@ def log_named(log: StrPath | None, policy: PolicyFile) -> Storage | None:
 def log_trust(key: KeySource | None, policy: PolicyFile) -> LogTrust:
     """What the policy demands of a log, under its key or the one that is given."""
     settings, pin = policy.policy.log or LogSettings(), None
-    if settings.pin:
+    if settings.pin and policy.names_files:
         path = beside(policy.path, settings.pin)
         pin = Earlier(saved_checkpoint(path, "Pin a copy of LOG/checkpoint."), f"the pin {path}")
     own = key_in_policy(policy.signers, settings.key) if settings.key and key is None else None
@@ -77,7 +77,9 @@ class History:
         policy: PolicyFile,
         trust: Trust,
         at: datetime,
+        extract: Storage | None = None,
     ) -> None:
+        """`extract` is a log as a report saw it, which takes the place of any that is named."""
         self._policy, self._trust, self._at = policy.policy, trust, at
         # Both by the position of a release's first entry, since `status` asks again and again.
         self._standards: dict[int, Case | None] = {}
@@ -86,7 +88,8 @@ class History:
         self._is_passed_over, self.releases = log == "none", None
         if self._is_passed_over or (log, log_key, policy.policy.log) == (None, None, None):
             return
-        storage, demands = log_named(log, policy), log_trust(log_key, policy)
+        storage = extract or log_named(log, policy)
+        demands = replace(log_trust(log_key, policy), is_current=extract is None)
         if storage is None or demands.key is None:
             raise InputError(
                 "A log is consulted by its place and its public key, and one of them is missing.",
@@ -226,9 +229,8 @@ class History:
         name = fold(predicate.release.name or "")
         for ancestor in predicate.lineage if chosen == "none" and policy.compared_kinds else ():
             if fold(ancestor.name or "") == name:
-                return without(
-                    f"The signer declared a first release, but it descends from {ancestor.label}."
-                )
+                title = release_title(ancestor.name, ancestor.version)
+                return without(f"It was signed as a first release, but descends from {title}.")
         return cases[0]
 
     def _passed_over(self, case: Case, chosen: Previous) -> Iterator[tuple[Case, BaselineSource]]:

@@ -65,6 +65,9 @@ class Receipt:
             raise InputError(cause, "Give both, or neither.")
         if deployment is not None and not 0 < len(deployment.strip()) <= _LONGEST_NAME:
             raise InputError("--deployment is no name.", f"Give 1 to {_LONGEST_NAME} characters.")
+        if request.as_reported:
+            cause = "A receipt vouches for today, and --as-reported repeats a past decision."
+            raise InputError(cause, "Leave out --as-reported or --receipt.")
         if request.skip_model:
             raise InputError(
                 "A receipt vouches for the weights, and --skip-model does not check them.",

@@ -15,14 +15,15 @@ from attest.core.common.base import Frozen, sha256
 from attest.core.common.codes import CODES, Reason, encodable
 from attest.core.common.errors import InputError
 from attest.core.common.text import some
+from attest.core.decision.case import LogView
 from attest.core.decision.results import Verification, noted
 from attest.core.formats.exclusions import PASSPORT_FOLDER, SIDE_FOLDER_PREFIX, Exclusions
 from attest.core.formats.manifest import Manifest
 from attest.disk.passport_layout import BUNDLE
 from attest.disk.paths import StrPath, as_path, inside, os_errors, several
-from attest.disk.settings import BUILT_IN
-from attest.operations.pairing import for_report
-from attest.operations.verify import Components, VerifyRequest, audit
+from attest.operations.pairing import Changes, for_report
+from attest.operations.recording import record
+from attest.operations.verify import Components, VerifyRequest, verified
 from attest.passports.audit import Audit
 from attest.passports.locating import locate
 from attest.passports.opening import read_exactly
@@ -49,6 +50,12 @@ from attest.sources.urls import is_url
 
 if TYPE_CHECKING:
     from attest.signing.seal import Sealer
+
+_WITH_LOG = (
+    "The PDF holds every entry of the log, which names your other releases and deployments, and "
+    "the records of the logged releases that the decision read."
+)
+_WITHOUT_LOG = "The log is too large to attach, so whoever checks the PDF needs a copy of it."
 
 
 class Reported(Frozen):
@@ -96,6 +103,8 @@ def report(
     log: StrPath | None = None,
     log_key: KeySource | None = None,
     component: Components = (),
+    as_reported: bool = False,
+    confirm: str | Sequence[str] = (),
 ) -> Reported:
     """Write the audit report to `out`, in the format that its name ends in.
 
@@ -164,32 +173,40 @@ def write_report(
     if form == "pdf":
         pdf.load_engine()
 
-    audited = audit(request, progress)
+    verifier, audited = verified(request, progress)
     _check_place_against_files(path, _on_disk(request), audited)
     audited = for_report(audited, request.baseline, folders)
+    if verifier.replay:  # The originals that were compared then need not be at hand now.
+        evidence = Changes(verifier.replay.inputs.paired, []).shown_in(audited.result.evidence)
+        audited = replace(audited, result=audited.result.model_copy(update={"evidence": evidence}))
     source = audited.result.source
     audited, notes = _wherever_read(audited.with_originals(folders))
     notes += _private_notes(audited, folders, publish_originals)
     content = compose(audited, withhold_originals and form == "pdf", publish_originals)
-    trust = request.trust
+    trust = verifier.trust.options
+    inputs, lacks_log = record(verifier, audited) if form == "pdf" else (b"", False)
+    if form == "pdf" and isinstance(audited.result.log, LogView):
+        notes.append(_WITHOUT_LOG if lacks_log else _WITH_LOG)
     keys = {fingerprint(key): key for key in starmap(parse_public_key, trust.key_texts)}
     given = Given(
         keys=list(keys),
         identities=list(zip(trust.identities, trust.issuers, strict=True)),
-        policy=request.policy not in (None, BUILT_IN),
+        policy=audited.policy.path is not None,
         trusted_root=trust.trusted_root is not None,
         tsa_root=bool(trust.tsa_roots),
         allow_missing=request.allow_missing,
-        baseline=request.baseline is not None,
+        baseline=verifier.is_first or verifier.baseline_source is not None,
         templates=templates is not None,
         components=sorted(request.components),
+        heard=verifier.heard(),
+        lacks_log=lacks_log,
     )
 
     def context() -> dict[str, object]:
         checking = commands(content.verification, given, form)
         return {**page_context(content, audited, form), "checking": checking}
 
-    attached = partial(attachments, audited, keys, content.verification.evidence)
+    attached = partial(attachments, audited, keys, content.verification.evidence, inputs)
     data, format_notes = render(form, Material(content, audited, pages, context, attached))
     notes += format_notes
     if sealer:
@@ -201,7 +218,9 @@ def write_report(
         format=form,
         sha256=sha256(data),
         report_id=content.report_id,
-        verification=content.verification.model_copy(update={"source": source}),
+        verification=content.verification.model_copy(
+            update={"source": source, "as_reported": request.as_reported}
+        ),
         ai_act=content.ai_act,
         notices=content.notices,
         notes=tuple(notes),
@@ -247,6 +266,7 @@ def _wherever_read(audited: Audit) -> tuple[Audit, list[str]]:
     apart = [note for note in notes if CODES[note.code].about_copy]
     update = {
         "source": None,
+        "as_reported": False,
         "reasons": tuple(map(Reason.without_place, result.reasons)),
         "waived": tuple(map(Reason.without_place, result.waived)),
         **noted([note for note in notes if note not in apart]),

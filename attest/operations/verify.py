@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 
-from attest.authentic.public_keys import KeySource
+from attest.authentic.public_keys import KeySource, fingerprint
 from attest.authentic.reading import check_expected
 from attest.authentic.sealing import check_pages
 from attest.authentic.trusted import Trust, TrustOptions
@@ -14,7 +14,7 @@ from attest.core.common.errors import InputError, about
 from attest.core.common.text import parse_time
 from attest.core.decision.assessing import decide
 from attest.core.decision.case import Case
-from attest.core.formats.identity import bare_digest
+from attest.core.formats.identity import Signer, bare_digest
 from attest.disk.paths import StrPath, several
 from attest.disk.settings import PolicyFile, load_policy
 from attest.models.copies import Leeway
@@ -23,6 +23,7 @@ from attest.operations import lineage
 from attest.operations.clock import now
 from attest.operations.history import History
 from attest.operations.nearby import open_nearby
+from attest.operations.replaying import AS_REPORTED, Replay
 from attest.operations.request import Request
 from attest.passports.audit import WEIGHTS_NOT_CHECKED, Audit
 from attest.passports.components import (
@@ -35,7 +36,7 @@ from attest.passports.locating import owner_of, passport_of
 from attest.passports.opening import open_case
 from attest.sources.archive import Archive
 from attest.sources.source import Source
-from attest.sources.urls import open_sources
+from attest.sources.urls import open_source, open_sources
 
 # Where components lie, by name. The command line gives each as `NAME=PLACE`.
 Components = Mapping[str, StrPath] | str | Sequence[str]
@@ -67,6 +68,8 @@ class VerifyRequest(Request):
     jobs: int | None = None
     log: StrPath | None = None
     log_key: KeySource | None = None
+    as_reported: bool = False
+    confirm: str | Sequence[str] = ()
 
     @property
     def components(self) -> dict[str, StrPath]:
@@ -94,6 +97,11 @@ class VerifyRequest(Request):
 
 def audit(request: VerifyRequest, progress: Progress | None = None) -> Audit:
     """Verify and decide. Raises if the model is not authentic; a denial is returned."""
+    return verified(request, progress)[1]
+
+
+def verified(request: VerifyRequest, progress: Progress | None) -> tuple["Verifier", Audit]:
+    """As `audit`, with the verifier, which knows what was used."""
     if request.model is None and not request.skip_model:
         raise InputError(
             "No model is named, so its weights cannot be checked.",
@@ -109,7 +117,7 @@ def audit(request: VerifyRequest, progress: Progress | None = None) -> Audit:
         extent = check_model(model, case, source, leeway, request.jobs, progress)
         case = replace(case, extent=extent, weights_checked=True)
         case = verifier.with_others(case, source, progress)
-    return verifier.conclude(case, source)
+    return verifier, verifier.conclude(case, source)
 
 
 class Verifier:
@@ -119,20 +127,28 @@ class Verifier:
         self, request: VerifyRequest, at_hand: Callable[[str], Source | None] = lambda digest: None
     ) -> None:
         self.request, self._at_hand = request, at_hand
-        self.policy_file = load_policy(request.policy)
+        self.replay = replay = _replay(request)
+        self.policy_file = replay.policy_file if replay else load_policy(request.policy)
         self.policy = policy = self.policy_file.policy
         # These two calls refuse a mistyped stage or --jobs now, before the weights are read.
         policy.stages.is_protected(request.stage)
         worker_count(request.jobs)
         self.at = now() if request.at is None else parse_time(request.at, "--at")
-        self.trust = Trust(request.trust, self.policy_file.signers)
+        self.at = replay.time(request.at) if replay else self.at
+        self.trust = replay.trust if replay else Trust(request.trust, self.policy_file.signers)
         if not self.trust.has_role("release"):
             raise InputError(
                 "No signer is trusted to release, so nothing could verify.",
                 "Pass --key KEY.pub, or --identity with --issuer, or name a signer in the policy.",
             )
-        self.history = History(request.log, request.log_key, self.policy_file, self.trust, self.at)
-        baseline = None if lineage.is_first_release(request.baseline) else request.baseline
+        self.history = (
+            replay.history(request.log)
+            if replay
+            else History(request.log, request.log_key, self.policy_file, self.trust, self.at)
+        )
+        word = replay.inputs.baseline if replay else request.baseline
+        self.is_first = lineage.is_first_release(word)
+        baseline = None if self.is_first else request.baseline
         parents, components = several(request.parent), request.components
         if request.parent_model is not None and len(parents) != 1:
             fix = "Give --parent the base's passport. For a merge, give each parent's folder."
@@ -148,17 +164,22 @@ class Verifier:
         opened = list(filter(None, others))
         self._parents = opened[: len(parents)]
         self._components = dict(zip(components, opened[len(parents) :], strict=True))
+        # The passports of the parents and of the baseline that the decision uses.
+        self.parents = self._parents or (replay.parents() if replay else [])
+        self.baseline_source: Source | None = None
+        if replay:
+            self._baseline = replay.baseline()
         if self.model and (owner := owner_of(self.model)):
             self.model, self._passport = owner, self._passport or self.model
 
     def find(self) -> Source:
         """The files of the passport that the request names."""
-        return passport_of(self.model, self._passport)
+        return self.replay.report if self.replay else passport_of(self.model, self._passport)
 
     def open(self, source: Source, may_withhold: bool = False) -> Case:
         """Check everything that can be checked without the model's files."""
-        request, trust = self.request, self.trust
-        page_notes = check_pages(source, trust)
+        request, trust, replay = self.request, self.trust, self.replay
+        page_notes = check_pages(source, replay.own if replay else trust)
         may_withhold |= request.allow_withheld or (isinstance(source, Archive) and bool(source.pdf))
         case = open_case(source, trust.check_release, trust.check, may_withhold)
         trust.check_not_revoked(case.passport.digest, case.passport.model_digest)
@@ -171,16 +192,36 @@ class Verifier:
             with about(f"Component {name}"):
                 trust.check_not_revoked(part.passport.digest, part.passport.model_digest)
         if self._baseline:
-            case = replace(case, baseline=lineage.read_baseline(self._baseline, trust)[0])
-        elif request.baseline is not None:
+            baseline, self.baseline_source = lineage.read_baseline(self._baseline, trust)
+            case = replace(case, baseline=baseline)
+        elif self.is_first:
             case = replace(case, baseline="none")
-        for parent in self._parents:
+        for parent in self.parents:
             case = lineage.with_parent(case, parent, trust, self.policy, self.at)
-        case = self.history.complete(case, open_nearby(place, trust))
+        # A report's reader will not have the passports that lie nearby, nor need their signers.
+        heard, near = set(trust.heard), open_nearby(place, trust)
+        trust.heard = heard
+        case = self.history.complete(case, near)
+        if replay:
+            replay.check_confirmed(self.heard())
+            case = replay.as_observed(
+                case, request.allow_missing, bool(self._parents) and not request.skip_model
+            )
+            page_notes.insert(0, AS_REPORTED())
         notes = [*page_notes, *case.notes]
         if request.skip_model:
             notes.append(WEIGHTS_NOT_CHECKED())
         return replace(case, notes=tuple(notes))
+
+    def heard(self) -> list[Signer]:
+        """Everyone whose signature has had a say, the log's keeper and cosigners included."""
+        signers = list(self.trust.heard)
+        if releases := self.history.releases:
+            demands = releases.log.trust
+            named = [("The log", demands.key), *(("A cosigner", key) for key in demands.cosigners)]
+            signers[:0] = [Signer(key=fingerprint(key), name=name) for name, key in named if key]
+        once = {(one.key, one.identity, one.issuer): one for one in signers}
+        return [once[credential] for credential in sorted(once, key=str)]
 
     def _place(self, case: Case, source: Source) -> Place:
         must_find = not self.request.skip_model
@@ -205,9 +246,9 @@ class Verifier:
         """Apply the policy to all that was found, by default for the request's stage."""
         stage = stage or self.request.stage
         audited = self._audit(case, self._place(case, source), self.policy_file, stage)
-        if url := (self.model and self.model.url) or source.url:
-            return replace(audited, result=audited.result.model_copy(update={"source": url}))
-        return audited
+        url = (self.model and self.model.url) or source.url
+        update = {"source": url, "as_reported": self.replay is not None}
+        return replace(audited, result=audited.result.model_copy(update=update))
 
     def _audit(self, case: Case, place: Place, file: PolicyFile, stage: str) -> Audit:
         result, assessment = decide(case, file.policy, file.digest, stage, self.at)
@@ -216,6 +257,24 @@ class Verifier:
             own = replace(file, policy=file.policy.for_component(entry.name))
             components[entry.name] = self._audit(part, place.components[entry.name], own, stage)
         return Audit(result, case, assessment.judged, file, place.passport, components=components)
+
+
+def _replay(request: VerifyRequest) -> Replay | None:
+    """The inputs of the report whose decision is to be repeated, if one is."""
+    if not request.as_reported:
+        if request.confirm:
+            raise InputError("--confirm goes with --as-reported.", "Leave out --confirm.")
+        return None
+    own = {"--policy": request.policy, "--baseline": request.baseline, "--log-key": request.log_key}
+    if flag := next((flag for flag, value in own.items() if value is not None), None):
+        raise InputError(
+            f"--as-reported takes the report's own inputs, so {flag} cannot be used with it.",
+            "To decide under your own, leave out --as-reported.",
+        )
+    if request.passport is None:
+        raise InputError("--as-reported needs a PDF report.", "Name it with --passport.")
+    report = passport_of(None, open_source(request.passport, "the passport"))
+    return Replay(report, request.trust, several(request.confirm))
 
 
 def _check_pins_every_part(case: Case, expected: str) -> None:

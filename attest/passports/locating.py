@@ -75,6 +75,8 @@ def passport_at(place: Source) -> Source:
 
 def has_passport(place: Source) -> bool:
     """Whether this is a model with its passport in the usual place, and not itself a passport."""
+    if isinstance(place, Archive):
+        return False
     if isinstance(place, Remote):
         return not is_archive(place) and BUNDLE not in place.files
     return locate(place.path, None).is_dir()

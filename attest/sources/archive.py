@@ -19,6 +19,8 @@ from attest.sources.pdf import Pdf
 from attest.sources.source import Keep, Source, kept
 
 ATTACHMENT_NAME = "passport.zip"
+# A report's policy, and what else its decision used. Only --as-reported reads them.
+POLICY_NAME, INPUTS_NAME = "reference-policy.toml", "reference-inputs.zip"
 ORIGINAL = re.compile(r"(?:.*/)?evidence/[0-9a-f]{64}")
 # How a PDF describes an original that is attached under a readable name. Its path follows.
 ORIGINAL_AT = "An original. Its place in the passport: "

@@ -15,16 +15,20 @@ from tests.report.test_attachment import members
 from tests.support import cli
 
 APPENDIX_ONLY = '<style>{% include "report.css" %}</style>{% include "checking.html.j2" %}'
-_COMMAND = re.compile(r"attest (?:verify MODEL|report )(?:.*\\\n)*.*")
+_COMMAND = re.compile(r"attest (?:verify|report) (?=MODEL|--)(?:.*\\\n)*.*")
 
 
 def printed(report):
     """Each command's arguments, as a shell reads them."""
+    return [shlex.split(one.replace("\\\n", ""))[1:] for one in printed_text(report)]
+
+
+def printed_text(report):
     if report.suffix == ".pdf":
         text = poppler("pdftotext", "-raw", report, "-")
     else:
         text = html.unescape("\n".join(re.findall("<pre>(.*?)</pre>", report.read_text(), re.S)))
-    return [shlex.split(one.replace("\\\n", ""))[1:] for one in _COMMAND.findall(text)]
+    return _COMMAND.findall(text)
 
 
 def attached(pdf):
@@ -97,7 +101,8 @@ def test_the_policy_and_keys_are_attached_and_never_trusted(ws):
     risk, policy = signer(ws, "risk", "approver")
     ws.endorse("--sign-off", "Test Approver", "--role", "Risk", "--scope", "All", key=risk)
     pdf = quick_pdf(ws, policy=policy)
-    copies = {data for name, data in attached(pdf).items() if name.startswith("reference-")}
+    named = ("reference-key-", "reference-policy")
+    copies = {data for name, data in attached(pdf).items() if name.startswith(named)}
     assert copies == {policy.encode(), ws.pub.read_bytes(), (ws.root / "risk.pub").read_bytes()}
     verify = ("verify", ws.model, "--passport", pdf, "--json", "--at", AT)
     assert cli(*verify).code == 2

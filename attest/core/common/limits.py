@@ -116,6 +116,12 @@ EXPANDED_BYTES = 4 * 1024 * MIB
 LOG_ENTRIES = 10_000_000
 #: One entry of the log
 LOG_ENTRY_BYTES = 65_535
+#: Entries of a log that a PDF carries. Past any of these three, it has only the checkpoint
+EXTRACT_ENTRIES = 50_000
+#: Logged passports and endorsements that a PDF carries
+EXTRACT_OBJECTS = 10_000
+#: What a PDF carries of a log
+EXTRACT_BYTES = 64 * MIB
 #: Files of weights, or signatures, that one entry of the log names
 LOGGED_DIGESTS = 500
 #: A log's checkpoint

@@ -317,6 +317,8 @@ class Verification(Described):
     changed: tuple[str, ...] = added(())
     # How many results, of the evidence that counts, no limit of the policy judged.
     unjudged: int = added(0)
+    # Set if this repeats a report's decision from the report's own inputs, and is not of today.
+    as_reported: bool = added(False)
     # A withdrawn release is `denied`, at every stage.
     withdrawn: bool = added(False)
     # The log that was consulted, or `none` if the verifier chose to do without.

@@ -164,3 +164,7 @@ class PolicySigners:
     named: tuple[NamedSigner, ...] = ()
     revoked: Revoked = field(default_factory=Revoked)
     path: str | None = None
+    # The PEM of each key that has been read, by the name that the policy gives it.
+    keys: dict[str, str] = field(default_factory=dict)
+    # False for a policy out of a report, which must not have this machine's files read.
+    names_files: bool = True

@@ -11,23 +11,19 @@ from zipfile import ZIP_DEFLATED
 from attest.authentic import public_keys, trusted
 from attest.authentic.public_keys import PublicKey
 from attest.core.common import limits
-from attest.core.common.base import sha256
-from attest.core.common.errors import InputError
 from attest.core.common.text import shorten
 from attest.core.decision.results import Item
-from attest.disk.reading import read_bytes
 from attest.passports.audit import Audit, original_name
 from attest.passports.packing import zipped
 from attest.reporting.law.support import by_reference
-from attest.sources.archive import ATTACHMENT_NAME, ORIGINAL, ORIGINAL_AT
+from attest.sources.archive import ATTACHMENT_NAME, INPUTS_NAME, ORIGINAL, ORIGINAL_AT, POLICY_NAME
 
-POLICY_NAME = "reference-policy.toml"
 # Originals stay in the archive too, so that it is a whole passport, until that costs this much.
 _TWICE_BYTES = 256 * 1024
 # An attachment is held in memory. Originals past this total lie in the archive alone.
 _NAMED_BYTES = 128 * limits.MIB
 _TYPES = mimetypes.MimeTypes()  # Python's own list, without the machine's.
-_UNTRUSTED = "For reference: attest never trusts this copy."
+_UNTRUSTED = "For reference: it proves nothing by being here."
 
 
 class Attached(NamedTuple):
@@ -46,12 +42,13 @@ class Attached(NamedTuple):
 
 
 def attachments(
-    audited: Audit, keys: Mapping[str, PublicKey], evidence: Sequence[Item]
+    audited: Audit, keys: Mapping[str, PublicKey], evidence: Sequence[Item], inputs: bytes
 ) -> list[Attached]:
     """The files to attach, sorted by name as PDF requires.
 
     `keys` are those that were trusted by argument, by their fingerprints. `evidence` is as the
-    report shows it, and an original is attached only if that does not call it withheld.
+    report shows it, and an original is attached only if that does not call it withheld. `inputs`
+    is the archive of what else the decision used.
     """
     shown = {original_name(item) for item in evidence if not item.withheld}
     digests = {
@@ -60,6 +57,8 @@ def attachments(
         if path in shown or not ORIGINAL.fullmatch(path)
     }
     files = list(_references(audited, keys))
+    about = f"Any baseline, parents and log that the decision used. {_UNTRUSTED}"
+    files.append(Attached(INPUTS_NAME, about, inputs))
     stored_twice = 0
     for path, original in _originals(audited, dict(digests)):
         files.append(original)
@@ -73,7 +72,7 @@ def attachments(
     return sorted(files)
 
 
-def key_name(fingerprint: str) -> str:
+def _key_name(fingerprint: str) -> str:
     """The name under which a public key is attached."""
     return f"reference-key-{fingerprint[:16]}.pub"
 
@@ -108,13 +107,11 @@ def _references(audited: Audit, keys: Mapping[str, PublicKey]) -> Iterator[Attac
     by_argument = "A key that was trusted with --key."
     known = {fingerprint: (key, by_argument) for fingerprint, key in keys.items()}
     if policy.path is not None:
-        text = read_bytes(policy.path, limits.SETTINGS_BYTES)
-        if sha256(text) != policy.digest:
-            raise InputError(f"{policy.path} changed during the report.", "Run the command again.")
-        yield Attached(POLICY_NAME, f"The policy that decided this report. {_UNTRUSTED}", text)
+        about = f"The policy that decided this report. {_UNTRUSTED}"
+        yield Attached(POLICY_NAME, about, policy.text)
     for signer, key in trusted.credentials(policy.signers):
         if isinstance(key, PublicKey):
             whose = f"The key of {shorten(signer.name, 120)} ({', '.join(signer.roles)})."
             known[public_keys.fingerprint(key)] = key, whose
     for fingerprint, (key, whose) in known.items():
-        yield Attached(key_name(fingerprint), f"{whose} {_UNTRUSTED}", public_keys.public_pem(key))
+        yield Attached(_key_name(fingerprint), f"{whose} {_UNTRUSTED}", public_keys.public_pem(key))
