@@ -13,6 +13,8 @@ from attest.operations import init_survey
 from tests.readers.test_mlflow import FIXTURES, MLRUNS, run
 from tests.support import cli, finding, reliability, reward, safetensors, scan
 
+ASSUMED = {"reward_trained": False, "baseline": "none"}
+
 
 def evaluation(value=0.8, **fields):
     score = {"task": "sums[easy]", "metric": "acc", "value": value, "higher_is_better": True}
@@ -34,11 +36,12 @@ def here(ws, monkeypatch):
 
 
 def follow(ran):
-    """Run the three commands, and give the last."""
+    """Run the commands up to `verify`, and give that. The PDF comes after it."""
     assert ran.code == 0, ran.text
-    done = [cli(*shlex.split(line)[1:]) for line in ran.out.splitlines()[-3:]]
-    assert [one.code for one in done[:2]] == [0, 0], done
-    return done[2]
+    lines = ran.out.rpartition("\nNext\n")[2].splitlines()
+    *before, last = (cli(*shlex.split(line)[1:]) for line in lines[:-1])
+    assert not any(one.code for one in before), before
+    return last
 
 
 def read(ws, name):
@@ -118,14 +121,15 @@ def test_a_reward_in_the_training_log_is_not_declared_away(here):
 @pytest.mark.parametrize("score", [{"value": 0}, {"higher_is_better": None, "metric": "odd"}])
 def test_no_limit_is_made_up(here, score):
     here.evidence(evaluation(score=score))
-    assert follow(cli("init", "model")).code == 0
+    ran = cli("init", "model")
+    assert "No limit could be proposed" in ran.out and follow(ran).code == 0
     assert "evaluation" not in read(here, "policy.toml")
 
 
 def test_a_report_about_another_model_is_named_and_its_text_stays_text(here):
     here.evidence(evaluation(model='acme/other\nreward_trained = "x"'))
     assert "names another model, acme/other" in cli("init", "model").out
-    assert read(here, "attest.toml") == {"name": "model", "reward_trained": False}
+    assert read(here, "attest.toml") == {"name": "model", **ASSUMED}
 
 
 @pytest.mark.parametrize("name", ["model.joblib.gz", "model.txt", "checkpoint-5/model.safetensors"])
@@ -193,7 +197,7 @@ def test_any_name_stays_text_in_values_and_in_comments(here, name):
     release, policy = read(here, "attest.toml"), read(here, "policy.toml")
     paths = {entry["path"] for entry in release.pop("evidence")}
     assert paths == {f"{name}.json", f"{name}-2.json", f"{name}-3.json"}
-    assert release == {"name": name, "reward_trained": False}
+    assert release == {"name": name, **ASSUMED}
     assert (policy["model_name"], policy["require"]) == (name, ["model-scan", "evaluation"])
     (limit,) = policy["evaluation"]["thresholds"]
     assert (limit["task"], limit["metric"]) == (glob.escape(name), "f1")

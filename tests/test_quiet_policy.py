@@ -28,7 +28,7 @@ def test_a_policy_in_the_working_folder_must_be_taken_or_declined(ws, commands, 
         ran = cli(*command)
         assert ran.code == 2 and "--policy builtin" in " ".join(ran.err.split()), command
         assert cli(*command, "--policy", "builtin").code == 0, command
-    assert "policy.toml is here" in ws.sign("--force").err
+    assert "Add --policy policy.toml" in ws.sign("--force").out
     assert attest.verify("model", key=ws.pub, policy="builtin").decision == "allowed"
 
 

@@ -42,17 +42,22 @@ def add_policy(parser: ArgumentParser) -> None:
     )
 
 
+def has_unread_policy(args: Namespace) -> bool:
+    """Whether a command that takes --policy was given none, though policy.toml is here."""
+    is_named = getattr(args, "policy", "") is not None or getattr(args, "as_reported", False)
+    return not is_named and may_be_policy(Path("policy.toml"))
+
+
 def check_unread_policy(args: Namespace) -> None:
     """Stop a decision that would pass over a policy here. That may have come with the model, so
     it is never read unasked."""
-    is_named = getattr(args, "policy", "") is not None or getattr(args, "as_reported", False)
-    if is_named or not may_be_policy(Path("policy.toml")):
+    # Without a stage, `sign` decides nothing, and says so where it names its policy.
+    if not has_unread_policy(args) or (args.command == "sign" and args.stage is None):
         return
     cause = "policy.toml is here, and no --policy is given."
     fix = f"Pass --policy policy.toml to use it, or --policy {BUILT_IN} for the default."
     undeciding = ("diff", "endorse", "finding", "incident", "log")
-    only_shows = args.command in undeciding or getattr(args, "rollouts", None)
-    if not (only_shows or (args.command == "sign" and args.stage is None)):
+    if not (args.command in undeciding or getattr(args, "rollouts", None)):
         raise InputError(cause, fix)
     terminal.say(("Warning: ", "warn"), f"{cause} {fix}", error=True)
 

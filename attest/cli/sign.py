@@ -69,20 +69,25 @@ def run(args: Namespace) -> int:
     if args.json:
         terminal.print_json(result)
     else:
-        show_signed(result, args.policy)
+        show_signed(result, args.policy, is_unread=options.has_unread_policy(args))
         if args.release is None and Path("attest.toml").is_file():
             terminal.say("attest.toml is here but was not read. Pass --release.", error=True)
     return 0
 
 
-def show_signed(result: Signed, policy: str | None = None) -> None:
-    """Print a new passport, and what a protected stage would hold against it."""
+def show_signed(result: Signed, policy: str | None = None, *, is_unread: bool = False) -> None:
+    """Print a new passport, and what a protected stage would hold against it.
+
+    `is_unread` says that a policy.toml lies here, and was not the one applied.
+    """
     terminal.say(("SIGNED", "good"), f"  {views.title(result)}")
     views.field("Written", ", ".join(filter(None, (result.passport, result.oms_signature))))
-    views.show_policy(policy)
+    hint = ". Add --policy policy.toml to judge by yours." * is_unread
+    views.field("Policy", views.policy_name(policy) + hint)
     views.show_passport(result, "hashed")
     if result.reasons:
-        views.heading("A protected stage would deny it")
+        whose = ", under the built-in policy" * is_unread
+        views.heading(f"A protected stage would deny it{whose}")
         views.show_reasons(result.reasons, waiver_ids=True)
     notes = list(result.notes)
     if result.set_aside:

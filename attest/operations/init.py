@@ -25,6 +25,7 @@ from attest.operations.init_survey import Survey, survey_model
 from attest.operations.init_text import as_argument
 
 RELEASE, POLICY = "attest.toml", "policy.toml"
+_FIRST = "ASSUMED: this is the first release."
 
 
 @dataclass(frozen=True)
@@ -65,29 +66,30 @@ def advise(survey: Survey, out: Path, written: Sequence[str]) -> Advice:
     items = [
         (report.path, judge(report.evidence, context, now()).item) for report in survey.reports
     ]
-    compares = any(
-        getattr(rule, "max_regression", None) is not None
-        for table in policy.policy.tables().values()
-        for rule in (table, *getattr(table, "thresholds", ()))
-    )
     remarks = list(_remarks(survey, out, written, policy.policy))
     if any(item.reasons for _, item in items):
         remarks.append(
             "Evidence that does not pass denies the release. No limit was lowered for it."
         )
-    if compares:
-        remarks.append(
-            "ASSUMED: this is the first release. If not, name the last one in place of "
-            "`--baseline none`."
-        )
+    compares, named = (
+        bool(policy.policy.compared_kinds),
+        Description.read(out / RELEASE).file.baseline,
+    )
+    # Files of the user's own may leave the baseline to the command line.
+    to_sign = " --baseline none" * (compares and named is None)
+    to_check = " --baseline none" * (compares and policy.policy.baseline is None)
+    if to_sign or to_check:
+        remarks.append(f"{_FIRST} If not, name the last one in place of `--baseline none`.")
+    elif RELEASE in written:
+        remarks.append(f"{_FIRST} If not, name the last one as the baseline in {RELEASE}.")
     passport = _passport(survey.model, out)
-    if replaces := os.path.lexists(passport):
+    if os.path.lexists(passport):
+        to_sign += " --force"
         remarks.append(
             f"{passport} exists, and --force replaces it. If it is the last release's, copy it "
-            "first and give the copy as --baseline: that also refuses its reports for new weights."
+            "first and make the copy the baseline: that also refuses its reports for new weights."
         )
-    commands = _commands(survey.model, out, passport, replaces=replaces, compares=compares)
-    return Advice(items, remarks, commands)
+    return Advice(items, remarks, _commands(survey.model, out, passport, to_sign, to_check))
 
 
 def _remarks(survey: Survey, out: Path, written: Sequence[str], policy: Policy) -> Iterator[str]:
@@ -104,10 +106,23 @@ def _remarks(survey: Survey, out: Path, written: Sequence[str], policy: Policy) 
             yield f"ASSUMED: these are about this model, though nothing ties them: {some(loose)}."
     else:
         yield f"Your own {RELEASE} says which reports are signed, and under which name."
-    if POLICY in written and survey.of_kind("evaluation"):
-        yield "Limits marked PROPOSED come from the scores, so they do not show that it is good."
+    has_limits = getattr(policy.tables().get("evaluation"), "thresholds", ())
+    if POLICY in written and survey.of_kind("evaluation") and not has_limits:
+        yield f"No limit could be proposed, so the scores are only recorded. {POLICY} says why."
+    elif POLICY in written and survey.of_kind("evaluation"):
+        yield (
+            "Limits marked PROPOSED come from the scores, so they do not show that it is good, "
+            f"only that a later release is no worse. Put what your use needs in {POLICY}."
+        )
+        if tasks := sorted({score.task for score in init_text.no_better_than_guessing(survey)}):
+            yield (
+                f"It does not clearly beat guessing on {some(tasks)}, so the limits marked NOT MET "
+                "deny it. Improve the model, or test it on more items."
+            )
     if init_text.unbound_kinds(survey) or not survey.of_kind("evaluation"):
         yield f"To tie a tool's report to these weights: {init_text.run_command(survey, out)}"
+        if len(written) > 1:
+            yield "To take in a new report, delete the two files just written and run init again."
     required = policy.required_kinds(survey.reward_trained)
     if missing := [kind for kind in required if kind != SCAN and not survey.of_kind(kind)]:
         yield f"The release is denied until it has evidence of these kinds: {some(missing)}."
@@ -122,10 +137,8 @@ def _passport(model: Path, out: Path) -> Path:
     return out / own.name if cached or not os.access(own.parent, os.W_OK) else own
 
 
-def _commands(
-    model: Path, out: Path, passport: Path, *, replaces: bool, compares: bool
-) -> list[str]:
-    """The next three commands, starting with `keygen` unless there is a key pair already."""
+def _commands(model: Path, out: Path, passport: Path, to_sign: str, to_check: str) -> list[str]:
+    """The commands up to the report, starting with `keygen` unless there is a key pair already."""
 
     def file(name: str) -> str:
         return as_argument(out / name)
@@ -136,13 +149,12 @@ def _commands(
     key = "release"
     while len(halves(key)) > 1:  # keygen would not overwrite the half that is there.
         key += "-new"
-    named, policy = as_argument(model), f"--policy {file(POLICY)}" + " --baseline none" * compares
-    sign = f"attest sign {named} --key {file(f'{key}.key')} --release {file(RELEASE)}"
-    checked = f"{named} --key {file(f'{key}.pub')} {policy}"
+    named = as_argument(model)
+    sign = f"attest sign {named} --release {file(RELEASE)} --key {file(f'{key}.key')}{to_sign}"
+    checked = f"{named} --key {file(f'{key}.pub')} --policy {file(POLICY)}{to_check}"
     if passport != default_passport(model):
         sign += f" --out {as_argument(passport)}"
         checked += f" --passport {as_argument(passport)}"
-    both = [f"{sign} {policy}" + " --force" * replaces, f"attest verify {checked}"]
-    if halves(key) == {True}:
-        return [*both, f"attest report {checked} --out {file('report.html')}"]
-    return [f"attest keygen --out {file(key)}", *both]
+    keygen = [f"attest keygen --out {file(key)}"] * (halves(key) != {True})
+    report = f"attest report {checked} --out {file('report.pdf')}"
+    return [*keygen, sign, f"attest verify {checked}", report]

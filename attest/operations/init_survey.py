@@ -243,6 +243,8 @@ def _candidates(survey: Survey, given: Sequence[Path]) -> Iterator[Path]:
     """The paths that may be reports, nearest first. Other models and passports are not entered."""
     model = survey.model
     tops = list(given) or [top for top in (model, Path(), model.parent) if _is_private(top)]
+    if not (given or _is_private(Path())):
+        survey.limits_met.append("This folder is shared, like ~ or /tmp, so it was not searched.")
     queue = deque((top, 0) for top in tops)
     visited, entries, too_deep = set(), 0, []
     while queue:

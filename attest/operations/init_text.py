@@ -29,6 +29,7 @@ from attest.core.evidence.record import Context, Record
 from attest.core.evidence.registry import KINDS, REWARD_TESTS, SCAN
 from attest.core.measure.metric import Metric
 from attest.operations.clock import now
+from attest.operations.init_guessing import Bar, missed_bars
 from attest.operations.init_survey import Survey
 
 MOST_THRESHOLDS = 500
@@ -44,6 +45,14 @@ _DESCRIPTION = """\
 # version = "1.0.0"
 # provider = "Example Ltd"
 # intended_purpose = "What it is for, and for whom."
+"""
+_FIRST_RELEASE = """\
+# ASSUMED: this is the first release. For a later one, name a copy of the last one's passport.
+baseline = "none"
+"""
+_SIGNED_BASELINE = """\
+# Compare each release with the one that its signer names. --baseline prevails.
+baseline = "signed"
 """
 _AI_ACT = """\
 # The report says which articles of the EU AI Act apply only if you declare these two.
@@ -86,6 +95,7 @@ def release_text(survey: Survey, out: Path) -> str:
         + (_toml(upstream=encodable(survey.upstream)) if survey.upstream else "")
         + (_toml(reward_trained=survey.reward_trained) if survey.declares_training else "")
         + _comment('exclude = ["logs/"]  # globs from the model\'s top folder'),
+        _FIRST_RELEASE,
         _AI_ACT,
     ]
     for report in survey.reports:
@@ -131,6 +141,7 @@ def policy_text(survey: Survey, out: Path) -> str:
         _ON_REQUIRE + (_commented_out(require) if kinds == {SCAN} else require),
         "".join(_require_digest(survey, out)),
         _require_recomputed(survey, proposed),
+        _SIGNED_BASELINE,
         _toml(max_age_days={"default": 180})
         + (scan_age if "dependency-scan" in kinds else _commented_out(scan_age)),
     ]
@@ -199,6 +210,12 @@ def _sound_records(survey: Survey, kind: str) -> list[Record]:
     return [judged.record for judged in later if not (judged.item.sample or judged.item.reasons)]
 
 
+def no_better_than_guessing(survey: Survey) -> dict[Score, Bar]:
+    """The scores that do not tell the model from guessing, with what each would have to pass."""
+    runs = (run for run in _sound_records(survey, "evaluation") if isinstance(run, Evaluation))
+    return {score: bar for run in runs for score, bar in missed_bars(run.scores).items()}
+
+
 def _thresholds(survey: Survey) -> Iterator[str]:
     records = _sound_records(survey, "evaluation")
     scores = [
@@ -227,11 +244,22 @@ def _thresholds(survey: Survey) -> Iterator[str]:
         for threshold in rules.applying_to(score):
             found[threshold].append(score)
     gap = _comment("max_group_gap = ...  # the most that the best group may lead the worst")
+    missed = no_better_than_guessing(survey)
     for selector, same in zip(chosen, found.values(), strict=True):
+        if bars := [missed[score] for score in same if score in missed]:
+            yield _above_guessing(selector, max(bars, key=lambda bar: bar.least))
+            continue
         fewest = 1 if all(id(score) in suites for score in same) else None
         yield _threshold(selector, same, fewest) + gap * ("group" in selector)
     if len(selectors) > MOST_THRESHOLDS:
         yield _comment(f"{len(selectors) - MOST_THRESHOLDS:,} more scores have no threshold.")
+
+
+def _above_guessing(selector: dict[str, str], bar: Bar) -> str:
+    """A floor that a score which is no better than guessing misses, even one on the bar itself."""
+    least = _rounded(bar.least + 0.001, ROUND_CEILING)
+    remark = f"NOT MET. Guessing gets {bar.guessed:.3g}, and this test needs {least:g} to beat it."
+    return _comment(remark) + _toml(evaluation={"thresholds": [{**selector, "min": least}]})
 
 
 def _threshold(selector: dict[str, str], scores: list[Score], fewest: int | None) -> str:
