@@ -29,10 +29,11 @@ inventory() {
   cyclonedx-py environment "$VENV" --no-validate --output-file evidence/packages.cdx.json
 }
 
-# publish MODEL OPTION...: writes the sealed report, then checks the model against that PDF alone.
+# publish MODEL OPTION...: writes the sealed report with these options, then checks the model
+# against that PDF alone.
 publish() {
   allowed_or_denied attest report "$@" --policy policy.toml --seal release.key --out report.pdf
-  allowed_or_denied attest verify "$@" --policy policy.toml --passport report.pdf
+  allowed_or_denied attest verify "$1" --policy policy.toml --passport report.pdf
   echo "The report is $PWD/report.pdf"
 }
 

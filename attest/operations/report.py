@@ -18,9 +18,11 @@ from attest.core.common.text import some
 from attest.core.decision.case import LogView
 from attest.core.decision.results import Verification, noted
 from attest.core.formats.exclusions import PASSPORT_FOLDER, SIDE_FOLDER_PREFIX, Exclusions
+from attest.core.formats.identity import Signer
 from attest.core.formats.manifest import Manifest
 from attest.disk.passport_layout import BUNDLE
 from attest.disk.paths import StrPath, as_path, inside, os_errors, several
+from attest.operations.drawn_samples import with_samples
 from attest.operations.pairing import Changes, for_report
 from attest.operations.recording import record
 from attest.operations.verify import Components, VerifyRequest, verified
@@ -182,7 +184,10 @@ def write_report(
     source = audited.result.source
     audited, notes = _wherever_read(audited.with_originals(folders))
     notes += _private_notes(audited, folders, publish_originals)
-    content = compose(audited, withhold_originals and form == "pdf", publish_originals)
+    sealed_by = verifier.trust.weigh(Signer(key=sealer.fingerprint)) if sealer else None
+    content = compose(audited, withhold_originals and form == "pdf", publish_originals, sealed_by)
+    if not withhold_originals:
+        content = with_samples(content, audited)
     trust = verifier.trust.options
     inputs, lacks_log = record(verifier, audited) if form == "pdf" else (b"", False)
     if form == "pdf" and isinstance(audited.result.log, LogView):

@@ -15,7 +15,7 @@ from attest.core.decision.results import Item
 from attest.core.evidence.kinds.evaluation import EvaluationRules
 from attest.core.evidence.policy import Policy
 from attest.core.evidence.record import Verdict
-from attest.core.measure.baseline import REGRESSED, Figure
+from attest.core.measure.baseline import REGRESSED, Figure, direction_of
 from attest.core.measure.metric import as_share
 from attest.fleet.difference import Difference, FileChanges, Side, difference
 from attest.passports.audit import Audit
@@ -101,7 +101,7 @@ def _tier(move: Move) -> int:
 
 
 def _counts(item: Item) -> bool:
-    return item.standing not in SET_ASIDE and item.binding != "mismatch"
+    return item.standing not in SET_ASIDE and item.binding != "mismatch" and not item.phase
 
 
 def _counted(judged: Sequence[Judged]) -> list[Judged]:
@@ -206,8 +206,7 @@ def _weigh(then: _Measurement, now: _Measurement) -> tuple[float, Outcome]:
         return 0, "same"
     larger = max(abs(old.value), abs(new.value))
     fall = old.value / larger - new.value / larger
-    claims = {old.higher_is_better, new.higher_is_better} - {None}
-    if len(claims) != 1:
+    if (higher := direction_of(old, new)) is None:
         return abs(fall), "changed"
-    loss = fall if claims.pop() else -fall
+    loss = fall if higher else -fall
     return loss, "worse" if loss > 0 else "better"

@@ -1,35 +1,36 @@
 """What a report says, in whatever format. The `.json` report is `AuditReport` as it stands."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Literal
 
 from pydantic import SerializeAsAny
 
-from attest.core.common import limits
 from attest.core.common.base import Frozen, added, sha256
 from attest.core.common.codes import CODES, Reason
 from attest.core.common.version import TOOL
 from attest.core.decision.results import ComponentItem, Item, Verification, noted
-from attest.core.evidence.kinds.document import Document
 from attest.core.evidence.kinds.evaluation import Evaluation
 from attest.core.evidence.policy import Policy, in_full
+from attest.core.formats.identity import Signer
+from attest.core.formats.items import DrawnSample
 from attest.passports.audit import Audit
 from attest.reporting import ranking
+from attest.reporting.account import RunsOut, account, completeness, runs_out
 from attest.reporting.changes import Changes, changes
-from attest.reporting.law.caveats import is_placeholder
 from attest.reporting.law.findings import Findings
 from attest.reporting.law.mapping import map_evidence
 from attest.reporting.law.support import by_reference
 from attest.reporting.notices import Notice, notices
-from attest.reporting.outlook import Weakest, outlook
+from attest.reporting.open_points import OpenPoint, open_points
+from attest.reporting.risk_table import RiskRow, risk_table
+from attest.reporting.sentences import Result, results
+from attest.reporting.weakest import Weakest, weakness
 
 DISCLAIMER = (
     "This report lists evidence and gaps. It is not legal advice, a conformity assessment or a "
     "declaration under Article 47. A signature shows who released these files and that they are "
     "unchanged, not that what they say is true."
 )
-# A larger document is not searched for filler text.
-_MOST_READ = limits.MIB
 
 
 class AuditReport(Frozen):
@@ -45,15 +46,29 @@ class AuditReport(Frozen):
     ai_act: Findings
     weakest: Weakest
     next_step: str
+    # Whose account this is, and how complete the technical file is.
+    account: str
+    completeness: str
+    # Both come worst first.
+    open_points: tuple[OpenPoint, ...]
+    results: tuple[Result, ...]
+    # Empty unless Article 55 applies.
+    risks: tuple[RiskRow, ...]
+    runs_out: RunsOut | None
     changes: Changes | None = added(None)
+    # For each evaluation whose original the report holds, by its number: a few items drawn from it.
+    samples: dict[str, tuple[DrawnSample, ...]] = added({})
     # The key is the evidence that holds them. `E1` is the first item of the verification's.
     groups: dict[str, tuple[ranking.ByGroup, ...]] = added({})
 
 
 def compose(
-    audited: Audit, withhold_originals: bool, publish_originals: bool = False
+    audited: Audit,
+    withhold_originals: bool,
+    publish_originals: bool = False,
+    sealer: Signer | None = None,
 ) -> AuditReport:
-    """Work out all that a report says about a verification."""
+    """Work out all that a report says about a verification. `sealer` will seal it."""
     result, policy = audited.result, audited.policy.policy
     # Restated notes may depend on how the passport was read. Without them, a report that is made
     # from a PDF's attachment is that PDF again, byte for byte.
@@ -66,11 +81,11 @@ def compose(
     evidence = tuple(i.model_copy(update={"withheld": is_withheld(i)}) for i in result.evidence)
     result = result.model_copy(update={**noted(notes), "evidence": evidence})
     result = result.model_copy(update={"components": _without_originals(result.components)})
-    filler = set() if withhold_originals else set(_placeholders(audited))
-    findings = map_evidence(result, audited.judged, policy, filler)
+    findings = map_evidence(result, audited.judged, policy)
     digest = sha256(f"{TOOL} {findings.map.version} {result.model_dump_json()}".encode())
     since = changes(audited)
-    weakest, next_step = outlook(audited, findings, since)
+    weak = weakness(audited.judged, findings, policy, since.moves if since else ())
+    points = open_points(result, audited.judged, policy, findings, weak)
     return AuditReport(
         report_id="-".join(digest[start : start + 4] for start in (0, 4, 8, 12)).upper(),
         tool=TOOL,
@@ -79,8 +94,14 @@ def compose(
         verification=result,
         policy=in_full(policy),
         ai_act=findings,
-        weakest=weakest,
-        next_step=next_step,
+        weakest=weak.weakest,
+        next_step=points[0].step if points else "Keep this report with the technical file.",
+        account=account(result, sealer),
+        completeness=completeness(findings),
+        open_points=points,
+        results=results(ranking.evidence(audited.judged, findings), result, policy),
+        risks=risk_table(findings, audited.judged, policy),
+        runs_out=runs_out(audited),
         changes=since,
         groups={
             ref: tuple(ranking.by_group(ranking.scores(piece.record, piece.item, policy)))
@@ -104,13 +125,3 @@ def _without_originals(components: Sequence[ComponentItem]) -> tuple[ComponentIt
         )
         for part in components
     )
-
-
-def _placeholders(audited: Audit) -> Iterator[str]:
-    """The documents that are filler text. An original that is withheld cannot be read."""
-    paths = {digest: path for path, digest in audited.parts.items()}
-    for ref, piece in by_reference(audited.judged).items():
-        if isinstance(piece.record, Document) and (path := paths.get(piece.item.sha256)):
-            size = audited.size(path)
-            if 0 < size <= _MOST_READ and is_placeholder(audited.read(path, size)):
-                yield ref

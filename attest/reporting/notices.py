@@ -1,6 +1,6 @@
 """Notices: what a reader must know before relying on the decision.
 
-Each is short enough for one line of page one, where none is ever left out.
+Each is short enough for one line of page one.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -78,7 +78,7 @@ def _of_notes(notes: Sequence[Reason]) -> Iterator[Reason]:
         count = f" (1 of {len(others) + 1:,})" if others else ""
         yield code(f"{shorten(first.message)}{count}")
     if doubts := [code.brief for code in shown_as("doubt", names)]:
-        yield NOTED(f"Noted in section 1: {some(doubts, 2)}.")
+        yield NOTED(f"Noted in section 2: {some(doubts, 2)}.")
 
 
 def _of_release(result: Verification, items: Mapping[str, Item]) -> Iterator[Reason]:
@@ -99,7 +99,9 @@ def _of_release(result: Verification, items: Mapping[str, Item]) -> Iterator[Rea
     if result.waived:
         waived = plural(len(result.waived), "reason")
         yield WAIVED(f"Waived: {waived} for denial. A waiver does not change what was found.")
-    if result.training == "no-reward":
+    # Only a general-purpose model is likely to have been trained on a reward.
+    is_general = not {"gpai", "gpai-systemic-risk"}.isdisjoint(release.ai_act.classification)
+    if result.training == "no-reward" and is_general:
         yield NO_REWARD_TRAINING(
             "The signer declared that the model was not trained on a reward. Nothing checks that."
         )

@@ -1,10 +1,8 @@
 """What the templates are given: the report, with long lists put in order and cut to fit."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import count
 
 from attest.core.common.codes import Reason
 from attest.core.common.text import release_title, some
@@ -16,11 +14,11 @@ from attest.core.formats.manifest import runs_code
 from attest.passports.audit import Audit
 from attest.reporting import ranking, wording
 from attest.reporting.content import AuditReport
+from attest.reporting.first_page import first_page
 from attest.reporting.law.accuracy import Comparison
-from attest.reporting.law.caveats import SERIOUS, Caveat
-from attest.reporting.law.findings import WORST_FIRST, ArticleFinding, ProvisionFinding
+from attest.reporting.law.caveats import Caveat
 from attest.reporting.law.support import by_reference
-from attest.reporting.notices import shown_as
+from attest.reporting.open_points import BAD_NEWS
 from attest.reporting.sections import section
 from attest.reporting.sections.elements import Section
 
@@ -30,13 +28,6 @@ _MOST_FILES = 12
 _MOST_REASON_GROUPS = 20
 _MOST_MOVES = 25
 _OUTCOMES = ("worse", "differs", "not-measured", "better", "matches")
-
-# Page one's heights are in points, and follow report.css. `_FREE_HEIGHT` is what is left by the
-# masthead, the headings, the decision's fixed lines and the disclaimer.
-_FREE_HEIGHT = 520
-_ROW, _NOTICE, _LINE, _GAP = 14, 11.5, 12, 2
-_LINE_EMS = 55  # summary.html.j2 has the same width.
-_EVIDENCE_ROWS, _MOST_REASONS, _MOST_PEOPLE = 6, 3, 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,15 +58,6 @@ class Cited:
         return section(self.judged.record, self.judged.item, self.policy)
 
 
-@dataclass(frozen=True)
-class ReasonGroup:
-    """Reasons with one code and one remedy, worst first."""
-
-    code: str
-    remedy: str
-    reasons: Sequence[Reason]
-
-
 def page_context(content: AuditReport, audited: Audit, form: str) -> dict[str, object]:
     """The variables of the templates, apart from the commands that check the report."""
     result, passport, findings = content.verification, audited.passport, content.ai_act
@@ -91,7 +73,7 @@ def page_context(content: AuditReport, audited: Audit, form: str) -> dict[str, o
     indexed = {cited.ref for cited in worst_first[:_MOST_INDEXED]}
     files = passport.manifest.listed
     by_risk = sorted(files, key=lambda path: (not runs_code(files[path].type), -files[path].size))
-    groups = _group_reasons(sorted(result.reasons, key=urgency))
+    groups = ranking.reason_groups(result.reasons, urgency)
     all_moves = content.changes.moves if content.changes else ()
     moves = [move for move in all_moves if move.outcome != "same"]
     endorsements = result.endorsements
@@ -105,14 +87,15 @@ def page_context(content: AuditReport, audited: Audit, form: str) -> dict[str, o
         "ai_act": findings,
         "title": release_title(result.release.name, result.release.version) or "Model",
         "evidence": evidence,
+        "said": {said.ref: said for said in content.results},
         "anchors": in_detail | indexed,
         "worst_first": worst_first,
         "sections": [cited for ref, cited in evidence.items() if ref in in_detail],
         "sections_left_out": len(measured) - len(in_detail),
         "index": [cited for ref, cited in evidence.items() if ref in indexed],
         "reasons": groups[:_MOST_REASON_GROUPS],
-        "first": _first_page(content, _leading_reasons(groups)),
-        "qualified": _is_qualified(content),
+        "bad_news": BAD_NEWS,
+        "first": first_page(content),
         "accuracy": sorted(findings.accuracy, key=_discrepancy),
         "moves": moves[:_MOST_MOVES],
         "moves_left_out": max(0, len(moves) - _MOST_MOVES),
@@ -121,9 +104,9 @@ def page_context(content: AuditReport, audited: Audit, form: str) -> dict[str, o
         "sign_offs": sign_offs,
         "approved": [sign_off for sign_off in sign_offs if sign_off.counts],
         "refusals": refusals,
+        "reviews": [endorsement for endorsement in endorsements if endorsement.review],
         "withdrawals": [endorsement for endorsement in endorsements if endorsement.withdrawal],
         "log": None if result.log == "none" else result.log,
-        "refused": [refusal for refusal in refusals if refusal.counts],
         "waivers": [endorsement for endorsement in endorsements if endorsement.waiver],
         "later": [endorsement for endorsement in endorsements if endorsement.type == "evidence"],
         "policy_rules": list(_policy_rules(content.policy, result)),
@@ -133,28 +116,9 @@ def page_context(content: AuditReport, audited: Audit, form: str) -> dict[str, o
     }
 
 
-def _is_qualified(content: AuditReport) -> bool:
-    """Whether the release, if it is allowed, is drawn in amber and not in green."""
-    result = content.verification
-    return bool(
-        result.reasons
-        or result.waived
-        or not result.weights_checked
-        or shown_as("adverse", result.note_codes)
-        or any(shortfall.caveat in SERIOUS for shortfall in content.ai_act.shortfalls)
-    )
-
-
 def _discrepancy(row: Comparison) -> tuple[int, float]:
     apart = 0 if row.measured is None else abs(row.measured - row.declared.value)
     return _OUTCOMES.index(row.outcome), -apart / (abs(row.declared.value) or 1)
-
-
-def _group_reasons(reasons: Sequence[Reason]) -> list[ReasonGroup]:
-    grouped: dict[tuple[str, str], list[Reason]] = {}
-    for reason in reasons:
-        grouped.setdefault((reason.code, reason.remedy), []).append(reason)
-    return [ReasonGroup(code, remedy, alike) for (code, remedy), alike in grouped.items()]
 
 
 def _policy_rules(policy: Policy, result: Verification) -> Iterator[tuple[str, str]]:
@@ -192,68 +156,3 @@ def _policy_rules(policy: Policy, result: Verification) -> Iterator[tuple[str, s
 
 def _accepted(setting: tuple[str, ...] | bool) -> str:
     return "any" * setting if isinstance(setting, bool) else some(setting, 20)
-
-
-@dataclass(frozen=True)
-class FirstPage:
-    """What page one has room for. `people` and `evidence` are numbers of rows."""
-
-    reasons: Sequence[str]
-    people: int
-    evidence: int
-    # Each article with the provisions that have a line, and the number that have none.
-    articles: Sequence[tuple[ArticleFinding, Sequence[ProvisionFinding], int]]
-
-
-def _leading_reasons(groups: Sequence[ReasonGroup]) -> list[str]:
-    """A line for each group. Every piece of evidence gets one before any gets a second."""
-    turns: dict[str | None, Iterator[int]] = defaultdict(count)
-    lines = []
-    for group in sorted(groups, key=lambda group: next(turns[group.reasons[0].evidence])):
-        lead = f"First of {len(group.reasons):,} alike: " if len(group.reasons) > 1 else ""
-        lines.append(lead + group.reasons[0].message)
-    return lines
-
-
-def _first_page(report: AuditReport, reasons: Sequence[str]) -> FirstPage:
-    """Share out page one. Notices always fit, and reasons, evidence and provisions get the rest."""
-    result, articles = report.verification, report.ai_act.articles
-    counted = [endorsement for endorsement in result.endorsements if endorsement.counts]
-    approvals = sum(endorsement.sign_off is not None for endorsement in counted)
-    refused = any(endorsement.type == "refusal" for endorsement in counted)
-    people = _MOST_PEOPLE if len(report.notices) < 12 else 1
-    fixed_rows = 5 + max(1, min(approvals, people)) + refused + bool(report.changes) + len(articles)
-    free = _FREE_HEIGHT - _NOTICE * len(report.notices) - _ROW * fixed_rows
-    free -= _height(f"Weakest evidence: {report.weakest.text}")
-    free -= _height(f"Next step: {report.next_step}")
-
-    shown: list[str] = []
-    for reason in reasons[:_MOST_REASONS]:
-        if not shown or free > 12 * _ROW:
-            shown.append(reason)
-            free -= _height(f"1. {reason}")
-
-    rows, items = int(free // _ROW), max(1, len(result.evidence))
-    due = [p for p in report.ai_act.provisions if p.parts and p.grade != "not-applicable"]
-    due.sort(key=lambda provision: WORST_FIRST.index(provision.grade))
-    evidence_rows = max(1, min(items, rows, max(_EVIDENCE_ROWS, rows - len(due))))
-    provision_rows = max(0, rows - evidence_rows)
-    kept = {provision.id for provision in due[:provision_rows]}
-    left_out = {provision.id for provision in due[provision_rows:]}
-    return FirstPage(
-        reasons=shown,
-        people=people,
-        evidence=evidence_rows - (evidence_rows < items),  # One row counts the rest.
-        articles=[
-            (
-                article,
-                [provision for provision in article.provisions if provision.id in kept],
-                sum(provision.id in left_out for provision in article.provisions),
-            )
-            for article in articles
-        ],
-    )
-
-
-def _height(text: str) -> int:
-    return _GAP + _LINE * (1 if wording.width(text[:200]) <= _LINE_EMS else 2)

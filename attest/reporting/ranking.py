@@ -1,7 +1,8 @@
 """Worst first: the order of the reasons, evidence, scores and groups that a report may cut."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import count
 from typing import NamedTuple
 
 from attest.core.common.base import Frozen, rank
@@ -80,6 +81,29 @@ class Urgency:
         return reason.waived, not is_withdrawn([reason]), effect, -rank(reason.severity), place
 
 
+class ReasonGroup(NamedTuple):
+    """Reasons with one code and one remedy, worst first."""
+
+    code: str
+    remedy: str
+    reasons: Sequence[Reason]
+
+
+def reason_groups(reasons: Iterable[Reason], urgency: Urgency) -> list[ReasonGroup]:
+    """The reasons in groups, most urgent first. Each result has one before any has two."""
+    grouped: dict[tuple[str, str], list[Reason]] = {}
+    for reason in sorted(reasons, key=urgency):
+        grouped.setdefault((reason.code, reason.remedy), []).append(reason)
+    groups = [ReasonGroup(code, remedy, alike) for (code, remedy), alike in grouped.items()]
+    turns: dict[str | None, Iterator[int]] = defaultdict(count)
+    return sorted(groups, key=lambda group: next(turns[group.reasons[0].evidence]))
+
+
+def is_unverified_failure(item: Item) -> bool:
+    """Whether it fails, and comes from a signer whom the verifier does not trust."""
+    return item.standing == "untrusted" and item.verdict == "fail"
+
+
 def evidence(judged: Sequence[Judged], findings: Findings) -> list[tuple[str, Judged]]:
     """Order evidence: what blocks release, is waived, falls short, or is least surely tied."""
     order = list(CAVEATS.values())
@@ -90,12 +114,15 @@ def evidence(judged: Sequence[Judged], findings: Findings) -> list[tuple[str, Ju
         item = piece.item
         verdict = "waived" if item.standing == "waived" else item.verdict
         if verdict in _VERDICTS:  # These keep the order in which their reasons are listed.
-            return item.standing in SET_ASIDE, _VERDICTS.index(verdict)
+            # Bad news from a stranger decides nothing, but a reader must not miss it.
+            is_aside = item.standing in SET_ASIDE and not is_unverified_failure(item)
+            return is_aside, _VERDICTS.index(verdict), item.standing in SET_ASIDE
         return (
             item.standing in SET_ASIDE,
             len(_VERDICTS),
-            caveat_places.get(ref, len(order)),
             not piece.record.measures,
+            bool(item.phase),
+            caveat_places.get(ref, len(order)),
             item.verdict == "pass",
             not item.warnings,
             ref not in findings.tied.declared,

@@ -1,11 +1,14 @@
 """Plain words for attest's terms, and text cut to a width. Templates know this as `words`."""
 
+import shlex
 import unicodedata
+from typing import cast
 
 from attest.core.common.text import printable, release_title, shorten, some
 from attest.core.decision.results import Item, Verification
 from attest.core.decision.runs import story
 from attest.core.evidence.record import Record, record_type
+from attest.core.formats.statement import SignOff
 from attest.fleet.difference import FileChanges, Side
 from attest.reporting.changes import Move
 from attest.reporting.law.findings import WORST_FIRST, Findings, Grade
@@ -24,9 +27,10 @@ GRADE_MEANING: dict[Grade, str] = {
     "missing": "Nothing supports it, or an essential part is absent.",
     "stale": "The evidence that would support it is older than the policy allows.",
     "partial": "A part is not covered, or the tests are too weak to rely on.",
-    "document-only": "It rests on documents, which attest does not read.",
-    "evidence-present": "Every part is covered, by tests that could have failed wherever a test "
-    "is possible. This never means that the duty is met.",
+    "document-only": "It rests on documents, and they are unreviewed or leave a part open.",
+    "evidence-present": "Every part is covered. Each test could have failed, and was either worked "
+    "out again and tied to this model or supplied by another party. Each document was reviewed by "
+    "a named person. This never means that the duty is met.",
     "not-applicable": "It asks nothing of this release, by its terms or on the signer's word.",
 }
 VERDICT_MEANING = {
@@ -41,6 +45,7 @@ BEARING = {
     "stale": "stale",
     "inconclusive": "incomplete",
     "unjudged": "no threshold",
+    "before-mitigation": "before mitigation",
     "not-counted": "not counted",
 }
 APPLICABILITY = {
@@ -134,6 +139,33 @@ def tally(findings: Findings) -> str:
     return ", ".join(counts) or "none applies, on the signer's declaration"
 
 
+def covered(findings: Findings) -> str:
+    """For how many provisions the evidence is all there."""
+    grades = [p.grade for p in findings.provisions if p.grade != "not-applicable"]
+    if not grades:
+        return "The provider declares that no provision covered here applies."
+    present = grades.count("evidence-present")
+    return f"The evidence is present for {present or 'none'} of {len(grades)} provisions."
+
+
+def approvals(result: Verification) -> list[SignOff]:
+    """The sign-offs that count."""
+    return [later.sign_off for later in result.endorsements if later.sign_off and later.counts]
+
+
+def given_under(sign_off: SignOff, result: Verification) -> str:
+    """Under which policy a sign-off was given, to follow the person's name."""
+    if sign_off.policy is None:
+        return "under rules that it does not name"
+    is_same = sign_off.policy == result.policy_digest
+    return "under the rules of this report" if is_same else "under OTHER rules than this report's"
+
+
+def command(item: Item) -> str:
+    """The command that wrote the evidence, as a shell would take it, if a run recorded one."""
+    return shlex.join(cast(list[str], item.run["command"])) if item.run else ""
+
+
 def files_checked(result: Verification) -> str:
     """How far the model's files were checked and found as signed."""
     if not result.weights_checked:
@@ -185,6 +217,7 @@ def flags(item: Item) -> list[str]:
     """What must be said wherever a piece of evidence is shown."""
     marks = {
         item.standing: item.standing != "counted",
+        "before mitigation": bool(item.phase),
         "stale": item.stale,
         "sample data": item.sample,
         f"original {'private' if item.private else 'withheld'}": item.withheld,

@@ -49,6 +49,7 @@ class Sealer(Signer):
         if tsa is not None:
             timestamping.check_url(tsa)
         self._key, self._tsa, self._self_issued = key, tsa, certificate is None
+        self.fingerprint = fingerprint(key.public_key)
         if certificate is None:
             chain = [_self_issued(key)]
         else:
@@ -63,7 +64,7 @@ class Sealer(Signer):
     @property
     def note(self) -> str:
         """What to tell the user about the seal, and how PDF viewers will show it."""
-        text = f"Sealed with key {fingerprint(self._key.public_key)}."
+        text = f"Sealed with key {self.fingerprint}."
         if self._self_issued:
             text += (
                 " Its certificate is self-issued: it proves that the file is unchanged since that "

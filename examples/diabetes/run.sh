@@ -6,6 +6,8 @@ here=$(cd "$(dirname "$0")" && pwd)
 source "$here/../steps.sh"
 
 cp "$here"/*.py . # So that the recorded commands hold no path of this machine.
+cp -r "$here/documents" .
+once reviewer attest keygen --out reviewer
 once inventory inventory
 once data python patients.py
 baseline=none
@@ -14,11 +16,16 @@ for version in 1 2; do
   once "train-$version" python train.py $version "v$version"
   once "measure-$version" attest run $model --out "v$version/results" -- \
     python measure.py $model "v$version/results" test
-  cat "v$version/version.toml" "$here/attest.toml" >"v$version/attest.toml"
-  attest sign $model --key release.key --release "v$version/attest.toml" --force \
-    --policy policy.toml --baseline $baseline
-  baseline=$model
+  echo "baseline = \"$baseline\"" |
+    cat - "v$version/version.toml" "$here/attest.toml" >"v$version/attest.toml"
+  attest sign $model --key release.key --release "v$version/attest.toml" --force --policy policy.toml
+  baseline=../$model
 done
+
+# In a real release, a person reads each document before running this with a key of their own.
+attest endorse v2/model --key reviewer.key --policy policy.toml \
+  --person "${REVIEWER:-Example reviewer}" --role Reviewer --reviewed documents/rationale.md \
+  --reviewed documents/instructions.md --reviewed documents/faults.md
 
 # A copy of version 2 that is tested on its training half, with that file declared as the test set.
 mkdir -p copy/model
@@ -29,4 +36,5 @@ sed 's|data/test.csv|data/train.csv|' v2/attest.toml >copy/attest.toml
 attest sign copy/model --key release.key --release copy/attest.toml --force \
   --policy policy.toml --baseline none
 
-publish v2/model --baseline v1/model
+# The data is public, so the report may show samples of it.
+publish v2/model --publish-originals

@@ -5,9 +5,26 @@ from pathlib import Path
 
 import pytest
 
+from attest.core.formats.replies import Review
 from tests.report import releases
 from tests.signing.conftest import loopback_only, sigstore  # noqa: F401 (fixtures)
 from tests.support import Workspace
+
+
+@pytest.fixture
+def vouched_for(monkeypatch):
+    """Take all evidence as another party's or as reviewed, to try the other rules of a grade alone.
+
+    test_earned.py tries these two rules on real signatures.
+    """
+
+    def reviews(item, result):
+        said = {"provisions": item.provisions, "points": item.points}
+        return [Review(person="A", role="B", document=item.sha256, name=item.file, **said)]
+
+    monkeypatch.setattr("attest.reporting.law.caveats.other_party", lambda item, result: "lab")
+    for module in ("mapping", "technical_file"):
+        monkeypatch.setattr(f"attest.reporting.law.{module}.reviews", reviews)
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 from html.parser import HTMLParser
 
 from tests.plans.builders import plan_result
@@ -13,6 +14,7 @@ FORMATS = ("pdf", "html", "md", "json", "cdx.json")
 BOTH = (
     '[ai_act]\nrole = "provider"\nclassification = ["high-risk-annex-iii", "gpai-systemic-risk"]\n'
 )
+HIGH_RISK = BOTH.replace(', "gpai-systemic-risk"', "")
 THRESHOLD = '[[evaluation.thresholds]]\nmetric = "accuracy"\nmin = 0.7\n'
 FLOOR = "[adversarial-test]\nmin_pass_rate = 0.9\n"
 # Each would be markup, a template, a link or a terminal command if it were not kept as text.
@@ -43,13 +45,38 @@ def declared(value, task="triage", tolerance=None):
     return f"[[declared_accuracy]]\n{figure}\n"
 
 
-def offer(ws, report, *provisions, threats=()):
+def document(ws, text):
+    return ws.write(f"documents/{len(text)}.md", text)
+
+
+def offer(ws, report, *provisions, table=None, **keys):
     """The lines of attest.toml that offer a report, or a document given as text."""
-    table, path = "evidence", ws.evidence(report)
-    if isinstance(report, str):
-        table, path = "documents", ws.write(f"documents/{len(report)}.md", report)
-    fields = {"path": str(path), "provisions": provisions, "threats": threats}
-    return f"[[{table}]]\n" + "".join(f"{k} = {json.dumps(v)}\n" for k, v in fields.items())
+    is_text = isinstance(report, str)
+    path = document(ws, report) if is_text else ws.evidence(report)
+    said = {"path": str(path), "provisions": provisions, **keys}
+    table = table or ("documents" if is_text else "evidence")
+    return f"[[{table}]]\n" + "".join(f"{k} = {json.dumps(v)}\n" for k, v in said.items())
+
+
+def review(ws, text, key, *flags):
+    person = ("--person", "Test Approver", "--role", "Risk")
+    ws.endorse("--reviewed", document(ws, text), *person, *flags, key=key)
+
+
+def predictions(ws):
+    """A file of 100 predictions, of which 80 are right."""
+    rows = [f"{n},triage,<script>{n}</script>,{n % 2},{(n + (n < 20)) % 2}" for n in range(100)]
+    return ws.write("predictions.csv", "\n".join(["id,task,input,label,prediction", *rows]))
+
+
+def measured(ws):
+    """The folder of a run that opened the weights and wrote `predictions`."""
+    script = "import shutil, sys\nopen(sys.argv[2], 'rb').read()\nshutil.copy(*sys.argv[3:])\n"
+    out, weights = ws.root / "results", ws.model / "model.safetensors"
+    command = [sys.executable, ws.write("measure.py", script), "data/train.csv", weights]
+    ran = cli("run", ws.model, "--out", out, "--", *command, predictions(ws), out)
+    assert ran.code == 0, ran.text
+    return out
 
 
 def sign(ws, release, *flags, evidence=None):
@@ -215,8 +242,7 @@ def by_region(values, task="credit"):
 def many_groups(ws):
     """45 groups, the worst of them last. Returns its policy."""
     values = [0.95 - n / 200 for n in range(44)] + [0.5]
-    high_risk = BOTH.replace(', "gpai-systemic-risk"', "")
-    sign(ws, high_risk, "--no-reward-training", evidence=[scan(), by_region(values)])
+    sign(ws, HIGH_RISK, "--no-reward-training", evidence=[scan(), by_region(values)])
     return THRESHOLD + 'group = "*"\n'
 
 

@@ -17,6 +17,7 @@ from tests.report.releases import (
     declared,
     dependencies,
     evaluation,
+    offer,
     pages,
     provisions,
     sign,
@@ -26,20 +27,11 @@ from tests.report.releases import (
 )
 from tests.support import cli, scan
 
+pytestmark = pytest.mark.usefixtures("vouched_for")
 RISKS, THREATS, POINTS = get_args(Risk), get_args(Threat), get_args(Point)
 TEXT = "The method, the reasons for it and who answers for it are set out here. " * 4
 GPAI = '[ai_act]\nrole = "provider"\nclassification = ["gpai"]\n'
 GREEN = "evidence-present"
-
-
-def offer(ws, report, **keys):
-    """The lines of attest.toml that offer a report, or a document given as text."""
-    if isinstance(report, str):
-        table, path = "documents", ws.write(f"documents/{len(report)}.md", report)
-    else:
-        table, path = "evidence", ws.evidence(report)
-    said = {"path": str(path), **keys}
-    return f"[[{table}]]\n" + "".join(f"{k} = {json.dumps(v)}\n" for k, v in said.items())
 
 
 def grades(found):
@@ -56,9 +48,9 @@ def index(report):
 
 
 def hollow(ws, limit):
-    everything = {"provisions": PROVISIONS, "risks": RISKS}
+    everything = {"provisions": PROVISIONS}
     beaten = attack(results=[{"probe": "p", "detector": "d", "passed": 1, "total": 500}])
-    release = BOTH + declared(0.99, tolerance=1) + offer(ws, "ok", points=POINTS, **everything)
+    release = BOTH + declared(0.99, tolerance=1)
     release += offer(ws, evaluation(0.02), **everything) + offer(ws, beaten, **everything)
     sign(ws, release, "--no-reward-training", evidence=[scan(), dependencies()])
     return THRESHOLD.replace("0.7", limit) + FLOOR.replace("0.9", limit)
@@ -66,14 +58,15 @@ def hollow(ws, limit):
 
 def honest(ws):
     release = BOTH + declared(0.8) + offer(ws, TEXT * 20, provisions=PROVISIONS, points=POINTS)
-    release += offer(ws, evaluation(), provisions=PROVISIONS, risks=RISKS[:1])
-    for passed in (95, 99):
+    release += offer(ws, evaluation(), provisions=PROVISIONS)
+    release += offer(ws, evaluation(0.2, "uplift", metric="rate"), risks=RISKS[:1])
+    for passed, phase in ((45, {"phase": "before-mitigation"}), (99, {})):
         results = [attack(passed, risk)["results"][0] for risk in RISKS]
-        release += offer(ws, attack(results=results), provisions=PROVISIONS, risks=RISKS)
+        release += offer(ws, attack(results=results), provisions=PROVISIONS, risks=RISKS, **phase)
     for threat in THREATS:
         release += offer(ws, evaluation(0.9, threat), threats=[threat])
     sign(ws, release, "--no-reward-training", evidence=[scan(), dependencies()])
-    return THRESHOLD + FLOOR
+    return THRESHOLD + FLOOR + '[[evaluation.thresholds]]\nmetric = "rate"\nmax = 0.3\n'
 
 
 @pytest.mark.parametrize("limit", ["0", "0.001"])
@@ -81,29 +74,27 @@ def test_the_hollow_release_has_no_green_provision(ws, limit):
     policy = hollow(ws, limit)
     report = content(ws, policy=policy)
     assert GREEN not in grades(provisions(ws, policy=policy)).values()
-    assert codes(report)[:3] == ["mostly-defeated", "no-limit", "short-document"]
-    assert index(report)["IV.5"]["blank"] and index(report)["IV.5"]["set_aside"]
+    assert codes(report)[:2] == ["mostly-defeated", "no-limit"]
 
 
 def test_page_one_says_why_the_hollow_release_is_not_green(ws):
     first = pages(written(ws, "pdf", policy=hollow(ws, "0")))[0]
     assert "Evidence present" not in first
-    for why in ("Most attacks", "no limit that a bad model would miss", "Nearly empty"):
+    for why in ("Most attacks", "no limit that a bad model would miss"):
         assert why in first
 
 
-def test_an_honest_release_is_green_wherever_a_test_is_possible(ws):
+def test_an_honest_release_is_green_throughout(ws):
     policy = honest(ws)
     found = grades(provisions(ws, policy=policy))
-    on_paper = {"53(1)(b)", "53(1)(c)", "53(1)(d)", "55(1)(c)", "55(2)"}
-    assert {name for name, grade in found.items() if grade == "document-only"} == on_paper
-    assert {name for name in found if found[name] != GREEN} == on_paper | {"15(2)", "55(3)"}
+    assert {name for name in found if found[name] != GREEN} == {"15(2)", "55(3)"}
     assert codes(content(ws, policy=policy)) == []
 
 
-def test_a_document_alone_is_never_green(ws):
+def test_a_document_alone_is_green_only_where_no_test_is_possible(ws):
     sign(ws, BOTH + offer(ws, TEXT, provisions=PROVISIONS), evidence=[])
-    assert set(grades(provisions(ws)).values()) == {"document-only", "missing", "not-applicable"}
+    green = {name for name, grade in grades(provisions(ws)).items() if grade == GREEN}
+    assert green == {"53(1)(c)", "53(1)(d)", "55(1)(c)", "55(2)"}
 
 
 def test_two_of_six_parts_is_partial(ws):

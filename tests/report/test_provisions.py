@@ -35,6 +35,7 @@ from tests.report.releases import (
 from tests.seeking.builders import seeking
 from tests.support import ROOT, UNSAFE_PICKLE, finding, reliability, reward, scan, shared
 
+pytestmark = pytest.mark.usefixtures("vouched_for")
 DUTIES = {duty.id: duty for article in load_law().articles for duty in article.provisions}
 GAP_LIMIT = "[reward-seeking]\nmax_grader_gap = {}\n"
 # For each provision: words of the Act, and the words of our paraphrase that must carry them.

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 
 from attest.core.common.base import sha256
 from attest.core.common.codes import CODES, Code, Reason
@@ -78,6 +78,8 @@ class Judged:
     packages: Sequence[Package] = ()
     # In a test of a systemic risk, the figures that the policy's limits are for.
     limited: Collection[str] = ()
+    # When it grows older than the policy allows, if it ever does.
+    good_until: datetime | None = None
 
     def changed(self, **changes: object) -> "Judged":
         """A copy with these fields of its item replaced."""
@@ -135,7 +137,8 @@ def judge(
     # A run dates a report that it tied, if the report has no date of its own.
     run, tying = evidence.run, evidence.tied_by
     created = record.created or (tying.ended if tying else None)
-    reasons += _age(record, created, policy.max_age_days, at, signed)
+    of_age, good_until = _age(record, created, policy.max_age_days, at, signed)
+    reasons += of_age
     judgement = replace(judgement, reasons=reasons)
     if is_earlier:
         summary = f"before mitigation: {judgement.summary.removesuffix('; no threshold applies')}"
@@ -174,8 +177,9 @@ def judge(
     enough = judgement.unopposed == "pass" or judgement.tracked or not record.measures
     void = BEFORE_MITIGATION() if is_earlier else judgement.void
     listed = [Package(*package) for package in entry.packages]
+    is_for_other = binding.is_for_other_variant
     return Judged(
-        item, record, enough and not void, void, binding.is_for_other_variant, listed, limited
+        item, record, enough and not void, void, is_for_other, listed, limited, good_until
     )
 
 
@@ -191,14 +195,16 @@ def _age(
     ages: Mapping[str, int],
     at: datetime,
     signed: datetime | None,
-) -> list[Reason]:
+) -> tuple[list[Reason], datetime | None]:
+    """What its age gives against it, and when it will grow too old if it has not yet."""
     days = ages.get(record.kind, ages.get("default") if record.measures and record.ages else None)
     if days is None:
-        return []
+        return [], None
     made = min(filter(None, (created, signed)), default=None)
     if made is not None and at - made > timedelta(days=days):
-        return [STALE(f"It dates from {made:%Y-%m-%d}, over the limit of {days:,} days.")]
-    return [] if created else [UNDATED("The report does not say when it was made.")]
+        return [STALE(f"It dates from {made:%Y-%m-%d}, over the limit of {days:,} days.")], None
+    until = made + timedelta(days=days) if made and days < (date.max - made.date()).days else None
+    return [] if created else [UNDATED("The report does not say when it was made.")], until
 
 
 def _reuse(evidence: Evidence, binding: Binding, context: Context) -> list[Reason]:

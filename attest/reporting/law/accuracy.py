@@ -54,7 +54,7 @@ def compare(declared: Sequence[DeclaredAccuracy], judged: Sequence[Judged]) -> l
     for ref, piece in by_reference(judged).items():
         if not isinstance(piece.record, Evaluation) or piece.item.binding == "mismatch":
             continue
-        if any(reason.code == ON_TRAINING_DATA.name for reason in piece.item.reasons):
+        if piece.item.phase or ON_TRAINING_DATA.name in {r.code for r in piece.item.reasons}:
             continue
         item = _without_thresholds(piece.item)
         sizes = Sizes(piece.record.scores, item.samples)

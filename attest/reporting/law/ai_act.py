@@ -62,6 +62,8 @@ class Duty(Frozen):
     unless_open: bool = False
     # A test counts only for the systemic risks that it is offered for.
     by_risk: bool = False
+    # A deadline of a serious incident that was missed counts against it.
+    incidents: bool = False
 
 
 class Article(Frozen):

@@ -1,6 +1,5 @@
 """Caveats: why evidence that nothing stands against can still be too weak to rely on."""
 
-import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -8,8 +7,8 @@ from attest.core.common.codes import Code, InReport
 from attest.core.decision.binding import MISNAMED
 from attest.core.decision.judging import Judged
 from attest.core.decision.results import Item, Verification
+from attest.core.decision.runs import OF_BEHAVIOUR
 from attest.core.evidence.kinds.adversarial_test import AdversarialTest
-from attest.core.evidence.kinds.document import Document
 from attest.core.evidence.kinds.evaluation import Evaluation, Score
 from attest.core.evidence.kinds.evaluation.sizes import Sizes
 from attest.core.evidence.kinds.evaluation.thresholds import EvaluationRules, Threshold
@@ -18,17 +17,15 @@ from attest.core.evidence.record import Record
 from attest.core.measure.limit import BAD_MODEL, Limit
 from attest.core.measure.metric import Scale
 from attest.core.measure.size import FEWEST_SAMPLES
+from attest.reporting.law.vouching import other_party
 
-_FEWEST_BYTES = 200
-# A document needs this many bytes for each provision or point that it is offered for.
-_BYTES_PER_USE = 50
-# A text is filler if its distinct words come to fewer bytes than this.
-_FEWEST_LETTERS = 40
 # One result may well bear on two neighbouring risks.
 _MOST_SHARED = 2
 
 # The kinds of evidence that test the model's behaviour.
 TESTS = ("evaluation", "adversarial-test")
+# The kinds that say something of the weights, and so must be tied to them.
+OF_WEIGHTS = (*OF_BEHAVIOUR, "model-scan")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,9 +33,10 @@ class Caveat(Code):
     """The code of a weakness in one piece of evidence. Its `meaning` heads a line of page one."""
 
     in_report: InReport = "caveat"
-    # The next step under a provision, with `{}` for the evidence's number.
+    # The next step in a lay reader's words, with `{}` for the evidence's number. `remedy` says the
+    # same to an engineer.
     step: str
-    # What page one says after the name of the weakest evidence. `remedy` is then its next step.
+    # What page one says after the name of the weakest evidence.
     weakness: str
     # A mark beside the evidence's verdict, where a bare "Pass" would mislead.
     flag: str = ""
@@ -50,7 +48,7 @@ OTHER_MODEL = Caveat(
     "Names another model, and is not tied to these weights.",
     "Measure these very weights, with the tool under attest run.",
     brief="names another model",
-    step="Repeat {} on these weights, under attest run.",
+    step="Repeat {} on this very model.",
     weakness="names another model",
     flag="another model",
 )
@@ -103,25 +101,33 @@ SIZE_UNKNOWN = Caveat(
     step="Give the number of samples in {}.",
     weakness="gives no sample size",
 )
-SHORT_DOCUMENT = Caveat(
-    "short-document",
+OWN_FIGURES = Caveat(
+    "own-figures",
     "warning",
-    f"Nearly empty, at under {_FEWEST_BYTES} bytes or {_BYTES_PER_USE} for each thing it covers.",
-    "Attach the whole document.",
-    brief="nearly empty",
-    step="Replace {} with the whole document.",
-    weakness="is all but empty",
-    flag="nearly empty",
+    "The provider's own figures, which nobody could check.",
+    "Give the single items, such as a file of predictions, or have a party that the policy names "
+    "add the report with `attest endorse --evidence`.",
+    brief="is the provider's word",
+    step="Supply the single test cases behind {}, or have someone else run the test.",
+    weakness="rests on the provider's own figures",
 )
-PLACEHOLDER = Caveat(
-    "placeholder",
+NOT_TIED = Caveat(
+    "not-tied",
     "warning",
-    "Filler text, and no document.",
-    "Attach the real document.",
-    brief="is filler text",
-    step="Replace {} with the real document.",
-    weakness="is filler text",
-    flag="filler text",
+    "Only the provider says that it was measured on this model.",
+    "Run the test under `attest run`.",
+    brief="is not tied to this model",
+    step="Repeat {} in a way that records which model was tested.",
+    weakness="is tied to this model by the provider's word alone",
+)
+NOT_REVIEWED = Caveat(
+    "not-reviewed",
+    "warning",
+    "Documents that no responsible person has reviewed.",
+    "Have an approver whom the policy names read it, and run `attest endorse --reviewed FILE`.",
+    brief="is not reviewed",
+    step="Have a responsible person review {} and sign for it.",
+    weakness="has not been reviewed",
 )
 SOFTWARE_TESTS = Caveat(
     "software-tests",
@@ -129,7 +135,7 @@ SOFTWARE_TESTS = Caveat(
     "Pass or fail software tests, which measure no systemic risk.",
     "Measure the model on each risk.",
     brief="is a software test suite",
-    step="Offer a measurement of the model for each risk, in place of {}.",
+    step="Measure the model on each risk, in place of {}.",
     weakness="measures no systemic risk",
 )
 STRETCHED = Caveat(
@@ -138,7 +144,7 @@ STRETCHED = Caveat(
     "Offered for more risks or threats than it has results.",
     "Offer a result for each.",
     brief="offered for too much",
-    step="Offer a result of its own for each risk or threat, in place of {}.",
+    step="Supply a result of its own for each risk or threat, in place of {}.",
     weakness="is offered for more than it measures",
 )
 NO_RISK = Caveat(
@@ -147,7 +153,7 @@ NO_RISK = Caveat(
     "Offered for no systemic risk, so it covers none under Article 55.",
     "Name its risks in attest.toml.",
     brief="names no systemic risk",
-    step="If {} tests a systemic risk, name it under risks in attest.toml.",
+    step="Say which systemic risk {} tests, if any.",
     weakness="is offered for no systemic risk",
 )
 
@@ -161,8 +167,9 @@ CAVEATS = {
         NO_LIMIT,
         TOO_SMALL,
         SIZE_UNKNOWN,
-        SHORT_DOCUMENT,
-        PLACEHOLDER,
+        OWN_FIGURES,
+        NOT_TIED,
+        NOT_REVIEWED,
         SOFTWARE_TESTS,
         STRETCHED,
         NO_RISK,
@@ -170,19 +177,21 @@ CAVEATS = {
 }
 # Evidence with one of these is no measurement of the released model.
 NOT_THIS_MODEL = frozenset({OTHER_MODEL, STAND_IN})
-# Evidence with one of these shows so little that an allowed release is not drawn in green.
-SERIOUS = NOT_THIS_MODEL | {MOSTLY_DEFEATED, NO_LIMIT, PLACEHOLDER}
+# These say where its figures come from, and so hold for any use of them.
+OF_ORIGIN = NOT_THIS_MODEL | {OWN_FIGURES, NOT_TIED}
+# Evidence with one of these shows so little that it is the weakest, whatever else has worsened.
+SERIOUS = NOT_THIS_MODEL | {MOSTLY_DEFEATED, NO_LIMIT}
 
 
-def of_evidence(
-    judged: Judged, result: Verification, policy: Policy, is_filler: bool
-) -> list[Caveat]:
+def of_evidence(judged: Judged, result: Verification, policy: Policy) -> list[Caveat]:
     """The caveats that evidence has wherever it is cited, the most serious first."""
     item, record = judged.item, judged.record
     synthetic = getattr(record, "backend", None) == "synthetic"
     stand_in = item.sample or synthetic or getattr(record, "stand_in", None)
     found = []
-    if item.binding == "mismatch" or any(r.code == MISNAMED.name for r in item.reasons):
+    # A result from before a mitigation is meant to be poor, and may be about other weights.
+    is_final = item.phase is None
+    if is_final and (item.binding == "mismatch" or MISNAMED.name in {r.code for r in item.reasons}):
         found.append(OTHER_MODEL)
     if stand_in:
         found.append(STAND_IN)
@@ -191,12 +200,10 @@ def of_evidence(
         found += _of_evaluation(record, item, EvaluationRules.of(policy), has_baseline)
     elif isinstance(record, AdversarialTest):
         found += _of_attacks(record, item)
-    elif isinstance(record, Document):
-        if record.size < max(_FEWEST_BYTES, _BYTES_PER_USE * uses(item)):
-            found.append(SHORT_DOCUMENT)
-        elif is_filler and not found:
-            found.append(PLACEHOLDER)
-    return found
+    if record.measures and not other_party(item, result):
+        found += [OWN_FIGURES] * (item.basis == "stated")
+        found += [NOT_TIED] * (is_final and item.kind in OF_WEIGHTS and item.binding != "digest")
+    return [caveat for caveat in found if is_final or caveat not in (MOSTLY_DEFEATED, NO_LIMIT)]
 
 
 def of_offer(record: Record, subjects: Collection[str], are_risks: bool) -> list[Caveat]:
@@ -222,16 +229,6 @@ def of_sizes(counts: Sequence[int | None]) -> list[Caveat]:
 def uses(item: Item) -> int:
     """For how many provisions and points of an annex the evidence is offered."""
     return len({*item.provisions, *item.points})
-
-
-def is_placeholder(data: bytes) -> bool:
-    """Whether a document is plain text that only repeats a few words, or is lorem ipsum."""
-    try:
-        text = data.decode().casefold()
-    except UnicodeDecodeError:
-        return False
-    distinct = "".join(set(re.findall(r"\w+", text)))
-    return len(distinct.encode()) < _FEWEST_LETTERS or "lorem ipsum dolor" in text[:200]
 
 
 def could_miss(score: Score, limit: Limit, scale: Scale | None = None) -> bool:

@@ -127,13 +127,17 @@ class Findings(Frozen):
 
     @property
     def gaps(self) -> list[ProvisionFinding]:
-        """The provisions that fall short or that the signer lists as a gap, worst first."""
+        """The provisions that fall short, or that the signer lists as a gap, worst first."""
         found = [
             provision
             for provision in self.provisions
-            if provision.open_parts or provision.open_risks or provision.planned
+            if provision.planned or provision.grade not in ("evidence-present", "not-applicable")
         ]
         return sorted(found, key=lambda provision: WORST_FIRST.index(provision.grade))
+
+    def caveats_of(self, ref: str) -> list[Caveat]:
+        """The caveats of one piece of evidence, the most serious first."""
+        return [line.caveat for line in self.shortfalls if ref in line.evidence]
 
     def worst_caveats(self) -> dict[str, Caveat]:
         """The most serious caveat of each piece of evidence that has any."""

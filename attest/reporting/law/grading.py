@@ -1,4 +1,4 @@
-"""The grade of a provision, and why. Green needs every part covered by tests that could fail."""
+"""The grade of a provision, and why. Green needs every part covered by evidence with no caveat."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -6,18 +6,13 @@ from typing import NamedTuple
 from attest.core.common.codes import Code
 from attest.core.common.text import plural, some
 from attest.core.decision.results import Item
-from attest.core.evidence.record import Record
-from attest.core.formats.release_file import Risk
 from attest.reporting.law import caveats
-from attest.reporting.law.ai_act import Duty, Part
+from attest.reporting.law.ai_act import Part
 from attest.reporting.law.findings import SUPPORTED, WORST_FIRST, Grade, PartFinding, RiskFinding
 from attest.reporting.law.support import Bearing, Link, distinct, refs
 from attest.reporting.law.technical_file import AnnexIndex
 
 Items = Mapping[str, Item]
-
-# A test with one of these cannot serve as the result from before a mitigation.
-_NO_RESULT = (caveats.STAND_IN, caveats.TOO_SMALL, caveats.SIZE_UNKNOWN, caveats.SOFTWARE_TESTS)
 
 
 def _qualifier(name: str, meaning: str, brief: str) -> Code:
@@ -56,7 +51,7 @@ def part_grade(
     part: Part, needs: Sequence[Sequence[Link]], items: Items, annex: AnnexIndex | None
 ) -> Graded:
     """Grade a part. `needs` has the links for each thing in it that needs support of its own."""
-    grade: Grade = min(map(_best_possible, needs), key=WORST_FIRST.index, default="missing")
+    grade: Grade = min(map(best_possible, needs), key=WORST_FIRST.index, default="missing")
     if grade not in SUPPORTED:
         links = [link for need in needs for link in need]
         steps: dict[Grade, str] = {
@@ -67,19 +62,30 @@ def part_grade(
         return Graded(grade, grade, steps[grade])
     for links in map(_supporting, needs):
         tests = [link for link in links if items[link.evidence].kind != "document"]
-        grade = grade if tests else "document-only"
-        if all(link.caveats for link in tests or links):
-            return _weakened("partial" if tests else grade, tests or links)
         if part.measurable and not tests:
-            return Graded(grade, "a document, and no test", f"Add a test for: {part.name.lower()}.")
-    if annex and not annex.points:
-        return Graded(grade, f"Annex {annex.id} not indexed", annex.applicability.explanation)
-    if annex and annex.blanks:
-        return Graded(grade, f"{plural(annex.blanks, 'blank')} in Annex {annex.id}", part.step)
-    return Graded(grade)
+            step = f"Add a test for: {part.name.lower()}."
+            return Graded("document-only", "a document, and no test", step)
+        if all(link.caveats for link in tests or links):
+            return _weakened("partial" if tests else "document-only", tests or links)
+    return _annex_grade(part, annex) if annex else Graded(grade)
 
 
-def _best_possible(links: Iterable[Link]) -> Grade:
+def _annex_grade(part: Part, annex: AnnexIndex) -> Graded:
+    """Grade a part that asks for a whole annex, and has some reviewed document."""
+    name = f"Annex {annex.id}"
+    if not annex.points:
+        return Graded("document-only", f"{name} not indexed", annex.applicability.explanation)
+    if blanks := annex.count("blank"):
+        return Graded("document-only", f"{plural(blanks, 'blank')} in {name}", part.step)
+    if unreviewed := annex.count("unreviewed"):
+        step = caveats.NOT_REVIEWED.step.format(f"a document on each point of {name}")
+        return Graded(
+            "document-only", f"{plural(unreviewed, 'point')} of {name} not reviewed", step
+        )
+    return Graded("evidence-present")
+
+
+def best_possible(links: Iterable[Link]) -> Grade:
     """The grade that these links give if none of their support is weak."""
     bearings = {link.bearing for link in links}
     if "adverse" in bearings:
@@ -100,65 +106,19 @@ def _weakened(grade: Grade, links: Sequence[Link]) -> Graded:
     return Graded(grade, f"{cited} {caveat.brief}", caveat.step.format(cited))
 
 
-def risk_findings(
-    duty: Duty,
-    parts: Sequence[PartFinding],
-    items: Items,
-    records: Mapping[str, Record],
-    names: Mapping[Risk, str],
-) -> Iterator[RiskFinding]:
-    """Grade each systemic risk by the tests under this provision that are offered for it."""
-    tests = [link for link in _links(parts) if items[link.evidence].kind in caveats.TESTS]
-    paired = any(part.before_and_after for part in duty.parts)
-    for risk, name in names.items():
-        # The result from before a mitigation is usually a failure that has been superseded.
-        links = [
-            link
-            for link in tests
-            if risk in (item := items[link.evidence]).risks
-            if link.bearing != "not-counted" or item.standing == "superseded"
-        ]
-        grade = _best_possible(links)
-        if grade in SUPPORTED:
-            sound = [link for link in _supporting(links) if not link.caveats]
-            if paired:
-                sound = [link for link in sound if _repeats_a_test(link, links, records)]
-            grade = grade if sound else "partial"
-        cited = tuple(link.evidence for link in links)
-        yield RiskFinding(id=risk, name=name, grade=grade, evidence=cited)
-
-
-def _repeats_a_test(after: Link, links: Sequence[Link], records: Mapping[str, Record]) -> bool:
-    """Whether another result has a figure of the same name, on the same data set.
-
-    That result may be weak or about other weights, since it comes from before the mitigation.
-    """
-
-    def figures(link: Link) -> set[tuple[str, str | None]]:
-        return {(figure.name, figure.dataset) for figure in records[link.evidence].figures()}
-
-    return any(
-        figures(before) & figures(after)
-        for before in links
-        if before.evidence != after.evidence
-        if before.bearing != "inconclusive" and not before.has(*_NO_RESULT)
-    )
-
-
 def provision_grade(
-    parts: Sequence[PartFinding], risks: Sequence[RiskFinding], items: Items, is_known_gap: bool
+    parts: Sequence[PartFinding], risks: Sequence[RiskFinding], items: Items, objected: bool
 ) -> Grade:
-    """Grade a provision that applies. `is_known_gap` says that the signer lists it as a gap."""
+    """Grade a provision that applies. `objected` says that someone has listed it as open."""
     essential = (part.grade for part in parts if part.essential)
-    worst = min([_best_possible(_links(parts)), *essential], key=WORST_FIRST.index)
+    worst = min([best_possible(_links(parts)), *essential], key=WORST_FIRST.index)
     if worst not in SUPPORTED:
         return worst
-    if all(items[ref].kind == "document" for ref in refs(_links(parts), "supports")):
-        return "document-only"
     open_risk = any(risk.grade != "evidence-present" for risk in risks)
-    if is_known_gap or open_risk or any(part.reason for part in parts):
-        return "partial"
-    return "evidence-present"
+    if not (objected or open_risk or any(part.reason for part in parts)):
+        return "evidence-present"
+    on_paper = all(items[ref].kind == "document" for ref in refs(_links(parts), "supports"))
+    return "document-only" if on_paper else "partial"
 
 
 def _links(parts: Sequence[PartFinding]) -> list[Link]:
@@ -166,7 +126,7 @@ def _links(parts: Sequence[PartFinding]) -> list[Link]:
 
 
 def reason(
-    grade: Grade, parts: Sequence[PartFinding], risks: Sequence[RiskFinding], is_known_gap: bool
+    grade: Grade, parts: Sequence[PartFinding], risks: Sequence[RiskFinding], objections: list[str]
 ) -> list[str]:
     """The clauses that say what a provision's grade rests on, or what it lacks."""
     missing = [part for part in parts if part.grade == "missing"]
@@ -182,7 +142,7 @@ def reason(
     counts = list(_part_count(parts))
     if (covered := sum(risk.grade == "evidence-present" for risk in risks)) < len(risks):
         counts.append(f"{covered} of {len(risks)} risks")
-    clauses = [*counts, *faults, *["the signer lists a gap"] * is_known_gap]
+    clauses = [*counts, *faults, *objections]
     return clauses or [_cited(parts, "supports")]
 
 

@@ -16,7 +16,9 @@ T = TypeVar("T")
 
 # The most important comes first. Only `supports` can make a provision's evidence present.
 # `unjudged` is for a complete result that has no threshold.
-Bearing = Literal["adverse", "supports", "stale", "inconclusive", "unjudged", "not-counted"]
+Bearing = Literal[
+    "adverse", "supports", "stale", "inconclusive", "unjudged", "before-mitigation", "not-counted"
+]
 _BEARINGS: tuple[Bearing, ...] = get_args(Bearing)
 _CaveatName = Annotated[str, Field(json_schema_extra={"enum": [*CAVEATS]})]
 
@@ -42,6 +44,8 @@ def bearing(item: Item, incomplete: Collection[str] = ()) -> Bearing:
         return "stale" if only_old else "inconclusive"
     if any(warning.code == VOUCHES_FOR_NOTHING.name for warning in item.warnings):
         return "inconclusive"
+    if item.phase:
+        return item.phase
     if item.verdict == "recorded" and (record_type(item.kind) or Record).measures:
         return "unjudged"
     return "inconclusive" if item.kind in incomplete else "supports"
@@ -126,7 +130,7 @@ def tied(items: Mapping[str, Item]) -> Tied:
     results = {
         ref: item.binding
         for ref, item in items.items()
-        if item.kind not in ("document", "sbom", "attempt") and item.counts
+        if item.kind not in ("document", "sbom", "attempt") and item.counts and not item.phase
     }
     by_digest, declared, mismatch = (
         tuple(ref for ref, binding in results.items() if binding in wanted)

@@ -1,6 +1,7 @@
 """An index of the technical file: what the passport holds on each point. It writes none of it."""
 
 from collections.abc import Collection, Mapping
+from typing import Literal
 
 from attest.core.common.base import Frozen
 from attest.core.decision.results import Item, Verification
@@ -15,11 +16,12 @@ from attest.reporting.law.ai_act import (
     exemption,
     has_systemic_risk,
 )
-from attest.reporting.law.caveats import NOT_THIS_MODEL, PLACEHOLDER, SHORT_DOCUMENT, Caveat
-from attest.reporting.law.support import bearing, by_reference
+from attest.reporting.law.caveats import NOT_THIS_MODEL, Caveat
+from attest.reporting.law.support import bearing
+from attest.reporting.law.vouching import reviews
 
-# Evidence with one of these says nothing of this model, and so fills no blank.
-_VOID = NOT_THIS_MODEL | {SHORT_DOCUMENT, PLACEHOLDER}
+# `unreviewed`: the passport holds something on the point, and nobody has signed for that.
+State = Literal["blank", "unreviewed", "reviewed"]
 
 
 class PointIndex(Frozen):
@@ -31,6 +33,8 @@ class PointIndex(Frozen):
     documents: tuple[str, ...]
     evidence: tuple[str, ...]
     blank: bool
+    state: State
+    reviewers: tuple[str, ...]
     # Evidence that is offered for it or is of its kind, but cannot be relied on.
     set_aside: tuple[str, ...]
 
@@ -49,27 +53,30 @@ class AnnexIndex(Frozen):
     # Empty unless the annex applies.
     points: tuple[PointIndex, ...]
 
-    @property
-    def blanks(self) -> int:
-        """On how many points the passport holds nothing."""
-        return sum(point.blank for point in self.points)
+    def count(self, state: State) -> int:
+        """How many of its points are in this state."""
+        return sum(point.state == state for point in self.points)
 
 
 def index_annexes(
-    law: Law, result: Verification, caveats: Mapping[str, Collection[Caveat]]
+    law: Law,
+    result: Verification,
+    evidence: Mapping[str, Item],
+    caveats: Mapping[str, Collection[Caveat]],
 ) -> tuple[AnnexIndex, ...]:
     """Index each annex that applies. `caveats` has an entry for all evidence that counts."""
-    items = {ref: item for ref, item in by_reference(result.evidence).items() if ref in caveats}
+    items = {ref: item for ref, item in evidence.items() if ref in caveats}
     usable = {
         ref
         for ref, item in items.items()
-        if _VOID.isdisjoint(caveats[ref]) and bearing(item) not in ("inconclusive", "stale")
+        if NOT_THIS_MODEL.isdisjoint(caveats[ref])
+        if bearing(item) not in ("inconclusive", "stale")
     }
     found = []
     for annex in law.annexes:
         applies = _applicability(law, annex, result)
         points = [
-            _point(point, result.release, items, usable)
+            _point(point, result, items, usable)
             for point in annex.points
             if applies.state == "applies"
             if has_systemic_risk(result.release.ai_act) or not point.systemic
@@ -99,7 +106,7 @@ def _applicability(law: Law, annex: Annex, result: Verification) -> Applicabilit
 
 
 def _point(
-    point: AnnexPoint, release: Release, items: Mapping[str, Item], usable: Collection[str]
+    point: AnnexPoint, result: Verification, items: Mapping[str, Item], usable: Collection[str]
 ) -> PointIndex:
     related = [
         ref
@@ -109,8 +116,14 @@ def _point(
         or (item.kind == "document" and not set(point.provisions).isdisjoint(item.provisions))
     ]
     held = [ref for ref in related if ref in usable]
-    stated = _statements(release)
+    stated = _statements(result.release)
     declared = tuple(name for name in point.declared if stated[name])
+    reviewers = [
+        review.person
+        for ref in held
+        for review in reviews(items[ref], result)
+        if point.id in review.points or not set(point.provisions).isdisjoint(review.provisions)
+    ]
     return PointIndex(
         id=point.id,
         title=point.title,
@@ -118,6 +131,8 @@ def _point(
         documents=tuple(ref for ref in held if items[ref].kind == "document"),
         evidence=tuple(ref for ref in held if items[ref].kind != "document"),
         blank=not (declared or held),
+        state="reviewed" if reviewers else "unreviewed" if declared or held else "blank",
+        reviewers=tuple(dict.fromkeys(reviewers)),
         set_aside=tuple(ref for ref in related if ref not in usable),
     )
 

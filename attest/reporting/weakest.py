@@ -1,21 +1,18 @@
-"""The two things that a reader wants after the decision: the weakest evidence, and what to do."""
+"""The weakest evidence, and what to do about it."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from attest.core.common.base import Frozen
-from attest.core.common.codes import Reason
 from attest.core.decision.judging import Judged
 from attest.core.evidence.kinds.evaluation import Evaluation
 from attest.core.evidence.kinds.evaluation.groups import worst_group
 from attest.core.evidence.policy import Policy
-from attest.passports.audit import Audit
 from attest.reporting import ranking, wording
-from attest.reporting.changes import Changes, Move
-from attest.reporting.law.caveats import NO_LIMIT, NOT_THIS_MODEL, SERIOUS
+from attest.reporting.changes import Move
+from attest.reporting.law.caveats import NO_LIMIT, SERIOUS
 from attest.reporting.law.findings import Findings
 from attest.reporting.law.support import by_reference
-from attest.reporting.notices import shown_as
 
 # A loss or a group's lag of this share matters more than a doubt about a result that passes.
 _LARGE = 0.2
@@ -28,51 +25,43 @@ class Weakest(Frozen):
     text: str
 
 
-class _Weakness(NamedTuple):
+class Weakness(NamedTuple):
+    """The weakest evidence. It has no `step` if it only came close to a fault."""
+
     weakest: Weakest
-    remedy: str = ""
-    # Whether the remedy comes before closing any gap under the AI Act.
-    urgent: bool = False
+    step: str = ""
 
 
-def outlook(audited: Audit, findings: Findings, since: Changes | None) -> tuple[Weakest, str]:
-    """The weakest evidence and the next step, as page one gives them."""
-    result, judged, policy = audited.result, audited.judged, audited.policy.policy
-    weakest, remedy, urgent = _weakness(judged, findings, policy, since.moves if since else ())
-    gap = next((provision for provision in findings.gaps if provision.steps), None)
-    if result.reasons:
-        step = _remedy(min(result.reasons, key=ranking.Urgency(judged, policy)))
-    elif adverse := shown_as("adverse", result.note_codes):
-        step = adverse[0].remedy
-    elif not result.weights_checked:
-        step = "Check the weights against this passport, with attest verify."
-    elif gap and not urgent:
-        step = f"For Article {wording.short_citation(gap.id)}: {gap.steps[0]}"
-    elif remedy:
-        step = f"For {weakest.evidence}: {remedy}" if weakest.evidence else remedy
-    elif not any(later.sign_off and later.counts for later in result.endorsements):
-        step = "Have a responsible person sign it off, with attest endorse."
-    else:
-        step = "Nothing is open here. Keep this report with the technical file."
-    return weakest, step
+UNMEASURED = Weakness(
+    Weakest(evidence=None, text="Nothing measures how well it works."),
+    "Test the model on cases that it was not trained on, and supply the results.",
+)
+# What to do about a reason, by its effect. Section 2 gives an engineer the reason's own remedy.
+STEPS = {
+    "fail": "Put it right and test again, or have a responsible person accept it in writing.",
+    "inconclusive": "Have the test done again, in full and on this very model.",
+    "deny": "Ask the provider to settle this before the model is used.",
+}
 
 
-def _remedy(reason: Reason) -> str:
-    return reason.remedy.replace("`", "")
+def is_measured(judged: Sequence[Judged]) -> bool:
+    """Whether any test that counts says how well the model works."""
+    items = (piece.item for piece in judged)
+    return any(item.kind == "evaluation" and item.counts and not item.risks for item in items)
 
 
-def _weakness(
+def weakness(
     judged: Sequence[Judged], findings: Findings, policy: Policy, moves: Sequence[Move]
-) -> _Weakness:
+) -> Weakness:
+    """The result that a reader should trust least."""
     ranked = [
         (ref, piece)
         for ref, piece in ranking.evidence(judged, findings)
         if piece.item.standing not in ranking.SET_ASIDE
+        if not piece.item.phase or piece.item.reasons
     ]
     if not any(piece.record.measures for _, piece in ranked):
-        text = "Nothing was measured: the passport holds no test result that counts."
-        remedy = "Test the model, and sign it with the results."
-        return _Weakness(Weakest(evidence=None, text=text), remedy)
+        return UNMEASURED
     ref, piece = ranked[0]
     item, caveat = piece.item, findings.worst_caveats().get(ref)
 
@@ -84,22 +73,22 @@ def _weakness(
         how += ", under a waiver" * (item.standing == "waived")
         # Its summary may be an average, which hides the part that failed.
         worst = min(item.reasons, key=ranking.Urgency([piece], policy))
-        return _Weakness(named(how, worst.message), _remedy(worst))
-    if caveat not in SERIOUS and (setback := next(_large_setbacks(judged, policy, moves), None)):
-        remedy = "Find the cause, and set a limit in the policy that would catch it."
-        return _Weakness(setback, remedy)
-    if caveat:
-        return _Weakness(named(caveat.weakness), caveat.remedy, caveat in NOT_THIS_MODEL)
-    if item.verdict == "recorded":
-        return _Weakness(named("is held to no limit"), NO_LIMIT.remedy)
+        return Weakness(named(how, worst.message), STEPS[worst.effect])
+    if caveat in SERIOUS:
+        return Weakness(named(caveat.weakness), caveat.step.format(ref))
+    if not is_measured(judged):
+        return UNMEASURED
+    if setback := next(_large_setbacks(judged, policy, moves), None):
+        return Weakness(setback, "Find the cause, and set a limit that would catch it.")
+    if caveat and piece.record.measures:
+        return Weakness(named(caveat.weakness), caveat.step.format(ref))
+    if item.verdict == "recorded" and piece.record.measures:
+        return Weakness(named("is held to no limit"), NO_LIMIT.step.format(ref))
     if item.warnings:
-        warning = item.warnings[0]
-        return _Weakness(named("has a warning", warning.message), _remedy(warning))
-    if ref in findings.tied.declared:
-        how = "is tied to these weights by the signer's word alone"
-        return _Weakness(named(how), "Run it under attest run.")
+        step = f"Ask the provider about the warning on {ref}."
+        return Weakness(named("has a warning", item.warnings[0].message), step)
     none = Weakest(evidence=None, text="None stands out: every result passes with no warning.")
-    return _Weakness(next(_closest_calls(judged, policy, moves), none))
+    return Weakness(next(_closest_calls(judged, policy, moves), none))
 
 
 def _large_setbacks(
@@ -153,5 +142,5 @@ def _lagging_groups(judged: Sequence[Judged], policy: Policy, least: float) -> I
 
 def _evaluations(judged: Sequence[Judged], policy: Policy) -> Iterator[tuple[str, ranking.Scored]]:
     for ref, piece in by_reference(judged).items():
-        if isinstance(piece.record, Evaluation) and piece.item.standing not in ranking.SET_ASIDE:
+        if isinstance(piece.record, Evaluation) and piece.item.counts and not piece.item.phase:
             yield ref, ranking.scores(piece.record, piece.item, policy).scored

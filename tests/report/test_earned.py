@@ -1,0 +1,152 @@
+"""Green is earned by structure: by recomputed and tied tests, another party or a reviewer."""
+
+import os
+import sys
+import zipfile
+from typing import get_args
+
+import pytest
+
+from attest.core.formats.release_file import PROVISIONS, Point
+from tests.report.releases import (
+    BOTH,
+    FLOOR,
+    HIGH_RISK,
+    THRESHOLD,
+    attack,
+    content,
+    declared,
+    dependencies,
+    evaluation,
+    measured,
+    offer,
+    pages,
+    predictions,
+    provisions,
+    review,
+    sign,
+    signer,
+    text_of,
+    written,
+)
+from tests.support import cli, scan
+
+GREEN, RATIONALE = "evidence-present", "Why the limits are what they are."
+
+
+def lazy(ws):
+    """Sixteen random bytes, typed scores and an empty Word file, offered for everything."""
+    (ws.model / "model.safetensors").unlink()
+    ws.write("model/model.bin", os.urandom(16))
+    with zipfile.ZipFile(ws.root / "file.docx", "w") as word:
+        word.writestr("word/document.xml", f"<document>{' ' * 9_000}</document>")
+    release = HIGH_RISK + declared(0.8) + offer(ws, ws.root / "file.docx", table="documents",
+        provisions=PROVISIONS, points=get_args(Point))  # fmt: skip
+    ws.sign("--out", ws.root / "draft", evidence=[])
+    digest = cli("show", ws.root / "draft", "--json").json["model_digest"]
+    for report in (evaluation(fields={"model_digest": digest}), attack(model_digest=digest)):
+        release += offer(ws, report, provisions=PROVISIONS)
+    sign(ws, release, "--no-reward-training", evidence=[scan(), dependencies()])
+    return THRESHOLD + FLOOR
+
+
+def test_the_lazy_release_has_no_green_provision_and_page_one_says_why(ws):
+    policy = lazy(ws)
+    assert GREEN not in {one["grade"] for one in provisions(ws, policy=policy).values()}
+    first = pages(written(ws, "pdf", policy=policy))[0]
+    for said in (
+        "The evidence is present for none of",
+        "23 not reviewed, 0 reviewed",
+        "The provider's own figures, which nobody could check",
+        "Documents that no responsible person has reviewed",
+    ):
+        assert said in first
+    assert "Evidence present" not in first and "nothing open" not in first
+
+
+def lasting_performance(ws, policy):
+    found = provisions(ws, policy=THRESHOLD + policy)["15(1)"]
+    links = [link for part in found["parts"] for link in part["links"]]
+    return found["grade"], [name for link in links for name in link.get("caveats", [])]
+
+
+@pytest.fixture
+def reviewer(ws):
+    return signer(ws, "risk", "approver")
+
+
+def release(ws, *evidence):
+    sign(ws, HIGH_RISK + offer(ws, RATIONALE, provisions=["15(1)"]), evidence=evidence)
+
+
+def test_a_recomputed_and_tied_test_with_a_reviewed_document_is_green(ws, reviewer):
+    key, policy = reviewer
+    release(ws, measured(ws))
+    assert lasting_performance(ws, policy) == ("partial", ["not-reviewed"])
+    review(ws, RATIONALE, key)
+    assert lasting_performance(ws, policy) == (GREEN, [])
+
+
+@pytest.mark.parametrize(
+    ("report", "caveats"),
+    [(predictions, ["not-tied"]), (lambda ws: evaluation(), ["own-figures", "not-tied"])],
+    ids=["predictions that no run ties", "typed scores"],
+)
+def test_the_providers_word_is_not_green(ws, reviewer, report, caveats):
+    release(ws, report(ws))
+    review(ws, RATIONALE, reviewer[0])
+    assert lasting_performance(ws, reviewer[1]) == ("partial", caveats)
+
+
+@pytest.mark.parametrize(
+    ("roles", "grade"),
+    [(["evidence"], GREEN), (["evidence", "release"], "partial"), (None, "partial")],
+    ids=["a named lab", "another release key", "a key that the policy does not name"],
+)
+def test_stated_figures_are_green_only_from_another_party(ws, reviewer, roles, grade):
+    lab, named = signer(ws, "lab", *roles or ())
+    release(ws)
+    review(ws, RATIONALE, reviewer[0])
+    ws.endorse("--evidence", ws.evidence(evaluation()), key=lab)
+    flags = () if roles else ("--key", ws.root / "lab.pub")
+    policy = THRESHOLD + reviewer[1] + named * bool(roles)
+    assert provisions(ws, *flags, policy=policy)["15(1)"]["grade"] == grade
+    (result,) = content(ws, *flags, policy=policy)["results"]
+    assert ("supplied by lab" in result["basis"]) == (grade == GREEN)
+
+
+@pytest.mark.parametrize("who", ["the release key", "no approver", "a stranger", "elsewhere"])
+def test_a_review_counts_only_from_a_named_approver_and_for_its_provision(ws, reviewer, who):
+    key, policy = reviewer
+    lab, named = signer(ws, "lab", "evidence")
+    release(ws, measured(ws))
+    keys = {"the release key": ws.key, "no approver": lab, "a stranger": ws.keypair("other")[0]}
+    review(ws, RATIONALE, keys.get(who, key), *["--provision", "15(3)"] * (who == "elsewhere"))
+    assert lasting_performance(ws, policy + named) == ("partial", ["not-reviewed"])
+
+
+def test_a_provision_that_only_asks_for_a_document_is_green_once_that_is_reviewed(ws, reviewer):
+    key, policy = reviewer
+    sign(ws, BOTH + offer(ws, RATIONALE, provisions=["53(1)(c)", "53(1)(b)"]), evidence=[])
+    assert provisions(ws, policy=policy)["53(1)(c)"]["grade"] == "document-only"
+    review(ws, RATIONALE, key)
+    found = provisions(ws, policy=policy)
+    assert (found["53(1)(c)"]["grade"], found["53(1)(b)"]["grade"]) == (GREEN, "document-only")
+    points = [point for point in get_args(Point) if point.startswith("XII.")]
+    review(ws, RATIONALE, key, *(flag for point in points for flag in ("--point", point)))
+    assert provisions(ws, policy=policy)["53(1)(b)"]["grade"] == GREEN
+    assert "Reviewed by Test Approver" in text_of(written(ws, "html", policy=policy))
+
+
+def test_the_report_shows_a_runs_command_and_samples_only_of_originals_that_it_holds(ws):
+    folder = measured(ws)
+    ws.sign(evidence=[folder])
+    page = text_of(written(ws, "html"))
+    assert f"Command {sys.executable}" in page and "measure.py data/train.csv" in page
+    assert "made without its original" in page and "samples" not in content(ws)
+    ws.sign("--force", "--publish-originals", evidence=[folder])
+    (drawn,) = content(ws)["samples"].values()
+    page = text_of(written(ws, "html"))
+    assert len(drawn) == 5 and all(sample["input"] in page for sample in drawn)
+    assert "<script>" in page and "<script>" not in (ws.root / "report.html").read_text()
+    assert "<script>" not in text_of(written(ws, "html", "--withhold-originals"))
