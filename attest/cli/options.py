@@ -140,7 +140,7 @@ def add_located_model(parser: ArgumentParser, urls: bool = False) -> None:
 def add_passport(parser: ArgumentParser) -> None:
     """Add --passport, for a passport that does not lie with its model."""
     parser.add_argument(
-        "--passport", metavar="PATH", help="a passport folder or, to read from, a PDF report"
+        "--passport", metavar="PATH", help="a passport folder, a ZIP of one, or a PDF report"
     )
 
 

@@ -18,7 +18,7 @@ def add_steps(
 ) -> dict[str, ArgumentParser]:
     """Add each step that signs, the first of which opens a thread, and then `show`."""
     actions = parser.add_subparsers(dest="step", metavar="ACTION", required=True)
-    steps = {}
+    steps: dict[str, ArgumentParser] = {}
     for name, summary in summaries.items():
         step = actions.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         step.add_argument("model", nargs="?", metavar="MODEL", help="the model, or its PDF report")
@@ -87,7 +87,10 @@ def _show_threads(result: Threads, what: str) -> None:
         if not thread.verified:
             say(_INDENT, ("Unverified: ", "warn"), "no --key or --policy trusts its signer.")
     if not found:
-        say("  None is recorded.")
+        say("  None is recorded in this passport.")
+    for text in result.elsewhere:
+        say()
+        say("  ", ("Also: ", "warn"), text)
     notes = ["No log was consulted, so this is only what this copy holds."] * (not result.logged)
     views.show_notes([*notes, *["attest notifies no authority."] * (what == "incident")])
 
@@ -102,7 +105,7 @@ def _show_incident(incident: IncidentItem, details: Mapping[str, str]) -> None:
     resolved = f"; resolved on {incident.resolved}" * bool(incident.resolved)
     say(_INDENT, f"{', '.join(incident.categories)}; known since {incident.aware}{resolved}")
     for deadline in incident.deadlines:
-        word = "OVERDUE: " if deadline.overdue else "Missed: " if deadline.missed else ""
+        word = "OVERDUE: " if deadline.overdue else "Late: " if deadline.missed else ""
         say(_INDENT, (word, "bad"), deadline.summary)
     if incident.blank:
         say(_INDENT, ("Still blank: ", "warn"), ", ".join(f"--{name}" for name in incident.blank))

@@ -10,6 +10,8 @@ from attest.core.formats.exclusions import PASSPORT_FOLDER, SIDE_FOLDER_PREFIX
 BUNDLE = "passport.sigstore.json"
 SUMS = "SHA256SUMS"
 ENDORSEMENTS = "endorsements"
+# How the name of a reply to a passport in a PDF or a ZIP ends.
+REPLY_SUFFIX = ".reply.zip"
 REPLACED_PREFIX = f"{SIDE_FOLDER_PREFIX}replaced-"
 
 _HEX = "[0-9a-f]{64}"

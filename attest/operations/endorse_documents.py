@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from attest.core.common.codes import encodable
 from attest.core.common.errors import InputError
@@ -24,7 +25,7 @@ def offers(
     kept += filter(is_plainly_document, paths)
     if title is not None and (len(kept) != 1 or not title.strip()):
         raise InputError("--title names one document.", "Give a title, and one --document with it.")
-    said = dict(offer) | {"title": title and encodable(title)}
+    said: dict[str, Any] = dict(offer) | {"title": title and encodable(title)}
     return [
         *((path, offer) for path in paths if path not in kept),
         *((path, OfferedDocument(**said, path=encodable(str(path)))) for path in kept),

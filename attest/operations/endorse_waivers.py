@@ -55,9 +55,12 @@ def select_reasons(
     baselines = [baseline := case.baseline]
     if isinstance(baseline, Case) and baseline.passport.endorsements:
         baselines.append(trusting(baseline, "evidence"))
+    views = [trusting(case, "evidence"), case]
+    if any(later.predicate.follows for later in case.passport.endorsements):
+        views.append(trusting(case, "evidence", "release"))  # Then every step of a thread counts.
     reasons = {
         reason.waiver_id: reason
-        for view in (trusting(case, "evidence"), case)
+        for view in views
         for previous in baselines
         # It may be a component of a system for which this policy is written.
         for rules in (policy, *map(policy.for_component, policy.components))

@@ -89,23 +89,23 @@ def sign_finding(request: FindingRequest) -> Endorsed:
         check_choice("--provision", request.provision, PROVISIONS)
     said = Finding(
         step=request.step,
-        of=first and first.digest,
+        of=first.digest if first else None,
         person=checked_text("--person", request.person),
         text=checked_text("--text", request.text),
         provision=request.provision,
-        evidence=_record(request.evidence, endorser.known.passport),
+        evidence=None
+        if request.evidence is None
+        else _record(request.evidence, endorser.known.passport),
     )
     draft = endorser.draft(Said(finding=said))
-    findings = as_claimed(endorser.known, endorser.at, draft).findings
+    findings = as_claimed(endorser.known if first else endorser.case, endorser.at, draft).findings
     (after,) = (one for one in findings if one.id == (said.of or draft.digest))
     notes = [TEXT_IS_PUBLIC(), *endorser.doubts_on_reply(first)]
     return endorser.sign([draft], notes).model_copy(update={"finding": after})
 
 
-def _record(given: str | None, passport: Passport) -> str | None:
+def _record(given: str, passport: Passport) -> str:
     """The record of the one piece of evidence that a digest or a file's name means."""
-    if given is None:
-        return None
     entries = [piece.entry for piece in passport.all_evidence()]
     found = {
         entry.record

@@ -96,7 +96,7 @@ def sign_incident(request: IncidentRequest) -> Endorsed:
     resolved = request.resolved or (today if request.step == "resolve" else None)
     said = Incident(
         step=request.step,
-        of=first and first.digest,
+        of=first.digest if first else None,
         title=checked_text("--title", request.title) if is_first else None,
         category=cast(Category | None, request.category),
         aware=_day("--aware", request.aware, today),
@@ -107,7 +107,7 @@ def sign_incident(request: IncidentRequest) -> Endorsed:
         details=tuple(name for name in DETAILS if name in texts),
     )
     draft = endorser.draft(Said(incident=said))
-    incidents = as_claimed(endorser.known, endorser.at, draft).incidents
+    incidents = as_claimed(endorser.known if first else endorser.case, endorser.at, draft).incidents
     (after,) = (one for one in incidents if one.id == (said.of or draft.digest))
     _check_step(said, after)
 

@@ -44,6 +44,13 @@ UNSETTLED_ELSEWHERE = Code(
     "Settle it there, with --passport PATH on `attest incident` or `attest finding`, and publish "
     "that. Or have this reason waived.",
 )
+INCIDENT_ELSEWHERE = Code(
+    "incident-elsewhere",
+    "note",
+    "Another passport of these weights has a resolved incident, which this one lacks.",
+    "Read about the incident that another passport of these weights records.",
+    in_report="adverse",
+)
 _MOST_PASSPORTS = 20
 
 
@@ -92,9 +99,9 @@ def adverse_elsewhere(
                 )
         threads = (*incident_reasons(assessment.incidents), *finding_reasons(assessment.findings))
         for reason in threads:
-            if reason.effect == "deny" and reason.subject.partition(" ")[0] not in known:
-                lost = UNSETTLED_ELSEWHERE(reason.message, reason.subject)
-                yield lost.about("Another passport", place.label)
+            if reason.subject.partition(" ")[0] not in known:  # Each opens with its thread's id.
+                code = UNSETTLED_ELSEWHERE if reason.effect == "deny" else INCIDENT_ELSEWHERE
+                yield code(reason.message, reason.subject).about("Another passport", place.label)
         for item, how in withdrawals(assessment.endorsements):
             if item.digest not in known:
                 yield WEIGHTS_WITHDRAWN(f"These weights were withdrawn {how}", item.digest)

@@ -12,7 +12,7 @@ from typing import IO
 from attest.core.common import limits
 from attest.core.common.errors import InputError
 from attest.core.formats.passport import Passport
-from attest.disk.passport_layout import ENDORSEMENTS
+from attest.disk.passport_layout import ENDORSEMENTS, REPLY_SUFFIX
 from attest.disk.reading import write_part
 from attest.disk.writing import write_whole
 from attest.passports.opening import open_unverified
@@ -21,17 +21,17 @@ from attest.sources.archive import Archive, archive_format
 from attest.sources.local import Local
 from attest.sources.source import Source
 
-SUFFIX = ".reply.zip"
 Files = Mapping[str, bytes | Path]
 
 
 def reply_beside(archive: Path) -> Path:
     """Where a reply goes by default. A reply to a reply goes into that same file."""
-    return archive if archive.name.endswith(SUFFIX) else archive.with_name(archive.stem + SUFFIX)
+    is_reply = archive.name.endswith(REPLY_SUFFIX)
+    return archive if is_reply else archive.with_name(archive.stem + REPLY_SUFFIX)
 
 
 def parts_below(folder: str, passport: Passport, source: Source) -> dict[str, bytes]:
-    """A passport's files that lie below a folder of it, by their names from there."""
+    """The files below a folder of a passport, by their names there, less its own originals."""
     names = (name for name in passport.parts if name.startswith(folder))
     own = (name for name in names if not name.startswith("evidence/"))
     return {name.removeprefix(folder): source.read(name, limits.ARCHIVE_BYTES) for name in own}
@@ -46,7 +46,7 @@ class Reply:
         if not os.path.lexists(path):
             return
         is_given = source.path and path.exists() and path.samefile(source.path)
-        may_be_reply = path.is_file() and (path.name.endswith(SUFFIX) or not is_given)
+        may_be_reply = path.is_file() and (path.name.endswith(REPLY_SUFFIX) or not is_given)
         if may_be_reply and archive_format(file := Local(path, "--out")) == "zip":
             earlier = open_unverified(archive := Archive(file, "zip")).passport
             has_originals = any(name.startswith("evidence/") for name in earlier.parts)

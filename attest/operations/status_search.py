@@ -15,7 +15,7 @@ from attest.core.common import limits
 from attest.core.common.codes import Code, Reason
 from attest.core.common.errors import AttestError, InputError
 from attest.core.formats.exclusions import PASSPORT_FOLDER, SIDE_FOLDER_PREFIX
-from attest.disk.passport_layout import BUNDLE, ENDORSEMENTS, SUMS, default_passport
+from attest.disk.passport_layout import BUNDLE, ENDORSEMENTS, REPLY_SUFFIX, SUMS, default_passport
 from attest.disk.paths import StrPath, as_path, os_error, os_errors
 from attest.passports.components import passport_digest
 from attest.passports.locating import as_passport, is_archive, passport_of
@@ -78,10 +78,10 @@ def _passed_over(name: str) -> bool:
 
 
 def _may_be_archive(path: str) -> bool:
-    """Whether a name could be a packed passport. The `._NAME` files that macOS writes are not."""
+    """Whether a name could be a packed release. A reply is none, nor is macOS's `._NAME`."""
     steps = path.split("/")
     named = path.lower().endswith(_ARCHIVES) and not steps[-1].startswith("._")
-    return named and not any(map(_passed_over, steps))
+    return named and not path.endswith(REPLY_SUFFIX) and not any(map(_passed_over, steps))
 
 
 class Search:

@@ -22,11 +22,14 @@ from attest.disk.reading import read_bytes
 from attest.disk.settings import load_policy
 from attest.operations.clock import now
 from attest.operations.history import History
+from attest.operations.nearby import INCIDENT_ELSEWHERE, UNSETTLED_ELSEWHERE
 from attest.operations.verify import VerifyRequest
 from attest.passports.locating import passport_at
 from attest.passports.opening import open_case
 from attest.passports.private import ORIGINAL_CHANGED, default_folders
 from attest.sources.urls import open_source
+
+_OF_THREADS = (INCIDENT_ELSEWHERE.name, UNSETTLED_ELSEWHERE.name)
 
 
 class Threads(Frozen):
@@ -39,6 +42,8 @@ class Threads(Frozen):
     logged: bool
     incidents: tuple[IncidentItem, ...]
     findings: tuple[FindingItem, ...]
+    # What other passports of these weights hold in the log, and this one lacks.
+    elsewhere: tuple[str, ...]
     # By incident, the latest text of each detail whose private file is at hand.
     details: dict[str, dict[str, str]] = added({})
 
@@ -51,10 +56,11 @@ def show_threads(request: VerifyRequest, private: StrPath | None = None) -> Thre
     at = now() if request.at is None else parse_time(request.at, "--at")
     trust = Trust(request.trust, policy.signers)
     history = History(request.log, request.log_key, policy, trust, at)
-    source = passport_at(place := open_source(given, "the release"))
+    source = passport_at(open_source(given, "the release"))
     case = history.complete(open_case(source, trust.check, trust.check, allow_withheld=True), ())
     standings = standings_of(case, context_of(case, policy.policy), at)
-    folders = default_folders(place.path if place.path != source.path else None, source.path)
+    model = Path(request.model) if request.model and Path(request.model) != source.path else None
+    folders = default_folders(model, source.path)
     folders = folders if private is None else [as_path(private, "--private")]
     details = {incident.id: _details(incident, folders) for incident in standings.incidents}
     return Threads(
@@ -64,12 +70,13 @@ def show_threads(request: VerifyRequest, private: StrPath | None = None) -> Thre
         logged=history.releases is not None,
         incidents=standings.incidents,
         findings=standings.findings,
+        elsewhere=tuple(one.message for one in case.elsewhere if one.code in _OF_THREADS),
         details={incident: texts for incident, texts in details.items() if texts},
     )
 
 
 def _details(incident: IncidentItem, folders: Sequence[Path]) -> dict[str, str]:
-    texts = {}
+    texts: dict[str, str] = {}
     for item in incident.statements:
         if item.incident and (digest := item.incident.account):
             for path in filter(Path.is_file, (folder / digest for folder in folders)):

@@ -172,3 +172,13 @@ def test_a_root_file_without_a_certificate_is_named(ws):
     ws.sign()
     ran = ws.verify("--tsa-root", ws.pub)
     assert ran.code == 2 and "release.pub holds no certificate" in ran.text
+
+
+def test_a_timestamp_outweighs_the_clock_of_whoever_records_an_incident(ws, tsa, monkeypatch):
+    ws.sign()
+    then = datetime.now(UTC).replace(microsecond=0) - timedelta(days=20)
+    monkeypatch.setattr("attest.operations.endorsing.now", lambda: then)
+    said = ("--title", "Outage", "--category", "property", "--aware", then, "--reported", then)
+    assert cli("incident", "record", ws.model, "--key", ws.key, "--tsa", tsa.url, *said).code == 0
+    assert "incident-report-late" not in ws.verify().json["note_codes"]
+    assert "incident-report-late" in ws.verify("--tsa-root", tsa.root).json["note_codes"]

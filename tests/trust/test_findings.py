@@ -130,6 +130,7 @@ def test_a_reply_reaches_every_copy_through_the_log(ws, archive):
     log = ReleaseLog(ws)
     log.publish()
     finding = raised(ws, on=archive)
+    assert "reply" not in cli("status", ws.root, "--key", ws.pub).out.replace(str(ws.root), "")
     assert len(log.publish(ws.root / "sent.reply.zip")["added"]) == 1
     assert standing(log.verify(policy=AUDITOR)) == (["finding-open"], ["open"])
     assert "--log" in step(ws, "answer", *finding, who="release", expect=2).text

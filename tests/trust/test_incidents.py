@@ -191,6 +191,42 @@ def test_an_incident_cannot_be_shed_by_deleting_it_or_by_signing_again(ws):
     assert ws.verify().codes == ["incident-open"]
 
 
+def test_a_resolved_incident_is_still_shown_for_a_passport_that_lacks_it(ws):
+    log, clean = ReleaseLog(ws), copied(ws, "clean")
+    step(ws, "resolve", *record(ws), "--response", "Mended")
+    log.publish()
+    shutil.rmtree(clean.passport)
+    signed_with(clean, scan(producer="another"))
+    log.publish(clean)
+    ran = log.verify(clean)
+    assert ran.code == 0 and "incident-elsewhere" in ran.json["note_codes"]
+    assert "Wrong dose" in cli("incident", "show", clean.model, *log.flags, "--key", ws.pub).out
+
+
+def test_a_stranger_cannot_resolve_an_incident_by_signing_the_weights_anew(ws):
+    log, clean = ReleaseLog(ws), copied(ws, "clean")
+    incident = record(ws)
+    log.publish()
+    theirs = copied(ws, "theirs")
+    theirs.key = key(ws, "stranger")
+    signed_with(theirs, scan())
+    step(theirs, "resolve", *incident, "--response", "Nothing", who="stranger")
+    signed_with(theirs, scan(producer="again"))
+    log.publish(theirs)
+    shutil.rmtree(clean.passport)
+    signed_with(clean, scan(producer="another"))
+    log.publish(clean)
+    assert log.verify(clean).codes == ["unsettled-elsewhere"]
+
+
+def test_a_resolution_still_counts_once_a_new_key_has_signed_again(ws):
+    step(ws, "resolve", *record(ws), "--response", "Mended")
+    ws.key, ws.pub = ws.keypair("new")
+    signed_with(ws, scan())
+    ran = ws.verify()
+    assert (ran.code, state(ran)["state"], state(ran)["verified"]) == (0, "resolved", True)
+
+
 def test_only_its_recorder_or_a_releaser_resolves_an_incident(ws):
     incident, policy = record(ws), signer("lab", "evidence")
     resolved = step(ws, "resolve", *incident, "--response", "Nothing", who="lab")

@@ -18,7 +18,7 @@ from attest.core.evidence.kinds.model_scan.gaps import OLD_RULES
 from attest.core.evidence.policy import Policy
 from attest.core.evidence.record import UNKNOWN_RECORD, Context, Evidence, Judgement, Later, Record
 from attest.core.formats.endorsement import says_no
-from attest.core.formats.identity import Role, SigningTime
+from attest.core.formats.identity import Role, Signer, SigningTime
 from attest.core.formats.passport import Endorsement, Passport
 from attest.core.formats.statement import Carried
 
@@ -180,10 +180,8 @@ def _followed(items: Sequence[EndorsementItem], passport: Passport) -> list[Endo
             # The releaser vouches for what it carries over, and so only for its own findings.
             is_shown = item.signer.roles or not first.signer.is_heard
             return "" if is_own and is_shown else "Only whoever raised a finding can close it."
-        is_provider = (
-            item.digest in inherited
-            or item.signer.is_same_as(passport.signer)
-            or not {"release", "component"}.isdisjoint(item.signer.roles)
+        is_provider = (item.digest in inherited and _may_release(passport.signer)) or _may_release(
+            item.signer
         )
         if item.finding:
             return "" if is_provider else "Only a signer who may release can answer a finding."
@@ -195,6 +193,10 @@ def _followed(items: Sequence[EndorsementItem], passport: Passport) -> list[Endo
         else item
         for item in items
     ]
+
+
+def _may_release(signer: Signer) -> bool:
+    return not {"release", "component"}.isdisjoint(signer.roles)
 
 
 def _lifted(items: Sequence[EndorsementItem]) -> list[EndorsementItem]:

@@ -88,7 +88,9 @@ def incident_reasons(incidents: Sequence[IncidentItem]) -> Iterator[Reason]:
     for incident in (incident for incident in incidents if incident.verified):
         name = f"The serious incident {incident.id[:12]} ({incident.title})"
         if incident.resolved:
-            yield INCIDENT_RESOLVED(f"{name} is recorded as resolved on {incident.resolved}.")
+            yield INCIDENT_RESOLVED(
+                f"{name} is recorded as resolved on {incident.resolved}.", incident.id
+            )
         else:
             # A waiver admits the incident as it was known, and not a graver one.
             yield INCIDENT_OPEN(
@@ -99,7 +101,7 @@ def incident_reasons(incidents: Sequence[IncidentItem]) -> Iterator[Reason]:
             if deadline.overdue:
                 yield REPORT_OVERDUE(text, f"{incident.id} {deadline.what} {deadline.due}")
             elif deadline.missed:
-                yield REPORT_LATE(text)
+                yield REPORT_LATE(text, incident.id)
 
 
 def _folded(

@@ -120,10 +120,10 @@ class Deadline(Frozen):
     @property
     def summary(self) -> str:
         """Where it stands, in a clause."""
+        if self.overdue:
+            return f"the {self.what} was due by {self.due}, and is overdue"
         if not self.met_at:
-            return (
-                f"the {self.what} {'is overdue since' if self.overdue else 'is due by'} {self.due}"
-            )
+            return f"the {self.what} is due by {self.due}"
         said = f"the {self.what}, due by {self.due}, is said to date from {self.met_at}"
         if self.met_at > self.due:
             return f"{said}, which is late"

@@ -83,10 +83,10 @@ class Incident(Frozen):
         said = [
             self.title,
             self.category,
-            self.aware and f"known since {self.aware}",
-            self.resolved and f"resolved on {self.resolved}",
-            self.details and f"gives {', '.join(self.details)}",
-            self.reported and f"says that a {report} was sent on {self.reported}",
+            f"known since {self.aware}" * bool(self.aware),
+            f"resolved on {self.resolved}" * bool(self.resolved),
+            f"gives {', '.join(self.details)}" * bool(self.details),
+            f"says that a {report} was sent on {self.reported}" * bool(self.reported),
         ]
         return f"on {(self.of or '')[:12]}: " * bool(self.of) + "; ".join(filter(None, said))
 
