@@ -18,9 +18,12 @@ from attest import InputError
 from attest.operations import report as operation
 from attest.reporting.formats import workbook
 from attest.reporting.formats.word import BLANK_STYLE
+from tests.log.builders import withdraw
 from tests.report import releases
-from tests.report.releases import AT, evaluation, run, sign, written
+from tests.report.releases import AT, evaluation, offer, run, sign, written
 from tests.support import Workspace, reserve_port, spawn, tool
+from tests.systems import builders as systems
+from tests.systems.conftest import guard, rag  # noqa: F401 (fixtures)
 
 ENDINGS = ("docx", "xlsx")
 PROVIDER = '[ai_act]\nrole = "provider"\nclassification = ["{}"]\n'
@@ -101,9 +104,38 @@ def test_declarations_figures_and_digests_stand_under_their_points(made):
     assert "as declared: Scores loans.\nNot mortgages." in found["IV.1(a)"]
     assert result["release"]["datasets"][0]["sha256"] in found["IV.2(d)"]
     assert result["evidence"][0]["sha256"] in found["IV.2(g)"]
-    assert "Verdict: fail" in found["IV.2(g)"] and "credit accuracy | 0.7 |" in found["IV.2(g)"]
+    assert ".json, fail." in found["IV.2(g)"] and "credit accuracy | 0.7 |" in found["IV.2(g)"]
     assert re.search(r"region=1 \| 0.5 \| .* \| 200 \| Missed: at least 0.7", found["IV.3"])
     assert result["model_digest"] in found["The"] and "denied" in found["The"]
+
+
+def test_a_mitigation_is_paired_and_no_limit_judges_the_earlier_result(ws):
+    earlier = offer(ws, evaluation(0.6, "wmdp_bio"), risks=["cbrn"], phase="before-mitigation")
+    later = offer(ws, evaluation(0.25, "wmdp_bio"), risks=["cbrn"])
+    sign(ws, PROVIDER.format("gpai-systemic-risk") + earlier + later, evidence=[])
+    policy = '[[evaluation.thresholds]]\nmetric = "accuracy"\nmax = 0.4\n'
+    found = by_heading(written(ws, "docx", policy=policy))["XI.2.1"]
+    assert "| 60% | 25% | at most 40% |" in found and "Missed" not in found
+    out = written(ws, "xlsx", policy=policy)
+    limits = {row["Value"]: (row["Limit"], row["Limit missed"]) for row in sheet(out, "Scores")}
+    assert limits == {0.6: ("none: measured before mitigation", ""), 0.25: ("at most 0.4", "")}
+    assert len(sheet(out, "Systemic risks")) == 4
+
+
+def test_a_reviewed_point_names_its_reviewer(ws):
+    key, policy = releases.signer(ws, "risk", "approver")
+    sign(ws, releases.HIGH_RISK + offer(ws, "Our risks.", points=["IV.5"]))
+    assert "Not reviewed" in by_heading(written(ws, "docx", policy=policy))["IV.5"]
+    releases.review(ws, "Our risks.", key)
+    assert "Reviewed by Test Approver" in by_heading(written(ws, "docx", policy=policy))["IV.5"]
+
+
+def test_a_systems_parts_are_listed(rag, guard):  # noqa: F811
+    systems.sign(rag, toml=releases.HIGH_RISK + systems.HOSTED)
+    withdraw(guard)
+    found = by_heading(written(rag, "docx"))
+    assert re.search(r"guard 1.*\nModel digest \w{64} \| withdrawn", found["IV.2(a)"])
+    assert "| hosted model |" in found["IV.2(a)"] and "withdr" in found["What"]
 
 
 def test_a_result_that_no_point_cites_is_still_set_out(ws):
@@ -128,7 +160,8 @@ def test_both_say_whose_account_they_are_and_that_they_are_not_signed(made):
     one = made["troubled"]
     about = "\n".join(row["Record"] for row in sheet(one.xlsx, "About"))
     for text in (by_heading(one.docx)["Technical"], about):
-        assert one.report["disclaimer"] in text and "own account" in text and "not signed" in text
+        assert all(said in text for said in (one.report["disclaimer"], one.report["account"]))
+        assert "This file is not signed" in text
 
 
 def test_the_sheets_hold_every_provision_piece_of_evidence_and_open_point(made):
@@ -140,7 +173,8 @@ def test_the_sheets_hold_every_provision_piece_of_evidence_and_open_point(made):
     items = report["verification"]["evidence"]
     assert [row["SHA-256"] for row in evidence] == [item["sha256"] for item in items]
     assert any(row["Made at (UTC)"] == date(2026, 1, 1) for row in evidence)
-    assert sheet(path, "Open points")
+    points = [(row["Open point"], row["Next step"]) for row in sheet(path, "Open points")]
+    assert points == [(point["text"], point["step"]) for point in report["open_points"]]
     assert all('state="frozen"' in xml and "<autoFilter" in xml for xml in parts(path, "/sheet"))
 
 
@@ -230,8 +264,8 @@ def test_an_edit_that_keeps_the_mark_is_seen_too(ws):
 
 def test_an_edit_that_is_saved_while_the_model_is_read_is_kept(ws, monkeypatch):
     ws.sign()
-    out, audit = written(ws, "docx"), operation.audit
-    monkeypatch.setattr(operation, "audit", lambda *args: type_into(out) or audit(*args))
+    out, verified = written(ws, "docx"), operation.verified
+    monkeypatch.setattr(operation, "verified", lambda *args: type_into(out) or verified(*args))
     assert run(ws, "docx")[0].code == 2
     assert docx.Document(out).paragraphs[-1].text == "A week of the officer's work."
 

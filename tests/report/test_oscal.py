@@ -134,6 +134,25 @@ def test_findings_follow_the_grades_and_evidence_has_its_digest(ws):
     assert digests == [item["sha256"] for item in report["verification"]["evidence"]]
     said = results["metadata"]["remarks"]
     assert report["disclaimer"] in said and "not signed" in said and "own account" in said
+    risks = [shown(risk["description"]) for risk in results["results"][0]["risks"]]
+    assert risks == [point["text"] for point in report["open_points"]]
+
+
+def test_satisfied_is_said_of_the_evidence_and_never_of_the_duty(ws):
+    key, policy = releases.signer(ws, "risk", "approver")
+    sign(ws, releases.BOTH + releases.offer(ws, "We honour opt-outs.", "53(1)(c)"))
+
+    def satisfied():
+        (result,) = results_of(ws, policy)["assessment-results"]["results"]
+        targets = (finding["target"] for finding in result["findings"])
+        return [target for target in targets if target["status"]["state"] == "satisfied"]
+
+    assert satisfied() == []
+    releases.review(ws, "We honour opt-outs.", key)
+    (target,) = satisfied()
+    assert target["target-id"] == "art-53.1.c_evidence"
+    assert target["title"].startswith("Evidence on file for")
+    assert "never that the duty is met" in target["status"]["remarks"]
 
 
 def test_what_does_not_apply_gets_no_finding(documents):

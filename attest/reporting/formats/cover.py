@@ -1,61 +1,20 @@
 """What the Word, Excel and OSCAL files all say first, and how they name a piece of evidence."""
 
-from typing import NamedTuple
-
-from attest.core.common.text import release_title, utc
+from attest.core.common.text import release_title, some, utc
 from attest.core.decision.results import Item
 from attest.reporting import wording
 from attest.reporting.content import AuditReport
-from attest.reporting.law.support import by_reference
+from attest.reporting.law.caveats import NOT_TIED, OWN_FIGURES
+from attest.reporting.law.findings import ProvisionFinding
 from attest.reporting.law.technical_file import PointIndex
+from attest.reporting.risk_table import RiskRow
 
+RISK_COLUMNS = {"Risk": 30, "Weakest test": 28, "Before mitigation": 19, "After": 12}
+RISK_COLUMNS |= {"Limit": 16, "Grade": 17}
 NOT_SIGNED = (
     "This file is not signed, and anyone can change it. What is signed is the passport whose "
     "digest it gives: check that with attest verify."
 )
-
-
-class Result(NamedTuple):
-    """One test in words."""
-
-    ref: str
-    sentence: str
-    limit: str = ""
-    size: str = ""
-    data: str = ""
-    basis: str = ""
-
-
-class OpenPoint(NamedTuple):
-    """One thing that is open."""
-
-    kind: str
-    text: str
-    step: str
-    evidence: str | None = None
-    provision: str | None = None
-
-
-def account(content: AuditReport) -> str:
-    """Whose account the report is."""
-    return f"This is the own account of {content.verification.signer.label}, who released it."
-
-
-def results(content: AuditReport) -> list[Result]:
-    """Each test's result."""
-    return [
-        Result(ref, f"{item.summary}.", basis=wording.BASIS[item.basis])
-        for ref, item in by_reference(content.verification.evidence).items()
-        if item.kind not in ("document", "sbom")
-    ]
-
-
-def open_points(content: AuditReport) -> list[OpenPoint]:
-    """What is open, worst first."""
-    return [OpenPoint("reason", r.message, r.remedy) for r in content.verification.reasons] + [
-        OpenPoint("provision", f"{p.citation}: {p.reason}", " ".join(p.steps), None, p.id)
-        for p in content.ai_act.gaps
-    ]
 
 
 def title(content: AuditReport) -> str:
@@ -66,13 +25,19 @@ def title(content: AuditReport) -> str:
 
 def statements(content: AuditReport) -> list[str]:
     """What a reader must know before relying on any of these files."""
-    return [account(content), NOT_SIGNED, content.disclaimer]
+    return [content.account, NOT_SIGNED, content.disclaimer]
 
 
 def facts(content: AuditReport) -> dict[str, str]:
     """What was checked, when and under which rules."""
     result, edition = content.verification, content.ai_act.map
+    approvals = [
+        f"{one.person}, {one.role}, {wording.given_under(one, result)}"
+        for one in wording.approvals(result)
+    ]
     return {
+        "Technical file": content.completeness,
+        "Provisions": wording.covered(content.ai_act),
         "Provider": result.release.provider or "not declared",
         "Passport signed by": result.signer.label,
         "Signed at": result.time.label,
@@ -80,11 +45,14 @@ def facts(content: AuditReport) -> dict[str, str]:
         "Model files": wording.files_checked(result),
         "Release decision": f"{result.headline} at the stage {result.stage}, under the policy of "
         "whoever made this report. That is no legal approval.",
+        "Signed off by": some(approvals, joint="; ") or "nobody",
+        **({"Runs out": content.runs_out.text} if content.runs_out else {}),
         "Model digest": result.model_digest,
         "Passport digest": result.passport_digest,
         "Policy digest": result.policy_digest,
         "Law": f"{edition.law}, {edition.legal_version}, paraphrased in map {edition.version}",
-        "Report": f"{content.report_id}, by {content.tool}",
+        "Report": f"{content.report_id}, by {content.tool}. A section or appendix that is "
+        "named here is in its PDF.",
     }
 
 
@@ -95,10 +63,28 @@ def verdict(item: Item) -> str:
 
 
 def cautions(content: AuditReport, ref: str) -> list[str]:
-    """Why a piece of evidence is weaker than its verdict suggests, the most serious first."""
-    return [line.caveat.meaning for line in content.ai_act.shortfalls if ref in line.evidence]
+    """Why evidence is weaker than its verdict suggests, beyond what its result's basis says."""
+    caveats = (line.caveat for line in content.ai_act.shortfalls if ref in line.evidence)
+    return [caveat.meaning for caveat in caveats if caveat not in (OWN_FIGURES, NOT_TIED)]
+
+
+def grounds(provision: ProvisionFinding) -> list[str]:
+    """Why a provision has its grade, with nothing said twice."""
+    said: list[str] = []
+    for text in (provision.finding, provision.reason, *provision.qualifiers):
+        if not any(text in earlier for earlier in said):
+            said.append(text)
+    return said
+
+
+def risk(row: RiskRow) -> tuple[str, ...]:
+    """A systemic risk's cells, under `RISK_COLUMNS`."""
+    grade = wording.GRADE[row.grade]
+    return row.name, row.measure or "none", row.before, row.after, row.limit, grade
 
 
 def state(point: PointIndex) -> str:
     """How far the passport goes on a point of an annex."""
-    return "Blank" if point.blank else "Not reviewed"
+    if point.state == "reviewed":
+        return f"Reviewed by {some(point.reviewers)}"
+    return "Blank" if point.state == "blank" else "Not reviewed"

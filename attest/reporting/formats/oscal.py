@@ -21,6 +21,8 @@ from attest.reporting.formats import cover
 from attest.reporting.formats.templating import as_markdown
 from attest.reporting.law.findings import ProvisionFinding
 from attest.reporting.law.support import by_reference
+from attest.reporting.open_points import OpenPoint
+from attest.reporting.sentences import Result
 
 Node = dict[str, object]
 
@@ -243,9 +245,9 @@ def _reviewed(content: AuditReport) -> Node:
 
 
 def _result(content: AuditReport, ids: _Ids) -> Node:
-    result, points = content.verification, cover.open_points(content)
+    result, points = content.verification, content.open_points
     items = by_reference(result.evidence)
-    tests = {one.ref: one for one in cover.results(content)}
+    tests = {one.ref: one for one in content.results}
     risks = dict(enumerate(points[:_MOST_RISKS], 1))
     return _node(
         uuid=ids("result"),
@@ -276,7 +278,7 @@ def _result(content: AuditReport, ids: _Ids) -> Node:
 
 
 def _observation(
-    content: AuditReport, ref: str, item: Item, result: cover.Result | None, ids: _Ids
+    content: AuditReport, ref: str, item: Item, result: Result | None, ids: _Ids
 ) -> Node:
     said = [result.sentence, result.basis] if result else [item.summary]
     said += [f"Verdict: {cover.verdict(item)}.", *cover.cautions(content, ref)]
@@ -306,7 +308,7 @@ def _observations(refs: Iterable[str | None], ids: _Ids) -> list[Node]:
     return [{"observation-uuid": ids(f"observation {ref}")} for ref in dict.fromkeys(refs) if ref]
 
 
-def _risk(rank: int, point: cover.OpenPoint, ids: _Ids) -> Node:
+def _risk(rank: int, point: OpenPoint, ids: _Ids) -> Node:
     """An open point. `risks` is where OSCAL tools look for what is left to do."""
     step = {
         "uuid": ids(f"step {rank}"),
@@ -320,7 +322,7 @@ def _risk(rank: int, point: cover.OpenPoint, ids: _Ids) -> Node:
         description=_prose(point.text),
         statement="This is an open point of the report. attest does not rate its impact.",
         props=_props(kind=point.kind, rank=str(rank)),
-        status="open",
+        status="closed" if point.kind == "past" else "open",
         remediations=point.step and [step],
         related_observations=_observations([point.evidence], ids),
     )
@@ -335,8 +337,7 @@ def _finding(provision: ProvisionFinding, ranks: Iterable[int], ids: _Ids) -> No
         uuid=ids(f"finding {provision.id}"),
         title=_line(f"{wording.GRADE[grade]}: {provision.citation}"),
         description=_prose(
-            provision.finding,
-            *provision.qualifiers,
+            *cover.grounds(provision),
             provision.cannot_show and f"Evidence cannot show: {provision.cannot_show}",
         ),
         props=_props(grade=grade),

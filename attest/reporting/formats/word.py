@@ -28,12 +28,12 @@ _CELL, _SMALL = "Table Text", "Small Print"
 _TEXT_WIDTH = Mm(170)
 _MOST_ROWS, _MOST_PER_POINT, _MOST_OPEN = 100, 25, 10
 
-# The points under which the signed data sets, licence, outside parts and accuracy belong.
+# The points under which the signed data sets, licence, outside parts, accuracy and risks belong.
 _DATA = ("IV.2(d)", "XI.1.2(c)", "XII.2(c)")
 _LICENCE = ("XI.1.1(f)", "XII.1(h)")
 _PARTS = ("IV.2(a)", "XI.2.3")
-_BY_GROUP = "IV.3"
-_ACCURACY = (_BY_GROUP, "XI.2.1")
+_BY_GROUP, _RISKS = "IV.3", "XI.2.1"
+_ACCURACY = (_BY_GROUP, _RISKS)
 
 _HOW_TO_USE = (
     "This is a draft for the provider to complete. attest has filled in what the passport holds, "
@@ -164,7 +164,7 @@ class _Writer:
     def __init__(self, page: _Page, content: AuditReport, judged: Mapping[str, Judged]) -> None:
         self._page, self._content, self._judged = page, content, judged
         self._items = by_reference(content.verification.evidence)
-        self._results = {result.ref: result for result in cover.results(content)}
+        self._results = {result.ref: result for result in content.results}
         self._set_out: dict[str, str] = {}
 
     def opening(self, has_annex: bool) -> None:
@@ -174,7 +174,7 @@ class _Writer:
         for statement in cover.statements(content):
             page.paragraph(statement)
         page.paragraph(_HOW_TO_USE if has_annex else _why_no_annex(content))
-        points = cover.open_points(content)
+        points = content.open_points
         if points or content.notices:
             page.paragraph("What is open", "Heading 1")
         for point in points[:_MOST_OPEN]:
@@ -250,9 +250,9 @@ class _Writer:
         for ref in refs[:_MOST_PER_POINT]:
             item, result = self._items[ref], self._results.get(ref)
             said = result.sentence if result else f"{wording.kind(item.kind)}: {item.summary}."
-            lead = page.paragraph(said, label=f"{ref} {item.file}.")
+            lead = page.paragraph(said, label=f"{ref} {item.file}, {cover.verdict(item)}.")
             lead.paragraph_format.keep_with_next = True
-            details = [f"Verdict: {cover.verdict(item)}.", *([result.basis] if result else ())]
+            details = [result.basis] if result else []
             details += cover.cautions(self._content, ref)
             tables = self._own_tables(ref) if result else []
             if tables and ref in self._set_out:
@@ -313,6 +313,8 @@ def _tables(point: PointIndex, content: AuditReport) -> Iterator[Table]:
         yield _parts(content.verification)
     if point.id in _ACCURACY:
         yield _accuracy(content)
+    if point.id == _RISKS:
+        yield _risks(content)
 
 
 def _datasets(release: Release) -> Table:
@@ -355,6 +357,11 @@ def _accuracy(content: AuditReport) -> Table:
     columns = {"Task and metric": 26, "Declared": 11, "Measured": 12, "95% interval": 18}
     columns |= {"Outcome": 16, "Evidence": 17}
     return Table(columns, rows, caption="Declared accuracy against what was measured")
+
+
+def _risks(content: AuditReport) -> Table:
+    rows = [cover.risk(row) for row in content.risks]
+    return Table(cover.RISK_COLUMNS, rows, caption="The four systemic risks")
 
 
 def _figures(shown: Sequence[Figure], caption: str = "") -> Table:

@@ -46,6 +46,7 @@ def export(content: AuditReport, judged: Sequence[Judged]) -> bytes:
             _evidence(content),
             _scores(content, judged),
             _technical_file(content),
+            *[_risks(content)] * bool(content.risks),
         ):
             _write(book, sheet, content.report_id)
     return office.finished(package)
@@ -118,13 +119,13 @@ def _open_points(content: AuditReport) -> _Sheet:
     columns = {"Rank": 8, "Kind": 13, "Open point": 70, "Next step": 60}
     rows = (
         (rank, point.kind, point.text, point.step, point.evidence, point.provision)
-        for rank, point in enumerate(cover.open_points(content), 1)
+        for rank, point in enumerate(content.open_points, 1)
     )
     return _Sheet("Open points", columns | {"Evidence": 12, "Provision": 12}, rows)
 
 
 def _provisions(content: AuditReport) -> _Sheet:
-    columns = {"Provision": 22, "Title": 22, "Article applies": 17, "Grade": 17, "Why": 42}
+    columns = {"Provision": 22, "Title": 22, "Article applies": 17, "Grade": 17, "Why": 52}
     columns |= {"Supports": 12, "Counts against": 17, "Next steps": 52}
     columns |= {"Obligation, paraphrased": 52, "Evidence cannot show": 42}
     rows = (
@@ -133,7 +134,7 @@ def _provisions(content: AuditReport) -> _Sheet:
             provision.title,
             wording.APPLICABILITY[article.applicability.state],
             wording.GRADE[provision.grade],
-            "\n".join((provision.reason, *provision.qualifiers)),
+            "\n".join(cover.grounds(provision)),
             ", ".join(provision.cited("supports")),
             ", ".join(provision.cited("adverse")),
             "\n".join(provision.steps),
@@ -150,7 +151,7 @@ def _evidence(content: AuditReport) -> _Sheet:
     columns = {"No.": 7, "File": 24, "Kind": 18, "Verdict": 14, "Result": 50, "Basis": 30}
     columns |= {"Cautions": 36, "Reasons against": 19, "Offered for": 16}
     columns |= {"Made by": 18, "Made at (UTC)": 17, "SHA-256": 38}
-    results = {result.ref: result for result in cover.results(content)}
+    results = {result.ref: result for result in content.results}
     rows = (
         (
             ref,
@@ -195,6 +196,10 @@ def _scores(content: AuditReport, judged: Sequence[Judged]) -> _Sheet:
         for figure in figures(piece, content.policy)
     )
     return _Sheet("Scores", columns, rows)
+
+
+def _risks(content: AuditReport) -> _Sheet:
+    return _Sheet("Systemic risks", cover.RISK_COLUMNS, map(cover.risk, content.risks))
 
 
 def _technical_file(content: AuditReport) -> _Sheet:
