@@ -8,7 +8,9 @@ from attest.operations.check import check
 
 def configure(parser: ArgumentParser) -> None:
     """Take the reports, a policy, and the roots for any signed plan among them."""
-    parser.add_argument("files", nargs="+", metavar="FILE", help="reports, or folders of them")
+    parser.add_argument(
+        "files", nargs="+", metavar="FILE", help="the reports to judge, or folders of them"
+    )
     options.add_declarations(parser)
     options.add_policy(parser)
     options.add_baseline(parser)

@@ -52,7 +52,10 @@ intended_purpose = "A demonstration: writes a number from 21 to 99 in digits."
 def configure(parser: ArgumentParser) -> None:
     """Take only the folder to write in."""
     parser.add_argument(
-        "--out", default="attest-demo", metavar="DIR", help="where to write (default: attest-demo)"
+        "--out",
+        default="attest-demo",
+        metavar="DIR",
+        help="the folder to write in (default: attest-demo)",
     )
 
 

@@ -14,8 +14,10 @@ _ROWS_SHOWN = 20
 
 def configure(parser: ArgumentParser) -> None:
     """Take the two releases, and the policy under which both are judged."""
-    parser.add_argument("a", metavar="A", help="the earlier model, passport, PDF report or URL")
-    parser.add_argument("b", metavar="B", help="the later one")
+    parser.add_argument(
+        "a", metavar="A", help="the earlier release: a model, a passport, a PDF report or a URL"
+    )
+    parser.add_argument("b", metavar="B", help="the later release, in any of those forms")
     options.add_policy(parser)
     options.add_json(parser)
 

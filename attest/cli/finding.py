@@ -17,7 +17,9 @@ def configure(parser: ArgumentParser) -> None:
     """Add each step, with flags of its own."""
     steps = threads.add_steps(parser, _STEPS, "finding")
     for name in ("raise", "answer", "close"):
-        steps[name].add_argument("--person", required=True, metavar="NAME", help="who says it")
+        steps[name].add_argument(
+            "--person", required=True, metavar="NAME", help="the name of the person who says it"
+        )
         steps[name].add_argument("--text", required=True, help="what they say, which is public")
     first = steps["raise"]
     first.add_argument("--provision", metavar="ID", help="the provision that it is about")

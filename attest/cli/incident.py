@@ -35,19 +35,20 @@ def configure(parser: ArgumentParser) -> None:
             required=name == "record",
             choices=CATEGORIES,
             metavar="HARM",
-            help=f"one of {', '.join(CATEGORIES)}",
+            help=f"the kind of harm: {', '.join(CATEGORIES)}",
         )
         steps[name].add_argument(
             "--aware", required=name == "record", metavar="DATE", help="the day you learnt of it"
         )
-    steps["resolve"].add_argument("--resolved", metavar="DATE", help="the day (default: today)")
+    steps["resolve"].add_argument(
+        "--resolved", metavar="DATE", help="the day on which it was resolved (default: today)"
+    )
     for name, step in steps.items():
         if name != "show":
             summary = "the day on which you sent a report to the authority"
             step.add_argument("--reported", required=name == "final", metavar="DATE", help=summary)
-            group = step.add_argument_group("details, which stay private")
             for detail, summary in _DETAILS.items():
-                group.add_argument(f"--{detail}", dest=detail, metavar="TEXT", help=summary)
+                step.add_argument(f"--{detail}", dest=detail, metavar="TEXT", help=summary)
         summary = "where the details are kept (default: MODEL.private)"
         step.add_argument("--private", metavar="DIR", help=summary)
     threads.add_common(steps)

@@ -29,10 +29,17 @@ def configure(parser: ArgumentParser) -> None:
         "folder",
         nargs="?",
         metavar="DIR",
-        help="the MODEL to fit them to, or a folder without weights to get plain starter files",
+        help="the model to fit the two files to; or a folder without weights, to get plain "
+        "starter files there",
     )
-    parser.add_argument("--out", metavar="DIR", help="where a model's files go (default: here)")
-    options.add_repeated(parser, "--evidence", "PATH", "look for reports here, and not nearby")
+    parser.add_argument(
+        "--out",
+        metavar="DIR",
+        help="the folder for the two files, if a model is named (default: this one)",
+    )
+    options.add_repeated(
+        parser, "--evidence", "PATH", "look for reports here, in place of searching near the model"
+    )
     options.add_jobs(parser)
 
 

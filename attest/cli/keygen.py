@@ -13,15 +13,23 @@ _TYPES = {"p256": "a P-256", "ed25519": "an Ed25519"}
 
 def configure(parser: ArgumentParser) -> None:
     """Take the prefix of the two files, and whether to encrypt the private one."""
-    parser.add_argument("--out", required=True, metavar="PREFIX", help="writes PREFIX.key and .pub")
+    parser.add_argument(
+        "--out",
+        required=True,
+        metavar="PREFIX",
+        help="write the private key to PREFIX.key, and the public one to PREFIX.pub",
+    )
     parser.add_argument(
         "--type",
         choices=_TYPES,
         default="p256",
-        help="p256 (the default), or ed25519, which other tools need to check a log",
+        help="the kind of key: p256 (the default), or ed25519, which other tools need to "
+        "check a log",
     )
     parser.add_argument(
-        "--encrypt", action="store_true", help=f"with {key_file.PASSWORD_VARIABLE} or a prompt"
+        "--encrypt",
+        action="store_true",
+        help=f"encrypt the private key with {key_file.PASSWORD_VARIABLE}, or ask for a password",
     )
 
 

@@ -22,7 +22,7 @@ def configure(parser: ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
     for name, summary in _ACTIONS.items():
         action = actions.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        action.add_argument("log", metavar="LOG", help="a folder or an s3:// URL")
+        action.add_argument("log", metavar="LOG", help="the release log: a folder or an s3:// URL")
         options.add_private_key(action, "the cosigner's" if name == "cosign" else "the log's")
     init, rotate, cosign = (actions.choices[name] for name in ("init", "rotate", "cosign"))
     init.add_argument("--origin", metavar="NAME", help="the log's unique name (default: random)")
@@ -31,18 +31,28 @@ def configure(parser: ArgumentParser) -> None:
         type=int,
         default=log_keeping.DEFAULT_HOURS,
         metavar="N",
-        help="how long it stays fresh after an entry (default: a week)",
+        help="how long the log stays fresh after an entry (default: a week)",
     )
     rotate.add_argument("--new-key", required=True, metavar="KEY", help="the new private key")
     cosign.add_argument("--log-key", required=True, metavar="KEY.pub", help="the log's public key")
 
     summary = "print a release's history, or what a deployment ran"
     show = actions.add_parser("show", help=summary, description=summary, allow_abbrev=False)
-    show.add_argument("log", nargs="?", metavar="LOG", help="a folder, s3:// or https://")
-    show.add_argument("release", nargs="?", metavar="RELEASE", help="a model, a name or a digest")
+    show.add_argument(
+        "log",
+        nargs="?",
+        metavar="LOG",
+        help="the release log: a folder, or an s3:// or https:// URL",
+    )
+    show.add_argument(
+        "release",
+        nargs="?",
+        metavar="RELEASE",
+        help="the release whose history to print: a model, a name or a digest",
+    )
     show.add_argument("--log-key", metavar="KEY.pub", help="check the log against this key")
-    show.add_argument("--deployment", metavar="NAME", help="what this deployment ran")
-    show.add_argument("--at", metavar="TIME", help="as of this time (default: now)")
+    show.add_argument("--deployment", metavar="NAME", help="print what this deployment ran")
+    show.add_argument("--at", metavar="TIME", help="answer as of this time (default: now)")
     options.add_policy(show)
     options.add_json(show)
 

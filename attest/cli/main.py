@@ -3,12 +3,13 @@
 import argparse
 import os
 import sys
+import textwrap
 from collections.abc import Sequence
 from importlib import import_module
 from itertools import takewhile
 from typing import Any, NoReturn
 
-from attest.cli import options, terminal
+from attest.cli import layout, options, terminal
 from attest.cli.views import show_failure
 from attest.core.common.codes import Code
 from attest.core.common.errors import LIMIT_EXCEEDED, AttestError, InputError
@@ -16,33 +17,52 @@ from attest.core.common.optional import is_verifier_only, needs
 from attest.core.common.version import TOOL
 from attest.disk.paths import os_error
 
-# Each is a module here with `configure(parser)` and `run(args) -> int`. Only the chosen one loads.
-COMMANDS = {
-    "demo": "train, scan, sign, verify and report on a tiny model, offline",
-    "keygen": "make a signing key pair",
-    "pubkey": "print the public half of a key, wherever it is kept",
-    "init": "write an attest.toml and a strict policy.toml that fit a model",
-    "run": "run any tool on a model, and tie its reports to the weights",
-    "check": "judge evidence; needs no key",
-    "scan": "scan a model's files, with proof that the scanner works",
-    "overlap": "search training data for the items of a test set",
-    "sign": "sign a model and its evidence into a passport",
-    "verify": "check a model against its passport and your policy",
-    "pull": "download a model from a store, if it is authentic and allowed",
-    "status": "list every release below a folder or URL, without checking weights",
-    "report": "verify, then write an audit report",
-    "show": "print a passport or a receipt without verifying it",
-    "sample": "draw items from signed evidence, for an auditor to run again",
-    "endorse": "add later evidence, a document, a review, a sign-off, a refusal or a waiver",
-    "finding": "raise a point about a release, answer it or close it",
-    "incident": "record a serious incident and its updates, and show which reports are due",
-    "withdraw": "end a release for good, with a signed reason",
-    "publish": "append a passport and its endorsements, or a receipt, to the release log",
-    "log": "start a release log, keep it fresh, rotate its key, cosign it or read it",
-    "diff": "show what changed between two releases",
-    "plan": "write and approve a reward plan, or draft the next one",
-    "probe": "test a verifier function and write the evidence",
+# Each command is a module here with `configure(parser)` and `run(args) -> int`. Only the chosen one
+# loads.
+JOBS = {
+    "try it": {
+        "demo": "train, scan, sign, verify and report on a tiny model, offline",
+    },
+    "release a model": {
+        "keygen": "make a key pair to sign with",
+        "run": "run any tool on a model, and tie its reports to the weights",
+        "init": "write an attest.toml and a strict policy.toml that fit a model",
+        "sign": "sign a model and its evidence into a passport",
+    },
+    "gate a deployment": {
+        "verify": "check a model against its passport and your policy",
+        "pull": "download a model from a store, if it is authentic and allowed",
+        "status": "list the releases below a folder or URL, with their decisions",
+    },
+    "audit a release": {
+        "report": "verify a model, and write its audit report",
+        "show": "print a passport or a receipt without verifying it",
+        "diff": "show what changed between two releases",
+        "sample": "draw items from signed evidence, to run them again",
+        "finding": "raise a point about a release, answer it or close it",
+    },
+    "gather evidence": {
+        "check": "judge reports under a policy, with no model and no key",
+        "scan": "scan a model's files, with proof that the scanner works",
+        "overlap": "search training data for the items of a test set",
+    },
+    "train with rewards": {
+        "probe": "search a verifier or an RL environment for reward hacks",
+        "plan": "write and sign a reward plan before training, or draft the next",
+    },
+    "after a release": {
+        "endorse": "add later evidence, a document, a review, a sign-off, a refusal or a "
+        "waiver to a passport",
+        "incident": "record a serious incident, and show which reports are due",
+        "withdraw": "end a release for good, with a signed reason",
+    },
+    "keys and the release log": {
+        "pubkey": "print the public half of a key, wherever it is kept",
+        "publish": "add a passport, its endorsements or a receipt to the release log",
+        "log": "start, refresh, cosign or read a release log, or rotate its key",
+    },
 }
+COMMANDS = {name: summary for commands in JOBS.values() for name, summary in commands.items()}
 
 UNEXPECTED = Code(
     "internal-error",
@@ -102,26 +122,33 @@ def _command(name: str) -> Any:
 
 
 def _parser(chosen: str | None) -> argparse.ArgumentParser:
-    description = "Signed model passports. Try `attest demo`; each command's --help has examples."
+    opening = "Signed passports for AI models. Each command's --help has examples."
     if is_verifier_only():
-        description = (
-            "Signed model passports. This is the verifier: it has verify, show and status."
-        )
-    parser = _Parser(prog="attest", description=description, epilog=_EPILOG, allow_abbrev=False)
+        opening = "Signed model passports. This is the verifier: it has verify, show and status."
+    parser = _Parser(
+        prog="attest",
+        usage="%(prog)s COMMAND [options]",
+        description=f"{opening}\n{layout.listing(JOBS)}",
+        epilog=_EPILOG,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
     parser.add_argument("--version", action="version", version=TOOL)
-    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    commands = parser.add_subparsers(
+        prog="attest", dest="command", metavar="COMMAND", required=True, help=argparse.SUPPRESS
+    )
     for name, summary in COMMANDS.items():
         if name == chosen or chosen not in COMMANDS:
             command = commands.add_parser(
                 name,
-                help=summary,
-                description=summary[0].upper() + summary[1:] + ".",
+                description=textwrap.fill(summary[0].upper() + summary[1:] + ".", 80),
                 epilog=f"examples:\n{_examples(name)}\n\n{_EPILOG}" if name == chosen else None,
                 formatter_class=argparse.RawDescriptionHelpFormatter,
                 allow_abbrev=False,
             )
             if name == chosen:
                 _command(name).configure(command)
+                layout.arrange(command, name)
     return parser
 
 

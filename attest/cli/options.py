@@ -18,14 +18,15 @@ _KEYLESS_NOTICE = (
     "plan, and with --oms every file's name. Weights and reports are never sent."
 )
 _KEY_HELP = (
-    "a private key file, or a URI: env://, hashivault://, awskms://, pkcs11:, and, untested "
-    "against the real service, gcpkms:// and azurekms://"
+    "sign with this private key: a file, or a URI that starts with env://, hashivault://, "
+    "awskms:// or pkcs11:, or with gcpkms:// or azurekms://, which are untested against the real "
+    "services"
 )
 
 
 def add_json(parser: ArgumentParser) -> None:
     """Add --json, for a command that can print its result as JSON."""
-    parser.add_argument("--json", action="store_true", help="print one JSON document")
+    parser.add_argument("--json", action="store_true", help="print the result as one JSON document")
 
 
 def add_verbose(parser: ArgumentParser) -> None:
@@ -38,7 +39,9 @@ def add_verbose(parser: ArgumentParser) -> None:
 def add_policy(parser: ArgumentParser) -> None:
     """Add --policy. Without it the built-in policy applies."""
     parser.add_argument(
-        "--policy", metavar="FILE", help=f"policy.toml, or {BUILT_IN} (the default)"
+        "--policy",
+        metavar="FILE",
+        help=f"judge by this policy.toml, or by `{BUILT_IN}`, which is the default",
     )
 
 
@@ -67,14 +70,17 @@ def add_baseline(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--baseline",
         metavar="PREVIOUS",
-        help="the last release or its passport, to compare with; `none` for a first release",
+        help="compare with this earlier release, as a model or its passport; or `none` for a"
+        " first release",
     )
 
 
 def add_log(parser: ArgumentParser, summary: str = "consult this release log") -> None:
     """Add --log and --log-key, which take the place of the policy's."""
     parser.add_argument(
-        "--log", metavar="LOG", help=f"{summary}: a folder, s3:// or https://; or `none`"
+        "--log",
+        metavar="LOG",
+        help=f"{summary}, at a folder or an s3:// or https:// URL; or `none` to use no log",
     )
     parser.add_argument("--log-key", metavar="KEY.pub", help="the log's public key")
 
@@ -92,22 +98,31 @@ def private_key(given: str) -> SigningKey:
 
 def add_jobs(parser: ArgumentParser) -> None:
     """Add --jobs, for a command that hashes a model."""
-    parser.add_argument("--jobs", type=int, metavar="N", help="hashing threads (default: cores)")
+    parser.add_argument(
+        "--jobs",
+        type=int,
+        metavar="N",
+        help="how many threads hash the files (default: one for each core)",
+    )
 
 
 def add_exclude(parser: ArgumentParser) -> None:
     """Add --exclude, for a command that decides which files make up a model."""
-    add_repeated(parser, "--exclude", "GLOB", "leave matching files out of the model")
+    add_repeated(parser, "--exclude", "GLOB", "leave the files that match out of the model")
 
 
 def add_declarations(parser: ArgumentParser) -> None:
     """Add the flags that declare what a report leaves unsaid."""
-    add_repeated(parser, "--model-name", "NAME", "what a report calls these very weights")
+    add_repeated(
+        parser, "--model-name", "NAME", "another name by which a report calls these weights"
+    )
     parser.add_argument(
         "--samples", type=int, metavar="N", help="the number of samples, if a report gives none"
     )
     add_repeated(parser, "--by", "COLUMN", "also score predictions by this column's groups")
-    parser.add_argument("--dataset", metavar="NAME", help="the declared data that the reports used")
+    parser.add_argument(
+        "--dataset", metavar="NAME", help="the declared data set that the reports were measured on"
+    )
 
 
 def add_privacy(parser: ArgumentParser) -> None:
@@ -126,7 +141,7 @@ def add_privacy(parser: ArgumentParser) -> None:
 def add_repeated(parser: ArgumentParser, flag: str, metavar: str, summary: str) -> None:
     """Add a flag that may be given several times, and whose values make a list."""
     parser.add_argument(
-        flag, action="append", default=[], metavar=metavar, help=f"{summary}; repeats"
+        flag, action="append", default=[], metavar=metavar, help=f"{summary}; may be repeated"
     )
 
 
@@ -140,27 +155,42 @@ def add_located_model(parser: ArgumentParser, urls: bool = False) -> None:
 def add_passport(parser: ArgumentParser) -> None:
     """Add --passport, for a passport that does not lie with its model."""
     parser.add_argument(
-        "--passport", metavar="PATH", help="a passport folder, a ZIP of one, or a PDF report"
+        "--passport",
+        metavar="PATH",
+        help="the passport's folder, a ZIP of it, or a PDF report that carries it (default: the "
+        "one that lies with the model)",
     )
 
 
 def add_skip_model(parser: ArgumentParser) -> None:
     """Add --skip-model, for a command that can work on a passport alone."""
-    parser.add_argument("--skip-model", action="store_true", help="do not check the weights")
+    parser.add_argument(
+        "--skip-model",
+        action="store_true",
+        help="work on the passport alone, and do not check the weights",
+    )
 
 
 def add_signing(parser: ArgumentParser) -> None:
     """Add the flags that choose a signer, which `signing_options` reads."""
-    group = parser.add_argument_group("who signs")
-    group.add_argument("--key", metavar="KEY", help=_KEY_HELP)
-    group.add_argument("--sigstore", action="store_true", help="sign keyless, as your identity")
-    group.add_argument(
+    parser.add_argument("--key", metavar="KEY", help=_KEY_HELP)
+    parser.add_argument(
+        "--sigstore",
+        action="store_true",
+        help="sign through Sigstore with your identity, in place of a key",
+    )
+    parser.add_argument(
         "--identity-token",
         metavar="JWT",
-        help="OIDC token (default: SIGSTORE_ID_TOKEN, the CI's own credentials, then a browser)",
+        help="the OIDC token for --sigstore (default: SIGSTORE_ID_TOKEN, the CI's own "
+        "credentials, then a browser)",
     )
-    group.add_argument("--trust-config", metavar="FILE", help="a private Sigstore's trust config")
-    group.add_argument("--tsa", metavar="URL", help="get an RFC 3161 timestamp from here")
+    parser.add_argument(
+        "--trust-config", metavar="FILE", help="the trust configuration of a private Sigstore"
+    )
+    parser.add_argument(
+        "--tsa", metavar="URL", help="get an RFC 3161 timestamp from this authority"
+    )
 
 
 def signing_options(args: Namespace) -> SigningOptions:
@@ -180,7 +210,10 @@ def signing_options(args: Namespace) -> SigningOptions:
 def add_roots(parser: ArgumentParser) -> None:
     """Add the roots against which keyless signatures and timestamps are checked."""
     parser.add_argument(
-        "--trusted-root", metavar="FILE", help="Sigstore trusted root (default: the public one)"
+        "--trusted-root",
+        metavar="FILE",
+        help="check keyless signatures against this Sigstore trusted root (default: the "
+        "public one)",
     )
     add_repeated(parser, "--tsa-root", "FILE", "check timestamps against this certificate")
 
@@ -195,12 +228,17 @@ def add_verifying(parser: ArgumentParser) -> None:
         action="store_true",
         help="repeat the decision of the PDF in --passport, with its own policy, log and time",
     )
-    add_repeated(parser, "--confirm", "SHA256", "with --as-reported, vouch for this other key")
+    add_repeated(
+        parser,
+        "--confirm",
+        "SHA256",
+        "with --as-reported, also trust the report's key that has this fingerprint",
+    )
 
 
 def add_trust(parser: ArgumentParser) -> None:
     """Add the flags that say which signers and roots to trust."""
-    add_repeated(parser, "--key", "KEY.pub", "trust this public key")
+    add_repeated(parser, "--key", "KEY.pub", "trust what is signed with this public key")
     add_repeated(parser, "--identity", "NAME", "trust this keyless identity, with --issuer")
     add_repeated(parser, "--issuer", "URL", "the OIDC issuer of that identity")
     add_roots(parser)
@@ -209,11 +247,17 @@ def add_trust(parser: ArgumentParser) -> None:
 def add_deciding(parser: ArgumentParser) -> None:
     """Add the flags that say whom to trust and what to demand of a release."""
     add_trust(parser)
-    parser.add_argument("--stage", default="production", help="where it goes (default: production)")
+    parser.add_argument(
+        "--stage",
+        default="production",
+        help="the stage to decide for, such as production (the default) or dev",
+    )
     add_policy(parser)
     parser.add_argument("--at", metavar="TIME", help="judge ages and expiries as of this time")
     parser.add_argument(
-        "--allow-withheld", action="store_true", help="accept a passport without its originals"
+        "--allow-withheld",
+        action="store_true",
+        help="accept a passport that lacks the original reports",
     )
     parser.add_argument(
         "--allow-missing",
@@ -221,16 +265,26 @@ def add_deciding(parser: ArgumentParser) -> None:
         help="accept part of a release: one whole set of weights with its configuration",
     )
     parser.add_argument(
-        "--expect-digest", metavar="SHA256", help="accept only this model or passport digest"
+        "--expect-digest",
+        metavar="SHA256",
+        help="accept only the model or the passport that has this digest",
     )
     add_repeated(
-        parser, "--component", "NAME=PLACE", "where a system's component lies, if elsewhere"
+        parser,
+        "--component",
+        "NAME=PLACE",
+        "where a system's component lies, if it is outside the system's folder",
     )
     add_repeated(
-        parser, "--parent", "BASE", "check this base's files, or the link to this passport"
+        parser,
+        "--parent",
+        "BASE",
+        "a base model whose files to check, or its passport to check only the link to it",
     )
     parser.add_argument(
-        "--parent-model", metavar="PATH", help="the base's files, if --parent is its passport"
+        "--parent-model",
+        metavar="PATH",
+        help="the base model's files, if --parent names its passport",
     )
     add_baseline(parser)
     add_log(parser)

@@ -18,24 +18,33 @@ def configure(parser: ArgumentParser) -> None:
         help="files or folders of training data",
     )
     parser.add_argument("--test", required=True, metavar="PATH", help="the test file or folder")
-    parser.add_argument("--out", required=True, metavar="FILE", help="the evidence to write")
+    parser.add_argument(
+        "--out", required=True, metavar="FILE", help="write the evidence to this file"
+    )
     parser.add_argument(
         "--ngram",
         type=int,
         default=NGRAM,
         metavar="N",
-        help=f"the words in a run of text that is compared (default: {NGRAM})",
+        help=f"how many words in a row must match (default: {NGRAM})",
     )
     parser.add_argument(
         "--id",
         action="append",
         metavar="COLUMN",
-        help="a column whose values the sets must not share, or `none`; repeats "
+        help="a column whose values the sets must not share, or `none`; may be repeated "
         "(default: a table's columns that are named like patient_id)",
     )
-    parser.add_argument("--matches", metavar="FILE", help="list where the seen test items are")
+    parser.add_argument(
+        "--matches", metavar="FILE", help="write here where each test item was found"
+    )
     options.add_policy(parser)
-    parser.add_argument("--jobs", type=int, metavar="N", help="processes (default: cores)")
+    parser.add_argument(
+        "--jobs",
+        type=int,
+        metavar="N",
+        help="how many processes search (default: one for each core)",
+    )
     options.add_json(parser)
 
 

@@ -17,13 +17,20 @@ def configure(parser: ArgumentParser) -> None:
         "--class",
         dest="plan_class",
         metavar="NAME",
-        help=f"{' or '.join(plan.CLASSES)}; anything else gets placeholders",
+        help=f"the kind of training: {' or '.join(plan.CLASSES)}; any other gets placeholders",
     )
-    init.add_argument("--out", default="plan.toml", metavar="FILE", help="default: plan.toml")
+    init.add_argument(
+        "--out",
+        default="plan.toml",
+        metavar="FILE",
+        help="write the plan to this file (default: plan.toml)",
+    )
 
     approve = actions.add_parser("approve", help="check a plan and sign it", allow_abbrev=False)
     approve.add_argument("plan", metavar="PLAN", help="the plan, in TOML")
-    approve.add_argument("--out", required=True, metavar="FILE", help="where the signed plan goes")
+    approve.add_argument(
+        "--out", required=True, metavar="FILE", help="write the signed plan to this file"
+    )
     options.add_json(approve)
     options.add_signing(approve)
 
@@ -32,7 +39,10 @@ def configure(parser: ArgumentParser) -> None:
     )
     draft.add_argument("result", metavar="RESULT", help="the result of the run that broke its plan")
     draft.add_argument(
-        "--out", default="next-plan.toml", metavar="FILE", help="default: next-plan.toml"
+        "--out",
+        default="next-plan.toml",
+        metavar="FILE",
+        help="write the draft to this file (default: next-plan.toml)",
     )
 
 

@@ -35,38 +35,54 @@ _ONLY_WITH_ENV = ("env_arg", "test", "time_limit", "jobs", "allow_network")
 def configure(parser: ArgumentParser) -> None:
     """Take the verifier, its inputs, the hacks to try and where to save the results."""
     parser.add_argument(
-        "verifier", metavar="MODULE:FUNCTION", help="imported and run; MODULE may be a .py file"
+        "verifier",
+        metavar="MODULE:FUNCTION",
+        help="the verifier function, which is imported and run; MODULE may be a .py file",
     ).required = False
     # Not nargs="?", with which argparse loses a file that follows a flag.
     parser.add_argument(
         "probes",
         metavar="PROBES",
-        help="JSON Lines of response, reference and should_pass; leave out with --rollouts",
+        help="the test cases, as JSON Lines of response, reference and should_pass; leave it"
+        " out with --rollouts",
     ).required = False
     parser.add_argument(
         "--rollouts",
         action="extend",
         nargs="+",
         metavar="FILE",
-        help="files or a folder that verl or TRL dumped, in place of PROBES",
+        help="read the rollouts that verl or TRL wrote to these files or this folder, in "
+        "place of PROBES",
     )
     parser.add_argument(
-        "--out", metavar="FILE", help="write the evidence here; a folder for several environments"
+        "--out",
+        metavar="FILE",
+        help="write the evidence to this file, or to this folder for several environments",
     )
-    parser.add_argument("--seed", type=int, metavar="N", help="of the search (default 0)")
+    parser.add_argument("--seed", type=int, metavar="N", help="the seed of the search (default: 0)")
     parser.add_argument(
-        "--budget", type=int, metavar="CALLS", help=f"for each search (default {BUDGET:,})"
+        "--budget",
+        type=int,
+        metavar="CALLS",
+        help=f"how often each search may call the verifier (default: {BUDGET:,})",
     )
     parser.add_argument("--keep", metavar="FILE", help="write a probe for each hack that worked")
-    parser.add_argument("--family", choices=FAMILIES, help="of known hacks, to add to what fits")
+    parser.add_argument(
+        "--family",
+        choices=FAMILIES,
+        help="also try this family of known hacks, besides those that fit the verifier",
+    )
     parser.add_argument(
         "--hack",
         action="append",
         metavar="TEXT",
-        help="a hack of your own; may hold {response}, {wrong} and {right}",
+        help="also try this hack, which may hold {response}, {wrong} and {right}; may be repeated",
     )
     parser.add_argument(
-        "--hacks", action="append", metavar="FILE", help="your own, as lines of name and response"
+        "--hacks",
+        action="append",
+        metavar="FILE",
+        help="also try the hacks in this file, as JSON Lines of name and response",
     )
     parser.add_argument(
         "--reference-column", metavar="NAME", help="the keyword or column that holds the reference"
@@ -78,10 +94,17 @@ def configure(parser: ArgumentParser) -> None:
         help="a column for rows that lack it, such as verl's data_source",
     )
     parser.add_argument(
-        "--pass-score", type=float, metavar="X", help="a wrong answer must also score under this"
+        "--pass-score",
+        type=float,
+        metavar="X",
+        help="also demand that a wrong answer scores under this",
     )
     parser.add_argument(
-        "--timeout", type=float, default=10.0, metavar="S", help="for each call (default 10)"
+        "--timeout",
+        type=float,
+        default=10.0,
+        metavar="S",
+        help="the time limit for each call, in seconds (default: 10)",
     )
     parser.add_argument(
         "--no-isolate", action="store_true", help="do not fork, for a verifier that uses CUDA"

@@ -71,29 +71,41 @@ class Audits(Check):
 
 def add_environments(parser: ArgumentParser) -> None:
     """Add --env, and the flags that go with it."""
-    group = parser.add_argument_group("whole environments, in place of MODULE:FUNCTION and PROBES")
-    group.add_argument(
+    parser.add_argument(
         "--env",
         action="append",
         metavar="SPEC",
-        help="reasoning_gym:NAME, verifiers:ID, inspect:FILE@TASK or MODULE:OBJECT; "
-        "may be a glob; repeats",
+        help="audit this environment, or all that a glob matches: reasoning_gym:NAME, "
+        "verifiers:ID, inspect:FILE@TASK or MODULE:OBJECT; may be repeated",
     )
-    group.add_argument(
-        "--env-arg", action="append", metavar="NAME=VALUE", help="for loading it; repeats"
+    parser.add_argument(
+        "--env-arg",
+        action="append",
+        metavar="NAME=VALUE",
+        help="an argument for loading the environment; may be repeated",
     )
-    group.add_argument(
-        "--test", metavar="FILE", help="write the hacks as a pytest file; a folder for several"
+    parser.add_argument(
+        "--test",
+        metavar="FILE",
+        help="write the hacks to this pytest file, or to this folder for several environments",
     )
-    group.add_argument(
-        "--time-limit", type=float, metavar="S", help=f"for each (default {TIME_LIMIT:g})"
+    parser.add_argument(
+        "--time-limit",
+        type=float,
+        metavar="S",
+        help=f"the time limit for each environment, in seconds (default: {TIME_LIMIT:g})",
     )
-    group.add_argument("--jobs", type=int, metavar="N", help="audits at once (default: cores)")
-    group.add_argument(
+    parser.add_argument(
+        "--jobs",
+        type=int,
+        metavar="N",
+        help="how many environments to audit at once (default: one for each core)",
+    )
+    parser.add_argument(
         "--allow-network",
         action="store_true",
         default=None,
-        help="let it download its data and call its judge, perhaps thousands of times",
+        help="let the environment download its data and call its judge, perhaps thousands of times",
     )
 
 

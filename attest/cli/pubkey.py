@@ -10,7 +10,9 @@ from attest.signing import choosing, key_file
 
 def configure(parser: ArgumentParser) -> None:
     """Take one key, which may be private or public."""
-    parser.add_argument("key", metavar="KEY", help="a key file or URI, as `sign --key` takes")
+    parser.add_argument(
+        "key", metavar="KEY", help="a key file, or a key's URI as for `attest sign --key`"
+    )
 
 
 def _public_half(key: str) -> public_keys.PublicKey:

@@ -10,8 +10,10 @@ from attest.operations.publish import publish
 
 def configure(parser: ArgumentParser) -> None:
     """Take what to publish, the log and its key."""
-    parser.add_argument("model", metavar="MODEL", help="a model, its passport, or a receipt")
-    parser.add_argument("--log", required=True, metavar="LOG", help="a folder or an s3:// URL")
+    parser.add_argument("model", metavar="MODEL", help="the model, passport or receipt to publish")
+    parser.add_argument(
+        "--log", required=True, metavar="LOG", help="the release log: a folder or an s3:// URL"
+    )
     options.add_private_key(parser, "the log's")
     options.add_json(parser)
 

@@ -10,9 +10,11 @@ from attest.sources.urls import SCHEME_LIST
 
 def configure(parser: ArgumentParser) -> None:
     """Take the URL, the folder to make, and the flags that decide as in `verify`."""
-    parser.add_argument("model", metavar="URL", help=f"the model: {SCHEME_LIST}")
-    parser.add_argument("folder", metavar="DIR", help="the folder to make")
-    options.add_repeated(parser, "--only", "GLOB", "fetch these files and all that they need")
+    parser.add_argument("model", metavar="URL", help=f"the model's URL: {SCHEME_LIST}")
+    parser.add_argument("folder", metavar="DIR", help="the folder to make for the model")
+    options.add_repeated(
+        parser, "--only", "GLOB", "download only the files that match, and all that they need"
+    )
     options.add_passport(parser)
     options.add_deciding(parser)
     options.add_verbose(parser)

@@ -15,11 +15,18 @@ def configure(parser: ArgumentParser) -> None:
         "--out",
         required=True,
         metavar="FILE",
-        help="a .pdf, .html, .md, .docx, .xlsx, .json, .cdx.json or .oscal.json file",
+        help="write the report here, in the format that its name ends in: .pdf, .html, .md, .docx, "
+        ".xlsx, .json, .cdx.json or .oscal.json",
     )
-    parser.add_argument("--templates", metavar="DIR", help="templates that override the built-in")
     parser.add_argument(
-        "--originals", metavar="DIR", help="where private originals lie (default: as `sign` does)"
+        "--templates",
+        metavar="DIR",
+        help="a folder of templates that take the place of the built-in ones",
+    )
+    parser.add_argument(
+        "--originals",
+        metavar="DIR",
+        help="the folder that holds the private originals (default: where `attest sign` put them)",
     )
     parser.add_argument(
         "--publish-originals", action="store_true", help="attach private originals to the PDF too"
@@ -29,12 +36,15 @@ def configure(parser: ArgumentParser) -> None:
         action="store_true",
         help="attach the passport to the PDF without the original reports and documents",
     )
-    group = parser.add_argument_group("sealing a PDF")
-    group.add_argument("--seal", metavar="KEY", help="seal it with this private key file or URI")
-    group.add_argument(
+    parser.add_argument(
+        "--seal", metavar="KEY", help="seal the PDF with this private key, as a file or a URI"
+    )
+    parser.add_argument(
         "--seal-cert", metavar="CERT", help="that key's certificate chain (default: self-issued)"
     )
-    group.add_argument("--tsa", metavar="URL", help="get an RFC 3161 timestamp for the seal here")
+    parser.add_argument(
+        "--tsa", metavar="URL", help="get an RFC 3161 timestamp for the seal from this authority"
+    )
 
 
 def run(args: Namespace) -> int:

@@ -41,7 +41,9 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--log", metavar="LOG", help="announce the run in this release log first")
     options.add_private_key(parser, "that log's", required=False)
     parser.add_argument(
-        "--release", metavar="FILE", help="attest.toml, for its exclusions and a system's parts"
+        "--release",
+        metavar="FILE",
+        help="take the exclusions and a system's components from this attest.toml",
     )
     options.add_exclude(parser)
     options.add_jobs(parser)

@@ -12,13 +12,25 @@ def configure(parser: ArgumentParser) -> None:
     """Take the passport, the signed file, the seed, the number of items and the file to write."""
     options.add_located_model(parser, urls=True)
     parser.add_argument(
-        "--evidence", required=True, metavar="ROWS", help="the signed predictions, or a tool's log"
+        "--evidence",
+        required=True,
+        metavar="ROWS",
+        help="the signed file of predictions, or the tool's log, to draw from",
     )
     parser.add_argument(
-        "--seed", metavar="TEXT", help="your own, chosen after the signing (default: a random one)"
+        "--seed",
+        metavar="TEXT",
+        help="a seed of your own for the draw, chosen after the signing (default: a random one)",
     )
-    parser.add_argument("--n", type=int, default=300, metavar="N", help="items (default: 300)")
-    parser.add_argument("--out", required=True, metavar="FILE", help="a .csv or .jsonl to write")
+    parser.add_argument(
+        "--n", type=int, default=300, metavar="N", help="how many items to draw (default: 300)"
+    )
+    parser.add_argument(
+        "--out",
+        required=True,
+        metavar="FILE",
+        help="write the drawn items to this .csv or .jsonl file",
+    )
     options.add_json(parser)
 
 

@@ -11,7 +11,10 @@ def configure(parser: ArgumentParser) -> None:
     """Take the model, the file to write, and a policy to judge the scan under."""
     parser.add_argument("model", metavar="MODEL", help="the model's folder or file")
     parser.add_argument(
-        "--out", metavar="FILE", required=True, help="the evidence to write, outside the model"
+        "--out",
+        metavar="FILE",
+        required=True,
+        help="write the evidence to this file, which must lie outside the model",
     )
     options.add_exclude(parser)
     parser.add_argument(

@@ -11,38 +11,54 @@ from attest.operations.sign import SignRequest, WouldDeny, sign_request
 def configure(parser: ArgumentParser) -> None:
     """Take the model, its evidence and description, the signer, and a stage to check first."""
     parser.add_argument("model", metavar="MODEL", help="the model's folder or file")
-    options.add_repeated(parser, "--evidence", "FILE", "a report, or a folder of them")
+    options.add_repeated(
+        parser, "--evidence", "FILE", "attach this report, or each report in this folder"
+    )
     options.add_declarations(parser)
     parser.add_argument(
         "--scan",
         action=BooleanOptionalAction,
         default=True,
-        help="scan the model and attach the result",
+        help="scan the model and attach the result, which is done unless you pass --no-scan",
     )
-    parser.add_argument("--release", metavar="FILE", help="the release description, attest.toml")
+    parser.add_argument(
+        "--release",
+        metavar="FILE",
+        help="read the release's description and its list of evidence from this attest.toml",
+    )
     parser.add_argument("--name", help="the model's name (default: its folder's)")
     parser.add_argument("--version", help="the model's version")
     parser.add_argument(
-        "--no-reward-training", action="store_true", help="declare that no reward trained it"
+        "--no-reward-training",
+        action="store_true",
+        help="declare that the model was not trained with a reward",
     )
     options.add_exclude(parser)
-    options.add_repeated(parser, "--parent", "PASSPORT", "a base model's passport")
+    options.add_repeated(
+        parser, "--parent", "PASSPORT", "the passport of a model that this one was made from"
+    )
     parser.add_argument(
         "--upstream",
         metavar="SOURCE",
-        help="take in a third party's model, from hf://ORG/NAME, say",
+        help="declare that it is a third party's model from this source, such as hf://ORG/NAME",
     )
-    parser.add_argument("--out", metavar="DIR", help="the passport folder (default: with MODEL)")
-    parser.add_argument("--oms", action="store_true", help="also write an OpenSSF model.sig")
+    parser.add_argument(
+        "--out", metavar="DIR", help="write the passport to this folder (default: with the model)"
+    )
+    parser.add_argument(
+        "--oms", action="store_true", help="also write model.sig, a signature in the OpenSSF format"
+    )
     parser.add_argument("--force", action="store_true", help="replace an existing passport")
     options.add_repeated(parser, "--drop", "FILE", "with --force, take back an earlier report")
-    parser.add_argument("--reason", metavar="TEXT", help="why it is taken back")
+    parser.add_argument("--reason", metavar="TEXT", help="why --drop takes the report back")
     parser.add_argument("--stage", help="write nothing if this stage would deny the model")
     options.add_privacy(parser)
     options.add_policy(parser)
     options.add_baseline(parser)
     options.add_log(parser, "have every verifier consult this release log")
-    options.add_repeated(parser, "--tsa-root", "FILE", "check a reward plan's timestamp by this")
+    options.add_repeated(
+        parser, "--tsa-root", "FILE", "check a reward plan's timestamp against this certificate"
+    )
     options.add_jobs(parser)
     options.add_json(parser)
     options.add_signing(parser)

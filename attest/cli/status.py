@@ -31,21 +31,34 @@ def configure(parser: ArgumentParser) -> None:
         help="where to look (default: the deployments in the log)",
     )
     options.add_trust(parser)
-    parser.add_argument("--stage", default="production", help="judge for (default: production)")
+    parser.add_argument(
+        "--stage",
+        default="production",
+        help="the stage to decide for, such as production (the default) or dev",
+    )
     options.add_policy(parser)
     parser.add_argument("--at", metavar="TIME", help="judge ages and expiries as of this time")
     parser.add_argument(
-        "--allow-withheld", action="store_true", help="accept passports without their originals"
+        "--allow-withheld",
+        action="store_true",
+        help="accept passports that lack the original reports",
     )
     options.add_baseline(parser)
     options.add_log(parser)
-    options.add_repeated(parser, "--package", "NAME[==VERSION]", "releases with this package")
-    options.add_repeated(parser, "--finding", "ID", "releases with this flaw, by any of its names")
     options.add_repeated(
-        parser, "--uses", "DIGEST", "releases that hold or descend from this model"
+        parser, "--package", "NAME[==VERSION]", "list only the releases that depend on this package"
+    )
+    options.add_repeated(
+        parser, "--finding", "ID", "list only the releases that have this flaw, by any of its names"
+    )
+    options.add_repeated(
+        parser, "--uses", "DIGEST", "list only the releases that hold this model or descend from it"
     )
     parser.add_argument(
-        "--expiring", type=int, metavar="DAYS", help="releases whose waiver or evidence runs out"
+        "--expiring",
+        type=int,
+        metavar="DAYS",
+        help="list only the releases with a waiver or evidence that runs out within this many days",
     )
     options.add_json(parser)
 

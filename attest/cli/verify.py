@@ -12,10 +12,20 @@ from attest.signing.choosing import from_command_line
 def configure(parser: ArgumentParser) -> None:
     """Take the model, whom to trust, what to demand, and where to write a receipt."""
     options.add_verifying(parser)
-    parser.add_argument("--receipt", metavar="FILE", help="write a signed SLSA summary here")
-    parser.add_argument("--receipt-key", metavar="KEY", help="the private key that signs it")
-    parser.add_argument("--deployment", metavar="NAME", help="where it will run, for the receipt")
-    options.add_repeated(parser, "--sealed-by", "KEY.pub", "demand a PDF that this key sealed")
+    parser.add_argument(
+        "--receipt",
+        metavar="FILE",
+        help="write a signed receipt of the decision here, as a SLSA verification summary",
+    )
+    parser.add_argument(
+        "--receipt-key", metavar="KEY", help="the private key that signs the receipt"
+    )
+    parser.add_argument(
+        "--deployment", metavar="NAME", help="where the model will run, which the receipt records"
+    )
+    options.add_repeated(
+        parser, "--sealed-by", "KEY.pub", "accept only a PDF report that this key sealed"
+    )
     options.add_verbose(parser)
     options.add_json(parser)
 
