@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from attest.reporting import wording
 from attest.reporting.content import AuditReport
@@ -16,7 +16,7 @@ from attest.reporting.open_points import BAD_NEWS, OpenPoint
 _FREE = 414.0
 _HEADING, _LINE, _ROW, _GAP = 21, 11, 13.5, 3
 # The ems in one line. summary.html.j2 has the same widths.
-_ACCOUNT_EMS, _POINT_EMS, _RESULT_EMS = 40, 58, 49
+_ACCOUNT_EMS, _POINT_EMS, _RESULT_EMS, _BLANK_EMS = 40, 58, 51, 20
 _MOST_POINTS, _MOST_PEOPLE = 6, 2
 _PROVISION_COLUMNS, _BLANK_COLUMNS = 2, 3
 
@@ -29,6 +29,14 @@ _TURNS: tuple[tuple[_List, ...], ...] = (
 )
 
 
+class Blank(NamedTuple):
+    """One box of the checklist. Points of two annexes that have one subject share it."""
+
+    text: str
+    points: int
+    columns: int
+
+
 @dataclass(frozen=True)
 class FirstPage:
     """What page one has room for, and how many of each there are in all."""
@@ -39,7 +47,8 @@ class FirstPage:
     people: int
     provisions: Sequence[ProvisionFinding]
     all_provisions: int
-    blanks: Sequence[PointIndex]
+    checklist: Sequence[Sequence[Blank]]
+    blanks: int
     all_blanks: int
 
 
@@ -48,13 +57,14 @@ def first_page(report: AuditReport) -> FirstPage:
     findings = report.ai_act
     due = [p for p in findings.provisions if p.parts and p.grade != "not-applicable"]
     blanks = [point for annex in findings.annexes for point in annex.points if point.blank]
+    checklist = _checklist(blanks)
     points, urgent = _by_urgency(report.open_points)
     heights: dict[_List, list[float]] = {
         "points": [_GAP + _LINE * (1 + _lines(p.text, _POINT_EMS)) for p in points],
         "notices": [_LINE] * len(report.notices),
         "results": [_GAP + _LINE * (1 + _lines(r.sentence, _RESULT_EMS)) for r in report.results],
         "provisions": [_ROW] * math.ceil(len(due) / _PROVISION_COLUMNS),
-        "blanks": [_LINE] * math.ceil(len(blanks) / _BLANK_COLUMNS),
+        "blanks": [_LINE] * len(checklist),
     }
     people = min(len(wording.approvals(report.verification)), _MOST_PEOPLE)
     free = _FREE - 15 * (_lines(report.account, _ACCOUNT_EMS) - 1)
@@ -77,7 +87,8 @@ def first_page(report: AuditReport) -> FirstPage:
         people=people,
         provisions=[provision for provision in due if provision.id in kept],
         all_provisions=len(due),
-        blanks=blanks[: shown["blanks"] * _BLANK_COLUMNS],
+        checklist=checklist[: shown["blanks"]],
+        blanks=sum(blank.points for row in checklist[: shown["blanks"]] for blank in row),
         all_blanks=len(blanks),
     )
 
@@ -96,6 +107,23 @@ def _by_urgency(points: Sequence[OpenPoint]) -> tuple[list[OpenPoint], int]:
     bad = [point for point in rounds if point.kind in BAD_NEWS][: _MOST_POINTS - 1]
     rest = [point for point in rounds if point.kind not in BAD_NEWS]
     return [*bad, *rest][:_MOST_POINTS], max(1, len({point.kind for point in bad}))
+
+
+def _checklist(blanks: Sequence[PointIndex]) -> list[list[Blank]]:
+    """The blank points in rows. Each goes into the first row that has room for it."""
+    by_subject: dict[str, list[str]] = {}
+    for point in blanks:
+        by_subject.setdefault(point.title, []).append(point.id)
+    rows: list[list[Blank]] = []
+    for title, ids in by_subject.items():
+        text = f"{', '.join(ids)} {title}"
+        blank = Blank(text, len(ids), math.ceil(wording.width(text) / _BLANK_EMS))
+        room = _BLANK_COLUMNS - blank.columns
+        if row := next((row for row in rows if sum(b.columns for b in row) <= room), None):
+            row.append(blank)
+        else:
+            rows.append([blank])
+    return rows
 
 
 def _turns(urgent: int, notices: int, results: int) -> Iterator[_List]:

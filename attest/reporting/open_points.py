@@ -13,7 +13,7 @@ from attest.core.decision.results import Verification
 from attest.core.decision.rules import REFUSED
 from attest.core.evidence.policy import Policy
 from attest.reporting import ranking, wording
-from attest.reporting.law.findings import Findings
+from attest.reporting.law.findings import Findings, Grade
 from attest.reporting.law.support import by_reference
 from attest.reporting.notices import shown_as
 from attest.reporting.weakest import STEPS, UNMEASURED, Weakness, is_measured
@@ -44,6 +44,13 @@ _OF_REPLIES = {INCIDENT_OPEN.name, REPORT_OVERDUE.name, FINDING_OPEN.name}
 _FINDING_STEPS = {
     "open": "Ask the provider to answer it.",
     "answered": "Have whoever raised it read the answer in section 6, and close it if they agree.",
+}
+_GAPS: dict[Grade, str] = {
+    "adverse": "evidence counts against it",
+    "missing": "the evidence is missing",
+    "stale": "the evidence is too old",
+    "partial": "the evidence is incomplete or weak",
+    "document-only": "it rests on documents alone",
 }
 _UNVERIFIED = "Unverified, from an unknown signer: "
 _ASK = "Find out whose signature this is, and ask the provider to answer it."
@@ -163,9 +170,9 @@ def _weakest(result: Verification, judged: Sequence[Judged], weak: Weakness) -> 
 
 
 def _gaps(findings: Findings) -> Iterator[OpenPoint]:
-    for gap in (gap for gap in findings.gaps if gap.grade != "not-applicable"):
+    for gap in (gap for gap in findings.gaps if gap.grade in _GAPS):
         subject = f"{gap.title} (Article {wording.short_citation(gap.id)})"
-        text = f"{subject}: {wording.GRADE[gap.grade].lower()}; {gap.reason}."
+        text = f"{subject}: {_GAPS[gap.grade]} ({gap.reason})."
         yield OpenPoint(kind="provision", text=text, step=gap.steps[0], provision=gap.id)
     for annex in findings.annexes:
         size = f"of the {len(annex.points)} in Annex {annex.id}"

@@ -153,7 +153,7 @@ def _of_score(score: Score, rules: Sequence[Threshold], record: Evaluation, item
     limit = Demands.of(score, rules, None).limit if rules else Limit()
     is_share = score.per_cent or (score.scale() == SHARE and score.is_proportion)
     samples = Sizes(record.scores, item.samples).of(score)
-    group = f" for {shorten(score.group, _NAME_LENGTH)}" if score.group else ""
+    group = f" for {shorten(score.group.replace('=', ' '), _NAME_LENGTH)}" if score.group else ""
     metric, task = (shorten(text, _NAME_LENGTH) for text in (score.metric, score.task))
     return Reading(
         name=f"{metric.replace('_', ' ')} ({task}){group}",

@@ -97,7 +97,7 @@ def _large_setbacks(
     """What the policy let through: a steep fall, a group far behind, or a result that is gone."""
     for move in moves:
         if move.evidence and (move.loss or 0) >= _LARGE:
-            text = f"{move.evidence} {wording.kind(move.kind)}: {wording.moved(move)}."
+            text = f"{move.evidence} got worse since the last release: {wording.moved(move)}."
             yield Weakest(evidence=move.evidence, text=text)
     yield from _lagging_groups(judged, policy, _LARGE)
     for move in moves:
@@ -136,7 +136,8 @@ def _lagging_groups(judged: Sequence[Judged], policy: Policy, least: float) -> I
     for lag, score, ref in sorted(found, key=lambda group: -group[0]):
         if lag >= least:
             value = wording.number(score.value, ".4g")
-            text = f"{ref} Evaluation: its worst group, {score.name}, is at {value}."
+            name = wording.spoken(score.name)
+            text = f"{ref} is worst for one group: {name} is {value}."
             yield Weakest(evidence=ref, text=text)
 
 

@@ -11,7 +11,7 @@ from attest.core.evidence.record import Record, record_type
 from attest.core.formats.statement import SignOff
 from attest.fleet.difference import FileChanges, Side
 from attest.reporting.changes import Move
-from attest.reporting.law.findings import WORST_FIRST, Findings, Grade
+from attest.reporting.law.findings import Findings, Grade
 
 GRADE: dict[Grade, str] = {
     "adverse": "Adverse",
@@ -130,15 +130,6 @@ def short_citation(provision: str) -> str:
     return f"{paragraph}, subpara. {subparagraph}" if subparagraph else paragraph
 
 
-def tally(findings: Findings) -> str:
-    """How many provisions have each grade. These are counts, and never make a score."""
-    grades = [p.grade for p in findings.provisions if p.grade != "not-applicable"]
-    counts = [
-        f"{grades.count(grade)} {GRADE[grade].lower()}" for grade in WORST_FIRST if grade in grades
-    ]
-    return ", ".join(counts) or "none applies, on the signer's declaration"
-
-
 def covered(findings: Findings) -> str:
     """For how many provisions the evidence is all there."""
     grades = [p.grade for p in findings.provisions if p.grade != "not-applicable"]
@@ -185,12 +176,19 @@ def then_or_now(value: object) -> str:
     return "none" if value is None else number(value, ".4g")
 
 
+def spoken(name: str) -> str:
+    """A score's name as one would say it: "error_rate [age=old]" is "error rate for age old"."""
+    measure, _, group = name.removesuffix("]").partition(" [")
+    return " for ".join(filter(None, (measure.replace("_", " "), group.replace("=", " "))))
+
+
 def moved(move: Move) -> str:
     """A clause that says what became of a result since the baseline."""
+    name = spoken(move.name) if isinstance(move.before, float) else move.name
     if move.outcome == "gone":
-        return f"{move.name} is gone (it was {then_or_now(move.before)})"
+        return f"{name} is gone (it was {then_or_now(move.before)})"
     unlike = " (not comparable)" * (move.outcome == "not-comparable")
-    return f"{move.name} went from {then_or_now(move.before)} to {then_or_now(move.after)}{unlike}"
+    return f"{name} went from {then_or_now(move.before)} to {then_or_now(move.after)}{unlike}"
 
 
 def change(before: object, after: object) -> str:

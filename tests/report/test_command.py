@@ -79,7 +79,7 @@ def test_the_function_mirrors_the_command(ws):
 @pytest.mark.parametrize(
     ("out", "said"),
     [
-        ("report.docx", ".pdf, .html"),
+        ("report.txt", ".pdf, .html"),
         ("model/README.md", "would change the model"),
         ("model/config.json", "would change the model"),
         ("model/passport/report.md", "would change the passport"),
@@ -177,4 +177,4 @@ def test_a_report_is_the_same_wherever_the_base_lies(ws):
     result = here["verification"]
     assert any(reason["message"].startswith("The base: ") for reason in result["reasons"])
     assert result["notes"][result["note_codes"].index("base-files-missing")][:10] == "The base: "
-    assert {"code": "noted", "text": "Noted in section 1: absent base files."} in here["notices"]
+    assert {"code": "noted", "text": "Noted in section 2: absent base files."} in here["notices"]

@@ -130,7 +130,7 @@ def test_a_scan_alone_does_not_measure_how_well_it_works(ws):
     assert "1. Nothing measures how well it works." in first(ws)
 
 
-@pytest.mark.parametrize(("declared", "is_noted"), [(HIGH_RISK, False), ("", False), (BOTH, True)])
+@pytest.mark.parametrize(("declared", "is_noted"), [(HIGH_RISK, False), (OUTSIDE_THE_ACT, False), (BOTH, True)])
 def test_only_a_general_purpose_model_has_a_notice_about_rewards(ws, declared, is_noted):
     sign(ws, declared, NO_REWARD, evidence=[scan()])
     assert ("no-reward-training" in [one["code"] for one in content(ws)["notices"]]) == is_noted
@@ -171,7 +171,7 @@ def test_no_next_step_uses_a_word_of_the_configuration(denied):
     [
         (evaluation(0.8), ("--baseline", "last"), "triage accuracy went from 0.9 to 0.8"),
         (evaluation(0.71), (), "crosses its limit of 0.7"),
-        (by_region([0.95, 0.85]), (), "its worst group, credit accuracy [region=1], is at 0.85"),
+        (by_region([0.95, 0.85]), (), "one group: credit accuracy for region 1 is 0.85"),
     ],
 )
 def test_among_passes_the_nearest_to_failing_is_named(
@@ -188,7 +188,7 @@ def test_unreviewed_documents_are_never_green(ws):
     release = BOTH + offer(ws, "A statement of the route. " * 20, "55(2)")
     sign(ws, release, NO_REWARD, evidence=[])
     page = first(ws)
-    assert "Chosen route Document only" in page and "Evidence present" not in page
+    assert "no responsible person has reviewed" in page and "Evidence present" not in page
     assert "Nothing measures how well it works" in page
 
 

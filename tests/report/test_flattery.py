@@ -23,7 +23,7 @@ def test_an_overall_threshold_does_not_hide_the_worst_group(ws):
     found = content(ws, policy=THRESHOLD)
     summary = found["verification"]["evidence"][0]["summary"]
     assert summary.startswith("3 scores; worst group triage accuracy [region=south] 0.19; ")
-    assert "[region=south], is at 0.19" in found["weakest"]["text"]
+    assert "for region south is 0.19" in found["weakest"]["text"]
 
 
 @pytest.mark.parametrize(

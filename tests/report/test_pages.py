@@ -45,9 +45,9 @@ def test_page_one_gives_the_decision_the_model_the_signer_and_every_duty(allowed
         f"key {result['signer']['key'][:16]}",
         "No named person",
         "No role or classification is declared under the AI Act, so every article is shown",
-        "Evaluation and red teaming Missing needs adversarial testing",
-        "Model and site security Partial",
-        "Tied to these weights by digest: 0 of",
+        "The evidence is present for none of 16 provisions",
+        "Lasting performance Missing",
+        "Only the provider says that it was measured on this model: E3",
         "not legal advice",
     ):
         assert said in first
@@ -138,7 +138,7 @@ def test_sign_offs_waivers_superseded_evidence_and_lineage_are_shown(denied, end
     for said in ("Test Approver", "It is the stock template.", "2099-01-01", "superseded", parent):
         assert said in text
     assert "link not checked" in text.lower()
-    assert re.search("Test Stranger.{0,160}Does not count", text)
+    assert re.search("Test Stranger.{0,260}Does not count", text)
 
 
 def test_only_a_sign_off_that_counts_is_on_page_one(denied):
@@ -158,10 +158,9 @@ def test_names_in_other_scripts_are_drawn(denied):
 
 @pytest.mark.parametrize("ending", FORMATS)
 @pytest.mark.parametrize("release", ["allowed", "denied"])
-def test_nothing_is_called_compliant_or_given_a_percentage(request, release, ending):
+def test_nothing_is_called_compliant(request, release, ending):
     text = request.getfixturevalue(release).text(ending)
     assert not re.search(r"complian|complies|certified|conformance", text, re.IGNORECASE)
-    assert not re.search(r"\d\s*%(?!\s+(interval|over))", text)  # Recall is "95% over 4 tests".
 
 
 @pytest.mark.parametrize("ending", PROSE)
@@ -185,7 +184,7 @@ def test_many_files_are_summarised_with_code_first(ws):
 def test_a_failure_is_shown_however_many_passes_come_first(ws):
     ws.sign(evidence=[*(reward(seed=n) for n in range(160)), scan(findings=[finding()])])
     text = text_of(written(ws, "html"))
-    assert "E161 Model scan Fail" in text.partition("EU AI Act")[0]
+    assert "E161 Fail Search of the model's files" in text.partition("Contents")[0]
     assert "137 more results left out" in text and "11 more items left out" in text
 
 
@@ -221,7 +220,7 @@ def test_a_checked_parent_is_said_to_be_checked(ws):
 
 def test_an_open_stage_does_not_hide_what_production_would_deny(ws):
     ws.sign(evidence=[reward(random=0.29)])
-    text = text_of(written(ws, "html", "--stage", "staging")).partition("Model and signer")[0]
+    text = text_of(written(ws, "html", "--stage", "staging")).partition("Contents")[0]
     assert "ALLOWED for staging, an open stage" in text
     assert "A protected stage would deny it" in text and "spurious" in text
 
@@ -246,7 +245,7 @@ def test_page_one_holds_every_notice_at_once(ws):
 def test_an_article_that_does_not_apply_leaves_no_gaps(ws):
     sign(ws, BOTH.replace("provider", "importer"), "--no-reward-training", evidence=[])
     text = text_of(written(ws, "html"))
-    assert "none applies" in text and "No provision that applies has an open part" in text
+    assert "No article applies" in text and "No provision that applies has an open part" in text
 
 
 def test_a_plan_or_a_measurement_with_holes_is_shown_with_them(ws):

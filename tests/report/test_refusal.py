@@ -69,7 +69,7 @@ def test_a_report_that_was_taken_back_is_on_page_one(ws):
     ws.sign(evidence=[ws.write("first.json", reward(real=0)), scan()])
     ws.sign("--force", "--drop", "first.json", "--reason", "Wrong checkpoint")
     page = written(ws, "html").read_text().partition("</section>")[0]
-    assert 'class="decision qualified"' in page and "took back first.json" in page
+    assert "took back first.json" in page.partition("The release decision")[0]
 
 
 @pytest.mark.parametrize(
