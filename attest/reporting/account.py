@@ -8,13 +8,14 @@ from attest.passports.audit import Audit
 from attest.reporting.law.findings import Findings
 from attest.reporting.law.support import by_reference
 
+OWN_ACCOUNT = "This is the provider's own account, not an independent audit."
 _NAME_LENGTH = 60
 
 
 def account(result: Verification, sealer: Signer | None) -> str:
     """Who stands behind the report. `sealer` is the key that seals it, as the policy knows it."""
     if sealer is None or sealer.is_same_as(result.signer) or "release" in sealer.roles:
-        return "This is the provider's own account, not an independent audit."
+        return OWN_ACCOUNT
     if sealer.name:
         return (
             f"{shorten(sealer.name, _NAME_LENGTH)}, not the provider, made and sealed this report."

@@ -7,13 +7,14 @@ from itertools import zip_longest
 from typing import Literal, NamedTuple
 
 from attest.reporting import wording
+from attest.reporting.account import OWN_ACCOUNT
 from attest.reporting.content import AuditReport
 from attest.reporting.law.findings import WORST_FIRST, ProvisionFinding
 from attest.reporting.law.technical_file import PointIndex
 from attest.reporting.open_points import BAD_NEWS, OpenPoint
 
 # What is left by the masthead, the panel, the decision, four headings and the disclaimer.
-_FREE = 414.0
+_FREE = 436.0
 _HEADING, _LINE, _ROW, _GAP = 21, 11, 13.5, 3
 # The ems in one line. summary.html.j2 has the same widths.
 _ACCOUNT_EMS, _POINT_EMS, _RESULT_EMS, _BLANK_EMS = 40, 58, 51, 20
@@ -69,6 +70,7 @@ def first_page(report: AuditReport) -> FirstPage:
     people = min(len(wording.approvals(report.verification)), _MOST_PEOPLE)
     free = _FREE - 15 * (_lines(report.account, _ACCOUNT_EMS) - 1)
     free -= _LINE * (max(people - 1, 0) + bool(report.changes) + bool(report.runs_out))
+    free -= _LINE * (report.account != OWN_ACCOUNT)
     free -= _HEADING * bool(blanks) + (_HEADING + _ROW * (1 + len(report.risks))) * bool(
         report.risks
     )
@@ -96,8 +98,9 @@ def first_page(report: AuditReport) -> FirstPage:
 def _by_urgency(points: Sequence[OpenPoint]) -> tuple[list[OpenPoint], int]:
     """The points that page one may show, and how many of the first it must.
 
-    Each kind has a turn before any has a second, and bad news comes before the rest. The
-    checklist stands for the annexes, and the panel for sign-offs.
+    Each kind has a turn before any has a second, and bad news comes before the rest, of which
+    one stands for all with the same next step. The checklist stands for the annexes, and the panel
+    for sign-offs.
     """
     by_kind: dict[str, list[OpenPoint]] = {}
     for point in points:
@@ -105,8 +108,10 @@ def _by_urgency(points: Sequence[OpenPoint]) -> tuple[list[OpenPoint], int]:
             by_kind.setdefault(point.kind, []).append(point)
     rounds = [point for turn in zip_longest(*by_kind.values()) for point in turn if point]
     bad = [point for point in rounds if point.kind in BAD_NEWS][: _MOST_POINTS - 1]
-    rest = [point for point in rounds if point.kind not in BAD_NEWS]
-    return [*bad, *rest][:_MOST_POINTS], max(1, len({point.kind for point in bad}))
+    rest: dict[str, OpenPoint] = {}
+    for point in (point for point in rounds if point.kind not in BAD_NEWS):
+        rest.setdefault(point.step, point)
+    return [*bad, *rest.values()][:_MOST_POINTS], max(1, len({point.kind for point in bad}))
 
 
 def _checklist(blanks: Sequence[PointIndex]) -> list[list[Blank]]:

@@ -30,6 +30,7 @@ Kind = Literal[
     "waived",
     "past",
     "unmeasured",
+    "risk",
     "weakest",
     "provision",
     "annex",
@@ -81,6 +82,7 @@ def open_points(
         *_replies(result),
         *_unchecked(result),
         *_weakest(result, judged, weak),
+        *_untested_risks(findings),
         *_gaps(findings),
         *_sign_off(result),
     ]
@@ -167,6 +169,14 @@ def _weakest(result: Verification, judged: Sequence[Judged], weak: Weakness) -> 
     if weak.step and weak != UNMEASURED and not has_reasons:
         text = f"Weakest evidence: {weak.weakest.text}"
         yield OpenPoint(kind="weakest", text=text, step=weak.step, evidence=ref)
+
+
+def _untested_risks(findings: Findings) -> Iterator[OpenPoint]:
+    applying = [article for article in findings.articles if article.applicability.state == "applies"]
+    graded = next((p.risks for article in applying for p in article.provisions if p.risks), ())
+    if untested := [risk.name.lower() for risk in graded if risk.grade == "missing"]:
+        text = f"No complete test with a limit covers these systemic risks: {'; '.join(untested)}."
+        yield OpenPoint(kind="risk", text=text, step="Measure each, against a stated limit.")
 
 
 def _gaps(findings: Findings) -> Iterator[OpenPoint]:

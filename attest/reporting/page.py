@@ -13,6 +13,7 @@ from attest.core.evidence.registry import KINDS
 from attest.core.formats.manifest import runs_code
 from attest.passports.audit import Audit
 from attest.reporting import ranking, wording
+from attest.reporting.account import OWN_ACCOUNT
 from attest.reporting.content import AuditReport
 from attest.reporting.first_page import first_page
 from attest.reporting.law.accuracy import Comparison
@@ -94,6 +95,7 @@ def page_context(content: AuditReport, audited: Audit, form: str) -> dict[str, o
         "sections_left_out": len(measured) - len(in_detail),
         "index": [cited for ref, cited in evidence.items() if ref in indexed],
         "reasons": groups[:_MOST_REASON_GROUPS],
+        "is_own_account": content.account == OWN_ACCOUNT,
         "bad_news": BAD_NEWS,
         "first": first_page(content),
         "accuracy": sorted(findings.accuracy, key=_discrepancy),

@@ -107,7 +107,7 @@ OWN_FIGURES = Caveat(
     "The provider's own figures, which nobody could check.",
     "Give the single items, such as a file of predictions, or have a party that the policy names "
     "add the report with `attest endorse --evidence`.",
-    brief="is the provider's word",
+    brief="on the provider's word",
     step="Supply the single test cases behind {}, or have someone else run the test.",
     weakness="rests on the provider's own figures",
 )
@@ -116,7 +116,7 @@ NOT_TIED = Caveat(
     "warning",
     "Only the provider says that it was measured on this model.",
     "Run the test under `attest run`.",
-    brief="is not tied to this model",
+    brief="not tied to this model",
     step="Repeat {} in a way that records which model was tested.",
     weakness="is tied to this model by the provider's word alone",
 )
@@ -125,7 +125,7 @@ NOT_REVIEWED = Caveat(
     "warning",
     "Documents that no responsible person has reviewed.",
     "Have an approver whom the policy names read it, and run `attest endorse --reviewed FILE`.",
-    brief="is not reviewed",
+    brief="not reviewed",
     step="Have a responsible person review {} and sign for it.",
     weakness="has not been reviewed",
 )
