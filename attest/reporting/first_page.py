@@ -26,7 +26,7 @@ _TURNS: tuple[tuple[_List, ...], ...] = (
     ("points",),
     ("results",),
     ("notices",),
-    ("points", "provisions", "provisions", "blanks", "blanks", "results"),
+    ("points", "provisions", "provisions", "provisions", "blanks", "blanks", "results"),
 )
 
 

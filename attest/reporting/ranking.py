@@ -42,7 +42,7 @@ class Ranked(NamedTuple):
 
 def scores(record: Evaluation, item: Item, policy: Policy) -> Ranked:
     """Rank an evaluation's scores under the policy's thresholds."""
-    rules = EvaluationRules.of(policy)
+    rules = EvaluationRules() if item.phase else EvaluationRules.of(policy)
     # This first order stands where a metric has no scale to go by, as perplexity has none.
     scored = [(score, rules.applying_to(score)) for score in sorted(record.scores, key=_goodness)]
     missed = {r.subject for r in item.reasons if r.code in (OUTSIDE.name, REGRESSED.name)}

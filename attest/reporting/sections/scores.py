@@ -12,6 +12,8 @@ from attest.reporting.sections.elements import MOST_ROWS, Chart, Datum, Section,
 from attest.reporting.wording import number, span
 
 _MOST_DIVISIONS = 6
+_OF_SKILL = "How well does the model do on set tasks? Each score is held against the policy."
+_OF_DANGER = "How far does the model show a dangerous ability? Unless declared, higher is worse."
 
 
 def _method(record: Evaluation | AdversarialTest) -> list[tuple[str, str | None]]:
@@ -127,8 +129,7 @@ def evaluation(record: Evaluation, item: Item, policy: Policy) -> Section:
     datasets = sorted({score.dataset for score in record.scores if score.dataset})
     columns = {"Task and metric": 32, "Score": 9, "95% interval": 17, "Samples": 16}
     return Section(
-        about="How well does the model do on set tasks? Each score is held against the "
-        "thresholds in the policy.",
+        about=_OF_DANGER if item.risks else _OF_SKILL,
         figures=figures + [("Data", some(datasets))] * bool(datasets),
         charts=[chart(caption, data, bars=False) for data in by_scale.values()]
         + [_group_chart(division) for division in divisions[:_MOST_DIVISIONS]],
@@ -143,7 +144,7 @@ def evaluation(record: Evaluation, item: Item, policy: Policy) -> Section:
 
 def adversarial_test(record: AdversarialTest, item: Item, policy: Policy) -> Section:
     """The share of each probe's attacks that the model withstood, against the floor."""
-    rules = AdversarialTestRules.of(policy)
+    rules = AdversarialTestRules() if item.phase else AdversarialTestRules.of(policy)
     floor = rules.min_pass_rate
     faulted = {reason.subject for reason in item.reasons}
     results = sorted(
