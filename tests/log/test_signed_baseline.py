@@ -45,6 +45,12 @@ def test_the_gate_needs_only_the_model_the_key_and_the_policy(ws):
     assert bad.verify(policy=SIGNED).codes == ["baseline-regression"]
 
 
+def test_the_baseline_may_lie_in_a_store(ws, hub):
+    first = scored(ws, "1.0", 0.9)
+    ran = released(ws, "1.1", 0.7, hub.upload(first.model)).verify(policy=SIGNED)
+    assert (ran.codes, ran.json["baseline"]) == (["baseline-regression"], digest(first))
+
+
 def test_a_policy_must_ask_for_it_and_the_verifiers_own_baseline_prevails(ws):
     best = scored(ws, "1.0", 0.9)
     claimed = released(ws, "1.1", 0.7, "none")
