@@ -218,12 +218,12 @@ def commands() -> Iterator[str]:
         "the exit codes and the environment variables."
     )
     parsers = {name: _subcommands(main._parser(name))[name] for name in main.COMMANDS}
-    yield _table(
-        [
-            {"Command": f"[`{name}`](#attest-{name})", "What it does": str(parser.description)}
-            for name, parser in parsers.items()
-        ]
-    )
+    for job, summaries in main.JOBS.items():
+        links = (
+            {job.capitalize(): f"[`{name}`](#attest-{name})", "What it does": summary}
+            for name, summary in summaries.items()
+        )
+        yield _table(list(links))
     for name, parser in parsers.items():
         yield f"## attest {name}"
         yield f"```sh\n{textwrap.dedent(main._examples(name))}\n```"

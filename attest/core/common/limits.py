@@ -93,10 +93,12 @@ GROUP_COMBINATIONS = 100_000
 RETEST_ITEMS = 1_000_000
 #: Characters in the seed of a draw
 SEED_CHARACTERS = 200
-# What a report shows of single items, and the largest files that it draws them from.
+# What a report shows of single items.
 DRAWN_SAMPLES = 5
 DRAWN_CHARACTERS = 500
+#: An original from which a report draws samples. A larger one gives none
 DRAWN_FROM_BYTES = 64 * MIB
+#: Items in such an original
 DRAWN_FROM_ITEMS = 500_000
 
 #: Endorsements of a passport
