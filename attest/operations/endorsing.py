@@ -22,7 +22,7 @@ from attest.core.formats.endorsement import ENDORSEMENT_TYPE, EndorsementPredica
 from attest.core.formats.identity import SHORTEST_PREFIX, Signer, SigningTime, names_digest
 from attest.core.formats.passport import Endorsement, Passport, check_room
 from attest.core.formats.statement import write_statement
-from attest.disk.passport_layout import BUNDLE, ENDORSEMENTS
+from attest.disk.passport_layout import BUNDLE, ENDORSEMENTS, REPLY_SUFFIX
 from attest.disk.paths import StrPath, as_path, inside
 from attest.disk.settings import load_policy
 from attest.operations.clock import now
@@ -35,7 +35,7 @@ from attest.readers.evidence_files import EvidenceFile, passport_files
 from attest.signing.bundles import BundleSigner
 from attest.signing.choosing import SigningOptions, open_signer
 from attest.signing.publishing import publish_endorsement
-from attest.sources.archive import Archive
+from attest.sources.archive import Archive, archive_format
 from attest.sources.local import Local
 
 REPLY_WRITTEN = Code(
@@ -182,7 +182,11 @@ class Endorser:
 
     def add(self, given: StrPath) -> Endorsed:
         """Copy in the endorsements that another copy of the passport has, such as a reply."""
-        source = as_passport(Local(as_path(given, "--add"), "--add"))
+        file = Local(path := as_path(given, "--add"), "--add")
+        if not ((path / BUNDLE).is_file() or (path.is_file() and archive_format(file))):
+            cause = f"{path} is no reply, and no other copy of a passport."
+            raise InputError(cause, f"Give --add the file NAME{REPLY_SUFFIX}, as it was sent.")
+        source = as_passport(file)
         other = open_case(source, unchecked, self.trust.check, allow_withheld=True).passport
         if other.digest != self.passport.digest:
             raise InputError(

@@ -172,6 +172,15 @@ def test_a_reply_replaces_no_other_file(ws, archive):
     assert "lies in the model" in step(ws, "raise", *inside, expect=2).text
 
 
+def test_what_is_no_whole_reply_adds_nothing(ws, archive):
+    raised(ws, on=archive)
+    whole = (ws.root / "sent.reply.zip").read_bytes()
+    for path in (ws.root / "absent.zip", ws.write("empty.zip", ""), ws.root / "reports"):
+        assert "is no reply" in add(ws, path, expect=2).text
+    add(ws, ws.write("cut.zip", whole[: len(whole) // 2]), expect=3)
+    assert not ws.verify().json["endorsements"]
+
+
 def test_python_raises_a_finding(ws):
     said = {"person": "Auditor", "text": "Too small", "key": key(ws, "auditor")}
     finding = attest.finding("raise", ws.model, provision="15(1)", **said).finding
