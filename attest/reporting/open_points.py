@@ -32,6 +32,7 @@ Kind = Literal[
     "unmeasured",
     "risk",
     "weakest",
+    "undeclared",
     "provision",
     "annex",
     "sign-off",
@@ -172,7 +173,9 @@ def _weakest(result: Verification, judged: Sequence[Judged], weak: Weakness) -> 
 
 
 def _untested_risks(findings: Findings) -> Iterator[OpenPoint]:
-    applying = [article for article in findings.articles if article.applicability.state == "applies"]
+    applying = [
+        article for article in findings.articles if article.applicability.state == "applies"
+    ]
     graded = next((p.risks for article in applying for p in article.provisions if p.risks), ())
     if untested := [risk.name.lower() for risk in graded if risk.grade == "missing"]:
         text = f"No complete test with a limit covers these systemic risks: {'; '.join(untested)}."
@@ -180,6 +183,10 @@ def _untested_risks(findings: Findings) -> Iterator[OpenPoint]:
 
 
 def _gaps(findings: Findings) -> Iterator[OpenPoint]:
+    if findings.articles[0].applicability.state == "undetermined":
+        text = "The provider has not said which rules of the AI Act apply to it."
+        step = "Ask the provider for its role, and whether this is high-risk or general-purpose."
+        yield OpenPoint(kind="undeclared", text=text, step=step)
     for gap in (gap for gap in findings.gaps if gap.grade in _GAPS):
         subject = f"{gap.title} (Article {wording.short_citation(gap.id)})"
         text = f"{subject}: {_GAPS[gap.grade]} ({gap.reason})."

@@ -13,6 +13,7 @@ from attest.core.evidence.kinds.evaluation.demands import Demands
 from attest.core.evidence.kinds.evaluation.sizes import Sizes
 from attest.core.evidence.kinds.evaluation.thresholds import Threshold
 from attest.core.evidence.policy import Policy
+from attest.core.evidence.record import Record
 from attest.core.measure.limit import Limit
 from attest.core.measure.metric import SHARE
 from attest.reporting import ranking
@@ -110,11 +111,18 @@ def _result(ref: str, piece: Judged, result: Verification, policy: Policy) -> Re
         where = " ".join(filter(None, (f"on {size}", data and f"from {data}")))
         sentence = f"{name[0].upper()}{name[1:]} is {shown.figure} {where}; {limit}."
         return Result(ref=ref, sentence=sentence, limit=limit, size=size, data=data, basis=basis)
-    rules = policy.tables().get(item.kind)
-    limit = rules.describe() if rules and item.kind in _QUESTIONS else ""
+    limit = _limit_of_kind(piece.record, policy)
     said = f"{_QUESTIONS.get(item.kind, record.heading or item.kind)}: {item.summary}"
-    sentence = f"{said}; limit: {limit}." if limit else f"{said}."
+    sentence = f"{said}; {limit}." if limit else f"{said}."
     return Result(ref=ref, sentence=sentence, limit=limit, data=item.dataset or "", basis=basis)
+
+
+def _limit_of_kind(record: Record, policy: Policy) -> str:
+    """The policy's limit on a test that has no single figure. Some summaries state their own."""
+    rules = record.rules.of(policy) if record.rules and record.kind in _QUESTIONS else None
+    if severity := getattr(rules, "fail_at", None):
+        return f"any rated {severity} or above fails"
+    return f"the limit is {words}" if rules and (words := rules.describe()) else ""
 
 
 def _basis(item: Item, result: Verification) -> str:
