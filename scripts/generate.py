@@ -97,12 +97,12 @@ SECTIONS: dict[Effect | InReport, tuple[str, str]] = {
     ),
     "caveat": (
         "Caveats of a report",
-        "Why evidence is [too weak to rely on](../ai-act.md). They change no decision. "
+        "Why evidence is [too weak to rely on](reports.md#weak-evidence). They change no decision. "
         "In the JSON report, these are the codes of `ai_act.shortfalls` and of a link's `caveats`.",
     ),
     "qualifier": (
         "Qualifiers of a report",
-        "What must be said with a provision's [grade](../ai-act.md). In the JSON report, a "
+        "What must be said with a provision's [grade](reports.md#grades). In the JSON report, a "
         "provision's `qualifiers` hold the words, and not the codes.",
     ),
 }
@@ -335,7 +335,7 @@ def settings() -> Iterator[str]:
     yield "## attest.toml"
     yield (
         "Whoever signs a model [describes the release](../releasing.md#describe-the-release)\n"
-        "here. [The AI Act](../ai-act.md) lists the provisions and the points."
+        "here. [The AI Act](reports.md#the-ai-act) lists the provisions and the points."
     )
     yield from _keys(ReleaseFile, "", {})
 

@@ -25,6 +25,7 @@ GUIDES = [
     "README.md",
     "docs/releasing.md",
     "docs/deploying.md",
+    "docs/auditing.md",
     "docs/training-with-rewards.md",
 ]
 

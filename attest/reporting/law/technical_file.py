@@ -139,11 +139,12 @@ def _point(
 
 def _statements(release: Release) -> dict[str, bool]:
     """Which keys of `attest.toml` the signer filled in."""
-    texts = ("intended_purpose", "provider", "version", "base_model", "changes")
+    texts = ("intended_purpose", "provider", "version", "base_model", "changes", "licence")
     figures = release.declared_accuracy
     return {
         **{name: bool((getattr(release, name) or "").strip()) for name in texts},
         "placed_on_market": bool(release.ai_act.placed_on_market),
+        "datasets": bool(release.datasets),
         "declared_accuracy": bool(figures),
         "rationale": any((figure.rationale or "").strip() for figure in figures),
     }
