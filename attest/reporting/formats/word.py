@@ -28,9 +28,7 @@ _CELL, _SMALL = "Table Text", "Small Print"
 _TEXT_WIDTH = Mm(170)
 _MOST_ROWS, _MOST_PER_POINT, _MOST_OPEN = 100, 25, 10
 
-# The points under which the signed data sets, licence, outside parts, accuracy and risks belong.
-_DATA = ("IV.2(d)", "XI.1.2(c)", "XII.2(c)")
-_LICENCE = ("XI.1.1(f)", "XII.1(h)")
+# The points under which outside parts, accuracy and risks belong.
 _PARTS = ("IV.2(a)", "XI.2.3")
 _BY_GROUP, _RISKS = "IV.3", "XI.2.1"
 _ACCURACY = (_BY_GROUP, _RISKS)
@@ -287,15 +285,13 @@ def _declarations(point: PointIndex, result: Verification) -> Iterator[tuple[str
     for name in point.declared:
         label = name.replace("_", " ").capitalize()
         yield from ((label, text) for text in _declared(name, release))
-    if point.id in _LICENCE and release.licence:
-        yield "Licence", release.licence
     if point.id in _PARTS and release.upstream:
         yield "Origin", " ".join(release.upstream.sentences)
 
 
 def _declared(name: str, release: Release) -> Iterable[str]:
     match name:
-        case "declared_accuracy":  # It has a table.
+        case "declared_accuracy" | "datasets":  # Each has a table.
             return []
         case "rationale":
             figures = [figure for figure in release.declared_accuracy if figure.rationale]
@@ -307,7 +303,7 @@ def _declared(name: str, release: Release) -> Iterable[str]:
 
 
 def _tables(point: PointIndex, content: AuditReport) -> Iterator[Table]:
-    if point.id in _DATA:
+    if "datasets" in point.declared:
         yield _datasets(content.verification.release)
     if point.id in _PARTS:
         yield _parts(content.verification)
