@@ -61,7 +61,12 @@ def test_all_sorts_of_bad_news_are_counted_at_once(ws):
     waive(ws, ws.verify().json["reasons"][0]["waiver_id"])
     add(ws, scan(findings=[finding(rule="other")]), who="stranger")
     systems.refuse(ws, key(ws, "stranger"))
-    policy = 'require = ["evaluation"]\n' + signer("risk", "waiver")
+    sign_off(ws, "risk")
+    raised = ("--person", "Bo", "--text", "The test set is too small")
+    recorded = ("--title", "Wrong doses", "--category", "health", "--aware", "2026-01-05")
+    for step in (("finding", "raise", *raised), ("incident", "record", *recorded)):
+        assert cli(*step, ws.model, "--key", ws.key).code == 0
+    policy = 'require = ["evaluation"]\n' + signer("risk", "waiver", "approver")
     flags = ("--stage", "dev", "--skip-model")
     ran = verify(ws, *flags, policy=policy)
     result = verify(ws, *flags, "--json", policy=policy).json
@@ -69,7 +74,10 @@ def test_all_sorts_of_bad_news_are_counted_at_once(ws):
     for words in (
         "an open stage",
         "(weights not checked)",
-        "1 reason for which a protected stage would deny it",
+        f"{len(result['reasons'])} reasons for which a protected stage would deny it",
+        "1 serious incident",
+        "1 finding not closed",
+        "1 sign-off: risk",
         "1 reason waived",
         "1 refusal not counted",
         "1 untrusted result that did not pass",

@@ -84,6 +84,7 @@ def _cautions(result: Verification) -> Iterator[str]:
     incidents = [incident for release in releases for incident in release.incidents]
     findings = [finding for release in releases for finding in release.findings]
     uncounted = Counter(later.type for later in endorsements if not later.counts)
+    del uncounted["evidence"]  # Its results are counted one by one.
     aside = Counter((item.standing, bool(item.reasons)) for item in evidence if not item.counts)
     parents = result.lineage.ancestors if result.lineage else ()
     counts = [
