@@ -44,6 +44,9 @@ CASES = (
 def checkout(commit: str, folder: Path) -> Path:
     archive = subprocess.check_output(["git", "archive", commit, *SOURCE], cwd=ROOT)
     subprocess.run(["tar", "x"], input=archive, cwd=folder, check=True)
+    # The released attest needs one package that today's does not.
+    install = ["pip", "install", "--quiet", "--no-deps", "--target", folder, "lazy-loader"]
+    subprocess.run([sys.executable, "-m", *install], check=True)
     return folder
 
 
@@ -113,7 +116,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--only", default="", help="run the cases whose name holds this text")
-    parser.add_argument("--against", default="4726a74", help="the earlier commit")
+    parser.add_argument("--against", default="7ec5300", help="the earlier commit")
     args = parser.parse_args()
     print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
     print("| Release | attest | Pages | Wall | CPU | Peak memory |\n" + "|---" * 6 + "|")
