@@ -14,20 +14,6 @@ from attest.core.formats.items import DrawnSample
 from attest.operations.signed_items import KINDS_WITH_ITEMS, as_signed, item_files, with_items
 from attest.passports.audit import Audit, original_name
 from attest.readers.drawing import draw_samples
-from attest.reporting.content import AuditReport
-from attest.reporting.law.support import by_reference
-
-
-def with_samples(content: AuditReport, audited: Audit) -> AuditReport:
-    """The report, with samples of each evaluation whose original it does not hold back."""
-    shown = {
-        ref: item.sha256
-        for ref, item in by_reference(content.verification.evidence).items()
-        if item.kind == "evaluation" and not item.withheld
-    }
-    drawn = drawn_samples(audited, lambda item: item.sha256 in shown.values())
-    samples = {ref: drawn[original] for ref, original in shown.items() if original in drawn}
-    return content.model_copy(update={"samples": samples})
 
 
 def drawn_samples(

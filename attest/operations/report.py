@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import partial
 from itertools import starmap
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, NoReturn, cast
 
 from attest.authentic.public_keys import KeySource, fingerprint, parse_public_key
 from attest.authentic.workers import Progress
@@ -16,13 +16,12 @@ from attest.core.common.codes import CODES, Reason, encodable
 from attest.core.common.errors import InputError
 from attest.core.common.text import some
 from attest.core.decision.case import LogView
-from attest.core.decision.results import Verification, noted
+from attest.core.decision.results import Item, Verification, noted
 from attest.core.formats.exclusions import PASSPORT_FOLDER, SIDE_FOLDER_PREFIX, Exclusions
 from attest.core.formats.identity import Signer
 from attest.core.formats.manifest import Manifest
 from attest.disk.passport_layout import BUNDLE
 from attest.disk.paths import StrPath, as_path, inside, os_errors, several
-from attest.operations.drawn_samples import with_samples
 from attest.operations.pairing import Changes, for_report
 from attest.operations.recording import record
 from attest.operations.verify import Components, VerifyRequest, verified
@@ -31,7 +30,7 @@ from attest.passports.locating import locate
 from attest.passports.opening import read_exactly
 from attest.passports.private import default_folders
 from attest.reporting.checking import Given, commands
-from attest.reporting.content import compose
+from attest.reporting.content import AuditReport, compose
 from attest.reporting.formats import pdf
 from attest.reporting.formats.attachments import attachments
 from attest.reporting.formats.table import (
@@ -44,6 +43,7 @@ from attest.reporting.formats.table import (
 )
 from attest.reporting.formats.templating import Templates
 from attest.reporting.law.findings import Findings
+from attest.reporting.law.support import by_reference
 from attest.reporting.notices import Notice
 from attest.reporting.page import page_context
 from attest.signing.choosing import Key, open_key
@@ -187,7 +187,7 @@ def write_report(
     sealed_by = verifier.trust.weigh(Signer(key=sealer.fingerprint)) if sealer else None
     content = compose(audited, withhold_originals and form == "pdf", publish_originals, sealed_by)
     if not withhold_originals:
-        content = with_samples(content, audited)
+        content = _with_samples(content, audited)
     trust = verifier.trust.options
     inputs, lacks_log = record(verifier, audited) if form == "pdf" else (b"", False)
     if form == "pdf" and isinstance(audited.result.log, LogView):
@@ -230,6 +230,28 @@ def write_report(
         notices=content.notices,
         notes=tuple(notes),
     )
+
+
+def _with_samples(content: AuditReport, audited: Audit) -> AuditReport:
+    """The report, with samples of each evaluation whose original it does not hold back."""
+    shown = {
+        ref: item
+        for ref, item in by_reference(content.verification.evidence).items()
+        if item.kind == "evaluation" and not item.withheld
+    }
+    drawn = {}
+    if itemised := {item.sha256 for item in shown.values() if _has_items(item)}:
+        from attest.operations.drawn_samples import drawn_samples  # It loads every item reader.
+
+        drawn = drawn_samples(audited, lambda item: item.sha256 in itemised)
+    samples = {ref: drawn.get(item.sha256, ()) for ref, item in shown.items()}
+    return content.model_copy(update={"samples": samples})
+
+
+def _has_items(item: Item) -> bool:
+    """Whether attest read single items in an evaluation's original, and not only a summary."""
+    scores = cast(list[dict[str, object]], item.facts.get("scores", []))
+    return item.basis != "stated" or any(score.get("recomputed") for score in scores)
 
 
 def _private_folders(given: StrPath | None, request: VerifyRequest) -> list[Path]:

@@ -69,7 +69,7 @@ def first_page(report: AuditReport) -> FirstPage:
     }
     people = min(len(wording.approvals(report.verification)), _MOST_PEOPLE)
     free = _FREE - 15 * (_lines(report.account, _ACCOUNT_EMS) - 1)
-    free -= _LINE * (max(people - 1, 0) + bool(report.changes) + bool(report.runs_out))
+    free -= _LINE * (max(2 * people - 1, 0) + bool(report.changes) + bool(report.runs_out))
     free -= _LINE * (report.account != OWN_ACCOUNT)
     free -= _HEADING * bool(blanks) + (_HEADING + _ROW * (1 + len(report.risks))) * bool(
         report.risks

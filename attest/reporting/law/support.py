@@ -69,9 +69,10 @@ class Link(Frozen):
         """Whether it has any of these caveats."""
         return any(caveat.name in self.caveats for caveat in caveats)
 
-    def remarks(self, but: str | None = None) -> list[str]:
-        """Its caveats in a few words each, without the one that `but` names."""
-        return [CAVEATS[name].brief for name in self.caveats if name != but]
+    @property
+    def remark(self) -> str:
+        """Its first caveat, in a few words."""
+        return CAVEATS[self.caveats[0]].brief if self.caveats else ""
 
 
 def distinct(links: Iterable[Link]) -> list[Link]:
