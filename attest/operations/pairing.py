@@ -1,9 +1,9 @@
 """What was newly broken and newly fixed, wherever two releases' originals are both at hand."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from attest.core.common.codes import Code, Reason
 from attest.core.common.errors import AttestError
@@ -174,16 +174,23 @@ def for_check(
     return as_baseline(case, case.inventory, policy, now()), changes
 
 
-def for_report(audited: Audit, place: StrPath | None, folders: Sequence[Path]) -> Audit:
-    """For `report`: the counts as the originals give them, where they are at hand, and no ids."""
-    if not isinstance(baseline := audited.case.baseline, Case):
-        return audited
+def for_report(
+    audited: Audit,
+    place: StrPath | None,
+    folders: Sequence[Path],
+    recorded: Mapping[str, tuple[PairedChange, ...]],
+) -> Audit:
+    """For a `report` with a baseline: the counts as the originals give them, and no ids.
+
+    `recorded` has those of a report that is being made again, whose originals need not be at hand.
+    """
+    baseline = cast(Case, audited.case.baseline)
     policy, own = audited.policy.policy, [*folders, *folders_of(None, audited.source.path)]
     earlier = of_release(baseline, policy, [*_folders(place), *own])
     found, _ = compare(earlier, of_release(audited.case, policy, own))
     no_ids = {"broken_ids": (), "fixed_ids": ()}
     public = {key: tuple(one.model_copy(update=no_ids) for one in found[key]) for key in found}
-    evidence = Changes(public, []).shown_in(audited.result.evidence)
+    evidence = Changes({**public, **recorded}, []).shown_in(audited.result.evidence)
     return replace(audited, result=audited.result.model_copy(update={"evidence": evidence}))
 
 

@@ -15,14 +15,13 @@ from attest.core.common.base import Frozen, sha256
 from attest.core.common.codes import CODES, Reason, encodable
 from attest.core.common.errors import InputError
 from attest.core.common.text import some
-from attest.core.decision.case import LogView
+from attest.core.decision.case import Case, LogView
 from attest.core.decision.results import Item, Verification, noted
 from attest.core.formats.exclusions import PASSPORT_FOLDER, SIDE_FOLDER_PREFIX, Exclusions
 from attest.core.formats.identity import Signer
 from attest.core.formats.manifest import Manifest
 from attest.disk.passport_layout import BUNDLE
 from attest.disk.paths import StrPath, as_path, inside, os_errors, several
-from attest.operations.pairing import Changes, for_report
 from attest.operations.recording import record
 from attest.operations.verify import Components, VerifyRequest, verified
 from attest.passports.audit import Audit
@@ -177,10 +176,11 @@ def write_report(
 
     verifier, audited = verified(request, progress)
     _check_place_against_files(path, _on_disk(request), audited)
-    audited = for_report(audited, request.baseline, folders)
-    if verifier.replay:  # The originals that were compared then need not be at hand now.
-        evidence = Changes(verifier.replay.inputs.paired, []).shown_in(audited.result.evidence)
-        audited = replace(audited, result=audited.result.model_copy(update={"evidence": evidence}))
+    if isinstance(audited.case.baseline, Case):  # Only then are the readers of items loaded.
+        from attest.operations.pairing import for_report  # noqa: PLC0415
+
+        recorded = verifier.replay.inputs.paired if verifier.replay else {}
+        audited = for_report(audited, request.baseline, folders, recorded)
     source = audited.result.source
     audited, notes = _wherever_read(audited.with_originals(folders))
     notes += _private_notes(audited, folders, publish_originals)

@@ -30,6 +30,9 @@ SINCE_4726A74 = {
     "flags/probe/PROBES/required",
 }
 REPORT_FIELDS = json.loads((Path(__file__).parent / "7ec5300/fields.json").read_text())["report"]
+ORDINARY = {"allowed-import", "init", "parent", "refusal", "regression", "revoked-ancestor", "run"}
+OF_SCANS = ("15(5)-3/parts/1/0", "55(1)(d)/parts/0/0")
+OF_SCORES = ("15(1)/parts/0/0", "53(1)(a)/parts/0/0", "55(1)(a)/parts/1/1/0/caveats")
 SINCE_7EC5300 = {
     # `probe` takes --env in place of a function, and judges by advantage unless given a cut.
     "flags/probe/MODULE:FUNCTION/required",
@@ -54,6 +57,22 @@ SINCE_7EC5300 = {
     # Provisions and their parts have a `grade`, and no coarser `status`.
     "fields/report/ai_act.articles.provisions.status",
     "fields/report/ai_act.articles.provisions.parts.status",
+    # Green is earned by structure, so the provider's own figures and untied results are caveats.
+    # Only a general-purpose model has a notice about rewards.
+    "outputs/report/ai_act/shortfalls",
+    "passports/report every-kind/notices",
+    *(f"passports/report {name}/notices" for name in ("init", "regression")),
+    *(
+        f"passports/report {name}/notices/{n}"
+        for name in ORDINARY - {"init", "regression"}
+        for n in (0, 1)
+    ),
+    *(f"passports/report {name}/provisions/{part}" for name in ORDINARY for part in OF_SCANS),
+    *(
+        f"passports/report {name}/provisions/{part}"
+        for name in ("init", "run")
+        for part in OF_SCORES
+    ),
     # Article 53 is one of `articles`.
     "outputs/report/ai_act/articles",
     "outputs/report/ai_act/article_53",

@@ -130,7 +130,9 @@ def test_a_scan_alone_does_not_measure_how_well_it_works(ws):
     assert "1. Nothing measures how well it works." in first(ws)
 
 
-@pytest.mark.parametrize(("declared", "is_noted"), [(HIGH_RISK, False), (OUTSIDE_THE_ACT, False), (BOTH, True)])
+@pytest.mark.parametrize(
+    ("declared", "is_noted"), [(HIGH_RISK, False), (OUTSIDE_THE_ACT, False), (BOTH, True)]
+)
 def test_only_a_general_purpose_model_has_a_notice_about_rewards(ws, declared, is_noted):
     sign(ws, declared, NO_REWARD, evidence=[scan()])
     assert ("no-reward-training" in [one["code"] for one in content(ws)["notices"]]) == is_noted
