@@ -8,9 +8,10 @@ BIN := $(VENV)/bin
 BARE := $(VENV)-bench
 comma := ,
 TEST_ENV := $(VENV)/.installed-$(subst $(comma),+,$(EXTRAS))
+CHECKER_ENV := checker/node_modules/.package-lock.json
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: demo packages test coverage lint verifier generate constraints bench fuzz loaders environments
+.PHONY: demo packages test coverage lint verifier checker generate constraints bench fuzz loaders environments
 
 demo: $(VENV)/.installed
 	scripts/install-system.sh report
@@ -19,7 +20,7 @@ demo: $(VENV)/.installed
 packages: $(TEST_ENV)
 
 # Many tests start attest afresh, which is slow where Python may not keep its bytecode.
-test: $(TEST_ENV)
+test: $(TEST_ENV) $(CHECKER_ENV)
 	scripts/install-system.sh test
 	$(BIN)/python -m compileall -q attest
 	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
@@ -28,15 +29,20 @@ test: $(TEST_ENV)
 coverage:
 	$(MAKE) test ARGS="--cov=attest $(ARGS)"
 
-lint: $(TEST_ENV)
+lint: $(TEST_ENV) $(CHECKER_ENV)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npm --prefix checker run --silent lint
 
 verifier: $(TEST_ENV)
 	scripts/install-system.sh report
 	scripts/check-verifier.sh $(BIN)
+
+# The page that checks a report in a browser. Only building it needs Node.
+checker: $(CHECKER_ENV)
+	node checker/build.js
 
 generate: $(TEST_ENV)
 	$(BIN)/python scripts/generate.py
@@ -47,7 +53,7 @@ constraints: | $(BIN)/pip
 	UV=$(BIN)/uv scripts/pin.sh $(ARGS)
 
 # model_signing imports every cloud client that it finds, so it is timed where there is none.
-bench: $(TEST_ENV)
+bench: $(TEST_ENV) $(CHECKER_ENV)
 	scripts/install-system.sh test
 	$(PYTHON) -m venv $(BARE)
 	$(BARE)/bin/pip install --quiet --constraint constraints.txt --editable . \
@@ -62,6 +68,7 @@ bench: $(TEST_ENV)
 	$(BIN)/python benchmarks/predictions.py
 	$(BIN)/python benchmarks/archives.py
 	$(BIN)/python benchmarks/overlap.py
+	$(BIN)/python benchmarks/checker.py
 
 fuzz: $(TEST_ENV)
 	$(BIN)/pip install --quiet atheris
@@ -83,6 +90,10 @@ environments: $(TEST_ENV)
 	ENVIRONMENTS_PYTHON=$(VENV)-environments/bin/python RUBRICS_PYTHON=$(VENV)-rubrics/bin/python \
 		$(BIN)/pytest tests/environments/check_libraries.py
 	PYTHONPATH=$(CURDIR) $(VENV)-environments/bin/python benchmarks/sound_graders/run.py $(ARGS)
+
+$(CHECKER_ENV): checker/package-lock.json
+	scripts/install-system.sh node
+	npm --prefix checker ci --loglevel error
 
 $(BIN)/pip:
 	scripts/install-system.sh venv "$(PYTHON)"

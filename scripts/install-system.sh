@@ -2,6 +2,7 @@
 # Installs what pip cannot, and only what is missing.
 #   venv PYTHON       Python's venv module, which Debian packages apart
 #   compiler PYTHON   a C compiler and Python's headers, for pycosat, which has no wheel
+#   node              Node.js and npm, which build the page that checks in a browser
 #   report            the libraries and fonts that PDF reports need
 #   test              those, and the outside programs that the tests check attest against
 set -euo pipefail
@@ -9,8 +10,8 @@ cd "$(dirname "$0")/.."
 
 REPORT=(libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz0b libharfbuzz-subset0
         fonts-dejavu-core fonts-noto-core fonts-noto-cjk)
-TEST=(docker-registry faketime git libreoffice-calc-nogui libreoffice-writer-nogui openssl
-      poppler-utils softhsm2 unzip)
+TEST=(chromium docker-registry faketime git libreoffice-calc-nogui libreoffice-writer-nogui
+      openssl poppler-utils softhsm2 unzip)
 CONDA=(actionlint cosign go-nocgo oras seaweedfs vault verapdf)
 
 have() { command -v "$1" >/dev/null; }
@@ -58,6 +59,12 @@ case "${1:-}" in
   compiler)
     header=$("$2" -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h
     if ! { have cc && [[ -f $header ]]; } && have apt-get; then debian gcc libc6-dev python3-dev; fi ;;
+  node)
+    if have node && have npm; then :
+    elif have apt-get; then debian nodejs npm
+    elif have brew; then brew install node
+    else echo "Install Node.js 18 or later, with npm, to build the checker." >&2; exit 1
+    fi ;;
   report | test)
     if have apt-get; then
       if [[ $1 == test ]]; then debian "${REPORT[@]}" "${TEST[@]}"; else debian "${REPORT[@]}"; fi
@@ -68,6 +75,6 @@ case "${1:-}" in
     fi
     if [[ $1 == test ]]; then conda_forge; trestle; fi ;;
   *)
-    echo "usage: $0 venv PYTHON | compiler PYTHON | report | test" >&2
+    echo "usage: $0 venv PYTHON | compiler PYTHON | node | report | test" >&2
     exit 2 ;;
 esac

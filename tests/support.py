@@ -60,6 +60,11 @@ def tool(name):
     return found or _missing(name)
 
 
+def built(path):
+    """Something that `make test` sets up in the repository."""
+    return ROOT / path if (ROOT / path).exists() else _missing(path)
+
+
 def reserve_port(wanted=0):
     """A loopback port for a server that is yet to start: `wanted`, if that is free.
 
