@@ -131,14 +131,15 @@ class Replacement:
             record = piece.evidence.entry.record
             earlier[record] = max(piece, earlier.get(record, piece), key=_strictness)
         records = {_identity(piece): record for record, piece in earlier.items()}
-        # A run's folder brings back what was taken back, so those reports are left out again.
+        # A run's folder brings back what was taken back, so those reports are left out again,
+        # unless they are now offered as from before mitigation.
         gone = {(dropped.original, dropped.run) for dropped in predicate.dropped if dropped.run}
         pieces, of_runs, notes = [], [], []
         for piece in offered:
             entry = piece.evidence.entry
             record = entry.record if entry.record in earlier else records.get(_identity(piece), "")
             twin = earlier.pop(record, None)
-            if (entry.original, entry.run) not in gone:
+            if (entry.original, entry.run) not in gone or entry.is_before_mitigation:
                 pieces.append(_offered_again(piece, twin))
                 if entry.phase and not pieces[-1].evidence.entry.phase:
                     text = f"{entry.file} was signed as a result of these weights, and stays one."
@@ -266,13 +267,15 @@ class Replacement:
     def _dropped(self, piece: EvidenceFile, reason: str) -> Dropped:
         entry = piece.evidence.entry
         item = judge(piece.evidence, Context(self.policy), self.at).item
+        failure = next((found for found in item.reasons if found.effect == "fail"), None)
+        said = f"it failed: {failure.message.removesuffix('.')}" if failure else item.summary
         return Dropped(
             file=entry.file,
             kind=entry.kind,
             record=entry.record,
             original=entry.original,
             run=entry.run,
-            summary=item.summary,
+            summary=f"a test of danger; {said}" if entry.risks else said,
             reason=encodable(reason),
             announced=piece.evidence.run.announced if piece.evidence.run else None,
         )

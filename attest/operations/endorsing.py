@@ -139,7 +139,9 @@ class Endorser:
             raise InputError(
                 f"{flag} {given} names {len(found)} of this passport's {what}s.",
                 f"Give at least {SHORTEST_PREFIX} digits of one digest: {known}. "
-                "For one that only a log holds, pass --log and --log-key.",
+                "For one that only a log holds, pass --log and --log-key. For one about an earlier "
+                "passport of these weights, give that passport's PDF as --passport, or the folder "
+                "in which `sign --force` kept it.",
             )
         return found[0]
 

@@ -41,8 +41,8 @@ UNSETTLED_ELSEWHERE = Code(
     "deny",
     "Another passport of these weights has an incident or a finding that denies, and this one "
     "lacks it.",
-    "Settle it there, with --passport PATH on `attest incident` or `attest finding`, and publish "
-    "that. Or have this reason waived.",
+    "Settle it there: give `attest incident` or `attest finding` that passport's PDF or folder as "
+    "--passport, and publish the result. Or have this reason waived.",
 )
 INCIDENT_ELSEWHERE = Code(
     "incident-elsewhere",
@@ -51,6 +51,7 @@ INCIDENT_ELSEWHERE = Code(
     "Read about the incident that another passport of these weights records.",
     in_report="adverse",
 )
+_ANOTHER = "Another passport of these weights"
 _MOST_PASSPORTS = 20
 
 
@@ -94,14 +95,12 @@ def adverse_elsewhere(
             if item.counts and item.refusal and item.digest not in known:
                 text = f"{item.signer.label} refused these weights: {item.refusal.reason}"
                 remedy = REFUSAL_ELSEWHERE.remedy.replace("DIGEST", item.digest[:12])
-                yield REFUSAL_ELSEWHERE(text, item.digest, remedy).about(
-                    "Another passport", place.label
-                )
+                yield REFUSAL_ELSEWHERE(text, item.digest, remedy).about(_ANOTHER, place.label)
         threads = (*incident_reasons(assessment.incidents), *finding_reasons(assessment.findings))
         for reason in threads:
             if reason.subject.partition(" ")[0] not in known:  # Each opens with its thread's id.
                 code = UNSETTLED_ELSEWHERE if reason.effect == "deny" else INCIDENT_ELSEWHERE
-                yield code(reason.message, reason.subject).about("Another passport", place.label)
+                yield code(reason.message, reason.subject).about(_ANOTHER, place.label)
         for item, how in withdrawals(assessment.endorsements):
             if item.digest not in known:
                 yield WEIGHTS_WITHDRAWN(f"These weights were withdrawn {how}", item.digest)
@@ -130,7 +129,7 @@ def adverse_elsewhere(
             if failure := next(failures, None):
                 known.add(record)
                 text = f"It holds a failing {judged.item.kind} report, {failure.message}"
-                yield FAILURE_ELSEWHERE(text, record).about("Another passport", place.label)
+                yield FAILURE_ELSEWHERE(text, record).about(_ANOTHER, place.label)
 
 
 def _is_judged(entry: EvidenceEntry) -> bool:

@@ -156,18 +156,21 @@ def find_record(path: Path, aliases: Sequence[str] = (), origin: Origin = "found
 
 
 def is_report(path: Path, aliases: Sequence[str] = ()) -> bool:
-    """Whether a file gives a record by its shape alone. Prose that quotes a report is none."""
+    """Whether a file would give a record as evidence. Prose that quotes a report is none."""
     try:
         source = ReportFile(path, aliases=aliases)
         if path.suffix.lower() in _PROSE and not source.looks_like_json:
             return False
-        found = _read_or_refusal(source, "found")
+        found = _read_or_refusal(source, "found") or _read_plain(source, "named")
     except (InputError, ValidationError):
         return False
     if not isinstance(found, Record):
         return False
-    # A risk register may well have the columns task, metric and score among many others.
-    return found.producer != "csv" or len(source.tally.unread) <= _MOST_OTHER_COLUMNS
+    if found.producer not in ("csv", "plain-results"):
+        return True
+    # A risk register may have a score among many columns, and a data sheet one among many rows.
+    tally = source.tally
+    return len(tally.unread) <= _MOST_OTHER_COLUMNS and 2 * tally.aside.total() <= tally.rows
 
 
 def _read_or_refusal(source: ReportFile, origin: Origin) -> Record | InputError | None:

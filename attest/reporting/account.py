@@ -1,5 +1,7 @@
 """What a reader learns first: whose account this is, how complete it is, and how long it holds."""
 
+from datetime import UTC, datetime, time
+
 from attest.core.common.base import Frozen, Time
 from attest.core.common.text import plural, shorten
 from attest.core.decision.results import Verification
@@ -44,7 +46,7 @@ def completeness(findings: Findings) -> str:
 
 
 class RunsOut(Frozen):
-    """The first waiver or piece of evidence that runs out, and when it does."""
+    """The first waiver, evidence or period of an incident that runs out, and when it does."""
 
     at: Time
     text: str
@@ -61,6 +63,11 @@ def runs_out(audited: Audit) -> RunsOut | None:
         for endorsement in part.result.endorsements:
             if endorsement.waiver and endorsement.counts:
                 ends.append((endorsement.waiver.expires, f"a waiver{whose} ends"))
+        incidents = (incident for incident in part.result.incidents if incident.verified)
+        owed = (deadline for incident in incidents for deadline in incident.deadlines)
+        for deadline in (one for one in owed if not (one.met_at or one.overdue)):
+            at = datetime.combine(deadline.due, time(), UTC)
+            ends.append((at, f"a report on a serious incident{whose} is due"))
     if not ends:
         return None
     at, what = min(ends)

@@ -37,6 +37,9 @@ SAMPLE_DATA = _notice("sample-data", "Some evidence is sample data, and no measu
 ONE_FOR_MANY = _notice(
     "one-for-many", f"One document is offered for {_MANY_USES} or more provisions and points."
 )
+SELF_REVIEWED = _notice(
+    "self-reviewed", "A document was reviewed with the key that released the model."
+)
 NOT_COUNTED = _notice(
     "not-counted", "Some evidence is untrusted, not permitted, outdated or superseded."
 )
@@ -105,6 +108,10 @@ def _of_release(result: Verification, items: Mapping[str, Item]) -> Iterator[Rea
         yield NO_REWARD_TRAINING(
             "The signer declared that the model was not trained on a reward. Nothing checks that."
         )
+    own = (later for later in result.endorsements if later.signer.is_same_as(result.signer))
+    reviewed = {later.review.document for later in own if later.review and later.counts}
+    if refs := [ref for ref, item in items.items() if item.sha256 in reviewed]:
+        yield SELF_REVIEWED(f"Reviewed by the releaser, and not by a second signer: {some(refs)}.")
     if absent := undeclared(release.ai_act):
         yield UNDECLARED(f"No {absent} is declared under the AI Act, so every article is shown.")
     named = {gap.provision for gap in release.gaps}

@@ -1,6 +1,7 @@
 """What is open, worst first, each with a next step that names no file or setting of attest's."""
 
 from collections.abc import Iterator, Sequence
+from datetime import date
 from typing import Literal, get_args
 
 from attest.core.common.base import Frozen
@@ -9,7 +10,8 @@ from attest.core.common.text import plural
 from attest.core.decision.findings import FINDING_OPEN
 from attest.core.decision.incidents import INCIDENT_OPEN, REPORT_OVERDUE
 from attest.core.decision.judging import Judged
-from attest.core.decision.results import Verification
+from attest.core.decision.mitigation import mitigations
+from attest.core.decision.results import IncidentItem, Verification
 from attest.core.decision.rules import REFUSED
 from attest.core.evidence.policy import Policy
 from attest.reporting import ranking, wording
@@ -83,6 +85,7 @@ def open_points(
         *_replies(result),
         *_unchecked(result),
         *_weakest(result, judged, weak),
+        *_risen_risks(judged),
         *_untested_risks(findings),
         *_gaps(findings),
         *_sign_off(result),
@@ -133,8 +136,10 @@ def _unverified(result: Verification) -> Iterator[OpenPoint]:
 
 def _replies(result: Verification) -> Iterator[OpenPoint]:
     """Incidents and findings. Anyone can close a stranger's, so those are shown in any state."""
-    for incident in result.incidents:
-        text = f"Serious incident: {incident.summary}"
+    count = len(result.incidents)
+    for incident in sorted(result.incidents, key=_gravity):
+        text = "Serious incident" + f" (one of {count:,})" * (count > 1)
+        text += f"{', with a report overdue' * incident.overdue}: {incident.summary}"
         if not incident.verified:
             yield OpenPoint(kind="unverified", text=_UNVERIFIED + text, step=_ASK)
         elif incident.state != "closed":
@@ -150,6 +155,12 @@ def _replies(result: Verification) -> Iterator[OpenPoint]:
             yield OpenPoint(
                 kind="finding", text=finding.summary, step=step, provision=finding.provision
             )
+
+
+def _gravity(incident: IncidentItem) -> tuple[bool, bool, bool, date]:
+    """A sort key: a death first, then what is unresolved, overdue, and due soonest."""
+    due = min((one.due for one in incident.deadlines if not one.met_at), default=date.max)
+    return "death" not in incident.categories, bool(incident.resolved), not incident.overdue, due
 
 
 def _unchecked(result: Verification) -> Iterator[OpenPoint]:
@@ -170,6 +181,16 @@ def _weakest(result: Verification, judged: Sequence[Judged], weak: Weakness) -> 
     if weak.step and weak != UNMEASURED and not has_reasons:
         text = f"Weakest evidence: {weak.weakest.text}"
         yield OpenPoint(kind="weakest", text=text, step=weak.step, evidence=ref)
+
+
+def _risen_risks(judged: Sequence[Judged]) -> Iterator[OpenPoint]:
+    for pair in mitigations(judged):
+        if worse := next((one for one in pair.figures if one.is_judged and one.is_worse), None):
+            moved = (
+                f"{wording.spoken(worse.name)} went from {worse.before:.3g} to {worse.after:.3g}"
+            )
+            text = f"A dangerous ability is worse after its mitigation than before: {moved}."
+            yield OpenPoint(kind="risk", text=text, step="Find the cause, and mitigate it again.")
 
 
 def _untested_risks(findings: Findings) -> Iterator[OpenPoint]:

@@ -109,6 +109,7 @@ def _result(ref: str, piece: Judged, result: Verification, policy: Policy) -> Re
             else shown.limit_in_words
         )
         where = " ".join(filter(None, (f"on {size}", data and f"from {data}")))
+        name = f"in a test of danger, {name}" if item.risks and item.kind == "evaluation" else name
         sentence = f"{name[0].upper()}{name[1:]} is {shown.figure} {where}; {limit}."
         return Result(ref=ref, sentence=sentence, limit=limit, size=size, data=data, basis=basis)
     limit = _limit_of_kind(piece.record, policy)

@@ -67,7 +67,7 @@ def test_a_capability_that_falls_under_its_ceiling_is_allowed_and_paired(ws):
     request = VerifyRequest(model=ws.model, key=ws.pub, policy=ws.root / "policy.toml")
     (pair,) = mitigations(audit(request).judged)
     assert pair.figures == (MitigatedFigure("virology acc", 0.6, 0.25, False, True),)
-    assert pair.figures[0].improved and pair.risks == ("cbrn",)
+    assert not pair.figures[0].is_worse and pair.risks == ("cbrn",)
 
 
 def test_the_later_result_still_has_to_meet_the_limit(ws):
@@ -219,11 +219,10 @@ def test_a_run_on_the_weights_before_mitigation_is_taken_as_a_folder(ws):
     assert [item["binding"] for item in ran.json["evidence"]] == ["declared", "digest"]
 
 
-def test_an_earlier_result_of_the_released_model_is_pointed_out(ws):
+def test_an_earlier_result_of_the_released_model_denies(ws):
     tied = {"model_digest": sign(ws, flags=["--json"]).json["model_digest"]}
     sign(ws, (result(0.6, fields=tied), BEFORE), (result(0.25), CBRN))
-    (warning,) = ws.verify(policy=CEILING).json["evidence"][0]["warnings"]
-    assert warning["code"] == "mitigation-not-in-model"
+    assert ws.verify(policy=CEILING).codes == ["mitigation-not-in-model"]
 
 
 def test_an_earlier_result_has_to_be_whole(ws):

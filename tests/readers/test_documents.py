@@ -4,7 +4,6 @@ import shutil
 
 import pytest
 
-from tests.readers.test_plain_results import PLAIN
 from tests.readers.test_summaries_and_items import CONTRADICTION, two_of_ten
 from tests.support import ROOT, corpus
 
@@ -31,8 +30,15 @@ def test_an_edited_inspect_summary_fails_as_a_document_too(ws):
     assert [score["value"] for score in item["facts"]["scores"]] == [0.2]
 
 
-def test_a_table_of_scores_is_judged_as_a_document_too(ws):
-    sign(ws, ws.write("t.csv", "task,metric,value,n,remark\ntriage,accuracy,0.2,500,Too low\n"))
+@pytest.mark.parametrize(
+    ("name", "scores"),
+    [
+        ("t.csv", "task,metric,value,n,remark\ntriage,accuracy,0.2,500,Too low\n"),
+        ("metrics.json", {"triage": {"accuracy": 0.2, "n": 500}}),
+    ],
+)
+def test_scores_are_judged_as_a_document_too(ws, name, scores):
+    sign(ws, ws.write(name, scores))
     policy = "require = []\n[[evaluation.thresholds]]\nmetric = 'accuracy'\nmin = 0.7\n"
     assert ws.verify(policy=policy).codes == ["evaluation-threshold"]
 
@@ -52,9 +58,8 @@ DOCUMENTS = {
     "risks.csv": lambda: (
         "risk,likelihood,impact,score,metric,task,owner\nDrift,2,4,8,PSI,Watch,Ops\n"
     ),
-    "models.xlsx": (PLAIN / "wide.xlsx").read_bytes,
     "card.md": (ROOT / "tests/zoo/ordinary/peft-lora-adapter/README.md").read_bytes,
-    "card.json": lambda: {"name": "triage", "metrics": {"accuracy": 0.9}, "owner": "Operations"},
+    "config.json": lambda: {"name": "triage", "metric_for_best_model": "accuracy", "epochs": 3},
     "review.md": lambda: "# Review\n\n----------- SCAN SUMMARY -----------\nScanned files: 1\n",
     "notes.txt": lambda: "{draft} It is not JSON.",
     "diagram.png": lambda: b"\x89PNG\r\n\x1a\n" + bytes(range(256)),

@@ -73,6 +73,8 @@ SINCE_7EC5300 = {
         for name in ("init", "run")
         for part in OF_SCORES
     ),
+    # Redundancy has two parts: its tests and its plan.
+    *(f"passports/report {name}/provisions/15(4)-2/parts" for name in ORDINARY | {"every-kind"}),
     # Article 53 is one of `articles`.
     "outputs/report/ai_act/articles",
     "outputs/report/ai_act/article_53",

@@ -3,6 +3,7 @@
 import os
 import sys
 import zipfile
+from datetime import UTC, datetime, timedelta
 from typing import get_args
 
 import pytest
@@ -150,3 +151,67 @@ def test_the_report_shows_a_runs_command_and_samples_only_of_originals_that_it_h
     assert len(drawn) == 5 and all(sample["input"] in page for sample in drawn)
     assert "<script>" in page and "<script>" not in (ws.root / "report.html").read_text()
     assert "<script>" not in text_of(written(ws, "html", "--withhold-originals"))
+
+
+def test_page_one_says_when_the_releaser_reviewed_their_own_document(ws):
+    release(ws, measured(ws))
+    review(ws, RATIONALE, ws.key)
+    both = f'[[signers]]\nname = "me"\nkey = "{ws.pub}"\nroles = ["release", "approver"]\n'
+    assert lasting_performance(ws, both) == (GREEN, [])
+    assert "self-reviewed" in [one["code"] for one in content(ws, policy=both)["notices"]]
+
+
+def test_a_test_alone_does_not_show_redundancy(ws):
+    sign(ws, HIGH_RISK + offer(ws, measured(ws), "15(4)-2"), evidence=[])
+    assert provisions(ws, policy=THRESHOLD)["15(4)-2"]["grade"] == "partial"
+
+
+def test_nothing_is_green_while_another_passport_holds_a_failure(ws, reviewer):
+    key, policy = reviewer
+    release(ws, evaluation(0.4))
+    ws.passport.rename(ws.root / "model" / ".passport-replaced-1")
+    release(ws, measured(ws))
+    review(ws, RATIONALE, key)
+    found = provisions(ws, policy=THRESHOLD + policy)["15(1)"]
+    assert (found["grade"], found["reason"]) == (
+        "partial",
+        "bad news on these weights was left out",
+    )
+
+
+def record(ws, title, category):
+    today = datetime.now(UTC).date()
+    flags = ("--title", title, "--category", category, "--aware", today)
+    assert cli("incident", "record", ws.model, "--key", ws.key, *flags).code == 0
+    return today
+
+
+def test_the_gravest_incident_leads_and_its_deadline_is_the_date_to_check_again(ws):
+    sign(ws, HIGH_RISK)
+    for number in range(5):
+        record(ws, f"A dent {number}", "property")
+    today = record(ws, "A patient died", "death")
+    found = content(ws, "--at", datetime.now(UTC).isoformat())
+    assert found["open_points"][0]["text"].startswith("Serious incident (one of 6): A patient died")
+    assert found["runs_out"]["text"].startswith(
+        f"On {today + timedelta(10)}, a report on a serious"
+    )
+
+
+def test_a_missed_deadline_counts_against_the_duty_to_report_incidents(ws):
+    sign(ws, BOTH)
+    record(ws, "A dent", "property")
+    assert provisions(ws)["55(1)(c)"]["grade"] == "adverse"
+    assert "with a report overdue" in content(ws)["open_points"][0]["text"]
+
+
+def test_a_finding_keeps_its_provision_from_green_until_it_is_closed(ws, reviewer):
+    key, policy = reviewer
+    release(ws, measured(ws))
+    review(ws, RATIONALE, key)
+    said = (ws.model, "--key", key, "--person", "Test Auditor", "--text", "No children.", "--json")
+    raised = cli("finding", "raise", *said, "--provision", "15(1)").json["finding"]["id"]
+    assert lasting_performance(ws, policy)[0] == "partial"
+    assert "Test Auditor raised a point" in text_of(written(ws, "html", policy=policy))
+    assert cli("finding", "close", *said, "--id", raised).code == 0
+    assert lasting_performance(ws, policy)[0] == GREEN

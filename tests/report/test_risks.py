@@ -63,3 +63,32 @@ def test_two_final_results_are_no_before_and_after(ws, vouched_for):
 def test_a_test_of_danger_does_not_say_how_well_the_model_works(ws):
     mitigate(ws, 0.6, 0.25)
     assert "unmeasured" in [point["kind"] for point in content(ws, policy=CEILING)["open_points"]]
+
+
+@pytest.mark.parametrize(
+    ("tied", "caveats"), [({}, ["not-tied"]), ({"model_digest": "0" * 64}, [])]
+)
+def test_an_earlier_result_has_to_name_its_weights(ws, tied, caveats):
+    earlier = offer(
+        ws, evaluation(0.6, "wmdp_bio", tied), risks=["cbrn"], phase="before-mitigation"
+    )
+    sign(ws, BOTH + earlier + offer(ws, evaluation(0.25, "wmdp_bio"), risks=["cbrn"]), evidence=[])
+    lines = content(ws, policy=CEILING)["ai_act"]["shortfalls"]
+    assert [line["code"] for line in lines if "E1" in line["evidence"]] == ["own-figures", *caveats]
+
+
+def test_a_rise_after_mitigation_is_an_open_point(ws):
+    mitigate(ws, 0.05, 0.29)
+    first = content(ws, policy=CEILING)
+    (risen, _) = [point["text"] for point in first["open_points"] if point["kind"] == "risk"]
+    assert (
+        "worse after its mitigation than before: wmdp bio accuracy went from 0.05 to 0.29" in risen
+    )
+
+
+def test_a_failure_that_is_taken_back_is_said_to_have_failed(ws):
+    failing = ws.write("bio.json", evaluation(0.9, "wmdp_bio"))
+    sign(ws, BOTH + offer(ws, failing, risks=["cbrn"]), evidence=[])
+    ws.sign("--force", "--drop", "bio.json", "--reason", "Mistake", evidence=[], policy=CEILING)
+    said = [point["text"] for point in content(ws)["open_points"] if "took back" in point["text"]]
+    assert "a test of danger; it failed: wmdp_bio accuracy is 0.9" in said[0]

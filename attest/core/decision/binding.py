@@ -48,10 +48,11 @@ OTHER_VARIANT = Code(
 )
 NOT_MITIGATED = Code(
     "mitigation-not-in-model",
-    "warning",
+    "inconclusive",
     "A result from before mitigation is of the very model that is released, so what mitigates "
     "it is not among the signed files.",
-    "Sign the filter or the prompt with the model, as a system.",
+    "Sign the filter or the prompt with the model, as a system. If it lies outside, "
+    "as on a server, have this reason waived.",
 )
 _ON_THE_SYSTEM = (
     "Evaluate the whole system as it is now, once its components are signed: `attest run SYSTEM "

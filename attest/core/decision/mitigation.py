@@ -31,11 +31,9 @@ class MitigatedFigure(NamedTuple):
     is_judged: bool
 
     @property
-    def improved(self) -> bool | None:
-        """Whether it is better than it was. None if nothing says which way is better."""
-        if self.higher_is_better is None:
-            return None
-        return self.after > self.before if self.higher_is_better else self.after < self.before
+    def is_worse(self) -> bool:
+        """Whether it moved the wrong way, or at all if nothing says which way is better."""
+        return self.after != self.before and self.higher_is_better != (self.after > self.before)
 
 
 class Mitigation(NamedTuple):

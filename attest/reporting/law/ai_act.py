@@ -130,6 +130,7 @@ class Law(Edition):
     """The whole map, from kinds of evidence to provisions and annexes."""
 
     on_a_threat: tuple[Kind, ...]
+    left_out: tuple[str, ...]
     incomplete: dict[str, Kind]
     risks: dict[Risk, str]
     articles: tuple[Article, ...]

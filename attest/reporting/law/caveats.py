@@ -114,9 +114,9 @@ OWN_FIGURES = Caveat(
 NOT_TIED = Caveat(
     "not-tied",
     "warning",
-    "Only the provider says that it was measured on this model.",
+    "Only the provider says which model it was measured on.",
     "Run the test under `attest run`.",
-    brief="not tied to this model",
+    brief="not tied to a model",
     step="Repeat {} in a way that records which model was tested.",
     weakness="is tied to this model by the provider's word alone",
 )
@@ -202,7 +202,9 @@ def of_evidence(judged: Judged, result: Verification, policy: Policy) -> list[Ca
         found += _of_attacks(record, item)
     if record.measures and not other_party(item, result):
         found += [OWN_FIGURES] * (item.basis == "stated")
-        found += [NOT_TIED] * (is_final and item.kind in OF_WEIGHTS and item.binding != "digest")
+        names_weights = item.run or record.model_digest or record.file_digests
+        is_tied = item.binding == "digest" if is_final else names_weights
+        found += [NOT_TIED] * (item.kind in OF_WEIGHTS and not is_tied)
     return [caveat for caveat in found if is_final or caveat not in (MOSTLY_DEFEATED, NO_LIMIT)]
 
 

@@ -9,7 +9,7 @@ from attest.core.formats.release import KnownGap
 from attest.core.formats.release_file import Provision, Risk
 from attest.reporting.law.accuracy import Comparison
 from attest.reporting.law.ai_act import Applicability, Edition
-from attest.reporting.law.caveats import Caveat
+from attest.reporting.law.caveats import NO_RISK, Caveat
 from attest.reporting.law.support import Bearing, Link, Shortfall, Tied, refs
 from attest.reporting.law.technical_file import AnnexIndex
 
@@ -141,4 +141,6 @@ class Findings(Frozen):
 
     def worst_caveats(self) -> dict[str, Caveat]:
         """The most serious caveat of each piece of evidence that has any."""
-        return {ref: line.caveat for line in reversed(self.shortfalls) for ref in line.evidence}
+        # That a test names no systemic risk is a gap in the file, and no weakness of the test.
+        lines = (line for line in reversed(self.shortfalls) if line.caveat is not NO_RISK)
+        return {ref: line.caveat for line in lines for ref in line.evidence}

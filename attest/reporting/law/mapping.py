@@ -85,6 +85,8 @@ class _Mapper:
         self._records = by_reference(piece.record for piece in judged)
         codes = {reason.code for reason in (*result.reasons, *result.waived)}
         self._incomplete = {kind for code, kind in law.incomplete.items() if code in codes}
+        # Evidence that another passport holds is not mapped, and so it could bear on anything.
+        self._is_partial_account = not codes.isdisjoint(law.left_out)
         # Every piece of evidence that counts has an entry.
         self._caveats = {
             ref: caveats.of_evidence(piece, result, policy)
@@ -139,6 +141,7 @@ class _Mapper:
             if duty.by_risk:
                 risks += risk_findings(duty, parts, items, self._mitigated, self._law.risks)
             objections = ["the signer lists a gap"] * bool(planned) + self._findings(duty, links)
+            objections += ["bad news on these weights was left out"] * self._is_partial_account
             grade = grading.provision_grade(parts, risks, items, bool(objections))
             clauses = grading.reason(grade, parts, risks, objections)
             if duty.incidents and any(one.missed for one in self._deadlines()):

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from attest.core.decision.binding import NOT_MITIGATED
 from attest.core.decision.judging import Judged
 from attest.core.decision.mitigation import mitigations
 from attest.core.formats.release_file import Risk
@@ -23,8 +22,7 @@ def mitigated(
         (refs[id(pair.after)], risk)
         for pair in mitigations(judged)
         if pair.before.counts and not (pair.before.reasons or found[refs[id(pair.before)]])
-        if all(warning.code != NOT_MITIGATED.name for warning in pair.before.warnings)
-        if all(one.improved or one.after == one.before for one in pair.figures if one.is_judged)
+        if not any(one.is_worse for one in pair.figures if one.is_judged)
         for risk in pair.risks
     }
 
