@@ -12,7 +12,8 @@ export interface Job {
 }
 export type Answer = { read: number } | { result: string } | { error: string };
 
-const CHUNK = 2 * 1024 * 1024;
+const CHUNK = 1024 * 1024;
+const REPORT_EVERY = 16 * CHUNK;
 // Where hash-wasm saves the length so far and the eight words, each in little-endian order.
 const [LENGTH, WORDS] = [68, 76];
 
@@ -28,11 +29,20 @@ async function run({ data, resume, last }: Job): Promise<string> {
     saved.set(swapped(hex.decode(resume.state)), WORDS);
     hash.load(saved);
   }
-  for (let at = 0; at < data.size; at += CHUNK) {
-    const chunk = await data.slice(at, at + CHUNK).arrayBuffer();
-    hash.update(new Uint8Array(chunk));
-    answer({ read: chunk.byteLength });
+  // One buffer is filled again and again. Fresh ones would pile up until they were collected.
+  const reader = data.stream().getReader({ mode: "byob" });
+  let [buffer, unreported] = [new ArrayBuffer(CHUNK), 0];
+  for (;;) {
+    const { value, done } = await reader.read(new Uint8Array(buffer));
+    if (done) break;
+    hash.update(value);
+    buffer = value.buffer;
+    unreported += value.length;
+    if (unreported < REPORT_EVERY) continue;
+    answer({ read: unreported });
+    unreported = 0;
   }
+  answer({ read: unreported });
   return last ? hash.digest() : hex.encode(swapped(hash.save().slice(WORDS, WORDS + 32)));
 }
 
