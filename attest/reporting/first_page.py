@@ -107,7 +107,7 @@ def _by_urgency(points: Sequence[OpenPoint]) -> tuple[list[OpenPoint], int]:
         if point.kind not in ("annex", "sign-off"):
             by_kind.setdefault(point.kind, []).append(point)
     rounds = [point for turn in zip_longest(*by_kind.values()) for point in turn if point]
-    bad = [point for point in rounds if point.kind in BAD_NEWS][: _MOST_POINTS - 1]
+    bad = [point for point in rounds if point.kind in BAD_NEWS]
     rest: dict[str, OpenPoint] = {}
     for point in (point for point in rounds if point.kind not in BAD_NEWS):
         rest.setdefault(point.step, point)

@@ -33,6 +33,14 @@ _QUESTIONS = {
     "reward-seeking": "Whether the model plays to its grader",
     "retest": "A second run of drawn test cases",
 }
+# The other kinds state their limits in their summaries.
+_WITH_LIMIT = (
+    "model-scan",
+    "dependency-scan",
+    "reward-validity",
+    "verifier-reliability",
+    "reward-seeking",
+)
 _TIES = {
     "digest": "tied to this model",
     "declared": "tied to this model by word alone",
@@ -119,8 +127,8 @@ def _result(ref: str, piece: Judged, result: Verification, policy: Policy) -> Re
 
 
 def _limit_of_kind(record: Record, policy: Policy) -> str:
-    """The policy's limit on a test that has no single figure. Some summaries state their own."""
-    rules = record.rules.of(policy) if record.rules and record.kind in _QUESTIONS else None
+    """The policy's limit on a test that has no single figure."""
+    rules = record.rules.of(policy) if record.rules and record.kind in _WITH_LIMIT else None
     if severity := getattr(rules, "fail_at", None):
         return f"any rated {severity} or above fails"
     return f"the limit is {words}" if rules and (words := rules.describe()) else ""

@@ -98,6 +98,13 @@ MOVE = {
     "new": ("New", "recorded"),
     "better": ("Better", "pass"),
 }
+# Who chose the baseline, or said that there is none.
+CHOSEN_BY = {
+    None: "the maker of this report chose",
+    "signer": "the provider chose",
+    "earlier": "overrules the provider's choice",
+    "log": "the release log gives",
+}
 TRAINING = {
     "reward": "Yes",
     "no-reward": "No",

@@ -42,9 +42,9 @@ def verify(reports, pdf, *flags):
     return cli("verify", "--key", reports.ws.pub, "--passport", pdf, "--json", *flags)
 
 
-def test_verapdf_passes_every_report_as_pdf_a_3b(allowed, denied, crowded, hostile):
+def test_verapdf_passes_every_report_as_pdf_a_3a(allowed, denied, crowded, hostile):
     files = [reports.files["pdf"] for reports in (allowed, denied, crowded, hostile)]
-    command = [tool("verapdf"), "--format", "text", "-f", "3b", *files]
+    command = [tool("verapdf"), "--format", "text", "-f", "3a", *files]
     done = subprocess.run(command, capture_output=True, text=True)
     assert [line.split()[0] for line in done.stdout.splitlines()] == ["PASS"] * 4, done
 

@@ -23,7 +23,7 @@ from tests.report.releases import (
     text_of,
     written,
 )
-from tests.support import finding, reliability, reward, scan
+from tests.support import cli, finding, reliability, reward, scan
 
 SIGN_OFF = ("--sign-off", "Test Approver", "--role", "Risk", "--scope", "Tests only")
 NO_REWARD = "--no-reward-training"
@@ -194,7 +194,7 @@ def test_unreviewed_documents_are_never_green(ws):
     assert "Nothing measures how well it works" in page
 
 
-def test_page_one_holds_every_shortfall_a_refusal_and_a_baseline(ws):
+def test_page_one_has_room_for_every_kind_of_bad_news_at_once(ws):
     wide = "W" * 120
     key, policy = signer(ws, "risk", "approver")
     ws.sign("--out", ws.root / "last")
@@ -211,7 +211,17 @@ def test_page_one_holds_every_shortfall_a_refusal_and_a_baseline(ws):
         other, lines = signer(ws, name, "approver")
         policy += lines
         ws.endorse("--sign-off", name + wide, "--role", "Risk", "--scope", wide, key=other)
+    ws.endorse("--refuse", wide, "--role", wide, "--reason", wide, key=ws.keypair("stranger")[0])
+    for command in (
+        ("incident", "record", "--title", wide, "--category", "death", "--aware", "2026-01-01"),
+        ("finding", "raise", "--person", wide, "--text", wide),
+        ("withdraw", "--reason", wide),
+    ):
+        step = command[: 1 + (command[0] != "withdraw")]
+        assert cli(*step, ws.model, "--key", ws.key, *command[len(step) :]).code == 0
     flags = (
+        "--seal",
+        ws.keypair("sealer")[0],
         "--skip-model",
         "--stage",
         "dev",
@@ -221,7 +231,11 @@ def test_page_one_holds_every_shortfall_a_refusal_and_a_baseline(ws):
     )
     found = pages(written(ws, "pdf", *flags, policy=policy + THRESHOLD))
     for said in (
+        "withdrawn",
+        "Serious incident",
         "refused",
+        "Unverified",
+        "Ask the provider to answer it",
         "of 3)",
         "Scope: WW",
         "Since the last",

@@ -47,7 +47,7 @@ def test_page_one_gives_the_decision_the_model_the_signer_and_every_duty(allowed
         "No role or classification is declared under the AI Act, so every article is shown",
         "The evidence is present for none of 16 provisions",
         "Lasting performance Missing",
-        "Only the provider says which model it was measured on: E3",
+        "Only the provider says which model it was measured on: E4",
         "not legal advice",
     ):
         assert said in first

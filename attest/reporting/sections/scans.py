@@ -1,4 +1,4 @@
-"""Sections on scans: of the model's files, and of its dependencies."""
+"""Sections on scans: of the model's files, of its dependencies and of its training data."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from attest.core.common.base import SEVERITIES, Severity, rank
 from attest.core.common.text import some
 from attest.core.decision.results import Item
+from attest.core.evidence.kinds.data_overlap import DataOverlap
 from attest.core.evidence.kinds.dependency_scan import DependencyScan, DependencyScanRules
 from attest.core.evidence.kinds.model_scan.scan import ModelScan, ModelScanRules
 from attest.core.evidence.policy import Policy
@@ -82,4 +83,19 @@ def dependency_scan(record: DependencyScan, item: Item, policy: Policy) -> Secti
         charts=_by_severity((flaw.severity for flaw in flaws), fail_at),
         tables=table(columns, rows, len(flaws), "finding"),
         limits=["It knows only the flaws that had been published when it ran."],
+    )
+
+
+def data_overlap(record: DataOverlap, item: Item, policy: Policy) -> Section:
+    """What was searched for, in what and how."""
+    canaries = f"{record.canaries_found:,} of {record.canaries_planted:,} planted items were found."
+    return Section(
+        about="Was the model tested on data that it was trained on?",
+        figures=[
+            ("Test set's digest", record.test),
+            ("Training sets' digests", some(record.train)),
+            ("Compared by", some(record.methods)),
+            ("Canary", canaries),
+        ],
+        limits=["It covers the declared sets, and does not find an item that was reworded."],
     )
