@@ -1,6 +1,7 @@
 """The docs name what exists, and leave out nothing that a program can rely on."""
 
 import re
+from functools import cache
 
 import pytest
 from markdown_it import MarkdownIt
@@ -17,6 +18,7 @@ def text(name):
     return (ROOT / name).read_text("utf-8")
 
 
+@cache
 def tokens(page):
     return MarkdownIt().enable("table").parse(text(page))
 
