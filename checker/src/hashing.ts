@@ -24,16 +24,21 @@ export class Hasher {
   private readonly waiting: ((worker: Worker) => void)[] = [];
   private readonly all: Worker[] = [];
   private turn: Promise<unknown> = Promise.resolve();
+  private isStopped = false;
   private done = 0;
   private total = 0;
 
   constructor(private readonly progress: (done: number, total: number) => void) {}
 
   stop(): void {
+    this.isStopped = true;
     for (const worker of this.all) worker.terminate();
   }
 
   async digest(file: Blob, saved?: SavedStates): Promise<string> {
+    if (this.isStopped) throw new Error("stopped");
+    // The browser refuses to read a file that has changed since it was chosen.
+    if (hashed.has(file)) await file.slice(0, 1).arrayBuffer();
     const digest =
       hashed.get(file) ??
       (saved && (await this.inSegments(file, saved))) ??

@@ -8,6 +8,9 @@ export class NotChecked extends Error {}
 
 export function explain(error: unknown): string {
   if (error instanceof NotAuthentic || error instanceof NotChecked) return error.message;
+  if (/NotReadableError|NotFoundError/.test(String(error))) {
+    return "A file has changed since you chose it, or cannot be read. Choose it again.";
+  }
   return `This page could not read what it was given (${String(error)}). Choose it again, or have it checked with attest.`;
 }
 

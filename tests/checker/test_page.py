@@ -109,6 +109,14 @@ def test_a_result_goes_when_what_it_was_about_changes(reader, vector):
     reader.tab.wait_for_selector("[data-verdict]", state="detached")
 
 
+def test_a_file_that_changes_between_two_checks_does_not_still_match(reader, vector):
+    case = vector("v1/minimal")
+    assert case.by_page(reader).verdict == "authentic"
+    (case.model / "config.json").write_text("{}")
+    shown = reader.submit()
+    assert shown.verdict == "not-checked" and "changed since you chose it" in shown.text
+
+
 def test_a_p384_fingerprint_is_enough_too(reader, vector):
     case = vector("v1/timestamped")
     assert reader.check(model=case.model, signer=sha256(case.key.read_bytes())).green

@@ -90,7 +90,9 @@ function App() {
   async function start(event: Event) {
     event.preventDefault();
     reset();
-    const hasher = new Hasher((done, total) => setProgress({ done, total }));
+    const hasher = new Hasher((done, total) => {
+      if (running.current === hasher) setProgress({ done, total });
+    });
     running.current = hasher;
     setProgress({ done: 0, total: 0 });
     const found = await check(inputsOf(form, parts), hasher).catch(
@@ -101,6 +103,7 @@ function App() {
     reset();
     setResult(found);
     const elsewhere = found.release ? partsElsewhere(found.release) : [];
+    if (elsewhere.length) document.getElementById("more")?.setAttribute("open", "");
     setParts(elsewhere.map(({ name, passport }) => ({ name, shape: passport.predicate.shape })));
   }
 

@@ -23,8 +23,8 @@ const VERDICTS: Record<Verdict, [Tone, string, string]> = {
     "The PDF's pages are not checked",
     "The passport inside this PDF is authentic. The pages around it could have been edited.",
   ],
-  "not-checked": ["doubt", "Not checked", "Do not rely on it yet."],
-  "not-authentic": ["bad", "Not authentic", "Do not rely on it."],
+  "not-checked": ["doubt", "Not checked", "Do not rely on what you were sent yet."],
+  "not-authentic": ["bad", "Not authentic", "Do not rely on what you were sent."],
 };
 const TOPICS: Record<Topic, string> = {
   keys: "Your keys",
