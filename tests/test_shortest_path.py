@@ -42,13 +42,13 @@ def do(*commands):
     return ran
 
 
-def train(data, estimator, *, shuffled=False, **settings):
+def train(data, estimator, *, shuffled=False, seed=0, **settings):
     """Save a model and its held-out data. With shuffled labels it has nothing to learn."""
     x, y = getattr(package("sklearn.datasets"), f"load_{data}")(return_X_y=True)
     y = package("sklearn.utils").shuffle(y, random_state=0) if shuffled else y
     split = package("sklearn.model_selection").train_test_split
     x_train, x_test, y_train, y_test = split(x, y, random_state=0)
-    model = getattr(package("sklearn.ensemble"), estimator)(20, random_state=0, **settings)
+    model = getattr(package("sklearn.ensemble"), estimator)(20, random_state=seed, **settings)
     package("joblib").dump(model.fit(x_train, y_train), "model.joblib")
     package("joblib").dump((x_test, y_test), "held-out.data")
     return model, x_test, y_test
@@ -105,6 +105,17 @@ def test_a_worse_second_release_is_denied_though_the_file_still_says_first():
     do(f"{SIGN} --force")
     codes = cli(*VERIFY.split(), "--json").codes
     assert {"evaluation-threshold", "baseline-regression"} <= {*codes}
+
+
+@pytest.mark.parametrize("seed", range(1, 5))
+@pytest.mark.parametrize("data", ["breast_cancer", "digits"])
+def test_the_same_training_with_another_seed_is_allowed(data, seed):
+    estimator = "RandomForestClassifier"
+    measure(*train(data, estimator))
+    do(KEYGEN, INIT, SIGN)
+    shutil.rmtree("results")
+    measure(*train(data, estimator, seed=seed))
+    do(f"{SIGN} --force", VERIFY)
 
 
 @pytest.mark.parametrize("own", ["attest.toml", "policy.toml"])

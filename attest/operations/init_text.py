@@ -27,7 +27,7 @@ from attest.core.evidence.kinds.evaluation.sizes import Sizes
 from attest.core.evidence.policy import Policy, read_policy
 from attest.core.evidence.record import Context, Record
 from attest.core.evidence.registry import KINDS, REWARD_TESTS, SCAN
-from attest.core.measure.metric import Metric
+from attest.core.measure.metric import SHARE, Metric
 from attest.operations.clock import now
 from attest.operations.init_guessing import Bar, missed_bars
 from attest.operations.init_survey import Survey
@@ -255,6 +255,17 @@ def _thresholds(survey: Survey) -> Iterator[str]:
         yield _comment(f"{len(selectors) - MOST_THRESHOLDS:,} more scores have no threshold.")
 
 
+def _margin(score: Score) -> float:
+    """How far an honest rerun may lie: the score's sampling error, within 2% to 10% of its size."""
+    value, error = score.value or 0, 2 * (score.stderr or 0)
+    size = abs(value)
+    if score.recomputed and (interval := score.interval):
+        error = (interval[1] - interval[0]) / 2
+        # An error rate of 3% varies as much as an accuracy of 97%.
+        size = max(value, 1 - value) if score.scale() == SHARE else size
+    return min(max(error, size / 50), size / 10)
+
+
 def _above_guessing(selector: dict[str, str], bar: Bar) -> str:
     """A floor that a score which is no better than guessing misses, even one on the bar itself."""
     least = _rounded(bar.least + 0.001, ROUND_CEILING)
@@ -279,9 +290,7 @@ def _threshold(selector: dict[str, str], scores: list[Score], fewest: int | None
         why = "any floor under it checks nothing" if higher else "which way is better is not known"
         remark = _comment(f"No limit is proposed. It measured {measured}, and {why}.")
         return remark + _commented_out(table()) + _comment("min = ...  # or max")
-    # The margin is two standard errors, kept within 2% to 10% of the score.
-    margin = min(max(2 * (worst.stderr or 0), abs(value) / 50), abs(value) / 10)
-    margin = _rounded(margin, ROUND_CEILING, 2)
+    margin = _rounded(_margin(worst), ROUND_CEILING, 2)
     if higher:
         limit = {"min": _rounded(value - margin, ROUND_FLOOR)}
     else:
