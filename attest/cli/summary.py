@@ -9,6 +9,7 @@ from attest.cli.terminal import Style, say
 from attest.core.common.codes import CODES, Reason
 from attest.core.common.text import plural, printable, shorten, some
 from attest.core.decision.results import Described, Item, Verification
+from attest.core.decision.rules import FIRST_RELEASE
 
 # The size that a summary keeps to. Names and notes are cut to fit it, and bad news never is.
 LINES, COLUMNS = 15, 80
@@ -27,8 +28,10 @@ def show(result: Verification, policy: str | None, *, verbose: bool) -> None:
     widths = [sum(len(printable(text)) for text, _ in headline)]
     widths += [views.MARGIN + len(printable(text)) for _, text in lines]
     room = LINES - 1 - sum(-(-width // COLUMNS) for width in widths)
+    # The line on the policy already says that this is a first release.
+    notes = [note for note in result.coded_notes() if note.code != FIRST_RELEASE.name]
     say(*headline)
-    for label, text in [*lines, *_notes(result.coded_notes(), room)]:
+    for label, text in [*lines, *_notes(notes, room)]:
         views.field(label, text, _STYLES.get(label, "dim"))
     say(("  Add --verbose for each result, endorsement and note in full.", "dim"))
 
@@ -83,7 +86,11 @@ def _cautions(result: Verification) -> Iterator[str]:
     endorsements = [later for release in releases for later in release.endorsements]
     incidents = [incident for release in releases for incident in release.incidents]
     findings = [finding for release in releases for finding in release.findings]
-    uncounted = Counter(later.type for later in endorsements if not later.counts)
+    lifted = {later.lift.refusal for later in endorsements if later.lift and later.counts}
+    uncounted = Counter(
+        one.type for one in endorsements if not (one.counts or one.digest in lifted)
+    )
+    warnings = [warning.code for item in evidence for warning in item.warnings]
     del uncounted["evidence"]  # Its results are counted one by one.
     aside = Counter((item.standing, bool(item.reasons)) for item in evidence if not item.counts)
     parents = result.lineage.ancestors if result.lineage else ()
@@ -93,12 +100,13 @@ def _cautions(result: Verification) -> Iterator[str]:
         (len(incidents), "serious incident", ""),
         (sum(due.missed for one in incidents for due in one.deadlines), "deadline", " missed"),
         (sum(one.state != "closed" for one in findings), "finding", " not closed"),
+        (len(lifted), "refusal", " lifted"),
         *((count, kind, " not counted") for kind, count in uncounted.items()),
         *(
             (count, f"{standing} result", " that did not pass" * failed)
             for (standing, failed), count in aside.items()
         ),
-        (sum(len(item.warnings) for item in evidence), "warning", ""),
+        (len(warnings), "warning", f" ({some(list(dict.fromkeys(warnings)), 2)})"),
         (sum(item.sample for item in evidence), "result", " from sample data"),
         (sum(item.stale for item in evidence), "stale result", ""),
         (sum(item.kind == "attempt" for item in evidence), "attempt", " with no result"),

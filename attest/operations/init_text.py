@@ -55,10 +55,8 @@ _SIGNED_BASELINE = """\
 baseline = "signed"
 """
 _AI_ACT = """\
-# The report says which articles of the EU AI Act apply only if you declare these two.
-# [ai_act]
-# role = "provider"  # or deployer, importer, distributor
-# classification = ["gpai"]  # or high-risk-annex-iii, gpai-systemic-risk, none, ...
+# The report says which articles of the EU AI Act apply only if you declare a role and a
+# classification, under [ai_act] below.
 """
 _ON_REQUIRE = """\
 # Kinds that need passing evidence. Without a list: model-scan, plus reward-validity and

@@ -376,8 +376,7 @@ def unchecked_claims_are_noted(review: Review) -> Iterator[Reason]:
     """Note what the decision takes on the signer's word."""
     if review.case.training == "no-reward":
         yield NO_REWARD_TRAINING(
-            "The signer declared that the model was not trained on a reward "
-            "(--no-reward-training). Nothing checks that."
+            "The signer declared that the model was not trained on a reward. Nothing checks that."
         )
     items = [judged.item for judged in review.judged]
     scanned = any(item.kind == SCAN and item.standing != "untrusted" for item in items)
