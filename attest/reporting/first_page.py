@@ -11,7 +11,7 @@ from attest.reporting.account import OWN_ACCOUNT
 from attest.reporting.content import AuditReport
 from attest.reporting.law.findings import WORST_FIRST, ProvisionFinding
 from attest.reporting.law.technical_file import PointIndex
-from attest.reporting.open_points import BAD_NEWS, OpenPoint
+from attest.reporting.open_points import BAD_NEWS, KINDS, OpenPoint
 
 # What is left by the masthead, the panel, the decision, four headings and the disclaimer.
 _FREE = 436.0
@@ -71,9 +71,8 @@ def first_page(report: AuditReport) -> FirstPage:
     free = _FREE - 15 * (_lines(report.account, _ACCOUNT_EMS) - 1)
     free -= _LINE * (max(2 * people - 1, 0) + bool(report.changes) + bool(report.runs_out))
     free -= _LINE * (report.account != OWN_ACCOUNT)
-    free -= _HEADING * bool(blanks) + (_HEADING + _ROW * (1 + len(report.risks))) * bool(
-        report.risks
-    )
+    free -= _HEADING * bool(blanks)
+    free -= (_HEADING + _ROW * (1 + len(report.risks))) * bool(report.risks)
 
     shown = dict.fromkeys(heights, 0)
     for name in _turns(urgent, len(report.notices), len(report.results)):
@@ -83,7 +82,7 @@ def first_page(report: AuditReport) -> FirstPage:
     worst = sorted(due, key=lambda provision: WORST_FIRST.index(provision.grade))
     kept = {provision.id for provision in worst[: shown["provisions"] * _PROVISION_COLUMNS]}
     return FirstPage(
-        points=[point for point in report.open_points if point in points[: shown["points"]]],
+        points=sorted(points[: shown["points"]], key=lambda point: KINDS.index(point.kind)),
         notices=shown["notices"],
         results=shown["results"],
         people=people,

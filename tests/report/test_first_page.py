@@ -125,6 +125,14 @@ def test_bad_news_from_an_unknown_signer_is_on_page_one_as_unverified(ws):
     assert content(ws, policy=THRESHOLD)["results"][0]["ref"] == "E34"
 
 
+def test_the_same_refusal_many_times_over_does_not_fill_page_one(ws):
+    ws.sign()
+    stranger = ws.keypair("stranger")[0]
+    for _ in range(20):
+        ws.endorse("--refuse", "Test Auditor", "--role", "Audit", "--reason", "No.", key=stranger)
+    assert first(ws).count("refused this release") == 6
+
+
 def test_a_scan_alone_does_not_measure_how_well_it_works(ws):
     sign(ws, OUTSIDE_THE_ACT, NO_REWARD, "--scan", evidence=[])
     assert "1. Nothing measures how well it works." in first(ws)
