@@ -25,6 +25,8 @@ ORIGINAL = re.compile(r"(?:.*/)?evidence/[0-9a-f]{64}")
 # How a PDF describes an original that is attached under a readable name. Its path follows.
 ORIGINAL_AT = "An original. Its place in the passport: "
 ROOT = "passport/"
+# What the macOS Finder adds to an archive, for each file's attributes. It is never read.
+_FINDER = re.compile(r"__MACOSX/(?:[^./\\][^/\\]*/)*\._[^/\\]*")
 _COMPRESSIONS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 
 
@@ -57,7 +59,7 @@ class Archive(Source):
         self._members: dict[str, zipfile.ZipInfo] = {}
         for info in self._zip.infolist():
             name = info.orig_filename.removeprefix(ROOT)
-            if info.orig_filename.endswith("/"):
+            if info.orig_filename.endswith("/") or _FINDER.fullmatch(info.orig_filename):
                 continue
             if name in self._members or info.compress_type not in _COMPRESSIONS:
                 raise NotAuthentic(DAMAGED(f"{name} in {label} is repeated or oddly packed.", name))

@@ -25,13 +25,16 @@ export function equal(left: Uint8Array, right: Uint8Array): boolean {
   return left.length === right.length && left.every((byte, at) => byte === right[at]);
 }
 
-export function contains(data: Uint8Array, part: Uint8Array): boolean {
+/** Where `part` first occurs, or -1. */
+export function find(data: Uint8Array, part: Uint8Array): number {
   const first = part[0] ?? 0;
   for (let at = data.indexOf(first); at >= 0; at = data.indexOf(first, at + 1)) {
-    if (data[at + 1] === part[1] && equal(data.subarray(at, at + part.length), part)) return true;
+    if (data[at + 1] === part[1] && equal(data.subarray(at, at + part.length), part)) return at;
   }
-  return false;
+  return -1;
 }
+
+export const contains = (data: Uint8Array, part: Uint8Array): boolean => find(data, part) >= 0;
 
 export async function read(file: Blob, limit: number, name: string): Promise<Bytes> {
   within(limit, file.size, `The size of ${name}`);

@@ -8,7 +8,7 @@ import { type KeyInput, Keyring } from "./keys.ts";
 import { openLog } from "./log.ts";
 import { checkModel, type FileResult, type FileState, inFolder, type Model } from "./model.ts";
 import { isKnown } from "./notices.ts";
-import type { Tools } from "./passport.ts";
+import { type Tools, withheldFrom } from "./passport.ts";
 import { NotChecked } from "./problems.ts";
 import { everyRelease, openRelease, type Release } from "./release.ts";
 import { openReport } from "./report.ts";
@@ -39,19 +39,32 @@ const row = (topic: Topic, state: State, text: string, fingerprint?: string): Ro
   fingerprint,
 });
 
+function ofWithheld({ passport }: Release): Row[] {
+  const { originals, releases } = withheldFrom(passport);
+  const absent = [
+    originals && `${count(originals, "original")} of its evidence`,
+    releases && `its copy of ${count(releases, "earlier release")}`,
+  ].filter(Boolean);
+  const text = `The passport came without ${absent.join(" and ")}. If that is on purpose, as in a reply, tick the box in step 1 and check again. Otherwise ask for a whole copy.`;
+  return absent.length ? [row("passport", "unchecked", text)] : [];
+}
+
 async function openSource({ report, model, mayWithhold }: Inputs, tools: Tools, rows: Row[]) {
+  async function open(files: Files) {
+    const release = await openRelease(files, tools);
+    if (!mayWithhold) rows.push(...ofWithheld(release));
+    return release;
+  }
   const source = report ?? model;
   if (source instanceof Map) {
     const files = source.has(BUNDLE) ? source : below(source, "passport");
-    if (files.size) return openRelease(files, tools, mayWithhold);
+    if (files.size) return open(files);
     throw new NotChecked(`That folder holds no passport. A passport has a file named ${BUNDLE}.`);
   }
   if (!source) throw new NotChecked("Choose a PDF report or a passport in step 1.");
   const start = latin1(new Uint8Array(await source.slice(0, 5).arrayBuffer()));
-  if (start === "%PDF-") return openRelease(await openReport(source, tools, rows), tools, true);
-  if (start.startsWith("PK")) {
-    return openRelease(await unzipPassport(source, source.name), tools, mayWithhold);
-  }
+  if (start === "%PDF-") return openRelease(await openReport(source, tools, rows), tools);
+  if (start.startsWith("PK")) return open(await unzipPassport(source, source.name));
   throw new NotChecked(
     `${source.name} is neither a PDF nor a ZIP file. If it is part of a passport, choose the whole folder.`,
   );
@@ -117,6 +130,16 @@ function ofContents(release: Release): Row[] {
 export const partsElsewhere = (release: Release): Release[] =>
   everyRelease(release).filter((part) => part.name && part.path === undefined);
 
+/** A missing and an added file can have names that look the same. */
+function respelt(files: FileResult[]): string {
+  const having = (state: FileState) => files.filter((file) => file.state === state);
+  const added = new Set(having("added").map(({ path }) => path.normalize()));
+  const [first, ...more] = having("missing").filter(({ path }) => added.has(path.normalize()));
+  if (!first) return "";
+  const others = more.length ? ` and ${more.length} more` : "";
+  return ` The name of ${first.path}${others} is there in another Unicode form, which looks the same. macOS can do that to accented letters when it copies files. Ask for a copy with the names as they were signed.`;
+}
+
 function ofFiles(files: FileResult[], isFolder: boolean): Row[] {
   const tally = (state: FileState) => files.filter((file) => file.state === state).length;
   const say = (state: FileState, one: string, many: string) =>
@@ -131,12 +154,17 @@ function ofFiles(files: FileResult[], isFolder: boolean): Row[] {
       ? "The signed file matches."
       : `All ${count(tally("matches"), "signed file")} match.`;
   const summary = faults.length
-    ? row("model", "bad", `This is not the model that was signed: ${faults.join(", ")}.`)
+    ? row(
+        "model",
+        "bad",
+        `This is not the model that was signed: ${faults.join(", ")}.${respelt(files)}`,
+      )
     : row("model", "good", matching);
   const hint =
     "Your browser hides symbolic links, which are a kind of shortcut. One in place of a signed file shows as missing, and an added one does not show.";
+  const gap = "whether a symbolic link was added to the model, which a browser cannot see";
   return [
-    isFolder ? { ...summary, hint } : summary,
+    isFolder ? { ...summary, hint, gap } : summary,
     ...say("unchecked", "unsigned file is", "unsigned files are").map((some) =>
       row(
         "model",
@@ -144,10 +172,28 @@ function ofFiles(files: FileResult[], isFolder: boolean): Row[] {
         `${some} named like those that git, macOS or a download leaves behind. Only attest can tell whether that is harmless. Check a copy of the folder without them.`,
       ),
     ),
-    ...say("excluded", "file", "files").map((some) =>
-      row("model", "skipped", `The signer left ${some} out of the signature.`),
-    ),
+    ...say("excluded", "file", "files").map((some) => ({
+      ...row(
+        "model",
+        "skipped",
+        `The signature does not cover ${some}, marked “Not signed” below. The signer excluded names like these, so anyone could have added or changed such a file since.`,
+      ),
+      gap: `${some} in the model that the signature does not cover`,
+    })),
   ];
+}
+
+function ofOtherPassports(release: Release): Row[] {
+  return everyRelease(release).flatMap(({ name, related }) =>
+    related.flatMap(({ passport: { digest, signer }, folder }) => {
+      if (!folder) return [];
+      const holder = name ? `The folder of the part “${name}”` : "The model's folder";
+      const isSigners = signer.state === "verified" && signer.key.releases;
+      const caution = `${holder} holds another passport than the one that was checked, in ${folder}/.${isSigners ? "" : " It is not signed with the signer's key."}`;
+      const text = `${caution} Its digest is ${digest}. The files were not compared with it.`;
+      return { ...row("model", "skipped", text), caution };
+    }),
+  );
 }
 
 async function ofModel(release: Release, inputs: Inputs, tools: Tools, files: FileResult[]) {
@@ -157,18 +203,19 @@ async function ofModel(release: Release, inputs: Inputs, tools: Tools, files: Fi
   const model = inputs.model ?? (holdsModel ? report : undefined);
   const rows = everyRelease(release)
     .flatMap(({ passport }) => passport.predicate.release.hosted ?? [])
-    .map(({ provider, name }) =>
-      row(
-        "model",
-        "skipped",
-        `It also uses “${name}”, which “${provider}” hosts. Nobody can check those weights.`,
-      ),
+    .map(
+      ({ provider, name }): Row => ({
+        ...row(
+          "model",
+          "skipped",
+          `It also uses “${name}”, which “${provider}” hosts. Nobody can check those weights.`,
+        ),
+        gap: `the hosted model “${name}”`,
+      }),
     );
   if (!model) {
-    return [
-      row("model", "skipped", "You did not give the model, so its files were not compared."),
-      ...rows,
-    ];
+    const text = "You did not give the model, so its files were not compared.";
+    return [{ ...row("model", "skipped", text), gap: "the model's files" }, ...rows];
   }
   for (const file of await checkModel(release, model, tools)) files.push(file);
   for (const part of partsElsewhere(release)) {
@@ -185,7 +232,7 @@ async function ofModel(release: Release, inputs: Inputs, tools: Tools, files: Fi
     }
     for (const file of inFolder(part.name, await checkModel(part, given, tools))) files.push(file);
   }
-  return [...ofFiles(files, model instanceof Map), ...rows];
+  return [...ofFiles(files, model instanceof Map), ...ofOtherPassports(release), ...rows];
 }
 
 async function ofLog(release: Release, files: Files | undefined, tools: Tools): Promise<Row[]> {
@@ -194,7 +241,9 @@ async function ofLog(release: Release, files: Files | undefined, tools: Tools): 
     const text = named
       ? `The signer announces refusals and withdrawals in the log “${named}”. You did not give it, so a later one would not show here.`
       : "You gave no log, and the passport names none. A refusal or withdrawal that is newer than your copy would not show here.";
-    return [row("log", "skipped", text)];
+    return [
+      { ...row("log", "skipped", text), gap: "whether it was withdrawn since this copy was made" },
+    ];
   }
   const log = await openLog(files, tools.keys);
   const absent: string[] = [];
@@ -244,7 +293,7 @@ export async function check(inputs: Inputs, hasher: Hasher): Promise<Result> {
   let release: Release;
   let topic: Topic = "keys";
   try {
-    await tools.keys.trust(inputs.signer, true);
+    await tools.keys.trustSigner(inputs.signer);
     await tools.keys.trust(inputs.others, false);
     topic = "passport";
     release = await openSource(inputs, tools, rows);

@@ -116,9 +116,23 @@ export class Keyring {
       await this.add(text, [], file.name, `the key in ${file.name}`, releases);
     }
     if (pasted.trim()) {
-      const name = "the key that you pasted";
+      const name = releases ? "the key that you pasted" : "another person's key that you pasted";
       await this.add(pasted, fingerprintsIn(pasted), "What you pasted", name, releases);
     }
+  }
+
+  /** There is one signer. With two keys, a forger's would be enough. */
+  async trustSigner(input: KeyInput): Promise<void> {
+    await this.trust(input, true);
+    const [key, ...more] = this.given.sort((a, b) => b.fingerprint.length - a.fingerprint.length);
+    const other = more.find(({ fingerprint }) => !key?.fingerprint.startsWith(fingerprint));
+    if (key && other) {
+      const [one, two] = [key, other].map(({ name, fingerprint }) => `${fingerprint} (${name})`);
+      throw new NotChecked(
+        `Step 2 has different keys for the signer: ${one} and ${two}. One may be a forger's. Keep only the one that you got from the signer by another route.`,
+      );
+    }
+    this.given.splice(1);
   }
 
   private async add(pem: string, bare: string[], source: string, name: string, releases: boolean) {

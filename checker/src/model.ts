@@ -80,7 +80,8 @@ async function readOwnPassports(release: Release, files: Files, tools: Tools): P
     if (passport.digest === release.passport.digest) {
       addEndorsements(release.passport, passport.endorsements);
     } else {
-      release.related.push({ passport, relation: "another passport in the model's folder" });
+      const relation = "another passport in the model's folder";
+      release.related.push({ passport, relation, folder: top });
     }
   }
 }
@@ -126,13 +127,25 @@ async function checkFolder(release: Release, given: Files, tools: Tools): Promis
   return [...(await Promise.all(pending.map((start) => start()))).flat(), ...unsigned];
 }
 
+/** In a model, even a passport's `.DS_Store` must hold what its name says. */
+async function withPassportLitter(model: Files, results: FileResult[]): Promise<FileResult[]> {
+  const listed = new Set(results.map(({ path }) => path));
+  for (const [path, file] of model) {
+    if (listed.has(path) || !path.endsWith("/.DS_Store")) continue;
+    if (!(await isDesktopLitter(path, file))) results.push({ path, state: "unchecked" });
+  }
+  return results;
+}
+
 export const inFolder = (folder: string, results: FileResult[]): FileResult[] =>
   results.map(({ path, state }) => ({ path: `${folder}/${path}`, state }));
 
 export async function checkModel(release: Release, model: Model, tools: Tools) {
   const { shape } = release.passport.predicate;
   if (shape === "file" && model instanceof File) return checkOneFile(release, model, tools);
-  if (shape === "folder" && model instanceof Map) return checkFolder(release, model, tools);
+  if (shape === "folder" && model instanceof Map) {
+    return withPassportLitter(model, await checkFolder(release, model, tools));
+  }
   const what = release.name ? `The part “${release.name}”` : "This model";
   throw new NotChecked(`${what} was signed as one ${shape}. Choose that ${shape}.`);
 }

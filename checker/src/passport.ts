@@ -5,7 +5,7 @@ import { below, type Files, MiB, read } from "./bytes.ts";
 import type { Hasher, SavedStates } from "./hashing.ts";
 import type { Keyring } from "./keys.ts";
 import { isDesktopLitter } from "./litter.ts";
-import { NotAuthentic, within } from "./problems.ts";
+import { NotAuthentic, NotChecked, within } from "./problems.ts";
 import {
   type EndorsementPredicate,
   type EvidenceEntry,
@@ -68,6 +68,8 @@ const LITTER = new RegExp(
   `^(__MACOSX/(passport/)?)?((${PARTS}|endorsements|${DIGEST})/)*` +
     `(\\.DS_Store|Thumbs\\.db|\\._(${PARTS}|${DIGEST}|endorsements|SHA256SUMS|\\.DS_Store|passport(\\.sigstore\\.json)?))$`,
 );
+/** In a passport's own folders this name is enough, since nothing ever reads the file. */
+const FINDER = new RegExp(`^((${PARTS}|endorsements)/)?\\.DS_Store$`);
 const COMMON_FIELDS = ["signed_at", "tool", "nonce", "after", "supersedes"];
 
 /** The files beside one statement. Each is held to its digest as it is taken. */
@@ -117,8 +119,8 @@ class Parts {
       } else if (mayWithhold || entry.private) {
         found.push({ entry });
       } else {
-        throw new NotAuthentic(
-          `${this.owner} lacks the original of ${entry.file}. If it was sent without originals on purpose, as a reply is, tick that box in step 1.`,
+        throw new NotChecked(
+          `${this.owner} lacks the original of ${entry.file}. Ask for a whole copy, or have it checked with attest.`,
         );
       }
     }
@@ -128,14 +130,17 @@ class Parts {
   async untaken(): Promise<[string, Blob][]> {
     const rest: [string, Blob][] = [];
     for (const [path, file] of this.files) {
-      if (this.taken.has(path)) continue;
+      if (this.taken.has(path) || FINDER.test(path)) continue;
       if (!(LITTER.test(path) && (await isDesktopLitter(path, file)))) rest.push([path, file]);
     }
     return rest;
   }
 
-  unsigned(path: string): NotAuthentic {
-    return new NotAuthentic(`${this.owner} holds a file that nobody signed (${path}).`);
+  unsigned(path: string): Error {
+    const text = `${this.owner} holds a file that nobody signed (${path}).`;
+    return path.endsWith("/.DS_Store")
+      ? new NotChecked(`${text} macOS leaves files of that name. Check a copy without it.`)
+      : new NotAuthentic(text);
   }
 }
 
@@ -220,6 +225,9 @@ async function signedFiles(parts: Parts, model: string, { attachments, shape }: 
   );
 }
 
+const earlierReleases = ({ baseline, earlier = [] }: PassportPredicate) =>
+  baseline && baseline !== "none" ? [baseline, ...earlier] : earlier;
+
 /** Whom to accept as the signer is for the caller to say. */
 export async function openPassport(
   files: Files,
@@ -237,10 +245,9 @@ export async function openPassport(
   const parts = new Parts(own, tools.hasher, name);
   const signed = await signedFiles(parts, model, predicate);
   const evidence = await parts.evidence(predicate.evidence ?? [], mayWithhold);
-  const { baseline, earlier = [], components = [], release } = predicate;
-  const releases = baseline && baseline !== "none" ? [baseline, ...earlier] : earlier;
+  const { components = [], release } = predicate;
   for (const attachment of [
-    ...releases.filter((one) => !mayWithhold || own.has(`attachments/${one}`)),
+    ...earlierReleases(predicate).filter((one) => !mayWithhold || own.has(`attachments/${one}`)),
     release.upstream?.signature?.attachment,
     ...components.map((component) => component.attachment),
   ]) {
@@ -270,6 +277,15 @@ export async function openPassport(
     endorsements,
     attachments,
     unnamed,
+  };
+}
+
+/** What is absent from a passport, and may be only if it was withheld on purpose. */
+export function withheldFrom({ predicate, evidence, endorsements, attachments }: Passport) {
+  const pieces = [evidence, ...endorsements.map((one) => one.evidence)].flat();
+  return {
+    originals: pieces.filter(({ entry, original }) => !original && !entry.private).length,
+    releases: earlierReleases(predicate).filter((digest) => !attachments.has(digest)).length,
   };
 }
 

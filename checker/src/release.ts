@@ -15,7 +15,7 @@ export interface Release {
   path?: string;
   parts: Release[];
   /** Other passports that bear on this one, such as an earlier one of the same weights. */
-  related: { passport: Passport; relation: string }[];
+  related: { passport: Passport; relation: string; folder?: string }[];
 }
 
 export const everyRelease = (release: Release): Release[] => [
@@ -81,7 +81,7 @@ async function addLaterCopies(release: Release, holder: Passport, tools: Tools):
   }
 }
 
-export async function openRelease(files: Files, tools: Tools, mayWithhold: boolean) {
-  const passport = await openPassport(files, tools, mayWithhold);
+export async function openRelease(files: Files, tools: Tools) {
+  const passport = await openPassport(files, tools, true);
   return withParts({ passport, name: "", parts: [], related: [] }, tools, 0);
 }

@@ -6,7 +6,7 @@ import type { Tools } from "./passport.ts";
 import { type Attachment, Pdf } from "./pdf.ts";
 import { NotAuthentic, NotChecked, within } from "./problems.ts";
 import { failed, type Row } from "./result.ts";
-import { readSeal, type Seal } from "./seal.ts";
+import { readSeal, type Seal, sealedRevision } from "./seal.ts";
 import { unzipPassport } from "./zip.ts";
 
 const PLACE = /^An original\. Its place in the passport: (.*)$/s;
@@ -35,7 +35,8 @@ function ofPages(seal: Seal | undefined, whole: Bytes, keys: Keyring): Row {
   }
   if (key) {
     const text = `The seal is intact. No page or attachment has changed since ${key.name} sealed them.`;
-    return { topic: TOPIC, state: "good", text };
+    const caution = `The PDF's pages are not sealed by the signer. They are the word of whoever holds ${key.name} (${seal.key.fingerprint.slice(0, 16)}).`;
+    return { topic: TOPIC, state: "good", text, caution: key.releases ? undefined : caution };
   }
   return {
     topic: TOPIC,
@@ -81,7 +82,7 @@ async function passportIn(attachments: Attachment[], { hasher }: Tools): Promise
 export async function openReport(file: File, tools: Tools, rows: Row[]): Promise<Files> {
   const data = await read(file, 512 * MiB, file.name);
   try {
-    let pdf = await Pdf.open(data);
+    let pdf = (await sealedRevision(data)) ?? (await Pdf.open(data));
     const seal = await readSeal(pdf).then(
       (found) => {
         rows.push(ofPages(found, data, tools.keys));

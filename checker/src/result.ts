@@ -21,6 +21,10 @@ export interface Row {
   state: State;
   text: string;
   hint?: string;
+  /** What the headline must list as not checked. */
+  gap?: string;
+  /** What the headline must add, although the verdict stands. */
+  caution?: string;
   fingerprint?: string;
   /** The PDF as it was sealed. */
   save?: Blob;

@@ -5,9 +5,9 @@ import { concatBytes } from "@noble/hashes/utils.js";
 import { ContentInfo, SignedData } from "@peculiar/asn1-cms";
 import { AsnConvert, OctetString } from "@peculiar/asn1-schema";
 import { hex } from "@scure/base";
-import { type Bytes, contains, equal, latin1, utf8 } from "./bytes.ts";
+import { type Bytes, contains, equal, find, latin1, utf8 } from "./bytes.ts";
 import { keyFromDer, type PublicKey } from "./keys.ts";
-import { numbers, type Pdf, textIn } from "./pdf.ts";
+import { numbers, Pdf, textIn } from "./pdf.ts";
 import { NotAuthentic, NotChecked } from "./problems.ts";
 
 const FIELD = "AttestSeal";
@@ -81,6 +81,24 @@ async function sealer(contents: Uint8Array, covered: Bytes): Promise<PublicKey |
     signer.signatureAlgorithm.algorithm === signature;
   if (!isUsual) throw new Error("it is not in the usual form");
   return key;
+}
+
+/**
+ * The PDF as it was sealed, if bytes follow an intact seal. Another program wrote those, so they
+ * may be in a form that this page cannot read.
+ */
+export async function sealedRevision(data: Bytes): Promise<Pdf | undefined> {
+  const at = find(data, utf8("/ByteRange ["));
+  const [, resume, rest] =
+    /^\S+ \[0 \d+ (\d+) (\d+)/.exec(latin1(data.subarray(at, at + 64))) ?? [];
+  const end = Number(resume) + Number(rest);
+  if (!(end < data.length)) return undefined;
+  try {
+    const pdf = await Pdf.open(data.subarray(0, end));
+    return (await readSeal(pdf)) && pdf;
+  } catch {
+    return undefined;
+  }
 }
 
 /** Nothing if the PDF was never sealed. Whose key it is, is for the caller to judge. */

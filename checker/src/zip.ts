@@ -17,6 +17,8 @@ const OPTIONS = {
   filenameEncoding: "utf-8",
   useWebWorkers: false,
 } as const;
+/** What the macOS Finder adds to an archive, for each file's attributes. It is never read. */
+const FINDER = /^__MACOSX\/([^./\\][^/\\]*\/)*\._[^/\\]*$/;
 const [STORED, DEFLATED] = [0, 8];
 /** The flags for the level of compression, for sizes that follow the data, and for UTF-8. */
 const PLAIN_FLAGS = 0x080e;
@@ -45,9 +47,9 @@ export async function unzipPassport(archive: Blob, name: string): Promise<Files>
     const flat = entries.some((entry) => entry.filename === BUNDLE);
     for (const entry of entries) {
       const path = flat ? entry.filename : entry.filename.replace(/^passport\//, "");
-      const outside = !flat && path === entry.filename && !path.startsWith("__MACOSX/");
+      const outside = !flat && path === entry.filename;
       if (!isPlain(entry)) throw new Error(`${entry.filename} is not a plain file`);
-      if (entry.directory) continue;
+      if (entry.directory || FINDER.test(entry.filename)) continue;
       if (outside) throw new Error(`${entry.filename} is outside the folder "passport"`);
       if (files.has(path)) throw new Error(`${path} is there twice`);
       files.set(path, await entry.getData(new BlobWriter()));

@@ -27,6 +27,7 @@ READ = """async (submits) => {
         alarms: all("[data-alarm] h2", (heading) => heading.textContent),
         files: Object.fromEntries(all("#files li", (row) => [row.lastChild.textContent, row.dataset.state])),
         green: document.querySelectorAll(".good").length,
+        headline: document.querySelector("[data-verdict]").textContent,
         text: document.querySelector("#outcome").textContent,
     };
 }"""  # noqa: E501
@@ -39,6 +40,7 @@ class Shown:
     alarms: list[str]
     files: dict[str, str]
     green: int
+    headline: str
     text: str
 
 

@@ -15,9 +15,15 @@ def browser():
         yield started
 
 
+# A new window costs Chromium more than most tests do, so they share one.
+@pytest.fixture(scope="module")
+def window(browser, page):
+    return Reader(browser, page)
+
+
 @pytest.fixture
-def reader(browser, page):
-    reader = Reader(browser, page)
-    yield reader
-    reader.tab.close()
-    assert {url for url in reader.requests if not url.startswith("blob:")} <= {reader.url}
+def reader(window):
+    window.errors.clear()
+    window.tab.goto(window.url)
+    yield window
+    assert {url for url in window.requests if not url.startswith("blob:")} <= {window.url}

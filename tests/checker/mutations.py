@@ -132,6 +132,7 @@ ADDED = [
     ("__pycache__/x.pyc", b"x"),
     (".passport-old/model.pkl", b"\x80\x04N."),
     ("passport/.DS_Store", DS_STORE),
+    ("passport/records/.DS_Store", b"\x80\x04N."),
     ("passport/model.pkl", b"\x80\x04N."),
     (f"passport/records/{sha256(b'old')}", b"old"),
     (f"passport/evidence/{sha256(b'old')}", b"new"),

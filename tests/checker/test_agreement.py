@@ -45,7 +45,9 @@ def test_there_are_500_mutations():
 
 
 @pytest.mark.parametrize("batch", range(BATCHES))
-def test_a_mutation_gets_attests_answer(batch, reader, tmp_path, monkeypatch):
+def test_a_mutation_gets_attests_answer(batch, reader, tmp_path, monkeypatch, caplog):
+    # One flipped bit can make pypdf warn so often that capturing it doubles the time.
+    caplog.set_level("ERROR", "pypdf")
     problems, verdicts = [], set()
     for change, vectors, refusable, turn in MUTATIONS[batch::BATCHES]:
         seed = f"{change.__name__}-{turn}"

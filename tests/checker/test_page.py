@@ -1,13 +1,16 @@
 """What the page says to its reader, and how it behaves in the browser."""
 
+import io
 import json
 import re
 import shutil
 from datetime import UTC, datetime
 from pathlib import Path
 
+import pypdf
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
+from pypdf.annotations import FreeText
 
 from attest.authentic.public_keys import fingerprint, public_pem
 from attest.signing.choosing import open_key
@@ -23,6 +26,7 @@ from tests.checker.mutations import (
     sealed_and_not,
     sha256,
 )
+from tests.checker.test_agreement import compare
 from tests.report.releases import written
 from tests.report.test_seal import certify, seal
 from tests.signing.standins import TimestampAuthority
@@ -178,6 +182,26 @@ def test_another_persons_key_cannot_stand_for_the_signers(reader, ws):
     assert (shown.verdict, shown.green) == ("not-authentic", 0)
 
 
+def test_there_is_only_one_signer(reader, ws):
+    ws.sign()
+    forger, real = Path(ws.pub), Path(ws.keypair("real")[1])
+    assert check(reader, ws, signer=[forger, real]).verdict == "not-authentic"
+    forgers, reals = sha256(forger.read_bytes()), sha256(real.read_bytes())
+    both = ws.write("both.pub", forger.read_text() + real.read_text())
+    for signer in (
+        [forger, reals],
+        [real, forgers],
+        [forger, reals[:16]],
+        f"{forgers} {reals}",
+        both,
+    ):
+        shown = check(reader, ws, signer=signer)
+        assert (shown.verdict, shown.green) == ("not-checked", 0)
+        assert "different keys for the signer" in shown.headline
+    for agreeing in (forgers, forgers[:16]):
+        assert check(reader, ws, signer=[forger, agreeing]).verdict == "authentic"
+
+
 def test_a_keyless_signature_is_never_green(reader, vector):
     case = vector("v1/keyless")
     for signer in (None, "0" * 64):
@@ -221,7 +245,8 @@ def test_a_withdrawal_shows_from_the_models_own_passport_and_after_a_new_key(rea
     assert check(reader, ws).alarms == ["Withdrawn"]
 
 
-def test_a_log_shows_the_withdrawal_of_a_parent_and_of_the_same_weights(reader, ws):
+def test_a_log_shows_the_withdrawal_of_a_parent_and_of_the_same_weights(browser, page, ws):
+    reader = Reader(browser, page)  # Its clock is set below.
     log, (key, public) = ws.root / "log", ws.keypair("keeper")
     given = {"log": log, "others": Path(public)}
     ws.sign()
@@ -264,7 +289,20 @@ def test_a_seal_counts_only_with_its_key(reader, vector):
     pdf.write_bytes(seal(sealed_and_not(case)[1], key))
     assert reader.check(report=pdf, signer=case.key).verdict == "passport-only"
     shown = reader.check(report=pdf, signer=case.key, others=fingerprint(key.public_key()))
-    assert shown.verdict == "authentic"
+    assert shown.verdict == "authentic" and "not sealed by the signer" in shown.headline
+    assert fingerprint(key.public_key())[:16] in shown.headline
+    assert "not sealed by" not in case.by_page(reader).headline
+
+
+def test_a_pdf_that_another_program_added_to_was_changed_after_sealing(reader, vector):
+    case = vector("v1-7ec5300/seal")
+    sealed, _ = sealed_and_not(case)
+    writer, pdf = pypdf.PdfWriter(io.BytesIO(sealed), incremental=True), case.root / "noted.pdf"
+    writer.add_annotation(0, FreeText(text="Compliant", rect=(50, 700, 400, 760)))
+    writer.write(pdf)
+    shown = reader.check(report=pdf, signer=case.key)
+    assert shown.verdict == "not-authentic" and "changed after it was sealed" in shown.headline
+    assert saved(reader, "Save the PDF as it was sealed")[1] == sealed
 
 
 def test_after_a_reviewers_signature_the_sealed_pdf_can_be_saved(reader, vector):
@@ -281,7 +319,9 @@ def test_each_file_is_listed_with_what_became_of_it(reader, ws):
         ws.write(f"model/{name}", "x")
     ws.write("model/large.bin", bytes(range(256)) * 20_000)
     ws.sign("--exclude", "logs", "--exclude", "*.t[lm]p")
-    assert check(reader, ws).verdict == "authentic"
+    shown = check(reader, ws)
+    assert shown.verdict == "authentic" and "could have added or changed" in shown.text
+    assert "2 files in the model that the signature does not cover" in shown.headline
     ws.write("model/.gitattributes", "*.bin filter=lfs")
     assert check(reader, ws).verdict == "not-checked"
     ws.write("model/large.bin", bytes(256 * 20_000))
@@ -304,10 +344,61 @@ def test_each_file_is_listed_with_what_became_of_it(reader, ws):
 
 def test_the_page_says_that_it_cannot_see_links(reader, ws):
     ws.sign()
+    (ws.model / "added.py").symlink_to(ws.model / "config.json")
+    assert "Not checked: whether a symbolic link was added" in check(reader, ws).headline
     (ws.model / "config.json").rename(ws.root / "blob")
     (ws.model / "config.json").symlink_to(ws.root / "blob")
     shown = check(reader, ws)
     assert shown.files["config.json"] == "missing" and "hides symbolic links" in shown.text
+
+
+def test_a_name_in_another_unicode_form_is_given_as_the_cause(reader, ws):
+    composed = ws.write("model/caf\u00e9.txt", "x")
+    ws.sign()
+    composed.rename(ws.model / "cafe\u0301.txt")
+    shown = check(reader, ws)
+    assert shown.verdict == "not-authentic" and "another Unicode form" in shown.headline
+
+
+def test_another_passport_in_the_models_folder_is_pointed_out(reader, ws):
+    ws.sign()
+    given = {"report": ws.write("p.zip", archive(members_of(ws.passport))), "signer": Path(ws.pub)}
+    assert "another passport" not in check(reader, ws, **given).text
+    shutil.rmtree(ws.passport)
+    ws.key, ws.pub = ws.keypair("stranger")
+    ws.sign()
+    headline = check(reader, ws, **given).headline
+    assert "holds another passport" in headline and "not signed with the signer's key" in headline
+    assert not reader.tab.locator(".banner.good").count()
+
+
+def test_what_the_finder_adds_is_ignored_and_never_read(reader, vector, monkeypatch):
+    case = vector("v1/minimal")
+    monkeypatch.chdir(case.root)
+    (_, sums), *rest = members = members_of(case.passport)
+    flat = [(name.removeprefix("passport/"), data) for name, data in members]
+    for files, verdict in [
+        ([*members, ("__MACOSX/._passport", b"x"), ("__MACOSX/passport/._a", b"x")], "authentic"),
+        ([*flat, ("__MACOSX/", b""), ("__MACOSX/._SHA256SUMS", b"x")], "authentic"),
+        ([*members, ("passport/.DS_Store", b"x")], "authentic"),
+        ([*rest, ("__MACOSX/passport/._SHA256SUMS", sums)], None),
+        ([*rest, ("__MACOSX/passport/SHA256SUMS", sums)], None),
+        ([*members, ("__MACOSX/model.pkl", b"x")], None),
+        ([*members, ("__MACOSX/../._model.onnx", b"x")], None),
+        ([*members, ("passport/__MACOSX/._a", b"x")], None),
+    ]:
+        case.send("passport.zip", archive(files))
+        assert compare(case, reader) == (None, verdict), files[-1][0]
+
+
+def test_a_reply_is_read_and_is_authentic_only_once_the_reader_expects_no_originals(reader, vector):
+    case = vector("v1-7ec5300/refusal")
+    members = [member for member in members_of(case.passport) if "/evidence/" not in member[0]]
+    (reply := case.root / "report.reply.zip").write_bytes(archive(members))
+    shown = reader.check(report=reply, signer=case.key)
+    assert (shown.verdict, shown.alarms) == ("not-checked", ["Refused (unverified)"])
+    assert "came without" in shown.headline and "Not included" in shown.text
+    assert reader.check(report=reply, signer=case.key, withheld=True).verdict == "authentic"
 
 
 def test_saved_hash_states_spare_a_second_reading(browser, page, vector):

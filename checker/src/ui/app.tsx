@@ -107,7 +107,7 @@ function App() {
     setParts(elsewhere.map(({ name, passport }) => ({ name, shape: passport.predicate.shape })));
   }
 
-  const [report] = form.chosen.report ?? [];
+  const [report] = [...(form.chosen.report ?? []), ...(form.chosen.model ?? [])];
   const bound = (id: string) => ({
     id,
     chosen: form.chosen[id] ?? [],
@@ -115,7 +115,7 @@ function App() {
   });
   const keys = (id: string, label: string) => (
     <>
-      <Picker {...bound(id)} file="Choose a key file" many />
+      <Picker {...bound(id)} file="Choose a key file" many={id === "others"} />
       <label for={`${id}-text`}>{label}</label>
       <textarea
         id={`${id}-text`}

@@ -17,7 +17,7 @@ import { save } from "./choosing.ts";
 type Tone = "good" | "bad" | "doubt" | "neutral";
 
 const VERDICTS: Record<Verdict, [Tone, string, string]> = {
-  authentic: ["good", "Authentic", "What you gave is as the signer signed it."],
+  authentic: ["good", "Authentic", "What this page checked is as it was signed."],
   "passport-only": [
     "doubt",
     "The PDF's pages are not checked",
@@ -96,15 +96,19 @@ function Headline({ result, isAlarmed }: { result: Result; isAlarmed: boolean })
   const [tone, title, meaning] = VERDICTS[verdict];
   const { name, version, provider } = result.release?.passport.predicate.release ?? {};
   const cause = result.rows.find(({ state }) => state === (tone === "bad" ? "bad" : "unchecked"));
-  const skipped = (["model", "log"] as const)
-    .filter((topic) => result.rows.every((row) => row.topic !== topic || row.state === "skipped"))
-    .map((topic) =>
-      topic === "model" ? "the model's files" : "whether it was withdrawn since this copy was made",
-    );
+  const gaps = cause ? [] : result.rows.flatMap(({ gap }) => gap ?? []);
+  const cautions = cause ? [] : result.rows.flatMap(({ caution }) => caution ?? []);
+  const but = isAlarmed ? "see above" : cautions.length ? "read on" : "";
+  const isQualified = tone === "good" && but;
   return (
-    <div class={`banner ${tone === "good" && isAlarmed ? "neutral" : tone}`} data-verdict={verdict}>
-      <h2>{tone === "good" && isAlarmed ? "Authentic, but see above" : title}</h2>
+    <div class={`banner ${isQualified ? "neutral" : tone}`} data-verdict={verdict}>
+      <h2>{isQualified ? `${title}, but ${but}` : title}</h2>
       <p>{cause ? `${plain(cause.text)} ${meaning}` : meaning}</p>
+      {cautions.map((caution) => (
+        <p key={caution} class="title">
+          {plain(caution)}
+        </p>
+      ))}
       {result.release && (
         <p>
           The passport says that it is for{" "}
@@ -119,7 +123,7 @@ function Headline({ result, isAlarmed }: { result: Result; isAlarmed: boolean })
           .
         </p>
       )}
-      {!cause && skipped.length > 0 && <p>Not checked: {skipped.join(", and ")}.</p>}
+      {gaps.length > 0 && <p>Not checked: {plain(gaps.join("; "))}.</p>}
     </div>
   );
 }
