@@ -17,7 +17,7 @@ from attest.core.decision.results import Endorsed, Item
 from attest.core.decision.retests import weigh_retest
 from attest.core.evidence.policy import Policy
 from attest.core.formats.endorsement import Said, says_no
-from attest.core.formats.identity import SHORTEST_PREFIX, names_digest
+from attest.core.formats.identity import SHORTEST_PREFIX
 from attest.core.formats.passport import Endorsement, Passport, check_room
 from attest.core.formats.statement import (
     Lift,
@@ -210,11 +210,7 @@ def _check_usage(request: EndorseRequest) -> None:
 def _superseded(text: str, passport: Passport, newer: Sequence[Item]) -> str:
     """The full digest of the one record that a value of --supersedes names."""
     entries = [piece.entry for piece in passport.all_evidence()]
-    found = {
-        entry.record: entry
-        for entry in entries
-        if names_digest(text, entry.record) or names_digest(text, entry.original)
-    }
+    found = {entry.record: entry for entry in entries if entry.has_digest(text)}
     if len(found) != 1:
         known = some([f"{entry.record[:12]} ({entry.file})" for entry in entries], 10)
         raise InputError(

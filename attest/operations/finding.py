@@ -9,7 +9,7 @@ from attest.core.common.errors import InputError
 from attest.core.common.text import some
 from attest.core.decision.results import Endorsed
 from attest.core.formats.endorsement import Said
-from attest.core.formats.identity import SHORTEST_PREFIX, names_digest
+from attest.core.formats.identity import SHORTEST_PREFIX
 from attest.core.formats.passport import Passport
 from attest.core.formats.release_file import PROVISIONS
 from attest.core.formats.replies import Finding
@@ -107,12 +107,7 @@ def sign_finding(request: FindingRequest) -> Endorsed:
 def _record(given: str, passport: Passport) -> str:
     """The record of the one piece of evidence that a digest or a file's name means."""
     entries = [piece.entry for piece in passport.all_evidence()]
-    found = {
-        entry.record
-        for entry in entries
-        if given == entry.file
-        or any(names_digest(given, one) for one in (entry.record, entry.original))
-    }
+    found = {entry.record for entry in entries if given == entry.file or entry.has_digest(given)}
     if len(found) != 1:
         known = some([f"{entry.record[:12]} ({entry.file})" for entry in entries], 10)
         raise InputError(

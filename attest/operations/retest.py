@@ -16,7 +16,7 @@ from attest.core.common.text import plural, shorten, some
 from attest.core.decision.case import Case
 from attest.core.evidence.kinds.retest import Part, Retest
 from attest.core.evidence.record import Evidence
-from attest.core.formats.identity import SHORTEST_PREFIX, names_digest
+from attest.core.formats.identity import SHORTEST_PREFIX
 from attest.core.formats.items import ScoredItem
 from attest.core.formats.release import Offer
 from attest.core.measure.baseline import by_name
@@ -190,11 +190,7 @@ def read_retest(
 def _retested(digest: str, case: Case) -> Evidence:
     """The evidence that a value of --retests names, by its record or by its original."""
     candidates = with_items(case)
-    found = [
-        one
-        for one in candidates
-        if names_digest(digest, one.entry.record) or names_digest(digest, one.entry.original)
-    ]
+    found = [one for one in candidates if one.entry.has_digest(digest)]
     if (count := len({one.entry.original for one in found})) != 1:
         known = some([f"{one.entry.record[:12]} ({one.entry.file})" for one in candidates], 10)
         raise InputError(

@@ -17,6 +17,7 @@ from attest.core.common.text import release_title, shorten
 from attest.core.common.validation import explain
 from attest.core.common.version import TOOL
 from attest.core.formats.datasets import Dataset
+from attest.core.formats.identity import names_digest
 from attest.core.formats.manifest import ModelFile
 from attest.core.formats.older_spellings import split_tool
 from attest.core.formats.paired import Paired
@@ -98,6 +99,10 @@ class EvidenceEntry(Offer):
     earlier: Earlier | None = added(None)
     # attest measured it while signing, or worked out all its figures from the original's items.
     recomputed: bool = added(False)
+
+    def has_digest(self, given: str) -> bool:
+        """Whether this is the digest of its record or of its original, or the start of one."""
+        return names_digest(given, self.record) or names_digest(given, self.original)
 
     @property
     def is_before_mitigation(self) -> bool:
