@@ -33,6 +33,7 @@ from attest.reporting.content import AuditReport, compose
 from attest.reporting.formats import pdf
 from attest.reporting.formats.attachments import attachments
 from attest.reporting.formats.table import (
+    WITH_SAMPLES,
     Format,
     Material,
     check_is_earlier_report,
@@ -186,7 +187,7 @@ def write_report(
     notes += _private_notes(audited, folders, publish_originals)
     sealed_by = verifier.trust.weigh(Signer(key=sealer.fingerprint)) if sealer else None
     content = compose(audited, withhold_originals and form == "pdf", publish_originals, sealed_by)
-    if not withhold_originals:
+    if form in WITH_SAMPLES and not withhold_originals:
         content = _with_samples(content, audited)
     trust = verifier.trust.options
     inputs, lacks_log = record(verifier, audited) if form == "pdf" else (b"", False)

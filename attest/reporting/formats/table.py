@@ -30,6 +30,8 @@ _ENDINGS: dict[str, Format] = {
     ".oscal.json": "oscal",
     ".json": "json",
 }
+# The other formats have no place for drawn samples. A template may show them in Markdown.
+WITH_SAMPLES: tuple[Format, ...] = ("pdf", "html", "markdown", "json")
 # People type into these.
 _EDITABLE = ("docx", "xlsx")
 _OWN_JSON = r'\A\{\n  "format": "urn:attest:report:'
