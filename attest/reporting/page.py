@@ -90,7 +90,6 @@ def page_context(content: AuditReport, audited: Audit, form: str) -> dict[str, o
         "evidence": evidence,
         "said": {said.ref: said for said in content.results},
         "anchors": in_detail | indexed,
-        "worst_first": worst_first,
         "sections": [cited for ref, cited in evidence.items() if ref in in_detail],
         "sections_left_out": len(measured) - len(in_detail),
         "index": [cited for ref, cited in evidence.items() if ref in indexed],

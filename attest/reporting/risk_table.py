@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from attest.core.common.base import Frozen
 from attest.core.decision.judging import Judged
-from attest.core.decision.mitigation import mitigations
+from attest.core.decision.mitigation import Mitigation, mitigations
 from attest.core.evidence.policy import Policy
 from attest.core.formats.release_file import Risk
 from attest.reporting import ranking
@@ -36,7 +36,7 @@ def risk_table(findings: Findings, judged: Sequence[Judged], policy: Policy) -> 
         if provision.risks
     ]
     ranked = ranking.evidence(judged, findings) if by_risk else []
-    rows = []
+    pairs, rows = mitigations(judged), []
     for graded in zip(*by_risk, strict=True):
         cited = tuple(dict.fromkeys(ref for finding in graded for ref in finding.evidence))
         grades = [finding.grade for finding in graded if finding.evidence]
@@ -47,18 +47,20 @@ def risk_table(findings: Findings, judged: Sequence[Judged], policy: Policy) -> 
                 name=graded[0].name,
                 grade=min(grades, key=WORST_FIRST.index, default="missing"),
                 evidence=cited,
-                **(_figures(*final[0], judged, policy) if final else {}),
+                **(_figures(*final[0], pairs, policy) if final else {}),
             )
         )
     return tuple(rows)
 
 
-def _figures(ref: str, piece: Judged, judged: Sequence[Judged], policy: Policy) -> dict[str, str]:
+def _figures(
+    ref: str, piece: Judged, pairs: Sequence[Mitigation], policy: Policy
+) -> dict[str, str]:
     if (shown := reading(piece, policy)) is None:
         return {"measure": f"{ref} {piece.item.summary}"}
     earlier = (
         figure(one.before, shown.is_share)
-        for pair in mitigations(judged)
+        for pair in pairs
         if pair.after is piece.item
         for one in pair.figures
         if one.name == shown.key

@@ -64,7 +64,7 @@ def verdict(item: Item) -> str:
 
 def cautions(content: AuditReport, ref: str) -> list[str]:
     """Why evidence is weaker than its verdict suggests, beyond what its result's basis says."""
-    caveats = (line.caveat for line in content.ai_act.shortfalls if ref in line.evidence)
+    caveats = content.ai_act.caveats_of(ref)
     return [caveat.meaning for caveat in caveats if caveat not in (OWN_FIGURES, NOT_TIED)]
 
 

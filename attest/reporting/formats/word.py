@@ -195,7 +195,7 @@ class _Writer:
         rows = [(point.label, point.title, cover.state(point)) for point in annex.points]
         self._page.table(Table({"Point": 10, "Subject": 55, "In the passport": 35}, rows))
         for point in annex.points:
-            self._point(point, point.id)
+            self._point(point)
 
     def other_results(self) -> None:
         """The results that no point cites."""
@@ -221,7 +221,7 @@ class _Writer:
         else:
             self._page.paragraph("The passport holds no evidence.")
 
-    def _point(self, point: PointIndex, place: str) -> None:
+    def _point(self, point: PointIndex) -> None:
         page, result = self._page, self._content.verification
         page.paragraph(f"{point.id} {point.title}", "Heading 2")
         status = page.paragraph(f"In the passport: {cover.state(point)}.", _SMALL)
@@ -230,7 +230,7 @@ class _Writer:
             page.paragraph(text, label=f"{label}, as declared:")
         for table in _tables(point, self._content):
             page.table(table)
-        self._evidence([*point.documents, *point.evidence], place)
+        self._evidence([*point.documents, *point.evidence], point.id)
         if point.id == _BY_GROUP:
             for ref in point.evidence[:_MOST_PER_POINT]:
                 page.table(_by_group(figures(self._judged[ref], self._content.policy), ref))
@@ -238,7 +238,7 @@ class _Writer:
             files = [f"{ref} {self._items[ref].file}" for ref in point.set_aside]
             why = "These are incomplete, too old or not about this model."
             page.paragraph(f"{some(files, _MOST_PER_POINT)}. {why}", label="Not relied on:")
-        page.paragraph(f"[Provider's text for {place}: {point.title}]", BLANK_STYLE)
+        page.paragraph(f"[Provider's text for {point.id}: {point.title}]", BLANK_STYLE)
 
     def _evidence(self, refs: Sequence[str], place: str) -> None:
         page = self._page
